@@ -1,0 +1,1 @@
+"""What `./run` needs: the pins, the installer and the checks. Not part of the installed package."""

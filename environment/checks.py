@@ -1,0 +1,72 @@
+"""`./run lint` and `./run test`. Runs inside the pinned environment."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from environment import children
+
+ROOT = Path(__file__).resolve().parents[1]
+STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")
+
+
+def passes(title: str, *arguments: object, cwd: Path = ROOT) -> bool:
+    print(f"\n== {title}", flush=True)
+    return children.run([*title.split(), *arguments], cwd=cwd) == 0
+
+
+def lint() -> list[str]:
+    """Return the checks that failed."""
+    return [check for check in STATIC_CHECKS if not passes(check)]
+
+
+def count_executed(junit: Path) -> int:
+    if not junit.exists():
+        return 0
+    return sum(case.find("skipped") is None for case in ElementTree.parse(junit).iter("testcase"))
+
+
+def build_and_test() -> list[str]:
+    """Return the steps that failed."""
+    with tempfile.TemporaryDirectory(prefix="sim2real-colcon-") as folder:
+        workspace = Path(folder)
+        if not passes("colcon build", "--paths", ROOT, "--event-handlers", "console_direct-", cwd=workspace):
+            return ["colcon build"]
+        failed = []
+        if not passes("colcon test", "--paths", ROOT, "--event-handlers", "console_direct+", cwd=workspace):
+            failed.append("colcon test")
+        if not passes("colcon test-result", cwd=workspace):
+            failed.append("colcon test-result")
+        # colcon counts an empty run as a success.
+        if not count_executed(workspace / "build" / "sim2real_ros" / "pytest.xml"):
+            failed.append("no test ran")
+        return failed
+
+
+def stay_on_loopback() -> None:
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", GZ_IP="127.0.0.1")
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTRTPS_DEFAULT_PROFILES_FILE", "GZ_RELAY"):
+        os.environ.pop(name, None)
+
+
+def main() -> int:
+    verb, *arguments = sys.argv[1:]
+    stay_on_loopback()
+    if verb == "lint" and arguments:
+        print("run: lint takes no arguments. For one tool, use `./run exec ruff ...`.", file=sys.stderr)
+        return 2
+    if arguments:
+        # Paths are the caller's inside the checkout; from elsewhere pytest would not find the suite.
+        if not Path.cwd().is_relative_to(ROOT):
+            os.chdir(ROOT)
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *arguments])
+    children.exit_on_signals()
+    failed = lint() + (build_and_test() if verb == "test" else [])
+    print(f"\nFAILED: {', '.join(failed)}" if failed else "\nAll checks passed.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
