@@ -65,6 +65,7 @@ def plan(prefix: Path, gazebo: str) -> list[Step]:
         *conda_steps(prefix, gazebo),
         ("Installing ROS 2 Jazzy and the Python packages", [python, *PIP_INSTALL, "-r", PINS / "pip.txt"]),
         ("Checking that the pins fit together", [python, "-m", "pip", "check"]),
+        ("Checking that ROS loads and Gazebo simulates", [python, HERE / "smoke.py", gazebo]),
     ]
 
 
@@ -105,7 +106,7 @@ def install(prefix: Path, gazebo: str) -> None:
             # A half-written package looks installed. The downloads are in the installers' own caches.
             say("Picking up an unfinished install; what was downloaded is kept")
             shutil.rmtree(prefix)
-        say(f"Setting up {prefix} (once, about 4 GB)")
+        say(f"Setting up {prefix} (once, about 5 GB)")
         start = time.monotonic()
         run_steps(steps, log, lock)
         (prefix / "local_setup.sh").touch()  # colcon warns about an ament prefix without one.
@@ -122,7 +123,7 @@ def main() -> None:
         say(str(error))
         sys.exit(2)
     except OSError as error:
-        say(f"{error}. Set SIM2REAL_ENV_DIR to a writable folder with 4 GB free.")
+        say(f"{error}. Set SIM2REAL_ENV_DIR to a writable folder with 6 GB free.")
         sys.exit(2)
     except SystemExit:
         say("Interrupted. Run the same command to pick up again.")
