@@ -1,0 +1,41 @@
+# The Unitree Go2. README.md in this folder says where the model and the weights come from.
+format: 1
+name: go2
+model: ${SIM2REAL_DATA}/policies/go2/primitive.urdf
+
+joints:
+  FL_hip_joint: {position: [-1.0472, 1.0472], velocity: 30.1, effort: 23.7}
+  FL_thigh_joint: {position: [-1.5708, 3.4907], velocity: 30.1, effort: 23.7}
+  FL_calf_joint: {position: [-2.7227, -0.83776], velocity: 15.70, effort: 45.43}
+  FR_hip_joint: {position: [-1.0472, 1.0472], velocity: 30.1, effort: 23.7}
+  FR_thigh_joint: {position: [-1.5708, 3.4907], velocity: 30.1, effort: 23.7}
+  FR_calf_joint: {position: [-2.7227, -0.83776], velocity: 15.70, effort: 45.43}
+  RL_hip_joint: {position: [-1.0472, 1.0472], velocity: 30.1, effort: 23.7}
+  RL_thigh_joint: {position: [-0.5236, 4.5379], velocity: 30.1, effort: 23.7}
+  RL_calf_joint: {position: [-2.7227, -0.83776], velocity: 15.70, effort: 45.43}
+  RR_hip_joint: {position: [-1.0472, 1.0472], velocity: 30.1, effort: 23.7}
+  RR_thigh_joint: {position: [-0.5236, 4.5379], velocity: 30.1, effort: 23.7}
+  RR_calf_joint: {position: [-2.7227, -0.83776], velocity: 15.70, effort: 45.43}
+
+command: {type: joint_targets, timeout: 0.1}
+# Walking policies ask for torque by aiming well past where a joint can go.
+limits: {target_margin: 2.5, kp: 100, kd: 10}
+
+start:
+  pose: {"*_hip_joint": 0.0, "*_thigh_joint": 0.8, "*_calf_joint": -1.5}
+  kp: 60
+  kd: 1
+safe_command: {mode: damp, kd: 1}
+
+fall: {tilt: 1.0, height: 0.15}
+envelope: {tilt: 0.3, tilt_rate: 3.0}
+gate: {tracking_error: 0.25}
+# The two policies' gains differ, so shadow compares the torque that each implies.
+shadow: {effort: 30}
+
+simulation:
+  step: 0.002
+  spawn_height: 0.35
+  command: [0.5, 0, 0]
+  duration: 20
+  link: {delay: 0.002, jitter: 0.0005}

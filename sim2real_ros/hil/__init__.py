@@ -1,0 +1,1 @@
+"""The link between a plant and the nodes under test."""

@@ -1,0 +1,1 @@
+"""The control tick, free of ROS."""

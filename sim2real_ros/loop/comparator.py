@@ -1,0 +1,122 @@
+"""Pairs a candidate's proposals with the commands that were given."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.metrics.divergence import Divergence
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import with_gains_of
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.limits import fault_in
+
+_REMEMBERED = 256
+# An outside incumbent's command is paired with a proposal no older than this many ticks.
+_OUTSIDE_TICKS = 3
+
+
+class _Observation(NamedTuple):
+    stamp: int
+    arrival: int
+    position: Array
+    velocity: Array
+
+
+class Comparator:
+    def __init__(self, robot: Robot, period: int, clock: Callable[[], int] = lambda: 1) -> None:
+        self._robot = robot
+        self._period = period
+        self._deadline = robot.deadline(period)
+        sensors = {robot.pace} if robot.takes_twist else {robot.pace, "joint_states"}
+        self.hub = SensorHub(robot, sensors, clock=clock)
+        self.divergence = Divergence(robot)
+        self._observations: deque[_Observation] = deque(maxlen=_REMEMBERED)
+        self._proposals: deque[tuple[Proposal, int]] = deque(maxlen=_REMEMBERED)
+        self._commands: deque[tuple[Applied, int]] = deque(maxlen=_REMEMBERED)
+        self._tick_gap = period
+        self._joined = False
+        self._last_paired: int | None = None
+        self.commands = self.missed = self.invalid = 0
+        self._before_joining = 0
+        self._compared = 0
+        self._first_invalid: dict[str, Any] | None = None
+        self._last_note = ""
+
+    def observe(self, stamp: int, now: int) -> None:
+        if self._observations:
+            self._tick_gap = min(max(now - self._observations[-1].arrival, self._period), SECOND // 2)
+        state = self.hub.state
+        self._observations.append(_Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy()))
+
+    def on_proposal(self, proposal: Proposal, now: int) -> None:
+        self._proposals.append((proposal, now))
+
+    def on_applied(self, applied: Applied, now: int) -> None:
+        if applied.source == INCUMBENT and applied.command is not None:
+            self._commands.append((applied, now))
+
+    def lockstep_tick(self, stamp: int, proposal: Proposal | None, applied: Applied) -> None:
+        self.observe(stamp, stamp)
+        if proposal is not None:
+            self.on_proposal(proposal, stamp)
+        self.on_applied(applied, stamp)
+        self.settle(stamp)
+
+    def settle(self, before: float) -> None:
+        """Judge the commands that arrived before then, whose proposals have had time to come."""
+        while self._commands and self._commands[0][1] <= before:
+            applied, _ = self._commands.popleft()
+            near = self._period // 2
+            observation = next((o for o in reversed(self._observations) if abs(o.stamp - applied.stamp) <= near), None)
+            if observation is None or applied.command is None:
+                continue
+            answers = (
+                proposal
+                for proposal, arrival in reversed(self._proposals)
+                if abs(proposal.stamp - applied.stamp) <= near and arrival - observation.arrival <= self._deadline
+            )
+            self._judge(applied.command, next(answers, None), observation)
+
+    def on_outside_command(self, command: Command, now: int) -> None:
+        """An outside node does not say which observation it answers, so the latest proposal is taken."""
+        if not self._observations:
+            return
+        proposal, arrival = self._proposals[-1] if self._proposals else (None, now)
+        recent = now - arrival <= _OUTSIDE_TICKS * self._tick_gap
+        self._judge(command, proposal if recent else None, self._observations[-1])
+
+    def _judge(self, given: Command, proposal: Proposal | None, observation: _Observation) -> None:
+        if proposal is None or proposal.command is None:
+            self._last_note = proposal.note if proposal else self._last_note
+            # A candidate that is still starting up is not late.
+            if self._joined:
+                self.commands += 1
+                self.missed += 1
+            else:
+                self._before_joining += 1
+            return
+        self._joined = True
+        self.commands += 1
+        stamp = observation.stamp
+        gap = self._period if self._last_paired is None else stamp - self._last_paired
+        self._compared += gap if 0 <= gap <= SECOND // 2 else self._period
+        self._last_paired = stamp
+        if fault := fault_in(proposal.command, self._robot, CANDIDATE):
+            self.invalid += 1
+            self._first_invalid = self._first_invalid or {"stamp": stamp} | fault.record()
+        given = with_gains_of(given, proposal.command)
+        self.divergence.add(stamp, given, proposal.command, observation.position, observation.velocity)
+
+    def record(self) -> dict[str, Any]:
+        return self.divergence.record() | {
+            "commands": self.commands,
+            "before_joining": self._before_joining,
+            "missed": self.missed,
+            "invalid": self.invalid,
+            "first_invalid": self._first_invalid,
+            "last_note": self._last_note,
+            "compared_seconds": self._compared / SECOND,
+        }

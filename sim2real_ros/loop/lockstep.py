@@ -1,0 +1,58 @@
+"""The nodes' logic joined by direct calls, doing what they do over topics in lockstep."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sim2real_ros.loop.comparator import Comparator
+from sim2real_ros.loop.guard import Guard
+from sim2real_ros.loop.monitor import Monitor
+from sim2real_ros.loop.runner import Runner
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import CANDIDATE, Applied
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.samples import Sample
+from sim2real_ros.supervision.supervisor import Supervisor
+
+
+class DirectNodes:
+    def __init__(
+        self,
+        robot: Robot,
+        policies: Mapping[str, Policy],
+        period: int,
+        shadow: bool = False,
+        monitored: tuple[str, ...] | None = None,
+    ) -> None:
+        """`policies` is keyed by role. With `monitored` sensors there is a monitor too."""
+        self._runners = {role: Runner(robot, policy, period) for role, policy in policies.items()}
+        supervisor = Supervisor(robot, period, has_candidate=CANDIDATE in policies and not shadow)
+        self._sent: list[Applied] = []
+        self.guard = Guard(robot, period, supervisor, self._sent.append)
+        self._comparator = Comparator(robot, period) if shadow else None
+        self._monitor = Monitor(robot, period, monitored, policies, outside=False) if monitored else None
+        self._hubs = [part.hub for part in (*self._runners.values(), self.guard, self._comparator) if part]
+
+    def tick(self, stamp: int, samples: Mapping[str, Sample]) -> Applied:
+        for hub in self._hubs:
+            for sensor in hub.sensors:
+                hub.add(sensor, samples[sensor], stamp)
+        proposals = {role: runner.tick(stamp, stamp) for role, runner in self._runners.items()}
+        self.guard.lockstep_tick(stamp, proposals)
+        applied = self._sent.pop()
+        for runner in self._runners.values():
+            runner.hear(applied)
+        if self._comparator:
+            self._comparator.lockstep_tick(stamp, proposals[CANDIDATE], applied)
+        if self._monitor:
+            self._monitor.lockstep_tick(stamp, proposals, applied)
+        return applied
+
+    def records(self) -> dict[str, Any]:
+        """Keyed by the names of the nodes that would have written them."""
+        parts: dict[str, Any] = {f"{role}_runner": runner for role, runner in self._runners.items()}
+        parts |= {
+            "canary_supervisor": self.guard.supervisor,
+            "shadow_comparator": self._comparator,
+            "latency_monitor": self._monitor,
+        }
+        return {name: part.record() for name, part in parts.items() if part}

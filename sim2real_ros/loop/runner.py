@@ -1,0 +1,71 @@
+"""Sensors in, proposals out."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.metrics.histogram import Histogram
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.term_types import Unobservable
+from sim2real_ros.robot.commands import START, STOP, Applied, Command, Proposal
+from sim2real_ros.robot.description import Robot
+
+
+class Runner:
+    def __init__(
+        self,
+        robot: Robot,
+        policy: Policy,
+        period: int,
+        fixed_operator: Vector | None = None,
+        clock: Callable[[], int] = lambda: 1,
+    ) -> None:
+        """`period` is the stage's; a slower policy repeats its proposal on the ticks between its own."""
+        self.policy = policy
+        self.hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read, fixed_operator, clock)
+        self._stride = max(1, round(policy.period / period))
+        self._ticks = 0
+        self._command: Command | None = None
+        self._waiting_to_start = False
+        self.proposals = self.abstentions = 0
+        self.last_note = ""
+        self.compute_time = Histogram()
+
+    def hear(self, applied: Applied) -> None:
+        self._waiting_to_start = applied.source in (START, STOP)
+
+    def _reset(self) -> None:
+        self.policy.reset()
+        self._ticks = 0
+
+    def tick(self, stamp: int, now: int) -> Proposal:
+        began = time.perf_counter_ns()
+        # Until a policy drives, every tick may be its first, so it starts as it did in training.
+        if self._waiting_to_start:
+            self._reset()
+        note = self.hub.stale(now)
+        if note:
+            self._reset()
+        elif self._ticks % self._stride == 0:
+            try:
+                self._command = self.policy.act(self.hub.current(now))
+            except Unobservable as error:
+                note = str(error)
+        self.last_note = note or ""
+        if note:
+            self.abstentions += 1
+            return Proposal(stamp, None, note)
+        self._ticks += 1
+        self.proposals += 1
+        self.compute_time.add(time.perf_counter_ns() - began)
+        return Proposal(stamp, self._command)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "proposals": self.proposals,
+            "abstentions": self.abstentions,
+            "last_note": self.last_note,
+            "compute_time": self.compute_time.summary(),
+        }

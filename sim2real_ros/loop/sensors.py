@@ -1,0 +1,193 @@
+"""Sensor samples merged into one state, and whether that state is fresh."""
+
+import math
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, PosesSample, Sample
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import SECOND, nanoseconds
+
+# Sent once and valid until replaced.
+STANDING_ORDERS = ("goal", "path")
+_MAX_LAYOUTS = 64
+
+
+@dataclass(slots=True)
+class Stream:
+    """One publisher's share of a sensor: several may split the joints between them."""
+
+    sensor: str
+    timeout: int
+    joints: frozenset[str]
+    stamp: int = 0
+    fresh_at: int = 0
+    # Smoothed time between stamps; 0 until two have come.
+    gap: float = 0.0
+
+
+class _Layout(NamedTuple):
+    joints: frozenset[str]
+    source: NDArray[np.intp]
+    target: NDArray[np.intp]
+    length: int
+
+
+def sensor_timeout(robot: Robot, sensor: str) -> int:
+    timing = robot.settings.timing
+    return nanoseconds(timing.sensor_timeout if sensor in ("joint_states", "imu") else timing.slow_sensor_timeout)
+
+
+class SensorHub:
+    """`now` is steady time throughout; `clock` gives the stamp of a sample that has none."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        sensors: Collection[str],
+        joints: Collection[str] = (),
+        fixed_operator: Vector | None = None,
+        clock: Callable[[], int] = lambda: 1,
+    ) -> None:
+        self._robot = robot
+        self._joints = frozenset(joints)
+        self._clock = clock
+        self.state = RobotState.unknown(len(robot.joints))
+        self.state.operator = fixed_operator or (0.0, 0.0, 0.0)
+        unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
+        self.sensors = tuple(sorted(set(sensors) - unheard))
+        self._periodic = [sensor for sensor in self.sensors if sensor not in (*STANDING_ORDERS, "operator")]
+        self._streams: dict[Hashable, Stream] = {}
+        self._layouts: dict[tuple[str, ...], _Layout] = {}
+        self._operator_expires = math.inf
+        self._operator_timeout = nanoseconds(robot.settings.timing.operator_timeout)
+        imu = robot.settings.imu
+        self._imu_mount = rotations.from_rpy(*imu.rpy) if any(imu.rpy) else None
+        self._mergers: dict[str, Callable[[Any], None]] = {
+            "joint_states": self._merge_joints,
+            "imu": self._merge_imu,
+            "odom": self._merge_odom,
+            "pose": self._merge_pose,
+        }
+
+    def add(self, sensor: str, sample: Sample, now: int) -> Stream | None:
+        """Merge a sample. Return its stream if it is periodic and brought news."""
+        if sensor not in self.sensors:
+            return None
+        if sensor == "operator":
+            self.state.operator = sample.velocity  # type: ignore[union-attr,assignment]
+            self._operator_expires = now + self._operator_timeout
+            return None
+        stream = None
+        if sensor not in STANDING_ORDERS:
+            stream = self._stream_of(sensor, sample)
+            if stream is None or not self._advance(stream, sample.stamp or self._clock(), now):
+                return None
+        if merge := self._mergers.get(sensor):
+            merge(sample)
+        else:
+            setattr(self.state, sensor, sample)
+        return stream
+
+    def _stream_of(self, sensor: str, sample: Sample) -> Stream | None:
+        joints = self._layout(sample.names).joints if isinstance(sample, JointSample) else frozenset[str]()
+        if sensor == "joint_states" and not joints:
+            return None
+        stream = self._streams.get(joints or sensor)
+        if stream is None:
+            if len(self._streams) > _MAX_LAYOUTS:
+                del self._streams[min(self._streams, key=lambda key: self._streams[key].fresh_at)]
+            stream = self._streams[joints or sensor] = Stream(sensor, sensor_timeout(self._robot, sensor), joints)
+        return stream
+
+    @staticmethod
+    def _advance(stream: Stream, stamp: int, now: int) -> bool:
+        gap = stamp - stream.stamp
+        # A frozen or overtaken stamp is no news. One far in the past is a clock that was set back.
+        if -stream.timeout <= gap <= 0:
+            return False
+        if stream.stamp and 0 < gap < 10 * SECOND:
+            stream.gap += 0.1 * (min(gap, 2 * stream.gap) - stream.gap) if stream.gap else gap
+        stream.stamp, stream.fresh_at = stamp, now
+        return True
+
+    def _layout(self, names: tuple[str, ...]) -> _Layout:
+        layout = self._layouts.get(names)
+        if layout is None:
+            if len(self._layouts) > _MAX_LAYOUTS:
+                self._layouts.clear()
+            index = {joint: position for position, joint in enumerate(self._robot.joints)}
+            known = {name: position for position, name in enumerate(names) if name in index}
+            source = np.array(list(known.values()), dtype=np.intp)
+            target = np.array([index[name] for name in known], dtype=np.intp)
+            layout = self._layouts[names] = _Layout(frozenset(known), source, target, len(names))
+        return layout
+
+    def _merge_joints(self, sample: JointSample) -> None:
+        _, source, target, length = self._layout(sample.names)
+        state = self.state
+        for values, field in (
+            (sample.position, state.joint_position),
+            (sample.velocity, state.joint_velocity),
+            (sample.effort, state.joint_effort),
+        ):
+            field[target] = values[source] if len(values) == length else np.nan
+
+    def _merge_imu(self, sample: ImuSample) -> None:
+        settings, mount, state = self._robot.settings.imu, self._imu_mount, self.state
+        q = sample.orientation
+        q = rotations.normalized((q[1], q[2], q[3], q[0]) if settings.quaternion_order == "wxyz" else q)
+        spin, acceleration = sample.angular_velocity, sample.linear_acceleration
+        if mount:
+            q = rotations.multiply(q, rotations.inverse(mount))
+            acceleration = rotations.rotate(mount, acceleration)
+            if settings.gyro_frame == "sensor":
+                spin = rotations.rotate(mount, spin)
+        if settings.gyro_frame == "world":
+            spin = rotations.unrotate(q, spin)
+        state.orientation, state.angular_velocity, state.linear_acceleration = q, spin, acceleration
+
+    def _merge_odom(self, sample: OdomSample) -> None:
+        state, q = self.state, rotations.normalized(sample.orientation)
+        in_world = self._robot.settings.odom.velocity_frame == "world"
+        state.linear_velocity = rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
+        if "pose" not in self.sensors:
+            state.pose, state.pose_frame = (sample.position[0], sample.position[1], rotations.yaw(q)), sample.frame
+
+    def _merge_pose(self, sample: PosesSample) -> None:
+        x, y, yaw = sample.poses[0].tolist()
+        self.state.pose, self.state.pose_frame = (x, y, yaw), sample.frame
+
+    def current(self, now: int) -> RobotState:
+        if now > self._operator_expires:
+            self.state.operator = (0.0, 0.0, 0.0)
+        return self.state
+
+    def stale(self, now: int) -> str | None:
+        """What is missing or too old, if anything is."""
+        fresh = [stream for stream in self._streams.values() if now - stream.fresh_at <= stream.timeout]
+        sensors = {stream.sensor for stream in fresh}
+        for sensor in self._periodic:
+            if sensor not in sensors:
+                heard = [stream.fresh_at for stream in self._streams.values() if stream.sensor == sensor]
+                if heard:
+                    return f"nothing new on {self._robot.topic(sensor)} for {(now - max(heard)) / SECOND:.2f} s"
+                of_ours = " with this robot's joints" if sensor == "joint_states" else ""
+                return f"no message on {self._robot.topic(sensor)}{of_ours}"
+        missing = self._joints.difference(*(stream.joints for stream in fresh))
+        return f"{min(missing)} is missing or stale on {self._robot.topic('joint_states')}" if missing else None
+
+    def awaits(self, stamp: int, now: int) -> bool:
+        """Whether a stream's sample for `stamp` should be on its way, as when one driver sends them all."""
+        for stream in self._streams.values():
+            behind = stamp - stream.stamp
+            if 0.9 * stream.gap <= behind <= 1.5 * stream.gap and stream.gap and now - stream.fresh_at <= stream.timeout:
+                return True
+        return False

@@ -1,0 +1,1 @@
+"""One definition per metric, and the verdicts drawn from them."""

@@ -1,0 +1,44 @@
+"""Temperature, CPU and memory of the computer that runs the nodes."""
+
+import math
+import platform
+from typing import Any
+
+import psutil
+
+from sim2real_ros.metrics.series import Series
+
+
+def _hottest_sensor() -> float:
+    try:
+        readings = psutil.sensors_temperatures()
+    except OSError:
+        return math.nan
+    return max((entry.current for entries in readings.values() for entry in entries), default=math.nan)
+
+
+class HostLoad:
+    def __init__(self) -> None:
+        self._series = Series("cpu", "memory", "temperature")
+        self._peaks = dict.fromkeys(("cpu", "memory", "temperature"), -math.inf)
+        # CPU use is measured between calls, so the first one only starts the count.
+        psutil.cpu_percent()
+
+    def sample(self, stamp: int) -> None:
+        values = (psutil.cpu_percent() / 100, psutil.virtual_memory().percent / 100, _hottest_sensor())
+        self._series.add(stamp, *values)
+        for name, value in zip(self._peaks, values, strict=True):
+            if value > self._peaks[name]:
+                self._peaks[name] = value
+
+    def peaks(self) -> dict[str, float | None]:
+        return {name: peak if math.isfinite(peak) else None for name, peak in self._peaks.items()}
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "name": platform.node(),
+            "machine": platform.machine(),
+            "cores": psutil.cpu_count(),
+            "peaks": self.peaks(),
+            "series": self._series.record(),
+        }

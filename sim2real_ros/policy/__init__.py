@@ -1,0 +1,1 @@
+"""The policy contract, and running a model by it."""

@@ -1,0 +1,123 @@
+"""From the model's output to a command."""
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.settings import Action, ContractFile
+from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array, indices_of, per_joint
+from sim2real_ros.robot.state import RobotState
+
+_ROW = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}
+_GAINS = {"position": ("kp", "kd"), "velocity": ("kd",), "effort": (), "base_velocity": ()}
+_UNUSED = {
+    "position": ("axes",),
+    "velocity": ("axes", "kp", "relative_to"),
+    "effort": ("axes", "kp", "relative_to"),
+    "base_velocity": ("joints", "kp", "kd", "relative_to"),
+}
+_DEFAULTS = {
+    "scale": 1.0,
+    "offset": 0.0,
+    "action_min": -np.inf,
+    "action_max": np.inf,
+    "target_min": -np.inf,
+    "target_max": np.inf,
+}
+
+
+class Actuator:
+    """Output `i` drives `names[i]`; joints that the policy leaves alone hold the start pose."""
+
+    def __init__(self, contract: ContractFile, default_pose: Array, robot: Robot, source: str) -> None:
+        self._robot = robot
+        on_base = [group.type == "base_velocity" for group in contract.actions]
+        if not on_base or (any(on_base) and len(on_base) > 1):
+            raise InputError(f"{source}: `actions` needs groups of joints, or a single base_velocity. Mend it.")
+        if on_base[0] != robot.takes_twist:
+            raise InputError(
+                f"{source}: `actions` gives {'a base velocity' if on_base[0] else 'joint targets'}, but "
+                f"{robot.path.name} has `command.type: {robot.settings.command.type}`. Make them agree."
+            )
+        self.names = tuple((contract.actions[0].axes or AXES) if on_base[0] else contract.joints)
+        if not self.names:
+            raise InputError(f"{source}: `joints` is missing. List them in the order of the model's outputs.")
+        self.width = len(self.names)
+        self._default_pose = default_pose
+        self._values = {key: np.full(self.width, value) for key, value in _DEFAULTS.items()}
+        # The command with every target at rest: it carries the gains.
+        self.template = np.zeros(3) if on_base[0] else robot.resting_command()
+        owner = AXES if on_base[0] else robot.joints
+        self._columns = indices_of(self.names, owner, f"{source}: `joints`", robot.path.name)
+        self._rows = np.full(self.width, -1, dtype=np.intp)
+        self._from_current = np.zeros(self.width, dtype=bool)
+        for index, group in enumerate(contract.actions):
+            self._add_group(group, f"{source}: `actions[{index}]")
+        if (self._rows < 0).any():
+            idle = self.names[int(self._rows.argmin())]
+            raise InputError(f"{source}: `actions` has no group for `{idle}`. Add it to one.")
+        self._cells = self._rows * len(owner) + self._columns
+        self.joints_read = frozenset(np.array(self.names)[self._from_current].tolist())
+        self._clips = {kind: self._range(kind, source) for kind in ("action", "target")}
+
+    def _range(self, kind: str, source: str) -> tuple[Array, Array] | None:
+        lowest, highest = self._values[f"{kind}_min"], self._values[f"{kind}_max"]
+        if (lowest > highest).any():
+            raise InputError(f"{source}: `{kind}_min` is above `{kind}_max`. Swap them.")
+        return (lowest, highest) if np.isfinite([lowest, highest]).any() else None
+
+    def _add_group(self, group: Action, where: str) -> None:
+        for option in _UNUSED[group.type]:
+            if getattr(group, option) is not None:
+                raise InputError(f"{where}.{option}` means nothing for `type: {group.type}`. Remove it.")
+        names = group.joints or self.names
+        outputs = indices_of(names, self.names, f"{where}.joints`", "the contract's `joints`")
+        if (self._rows[outputs] >= 0).any():
+            raise InputError(f"{where}` drives a joint that an earlier group drives. Give each group its `joints`.")
+        for key, default in _DEFAULTS.items():
+            if (value := getattr(group, key)) is not None:
+                fallback = None if key == "scale" else default
+                self._values[key][outputs] = per_joint(value, names, f"{where}.{key}`", fallback)
+        self._rows[outputs] = _ROW.get(group.type, 0)
+        if group.type == "base_velocity":
+            return
+        interface = self._robot.settings.command.interface
+        if self._robot.settings.command.type == "float_array" and interface != group.type:
+            raise InputError(
+                f"{where}` gives {group.type} targets, but {self._robot.path.name} has "
+                f"`command.interface: {interface}`. Make them agree."
+            )
+        columns = self._columns[outputs]
+        self.template[:, columns] = 0.0
+        for key, row in (("kp", KP), ("kd", KD)):
+            value = getattr(group, key)
+            if value is None and key in _GAINS[group.type]:
+                raise InputError(f"{where}.{key}` is missing. Add the gain that the policy was trained with.")
+            gains = per_joint(0.0 if value is None else value, names, f"{where}.{key}`")
+            if (gains < 0).any() or (gains > self._robot.highest[row, columns]).any():
+                raise InputError(
+                    f"{where}.{key}` is negative or above `limits.{key}` of {self._robot.path.name}. Correct it."
+                )
+            self.template[row, columns] = gains
+        if group.type == "position":
+            self._from_current[outputs] = group.relative_to == "current_pose"
+            if group.relative_to in (None, "default_pose"):
+                self._values["offset"][outputs] += self._default_pose[outputs]
+
+    def clipped(self, action: Array) -> Array:
+        bounds = self._clips["action"]
+        return np.minimum(np.maximum(action, bounds[0]), bounds[1]) if bounds else action
+
+    def command(self, action: Array, state: RobotState) -> Command:
+        targets = self._values["offset"] + self._values["scale"] * action
+        if self.joints_read:
+            targets += np.where(self._from_current, state.joint_position[self._columns], 0.0)
+        if bounds := self._clips["target"]:
+            targets = np.minimum(np.maximum(targets, bounds[0]), bounds[1])
+        return self.with_targets(targets)
+
+    def with_targets(self, targets: Array) -> Command:
+        command = self.template.copy()
+        command.put(self._cells, targets)
+        return command

@@ -1,0 +1,114 @@
+"""Observation terms about the robot itself and the policy's own past."""
+
+import math
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.policy.term_types import Memory, TermContext, TermReader
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import AXES
+from sim2real_ros.robot.joints import Array, indices_of
+from sim2real_ros.robot.state import RobotState
+
+
+def command(context: TermContext) -> TermReader:
+    axes = [AXES.index(axis) for axis in context.spec.axes or AXES]
+    return TermReader(len(axes), ("operator",), lambda state, _: [state.operator[axis] for axis in axes])
+
+
+def gravity(_: TermContext) -> TermReader:
+    return TermReader(3, ("imu",), lambda state, _: rotations.gravity(state.orientation))
+
+
+def orientation(context: TermContext) -> TermReader:
+    order = ["xyzw".index(letter) for letter in context.required("order")]
+    return TermReader(4, ("imu",), lambda state, _: [state.orientation[index] for index in order])
+
+
+def angular_velocity(context: TermContext) -> TermReader:
+    if context.spec.frame == "world":
+        return TermReader(3, ("imu",), lambda s, _: rotations.rotate(s.orientation, s.angular_velocity))
+    return TermReader(3, ("imu",), lambda state, _: state.angular_velocity)
+
+
+def linear_acceleration(_: TermContext) -> TermReader:
+    return TermReader(3, ("imu",), lambda state, _: state.linear_acceleration)
+
+
+def linear_velocity(context: TermContext) -> TermReader:
+    point, in_world = context.spec.at, context.spec.frame == "world"
+
+    def read(state: RobotState, _: Memory) -> Vector:
+        velocity = state.linear_velocity
+        if point:
+            swing = rotations.cross(state.angular_velocity, point)
+            velocity = (velocity[0] + swing[0], velocity[1] + swing[1], velocity[2] + swing[2])
+        return rotations.rotate(state.orientation, velocity) if in_world else velocity
+
+    return TermReader(3, ("odom", "imu") if point or in_world else ("odom",), read)
+
+
+def _joint_term(context: TermContext, field: str, relative: bool) -> TermReader:
+    names = tuple(context.spec.joints or context.joints)
+    if not names:
+        raise InputError(f"{context.where} reads joints, but the contract lists none. Add `joints`.")
+    source = indices_of(names, context.robot.joints, context.where, context.robot.path.name)
+    zeroed = indices_of(context.spec.zeroed or [], names, context.where, "this term")
+    origin = np.zeros(len(names))
+    if relative:
+        # A joint that the policy sees but does not drive rests at the robot's start pose.
+        known = dict(zip(context.robot.joints, np.nan_to_num(context.robot.start_pose), strict=True))
+        known.update(zip(context.joints, context.default_pose, strict=True))
+        origin = np.array([known[name] for name in names])
+
+    def read(state: RobotState, _: Memory) -> Array:
+        values: Array = getattr(state, field)[source]
+        if relative:
+            values -= origin
+        if len(zeroed):
+            values[zeroed] = 0.0
+        return values
+
+    return TermReader(len(names), ("joint_states",), read, names)
+
+
+def joint_position(context: TermContext) -> TermReader:
+    return _joint_term(context, "joint_position", context.spec.relative is not False)
+
+
+def joint_velocity(context: TermContext) -> TermReader:
+    return _joint_term(context, "joint_velocity", False)
+
+
+def joint_effort(context: TermContext) -> TermReader:
+    return _joint_term(context, "joint_effort", False)
+
+
+def last_action(context: TermContext) -> TermReader:
+    return TermReader(context.actions, (), lambda _, memory: memory.last_action)
+
+
+def phase(context: TermContext) -> TermReader:
+    period, start = context.required("period"), context.spec.start or 0.0
+    standing_below = context.spec.standing_below or 0.0
+
+    def read(state: RobotState, memory: Memory) -> tuple[float, float]:
+        if math.hypot(*state.operator) < standing_below:
+            return (0.0, 0.0)
+        angle = math.tau * ((start + memory.seconds) % period) / period
+        return (math.sin(angle), math.cos(angle))
+
+    return TermReader(2, ("operator",) if standing_below else (), read)
+
+
+def constant(context: TermContext) -> TermReader:
+    values = np.array(context.required("values"), dtype=float)
+    return TermReader(len(values), (), lambda _state, _memory: values)
+
+
+def encoder(context: TermContext) -> TermReader:
+    if not context.latent:
+        raise InputError(f"{context.where} reads an encoder's output, but none runs before it. Add `encoder`.")
+    return TermReader(context.latent, (), lambda _, memory: memory.latent)

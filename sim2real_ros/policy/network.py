@@ -1,0 +1,71 @@
+"""One model of a contract with its observations: the policy itself, or its encoder."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.locations import beside
+from sim2real_ros.policy.observations import Observer
+from sim2real_ros.policy.onnx_model import OnnxModel, open_session
+from sim2real_ros.policy.settings import ContractFile, Network, Term
+from sim2real_ros.policy.term_types import TermContext
+
+WARM_UP_RUNS = 3
+
+
+class LoadedNetwork:
+    def __init__(
+        self, contract: ContractFile, network: Network, path: Path, context: Callable[[Term, str], TermContext]
+    ) -> None:
+        is_encoder = network is not contract
+        prefix = "encoder." if is_encoder else ""
+        self._where = f"{path}: {'in `encoder`, ' if is_encoder else ''}"
+        self.model_path = beside(path, f"{prefix}model", network.model)
+        self.observer = Observer(
+            network, lambda index, spec: context(spec, f"{path}: `{prefix}observations[{index}]`"), self._where
+        )
+        confidence = contract.confidence.output if contract.confidence and not is_encoder else None
+        session = open_session(self.model_path, contract.runtime, str(path))
+        self.model = OnnxModel(session, network, confidence, self.model_path.name, self._where)
+        self.model.bind(self.observer.widths, self.observer.frame_width)
+        self.output_width = self._warm_up()
+        self._check_references(network, contract.reference_tolerance)
+        self.reset()
+
+    def reset(self) -> None:
+        self.observer.reset()
+        self.model.reset()
+
+    def _warm_up(self) -> int:
+        """The first inferences are slow, so they happen before the policy takes part."""
+        zeros = [np.zeros(width, dtype=np.float32) for width in self.observer.widths.values()]
+        try:
+            return max(len(self.model.run(zeros)) for _ in range(WARM_UP_RUNS))
+        except Exception as error:
+            raise InputError(
+                f"{self._where}{self.model_path.name} does not run on these inputs "
+                f"({' '.join(str(error).split())[:300]}). Check `recurrent` and the terms."
+            ) from error
+
+    def _check_references(self, network: Network, tolerance: float) -> None:
+        self.model.reset()
+        ends = np.cumsum(list(self.observer.widths.values()))
+        for index, reference in enumerate(network.references):
+            where = f"{self._where}`references[{index}]`"
+            if (len(reference.input), len(reference.output)) != (ends[-1], self.output_width):
+                raise InputError(
+                    f"{where} has {len(reference.input)} inputs and {len(reference.output)} outputs, but the "
+                    f"model has {ends[-1]} and {self.output_width}. Is it the right model?"
+                )
+            output = self.model.run(np.split(np.array(reference.input, dtype=np.float32), ends[:-1]))
+            error = float(np.abs(output - reference.output).max())
+            if not error <= tolerance:
+                cause = (
+                    "The first pair matched, so recurrent state is dropped or miswired: check `recurrent`, "
+                    "and that the export has the state as inputs and outputs."
+                    if index
+                    else "Is it the right model, and was the observation normalizer exported with it?"
+                )
+                raise InputError(f"{where}: {self.model_path.name} is off by {error:.3g}. {cause}")

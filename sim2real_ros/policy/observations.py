@@ -1,0 +1,146 @@
+"""From the robot's state to the model's inputs: terms, scaling and history."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.settings import Network, Term
+from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
+from sim2real_ros.policy.terms import build_term
+from sim2real_ros.robot.joints import Array, PerJoint, per_joint
+from sim2real_ros.robot.state import RobotState
+
+MAX_HISTORY_VALUES = 20_000_000
+
+
+class Slot(NamedTuple):
+    """A run of one input's values: a term as it was `age` ticks ago."""
+
+    input: str | None
+    start: int
+    width: int
+    term: str
+    age: int
+
+
+class _Column(NamedTuple):
+    spec: Term
+    reader: TermReader
+    span: slice
+
+
+def _per_value(value: PerJoint, reader: TermReader, where: str) -> Array:
+    if reader.joints:
+        return per_joint(value, reader.joints, where)
+    if isinstance(value, dict) or (isinstance(value, list) and len(value) != reader.width):
+        raise InputError(f"{where} does not fit a term of {reader.width} values. Give one number, or a list.")
+    return np.broadcast_to(np.array(value, dtype=float), reader.width)
+
+
+class Observer:
+    def __init__(self, network: Network, context_for: Callable[[int, Term], TermContext], where: str) -> None:
+        self._network = network
+        self._columns: list[_Column] = []
+        scales, offsets = [], []
+        self.frame_width = 0
+        for index, spec in enumerate(network.observations):
+            context = context_for(index, spec)
+            reader = build_term(context)
+            scales.append(_per_value(spec.scale, reader, f"{context.where}: `scale`"))
+            offsets.append(_per_value(spec.offset, reader, f"{context.where}: `offset`"))
+            if spec.clip and spec.clip[0] >= spec.clip[1]:
+                raise InputError(f"{context.where}: `clip` is an empty range. Write [lowest, highest].")
+            self._columns.append(_Column(spec, reader, slice(self.frame_width, self.frame_width + reader.width)))
+            self.frame_width += reader.width
+        if not self._columns or network.history == []:
+            raise InputError(f"{where}observations or history is empty. List at least one of each.")
+        depth = 1 + max(max(self._ages(column.spec)) for column in self._columns)
+        self._check_history(depth, where)
+        self.sensors = frozenset(sensor for column in self._columns for sensor in column.reader.sensors)
+        self.joints = frozenset(joint for column in self._columns for joint in column.reader.joints)
+        self._scale = np.concatenate(scales)
+        self._offset = np.concatenate(offsets) if any(offset.any() for offset in offsets) else None
+        self._clipped = [(column.span, column.spec.clip) for column in self._columns if column.spec.clip]
+        self._frame = np.zeros(self.frame_width)
+        self._history = np.zeros((depth, self.frame_width), dtype=np.float32)
+        self._fresh = True
+        self.slots: list[Slot] = []
+        self._gather = self._lay_out()
+        self.widths = {name: len(indices) for name, indices in self._gather.items()}
+
+    def _check_history(self, depth: int, where: str) -> None:
+        network = self._network
+        if depth * self.frame_width > MAX_HISTORY_VALUES:
+            raise InputError(f"{where}the history holds over {MAX_HISTORY_VALUES} values. Shorten it.")
+        own_history = any(column.spec.history for column in self._columns)
+        if own_history and network.history_layout != "term":
+            raise InputError(f"{where}a term has its own `history`. Add `history_layout: term`.")
+        # Either mistake keeps the width right and makes the robot fall, so neither has a default.
+        if depth > 1 and network.history_order is None and (own_history or isinstance(network.history, int)):
+            raise InputError(f"{where}`history_order` is missing. Add newest_first or oldest_first.")
+        if depth > 1 and network.history_layout is None:
+            raise InputError(f"{where}`history_layout` is missing. Add frame or term.")
+
+    def _ages(self, spec: Term) -> list[int]:
+        frames = spec.history or self._network.history
+        if isinstance(frames, list):
+            return frames
+        return list(range(frames))[:: -1 if self._network.history_order == "oldest_first" else 1]
+
+    def _lay_out(self) -> dict[str | None, NDArray[np.intp]]:
+        gather = {}
+        for name in dict.fromkeys(column.spec.input for column in self._columns):
+            columns = [column for column in self._columns if column.spec.input == name]
+            if self._network.history_layout == "term":
+                runs = [(column, age) for column in columns for age in self._ages(column.spec)]
+            else:
+                runs = [(column, age) for age in self._ages(columns[0].spec) for column in columns]
+            start = 0
+            for column, age in runs:
+                self.slots.append(Slot(name, start, column.reader.width, column.spec.term, age))
+                start += column.reader.width
+            gather[name] = np.concatenate(
+                [age * self.frame_width + np.arange(column.span.start, column.span.stop) for column, age in runs]
+            )
+        return gather
+
+    def reset(self) -> None:
+        self._history[:] = 0.0
+        self._fresh = True
+
+    def read(self, state: RobotState, memory: Memory) -> None:
+        """Take one frame, without touching the history, so that a bad frame leaves no trace."""
+        frame = self._frame
+        for _, reader, span in self._columns:
+            frame[span] = reader.read(state, memory)
+        # The bound keeps the value finite as float32 too.
+        if not frame.dot(frame) < 1e60:
+            raise Unobservable(self._first_non_finite())
+        for span, (lowest, highest) in self._clipped:
+            frame[span] = frame[span].clip(lowest, highest)
+        if self._offset is not None:
+            frame -= self._offset
+        frame *= self._scale
+        if bound := self._network.observation_clip:
+            np.minimum(np.maximum(frame, -bound, out=frame), bound, out=frame)
+
+    def commit(self) -> list[NDArray[np.float32]]:
+        """Add the frame to the history and return the inputs, in the order of `widths`."""
+        history = self._history
+        if self._fresh and self._network.history_fill == "first":
+            history[:] = self._frame
+        self._fresh = False
+        history[1:] = history[:-1]
+        history[0] = self._frame
+        return [history.take(indices) for indices in self._gather.values()]
+
+    def _first_non_finite(self) -> str:
+        for spec, reader, span in self._columns:
+            for index, value in enumerate(self._frame[span]):
+                if not (math.isfinite(value) and abs(value) < 1e20):
+                    return f"{spec.term}{f' of {reader.joints[index]}' if reader.joints else ''} is {value}"
+        return "the observation is not finite"

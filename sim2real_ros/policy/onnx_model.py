@@ -1,0 +1,144 @@
+"""An ONNX model with its recurrent state, checked against what the contract says of it."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.policy.settings import Network, Runtime
+from sim2real_ros.robot.joints import Array
+
+MAX_MODEL_BYTES = 2**31
+_NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+
+
+def open_session(path: Path, runtime: Runtime, source: str) -> Any:
+    # Some builds report usage to their maker; nothing here may leave the site.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime  # noqa: PLC0415
+
+    onnxruntime.disable_telemetry_events()
+    if path.suffix in (".pt", ".pth", ".jit"):
+        raise InputError(f"{source}: `model` names {path.name}, a PyTorch file. Convert it with `sim2real import`.")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"{path} is larger than the limit of 2 GiB. Is it the right file?")
+    available = onnxruntime.get_available_providers()
+    if runtime.provider not in available:
+        raise InputError(
+            f"{source}: `runtime.provider` is {runtime.provider}, but this onnxruntime has only "
+            f"{', '.join(available)}. Install a build with it, or name one of these."
+        )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = runtime.threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        session = onnxruntime.InferenceSession(
+            str(path), options, providers=[(runtime.provider, runtime.provider_options)], enable_fallback=False
+        )
+    except Exception as error:
+        cause = str(error).rsplit(" : ", 1)[-1].strip().splitlines() or ["no cause given"]
+        raise InputError(
+            f"{path} is not a usable ONNX model ({cause[0][:300]}). Is it cut off? Copy or export it again."
+        ) from error
+    if session.get_providers()[0] != runtime.provider:
+        raise InputError(f"{source}: `runtime.provider` {runtime.provider} failed to start. Check its drivers.")
+    return session
+
+
+class OnnxModel:
+    def __init__(self, session: Any, network: Network, extra_output: str | None, name: str, where: str) -> None:
+        self._session = session
+        self._name, self._where = name, where
+        self._inputs = {entry.name: entry for entry in session.get_inputs()}
+        outputs = [entry.name for entry in session.get_outputs()]
+        for entry in self._inputs.values():
+            if entry.type not in _NUMBER_TYPES:
+                raise InputError(f"{where}{name} takes `{entry.name}` as {entry.type}. Export it with floats.")
+        for pair in network.recurrent:
+            self._require(pair.input, list(self._inputs), "recurrent.input")
+            self._require(pair.output, outputs, "recurrent.output")
+        self._state_inputs = [pair.input for pair in network.recurrent]
+        carried = [pair.output for pair in network.recurrent]
+        extra = [extra_output] if extra_output else []
+        self._free_outputs = [output for output in outputs if output not in carried + extra]
+        for key, output in (("output", network.output), ("confidence.output", extra_output)):
+            if output:
+                self._require(output, outputs, key)
+        self._chosen_output = network.output
+        self._other_outputs = carried + extra
+        self._wanted: list[str] = []
+        self._feeds: list[tuple[str, tuple[int, ...], Any]] = []
+        self._feed: dict[str, Any] = {}
+        self.extra = math.nan
+
+    def _require(self, name: str, known: Sequence[str], key: str) -> None:
+        if name not in known:
+            raise InputError(f"{self._where}`{key}` is `{name}`, which {self._name} lacks. {suggest(name, known)}")
+
+    def bind(self, widths: dict[str | None, int], frame_width: int) -> None:
+        """Give each of the observer's vectors its input, or say why the two do not fit."""
+        free = [name for name in self._inputs if name not in self._state_inputs]
+        for name in widths:
+            if name is not None:
+                self._require(name, free, "input")
+        unnamed = [name for name in free if name not in widths]
+        if None in widths and not unnamed:
+            raise InputError(f"{self._where}{self._name} has no input left for some terms. Give each its `input`.")
+        if unfed := unnamed[1 if None in widths else 0 :]:
+            raise InputError(
+                f"{self._where}nothing feeds {', '.join(f'`{name}`' for name in unfed)} of {self._name}. If that "
+                "is recurrent state, it has been dropped: add `recurrent: [{input: …, output: …}]` with the "
+                f"outputs from {', '.join(self._free_outputs)}. Otherwise give some terms that `input`."
+            )
+        if not self._chosen_output and len(self._free_outputs) != 1:
+            raise InputError(
+                f"{self._where}{self._name} has the outputs {', '.join(self._free_outputs)}. "
+                "Name the one to use as `output`."
+            )
+        self._wanted = [self._chosen_output or self._free_outputs[0], *self._other_outputs]
+        for name, width in widths.items():
+            entry = self._inputs[name or unnamed[0]]
+            shape = self._shape(entry.shape, width, frame_width)
+            self._feeds.append((entry.name, shape, _NUMBER_TYPES[entry.type]))
+        self.reset()
+
+    def _shape(self, declared: list[Any], width: int, frame_width: int) -> tuple[int, ...]:
+        shape = [size if isinstance(size, int) and size > 0 else 0 for size in declared] or [1, 0]
+        takes = math.prod(size or 1 for size in shape)
+        # An open first dimension is the batch; a later one takes what is left.
+        open_axes = [axis for axis, size in enumerate(shape) if not size and (axis or len(shape) == 1)]
+        if open_axes and width % takes == 0:
+            shape[open_axes[-1]] = width // takes
+        elif takes != width:
+            problem = f"{self._where}observations add up to {width} values, but {self._name} takes {takes}"
+            if takes % frame_width == 0:
+                frames = takes // frame_width
+                hint = f"Is `history: {frames}` missing?" if width == frame_width else f"Set `history: {frames}`."
+                raise InputError(f"{problem} ({frames} \N{MULTIPLICATION SIGN} {frame_width}). {hint}")
+            raise InputError(f"{problem}. Compare the terms with those used in training.")
+        return tuple(size or 1 for size in shape)
+
+    def reset(self) -> None:
+        for name in self._state_inputs:
+            entry = self._inputs[name]
+            shape = [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]
+            self._feed[name] = np.zeros(shape, dtype=_NUMBER_TYPES[entry.type])
+
+    def run(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
+        feed = self._feed
+        for (name, shape, number_type), values in zip(self._feeds, inputs, strict=True):
+            feed[name] = values.reshape(shape).astype(number_type, copy=False)
+        outputs = self._session.run(self._wanted, feed)
+        for index, name in enumerate(self._state_inputs, 1):
+            feed[name] = outputs[index]
+        if len(outputs) > 1 + len(self._state_inputs):
+            self.extra = float(outputs[-1].ravel()[0])
+        result: Array = outputs[0].ravel().astype(np.float64)
+        return result

@@ -1,0 +1,118 @@
+"""The keys of a policy contract."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from sim2real_ros.files.schema import Count, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.robot.joints import PerJoint
+
+Axis = Literal["vx", "vy", "wz"]
+Age = Annotated[int, msgspec.Meta(ge=0, le=1000)]
+Frames = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+
+
+class Term(Section, frozen=True, kw_only=True):
+    term: Annotated[str, doc("A built-in term, or the name of a `sim2real_ros.terms` entry point.")]
+    clip: Annotated[tuple[float, float] | None, doc("Range of the value, applied first.")] = None
+    offset: Annotated[float | list[float], doc("Subtracted after `clip`.")] = 0.0
+    scale: Annotated[PerJoint, doc("Factor, applied last: one, or one per value or joint.")] = 1.0
+    history: Annotated[Frames | None, doc("This term's own frames, with `history_layout: term`.")] = None
+    input: Annotated[str | None, doc("The model input that takes it, if there are several.")] = None
+    joints: Annotated[list[str] | None, doc("Joint terms: which, in order. Default: the contract's.")] = None
+    zeroed: Annotated[list[str] | None, doc("Joint terms: joints that read 0, such as wheels.")] = None
+    relative: Annotated[bool | None, doc("`joint_position`: subtract `default_pose`. Default: true.")] = None
+    frame: Annotated[Literal["body", "world"] | None, doc("Velocity terms. Default: body.")] = None
+    at: Annotated[Vector | None, doc("`linear_velocity`: the point of the base that is meant.")] = None
+    order: Annotated[Literal["xyzw", "wxyz"] | None, doc("`orientation`: required.")] = None
+    axes: Annotated[list[Axis] | None, doc("`command`: which, in order. Default: all.")] = None
+    period: Annotated[Positive | None, doc("`phase`: seconds per cycle.")] = None
+    start: Annotated[NonNegative | None, doc("`phase`: the clock at the first tick, s. Default: 0.")] = None
+    standing_below: Annotated[NonNegative | None, doc("`phase`: zeros under this command norm.")] = None
+    values: Annotated[list[float] | None, doc("`constant`: the values.")] = None
+    count: Annotated[Count | None, doc("`scan`: beams. `path`: points.")] = None
+    angles: Annotated[tuple[float, float] | None, doc("`scan`: first and last bearing. Default: a circle.")] = None
+    max_range: Annotated[Positive | None, doc("`scan`, `camera`: what no return reads as, m.")] = None
+    spacing: Annotated[Positive | None, doc("`path`: metres between points.")] = None
+    form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
+    size: Annotated[tuple[Count, Count, Count] | None, doc("`camera`: height, width, channels.")] = None
+    layout: Annotated[Literal["chw", "hwc"] | None, doc("`camera`. Default: chw.")] = None
+    params: Annotated[dict[str, Any] | None, doc("Handed to a term of your own.")] = None
+
+
+class Recurrent(Section, frozen=True, kw_only=True):
+    input: Annotated[str, doc("The model input that takes the state; zeros at the start.")]
+    output: Annotated[str, doc("The model output that gives the next state.")]
+
+
+class Reference(Section, frozen=True, kw_only=True):
+    input: Annotated[list[float], doc("The whole observation, inputs in the order of their first term.")]
+    output: Annotated[list[float], doc("What the trained network gave for it.")]
+
+
+class Network(Section, frozen=True, kw_only=True):
+    model: Annotated[str, doc("The ONNX file.")]
+    observations: Annotated[list[Term], doc("The terms of one frame, in order.")]
+    observation_clip: Annotated[Positive | None, doc("Largest magnitude after scaling.")] = None
+    history: Annotated[Frames | list[Age], doc("Frames, or their ages in ticks in the model's order.")] = 1
+    history_order: Annotated[
+        Literal["newest_first", "oldest_first"] | None, doc("Required with a history of frames.")
+    ] = None
+    history_layout: Annotated[
+        Literal["frame", "term"] | None, doc("Whole frames in turn, or each term's history in turn. Required too.")
+    ] = None
+    history_fill: Annotated[Literal["zeros", "first"], doc("The history at the start.")] = "zeros"
+    recurrent: Annotated[list[Recurrent], doc("State carried from one inference to the next.")] = []
+    output: Annotated[str | None, doc("The output to use, if there are several.")] = None
+    references: Annotated[list[Reference], doc("Pairs run in order from a reset, at every load.")] = []
+
+
+class Action(Section, frozen=True, kw_only=True):
+    type: Annotated[Literal["position", "velocity", "effort", "base_velocity"], doc("What the values become.")]
+    joints: Annotated[
+        list[str] | None, doc("The joints of this group. Outputs follow the contract's `joints`. Default: all.")
+    ] = None
+    axes: Annotated[list[Axis] | None, doc("`base_velocity`: which, in order. Default: all.")] = None
+    scale: Annotated[PerJoint, doc("Target = offset + scale x action.")] = 1.0
+    relative_to: Annotated[
+        Literal["default_pose", "current_pose", "zero"] | None, doc("`position`. Default: default_pose.")
+    ] = None
+    offset: Annotated[PerJoint, doc("Added to the target besides.")] = 0.0
+    kp: Annotated[PerJoint | None, doc("Stiffness; required for `position`.")] = None
+    kd: Annotated[PerJoint | None, doc("Damping; required for `position` and `velocity`.")] = None
+    action_min: Annotated[PerJoint | None, doc("Clips the raw action, also as `last_action` sees it.")] = None
+    action_max: Annotated[PerJoint | None, doc("The upper end of that.")] = None
+    target_min: Annotated[PerJoint | None, doc("Clips the target.")] = None
+    target_max: Annotated[PerJoint | None, doc("The upper end of that.")] = None
+
+
+class Chunk(Section, frozen=True, kw_only=True):
+    length: Annotated[Frames, doc("Actions per inference, earliest first.")]
+    execute: Annotated[Frames | None, doc("How many are used before the next. Default: all.")] = None
+
+
+class Confidence(Section, frozen=True, kw_only=True):
+    output: Annotated[str, doc("A model output of one value.")]
+    minimum: Annotated[float | None, doc("Below it the policy abstains.")] = None
+
+
+class Runtime(Section, frozen=True, kw_only=True):
+    provider: Annotated[str, doc("The onnxruntime execution provider.")] = "CPUExecutionProvider"
+    provider_options: Annotated[dict[str, str], doc("Handed to the provider.")] = {}
+    threads: Annotated[int, msgspec.Meta(ge=1, le=64), doc("Inference threads.")] = 1
+
+
+class ContractFile(Network, frozen=True, kw_only=True):
+    """How to feed a policy and what its output means."""
+
+    format: Annotated[Literal[1], doc("Version of this format.")]
+    name: Annotated[str, doc("Shown in reports.")]
+    rate: Annotated[float, msgspec.Meta(ge=1, le=1000), doc("Ticks per second.")]
+    joints: Annotated[list[str], doc("The joints in the order of the model's outputs.")] = []
+    default_pose: Annotated[PerJoint, doc("The pose that positions are relative to.")] = 0.0
+    actions: Annotated[list[Action], doc("One group for each kind of target.")]
+    encoder: Annotated[Network | None, doc("A model run first; its output is the term `encoder`.")] = None
+    chunk: Annotated[Chunk | None, doc("For a model that plans several ticks at once.")] = None
+    confidence: Confidence | None = None
+    runtime: Runtime = Runtime()
+    reference_tolerance: Annotated[Positive, doc("Largest error of a reference output.")] = 1e-3

@@ -1,0 +1,52 @@
+"""What an observation term is made of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.settings import Term
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.state import RobotState
+
+
+@dataclass(slots=True)
+class Memory:
+    """What a policy knows besides its sensors."""
+
+    last_action: Array
+    latent: Array
+    # Since the last reset, counted in ticks so that it never jitters.
+    seconds: float = 0.0
+
+
+class TermReader(NamedTuple):
+    """`read` returns `width` values, from the named `sensors`."""
+
+    width: int
+    sensors: tuple[str, ...]
+    read: Callable[[RobotState, Memory], Sequence[float] | Array]
+    joints: tuple[str, ...] = ()
+
+
+class TermContext(NamedTuple):
+    """What a term is built from. `where` names its place in the file, for errors."""
+
+    spec: Term
+    robot: Robot
+    joints: tuple[str, ...]
+    default_pose: Array
+    actions: int
+    latent: int
+    where: str
+
+    def required(self, option: str) -> Any:
+        value = getattr(self.spec, option)
+        if value is None:
+            raise InputError(f"{self.where}: the term `{self.spec.term}` needs `{option}`. Add it.")
+        return value
+
+
+class Unobservable(Exception):  # noqa: N818
+    """A term cannot be read now; the policy abstains with this message."""

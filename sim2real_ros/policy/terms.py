@@ -1,0 +1,61 @@
+"""The table of observation terms."""
+
+from collections.abc import Callable
+from importlib.metadata import entry_points
+
+from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.policy import body_terms, world_terms
+from sim2real_ros.policy.term_types import TermContext, TermReader
+
+ENTRY_POINTS = "sim2real_ros.terms"
+SENSORS = ("joint_states", "imu", "odom", "scan", "camera", "pose", "goal", "path", "operator")
+
+# Each term's builder, and the options that it takes besides the common ones.
+BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]] = {
+    "command": (body_terms.command, ("axes",)),
+    "gravity": (body_terms.gravity, ()),
+    "orientation": (body_terms.orientation, ("order",)),
+    "angular_velocity": (body_terms.angular_velocity, ("frame",)),
+    "linear_velocity": (body_terms.linear_velocity, ("frame", "at")),
+    "linear_acceleration": (body_terms.linear_acceleration, ()),
+    "joint_position": (body_terms.joint_position, ("joints", "zeroed", "relative")),
+    "joint_velocity": (body_terms.joint_velocity, ("joints", "zeroed")),
+    "joint_effort": (body_terms.joint_effort, ("joints", "zeroed")),
+    "last_action": (body_terms.last_action, ()),
+    "phase": (body_terms.phase, ("period", "start", "standing_below")),
+    "constant": (body_terms.constant, ("values",)),
+    "encoder": (body_terms.encoder, ()),
+    "scan": (world_terms.scan, ("count", "angles", "max_range")),
+    "camera": (world_terms.camera, ("size", "layout", "max_range")),
+    "goal": (world_terms.goal, ("form",)),
+    "path": (world_terms.path, ("count", "spacing")),
+}
+_COMMON_OPTIONS = ("term", "clip", "offset", "scale", "history", "input")
+
+
+def build_term(context: TermContext) -> TermReader:
+    spec = context.spec
+    if spec.term not in BUILT_IN:
+        return _build_installed_term(context)
+    build, options = BUILT_IN[spec.term]
+    for option in spec.__struct_fields__:
+        if option not in _COMMON_OPTIONS + options and getattr(spec, option) is not None:
+            raise InputError(f"{context.where}: the term `{spec.term}` takes no `{option}`. Remove it.")
+    return build(context)
+
+
+def _build_installed_term(context: TermContext) -> TermReader:
+    name = context.spec.term
+    installed = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+    if name not in installed:
+        raise InputError(f"{context.where}: `{name}` is no known term. {suggest(name, [*BUILT_IN, *installed])}")
+    try:
+        reader = TermReader(*installed[name].load()(context))
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{context.where}: the term `{name}` failed to start: {error!r}. Mend it.") from error
+    for sensor in reader.sensors:
+        if sensor not in SENSORS:
+            raise InputError(f"{context.where}: `{name}` reads the sensor `{sensor}`. {suggest(sensor, SENSORS)}")
+    return reader

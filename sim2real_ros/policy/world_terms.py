@@ -1,0 +1,101 @@
+"""Observation terms about the robot's surroundings."""
+
+import math
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
+from sim2real_ros.robot import scans
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.samples import PosesSample
+from sim2real_ros.robot.state import RobotState
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def scan(context: TermContext) -> TermReader:
+    count, farthest = context.required("count"), context.required("max_range")
+    first, last = context.spec.angles or (-math.pi, math.pi - math.tau / count)
+    if count > 1 and first >= last:
+        raise InputError(f"{context.where}: `angles` must rise. Write [first, last], counter-clockwise.")
+    bearings, lidar = np.linspace(first, last, count), context.robot.settings.lidar
+
+    def read(state: RobotState, _: Memory) -> Array:
+        if state.scan is None:
+            raise Unobservable("no scan yet")
+        return scans.resample(state.scan, lidar, bearings, farthest)
+
+    return TermReader(count, ("scan",), read)
+
+
+def camera(context: TermContext) -> TermReader:
+    height, width, channels = context.required("size")
+    if channels not in (1, 3):
+        raise InputError(f"{context.where}: `size` has {channels} channels. Write [height, width, 1 or 3].")
+    farthest, channels_first = context.spec.max_range, context.spec.layout != "hwc"
+
+    def read(state: RobotState, _: Memory) -> Array:
+        if state.camera is None:
+            raise Unobservable("no image yet")
+        image = state.camera.pixels
+        rows = ((np.arange(height) + 0.5) * image.shape[0] / height).astype(np.intp)
+        columns = ((np.arange(width) + 0.5) * image.shape[1] / width).astype(np.intp)
+        pixels = image[np.ix_(rows, columns)].astype(float)
+        if pixels.shape[2] != channels:
+            pixels = pixels @ _LUMA[:, None] if channels == 1 else pixels.repeat(3, axis=2)
+        if farthest:
+            pixels = np.nan_to_num(pixels, nan=farthest, posinf=farthest, neginf=0.0).clip(0.0, farthest)
+        flat: Array = (pixels.transpose(2, 0, 1) if channels_first else pixels).ravel()
+        return flat
+
+    return TermReader(height * width * channels, ("camera",), read)
+
+
+def _from_base(state: RobotState, sample: PosesSample | None, what: str) -> Array:
+    if sample is None or not len(sample.poses):
+        raise Unobservable(f"no {what} yet")
+    if sample.frame and state.pose_frame and sample.frame != state.pose_frame:
+        raise Unobservable(
+            f"the {what} is in frame `{sample.frame}` but the base in `{state.pose_frame}`; set `topics.pose`"
+        )
+    x, y, heading = state.pose
+    if not math.isfinite(heading):
+        raise Unobservable("the base's pose is not finite")
+    cos, sin = math.cos(heading), math.sin(heading)
+    east, north = sample.poses[:, 0] - x, sample.poses[:, 1] - y
+    turn = (sample.poses[:, 2] - heading + math.pi) % math.tau - math.pi
+    return np.column_stack([cos * east + sin * north, cos * north - sin * east, turn])
+
+
+def _pose_sensor(context: TermContext) -> str:
+    return "pose" if context.robot.settings.topics.pose else "odom"
+
+
+def goal(context: TermContext) -> TermReader:
+    form = context.spec.form or "xy"
+
+    def read(state: RobotState, _: Memory) -> tuple[float, ...]:
+        x, y, turn = _from_base(state, state.goal, "goal")[0]
+        return {"xy": (x, y), "xy_yaw": (x, y, turn), "polar": (math.hypot(x, y), math.atan2(y, x))}[form]
+
+    return TermReader(3 if form == "xy_yaw" else 2, ("goal", _pose_sensor(context)), read)
+
+
+def path(context: TermContext) -> TermReader:
+    ahead = context.required("spacing") * np.arange(1, context.required("count") + 1)
+
+    def read(state: RobotState, _: Memory) -> Array:
+        points = _from_base(state, state.path, "path")[:, :2]
+        lengths = np.hypot(*np.diff(points, axis=0).T)
+        along = np.concatenate([[0.0], np.cumsum(lengths)])
+        here = 0.0
+        if len(lengths):
+            # The nearest point of the path may lie between two of its poses.
+            starts, spans = points[:-1], np.diff(points, axis=0)
+            share = (-(starts * spans).sum(axis=1) / np.maximum(lengths**2, 1e-12)).clip(0.0, 1.0)
+            nearest = np.hypot(*(starts + share[:, None] * spans).T).argmin()
+            here = along[nearest] + share[nearest] * lengths[nearest]
+        return np.column_stack([np.interp(here + ahead, along, points[:, axis]) for axis in (0, 1)]).ravel()
+
+    return TermReader(2 * len(ahead), ("path", _pose_sensor(context)), read)

@@ -1,0 +1,1 @@
+"""The robot file, and the state and command types."""

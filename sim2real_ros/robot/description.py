@@ -1,0 +1,151 @@
+"""A robot file, checked and turned into arrays."""
+
+import re
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from sim2real_ros.files import schema
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.locations import beside, locate
+from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
+from sim2real_ros.robot.joints import Array, PerJoint, indices_of, per_joint
+from sim2real_ros.robot.settings import RobotFile
+from sim2real_ros.robot.time import nanoseconds
+
+MAX_JOINTS = 256
+ROS_NAME = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
+
+
+class Robot:
+    def __init__(self, settings: RobotFile, path: Path) -> None:
+        self.settings = settings
+        self.path = path
+        self.name = settings.name
+        self.joints = tuple(settings.joints)
+        self.takes_twist = settings.command.type in ("twist", "twist_stamped")
+        self.takes_gains = settings.command.type == "joint_targets"
+        self.pace = settings.timing.pace or ("odom" if self.takes_twist else "joint_states")
+        self._check()
+        # NaN marks a joint with no start position, such as a wheel.
+        self.start_pose = self.per_joint(settings.start.pose, "start.pose", np.nan)
+        self.posed = np.isfinite(self.start_pose)
+        self.start_kp = self._gains(settings.start.kp, "start.kp") * self.posed
+        self.start_kd = self._gains(settings.start.kd, "start.kd")
+        self.safe_kd = self._gains(settings.safe_command.kd, "safe_command.kd")
+        self.driver_kp = self._gains(settings.command.kp or 0.0, "command.kp")
+        self.driver_kd = self._gains(settings.command.kd or 0.0, "command.kd")
+        self.effort_limit = np.array([joint.effort or np.inf for joint in settings.joints.values()])
+        self.lowest, self.highest = self._command_limits()
+        self._check_start_pose()
+
+    def where(self, key: str) -> str:
+        return f"{self.path}: `{key}`"
+
+    def per_joint(self, value: PerJoint, key: str, default: float | None = None) -> Array:
+        return per_joint(value, self.joints, self.where(key), default)
+
+    def model_path(self) -> Path:
+        if self.settings.model is None:
+            raise InputError(f"{self.where('model')} is missing, and simulation needs it. Name a URDF or SDF.")
+        return beside(self.path, "model", self.settings.model)
+
+    def topic(self, role: str) -> str | None:
+        topics = self.settings.topics
+        # Where the base itself listens on cmd_vel, that topic is no operator's wish.
+        if role == "operator" and topics.operator == topics.command:
+            return None
+        name: str | None = getattr(topics, role)
+        return name
+
+    def deadline(self, period: int) -> int:
+        seconds = self.settings.timing.deadline
+        return nanoseconds(seconds) if seconds else period * 4 // 5
+
+    def resting_command(self) -> Command:
+        """Hold the start pose: what joints do while no policy claims them."""
+        command = np.zeros((len(ROWS), len(self.joints)))
+        command[POSITION] = np.nan_to_num(self.start_pose)
+        command[KP], command[KD] = self.start_kp, self.start_kd
+        return command
+
+    def safe_command(self, position: Array) -> Command:
+        """The stop, given the last known joint positions."""
+        if self.takes_twist:
+            return np.zeros(3)
+        command = self.resting_command()
+        # A position driver has no other way to stop than to be told where it is.
+        command[POSITION] = np.where(np.isfinite(position), position, command[POSITION])
+        command[KD] = self.safe_kd
+        if self.settings.safe_command.mode == "damp":
+            command[KP] = 0.0
+        return command
+
+    def _gains(self, value: PerJoint, key: str) -> Array:
+        gains = self.per_joint(value, key, 0.0)
+        if (gains < 0).any():
+            raise InputError(f"{self.where(key)} is negative. Gains are zero or more.")
+        return gains
+
+    def _command_limits(self) -> tuple[Command, Command]:
+        limits = self.settings.limits
+        if self.takes_twist:
+            return -np.array(limits.base_velocity), np.array(limits.base_velocity)
+        # Finite everywhere, so that one comparison also catches infinity.
+        highest = np.full((len(ROWS), len(self.joints)), 1e9)
+        highest[KP], highest[KD] = limits.kp, limits.kd
+        highest[EFFORT] = np.minimum(self.effort_limit, 1e9)
+        highest[VELOCITY] = [joint.velocity or 1e9 for joint in self.settings.joints.values()]
+        lowest = -highest
+        lowest[KP] = lowest[KD] = 0.0
+        for index, joint in enumerate(self.settings.joints.values()):
+            if joint.position:
+                lowest[POSITION, index] = joint.position[0] - limits.target_margin
+                highest[POSITION, index] = joint.position[1] + limits.target_margin
+        return lowest, highest
+
+    def _check(self) -> None:
+        settings = self.settings
+        if len(self.joints) > MAX_JOINTS or not (self.joints or self.takes_twist):
+            raise InputError(f"{self.where('joints')} has {len(self.joints)} joints. List 1 to {MAX_JOINTS}.")
+        for name, joint in settings.joints.items():
+            if joint.position and joint.position[0] >= joint.position[1]:
+                raise InputError(f"{self.where(f'joints.{name}.position')} is empty. Write [lowest, highest].")
+        for role, topic in msgspec.structs.asdict(settings.topics).items():
+            if topic is not None and not ROS_NAME.fullmatch(topic):
+                raise InputError(
+                    f"{self.where(f'topics.{role}')} is `{topic}`, which is no ROS topic name. "
+                    "Use letters, digits, `_` and `/`."
+                )
+            if role not in ("command", "operator") and topic == settings.topics.command:
+                raise InputError(f"{self.where(f'topics.{role}')} is also the command topic. Give each its own.")
+        if self.takes_twist and settings.limits.base_velocity is None:
+            raise InputError(f"{self.where('limits.base_velocity')} is missing. Add the largest [vx, vy, wz].")
+        if settings.command.type == "float_array" and settings.command.interface is None:
+            raise InputError(f"{self.where('command.interface')} is missing. Add position, velocity or effort.")
+        if settings.envelope.tilt and settings.fall.tilt and settings.envelope.tilt >= settings.fall.tilt:
+            raise InputError(f"{self.where('envelope.tilt')} is not below `fall.tilt`, so it acts too late. Lower it.")
+        if settings.canary.steps is not None and not any(step.share for step in settings.canary.steps):
+            raise InputError(f"{self.where('canary.steps')} never lets the candidate drive. Add a share above 0.")
+        if drive := settings.simulation.drive:
+            indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
+
+    def _check_start_pose(self) -> None:
+        for index, (name, joint) in enumerate(self.settings.joints.items()):
+            position = self.start_pose[index]
+            if not self.posed[index]:
+                continue
+            if joint.position and not joint.position[0] <= position <= joint.position[1]:
+                raise InputError(
+                    f"{self.where('start.pose')} puts `{name}` at {position:g}, outside its range "
+                    f"{list(joint.position)}. Correct one of them."
+                )
+            if self.takes_gains and self.start_kp[index] == 0:
+                raise InputError(f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it.")
+
+
+def load_robot(reference: str | Path) -> Robot:
+    """Load a robot file by its path or shipped name."""
+    path = locate(reference, "robots")
+    return Robot(schema.load(path, RobotFile), path)

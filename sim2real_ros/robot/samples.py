@@ -1,0 +1,66 @@
+"""Sensor messages as plain values. A stamp of 0 means unstamped."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.rotations import Quaternion
+
+
+class JointSample(NamedTuple):
+    stamp: int
+    names: tuple[str, ...]
+    position: Array
+    velocity: Array
+    effort: Array
+
+
+class ImuSample(NamedTuple):
+    stamp: int
+    orientation: Quaternion
+    angular_velocity: Vector
+    linear_acceleration: Vector
+
+
+class OdomSample(NamedTuple):
+    stamp: int
+    position: Vector
+    orientation: Quaternion
+    linear_velocity: Vector
+    angular_velocity: Vector
+    frame: str = "odom"
+
+
+class ScanSample(NamedTuple):
+    stamp: int
+    angle_min: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    ranges: Array
+
+
+class ImageSample(NamedTuple):
+    """Rows x columns x channels: RGB or grey from 0 to 1, or depth in metres."""
+
+    stamp: int
+    pixels: NDArray[np.float32]
+
+
+class PosesSample(NamedTuple):
+    """A pose, goal or path: rows of x, y and yaw."""
+
+    stamp: int
+    frame: str
+    poses: Array
+
+
+class TwistSample(NamedTuple):
+    stamp: int
+    velocity: Vector
+
+
+Sample = JointSample | ImuSample | OdomSample | ScanSample | ImageSample | PosesSample | TwistSample

@@ -1,0 +1,42 @@
+"""Laser scans, read as REP 117 says and seen from the base."""
+
+import numpy as np
+
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.samples import ScanSample
+from sim2real_ros.robot.settings import Lidar
+
+
+def beams_from_base(scan: ScanSample, lidar: Lidar, farthest: float) -> tuple[Array, Array]:
+    """Bearing and distance of each valid beam. One with no return is `farthest` away."""
+    ranges = np.where(np.isneginf(scan.ranges), scan.range_min, scan.ranges)
+    clear = ranges > scan.range_max
+    # NaN, 0 and anything else below the minimum is a failed measurement, not an obstacle.
+    valid = (ranges >= scan.range_min) & ((scan.ranges > 0) | np.isneginf(scan.ranges))
+    angles = scan.angle_min + scan.angle_increment * np.flatnonzero(valid)
+    reach = np.where(clear, 1e6, ranges)[valid]
+    mount = rotations.from_rpy(*lidar.rpy)
+    forward, left = rotations.rotate(mount, (1.0, 0.0, 0.0)), rotations.rotate(mount, (0.0, 1.0, 0.0))
+    along, across = reach * np.cos(angles), reach * np.sin(angles)
+    x = lidar.xyz[0] + along * forward[0] + across * left[0]
+    y = lidar.xyz[1] + along * forward[1] + across * left[1]
+    return np.arctan2(y, x), np.minimum(np.hypot(x, y), farthest)
+
+
+def resample(scan: ScanSample, lidar: Lidar, bearings: Array, farthest: float) -> Array:
+    """The nearest return around each of evenly spaced `bearings`; all NaN if no beam is valid."""
+    seen, distance = beams_from_base(scan, lidar, farthest)
+    if not len(seen):
+        return np.full(len(bearings), np.nan)
+    width = bearings[1] - bearings[0] if len(bearings) > 1 else 2 * np.pi
+    sector = (((seen - bearings[0] + width / 2) % (2 * np.pi)) // width).astype(np.intp)
+    inside = sector < len(bearings)
+    nearest = np.full(len(bearings), np.inf)
+    np.minimum.at(nearest, sector[inside], distance[inside])
+    # A sector with no valid beam borrows from a neighbouring beam, if there is one.
+    empty = np.flatnonzero(np.isinf(nearest))
+    apart = np.abs((seen[None, :] - bearings[empty, None] + np.pi) % (2 * np.pi) - np.pi)
+    close = apart.min(axis=1) <= 1.5 * max(width, abs(scan.angle_increment))
+    nearest[empty] = np.where(close, distance[apart.argmin(axis=1)], farthest)
+    return nearest

@@ -1,0 +1,203 @@
+"""The keys of a robot file."""
+
+from typing import Annotated, Any, Literal
+
+from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.robot.joints import PerJoint
+
+CommandType = Literal["joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"]
+
+
+class JointLimits(Section, frozen=True, kw_only=True):
+    position: Annotated[tuple[float, float] | None, doc("Range of motion, rad or m. None for a wheel.")] = None
+    velocity: Annotated[Positive | None, doc("Largest velocity target.")] = None
+    effort: Annotated[Positive | None, doc("Largest effort target; simulated motors saturate here.")] = None
+
+
+class Topics(Section, frozen=True, kw_only=True):
+    joint_states: Annotated[str, doc("sensor_msgs/JointState.")] = "joint_states"
+    imu: Annotated[str, doc("sensor_msgs/Imu.")] = "imu"
+    odom: Annotated[str, doc("nav_msgs/Odometry.")] = "odom"
+    scan: Annotated[str, doc("sensor_msgs/LaserScan.")] = "scan"
+    camera: Annotated[str, doc("sensor_msgs/Image.")] = "camera/image_raw"
+    pose: Annotated[str | None, doc("PoseStamped of the base in the goal's frame. Default: from odom.")] = None
+    goal: Annotated[str, doc("geometry_msgs/PoseStamped.")] = "goal_pose"
+    path: Annotated[str, doc("nav_msgs/Path.")] = "plan"
+    operator: Annotated[str, doc("What the operator asks for: Twist or TwistStamped.")] = "cmd_vel"
+    command: Annotated[str, doc("What the robot is told, in the form of `command.type`.")] = "robot_command"
+    incumbent: Annotated[str, doc("Where an outside incumbent is remapped in a canary.")] = "incumbent/cmd_vel"
+
+
+class Imu(Section, frozen=True, kw_only=True):
+    rpy: Annotated[Vector, doc("How the IMU is turned in the base frame.")] = (0.0, 0.0, 0.0)
+    quaternion_order: Annotated[
+        Literal["xyzw", "wxyz"], doc("`wxyz` for a driver that puts w into the message's x field.")
+    ] = "xyzw"
+    gyro_frame: Annotated[Literal["sensor", "base", "world"], doc("The frame of angular velocity.")] = "sensor"
+
+
+class Odometry(Section, frozen=True, kw_only=True):
+    velocity_frame: Annotated[Literal["body", "world"], doc("The frame of the twist.")] = "body"
+
+
+class Lidar(Section, frozen=True, kw_only=True):
+    xyz: Annotated[Vector, doc("Position in the base frame.")] = (0.0, 0.0, 0.0)
+    rpy: Annotated[Vector, doc("Rotation in the base frame; a roll of pi is upside down.")] = (0.0, 0.0, 0.0)
+
+
+class Commanding(Section, frozen=True, kw_only=True):
+    type: Annotated[CommandType, doc("The message on the command topic.")] = "joint_targets"
+    interface: Annotated[
+        Literal["position", "velocity", "effort"] | None, doc("What a `float_array` holds, in `joints` order.")
+    ] = None
+    timeout: Annotated[Positive | None, doc("Seconds of silence after which the driver stops by itself.")] = None
+    kp: Annotated[PerJoint | None, doc("The driver's own stiffness, where the message has no gains.")] = None
+    kd: Annotated[PerJoint | None, doc("The driver's own damping, where the message has no gains.")] = None
+
+
+class Driver(Section, frozen=True, kw_only=True):
+    adapter: Annotated[str, doc("Name of a `sim2real_ros.drivers` entry point.")]
+    params: Annotated[dict[str, Any], doc("Handed to the adapter.")] = {}
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    target_margin: Annotated[NonNegative, doc("How far a position target may lie outside the range.")] = 0.5
+    kp: Annotated[Positive, doc("Largest stiffness.")] = 1000.0
+    kd: Annotated[Positive, doc("Largest damping.")] = 100.0
+    base_velocity: Annotated[
+        tuple[NonNegative, NonNegative, NonNegative] | None, doc("Largest vx, vy and wz; needed for a twist.")
+    ] = None
+
+
+class Start(Section, frozen=True, kw_only=True):
+    pose: Annotated[PerJoint, doc("Where arming brings the joints. Wheels are left out.")] = {}
+    kp: Annotated[PerJoint, doc("Stiffness on the way, and for joints that a policy leaves alone.")] = 0.0
+    kd: Annotated[PerJoint, doc("Damping for the same.")] = 0.0
+    speed: Annotated[Positive, doc("Speed of the joint that has farthest to go, rad/s.")] = 1.0
+    tolerance: Annotated[Positive, doc("How far from the pose a joint may end, or the robot stops.")] = 0.5
+
+
+class SafeCommand(Section, frozen=True, kw_only=True):
+    mode: Annotated[
+        Literal["damp", "hold"], doc("`damp`: no stiffness. `hold`: stay at the present position.")
+    ] = "damp"
+    kd: Annotated[PerJoint, doc("Damping while stopped.")] = 0.0
+
+
+class Fall(Section, frozen=True, kw_only=True):
+    tilt: Annotated[Positive | None, doc("Angle from upright that counts as a fall, rad.")] = None
+    height: Annotated[Positive | None, doc("Base height that counts as a fall, m. Simulation only.")] = None
+
+
+class Envelope(Section, frozen=True, kw_only=True):
+    tilt: Annotated[Positive | None, doc("Angle from upright, rad.")] = None
+    tilt_rate: Annotated[Positive | None, doc("Roll and pitch rate together, rad/s.")] = None
+    joint_speed: Annotated[Positive | None, doc("Speed of the fastest joint, rad/s.")] = None
+    speed: Annotated[Positive | None, doc("Ground speed from odometry, m/s.")] = None
+
+
+class Timing(Section, frozen=True, kw_only=True):
+    pace: Annotated[
+        Literal["joint_states", "imu", "odom", "scan"] | None,
+        doc("The sensor that starts a tick. Default: joint_states, or odom for a twist."),
+    ] = None
+    deadline: Annotated[Positive | None, doc("Seconds from observation to command. Default: 0.8 period.")] = None
+    missed_deadlines: Annotated[Count, doc("The candidate's misses in a row that roll it back.")] = 3
+    incumbent_missed_deadlines: Annotated[Count, doc("The incumbent's that stop the robot.")] = 5
+    sensor_timeout: Annotated[Positive, doc("Seconds until joint states and IMU are stale.")] = 0.1
+    slow_sensor_timeout: Annotated[Positive, doc("The same for odometry, pose, scan and camera.")] = 0.5
+    operator_timeout: Annotated[Positive, doc("Seconds until a silent operator asks for zero.")] = 0.5
+
+
+class Budgets(Section, frozen=True, kw_only=True):
+    latency_p99: Annotated[Positive | None, doc("Observation to command, s. Default: one period.")] = None
+    queue_delay_p99: Annotated[Positive | None, doc("Proposal to command, s. Default: one period.")] = None
+    missed_deadlines: Annotated[Fraction, doc("Share of ticks.")] = 0.02
+    loss: Annotated[Fraction, doc("Share of a sensor's messages.")] = 0.05
+    jitter_p99: Annotated[Positive | None, doc("Of a sensor's arrivals, s.")] = None
+    age_p99: Annotated[Positive | None, doc("Of a sensor's messages on arrival, s.")] = None
+
+
+class Gate(Section, frozen=True, kw_only=True):
+    tracking_error: Annotated[Positive | None, doc("Largest RMS error of the ground velocity, m/s.")] = None
+    min_seconds: Annotated[Positive, doc("Driving time below which a run is inconclusive.")] = 1.0
+
+
+class Shadow(Section, frozen=True, kw_only=True):
+    position: Annotated[Positive, doc("Largest RMS difference of any joint's position target, rad.")] = 0.5
+    velocity: Annotated[Positive, doc("The same for a velocity target or a base axis.")] = 0.5
+    effort: Annotated[Positive, doc("The same for effort, or implied torque where gains differ, N m.")] = 10.0
+
+
+class CanaryStep(Section, frozen=True, kw_only=True):
+    share: Annotated[Fraction, doc("The part of each block in which the candidate drives.")]
+    seconds: Annotated[Positive, doc("How long the step lasts.")]
+
+
+class Canary(Section, frozen=True, kw_only=True):
+    warmup: Annotated[NonNegative, doc("Seconds in which only the incumbent drives.")] = 1.0
+    block: Annotated[Positive, doc("Seconds in which each policy has one turn.")] = 2.0
+    steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
+
+
+class Noise(Section, frozen=True, kw_only=True):
+    joint_position: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.001
+    joint_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.02
+    orientation: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.002
+    angular_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.01
+    linear_velocity: Annotated[NonNegative, doc("Standard deviation, m/s.")] = 0.01
+
+
+class Link(Section, frozen=True, kw_only=True):
+    delay: Annotated[NonNegative, doc("Seconds each way.")] = 0.0
+    jitter: Annotated[NonNegative, doc("Standard deviation of that delay.")] = 0.0
+    loss: Annotated[Fraction, doc("Share of messages lost each way.")] = 0.0
+
+
+class Drive(Section, frozen=True, kw_only=True):
+    left: Annotated[list[str], doc("Joints of the left wheels.")]
+    right: Annotated[list[str], doc("Joints of the right wheels.")]
+    radius: Annotated[Positive, doc("Wheel radius, m.")]
+    track: Annotated[Positive, doc("Distance between the sides, m.")]
+    kd: Annotated[Positive, doc("Gain of the wheels' velocity loop.")] = 1.0
+
+
+class Simulation(Section, frozen=True, kw_only=True):
+    world: Annotated[str | None, doc("SDF world. Default: a flat floor.")] = None
+    step: Annotated[Positive, doc("Longest physics step, s; shortened to divide the period.")] = 0.002
+    spawn_height: Annotated[NonNegative, doc("Height of the model's origin at the start, m.")] = 0.0
+    joint_damping: Annotated[PerJoint, doc("The part of kd that physics applies implicitly.")] = 0.0
+    start_spread: Annotated[NonNegative, doc("Largest seeded offset of joints and tilt, rad.")] = 0.02
+    command: Annotated[Vector, doc("What the operator asks for: vx, vy, wz.")] = (0.0, 0.0, 0.0)
+    duration: Annotated[Positive, doc("Seconds.")] = 20.0
+    scenario: Annotated[str | None, doc("Scenario file that replaces `command` and `duration`.")] = None
+    noise: Noise = Noise()
+    link: Annotated[Link, doc("What the HIL stage injects.")] = Link()
+    drive: Annotated[Drive | None, doc("How a twist turns the wheels.")] = None
+
+
+class RobotFile(Section, frozen=True, kw_only=True):
+    """A robot as sim2real_ros sees it."""
+
+    format: Annotated[Literal[1], doc("Version of this format.")]
+    name: Annotated[str, doc("Shown in reports.")]
+    model: Annotated[str | None, doc("URDF, xacro or SDF. Only simulation reads it.")] = None
+    base_link: Annotated[str | None, doc("The link that sensors describe. Default: the root.")] = None
+    joints: Annotated[dict[str, JointLimits], doc("The driven joints, by name.")] = {}
+    topics: Topics = Topics()
+    imu: Imu = Imu()
+    odom: Odometry = Odometry()
+    lidar: Lidar = Lidar()
+    command: Commanding = Commanding()
+    driver: Annotated[Driver | None, doc("For a vendor's own protocol.")] = None
+    limits: Limits = Limits()
+    start: Start = Start()
+    safe_command: SafeCommand = SafeCommand()
+    fall: Fall = Fall()
+    envelope: Annotated[Envelope, doc("Leaving it rolls the candidate back.")] = Envelope()
+    timing: Timing = Timing()
+    budgets: Budgets = Budgets()
+    gate: Gate = Gate()
+    shadow: Shadow = Shadow()
+    canary: Canary = Canary()
+    simulation: Simulation = Simulation()

@@ -1,0 +1,31 @@
+"""The seam between the plant and a physics engine."""
+
+from typing import NamedTuple, Protocol
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.rotations import Quaternion
+
+
+class Truth(NamedTuple):
+    """The exact state. The base's values are in the world frame."""
+
+    joint_position: Array
+    joint_velocity: Array
+    joint_effort: Array
+    position: Vector
+    orientation: Quaternion
+    linear_velocity: Vector
+    angular_velocity: Vector
+
+
+class Engine(Protocol):
+    version: str
+
+    def advance(self, steps: int, command: Command, push: Vector | None) -> None:
+        """Step with the motors following a joint command, and a force on the base."""
+
+    def truth(self) -> Truth: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,50 @@
+"""Finds the files that models and worlds refer to, without the network."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from sim2real_ros.files.errors import InputError
+
+
+def _folders(variable: str) -> list[Path]:
+    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+
+
+def _roots_of(package: str, owner: Path) -> Iterator[Path]:
+    """Where a package or model may be: installed, on a search path, or around the file itself."""
+    yield from (prefix / "share" / package for prefix in _folders("AMENT_PREFIX_PATH"))
+    for variable in ("GZ_SIM_RESOURCE_PATH", "SDF_PATH", "ROS_PACKAGE_PATH"):
+        yield from (folder / package for folder in _folders(variable))
+    around = owner.absolute().parents
+    yield from (folder / package for folder in around)
+    # A package that was copied out of its workspace often has another folder name.
+    yield from around[:3]
+
+
+def find_package(package: str, owner: Path) -> Path | None:
+    for root in _roots_of(package, owner):
+        if (root.name == package and root.is_dir()) or (root / "package.xml").is_file():
+            return root
+    return None
+
+
+def find_resource(uri: str, owner: Path) -> Path | None:
+    scheme, separator, rest = uri.strip().partition("://")
+    if not separator or scheme == "file":
+        candidates = [owner.parent / (rest if separator else scheme)]
+    elif scheme in ("package", "model"):
+        package, _, inside = rest.partition("/")
+        candidates = [root / inside for root in _roots_of(package, owner) if inside or root.name == package]
+    else:
+        return None
+    return next((path.absolute() for path in candidates if os.path.exists(path)), None)
+
+
+def require_resource(uri: str, owner: Path) -> Path:
+    path = find_resource(uri, owner)
+    if path is None and uri.strip().startswith("http"):
+        raise InputError(f"{owner} includes {uri}, and nothing is downloaded here. Save it and give its path.")
+    if path is None:
+        raise InputError(f"{owner} includes {uri}, which was not found. Add its folder to GZ_SIM_RESOURCE_PATH.")
+    return path

@@ -1,0 +1,1 @@
+"""Which nodes run in each stage, and starting them."""

@@ -1,0 +1,1 @@
+"""Who may drive, decided without any I/O."""

@@ -1,0 +1,56 @@
+"""The state machine: stopped, starting or driving, and whether the candidate is out for good."""
+
+from collections import deque
+from typing import Any
+
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.events import RESPONSES, Event, Response
+
+STOPPED, STARTING, DRIVING = "stopped", "starting", "driving"
+MAX_ENTRIES = 2000
+
+
+class Authority:
+    def __init__(self) -> None:
+        self.phase = STOPPED
+        self.ever_armed = False
+        self.rollback: dict[str, Any] | None = None
+        self.stop: dict[str, Any] | None = None
+        self.source = STOP
+        self.events: deque[dict[str, Any]] = deque(maxlen=MAX_ENTRIES)
+        self._timeline: deque[tuple[int, str]] = deque(maxlen=MAX_ENTRIES)
+        self._held = dict.fromkeys((INCUMBENT, CANDIDATE, START, STOP), 0)
+
+    def arm(self, stamp: int) -> None:
+        if self.phase == STOPPED:
+            self.phase, self.ever_armed, self.stop = STARTING, True, None
+            self.events.append({"stamp": stamp, "kind": "arm"} | Event("arm").record())
+
+    def started(self) -> None:
+        if self.phase == STARTING:
+            self.phase = DRIVING
+
+    def apply(self, event: Event, stamp: int) -> None:
+        """Only the first cause of a rollback or a stop is kept: the rest follow from it."""
+        response = RESPONSES[event.trigger]
+        entry = {"stamp": stamp, "kind": response.value} | event.record()
+        if response is Response.STOP and self.phase != STOPPED:
+            self.phase, self.stop = STOPPED, entry
+            self.events.append(entry)
+        elif response is Response.ROLL_BACK and self.rollback is None:
+            self.rollback = entry
+            self.events.append(entry)
+
+    def hold(self, source: str, stamp: int, elapsed: int) -> None:
+        """Note who has authority at `stamp`, and credit them with the tick."""
+        if source != self.source or not self._timeline:
+            self._timeline.append((stamp, source))
+        self.source = source
+        self._held[source] += elapsed
+
+    def seconds(self) -> dict[str, float]:
+        return {source: held / SECOND for source, held in self._held.items()}
+
+    def record(self) -> dict[str, Any]:
+        return {"events": list(self.events), "timeline": list(self._timeline), "seconds": self.seconds()}

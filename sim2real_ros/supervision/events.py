@@ -1,0 +1,39 @@
+"""What can go wrong, and what each thing leads to."""
+
+import math
+from enum import Enum
+from typing import Any, NamedTuple
+
+
+class Response(Enum):
+    ROLL_BACK = "rollback"
+    STOP = "stop"
+
+
+RESPONSES = {
+    "candidate_non_finite": Response.ROLL_BACK,
+    "candidate_out_of_limit": Response.ROLL_BACK,
+    "candidate_missed_deadlines": Response.ROLL_BACK,
+    "left_envelope": Response.ROLL_BACK,
+    "monitor_alarm": Response.ROLL_BACK,
+    "operator_rollback": Response.ROLL_BACK,
+    "incumbent_non_finite": Response.STOP,
+    "incumbent_out_of_limit": Response.STOP,
+    "incumbent_missed_deadlines": Response.STOP,
+    "sensors_stale": Response.STOP,
+    "fallen": Response.STOP,
+    "start_pose_not_reached": Response.STOP,
+    "operator_stop": Response.STOP,
+    "shutdown": Response.STOP,
+}
+
+
+class Event(NamedTuple):
+    trigger: str
+    detail: str = ""
+    value: float | None = None
+    limit: float | None = None
+
+    def record(self) -> dict[str, Any]:
+        value = self.value if self.value is not None and math.isfinite(self.value) else None
+        return {"trigger": self.trigger, "detail": self.detail, "value": value, "limit": self.limit}
