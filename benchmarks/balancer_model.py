@@ -67,7 +67,9 @@ def episode_costs(weights: Array, recipe: Recipe, random: np.random.Generator, e
         for substep in range(SUBSTEPS):
             # Before the first command arrives this reads the zeros at the end of `actions`.
             delayed = actions[(tick * SUBSTEPS + substep - delay) // SUBSTEPS, :, np.arange(episodes)]
-            torque = (MAX_TORQUE * delayed.swapaxes(0, 1) - damping[:, None] * wheel_speeds()).clip(-grip, grip)
+            torque = (MAX_TORQUE * delayed.swapaxes(0, 1) - damping[:, None] * wheel_speeds()).clip(
+                -grip, grip
+            )
             drive, sin, coupling = torque.sum(axis=-1), np.sin(pitch), lever * np.cos(pitch)
             along, about = drive / RADIUS + lever * sin * pitch_rate**2, lever * GRAVITY * sin - drive
             moving = step * standing / (rolling_mass * pitch_inertia - coupling**2)

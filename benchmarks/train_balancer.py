@@ -17,9 +17,9 @@ from onnx import TensorProto, helper, numpy_helper
 from sim2real_ros.files.storage import write_atomically
 
 RECIPES = {
-    "v1": Recipe(0.10, random_friction=False, push=0.8, effort_cost=0.3, tilt_cost=8.0, generations=120),
+    "v1": Recipe(0.10, random_friction=False, push=0.8, effort_cost=0.3, tilt_cost=15.0, generations=120),
     "v2": Recipe(0.0, random_friction=False, push=0.3, effort_cost=0.002, tilt_cost=0.05, generations=120),
-    "v3": Recipe(0.12, random_friction=True, push=0.5, effort_cost=0.05, tilt_cost=0.3, generations=200),
+    "v3": Recipe(0.11, random_friction=True, push=0.3, effort_cost=0.01, tilt_cost=0.05, generations=300),
 }
 ROLES = {
     "v1": "The incumbent: cautious, and slow to follow the operator.",
@@ -85,7 +85,10 @@ def export(name: str, weights: Array, seed: int, folder: Path) -> None:
     matrix = np.zeros((OBSERVATIONS + 3, 2), dtype=np.float32)
     matrix[[0, *range(4, len(matrix))]] = weights
     graph = helper.make_graph(
-        [helper.make_node("MatMul", ["observation", "weights"], ["sum"]), helper.make_node("Tanh", ["sum"], ["action"])],
+        [
+            helper.make_node("MatMul", ["observation", "weights"], ["sum"]),
+            helper.make_node("Tanh", ["sum"], ["action"]),
+        ],
         name,
         [helper.make_tensor_value_info("observation", TensorProto.FLOAT, [1, len(matrix)])],
         [helper.make_tensor_value_info("action", TensorProto.FLOAT, [1, 2])],
@@ -95,7 +98,8 @@ def export(name: str, weights: Array, seed: int, folder: Path) -> None:
     write_atomically(folder / f"{name}.onnx", model.SerializeToString())
     inputs = np.random.default_rng(seed).uniform(-0.1, 0.1, (2, len(matrix))).round(2) + 0.0
     references = "".join(
-        f"  - input: {row.tolist()}\n    output: {np.tanh(row @ matrix).round(6).tolist()}\n" for row in inputs
+        f"  - input: {row.tolist()}\n    output: {np.tanh(row @ matrix).round(6).tolist()}\n"
+        for row in inputs
     )
     values = {"role": ROLES[name], "history": ACTION_HISTORY, "torque": MAX_TORQUE, "references": references}
     write_atomically(folder / f"{name}.yaml", CONTRACT.format(name=name, seed=seed, **values))
@@ -113,7 +117,9 @@ def main() -> None:
             print(f"{name}: kept")
             continue
         print(f"{name}: {ROLES[name]}")
-        recipe = dataclasses.replace(RECIPES[name], generations=arguments.generations or RECIPES[name].generations)
+        recipe = dataclasses.replace(
+            RECIPES[name], generations=arguments.generations or RECIPES[name].generations
+        )
         export(name, train(recipe, arguments.seed), arguments.seed, arguments.out)
 
 

@@ -38,7 +38,9 @@ def load(path: Path, section: type[S]) -> S:
     tree = read_tree(path)
     version = tree.get("format") if isinstance(tree, dict) else None
     if isinstance(version, Scalar) and (version.number() or 0) > 1:
-        raise InputError(f"{path}:{version.line}: `format: {version}` is newer than this release. Upgrade it.")
+        raise InputError(
+            f"{path}:{version.line}: `format: {version}` is newer than this release. Upgrade it."
+        )
     return cast("S", _Decoder(path).value(tree, section, ""))
 
 
@@ -79,7 +81,9 @@ class _Decoder:
 
     def value(self, tree: Any, kind: Any, key: str) -> Any:
         if isinstance(tree, Scalar) and tree == UNANSWERED:
-            raise self.refuse(tree, key, f"still needs an answer. Replace {UNANSWERED}; its comment says how.")
+            raise self.refuse(
+                tree, key, f"still needs an answer. Replace {UNANSWERED}; its comment says how."
+            )
         bare = _bare(kind)
         if bare is Any:
             return plain(tree)
@@ -92,7 +96,9 @@ class _Decoder:
         options = tuple(option for option in options if option is not type(None))
         fitting = [option for option in options if isinstance(tree, _shape(option))]
         if not fitting or (isinstance(tree, Scalar) and tree.is_null()):
-            found = {dict: "a mapping", list: "a list"}.get(type(tree), f"`{tree[:40]}`" if isinstance(tree, str) and tree else "empty")
+            found = {dict: "a mapping", list: "a list"}.get(
+                type(tree), f"`{tree[:40]}`" if isinstance(tree, str) and tree else "empty"
+            )
             wanted = " or ".join(dict.fromkeys(_wanted(option) for option in options))
             raise self.refuse(tree, key, f"is {found}. Write {wanted}.")
         chosen = fitting[0]
@@ -115,7 +121,9 @@ class _Decoder:
             if field.required and name not in tree:
                 example = ": 1" if name == "format" else ""
                 raise self.refuse(tree, prefix + name, f"is missing. Add `{name}{example}`.")
-        values = {str(name): self.value(value, fields[name].type, prefix + name) for name, value in tree.items()}
+        values = {
+            str(name): self.value(value, fields[name].type, prefix + name) for name, value in tree.items()
+        }
         return section(**values)
 
     def sequence(self, tree: list[Any], kind: Any, key: str) -> Any:

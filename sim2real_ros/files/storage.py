@@ -17,10 +17,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
             what = "is not a regular file" if path.exists() else "does not exist"
             raise InputError(f"{path} {what}. Give the path of a file.")
         if path.stat().st_size > limit:
-            raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
+            raise InputError(
+                f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?"
+            )
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check its path and permissions.") from error
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}. Check its path and permissions."
+        ) from error
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -43,7 +47,9 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as stream:
-                stream.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                stream.write(
+                    content.encode(errors="backslashreplace") if isinstance(content, str) else content
+                )
                 stream.flush()
                 os.fsync(stream.fileno())
             partial.replace(path)

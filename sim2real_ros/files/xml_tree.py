@@ -24,7 +24,9 @@ def parse_xml(text: str, source: Path) -> Element:
         nonlocal depth
         depth += 1
         if depth > MAX_DEPTH:
-            raise InputError(f"{source}:{parser.CurrentLineNumber}: nested over {MAX_DEPTH} levels deep. Flatten it.")
+            raise InputError(
+                f"{source}:{parser.CurrentLineNumber}: nested over {MAX_DEPTH} levels deep. Flatten it."
+            )
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:
@@ -33,7 +35,9 @@ def parse_xml(text: str, source: Path) -> Element:
         builder.end(tag)
 
     def refuse_entity(name: str, *_: object) -> None:
-        raise InputError(f"{source}:{parser.CurrentLineNumber}: the entity `{name}` is not allowed. Write it out.")
+        raise InputError(
+            f"{source}:{parser.CurrentLineNumber}: the entity `{name}` is not allowed. Write it out."
+        )
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
@@ -42,7 +46,9 @@ def parse_xml(text: str, source: Path) -> Element:
         parser.Parse(re.sub(r"<\?xml\s.*?\?>", "", text, count=1), True)
     except expat.ExpatError as error:
         problem = expat.ErrorString(error.code)
-        raise InputError(f"{source}:{error.lineno}: not valid XML: {problem}. Is it cut off or mistyped?") from error
+        raise InputError(
+            f"{source}:{error.lineno}: not valid XML: {problem}. Is it cut off or mistyped?"
+        ) from error
     return builder.close()
 
 

@@ -15,7 +15,8 @@ MAX_VALUES = 100_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _HARMLESS_TAGS = {None, "!"} | {
-    f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
+    f"tag:yaml.org,2002:{name}"
+    for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -63,7 +64,9 @@ class _Builder:
                 if not (isinstance(tree, Scalar) and tree.is_null()):
                     documents.append(tree)
         if len(documents) != 1:
-            problem = "holds several YAML documents. Keep one." if documents else "is empty. Add its settings."
+            problem = (
+                "holds several YAML documents. Keep one." if documents else "is empty. Add its settings."
+            )
             raise InputError(f"{self.source} {problem}")
         return documents[0]
 
@@ -73,7 +76,9 @@ class _Builder:
             raise self.refuse(line, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise self.refuse(line, f"`*{event.anchor}` is not defined above. Quote it if it is a pattern.")
+                raise self.refuse(
+                    line, f"`*{event.anchor}` is not defined above. Quote it if it is a pattern."
+                )
             value, size = self.anchors[event.anchor]
             self.count(size, line)
             return value
@@ -98,13 +103,15 @@ class _Builder:
     def count(self, values: int, line: int) -> None:
         self.values += values
         if self.values > MAX_VALUES:
-            raise self.refuse(line, f"more than {MAX_VALUES} values, with aliases expanded. Shorten the file.")
+            raise self.refuse(
+                line, f"more than {MAX_VALUES} values, with aliases expanded. Shorten the file."
+            )
 
     def mapping(self, depth: int) -> dict[Scalar, Any]:
         own: dict[Scalar, Any] = {}
         merged: dict[Scalar, Any] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 0
             key = self.node(event, depth + 1)
             value = self.node(next(self.events), depth + 1)
             if not isinstance(key, Scalar):
@@ -132,7 +139,9 @@ def read_tree(path: Path, skip_tags: bool = False) -> Any:
         fix = "Indent with spaces, not tabs." if tabbed else "Check indentation, brackets and quotes there."
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}. {fix}") from error
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: it holds control characters. Save it as plain text.") from error
+        raise InputError(
+            f"{path}: not valid YAML: it holds control characters. Save it as plain text."
+        ) from error
 
 
 def plain(tree: Any) -> Any:

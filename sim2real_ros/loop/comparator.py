@@ -49,7 +49,9 @@ class Comparator:
         if self._observations:
             self._tick_gap = min(max(now - self._observations[-1].arrival, self._period), SECOND // 2)
         state = self.hub.state
-        self._observations.append(_Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy()))
+        self._observations.append(
+            _Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy())
+        )
 
     def on_proposal(self, proposal: Proposal, now: int) -> None:
         self._proposals.append((proposal, now))
@@ -70,13 +72,16 @@ class Comparator:
         while self._commands and self._commands[0][1] <= before:
             applied, _ = self._commands.popleft()
             near = self._period // 2
-            observation = next((o for o in reversed(self._observations) if abs(o.stamp - applied.stamp) <= near), None)
+            observation = next(
+                (o for o in reversed(self._observations) if abs(o.stamp - applied.stamp) <= near), None
+            )
             if observation is None or applied.command is None:
                 continue
             answers = (
                 proposal
                 for proposal, arrival in reversed(self._proposals)
-                if abs(proposal.stamp - applied.stamp) <= near and arrival - observation.arrival <= self._deadline
+                if abs(proposal.stamp - applied.stamp) <= near
+                and arrival - observation.arrival <= self._deadline
             )
             self._judge(applied.command, next(answers, None), observation)
 

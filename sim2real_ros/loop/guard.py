@@ -93,7 +93,11 @@ class Guard:
     def _open(self, stamp: int, now: int) -> None:
         supervisor = self.supervisor
         self._closes_at = self.ticker.observed_at + self._deadline
-        if self._monitor_heard_at is not None and now - self._monitor_heard_at > MONITOR_TIMEOUT and supervisor.schedule:
+        if (
+            self._monitor_heard_at is not None
+            and now - self._monitor_heard_at > MONITOR_TIMEOUT
+            and supervisor.schedule
+        ):
             supervisor.report(Event("monitor_alarm", "latency_monitor has gone silent"))
         self._emit(supervisor.open(stamp, self.hub.current(now), self.hub.stale(now)), now)
         for role, proposals in self._early.items():

@@ -23,7 +23,9 @@ def proposal_topic(role: str) -> str:
 class Monitor:
     """`arrival` is steady time and `clock` the same moment in ROS time."""
 
-    def __init__(self, robot: Robot, period: int, sensors: Iterable[str], roles: Iterable[str], outside: bool) -> None:
+    def __init__(
+        self, robot: Robot, period: int, sensors: Iterable[str], roles: Iterable[str], outside: bool
+    ) -> None:
         self._pace = robot.pace
         self._outside = outside
         self.sensor_topics = {sensor: str(robot.topic(sensor)) for sensor in sensors}
@@ -68,7 +70,8 @@ class Monitor:
                 return f"{topic} has stopped"
         slow = sum(latency > self._latency_budget for latency in self.loop.recent)
         if slow > _SLOW_TICKS_FOR_ALARM:
-            return f"{slow} of the last {len(self.loop.recent)} commands took over {self._latency_budget / SECOND:g} s"
+            budget = self._latency_budget / SECOND
+            return f"{slow} of the last {len(self.loop.recent)} commands took over {budget:g} s"
         return ""
 
     def record(self) -> dict[str, Any]:

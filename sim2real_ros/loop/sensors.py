@@ -42,7 +42,9 @@ class _Layout(NamedTuple):
 
 def sensor_timeout(robot: Robot, sensor: str) -> int:
     timing = robot.settings.timing
-    return nanoseconds(timing.sensor_timeout if sensor in ("joint_states", "imu") else timing.slow_sensor_timeout)
+    return nanoseconds(
+        timing.sensor_timeout if sensor in ("joint_states", "imu") else timing.slow_sensor_timeout
+    )
 
 
 class SensorHub:
@@ -104,7 +106,9 @@ class SensorHub:
         if stream is None:
             if len(self._streams) > _MAX_LAYOUTS:
                 del self._streams[min(self._streams, key=lambda key: self._streams[key].fresh_at)]
-            stream = self._streams[joints or sensor] = Stream(sensor, sensor_timeout(self._robot, sensor), joints)
+            stream = self._streams[joints or sensor] = Stream(
+                sensor, sensor_timeout(self._robot, sensor), joints
+            )
         return stream
 
     @staticmethod
@@ -157,9 +161,14 @@ class SensorHub:
     def _merge_odom(self, sample: OdomSample) -> None:
         state, q = self.state, rotations.normalized(sample.orientation)
         in_world = self._robot.settings.odom.velocity_frame == "world"
-        state.linear_velocity = rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
+        state.linear_velocity = (
+            rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
+        )
         if "pose" not in self.sensors:
-            state.pose, state.pose_frame = (sample.position[0], sample.position[1], rotations.yaw(q)), sample.frame
+            state.pose, state.pose_frame = (
+                (sample.position[0], sample.position[1], rotations.yaw(q)),
+                sample.frame,
+            )
 
     def _merge_pose(self, sample: PosesSample) -> None:
         x, y, yaw = sample.poses[0].tolist()
@@ -178,16 +187,24 @@ class SensorHub:
             if sensor not in sensors:
                 heard = [stream.fresh_at for stream in self._streams.values() if stream.sensor == sensor]
                 if heard:
-                    return f"nothing new on {self._robot.topic(sensor)} for {(now - max(heard)) / SECOND:.2f} s"
+                    return (
+                        f"nothing new on {self._robot.topic(sensor)} for {(now - max(heard)) / SECOND:.2f} s"
+                    )
                 of_ours = " with this robot's joints" if sensor == "joint_states" else ""
                 return f"no message on {self._robot.topic(sensor)}{of_ours}"
         missing = self._joints.difference(*(stream.joints for stream in fresh))
-        return f"{min(missing)} is missing or stale on {self._robot.topic('joint_states')}" if missing else None
+        return (
+            f"{min(missing)} is missing or stale on {self._robot.topic('joint_states')}" if missing else None
+        )
 
     def awaits(self, stamp: int, now: int) -> bool:
         """Whether a stream's sample for `stamp` should be on its way, as when one driver sends them all."""
         for stream in self._streams.values():
             behind = stamp - stream.stamp
-            if 0.9 * stream.gap <= behind <= 1.5 * stream.gap and stream.gap and now - stream.fresh_at <= stream.timeout:
+            if (
+                0.9 * stream.gap <= behind <= 1.5 * stream.gap
+                and stream.gap
+                and now - stream.fresh_at <= stream.timeout
+            ):
                 return True
         return False

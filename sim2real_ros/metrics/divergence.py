@@ -30,7 +30,9 @@ class Divergence:
         self._worst: list[dict[str, Any]] = []
         self._series = Series("ratio")
 
-    def _comparable(self, given: Command, proposed: Command, position: Array, velocity: Array) -> tuple[Any, ...]:
+    def _comparable(
+        self, given: Command, proposed: Command, position: Array, velocity: Array
+    ) -> tuple[Any, ...]:
         """For each joint: which quantity is compared, and its two values."""
         if self._on_base:
             return np.full(3, VELOCITY), given, proposed
@@ -40,7 +42,11 @@ class Divergence:
         other_gains = (given[KP] != proposed[KP]) | (given[KD] != proposed[KD])
         known_position = np.where((given[KP] > 0) | (proposed[KP] > 0), position, 0.0)
         values = [
-            np.where(other_gains, implied_effort(command, known_position, velocity), command[quantity, self._columns])
+            np.where(
+                other_gains,
+                implied_effort(command, known_position, velocity),
+                command[quantity, self._columns],
+            )
             for command in (given, proposed)
         ]
         return np.where(other_gains, _IMPLIED, quantity), *values
@@ -60,7 +66,9 @@ class Divergence:
         self._series.add(stamp, float(ratios[joint]))
         if len(self._worst) < WORST_MOMENTS or ratios[joint] > self._worst[-1]["ratio"]:
             values = {"given": float(given_values[joint]), "proposed": float(proposed_values[joint])}
-            self._add_moment({"stamp": stamp, "ratio": float(ratios[joint])} | self._label(quantity[joint], joint) | values)
+            self._add_moment(
+                {"stamp": stamp, "ratio": float(ratios[joint])} | self._label(quantity[joint], joint) | values
+            )
 
     def _add_moment(self, moment: dict[str, Any]) -> None:
         near = [other for other in self._worst if abs(other["stamp"] - moment["stamp"]) < _SAME_MOMENT]
@@ -87,4 +95,9 @@ class Divergence:
         ]
 
     def record(self) -> dict[str, Any]:
-        return {"pairs": self.pairs, "joints": self.joints(), "worst": self._worst, "series": self._series.record()}
+        return {
+            "pairs": self.pairs,
+            "joints": self.joints(),
+            "worst": self._worst,
+            "series": self._series.record(),
+        }

@@ -50,7 +50,11 @@ class Histogram:
         return figures | {"max": self._most / SECOND}
 
     def record(self) -> dict[str, Any]:
-        return {"bins": sorted(self._bins.items()), "least": self._least if self.count else 0, "most": self._most}
+        return {
+            "bins": sorted(self._bins.items()),
+            "least": self._least if self.count else 0,
+            "most": self._most,
+        }
 
     def absorb(self, record: dict[str, Any]) -> None:
         for index, count in record["bins"]:

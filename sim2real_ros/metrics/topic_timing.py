@@ -112,7 +112,9 @@ class TopicTiming:
         why_no_age = self._why_no_age()
         figures: dict[str, Any] = {
             "count": self.count,
-            "rate": (self._received - 1 + self._overtaken) * SECOND / span if self._received > 1 and span else None,
+            "rate": (self._received - 1 + self._overtaken) * SECOND / span
+            if self._received > 1 and span
+            else None,
             "jitter": self._jitter.summary(),
             "age": None if why_no_age else self._age.summary(),
             "loss": loss,

@@ -34,7 +34,9 @@ class Actuator:
         self._robot = robot
         on_base = [group.type == "base_velocity" for group in contract.actions]
         if not on_base or (any(on_base) and len(on_base) > 1):
-            raise InputError(f"{source}: `actions` needs groups of joints, or a single base_velocity. Mend it.")
+            raise InputError(
+                f"{source}: `actions` needs groups of joints, or a single base_velocity. Mend it."
+            )
         if on_base[0] != robot.takes_twist:
             raise InputError(
                 f"{source}: `actions` gives {'a base velocity' if on_base[0] else 'joint targets'}, but "
@@ -74,7 +76,9 @@ class Actuator:
         names = group.joints or self.names
         outputs = indices_of(names, self.names, f"{where}.joints`", "the contract's `joints`")
         if (self._rows[outputs] >= 0).any():
-            raise InputError(f"{where}` drives a joint that an earlier group drives. Give each group its `joints`.")
+            raise InputError(
+                f"{where}` drives a joint that an earlier group drives. Give each group its `joints`."
+            )
         for key, default in _DEFAULTS.items():
             if (value := getattr(group, key)) is not None:
                 fallback = None if key == "scale" else default

@@ -59,7 +59,9 @@ class Policy:
             raise InputError(f"{self.path}: `chunk.execute` is more than `chunk.length`. Lower it.")
         if gives != width * self._chunk:
             chunked = gives > width and gives % width == 0
-            hint = f"Is it `chunk: {{length: {gives // width}}}`?" if chunked else "List one joint per output."
+            hint = (
+                f"Is it `chunk: {{length: {gives // width}}}`?" if chunked else "List one joint per output."
+            )
             raise InputError(
                 f"{self.path}: `actions` takes {width * self._chunk} values, but "
                 f"{self.network.model_path.name} gives {gives}. {hint}"
@@ -91,7 +93,7 @@ class Policy:
             return self.actuator.with_targets(np.full(len(action), np.nan))
         self._ticks += 1
         memory.last_action = self.actuator.clipped(action)
-        minimum = self.contract.confidence and self.contract.confidence.minimum
+        minimum = self.contract.confidence.minimum if self.contract.confidence else None
         if minimum is not None and not self.confidence >= minimum:
             raise Unobservable(f"confidence {self.confidence:.3g} is below {minimum:g}")
         return self.actuator.command(memory.last_action, state)

@@ -17,14 +17,20 @@ WARM_UP_RUNS = 3
 
 class LoadedNetwork:
     def __init__(
-        self, contract: ContractFile, network: Network, path: Path, context: Callable[[Term, str], TermContext]
+        self,
+        contract: ContractFile,
+        network: Network,
+        path: Path,
+        context: Callable[[Term, str], TermContext],
     ) -> None:
         is_encoder = network is not contract
         prefix = "encoder." if is_encoder else ""
         self._where = f"{path}: {'in `encoder`, ' if is_encoder else ''}"
         self.model_path = beside(path, f"{prefix}model", network.model)
         self.observer = Observer(
-            network, lambda index, spec: context(spec, f"{path}: `{prefix}observations[{index}]`"), self._where
+            network,
+            lambda index, spec: context(spec, f"{path}: `{prefix}observations[{index}]`"),
+            self._where,
         )
         confidence = contract.confidence.output if contract.confidence and not is_encoder else None
         session = open_session(self.model_path, contract.runtime, str(path))

@@ -54,7 +54,9 @@ class Observer:
             offsets.append(_per_value(spec.offset, reader, f"{context.where}: `offset`"))
             if spec.clip and spec.clip[0] >= spec.clip[1]:
                 raise InputError(f"{context.where}: `clip` is an empty range. Write [lowest, highest].")
-            self._columns.append(_Column(spec, reader, slice(self.frame_width, self.frame_width + reader.width)))
+            self._columns.append(
+                _Column(spec, reader, slice(self.frame_width, self.frame_width + reader.width))
+            )
             self.frame_width += reader.width
         if not self._columns or network.history == []:
             raise InputError(f"{where}observations or history is empty. List at least one of each.")
@@ -104,7 +106,10 @@ class Observer:
                 self.slots.append(Slot(name, start, column.reader.width, column.spec.term, age))
                 start += column.reader.width
             gather[name] = np.concatenate(
-                [age * self.frame_width + np.arange(column.span.start, column.span.stop) for column, age in runs]
+                [
+                    age * self.frame_width + np.arange(column.span.start, column.span.stop)
+                    for column, age in runs
+                ]
             )
         return gather
 

@@ -20,11 +20,13 @@ _NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "ten
 def open_session(path: Path, runtime: Runtime, source: str) -> Any:
     # Some builds report usage to their maker; nothing here may leave the site.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime  # noqa: PLC0415
+    import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     if path.suffix in (".pt", ".pth", ".jit"):
-        raise InputError(f"{source}: `model` names {path.name}, a PyTorch file. Convert it with `sim2real import`.")
+        raise InputError(
+            f"{source}: `model` names {path.name}, a PyTorch file. Convert it with `sim2real import`."
+        )
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{path} is larger than the limit of 2 GiB. Is it the right file?")
     available = onnxruntime.get_available_providers()
@@ -40,7 +42,10 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(
-            str(path), options, providers=[(runtime.provider, runtime.provider_options)], enable_fallback=False
+            str(path),
+            options,
+            providers=[(runtime.provider, runtime.provider_options)],
+            enable_fallback=False,
         )
     except Exception as error:
         cause = str(error).rsplit(" : ", 1)[-1].strip().splitlines() or ["no cause given"]
@@ -48,19 +53,25 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
             f"{path} is not a usable ONNX model ({cause[0][:300]}). Is it cut off? Copy or export it again."
         ) from error
     if session.get_providers()[0] != runtime.provider:
-        raise InputError(f"{source}: `runtime.provider` {runtime.provider} failed to start. Check its drivers.")
+        raise InputError(
+            f"{source}: `runtime.provider` {runtime.provider} failed to start. Check its drivers."
+        )
     return session
 
 
 class OnnxModel:
-    def __init__(self, session: Any, network: Network, extra_output: str | None, name: str, where: str) -> None:
+    def __init__(
+        self, session: Any, network: Network, extra_output: str | None, name: str, where: str
+    ) -> None:
         self._session = session
         self._name, self._where = name, where
         self._inputs = {entry.name: entry for entry in session.get_inputs()}
         outputs = [entry.name for entry in session.get_outputs()]
         for entry in self._inputs.values():
             if entry.type not in _NUMBER_TYPES:
-                raise InputError(f"{where}{name} takes `{entry.name}` as {entry.type}. Export it with floats.")
+                raise InputError(
+                    f"{where}{name} takes `{entry.name}` as {entry.type}. Export it with floats."
+                )
         for pair in network.recurrent:
             self._require(pair.input, list(self._inputs), "recurrent.input")
             self._require(pair.output, outputs, "recurrent.output")
@@ -80,7 +91,9 @@ class OnnxModel:
 
     def _require(self, name: str, known: Sequence[str], key: str) -> None:
         if name not in known:
-            raise InputError(f"{self._where}`{key}` is `{name}`, which {self._name} lacks. {suggest(name, known)}")
+            raise InputError(
+                f"{self._where}`{key}` is `{name}`, which {self._name} lacks. {suggest(name, known)}"
+            )
 
     def bind(self, widths: dict[str | None, int], frame_width: int) -> None:
         """Give each of the observer's vectors its input, or say why the two do not fit."""
@@ -90,7 +103,9 @@ class OnnxModel:
                 self._require(name, free, "input")
         unnamed = [name for name in free if name not in widths]
         if None in widths and not unnamed:
-            raise InputError(f"{self._where}{self._name} has no input left for some terms. Give each its `input`.")
+            raise InputError(
+                f"{self._where}{self._name} has no input left for some terms. Give each its `input`."
+            )
         if unfed := unnamed[1 if None in widths else 0 :]:
             raise InputError(
                 f"{self._where}nothing feeds {', '.join(f'`{name}`' for name in unfed)} of {self._name}. If that "
@@ -120,7 +135,11 @@ class OnnxModel:
             problem = f"{self._where}observations add up to {width} values, but {self._name} takes {takes}"
             if takes % frame_width == 0:
                 frames = takes // frame_width
-                hint = f"Is `history: {frames}` missing?" if width == frame_width else f"Set `history: {frames}`."
+                hint = (
+                    f"Is `history: {frames}` missing?"
+                    if width == frame_width
+                    else f"Set `history: {frames}`."
+                )
                 raise InputError(f"{problem} ({frames} \N{MULTIPLICATION SIGN} {frame_width}). {hint}")
             raise InputError(f"{problem}. Compare the terms with those used in training.")
         return tuple(size or 1 for size in shape)

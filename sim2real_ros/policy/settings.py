@@ -31,7 +31,9 @@ class Term(Section, frozen=True, kw_only=True):
     standing_below: Annotated[NonNegative | None, doc("`phase`: zeros under this command norm.")] = None
     values: Annotated[list[float] | None, doc("`constant`: the values.")] = None
     count: Annotated[Count | None, doc("`scan`: beams. `path`: points.")] = None
-    angles: Annotated[tuple[float, float] | None, doc("`scan`: first and last bearing. Default: a circle.")] = None
+    angles: Annotated[
+        tuple[float, float] | None, doc("`scan`: first and last bearing. Default: a circle.")
+    ] = None
     max_range: Annotated[Positive | None, doc("`scan`, `camera`: what no return reads as, m.")] = None
     spacing: Annotated[Positive | None, doc("`path`: metres between points.")] = None
     form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
@@ -59,7 +61,8 @@ class Network(Section, frozen=True, kw_only=True):
         Literal["newest_first", "oldest_first"] | None, doc("Required with a history of frames.")
     ] = None
     history_layout: Annotated[
-        Literal["frame", "term"] | None, doc("Whole frames in turn, or each term's history in turn. Required too.")
+        Literal["frame", "term"] | None,
+        doc("Whole frames in turn, or each term's history in turn. Required too."),
     ] = None
     history_fill: Annotated[Literal["zeros", "first"], doc("The history at the start.")] = "zeros"
     recurrent: Annotated[list[Recurrent], doc("State carried from one inference to the next.")] = []
@@ -68,9 +71,12 @@ class Network(Section, frozen=True, kw_only=True):
 
 
 class Action(Section, frozen=True, kw_only=True):
-    type: Annotated[Literal["position", "velocity", "effort", "base_velocity"], doc("What the values become.")]
+    type: Annotated[
+        Literal["position", "velocity", "effort", "base_velocity"], doc("What the values become.")
+    ]
     joints: Annotated[
-        list[str] | None, doc("The joints of this group. Outputs follow the contract's `joints`. Default: all.")
+        list[str] | None,
+        doc("The joints of this group. Outputs follow the contract's `joints`. Default: all."),
     ] = None
     axes: Annotated[list[Axis] | None, doc("`base_velocity`: which, in order. Default: all.")] = None
     scale: Annotated[PerJoint, doc("Target = offset + scale x action.")] = 1.0

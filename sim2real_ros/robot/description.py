@@ -48,7 +48,9 @@ class Robot:
 
     def model_path(self) -> Path:
         if self.settings.model is None:
-            raise InputError(f"{self.where('model')} is missing, and simulation needs it. Name a URDF or SDF.")
+            raise InputError(
+                f"{self.where('model')} is missing, and simulation needs it. Name a URDF or SDF."
+            )
         return beside(self.path, "model", self.settings.model)
 
     def topic(self, role: str) -> str | None:
@@ -111,7 +113,9 @@ class Robot:
             raise InputError(f"{self.where('joints')} has {len(self.joints)} joints. List 1 to {MAX_JOINTS}.")
         for name, joint in settings.joints.items():
             if joint.position and joint.position[0] >= joint.position[1]:
-                raise InputError(f"{self.where(f'joints.{name}.position')} is empty. Write [lowest, highest].")
+                raise InputError(
+                    f"{self.where(f'joints.{name}.position')} is empty. Write [lowest, highest]."
+                )
         for role, topic in msgspec.structs.asdict(settings.topics).items():
             if topic is not None and not ROS_NAME.fullmatch(topic):
                 raise InputError(
@@ -119,15 +123,25 @@ class Robot:
                     "Use letters, digits, `_` and `/`."
                 )
             if role not in ("command", "operator") and topic == settings.topics.command:
-                raise InputError(f"{self.where(f'topics.{role}')} is also the command topic. Give each its own.")
+                raise InputError(
+                    f"{self.where(f'topics.{role}')} is also the command topic. Give each its own."
+                )
         if self.takes_twist and settings.limits.base_velocity is None:
-            raise InputError(f"{self.where('limits.base_velocity')} is missing. Add the largest [vx, vy, wz].")
+            raise InputError(
+                f"{self.where('limits.base_velocity')} is missing. Add the largest [vx, vy, wz]."
+            )
         if settings.command.type == "float_array" and settings.command.interface is None:
-            raise InputError(f"{self.where('command.interface')} is missing. Add position, velocity or effort.")
+            raise InputError(
+                f"{self.where('command.interface')} is missing. Add position, velocity or effort."
+            )
         if settings.envelope.tilt and settings.fall.tilt and settings.envelope.tilt >= settings.fall.tilt:
-            raise InputError(f"{self.where('envelope.tilt')} is not below `fall.tilt`, so it acts too late. Lower it.")
+            raise InputError(
+                f"{self.where('envelope.tilt')} is not below `fall.tilt`, so it acts too late. Lower it."
+            )
         if settings.canary.steps is not None and not any(step.share for step in settings.canary.steps):
-            raise InputError(f"{self.where('canary.steps')} never lets the candidate drive. Add a share above 0.")
+            raise InputError(
+                f"{self.where('canary.steps')} never lets the candidate drive. Add a share above 0."
+            )
         if drive := settings.simulation.drive:
             indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
 
@@ -142,7 +156,9 @@ class Robot:
                     f"{list(joint.position)}. Correct one of them."
                 )
             if self.takes_gains and self.start_kp[index] == 0:
-                raise InputError(f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it.")
+                raise InputError(
+                    f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it."
+                )
 
 
 def load_robot(reference: str | Path) -> Robot:

@@ -13,7 +13,9 @@ def as_driven(command: Command, robot: Robot) -> Command:
     driven = command.copy()
     settings = robot.settings.command
     if settings.type == "float_array":
-        kept = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}[settings.interface or "position"]
+        kept = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}[
+            settings.interface or "position"
+        ]
         driven[[row for row in (POSITION, VELOCITY, EFFORT) if row != kept]] = 0.0
     driven[KP], driven[KD] = robot.driver_kp, robot.driver_kd
     return driven

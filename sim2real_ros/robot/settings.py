@@ -5,11 +5,15 @@ from typing import Annotated, Any, Literal
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, Vector, doc
 from sim2real_ros.robot.joints import PerJoint
 
-CommandType = Literal["joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"]
+CommandType = Literal[
+    "joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"
+]
 
 
 class JointLimits(Section, frozen=True, kw_only=True):
-    position: Annotated[tuple[float, float] | None, doc("Range of motion, rad or m. None for a wheel.")] = None
+    position: Annotated[tuple[float, float] | None, doc("Range of motion, rad or m. None for a wheel.")] = (
+        None
+    )
     velocity: Annotated[Positive | None, doc("Largest velocity target.")] = None
     effort: Annotated[Positive | None, doc("Largest effort target; simulated motors saturate here.")] = None
 
@@ -20,12 +24,16 @@ class Topics(Section, frozen=True, kw_only=True):
     odom: Annotated[str, doc("nav_msgs/Odometry.")] = "odom"
     scan: Annotated[str, doc("sensor_msgs/LaserScan.")] = "scan"
     camera: Annotated[str, doc("sensor_msgs/Image.")] = "camera/image_raw"
-    pose: Annotated[str | None, doc("PoseStamped of the base in the goal's frame. Default: from odom.")] = None
+    pose: Annotated[str | None, doc("PoseStamped of the base in the goal's frame. Default: from odom.")] = (
+        None
+    )
     goal: Annotated[str, doc("geometry_msgs/PoseStamped.")] = "goal_pose"
     path: Annotated[str, doc("nav_msgs/Path.")] = "plan"
     operator: Annotated[str, doc("What the operator asks for: Twist or TwistStamped.")] = "cmd_vel"
     command: Annotated[str, doc("What the robot is told, in the form of `command.type`.")] = "robot_command"
-    incumbent: Annotated[str, doc("Where an outside incumbent is remapped in a canary.")] = "incumbent/cmd_vel"
+    incumbent: Annotated[str, doc("Where an outside incumbent is remapped in a canary.")] = (
+        "incumbent/cmd_vel"
+    )
 
 
 class Imu(Section, frozen=True, kw_only=True):
@@ -33,7 +41,9 @@ class Imu(Section, frozen=True, kw_only=True):
     quaternion_order: Annotated[
         Literal["xyzw", "wxyz"], doc("`wxyz` for a driver that puts w into the message's x field.")
     ] = "xyzw"
-    gyro_frame: Annotated[Literal["sensor", "base", "world"], doc("The frame of angular velocity.")] = "sensor"
+    gyro_frame: Annotated[Literal["sensor", "base", "world"], doc("The frame of angular velocity.")] = (
+        "sensor"
+    )
 
 
 class Odometry(Section, frozen=True, kw_only=True):
@@ -48,9 +58,12 @@ class Lidar(Section, frozen=True, kw_only=True):
 class Commanding(Section, frozen=True, kw_only=True):
     type: Annotated[CommandType, doc("The message on the command topic.")] = "joint_targets"
     interface: Annotated[
-        Literal["position", "velocity", "effort"] | None, doc("What a `float_array` holds, in `joints` order.")
+        Literal["position", "velocity", "effort"] | None,
+        doc("What a `float_array` holds, in `joints` order."),
     ] = None
-    timeout: Annotated[Positive | None, doc("Seconds of silence after which the driver stops by itself.")] = None
+    timeout: Annotated[Positive | None, doc("Seconds of silence after which the driver stops by itself.")] = (
+        None
+    )
     kp: Annotated[PerJoint | None, doc("The driver's own stiffness, where the message has no gains.")] = None
     kd: Annotated[PerJoint | None, doc("The driver's own damping, where the message has no gains.")] = None
 
@@ -101,7 +114,9 @@ class Timing(Section, frozen=True, kw_only=True):
         Literal["joint_states", "imu", "odom", "scan"] | None,
         doc("The sensor that starts a tick. Default: joint_states, or odom for a twist."),
     ] = None
-    deadline: Annotated[Positive | None, doc("Seconds from observation to command. Default: 0.8 period.")] = None
+    deadline: Annotated[Positive | None, doc("Seconds from observation to command. Default: 0.8 period.")] = (
+        None
+    )
     missed_deadlines: Annotated[Count, doc("The candidate's misses in a row that roll it back.")] = 3
     incumbent_missed_deadlines: Annotated[Count, doc("The incumbent's that stop the robot.")] = 5
     sensor_timeout: Annotated[Positive, doc("Seconds until joint states and IMU are stale.")] = 0.1

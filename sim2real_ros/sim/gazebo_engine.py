@@ -29,7 +29,9 @@ class GazeboEngine:
         self._gazebo = gazebo()
         self._robot = robot
         self._start_position = start_position
-        self._implicit = robot.per_joint(robot.settings.simulation.joint_damping, "simulation.joint_damping", 0.0)
+        self._implicit = robot.per_joint(
+            robot.settings.simulation.joint_damping, "simulation.joint_damping", 0.0
+        )
         self._ecm: Any = None
         self._base: Any = None
         self._joints: list[Any] = []
@@ -49,7 +51,9 @@ class GazeboEngine:
             self._keep_our_signals()
             self._run(1)
         if self._base is None:
-            raise InputError(f"Gazebo could not load {robot.model_path()} in its world. Its messages are above.")
+            raise InputError(
+                f"Gazebo could not load {robot.model_path()} in its world. Its messages are above."
+            )
         self.version = self._gazebo.version()
 
     def _keep_our_signals(self) -> None:
@@ -78,7 +82,9 @@ class GazeboEngine:
         for joint_name, position in zip(self._robot.joints, self._start_position.tolist(), strict=True):
             joint = sim.Joint(model.joint_by_name(ecm, joint_name))
             if not joint.valid(ecm):
-                raise InputError(f"Gazebo dropped the joint `{joint_name}`. Give its link a mass and an inertia.")
+                raise InputError(
+                    f"Gazebo dropped the joint `{joint_name}`. Give its link a mass and an inertia."
+                )
             joint.enable_position_check(ecm, True)
             joint.enable_velocity_check(ecm, True)
             joint.reset_position(ecm, [position])
@@ -94,7 +100,7 @@ class GazeboEngine:
             efforts = self._efforts
             for index, (joint, constant, kp, kd, limit) in enumerate(self._motors):
                 effort = constant - kp * joint.position(ecm)[0] - kd * joint.velocity(ecm)[0]
-                effort = efforts[index] = limit if effort > limit else -limit if effort < -limit else effort
+                effort = efforts[index] = limit if effort > limit else max(effort, -limit)
                 joint.set_force(ecm, [effort])
             if self._push is not None:
                 self._base.add_world_force(ecm, self._push)

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import os
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import InputError
@@ -25,7 +26,7 @@ class Gazebo(NamedTuple):
 
     def version(self) -> str:
         """The release, with the exact version where the loaded library's file name gives it."""
-        with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+        with Path("/proc/self/maps").open(encoding="utf-8", errors="replace") as maps:
             for line in maps:
                 for library in _LIBRARIES:
                     if library in line:
@@ -40,7 +41,7 @@ def installed_release() -> str:
             if all(importlib.util.find_spec(module) for module in modules):
                 return release
     raise InputError(
-        "Gazebo's Python bindings were not found (gz.sim, gz.math and sdformat, of Harmonic, Ionic or Jetty). "
+        "Gazebo's Python bindings were not found (gz.sim, gz.math, sdformat; Harmonic, Ionic or Jetty). "
         "Install them, or use ./run, which does; `--plant external` needs none."
     )
 
@@ -59,4 +60,6 @@ def gazebo() -> Gazebo:
         math_module = importlib.import_module(math)
         return Gazebo(release, importlib.import_module(sim), math_module, importlib.import_module(sdformat))
     except ImportError as error:
-        raise InputError(f"Gazebo {release} is installed but does not load: {error}. Reinstall it.") from error
+        raise InputError(
+            f"Gazebo {release} is installed but does not load: {error}. Reinstall it."
+        ) from error

@@ -16,8 +16,8 @@ _NOT_PHYSICS = ("visual", "plugin", "sensor", "transmission", "ros2_control", "m
 
 def _expand_xacro(path: Path, root: Element) -> Element:
     try:
-        import xacro  # noqa: PLC0415
-        import xacro.substitution_args  # noqa: PLC0415
+        import xacro
+        import xacro.substitution_args
     except ImportError as error:
         raise InputError(f"{path} is a xacro file, and xacro is not installed. Install it.") from error
 
@@ -50,7 +50,9 @@ def _resolve_meshes(root: Element, path: Path) -> None:
             uri = mesh.get("filename") or mesh.findtext("uri") or ""
             found = find_resource(uri, path)
             if found is None or not found.is_file():
-                log.warning("%s: dropped a collision of `%s`: %s was not found", path.name, link.get("name"), uri)
+                log.warning(
+                    "%s: dropped a collision of `%s`: %s was not found", path.name, link.get("name"), uri
+                )
                 link.remove(collision)
             elif (element := mesh.find("uri")) is not None:
                 element.text = str(found)
@@ -64,7 +66,9 @@ def read_model(path: Path) -> Element:
     if any(element.tag.startswith("xacro:") for element in root.iter()):
         root = _expand_xacro(path, root)
     if root.tag not in ("robot", "sdf") or (root.tag == "sdf" and len(root.findall("model")) != 1):
-        raise InputError(f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF model.")
+        raise InputError(
+            f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF model."
+        )
     remove_all(root, *_NOT_PHYSICS)
     _resolve_meshes(root, path)
     for uri in root.findall(".//include/uri"):
@@ -82,10 +86,14 @@ def check_fit(robot: Robot, model: Element) -> None:
     movable = [joint.get("name", "") for joint in body.findall("joint") if joint.get("type") != "fixed"]
     for joint in robot.joints:
         if joint not in movable:
-            raise InputError(f"{robot.where(f'joints.{joint}')} is no movable joint of {name}. {suggest(joint, movable)}")
+            raise InputError(
+                f"{robot.where(f'joints.{joint}')} is no movable joint of {name}. {suggest(joint, movable)}"
+            )
     links = [link.get("name", "") for link in body.findall("link")]
     base = robot.settings.base_link
     if base and base not in links:
-        raise InputError(f"{robot.where('base_link')} is `{base}`, which {name} lacks. {suggest(base, links)}")
+        raise InputError(
+            f"{robot.where('base_link')} is `{base}`, which {name} lacks. {suggest(base, links)}"
+        )
     if robot.takes_twist and robot.settings.simulation.drive is None:
         raise InputError(f"{robot.where('simulation.drive')} is missing. Say which wheels a twist turns.")

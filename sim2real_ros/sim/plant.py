@@ -28,7 +28,9 @@ AFTER_A_FALL = SECOND // 5
 class Plant:
     """It stands frozen in its start state until `release`; `time` counts from then."""
 
-    def __init__(self, robot: Robot, scenario: Scenario, seed: int, period: int, folds_link: bool = True) -> None:
+    def __init__(
+        self, robot: Robot, scenario: Scenario, seed: int, period: int, folds_link: bool = True
+    ) -> None:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
         self._perturbations = scenario.perturbations

@@ -44,7 +44,11 @@ def find_resource(uri: str, owner: Path) -> Path | None:
 def require_resource(uri: str, owner: Path) -> Path:
     path = find_resource(uri, owner)
     if path is None and uri.strip().startswith("http"):
-        raise InputError(f"{owner} includes {uri}, and nothing is downloaded here. Save it and give its path.")
+        raise InputError(
+            f"{owner} includes {uri}, and nothing is downloaded here. Save it and give its path."
+        )
     if path is None:
-        raise InputError(f"{owner} includes {uri}, which was not found. Add its folder to GZ_SIM_RESOURCE_PATH.")
+        raise InputError(
+            f"{owner} includes {uri}, which was not found. Add its folder to GZ_SIM_RESOURCE_PATH."
+        )
     return path

@@ -99,4 +99,6 @@ def with_settings(scenario: Scenario, assignments: Sequence[str]) -> Scenario:
             changes[name] = msgspec.convert(float(value), known[name])
         except msgspec.ValidationError as error:
             raise InputError(f"--set {assignment}: {str(error).replace('`float`', 'a number')}.") from error
-    return msgspec.structs.replace(scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **changes))
+    return msgspec.structs.replace(
+        scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **changes)
+    )

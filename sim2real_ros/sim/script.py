@@ -19,8 +19,12 @@ class Script:
         force, interval, time = scenario.perturbations.push_force, scenario.perturbations.push_interval, 0.0
         while force and (time := time + interval * random.uniform(0.5, 1.5)) < (scenario.duration or 0):
             direction = random.uniform(0, math.tau)
-            pushes.append((time, _RANDOM_PUSH_SECONDS, (force * math.cos(direction), force * math.sin(direction), 0)))
-        self._pushes = sorted((nanoseconds(start), nanoseconds(start + span), push) for start, span, push in pushes)
+            pushes.append(
+                (time, _RANDOM_PUSH_SECONDS, (force * math.cos(direction), force * math.sin(direction), 0))
+            )
+        self._pushes = sorted(
+            (nanoseconds(start), nanoseconds(start + span), push) for start, span, push in pushes
+        )
 
     def operator(self, now: int) -> Vector:
         now = now % self._repeat if self._repeat else now

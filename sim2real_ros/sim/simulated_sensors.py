@@ -33,7 +33,9 @@ def exact_state(truth: Truth, operator: Vector) -> RobotState:
 
 
 class SimulatedSensors:
-    def __init__(self, robot: Robot, noise_factor: float, random: np.random.Generator, seconds: float) -> None:
+    def __init__(
+        self, robot: Robot, noise_factor: float, random: np.random.Generator, seconds: float
+    ) -> None:
         self._robot = robot
         self._random = random
         self._seconds = seconds
@@ -63,7 +65,9 @@ class SimulatedSensors:
     def _imu(self, truth: Truth, q: rotations.Quaternion, spin: Vector, stamp: int) -> ImuSample:
         settings = self._robot.settings.imu
         before, self._last_velocity = self._last_velocity or truth.linear_velocity, truth.linear_velocity
-        x, y, z = ((now - then) / self._seconds for now, then in zip(truth.linear_velocity, before, strict=True))
+        x, y, z = (
+            (now - then) / self._seconds for now, then in zip(truth.linear_velocity, before, strict=True)
+        )
         mounted = rotations.multiply(q, self._mount)
         acceleration = rotations.unrotate(mounted, (x, y, z + _GRAVITY))
         if settings.gyro_frame != "base":

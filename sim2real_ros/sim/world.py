@@ -43,7 +43,9 @@ def _as_sdf(model: Element, path: Path) -> Element:
         root.load_sdf_string(to_text(model))
     except Exception as error:
         cause = " ".join(str(error).split())[:400]
-        raise InputError(f"{path}: Gazebo cannot read this model ({cause}). Try `check_urdf` on it.") from error
+        raise InputError(
+            f"{path}: Gazebo cannot read this model ({cause}). Try `check_urdf` on it."
+        ) from error
     return parse_xml(root.to_string(), path).findall("model")[0]
 
 

@@ -22,7 +22,9 @@ QUANTITIES: dict[str, tuple[str, Callable[[RobotState], float]]] = {
 class EnvelopeCheck:
     def __init__(self, envelope: Envelope) -> None:
         self._limits = [
-            (name, measure, limit) for name, (_, measure) in QUANTITIES.items() if (limit := getattr(envelope, name))
+            (name, measure, limit)
+            for name, (_, measure) in QUANTITIES.items()
+            if (limit := getattr(envelope, name))
         ]
         self.sensors = frozenset(QUANTITIES[name][0] for name, _, _ in self._limits)
 
@@ -31,5 +33,7 @@ class EnvelopeCheck:
             value = measure(state)
             # What cannot be measured is not known to be inside.
             if not value <= limit:
-                return Event("left_envelope", name if math.isfinite(value) else f"{name} is {value}", value, limit)
+                return Event(
+                    "left_envelope", name if math.isfinite(value) else f"{name} is {value}", value, limit
+                )
         return None

@@ -38,4 +38,9 @@ class Schedule:
 
     def record(self) -> dict[str, Any]:
         share = self._steps[self._step].share
-        return {"step": self._step + 1, "steps": len(self._steps), "share": share, "completed": self.completed}
+        return {
+            "step": self._step + 1,
+            "steps": len(self._steps),
+            "share": share,
+            "completed": self.completed,
+        }

@@ -28,7 +28,9 @@ LONGEST_TICK = SECOND // 2
 
 
 class Supervisor:
-    def __init__(self, robot: Robot, period: int, has_candidate: bool, outside_incumbent: bool = False) -> None:
+    def __init__(
+        self, robot: Robot, period: int, has_candidate: bool, outside_incumbent: bool = False
+    ) -> None:
         self._robot = robot
         self._period = period
         self._outside = outside_incumbent
@@ -42,7 +44,10 @@ class Supervisor:
         self.sensors |= {"imu"} if self._fall.tilt else set()
         self.sensors |= set() if robot.takes_twist else {"joint_states"}
         timing = robot.settings.timing
-        self._allowed_misses = {CANDIDATE: timing.missed_deadlines, INCUMBENT: timing.incumbent_missed_deadlines}
+        self._allowed_misses = {
+            CANDIDATE: timing.missed_deadlines,
+            INCUMBENT: timing.incumbent_missed_deadlines,
+        }
         self._misses = {CANDIDATE: 0, INCUMBENT: 0}
         self._joined: set[str] = set()
         self._notes: dict[str, str] = {}
@@ -153,7 +158,9 @@ class Supervisor:
             self._misses[role] = 0 if self._offers.get(role) is not None else self._misses[role] + 1
             misses, allowed = self._misses[role], self._allowed_misses[role]
             if self.authority.phase == DRIVING and role in self._joined and misses >= allowed:
-                self.report(Event(f"{role}_missed_deadlines", self._notes.get(role, "in a row"), misses, allowed))
+                self.report(
+                    Event(f"{role}_missed_deadlines", self._notes.get(role, "in a row"), misses, allowed)
+                )
         return self._decide(final=True)
 
     def pass_through(self, stamp: int, command: Command | None) -> Applied | None:

@@ -1,0 +1,70 @@
+"""The `sim2real` command."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+
+from sim2real_ros import __version__
+from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
+
+# Each verb's module, which has `add_arguments(parser)` and `run(arguments)`, and its line of help.
+VERBS = {
+    "demo": ("demo", "take three policies for the embedded robot through the four stages"),
+    "run": ("run", "run one stage: sim, hil, shadow or canary"),
+    "status": ("control", "show who drives, and why a rollback or a stop happened"),
+    "arm": ("control", "bring the robot to its start pose and let it drive"),
+    "stop": ("control", "stop the robot"),
+    "rollback": ("control", "give authority back to the incumbent for good"),
+}
+
+
+def _parser(wanted: str | None, program: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=program,
+        description="The release pipeline for learned robot policies.",
+        epilog="Exit status: 0 pass, 1 fail, 2 bad input or set-up, 3 inconclusive.",
+    )
+    parser.add_argument("--version", action="version", version=f"sim2real_ros {__version__}")
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    for verb, (name, summary) in VERBS.items():
+        # No abbreviations: a script that used one would break when a flag is added.
+        verb_parser = verbs.add_parser(verb, help=summary, description=summary, allow_abbrev=False)
+        # Only the verb in use is imported, so that `stop` starts fast and needs no simulator.
+        if verb == wanted:
+            module = importlib.import_module(f"sim2real_ros.cli.{name}")
+            module.add_arguments(verb_parser)
+            verb_parser.set_defaults(run=module.run)
+    return parser
+
+
+def _terminate(number: int, _frame: FrameType | None) -> None:
+    raise SystemExit(128 + number)
+
+
+def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    logging.basicConfig(format="sim2real: %(levelname)s: %(message)s", level=logging.WARNING)
+    before = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        arguments = _parser(words[0] if words else None, program).parse_args(words)
+        return int(arguments.run(arguments))
+    except InputError as error:
+        print(f"sim2real: {error}", file=sys.stderr)
+        return BAD_INPUT_STATUS
+    except KeyboardInterrupt:
+        print("sim2real: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
