@@ -47,8 +47,8 @@ class Motion:
         self._timed = self._distance = self._squared_error = 0.0
         self._series = Series("tilt", "speed", "asked", "x", "y")
 
-    def add(self, stamp: int, state: RobotState, driven: bool) -> None:
-        """`driven` says whether a policy had authority; only such time counts."""
+    def add(self, stamp: int, state: RobotState, driven: bool, answerable: bool = False) -> None:
+        """Only time in which a policy had authority counts, and falls then or while it is `answerable`."""
         elapsed = 0 if self._first_stamp is None else min(max(stamp - self._stamp, 0), WINDOW)
         self._first_stamp = self._first_stamp or stamp
         self._stamp = stamp
@@ -56,7 +56,7 @@ class Motion:
         forward, left = ground_velocity(state)
         self._series.add(stamp, tilt, forward, state.operator[0], state.pose[0], state.pose[1])
         fall = fall_in(state, self._rule)
-        if driven and fall and not self._down and len(self.falls) < 1000:
+        if (driven or answerable) and fall and not self._down and len(self.falls) < 1000:
             self.falls.append({"stamp": stamp, "quantity": fall[0], "value": fall[1], "limit": fall[2]})
         self._down = fall is not None
         if not driven:

@@ -4,8 +4,11 @@ A joint command is a 5 x joints array, in the robot file's joint order, whose ro
 A base command is the array (vx, vy, wz).
 """
 
+import math
 from typing import NamedTuple
 
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.joints import Array
 
 POSITION, VELOCITY, EFFORT, KP, KD = range(5)
@@ -41,3 +44,16 @@ def implied_effort(command: Command, position: Array, velocity: Array) -> Array:
         command[KP] * (command[POSITION] - position) + command[KD] * (command[VELOCITY] - velocity)
     ) + command[EFFORT]
     return effort
+
+
+def parse_velocity(text: str, where: str) -> Vector | None:
+    """Read `VX,VY,WZ`; empty text is no velocity."""
+    if not text.strip():
+        return None
+    try:
+        vx, vy, wz = map(float, text.strip("[]() ").replace(",", " ").replace(";", " ").split())
+    except ValueError:
+        vx = vy = wz = math.nan
+    if not abs(vx) + abs(vy) + abs(wz) < 1e6:
+        raise InputError(f"`{where}` is `{text}`. Give three numbers VX,VY,WZ in m/s and rad/s, as in 0.5,0,0.")
+    return (vx, vy, wz)

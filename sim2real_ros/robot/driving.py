@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
+
+
+def carried_rows(robot: Robot) -> tuple[int, ...]:
+    """Which of position, velocity and effort the robot's command message holds."""
+    settings = robot.settings.command
+    if robot.takes_gains or (settings.type == "joint_state" and settings.interface is None):
+        return (POSITION, VELOCITY, EFFORT)
+    return (ROWS.index(settings.interface or "position"),)
 
 
 def as_driven(command: Command, robot: Robot) -> Command:
@@ -11,12 +19,7 @@ def as_driven(command: Command, robot: Robot) -> Command:
     if robot.takes_twist or robot.takes_gains:
         return command
     driven = command.copy()
-    settings = robot.settings.command
-    if settings.type == "float_array":
-        kept = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}[
-            settings.interface or "position"
-        ]
-        driven[[row for row in (POSITION, VELOCITY, EFFORT) if row != kept]] = 0.0
+    driven[[row for row in (POSITION, VELOCITY, EFFORT) if row not in carried_rows(robot)]] = 0.0
     driven[KP], driven[KD] = robot.driver_kp, robot.driver_kd
     return driven
 

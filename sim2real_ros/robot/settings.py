@@ -59,7 +59,7 @@ class Commanding(Section, frozen=True, kw_only=True):
     type: Annotated[CommandType, doc("The message on the command topic.")] = "joint_targets"
     interface: Annotated[
         Literal["position", "velocity", "effort"] | None,
-        doc("What a `float_array` holds, in `joints` order."),
+        doc("The one target that a message without gains holds. A trajectory's default is position."),
     ] = None
     timeout: Annotated[Positive | None, doc("Seconds of silence after which the driver stops by itself.")] = (
         None

@@ -11,6 +11,7 @@ from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import Sample, TwistSample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.sim.engine import Engine
@@ -87,6 +88,7 @@ class Plant:
 
     def receive(self, command: Command, arrival: int, observed: int | None) -> None:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
+        command = as_driven(command, self._robot)
         self._trace.update(command.tobytes())
         perturbations = self._perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0

@@ -1,0 +1,175 @@
+"""The messages of the control path as bytes. Building rclpy's objects would cost more than inference.
+
+Decoders raise `Malformed`. The tests hold every function here against rclpy's own serialization.
+"""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, TwistSample
+from sim2real_ros.robot.time import SECOND
+
+Malformed = struct.error
+LITTLE_ENDIAN = b"\0\1\0\0"
+_STAMP = struct.Struct("<iI")
+_COUNT = struct.Struct("<I")
+_AFTER_STAMP = 12
+_IMU = struct.Struct("<4dd64x3d72x3d72x")
+_ODOMETRY = struct.Struct("<7d288x6d288x")
+_TWIST = struct.Struct("<6d")
+_NOTHING = np.zeros(0)
+_MAX_PREAMBLES = 8
+
+
+def _aligned(offset: int, size: int) -> int:
+    # Alignment counts from the end of the four bytes that name the encoding.
+    return offset + -(offset - 4) % size
+
+
+def _read_string(data: bytes, offset: int) -> tuple[str, int]:
+    start = _aligned(offset, 4) + 4
+    (length,) = _COUNT.unpack_from(data, start - 4)
+    if start + length > len(data):
+        raise Malformed("a string runs past the end")
+    return data[start : start + length - 1].decode(errors="replace"), start + length
+
+
+def _with_strings(data: bytes, *texts: str) -> bytes:
+    for text in texts:
+        encoded = text.encode(errors="replace").replace(b"\0", b" ") + b"\0"
+        data += bytes(-len(data) % 4) + _COUNT.pack(len(encoded)) + encoded
+    return data
+
+
+def _stamped(stamp: int) -> bytes:
+    return LITTLE_ENDIAN + _STAMP.pack(*divmod(stamp, SECOND))
+
+
+def _before_doubles(stamp: int, *texts: str) -> bytes:
+    data = _with_strings(_stamped(stamp), *texts)
+    return data.ljust(_aligned(len(data), 8), b"\0")
+
+
+def read_stamp(data: bytes) -> int:
+    """Of any message that starts with a header."""
+    seconds, nanoseconds = _STAMP.unpack_from(data, 4)
+    return int(seconds * SECOND + nanoseconds)
+
+
+def read_header(data: bytes) -> tuple[int, str]:
+    return read_stamp(data), _read_string(data, _AFTER_STAMP)[0]
+
+
+def write_header(stamp: int, frame: str) -> bytes:
+    return _with_strings(_stamped(stamp), frame)
+
+
+class _Preamble(NamedTuple):
+    data: bytes
+    frame: str
+    names: tuple[str, ...]
+
+
+class JointStateReader:
+    """Remembers the names that it has parsed, as a publisher sends the same ones every time."""
+
+    def __init__(self) -> None:
+        self._known: list[_Preamble] = []
+        self.frame = ""
+
+    def _preamble(self, data: bytes) -> _Preamble:
+        for preamble in self._known:
+            if data.startswith(preamble.data, _AFTER_STAMP):
+                return preamble
+        frame, offset = _read_string(data, _AFTER_STAMP)
+        offset = _aligned(offset, 4) + 4
+        names = []
+        for _ in range(_COUNT.unpack_from(data, offset - 4)[0]):
+            name, offset = _read_string(data, offset)
+            names.append(name)
+        preamble = _Preamble(data[_AFTER_STAMP:offset], frame, tuple(names))
+        self._known = [preamble, *self._known[:_MAX_PREAMBLES]]
+        return preamble
+
+    def __call__(self, data: bytes) -> JointSample:
+        preamble = self._preamble(data)
+        self.frame = preamble.frame
+        offset = _aligned(_AFTER_STAMP + len(preamble.data), 4)
+        arrays = []
+        for _ in range(3):
+            (count,) = _COUNT.unpack_from(data, offset)
+            offset = _aligned(offset + 4, 8) if count else offset + 4
+            if offset + 8 * count > len(data):
+                raise Malformed("an array runs past the end")
+            arrays.append(np.frombuffer(data, "<f8", count, offset) if count else _NOTHING)
+            offset += 8 * count
+        return JointSample(read_stamp(data), preamble.names, *arrays)
+
+
+class JointStateWriter:
+    def __init__(self, names: Sequence[str], frame: str = "") -> None:
+        header = write_header(0, frame)
+        data = _with_strings(header + bytes(-len(header) % 4) + _COUNT.pack(len(names)), *names)
+        self._preamble = (data + bytes(-len(data) % 4))[_AFTER_STAMP:]
+
+    def __call__(self, stamp: int, *arrays: Array) -> bytes:
+        """`arrays` are position, velocity and effort; without them all three are empty."""
+        data = _stamped(stamp) + self._preamble
+        for values in arrays or (_NOTHING,) * 3:
+            data += _COUNT.pack(values.size)
+            if values.size:
+                data += bytes(-(len(data) - 4) % 8) + values.tobytes()
+        return data
+
+
+def read_imu(data: bytes) -> ImuSample:
+    values = _IMU.unpack_from(data, _aligned(_read_string(data, _AFTER_STAMP)[1], 8))
+    # REP 145: a covariance of -1 says that the IMU gives no orientation.
+    orientation = (math.nan,) * 4 if values[4] == -1 else values[:4]
+    return ImuSample(read_stamp(data), orientation, values[5:8], values[8:])
+
+
+def write_imu(sample: ImuSample) -> bytes:
+    return _before_doubles(sample.stamp, "imu_link") + _IMU.pack(
+        *sample.orientation, 0.0, *sample.angular_velocity, *sample.linear_acceleration
+    )
+
+
+def read_odometry(data: bytes) -> OdomSample:
+    frame, offset = _read_string(data, _AFTER_STAMP)
+    values = _ODOMETRY.unpack_from(data, _aligned(_read_string(data, offset)[1], 8))
+    return OdomSample(read_stamp(data), values[:3], values[3:7], values[7:10], values[10:], frame)
+
+
+def write_odometry(sample: OdomSample) -> bytes:
+    return _before_doubles(sample.stamp, sample.frame, "base_link") + _ODOMETRY.pack(
+        *sample.position, *sample.orientation, *sample.linear_velocity, *sample.angular_velocity
+    )
+
+
+def read_twist(data: bytes) -> TwistSample:
+    vx, vy, _, _, _, wz = _TWIST.unpack_from(data, 4)
+    return TwistSample(0, (vx, vy, wz))
+
+
+def write_twist(sample: TwistSample) -> bytes:
+    vx, vy, wz = sample.velocity
+    return LITTLE_ENDIAN + _TWIST.pack(vx, vy, 0.0, 0.0, 0.0, wz)
+
+
+def read_twist_stamped(data: bytes) -> TwistSample:
+    vx, vy, _, _, _, wz = _TWIST.unpack_from(data, _aligned(_read_string(data, _AFTER_STAMP)[1], 8))
+    return TwistSample(read_stamp(data), (vx, vy, wz))
+
+
+def write_twist_stamped(sample: TwistSample) -> bytes:
+    return _before_doubles(sample.stamp, "base_link") + write_twist(sample)[4:]
+
+
+def write_clock(stamp: int) -> bytes:
+    return _stamped(stamp)

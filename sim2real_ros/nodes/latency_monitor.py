@@ -1,0 +1,146 @@
+"""Timing of topics and of the control loop, and the load on this computer."""
+
+import json
+import sys
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from sim2real_ros.loop.barrier import APPLIED, Barrier
+from sim2real_ros.loop.monitor import Monitor
+from sim2real_ros.metrics.host import HostLoad
+from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, hear_applied, hear_proposals, tick_acknowledger
+from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
+from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.nodes.topic_watch import TopicWatch
+from sim2real_ros.robot.commands import Applied, Proposal
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.time import SECOND
+
+# Often enough that a queue of 100 holds a topic of 4 kHz.
+_BATCH = SECOND // 40
+
+
+class LatencyMonitor(StageNode):
+    NAME = "latency_monitor"
+    PARAMETERS = INCUMBENT_SOURCE | {
+        "robot": Parameter("", "The robot file, or a shipped name. Without one, only `topics` are watched."),
+        "sensors": Parameter([""], "The robot's sensors to watch, by their keys under `topics`."),
+        "roles": Parameter([""], "Whose proposals to watch: incumbent, candidate."),
+        "topics": Parameter([""], "Any other topics to watch."),
+    }
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        self._watch = TopicWatch(self, filter(None, settings["topics"]))
+        self._host = HostLoad()
+        self._sample_host_at = 0
+        self._alarm = ""
+        self._first_alarm = ""
+        self._alarms = node.create_publisher(String, ALARM_TOPIC, qos.RELIABLE)
+        self._roles = [role for role in settings["roles"] if role]
+        self._barrier = Barrier([APPLIED], self._roles, self.hang_timeout)
+        self._plant: Any = None
+        self._monitor = self._watch_loop(self.load_robot(settings)) if settings["robot"] else None
+
+    def _watch_loop(self, robot: Robot) -> Monitor:
+        sensors = sorted({robot.pace, *filter(None, self.settings["sensors"])})
+        monitor = Monitor(robot, self.period, sensors, self._roles, self.settings["outside_incumbent"])
+        if self.lockstep:
+            self._acknowledge = tick_acknowledger(self)
+            hear_proposals(self, robot, self._roles, self._collect)
+            hear_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
+            return monitor
+
+        def listen(sensor: str, topic: str) -> None:
+            def handle(data: bytes, arrival: int) -> None:
+                monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, self.ros_time(arrival))
+
+            self.loop.listen(SENSOR_TYPES[sensor], topic, handle, qos.BEST_EFFORT, wakes=False)
+
+        def on_proposal(role: str, proposal: Proposal, arrival: int) -> None:
+            monitor.on_proposal(role, proposal.stamp, arrival, self.ros_time(arrival))
+
+        # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
+        for sensor, topic in monitor.sensor_topics.items():
+            listen(sensor, topic)
+        hear_proposals(self, robot, self._roles, on_proposal, wakes=False)
+        hear_applied(self, robot, monitor.on_applied, wakes=False)
+        return monitor
+
+    def _collect(self, key: str, item: Proposal | Applied, arrival: int) -> None:
+        self._barrier.put(key, item.stamp, item, arrival)
+
+    def step(self, now: int) -> int | None:
+        if self._monitor and self.lockstep:
+            while tick := self._barrier.take(now):
+                stamp, items = tick
+                self._monitor.lockstep_tick(stamp, [role for role in self._roles if role in items], items[APPLIED])
+                self._acknowledge(stamp)
+            return None
+        if self._monitor:
+            self._monitor.settle(now - _BATCH)
+        return now + _BATCH
+
+    def housekeep(self, now: int) -> None:
+        self._watch.housekeep()
+        if self.lockstep:
+            return
+        self._alarm = (self._monitor.alarm(now) if self._monitor else "") or self._watch.alarm(now)
+        self._first_alarm = self._first_alarm or self._alarm
+        # Sent even when empty: it is this node's heartbeat too.
+        self._alarms.publish(String(data=self._alarm))
+        if now >= self._sample_host_at:
+            if self._sample_host_at:
+                self._host.sample(self.ros_time())
+            self._sample_host_at = now + SECOND // 2
+
+    def _figures(self) -> dict[str, Any]:
+        ours = self._monitor.topics if self._monitor else {}
+        return {topic: timing.figures() for topic, timing in ours.items()} | self._watch.figures()
+
+    def _mismatch(self) -> str | None:
+        sensors = self._monitor.sensor_topics if self._monitor else {}
+        found = (graph.wrong_publisher(self.node, topic, SENSOR_TYPES[key]) for key, topic in sensors.items())
+        return next(filter(None, found), None)
+
+    def diagnose(self, now: int) -> Diagnosis:
+        figures = self._figures()
+        values = {f"{topic} rate": f"{each['rate']:.1f} Hz" for topic, each in figures.items() if each["rate"]}
+        if self._monitor and not self.lockstep:
+            latency = self._monitor.loop.latency.summary() or {}
+            values |= {f"latency {name}": f"{value * 1e3:.2f} ms" for name, value in latency.items()}
+            values["missed deadlines"] = str(self._monitor.loop.missed)
+        if problem := self._alarm or self._mismatch():
+            return Diagnosis(ERROR, problem, values)
+        if silent := [topic for topic, each in figures.items() if not each["count"]]:
+            return Diagnosis(WARN, f"no message yet on {', '.join(silent)}", values)
+        return Diagnosis(OK, "no alarm", values)
+
+    def on_finished(self, data: bytes, arrival: int) -> None:
+        # A plant on another computer leaves its record nowhere else.
+        self._plant = json.loads(deserialize_message(data, String).data or "null")
+        super().on_finished(data, arrival)
+
+    def record(self) -> dict[str, Any]:
+        if self._monitor:
+            self._monitor.settle()
+        return (self._monitor.record() if self._monitor else {}) | {
+            "topics": self._figures(),
+            "host": None if self.lockstep else self._host.record(),
+            "first_alarm": self._first_alarm,
+            "miswiring": self._mismatch(),
+            "plant": self._plant,
+        }
+
+
+def main() -> int:
+    return run_node(LatencyMonitor)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,53 @@
+"""The topics between our own nodes."""
+
+from collections.abc import Callable, Iterable
+
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+
+from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
+from sim2real_ros.nodes import cdr, qos
+from sim2real_ros.nodes.command_messages import TargetsCodec
+from sim2real_ros.nodes.stage_node import StageNode
+from sim2real_ros.robot.commands import Applied, Proposal
+from sim2real_ros.robot.description import Robot
+
+ALARM_TOPIC = "latency_monitor/alarm"
+TICK_DONE_TOPIC = "plant/tick_done"
+SUPERVISOR = "canary_supervisor"
+
+
+def hear_proposals(
+    owner: StageNode,
+    robot: Robot,
+    roles: Iterable[str],
+    handler: Callable[[str, Proposal, int], None],
+    wakes: bool = True,
+) -> None:
+    def listen(role: str) -> None:
+        read = TargetsCodec(robot).read
+        owner.loop.listen(
+            JointState,
+            proposal_topic(role),
+            lambda data, arrival: handler(role, Proposal(*read(data)), arrival),
+            owner.qos,
+            wakes,
+        )
+
+    for role in roles:
+        listen(role)
+
+
+def hear_applied(
+    owner: StageNode, robot: Robot, handler: Callable[[Applied, int], None], wakes: bool = True
+) -> None:
+    read = TargetsCodec(robot).read
+    owner.loop.listen(
+        JointState, APPLIED_TOPIC, lambda data, arrival: handler(Applied(*read(data)), arrival), owner.qos, wakes
+    )
+
+
+def tick_acknowledger(owner: StageNode) -> Callable[[int], None]:
+    """For a node that only watches: in lockstep the plant waits for it all the same."""
+    publisher = owner.node.create_publisher(Header, TICK_DONE_TOPIC, qos.LOCKSTEP)
+    return lambda stamp: publisher.publish(cdr.write_header(stamp, owner.NAME))

@@ -1,0 +1,74 @@
+"""What a real robot did, from its own sensors. It also ends a stage that has a duration."""
+
+import sys
+import time
+from typing import Any
+
+from rclpy.node import Node
+
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.nodes.inputs import Inputs
+from sim2real_ros.nodes.loop_topics import hear_applied
+from sim2real_ros.nodes.parameters import FIXED_COMMAND, Parameter
+from sim2real_ros.nodes.stage_node import OK, Diagnosis, StageNode, run_node
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
+from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.time import SECOND, nanoseconds
+
+# A fall this soon after a policy drove is that policy's, although the supervisor has stopped by then.
+_AFTERMATH = SECOND // 2
+
+
+class MotionRecorder(StageNode):
+    NAME = "motion_recorder"
+    PARAMETERS = FIXED_COMMAND | {
+        "duration": Parameter(0.0, "Seconds after which this node exits. 0: never."),
+        "supervised": Parameter(True, "Count only the time in which our supervisor lets a policy drive."),
+    }
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        robot = self.load_robot(settings)
+        fixed = parse_velocity(settings["command"], "command")
+        self._hub = SensorHub(robot, {robot.pace, "imu", "odom", "operator"}, (), fixed, self.ros_time)
+        self._ticker = Ticker(self._hub, robot.pace, self.period)
+        self._motion = Motion(robot.settings.fall)
+        self._driven_until = 0
+        self._driving = not settings["supervised"]
+        self._ends_at = time.monotonic_ns() + nanoseconds(settings["duration"])
+        self._inputs = Inputs(self, robot)
+        self._inputs.sensors(self._hub.sensors, self._on_sample, wakes=False)
+        if settings["supervised"]:
+            hear_applied(self, robot, self._on_applied, wakes=False)
+
+    def _on_applied(self, applied: Applied, arrival: int) -> None:
+        self._driving = applied.source in (INCUMBENT, CANDIDATE)
+        if self._driving:
+            self._driven_until = arrival + _AFTERMATH
+
+    def _on_sample(self, sensor: str, sample: Sample, arrival: int) -> None:
+        self._ticker.add(sensor, sample, arrival)
+        if (stamp := self._ticker.due(arrival + self.period)) is not None:
+            state = self._hub.current(arrival)
+            self._motion.add(stamp, state, self._driving, answerable=arrival < self._driven_until)
+
+    def housekeep(self, now: int) -> None:
+        self._inputs.housekeep()
+        if self.settings["duration"] and now >= self._ends_at:
+            self.done = True
+
+    def diagnose(self, now: int) -> Diagnosis:
+        return Diagnosis(OK, "recording", {"falls": len(self._motion.falls)})
+
+    def record(self) -> dict[str, Any]:
+        return {"motion": self._motion.record()}
+
+
+def main() -> int:
+    return run_node(MotionRecorder)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,96 @@
+"""Sensors in, proposals out."""
+
+import sys
+from typing import Any
+
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.barrier import APPLIED, Barrier
+from sim2real_ros.loop.monitor import proposal_topic
+from sim2real_ros.loop.runner import Runner
+from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.nodes.command_messages import TargetsCodec
+from sim2real_ros.nodes.inputs import Inputs
+from sim2real_ros.nodes.loop_topics import hear_applied
+from sim2real_ros.nodes.parameters import FIXED_COMMAND, Parameter
+from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
+from sim2real_ros.robot.samples import Sample
+
+
+class PolicyRunner(StageNode):
+    NAME = "policy_runner"
+    PARAMETERS = FIXED_COMMAND | {
+        "policy": Parameter("", "The policy's contract, or a shipped name."),
+        "role": Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal."),
+        "rate": Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's."),
+    }
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        if settings["role"] not in (INCUMBENT, CANDIDATE):
+            raise InputError(f"The parameter `role` is `{settings['role']}`. Give incumbent or candidate.")
+        if not settings["policy"]:
+            raise InputError("The parameter `policy` is empty. Name a policy's contract.")
+        robot = self.load_robot(settings)
+        policy = load_policy(settings["policy"], robot)
+        super().__init__(node, settings | {"rate": settings["rate"] or policy.contract.rate})
+        fixed = parse_velocity(settings["command"], "command")
+        self._runner = Runner(robot, policy, self.period, fixed, self.ros_time)
+        hub = self._runner.hub
+        self._ticker = Ticker(hub, robot.pace, self.period)
+        self._barrier = Barrier((*hub.sensors, APPLIED))
+        self._barrier.put(APPLIED, self.period, None, 0)
+        self._codec = TargetsCodec(robot)
+        self._publisher = node.create_publisher(JointState, proposal_topic(settings["role"]), self.qos)
+        self._inputs = Inputs(self, robot)
+        self._inputs.sensors(hub.sensors, self._collect if self.lockstep else self._ticker.add)
+        hear_applied(self, robot, self._on_applied, wakes=self.lockstep)
+
+    def _collect(self, sensor: str, sample: Sample, arrival: int) -> None:
+        self._barrier.put(sensor, sample.stamp, sample, arrival)
+
+    def _on_applied(self, applied: Applied, arrival: int) -> None:
+        if self.lockstep:
+            self._barrier.put(APPLIED, applied.stamp + self.period, applied, arrival)
+        else:
+            self._runner.hear(applied)
+
+    def step(self, now: int) -> int | None:
+        runner = self._runner
+        if not self.lockstep:
+            if (due := self._ticker.due(now)) is not None:
+                self._publisher.publish(self._codec.write(*runner.tick(due, now)))
+            return self._ticker.wake_at()
+        while tick := self._barrier.take(now):
+            stamp, items = tick
+            if items[APPLIED]:
+                runner.hear(items[APPLIED])
+            for sensor in runner.hub.sensors:
+                runner.hub.add(sensor, items[sensor], stamp)
+            self._publisher.publish(self._codec.write(*runner.tick(stamp, stamp)))
+        return None
+
+    def housekeep(self, now: int) -> None:
+        self._inputs.housekeep()
+
+    def diagnose(self, now: int) -> Diagnosis:
+        runner = self._runner
+        values = {"policy": runner.policy.name, "proposals": runner.proposals, "abstentions": runner.abstentions}
+        if mismatch := self._inputs.mismatch():
+            return Diagnosis(ERROR, mismatch, values)
+        note = (None if self.lockstep else runner.hub.stale(now)) or runner.last_note
+        return Diagnosis(WARN, f"not proposing: {note}", values) if note else Diagnosis(OK, "proposing", values)
+
+    def record(self) -> dict[str, Any]:
+        return self._runner.record()
+
+
+def main() -> int:
+    return run_node(PolicyRunner)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

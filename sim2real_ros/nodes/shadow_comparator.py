@@ -1,0 +1,97 @@
+"""Compares a candidate's proposals with the commands that were given. It publishes no command."""
+
+import math
+import sys
+from typing import Any
+
+from rclpy.node import Node
+
+from sim2real_ros.loop.barrier import APPLIED, Barrier
+from sim2real_ros.loop.comparator import Comparator
+from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.nodes.inputs import Inputs
+from sim2real_ros.nodes.loop_topics import hear_applied, hear_proposals, tick_acknowledger
+from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE
+from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
+from sim2real_ros.robot.samples import Sample
+
+
+class ShadowComparator(StageNode):
+    NAME = "shadow_comparator"
+    PARAMETERS = INCUMBENT_SOURCE
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        robot = self.load_robot(settings)
+        comparator = self._comparator = Comparator(robot, self.period, self.ros_time)
+        self._ticker = Ticker(comparator.hub, robot.pace, self.period)
+        self._patience = 2 * robot.deadline(self.period)
+        self._inputs = Inputs(self, robot)
+        self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE], self.hang_timeout)
+        if self.lockstep:
+            self._acknowledge = tick_acknowledger(self)
+            self._inputs.sensors(comparator.hub.sensors, self._collect)
+            hear_proposals(self, robot, [CANDIDATE], self._collect)
+            hear_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
+            return
+        # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
+        self._inputs.sensors(comparator.hub.sensors, self._on_sample, wakes=False)
+        hear_proposals(self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False)
+        if settings["outside_incumbent"]:
+            self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
+        else:
+            hear_applied(self, robot, comparator.on_applied, wakes=False)
+
+    def _collect(self, key: str, item: Sample | Proposal | Applied, arrival: int) -> None:
+        self._barrier.put(key, item.stamp, item, arrival)
+
+    def _on_sample(self, sensor: str, sample: Sample, arrival: int) -> None:
+        self._observe(arrival)
+        self._ticker.add(sensor, sample, arrival)
+        self._observe(arrival)
+
+    def _observe(self, now: int) -> None:
+        if (stamp := self._ticker.due(now)) is not None:
+            self._comparator.observe(stamp, self._ticker.observed_at)
+
+    def step(self, now: int) -> int | None:
+        comparator = self._comparator
+        if not self.lockstep:
+            self._observe(now)
+            comparator.settle(now - self._patience)
+        while tick := self._barrier.take(now):
+            stamp, items = tick
+            for sensor in comparator.hub.sensors:
+                comparator.hub.add(sensor, items[sensor], stamp)
+            comparator.lockstep_tick(stamp, items.get(CANDIDATE), items[APPLIED])
+            self._acknowledge(stamp)
+        return None
+
+    def housekeep(self, now: int) -> None:
+        self._inputs.housekeep()
+
+    def diagnose(self, now: int) -> Diagnosis:
+        comparator = self._comparator
+        values = {"pairs": comparator.divergence.pairs, "missed": comparator.missed, "invalid": comparator.invalid}
+        if mismatch := self._inputs.mismatch():
+            return Diagnosis(ERROR, mismatch, values)
+        joints = comparator.divergence.joints()
+        worst = max(joints, key=lambda each: each["rms"] / each["threshold"], default=None)
+        if worst is None:
+            return Diagnosis(WARN, "nothing compared yet", values)
+        message = f"{worst['joint']} differs most: {worst['rms']:.3g} {worst['unit']} RMS"
+        failing = comparator.invalid or not math.isfinite(worst["rms"]) or worst["rms"] > worst["threshold"]
+        return Diagnosis(ERROR if failing else OK, message, values)
+
+    def record(self) -> dict[str, Any]:
+        dropped = self._barrier.dropped
+        return self._comparator.record() | {"dropped": dropped, "miswiring": self._inputs.mismatch()}
+
+
+def main() -> int:
+    return run_node(ShadowComparator)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
