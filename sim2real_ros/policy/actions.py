@@ -4,8 +4,9 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Action, ContractFile
-from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.commands import ROWS, AXES, EFFORT, KD, KP, POSITION, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import Array, indices_of, per_joint
 from sim2real_ros.robot.state import RobotState
 
@@ -86,11 +87,10 @@ class Actuator:
         self._rows[outputs] = _ROW.get(group.type, 0)
         if group.type == "base_velocity":
             return
-        interface = self._robot.settings.command.interface
-        if self._robot.settings.command.type == "float_array" and interface != group.type:
+        if _ROW[group.type] not in (carried := carried_rows(self._robot)):
             raise InputError(
-                f"{where}` gives {group.type} targets, but {self._robot.path.name} has "
-                f"`command.interface: {interface}`. Make them agree."
+                f"{where}` gives {group.type} targets, but the command of {self._robot.path.name} holds only "
+                f"{ROWS[carried[0]]}. Change `command.interface` there, or this type."
             )
         columns = self._columns[outputs]
         self.template[:, columns] = 0.0
@@ -101,7 +101,8 @@ class Actuator:
             gains = per_joint(0.0 if value is None else value, names, f"{where}.{key}`")
             if (gains < 0).any() or (gains > self._robot.highest[row, columns]).any():
                 raise InputError(
-                    f"{where}.{key}` is negative or above `limits.{key}` of {self._robot.path.name}. Correct it."
+                    f"{where}.{key}` is negative or above `limits.{key}` of {self._robot.path.name}. "
+                    "Correct it."
                 )
             self.template[row, columns] = gains
         if group.type == "position":

@@ -9,12 +9,13 @@ from sim2real_ros.sim.plant import Plant
 Exchange = Callable[[int, dict[str, Sample]], Command | None]
 
 
-def run_lockstep(plant: Plant, exchange: Exchange, arm: Callable[[], None]) -> None:
+def run_lockstep(plant: Plant, exchange: Exchange, arm: Callable[[], bool]) -> None:
     """`exchange` hands out one tick's samples and returns the command that answers them."""
     # The first tick shows the supervisor a standing robot, so that it can be armed.
     stamp = plant.period
     exchange(stamp, plant.sense(stamp))
-    arm()
+    if not arm():
+        return
     plant.release()
     while True:
         stamp += plant.period

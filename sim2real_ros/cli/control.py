@@ -1,0 +1,71 @@
+"""sim2real status, arm, stop and rollback"""
+
+import argparse
+import json
+import re
+import time
+from typing import Any
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.metrics.wording import describe
+
+_NAMESPACE = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)*")
+_LONGEST_START = 60.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--namespace", default="", metavar="NS", help="the supervisor's ROS namespace")
+    parser.add_argument("--timeout", type=float, default=10.0, metavar="SECONDS", help="how long to look for it")
+    parser.add_argument("--json", action="store_true", help="print the status as JSON")
+
+
+def status_lines(status: dict[str, Any]) -> list[str]:
+    idle = " (idle)" if status.get("incumbent_idle") else ""
+    lines = [f"state:      {status['state']}", f"authority:  {status['authority']}{idle}"]
+    if canary := status["canary"]:
+        progress = "completed" if canary["completed"] else f"step {canary['step']} of {canary['steps']}"
+        driven = status["seconds"].get("candidate", 0.0)
+        lines.append(f"canary:     {progress}, share {canary['share']:.0%}, {driven:.1f} s driven")
+    lines += [f"{kind + ':':12}{describe(status[kind])}" for kind in ("rollback", "stop") if status[kind]]
+    if status.get("cannot_arm"):
+        lines.append(f"cannot arm: {status['cannot_arm']}")
+    return lines
+
+
+def _outcome(verb: str, status: dict[str, Any]) -> tuple[bool, str]:
+    """Judged by the state that the supervisor reports, not by its having answered."""
+    if status["refusal"]:
+        return False, f"Refused: {status['refusal']}."
+    if verb == "arm":
+        driving = status["state"] == "driving"
+        return driving, "Armed." if driving else "Armed, but the robot is not driving."
+    if verb == "stop":
+        stopped = status["state"] == "stopped"
+        return stopped, "Stopped." if stopped else "The stop is NOT confirmed."
+    if verb == "rollback":
+        latched = bool(status["rollback"])
+        return latched, "Rolled back." if latched else "The rollback is NOT confirmed."
+    return True, ""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    namespace = f"/{arguments.namespace.strip('/')}".rstrip("/")
+    if not _NAMESPACE.fullmatch(namespace) or len(namespace) > 128:
+        raise InputError(f"--namespace is `{namespace}`. Use letters, digits and _, with / between the parts.")
+    if not 0 < arguments.timeout <= 3600:
+        raise InputError(f"--timeout is {arguments.timeout:g}. Give up to 3600 seconds, and more than 0.")
+    # Imported here, so that --help works without ROS.
+    from sim2real_ros.nodes.supervisor_client import SupervisorClient
+
+    client = SupervisorClient(namespace or "/", arguments.timeout)
+    try:
+        status = client.ask(arguments.verb)
+        limit = time.monotonic() + _LONGEST_START
+        while arguments.verb == "arm" and status["state"] == "starting" and time.monotonic() < limit:
+            time.sleep(0.1)
+            status = client.ask("status")
+    finally:
+        client.close()
+    confirmed, sentence = _outcome(arguments.verb, status)
+    print(json.dumps(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)])))
+    return 0 if confirmed else 1

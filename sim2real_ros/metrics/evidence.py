@@ -1,0 +1,78 @@
+"""All that the nodes of one run recorded, as the figures and the verdict read it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.time import SECOND
+
+Record = Mapping[str, Any]
+# These end a run; they say nothing about the policy.
+ORDERED_STOPS = ("operator_stop", "shutdown")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    stage: str
+    robot: Robot
+    period: int
+    lockstep: bool
+    simulated: bool
+    # By node name. A node that died has none.
+    records: Mapping[str, Record]
+    # Why the run as a whole proves nothing, such as an interruption.
+    flaws: tuple[str, ...] = ()
+
+    def of(self, node: str) -> Record:
+        return self.records.get(node) or {}
+
+    @property
+    def supervisor(self) -> Record:
+        return self.of("canary_supervisor")
+
+    @property
+    def comparator(self) -> Record:
+        return self.of("shadow_comparator")
+
+    @property
+    def monitor(self) -> Record:
+        return self.of("latency_monitor")
+
+    @property
+    def plant(self) -> Record:
+        return self.of("gz_bridge") or self.of("hil_bridge") or self.monitor.get("plant") or {}
+
+    @property
+    def motion(self) -> Record:
+        return self.plant.get("motion") or self.of("motion_recorder").get("motion") or {}
+
+    @property
+    def tested_role(self) -> str:
+        """In sim and HIL the policy under test drives alone, so it runs as the incumbent."""
+        return INCUMBENT if self.stage in ("sim", "hil") else CANDIDATE
+
+    @property
+    def dropped(self) -> list[str]:
+        return sorted({*self.supervisor.get("dropped", ()), *self.comparator.get("dropped", ())})
+
+    def seconds(self, stamp: int) -> float:
+        """A stamp as time since the robot's motion was first recorded."""
+        timeline = self.supervisor.get("timeline")
+        origin = self.motion.get("origin") or (timeline[0][0] if timeline else stamp)
+        return float(stamp - origin) / SECOND
+
+    def events(self) -> list[dict[str, Any]]:
+        stamped = [event for event in self.supervisor.get("events", ()) if event["trigger"] != "shutdown"]
+        for fall in self.motion.get("falls") or ():
+            figures = {key: fall[key] for key in ("stamp", "value", "limit")}
+            stamped.append({"kind": "fall", "trigger": fall["quantity"], "detail": ""} | figures)
+        return [
+            {"time": max(self.seconds(event["stamp"]), 0.0)} | {key: event[key] for key in event if key != "stamp"}
+            for event in sorted(stamped, key=lambda each: each["stamp"])
+        ]
+
+    def faults(self) -> list[dict[str, Any]]:
+        """The stops that nobody ordered."""
+        return [each for each in self.events() if each["kind"] == "stop" and each["trigger"] not in ORDERED_STOPS]

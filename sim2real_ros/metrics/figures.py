@@ -1,0 +1,84 @@
+"""The named metrics of a run. Each has this one definition in every stage."""
+
+from typing import Any
+
+from sim2real_ros.metrics.evidence import Evidence
+
+QUANTILES = ("p50", "p95", "p99", "max")
+_IN_LOCKSTEP = "lockstep has no wall time"
+_NOTHING_DROVE = "no policy drove"
+_UNSUPERVISED = "our supervisor did not run"
+
+
+class Figures:
+    """What could not be observed is None, and `unmeasured` says why."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.values: dict[str, float | None] = {}
+        self.unmeasured: dict[str, str] = {}
+        self._add_motion(evidence)
+        self._add_authority(evidence)
+        self._add_timing(evidence)
+        self._add_shadow(evidence)
+        self._add_host(evidence)
+
+    def _put(self, name: str, value: float | None, why_not: str) -> None:
+        self.values[name] = value
+        if value is None:
+            self.unmeasured[name] = why_not
+
+    def _put_summary(self, name: str, summary: Any, why_not: str) -> None:
+        for quantile in QUANTILES:
+            self._put(f"{name}_{quantile}", summary[quantile] if summary else None, why_not)
+
+    def _add_motion(self, evidence: Evidence) -> None:
+        motion = evidence.motion
+        drove = bool(motion.get("driven_seconds"))
+        falls, error = motion.get("falls"), motion.get("tracking_error")
+        gate = evidence.robot.settings.gate.tracking_error
+        failed = bool(falls or evidence.faults() or (gate and error is not None and error > gate))
+        self._put("success_rate", float(not failed) if drove else None, _NOTHING_DROVE)
+        no_imu = "no IMU orientation came" if drove else _NOTHING_DROVE
+        self._put("falls", None if falls is None else len(falls), no_imu)
+        self._put("max_tilt", motion.get("max_tilt"), no_imu)
+        self._put("driven_seconds", motion.get("driven_seconds"), "no motion was recorded")
+        no_speed = "no half second of upright driving with odometry" if drove else _NOTHING_DROVE
+        for name in ("mean_speed", "distance", "tracking_error"):
+            self._put(name, motion.get(name), no_speed)
+
+    def _add_authority(self, evidence: Evidence) -> None:
+        supervisor = evidence.supervisor
+        rollbacks = sum(event["kind"] == "rollback" for event in evidence.events())
+        self._put("rollbacks", rollbacks if supervisor else None, _UNSUPERVISED)
+        self._put("stops", len(evidence.faults()) if supervisor else None, _UNSUPERVISED)
+        seconds = supervisor["seconds"].get(evidence.tested_role, 0.0) if supervisor else None
+        self._put("candidate_seconds", 0.0 if evidence.stage == "shadow" else seconds, _UNSUPERVISED)
+
+    def _add_timing(self, evidence: Evidence) -> None:
+        loop = evidence.monitor.get("loop") or {}
+        wall = {} if evidence.lockstep else loop
+        why_not = _IN_LOCKSTEP if evidence.lockstep else "no command of ours answered an observation"
+        self._put_summary("latency", wall.get("latency"), why_not)
+        self._put_summary("queue_delay", wall.get("queue_delay"), why_not)
+        proposals = wall.get("proposal_latency", {}).get(evidence.tested_role)
+        self._put_summary("proposal_latency", proposals, _IN_LOCKSTEP if evidence.lockstep else "no proposal came")
+        self._put("missed_deadlines", loop["missed"] if loop.get("ticks") else None, "no tick had a deadline")
+        plant = evidence.plant
+        only_simulated = "no command reached the motors" if plant else "only a simulated plant shows it"
+        self._put_summary("round_trip", plant.get("round_trip"), only_simulated)
+        self._put("slipped_seconds", plant.get("slipped_seconds"), "no simulation ran in wall time")
+
+    def _add_shadow(self, evidence: Evidence) -> None:
+        comparator = evidence.comparator
+        why_not = "nothing was compared" if evidence.stage == "shadow" else "only shadow compares"
+        ratios = [joint["rms"] / joint["threshold"] for joint in comparator.get("joints", ())]
+        self._put("divergence", max(ratios, default=None), why_not)
+        self._put("compared_seconds", comparator.get("compared_seconds"), why_not)
+        self._put("invalid_proposals", comparator.get("invalid"), why_not)
+        self._put("missed_proposals", comparator.get("missed"), why_not)
+
+    def _add_host(self, evidence: Evidence) -> None:
+        peaks = (evidence.monitor.get("host") or {}).get("peaks", {})
+        for name in ("cpu", "memory", "temperature"):
+            why_not = _IN_LOCKSTEP if evidence.lockstep else f"this computer gave no {name} reading"
+            self._put(f"{name}_peak", peaks.get(name), why_not)

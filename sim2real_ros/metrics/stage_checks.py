@@ -1,0 +1,168 @@
+"""What a stage's run must show."""
+
+from collections.abc import Iterator
+
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
+from sim2real_ros.metrics.wording import describe
+from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.time import SECOND
+
+# A bench that falls further behind the wall clock than this was not running in real time.
+LARGEST_SLIP = 0.05
+
+
+def checks_of(evidence: Evidence) -> list[Check]:
+    checks = [*_soundness(evidence), *_driving(evidence)]
+    if evidence.stage == "shadow":
+        checks += _shadowing(evidence)
+    if evidence.stage == "canary":
+        checks += _canary(evidence)
+    if not evidence.lockstep:
+        checks += [*_loop_budgets(evidence), *_sensor_budgets(evidence)]
+    return checks
+
+
+def _outcome_of_trouble(evidence: Evidence) -> str:
+    """Trouble on the robot fails the policy only if that policy has driven."""
+    if evidence.stage in ("sim", "hil") or evidence.supervisor.get("seconds", {}).get(CANDIDATE):
+        return FAIL
+    return INCONCLUSIVE
+
+
+def _soundness(evidence: Evidence) -> Iterator[Check]:
+    plant = evidence.plant
+    for flaw in evidence.flaws:
+        yield Check("run", INCONCLUSIVE, flaw)
+    wiring = {record["miswiring"] for record in evidence.records.values() if record.get("miswiring")}
+    for miswiring in sorted(wiring):
+        yield Check("wiring", INCONCLUSIVE, f"{miswiring}.")
+    if plant.get("hung"):
+        yield Check("run", INCONCLUSIVE, f"The run hung: {plant['hung']}.")
+    elif plant and not plant["finished"] and not evidence.flaws:
+        yield Check("run", INCONCLUSIVE, "The simulation was ended before its scenario was over.")
+    if plant.get("diverged"):
+        text = "The physics diverged. Shorten `simulation.step`, or check the model's masses and the gains."
+        yield Check("physics", INCONCLUSIVE, text, voids=not evidence.motion.get("falls"))
+    slipped, driven = plant.get("slipped_seconds") or 0.0, evidence.motion.get("driven_seconds") or 0.0
+    if slipped > LARGEST_SLIP * max(driven, 1.0):
+        text = f"The simulation fell {slipped:.2f} s behind the wall clock in {driven:.1f} s: the bench is too busy."
+        yield Check("real time", INCONCLUSIVE, text, voids=True)
+
+
+def _driving(evidence: Evidence) -> Iterator[Check]:
+    motion, gate = evidence.motion, evidence.robot.settings.gate
+    trouble = _outcome_of_trouble(evidence)
+    events = evidence.events()
+    driven = motion.get("driven_seconds") or 0.0
+    if evidence.supervisor and not any(event["kind"] == "arm" for event in events):
+        yield Check("driving", INCONCLUSIVE, "The supervisor was never armed, so nothing drove.")
+        return
+    if falls := [event for event in events if event["kind"] == "fall"]:
+        yield Check("falls", trouble, f"The robot fell at {falls[0]['time']:.2f} s: {describe(falls[0])}.")
+    elif motion.get("falls") is not None:
+        text = f"No fall in {driven:.1f} s; the largest tilt was {motion['max_tilt']:.2f} rad."
+        yield Check("falls", PASS, text)
+    for stop in evidence.faults():
+        if not (falls and stop["trigger"] == "fallen"):
+            text = f"The supervisor stopped the robot at {stop['time']:.2f} s: {describe(stop)}."
+            yield Check("stops", trouble, text)
+    if evidence.simulated and any(event["trigger"] == "operator_stop" for event in events):
+        yield Check("stops", INCONCLUSIVE, "An operator stopped the simulated robot.", voids=True)
+    if driven < gate.min_seconds:
+        text = f"Only {driven:.2f} s of driving were seen; `gate.min_seconds` is {gate.min_seconds:g}."
+        yield Check("driving", INCONCLUSIVE, text)
+    else:
+        yield Check("driving", PASS, f"The robot was driven for {driven:.1f} s.")
+    if gate.tracking_error and evidence.stage != "shadow":
+        if (error := motion.get("tracking_error")) is None:
+            yield Check("tracking", INCONCLUSIVE, "`gate.tracking_error` is set, but no speed was measured.")
+        else:
+            text = f"The speed was off by {error:.3f} m/s RMS; the limit is {gate.tracking_error:g}."
+            yield Check("tracking", PASS if error <= gate.tracking_error else trouble, text)
+
+
+def _shadowing(evidence: Evidence) -> Iterator[Check]:
+    comparator, settings = evidence.comparator, evidence.robot.settings
+    note = f" Its last word: {comparator['last_note']}." if comparator.get("last_note") else ""
+    if not comparator.get("commands"):
+        if unanswered := comparator.get("before_joining"):
+            yield Check("proposals", FAIL, f"The candidate answered none of {unanswered} commands.{note}")
+        else:
+            yield Check("proposals", INCONCLUSIVE, "The incumbent gave no command to compare with.")
+        return
+    if first := comparator["first_invalid"]:
+        when = evidence.seconds(first["stamp"])
+        text = f"{comparator['invalid']} proposals were invalid, the first at {when:.2f} s: {describe(first)}."
+        yield Check("validity", FAIL, text)
+    share, budget = comparator["missed"] / comparator["commands"], settings.budgets.missed_deadlines
+    text = f"The candidate missed {share:.1%} of {comparator['commands']} commands; the budget is {budget:.1%}."
+    yield Check("proposals", PASS, text) if share <= budget else Check("proposals", FAIL, text + note)
+    if worst := max(comparator["joints"], key=lambda each: each["rms"] / each["threshold"], default=None):
+        text = (
+            f"{worst['joint']} differs most: {worst['quantity']} by {worst['rms']:.3g} {worst['unit']} RMS; "
+            f"the threshold is {worst['threshold']:g}."
+        )
+        yield Check("divergence", PASS if worst["rms"] <= worst["threshold"] else FAIL, text)
+    compared, needed = comparator["compared_seconds"], settings.gate.min_seconds
+    if compared < needed or not worst:
+        text = f"Only {compared:.2f} s were compared; `gate.min_seconds` is {needed:g}."
+        yield Check("coverage", INCONCLUSIVE, text)
+
+
+def _canary(evidence: Evidence) -> Iterator[Check]:
+    supervisor = evidence.supervisor
+    seconds = supervisor.get("seconds", {}).get(CANDIDATE, 0.0)
+    canary = supervisor.get("canary")
+    if rollback := next((event for event in evidence.events() if event["kind"] == "rollback"), None):
+        yield Check("canary", FAIL, f"Rolled back at {rollback['time']:.2f} s: {describe(rollback)}.")
+    elif canary and canary["completed"] and seconds:
+        yield Check("canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary['steps']} steps.")
+    elif canary and CANDIDATE in supervisor["joined"]:
+        text = f"The run ended in step {canary['step']} of {canary['steps']} of the canary. Run it for longer."
+        yield Check("canary", INCONCLUSIVE, text)
+    else:
+        note = evidence.of("candidate_runner").get("last_note") or "nothing was heard from it"
+        yield Check("canary", INCONCLUSIVE, f"The candidate never proposed: {note}.")
+
+
+def _within(evidence: Evidence, name: str, value: float, budget: float, text: str) -> Check:
+    return Check(name, PASS if value <= budget else _outcome_of_trouble(evidence), text)
+
+
+def _loop_budgets(evidence: Evidence) -> Iterator[Check]:
+    loop, budgets = evidence.monitor.get("loop") or {}, evidence.robot.settings.budgets
+    for key, name, budget in (
+        ("latency", "Observation to command", budgets.latency_p99),
+        ("queue_delay", "Proposal to command", budgets.queue_delay_p99),
+    ):
+        if summary := loop.get(key):
+            budget = budget or evidence.period / SECOND
+            text = f"{name} took {summary['p99'] * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
+            yield _within(evidence, key.replace("_", " "), summary["p99"], budget, text)
+    if loop.get("ticks"):
+        share, budget = loop["missed"] / loop["ticks"], budgets.missed_deadlines
+        text = f"{share:.1%} of {loop['ticks']} deadlines were missed; the budget is {budget:.1%}."
+        yield _within(evidence, "deadlines", share, budget, text)
+    if evidence.stage == "hil" and not loop.get("latency"):
+        yield Check("latency", INCONCLUSIVE, "No latency was measured.")
+
+
+def _sensor_budgets(evidence: Evidence) -> Iterator[Check]:
+    budgets = evidence.robot.settings.budgets
+    for topic in evidence.monitor.get("sensor_topics", ()):
+        figures = evidence.monitor["topics"][topic]
+        if not figures["count"]:
+            yield Check("sensors", INCONCLUSIVE, f"No message came on {topic}.")
+            continue
+        if (loss := figures["loss"]) is not None and loss > budgets.loss:
+            text = f"{topic} lost {loss:.1%} of its messages; the budget is {budgets.loss:.1%}."
+            yield _within(evidence, "sensors", loss, budgets.loss, text)
+        for key, budget in (("jitter", budgets.jitter_p99), ("age", budgets.age_p99)):
+            if budget and figures[key]:
+                p99 = figures[key]["p99"]
+                text = f"The {key} of {topic} is {p99 * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
+                yield _within(evidence, "sensors", p99, budget, text)
+            elif budget:
+                text = f"The {key} of {topic} has a budget but was not measured: {figures['unmeasured'][key]}."
+                yield Check("sensors", INCONCLUSIVE, text)

@@ -1,0 +1,43 @@
+"""From the nodes' records to result.json and report.html."""
+
+import json
+import signal
+from collections.abc import Mapping
+from typing import Any
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.report.pages import stage_page
+from sim2real_ros.stages import graph
+from sim2real_ros.stages.plan import Plan
+from sim2real_ros.stages.result import result_of
+from sim2real_ros.stages.workspace import REPORT, RESULT
+
+
+def _how_it_ended(status: int) -> str:
+    return f"was ended by {signal.Signals(-status).name}" if -32 < status < 0 else f"exited with status {status}"
+
+
+def collect_records(plan: Plan, statuses: Mapping[str, int]) -> tuple[dict[str, Record], list[str]]:
+    """The records, and a flaw for each node that left none. A node's refusal of its input is raised."""
+    records, flaws = {}, []
+    for node, status in statuses.items():
+        try:
+            records[node] = json.loads(graph.record_file(plan, node).read_bytes())
+        except (OSError, ValueError):
+            flaws.append(f"{node} {_how_it_ended(status)} and left no record.")
+            continue
+        if "error" in records[node]:
+            raise InputError(records[node]["error"])
+    return records, flaws
+
+
+def conclude(
+    plan: Plan, provenance: dict[str, Any], records: Mapping[str, Record], flaws: list[str]
+) -> dict[str, Any]:
+    evidence = Evidence(plan.stage, plan.robot, plan.period, plan.lockstep, plan.simulated, records, tuple(flaws))
+    result = result_of(evidence, provenance)
+    write_json(plan.request.out / RESULT, result, indent=1)
+    write_atomically(plan.request.out / REPORT, stage_page(result))
+    return result

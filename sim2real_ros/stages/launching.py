@@ -1,0 +1,102 @@
+"""A stage as a launch description: the nodes of `sim2real run`, started by launch."""
+
+import signal
+import sys
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, TimerAction
+from launch.events import matches_action
+from launch.events.process import SignalProcess
+from launch_ros.actions import Node
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.metrics.verdict import PASS
+from sim2real_ros.report.terminal import print_summary
+from sim2real_ros.stages import graph
+from sim2real_ros.stages.conclusion import collect_records, conclude
+from sim2real_ros.stages.plan import Plan, plan_for
+from sim2real_ros.stages.request import OPTIONS, REQUIRED, read_request
+from sim2real_ros.stages.result import provenance_of
+from sim2real_ros.stages.running import INTERRUPTED, opening_lines
+from sim2real_ros.stages.workspace import Workspace
+
+# Seconds between the supervisor's end and the others', so that the robot is stopped by order.
+_HEAD_START = 0.5
+
+
+class StageNotPassed(RuntimeError):
+    """The only way to make `ros2 launch` exit with a status other than 0."""
+
+
+class _LaunchedStage:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._provenance = provenance_of(plan)
+        self._workspace = Workspace(plan)
+        self._statuses: dict[str, int] = {}
+        self._ending = self._interrupted = False
+        self._nodes = {node.name: self._action(node) for node in self._workspace.nodes}
+
+    def _action(self, node: graph.NodeSpec) -> Any:
+        return Node(
+            # This interpreter has the package, wherever its scripts were installed.
+            executable=sys.executable,
+            arguments=["-P", "-m", node.module],
+            exec_name=node.name,
+            name=node.name,
+            namespace=self._plan.request.namespace or None,
+            parameters=self._workspace.parameter_files,
+            ros_arguments=["--disable-external-lib-logs"],
+            env=self._workspace.environment,
+            output="screen",
+            on_exit=lambda event, context: self._on_exit(node.name, event.returncode, context),
+        )
+
+    def actions(self) -> list[Any]:
+        return [*(LogInfo(msg=line) for line in opening_lines(self._plan, self._workspace)), *self._nodes.values()]
+
+    def _signals(self, names: list[str]) -> list[Any]:
+        return [
+            EmitEvent(event=SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(action)))
+            for name, action in self._nodes.items()
+            if name in names and name not in self._statuses
+        ]
+
+    def _on_exit(self, name: str, status: int, context: LaunchContext) -> list[Any] | None:
+        self._statuses[name] = status
+        self._interrupted |= context.is_shutdown and not self._ending and self._plan.simulated
+        if len(self._statuses) == len(self._nodes):
+            self._conclude()
+        elif not (self._ending or context.is_shutdown) and graph.ends_stage(self._plan, name, status):
+            self._ending = True
+            rest = OpaqueFunction(function=lambda _: self._signals(list(self._nodes)))
+            return [*self._signals(["canary_supervisor"]), TimerAction(period=_HEAD_START, actions=[rest])]
+        return None
+
+    def _conclude(self) -> None:
+        plan = self._plan
+        self._workspace.close()
+        records, flaws = collect_records(plan, self._statuses)
+        if plan.request.side == "bench":
+            return
+        result = conclude(plan, self._provenance, records, [INTERRUPTED] if self._interrupted else flaws)
+        print_summary(result, plan.request.out)
+        if result["verdict"] != PASS:
+            raise StageNotPassed(f"The verdict of the {plan.stage} stage is {result['verdict']}.")
+
+
+def _start(context: LaunchContext, stage: str) -> list[Any]:
+    request = read_request(stage, {name: context.launch_configurations.get(name) for name in OPTIONS})
+    if request.transport == "direct":
+        raise InputError("transport:=direct starts no node. Use `sim2real run` for it.")
+    return _LaunchedStage(plan_for(request)).actions()
+
+
+def stage_description(stage: str) -> LaunchDescription:
+    """For a launch file's `generate_launch_description`."""
+    arguments = [
+        DeclareLaunchArgument(name, default_value=None if name in REQUIRED else "", description=option.help)
+        for name, option in OPTIONS.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_start, args=[stage])])

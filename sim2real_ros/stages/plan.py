@@ -1,0 +1,192 @@
+"""A request with its files loaded and its defaults settled. Whatever can be refused is refused here."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
+from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.sim.gazebo_modules import installed_release
+from sim2real_ros.sim.scenario import Order, Scenario, scenario_for, with_settings
+from sim2real_ros.sim.simulated_sensors import SIMULATED_SENSORS
+from sim2real_ros.stages.request import EXTERNAL, Request, flag
+from sim2real_ros.supervision.schedule import planned_seconds
+from sim2real_ros.supervision.supervisor import Supervisor
+
+_NAMESPACE = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)*")
+# For the ramp to the start pose, and for waits while the robot is outside its envelope.
+_CANARY_SLACK = 3.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    robot: Robot
+    # By role. In sim and HIL the policy under test drives alone, as the incumbent.
+    policies: dict[str, Policy]
+    period: int
+    # None on an external plant.
+    scenario: Scenario | None
+
+    @property
+    def stage(self) -> str:
+        return self.request.stage
+
+    @property
+    def simulated(self) -> bool:
+        return self.scenario is not None
+
+    @property
+    def lockstep(self) -> bool:
+        return self.request.clock == "lockstep"
+
+    @property
+    def outside_incumbent(self) -> bool:
+        return INCUMBENT not in self.policies
+
+    @property
+    def supervised(self) -> bool:
+        return not (self.stage == "shadow" and self.outside_incumbent)
+
+    @property
+    def tested(self) -> Policy:
+        return self.policies.get(CANDIDATE) or self.policies[INCUMBENT]
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        """Those whose silence is a fault."""
+        needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
+        if self.supervised:
+            needed |= Supervisor(self.robot, self.period, self.stage == "canary").sensors
+        return tuple(sorted(needed - {"operator", "goal", "path"}))
+
+
+def plan_for(request: Request) -> Plan:
+    request = _with_defaults(request)
+    _check_options(request)
+    robot = load_robot(request.robot)
+    references = {INCUMBENT: request.policy}
+    if request.stage in ("shadow", "canary"):
+        references = {INCUMBENT: str(request.incumbent), CANDIDATE: request.policy}
+    policies = {role: load_policy(name, robot) for role, name in references.items() if name != EXTERNAL}
+    if request.policy == EXTERNAL:
+        raise InputError("--policy is `external`, which only --incumbent can be. Name a policy's contract.")
+    parse_velocity(request.command or "", "--command")
+    scenario = None if request.plant == EXTERNAL else _scenario(request, robot)
+    plan = Plan(request, robot, policies, _common_period(policies), scenario)
+    _check_fit(plan)
+    return plan
+
+
+def _with_defaults(request: Request) -> Request:
+    compares = request.stage in ("shadow", "canary")
+    plant = request.plant or (EXTERNAL if compares else "gazebo")
+    clock = request.clock or ("wall" if plant == EXTERNAL or request.stage == "hil" else "lockstep")
+    incumbent = request.incumbent or (EXTERNAL if compares and plant == EXTERNAL else None)
+    namespace = f"/{request.namespace.strip('/')}".rstrip("/")
+    return replace(request, plant=plant, clock=clock, incumbent=incumbent, namespace=namespace)
+
+
+def _check_options(request: Request) -> None:
+    stage, external = request.stage, request.plant == EXTERNAL
+    compares = stage in ("shadow", "canary")
+    commands_a_robot = external and not (stage == "shadow" and request.incumbent == EXTERNAL)
+    refusals = (
+        (not compares and request.incumbent, f"In {stage} the policy drives alone. Leave --incumbent out."),
+        (
+            compares and not external and request.incumbent in (None, EXTERNAL),
+            f"A simulated {stage} needs the policy in production. Name it with --incumbent.",
+        ),
+        (
+            request.clock == "lockstep" and (external or stage == "hil"),
+            "HIL and an external plant run in wall time. Leave --clock out.",
+        ),
+        (
+            request.transport == "direct" and request.clock != "lockstep",
+            "--transport direct is for a simulation in lockstep. Leave it out.",
+        ),
+        (
+            request.side != "both" and (stage != "hil" or external),
+            "--side splits the hil stage with a Gazebo plant over two computers. Leave it out.",
+        ),
+        (
+            request.side != "both" and request.domain is None,
+            "HIL on two computers needs a ROS domain that no robot uses. Give both sides the same --domain.",
+        ),
+        (
+            commands_a_robot and not request.bench,
+            "This run would let an unapproved policy command an external plant. On a test bench, add --bench.",
+        ),
+        (
+            not _NAMESPACE.fullmatch(request.namespace) or len(request.namespace) > 128,
+            f"--namespace is `{request.namespace}`. Use letters, digits and _, with / between the parts.",
+        ),
+        (
+            request.params_file and not request.params_file.is_file(),
+            f"--params-file {request.params_file} is no file. Correct the path.",
+        ),
+    )
+    for refused, why in refusals:
+        if refused:
+            raise InputError(why)
+    for name in ("scenario", "world", "set"):
+        if external and getattr(request, name):
+            raise InputError(f"{flag(name)} changes a simulation. Add --plant gazebo, or leave it out.")
+
+
+def _scenario(request: Request, robot: Robot) -> Scenario:
+    scenario = with_settings(scenario_for(robot, request.scenario), request.set)
+    duration = scenario.duration or 0.0
+    if request.stage == "canary":
+        duration = max(duration, planned_seconds(robot.settings.canary) + _CANARY_SLACK)
+    scenario = msgspec.structs.replace(scenario, duration=request.duration or duration)
+    if velocity := parse_velocity(request.command or "", "--command"):
+        scenario = msgspec.structs.replace(scenario, commands=[Order(time=0.0, velocity=velocity)])
+    if request.world:
+        if not Path(request.world).is_file():
+            raise InputError(f"--world {request.world} is no file. Name an SDF world.")
+        scenario = msgspec.structs.replace(scenario, world=str(Path(request.world).absolute()))
+    if request.stage != "hil":
+        return scenario
+    link = msgspec.structs.asdict(robot.settings.simulation.link)
+    given = scenario.perturbations
+    defaults = {f"link_{key}": value for key, value in link.items() if getattr(given, f"link_{key}") is None}
+    return msgspec.structs.replace(scenario, perturbations=msgspec.structs.replace(given, **defaults))
+
+
+def _common_period(policies: dict[str, Policy]) -> int:
+    period = min(policy.period for policy in policies.values())
+    for policy in policies.values():
+        if abs(policy.period / period - round(policy.period / period)) > 1e-4:
+            raise InputError(
+                f"{policy.path}: `rate` is {policy.contract.rate:g} Hz and the other policy's is "
+                f"{SECOND / period:g} Hz. One must be a whole multiple of the other."
+            )
+    return period
+
+
+def _check_fit(plan: Plan) -> None:
+    robot = plan.robot
+    if plan.stage == "canary" and not (robot.takes_gains or robot.takes_twist or plan.outside_incumbent):
+        first, second = (policy.actuator.template[[KP, KD]] for policy in plan.policies.values())
+        if not np.array_equal(first, second):
+            raise InputError(
+                f"{plan.tested.path} has other gains than the incumbent, and {robot.where('command.type')} cannot "
+                "carry gains, so a switch would run one policy on the other's. Use `joint_targets`."
+            )
+    if plan.simulated and plan.request.side != "robot":
+        installed_release()
+        robot.model_path()
+    if plan.simulated:
+        for policy in plan.policies.values():
+            if missing := sorted(policy.sensors - set(SIMULATED_SENSORS) - {"operator"}):
+                raise InputError(
+                    f"{policy.path} reads {', '.join(missing)}, which the simulated plant does not publish. "
+                    "Run your own simulation, with --plant external."
+                )

@@ -1,0 +1,98 @@
+"""Starts a stage's nodes as processes, and leaves none behind."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sim2real_ros.stages import graph
+from sim2real_ros.stages.plan import Plan
+from sim2real_ros.stages.workspace import Workspace
+
+_PR_SET_PDEATHSIG = 1
+# Seconds that a node has to write its record before it is killed.
+_GRACE = 10.0
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _tied_to_this_process() -> Callable[[], None]:
+    """If this process is killed outright, the nodes get SIGTERM, and the supervisor stops the robot."""
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def tie() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return tie
+
+
+@contextmanager
+def _signals_noted() -> Iterator[list[int]]:
+    """Noted, not raised, so that a second Ctrl-C cannot cut the clean-up short."""
+    received: list[int] = []
+    before = {each: signal.signal(each, lambda number, _: received.append(number)) for each in _ENDING_SIGNALS}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess.Popen[bytes]:
+    # -P: a folder in the working directory must not pass for a module.
+    words = [sys.executable, "-P", "-m", node.module, "--ros-args", "-r", f"__node:={node.name}"]
+    if plan.request.namespace:
+        words += ["-r", f"__ns:={plan.request.namespace}"]
+    for path in workspace.parameter_files:
+        words += ["--params-file", str(path)]
+    # In a session of its own a node misses the terminal's Ctrl-C, so the nodes end in our order.
+    return subprocess.Popen(
+        [*words, "--disable-external-lib-logs"],
+        env=workspace.environment,
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=_tied_to_this_process(),
+    )
+
+
+def _end(processes: dict[str, subprocess.Popen[bytes]]) -> None:
+    limit = time.monotonic() + _GRACE
+    # The supervisor first: the robot is stopped by order, not because its policy went silent.
+    for name in sorted(processes, key=lambda each: each != "canary_supervisor"):
+        processes[name].send_signal(signal.SIGTERM)
+        if name == "canary_supervisor":
+            _wait(processes[name], time.monotonic() + 1)
+    for process in processes.values():
+        if not _wait(process, limit):
+            process.kill()
+            process.wait()
+
+
+def _wait(process: subprocess.Popen[bytes], until: float) -> bool:
+    try:
+        process.wait(max(until - time.monotonic(), 0))
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], int | None]:
+    """Each node's exit status, and the signal that ended the stage, if one did."""
+    processes: dict[str, subprocess.Popen[bytes]] = {}
+    with _signals_noted() as signals:
+        try:
+            for node in workspace.nodes:
+                processes[node.name] = _start(plan, workspace, node)
+            while not signals and not any(
+                process.poll() is not None and graph.ends_stage(plan, name, process.returncode)
+                for name, process in processes.items()
+            ):
+                time.sleep(0.05)
+        finally:
+            _end(processes)
+    return {name: process.returncode for name, process in processes.items()}, next(iter(signals), None)

@@ -1,0 +1,131 @@
+"""What a user asks of a stage. The command line and the launch files take the same options."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sim2real_ros.files.errors import InputError, suggest
+
+STAGES = ("sim", "hil", "shadow", "canary")
+EXTERNAL = "external"
+_LONGEST = 366 * 86400.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """None leaves the choice to the stage."""
+
+    stage: str
+    robot: str
+    policy: str
+    out: Path
+    incumbent: str | None = None
+    plant: str | None = None
+    clock: str | None = None
+    transport: str = "topics"
+    scenario: str | None = None
+    world: str | None = None
+    seed: int = 0
+    duration: float | None = None
+    command: str | None = None
+    set: Sequence[str] = ()
+    bench: bool = False
+    namespace: str = ""
+    params_file: Path | None = None
+    side: str = "both"
+    domain: int | None = None
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text not in choices:
+            raise ValueError(suggest(text, choices))
+        return text
+
+    return read
+
+
+def _whole(largest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= largest):
+            raise ValueError(f"Give a whole number from 0 to {largest}.")
+        return int(text)
+
+    return read
+
+
+def _seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value <= _LONGEST:
+        raise ValueError("Give a number of seconds above 0, and at most a year.")
+    return value
+
+
+def _truth(text: str) -> bool:
+    return _one_of("true", "false")(text.lower()) == "true"
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+class Option(NamedTuple):
+    metavar: str
+    help: str
+    read: Callable[[str], Any] = str
+
+
+REQUIRED = ("robot", "policy", "out")
+OPTIONS = {
+    "robot": Option("R", "a robot file, or a shipped name such as balancer"),
+    "policy": Option("P", "the policy under test: a contract, or a shipped name such as balancer/v3"),
+    "out": Option("DIR", "where result.json and report.html go", _path),
+    "incumbent": Option("P", "the policy in production, or `external` for someone else's node"),
+    "plant": Option(
+        "gazebo|external",
+        "what is behind the topics (default: gazebo for sim and hil, external for shadow and canary)",
+        _one_of("gazebo", EXTERNAL),
+    ),
+    "clock": Option(
+        "lockstep|wall", "default: lockstep for Gazebo, wall for hil and an external plant", _one_of("lockstep", "wall")
+    ),
+    "transport": Option(
+        "topics|direct", "`direct` runs the nodes' logic in one process, without ROS", _one_of("topics", "direct")
+    ),
+    "scenario": Option("S", "a scenario file or shipped name (default: the robot file's)"),
+    "world": Option("SDF", "a world in place of the scenario's"),
+    "seed": Option("N", "seeds the start state, noise, pushes and delays (default: 0)", _whole(2**31 - 1)),
+    "duration": Option("SECONDS", "default: the scenario's, or until Ctrl-C on an external plant", _seconds),
+    "command": Option("VX,VY,WZ", "fixes what the operator asks for"),
+    "set": Option("NAME=VALUE", "fixes a perturbation in SI units, such as actuator_delay=0.04", str.split),
+    "bench": Option("", "let an unapproved policy command an external plant; the result cannot promote", _truth),
+    "namespace": Option("NS", "the ROS namespace of the nodes and their topics"),
+    "params_file": Option("YAML", "ROS parameters that override the stage's own", _path),
+    "side": Option(
+        "both|bench|robot", "for hil on two computers: the half that runs here", _one_of("both", "bench", "robot")
+    ),
+    "domain": Option("N", "the ROS domain (default: a private one for Gazebo, else ROS_DOMAIN_ID)", _whole(232)),
+}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def read_request(stage: str, texts: Mapping[str, str | None]) -> Request:
+    """From the options as typed. One that is absent or empty keeps its default."""
+    values = {}
+    for name, option in OPTIONS.items():
+        if text := texts.get(name):
+            try:
+                values[name] = option.read(text)
+            except ValueError as error:
+                raise InputError(f"{flag(name)} is `{text}`. {error}") from error
+        elif name in REQUIRED:
+            raise InputError(f"{flag(name)} is missing: {option.help}.")
+    return Request(stage=stage, **values)

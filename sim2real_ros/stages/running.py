@@ -1,0 +1,51 @@
+"""Runs one stage to its verdict, without launch."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sim2real_ros.stages.conclusion import collect_records, conclude
+from sim2real_ros.stages.direct import run_directly
+from sim2real_ros.stages.plan import Plan
+from sim2real_ros.stages.processes import run_nodes
+from sim2real_ros.stages.result import provenance_of
+from sim2real_ros.stages.workspace import Workspace, clear_output
+
+INTERRUPTED = "The run was interrupted before its scenario was over."
+
+
+class Outcome(NamedTuple):
+    # None on the bench side of a HIL run: the robot's side judges.
+    result: dict[str, Any] | None
+    # The signal that cut a simulation short. On an external plant a signal is the normal end.
+    interruption: int | None = None
+
+
+def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
+    lines = [f"To join this simulation: {workspace.how_to_join}"] if workspace.how_to_join else []
+    if plan.request.side != "both":
+        lines.append(f"Waiting for the other side in ROS domain {plan.request.domain}.")
+    if not plan.simulated and plan.supervised:
+        namespace = f" --namespace {plan.request.namespace}" if plan.request.namespace else ""
+        lines.append(f"Nothing moves until: sim2real arm{namespace}")
+    if not plan.simulated and not plan.request.duration:
+        lines.append("Ctrl-C ends the run and gives the verdict.")
+    return lines
+
+
+def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Outcome:
+    provenance = provenance_of(plan)
+    if plan.request.transport == "direct":
+        clear_output(plan)
+        return Outcome(conclude(plan, provenance, run_directly(plan), []))
+    workspace = Workspace(plan)
+    try:
+        for line in opening_lines(plan, workspace):
+            say(line)
+        statuses, ending = run_nodes(plan, workspace)
+    finally:
+        workspace.close()
+    records, flaws = collect_records(plan, statuses)
+    interruption = ending if plan.simulated else None
+    if plan.request.side == "bench":
+        return Outcome(None, interruption)
+    return Outcome(conclude(plan, provenance, records, [INTERRUPTED] if interruption else flaws), interruption)
