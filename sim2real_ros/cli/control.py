@@ -15,7 +15,9 @@ _LONGEST_START = 60.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", default="", metavar="NS", help="the supervisor's ROS namespace")
-    parser.add_argument("--timeout", type=float, default=10.0, metavar="SECONDS", help="how long to look for it")
+    parser.add_argument(
+        "--timeout", type=float, default=10.0, metavar="SECONDS", help="how long to look for it"
+    )
     parser.add_argument("--json", action="store_true", help="print the status as JSON")
 
 
@@ -51,7 +53,9 @@ def _outcome(verb: str, status: dict[str, Any]) -> tuple[bool, str]:
 def run(arguments: argparse.Namespace) -> int:
     namespace = f"/{arguments.namespace.strip('/')}".rstrip("/")
     if not _NAMESPACE.fullmatch(namespace) or len(namespace) > 128:
-        raise InputError(f"--namespace is `{namespace}`. Use letters, digits and _, with / between the parts.")
+        raise InputError(
+            f"--namespace is `{namespace}`. Use letters, digits and _, with / between the parts."
+        )
     if not 0 < arguments.timeout <= 3600:
         raise InputError(f"--timeout is {arguments.timeout:g}. Give up to 3600 seconds, and more than 0.")
     # Imported here, so that --help works without ROS.
@@ -67,5 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     finally:
         client.close()
     confirmed, sentence = _outcome(arguments.verb, status)
-    print(json.dumps(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)])))
+    print(
+        json.dumps(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)]))
+    )
     return 0 if confirmed else 1

@@ -18,7 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             parser.add_argument(flag(name), action="append_const", const="true", help=option.help)
         else:
             parser.add_argument(
-                flag(name), action="append", metavar=option.metavar, help=option.help, required=name in REQUIRED
+                flag(name),
+                action="append",
+                metavar=option.metavar,
+                help=option.help,
+                required=name in REQUIRED,
             )
 
 

@@ -69,10 +69,13 @@ class Evidence:
             figures = {key: fall[key] for key in ("stamp", "value", "limit")}
             stamped.append({"kind": "fall", "trigger": fall["quantity"], "detail": ""} | figures)
         return [
-            {"time": max(self.seconds(event["stamp"]), 0.0)} | {key: event[key] for key in event if key != "stamp"}
+            {"time": max(self.seconds(event["stamp"]), 0.0)}
+            | {key: event[key] for key in event if key != "stamp"}
             for event in sorted(stamped, key=lambda each: each["stamp"])
         ]
 
     def faults(self) -> list[dict[str, Any]]:
         """The stops that nobody ordered."""
-        return [each for each in self.events() if each["kind"] == "stop" and each["trigger"] not in ORDERED_STOPS]
+        return [
+            each for each in self.events() if each["kind"] == "stop" and each["trigger"] not in ORDERED_STOPS
+        ]

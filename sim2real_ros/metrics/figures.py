@@ -61,7 +61,9 @@ class Figures:
         self._put_summary("latency", wall.get("latency"), why_not)
         self._put_summary("queue_delay", wall.get("queue_delay"), why_not)
         proposals = wall.get("proposal_latency", {}).get(evidence.tested_role)
-        self._put_summary("proposal_latency", proposals, _IN_LOCKSTEP if evidence.lockstep else "no proposal came")
+        self._put_summary(
+            "proposal_latency", proposals, _IN_LOCKSTEP if evidence.lockstep else "no proposal came"
+        )
         self._put("missed_deadlines", loop["missed"] if loop.get("ticks") else None, "no tick had a deadline")
         plant = evidence.plant
         only_simulated = "no command reached the motors" if plant else "only a simulated plant shows it"

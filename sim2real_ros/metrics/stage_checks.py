@@ -93,10 +93,14 @@ def _shadowing(evidence: Evidence) -> Iterator[Check]:
         return
     if first := comparator["first_invalid"]:
         when = evidence.seconds(first["stamp"])
-        text = f"{comparator['invalid']} proposals were invalid, the first at {when:.2f} s: {describe(first)}."
+        text = (
+            f"{comparator['invalid']} proposals were invalid, the first at {when:.2f} s: {describe(first)}."
+        )
         yield Check("validity", FAIL, text)
     share, budget = comparator["missed"] / comparator["commands"], settings.budgets.missed_deadlines
-    text = f"The candidate missed {share:.1%} of {comparator['commands']} commands; the budget is {budget:.1%}."
+    text = (
+        f"The candidate missed {share:.1%} of {comparator['commands']} commands; the budget is {budget:.1%}."
+    )
     yield Check("proposals", PASS, text) if share <= budget else Check("proposals", FAIL, text + note)
     if worst := max(comparator["joints"], key=lambda each: each["rms"] / each["threshold"], default=None):
         text = (
@@ -117,9 +121,13 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
     if rollback := next((event for event in evidence.events() if event["kind"] == "rollback"), None):
         yield Check("canary", FAIL, f"Rolled back at {rollback['time']:.2f} s: {describe(rollback)}.")
     elif canary and canary["completed"] and seconds:
-        yield Check("canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary['steps']} steps.")
+        yield Check(
+            "canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary['steps']} steps."
+        )
     elif canary and CANDIDATE in supervisor["joined"]:
-        text = f"The run ended in step {canary['step']} of {canary['steps']} of the canary. Run it for longer."
+        text = (
+            f"The run ended in step {canary['step']} of {canary['steps']} of the canary. Run it for longer."
+        )
         yield Check("canary", INCONCLUSIVE, text)
     else:
         note = evidence.of("candidate_runner").get("last_note") or "nothing was heard from it"
@@ -161,8 +169,12 @@ def _sensor_budgets(evidence: Evidence) -> Iterator[Check]:
         for key, budget in (("jitter", budgets.jitter_p99), ("age", budgets.age_p99)):
             if budget and figures[key]:
                 p99 = figures[key]["p99"]
-                text = f"The {key} of {topic} is {p99 * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
+                text = (
+                    f"The {key} of {topic} is {p99 * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
+                )
                 yield _within(evidence, "sensors", p99, budget, text)
             elif budget:
-                text = f"The {key} of {topic} has a budget but was not measured: {figures['unmeasured'][key]}."
+                text = (
+                    f"The {key} of {topic} has a budget but was not measured: {figures['unmeasured'][key]}."
+                )
                 yield Check("sensors", INCONCLUSIVE, text)

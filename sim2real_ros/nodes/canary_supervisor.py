@@ -54,8 +54,12 @@ class CanarySupervisor(StageNode):
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._logged: dict[str, Any] | None = None
         self._inputs = Inputs(self, robot)
-        self._inputs.sensors(self._guard.hub.sensors, self._collect if self.lockstep else self._guard.ticker.add)
-        hear_proposals(self, robot, supervisor.roles, self._collect if self.lockstep else self._guard.on_proposal)
+        self._inputs.sensors(
+            self._guard.hub.sensors, self._collect if self.lockstep else self._guard.ticker.add
+        )
+        hear_proposals(
+            self, robot, supervisor.roles, self._collect if self.lockstep else self._guard.on_proposal
+        )
         if settings["outside_incumbent"]:
             self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
         if not self.lockstep:
@@ -147,7 +151,9 @@ class CanarySupervisor(StageNode):
             return Diagnosis(ERROR, f"stopped: {describe(status['stop'])}", values)
         if status["state"] == STOPPED:
             obstacle = self._miswiring() or status["cannot_arm"]
-            return Diagnosis(WARN, f"cannot be armed: {obstacle}" if obstacle else "waiting to be armed", values)
+            return Diagnosis(
+                WARN, f"cannot be armed: {obstacle}" if obstacle else "waiting to be armed", values
+            )
         if status["rollback"]:
             return Diagnosis(WARN, f"rolled back: {describe(status['rollback'])}", values)
         return Diagnosis(OK, status["state"], values)

@@ -13,7 +13,6 @@ from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, Unreadable, reader_
 from sim2real_ros.nodes.stage_node import StageNode
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-
 from sim2real_ros.robot.samples import Sample, TwistSample
 
 OnSample = Callable[[str, Sample, int], None]
@@ -99,4 +98,6 @@ class Inputs:
         for topic, kinds in self._expected.items():
             if found := graph.wrong_publisher(self._owner.node, topic, *kinds):
                 return found
-        return next((f"a message on {topic} is unusable: {why}" for topic, why in self._unreadable.items()), None)
+        return next(
+            (f"a message on {topic} is unusable: {why}" for topic, why in self._unreadable.items()), None
+        )

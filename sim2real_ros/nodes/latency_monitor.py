@@ -79,7 +79,9 @@ class LatencyMonitor(StageNode):
         if self._monitor and self.lockstep:
             while tick := self._barrier.take(now):
                 stamp, items = tick
-                self._monitor.lockstep_tick(stamp, [role for role in self._roles if role in items], items[APPLIED])
+                self._monitor.lockstep_tick(
+                    stamp, [role for role in self._roles if role in items], items[APPLIED]
+                )
                 self._acknowledge(stamp)
             return None
         if self._monitor:
@@ -110,7 +112,9 @@ class LatencyMonitor(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         figures = self._figures()
-        values = {f"{topic} rate": f"{each['rate']:.1f} Hz" for topic, each in figures.items() if each["rate"]}
+        values = {
+            f"{topic} rate": f"{each['rate']:.1f} Hz" for topic, each in figures.items() if each["rate"]
+        }
         if self._monitor and not self.lockstep:
             latency = self._monitor.loop.latency.summary() or {}
             values |= {f"latency {name}": f"{value * 1e3:.2f} ms" for name, value in latency.items()}

@@ -43,7 +43,11 @@ def hear_applied(
 ) -> None:
     read = TargetsCodec(robot).read
     owner.loop.listen(
-        JointState, APPLIED_TOPIC, lambda data, arrival: handler(Applied(*read(data)), arrival), owner.qos, wakes
+        JointState,
+        APPLIED_TOPIC,
+        lambda data, arrival: handler(Applied(*read(data)), arrival),
+        owner.qos,
+        wakes,
     )
 
 

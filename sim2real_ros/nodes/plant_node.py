@@ -52,7 +52,9 @@ class PlantNode(StageNode):
         scenario = scenario_for(robot, settings["scenario"] or None)
         self._plant = Plant(robot, scenario, settings["seed"], self.period, folds_link=not self.ACROSS_LINK)
         self._topics = {
-            sensor: topic for sensor in ("operator", "imu", "odom", "joint_states") if (topic := robot.topic(sensor))
+            sensor: topic
+            for sensor in ("operator", "imu", "odom", "joint_states")
+            if (topic := robot.topic(sensor))
         }
         if settings["check_rivals"]:
             self._refuse_rivals()
@@ -101,7 +103,10 @@ class PlantNode(StageNode):
         topic, read = self._robot.settings.topics.command, self._codec.read
         if self.settings["arms"]:
             self.loop.listen(
-                self._codec.kind, topic, lambda data, arrival: real_time.receive(*read(data), arrival), qos.RELIABLE
+                self._codec.kind,
+                topic,
+                lambda data, arrival: real_time.receive(*read(data), arrival),
+                qos.RELIABLE,
             )
         else:
             self._inputs.commands(topic, lambda command, arrival: real_time.receive(0, command, arrival))
@@ -117,7 +122,9 @@ class PlantNode(StageNode):
             self._barrier.put(name, stamp, None, arrival)
 
         self.loop.listen(Header, TICK_DONE_TOPIC, on_done, qos.LOCKSTEP)
-        hear_applied(self, self._robot, lambda each, arrival: self._barrier.put(APPLIED, each.stamp, each, arrival))
+        hear_applied(
+            self, self._robot, lambda each, arrival: self._barrier.put(APPLIED, each.stamp, each, arrival)
+        )
         self.loop.listen(
             self._codec.kind,
             self._robot.settings.topics.command,

@@ -78,11 +78,17 @@ class PolicyRunner(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         runner = self._runner
-        values = {"policy": runner.policy.name, "proposals": runner.proposals, "abstentions": runner.abstentions}
+        values = {
+            "policy": runner.policy.name,
+            "proposals": runner.proposals,
+            "abstentions": runner.abstentions,
+        }
         if mismatch := self._inputs.mismatch():
             return Diagnosis(ERROR, mismatch, values)
         note = (None if self.lockstep else runner.hub.stale(now)) or runner.last_note
-        return Diagnosis(WARN, f"not proposing: {note}", values) if note else Diagnosis(OK, "proposing", values)
+        return (
+            Diagnosis(WARN, f"not proposing: {note}", values) if note else Diagnosis(OK, "proposing", values)
+        )
 
     def record(self) -> dict[str, Any]:
         return self._runner.record()

@@ -37,7 +37,9 @@ class ShadowComparator(StageNode):
             return
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         self._inputs.sensors(comparator.hub.sensors, self._on_sample, wakes=False)
-        hear_proposals(self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False)
+        hear_proposals(
+            self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False
+        )
         if settings["outside_incumbent"]:
             self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
         else:
@@ -73,7 +75,11 @@ class ShadowComparator(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         comparator = self._comparator
-        values = {"pairs": comparator.divergence.pairs, "missed": comparator.missed, "invalid": comparator.invalid}
+        values = {
+            "pairs": comparator.divergence.pairs,
+            "missed": comparator.missed,
+            "invalid": comparator.invalid,
+        }
         if mismatch := self._inputs.mismatch():
             return Diagnosis(ERROR, mismatch, values)
         joints = comparator.divergence.joints()

@@ -37,7 +37,9 @@ class TopicWatch:
                     self._listen(topic, kind)
                     del self.waiting[topic]
                 else:
-                    self.waiting[topic] = f"{publisher.topic_type} is not installed here; source its workspace"
+                    self.waiting[topic] = (
+                        f"{publisher.topic_type} is not installed here; source its workspace"
+                    )
 
     def _listen(self, topic: str, kind: Any) -> None:
         stamped = next(iter(kind.get_fields_and_field_types().values()), "") == "std_msgs/Header"

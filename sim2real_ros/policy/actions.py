@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Action, ContractFile
-from sim2real_ros.robot.commands import ROWS, AXES, EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import Array, indices_of, per_joint

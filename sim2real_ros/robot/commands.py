@@ -55,5 +55,7 @@ def parse_velocity(text: str, where: str) -> Vector | None:
     except ValueError:
         vx = vy = wz = math.nan
     if not abs(vx) + abs(vy) + abs(wz) < 1e6:
-        raise InputError(f"`{where}` is `{text}`. Give three numbers VX,VY,WZ in m/s and rad/s, as in 0.5,0,0.")
+        raise InputError(
+            f"`{where}` is `{text}`. Give three numbers VX,VY,WZ in m/s and rad/s, as in 0.5,0,0."
+        )
     return (vx, vy, wz)

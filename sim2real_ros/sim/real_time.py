@@ -18,7 +18,9 @@ _LINK_STREAM = 4
 class RealTimePlant:
     """Each period is simulated once it is over, so a command acts at the moment at which it arrived."""
 
-    def __init__(self, plant: Plant, link: Perturbations | None, seed: int, now: int, system_time: int) -> None:
+    def __init__(
+        self, plant: Plant, link: Perturbations | None, seed: int, now: int, system_time: int
+    ) -> None:
         """With a `link`, stamps are system time, as a real driver's are; without one, sim time."""
         self._plant = plant
         self._link = link
@@ -36,7 +38,9 @@ class RealTimePlant:
         """How long a message takes, or None if it is lost."""
         if self._link is None:
             return 0
-        delay = (self._link.link_delay or 0.0) + (self._link.link_jitter or 0.0) * self._random.standard_normal()
+        delay = (self._link.link_delay or 0.0) + (
+            self._link.link_jitter or 0.0
+        ) * self._random.standard_normal()
         return None if self._random.random() < (self._link.link_loss or 0.0) else nanoseconds(max(delay, 0.0))
 
     def receive(self, stamp: int, command: Command, arrival: int) -> None:

@@ -16,7 +16,9 @@ from sim2real_ros.stages.workspace import REPORT, RESULT
 
 
 def _how_it_ended(status: int) -> str:
-    return f"was ended by {signal.Signals(-status).name}" if -32 < status < 0 else f"exited with status {status}"
+    return (
+        f"was ended by {signal.Signals(-status).name}" if -32 < status < 0 else f"exited with status {status}"
+    )
 
 
 def collect_records(plan: Plan, statuses: Mapping[str, int]) -> tuple[dict[str, Record], list[str]]:
@@ -36,7 +38,9 @@ def collect_records(plan: Plan, statuses: Mapping[str, int]) -> tuple[dict[str, 
 def conclude(
     plan: Plan, provenance: dict[str, Any], records: Mapping[str, Record], flaws: list[str]
 ) -> dict[str, Any]:
-    evidence = Evidence(plan.stage, plan.robot, plan.period, plan.lockstep, plan.simulated, records, tuple(flaws))
+    evidence = Evidence(
+        plan.stage, plan.robot, plan.period, plan.lockstep, plan.simulated, records, tuple(flaws)
+    )
     result = result_of(evidence, provenance)
     write_json(plan.request.out / RESULT, result, indent=1)
     write_atomically(plan.request.out / REPORT, stage_page(result))

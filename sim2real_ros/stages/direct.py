@@ -18,7 +18,9 @@ def run_directly(plan: Plan) -> dict[str, Any]:
     def arm() -> bool:
         nonlocal hung
         if refusal := nodes.guard.arm(plan.period):
-            hung = f"the plant never started; it was waiting for the supervisor, which refuses to arm: {refusal}"
+            hung = (
+                f"the plant never started; it was waiting for the supervisor, which refuses to arm: {refusal}"
+            )
         return refusal is None
 
     try:

@@ -41,7 +41,9 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
     # A simulated plant publishes the operator's orders itself.
     command = {"command": "" if plan.simulated else request.command or ""}
     nodes = [
-        NodeSpec(f"{role}_runner", "policy_runner", {"policy": str(policy.path.absolute()), "role": role} | command)
+        NodeSpec(
+            f"{role}_runner", "policy_runner", {"policy": str(policy.path.absolute()), "role": role} | command
+        )
         for role, policy in plan.policies.items()
     ]
     others: dict[str, dict[str, Any]] = {
@@ -52,7 +54,10 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
     if plan.stage == "shadow":
         others["shadow_comparator"] = outside
     if not plan.simulated:
-        others["motion_recorder"] = command | {"duration": request.duration or 0.0, "supervised": plan.supervised}
+        others["motion_recorder"] = command | {
+            "duration": request.duration or 0.0,
+            "supervised": plan.supervised,
+        }
     return nodes + [NodeSpec(name, name, parameters) for name, parameters in others.items()]
 
 
@@ -85,7 +90,9 @@ def nodes_of(plan: Plan) -> list[NodeSpec]:
         "use_sim_time": plan.simulated and plan.stage != "hil",
     }
     return [
-        node._replace(parameters=common | node.parameters | {"record_file": str(record_file(plan, node.name))})
+        node._replace(
+            parameters=common | node.parameters | {"record_file": str(record_file(plan, node.name))}
+        )
         for node in nodes
     ]
 

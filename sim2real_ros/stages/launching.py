@@ -54,11 +54,16 @@ class _LaunchedStage:
         )
 
     def actions(self) -> list[Any]:
-        return [*(LogInfo(msg=line) for line in opening_lines(self._plan, self._workspace)), *self._nodes.values()]
+        return [
+            *(LogInfo(msg=line) for line in opening_lines(self._plan, self._workspace)),
+            *self._nodes.values(),
+        ]
 
     def _signals(self, names: list[str]) -> list[Any]:
         return [
-            EmitEvent(event=SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(action)))
+            EmitEvent(
+                event=SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(action))
+            )
             for name, action in self._nodes.items()
             if name in names and name not in self._statuses
         ]

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
 from sim2real_ros.robot.description import Robot, load_robot
@@ -64,7 +65,7 @@ class Plan:
         needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
         if self.supervised:
             needed |= Supervisor(self.robot, self.period, self.stage == "canary").sensors
-        return tuple(sorted(needed - {"operator", "goal", "path"}))
+        return tuple(sorted(needed - {"operator", *STANDING_ORDERS}))
 
 
 def plan_for(request: Request) -> Plan:

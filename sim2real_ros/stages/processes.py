@@ -35,7 +35,9 @@ def _tied_to_this_process() -> Callable[[], None]:
 def _signals_noted() -> Iterator[list[int]]:
     """Noted, not raised, so that a second Ctrl-C cannot cut the clean-up short."""
     received: list[int] = []
-    before = {each: signal.signal(each, lambda number, _: received.append(number)) for each in _ENDING_SIGNALS}
+    before = {
+        each: signal.signal(each, lambda number, _: received.append(number)) for each in _ENDING_SIGNALS
+    }
     try:
         yield received
     finally:

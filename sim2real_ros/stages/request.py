@@ -92,10 +92,14 @@ OPTIONS = {
         _one_of("gazebo", EXTERNAL),
     ),
     "clock": Option(
-        "lockstep|wall", "default: lockstep for Gazebo, wall for hil and an external plant", _one_of("lockstep", "wall")
+        "lockstep|wall",
+        "default: lockstep for Gazebo, wall for hil and an external plant",
+        _one_of("lockstep", "wall"),
     ),
     "transport": Option(
-        "topics|direct", "`direct` runs the nodes' logic in one process, without ROS", _one_of("topics", "direct")
+        "topics|direct",
+        "`direct` runs the nodes' logic in one process, without ROS",
+        _one_of("topics", "direct"),
     ),
     "scenario": Option("S", "a scenario file or shipped name (default: the robot file's)"),
     "world": Option("SDF", "a world in place of the scenario's"),
@@ -103,13 +107,19 @@ OPTIONS = {
     "duration": Option("SECONDS", "default: the scenario's, or until Ctrl-C on an external plant", _seconds),
     "command": Option("VX,VY,WZ", "fixes what the operator asks for"),
     "set": Option("NAME=VALUE", "fixes a perturbation in SI units, such as actuator_delay=0.04", str.split),
-    "bench": Option("", "let an unapproved policy command an external plant; the result cannot promote", _truth),
+    "bench": Option(
+        "", "let an unapproved policy command an external plant; the result cannot promote", _truth
+    ),
     "namespace": Option("NS", "the ROS namespace of the nodes and their topics"),
     "params_file": Option("YAML", "ROS parameters that override the stage's own", _path),
     "side": Option(
-        "both|bench|robot", "for hil on two computers: the half that runs here", _one_of("both", "bench", "robot")
+        "both|bench|robot",
+        "for hil on two computers: the half that runs here",
+        _one_of("both", "bench", "robot"),
     ),
-    "domain": Option("N", "the ROS domain (default: a private one for Gazebo, else ROS_DOMAIN_ID)", _whole(232)),
+    "domain": Option(
+        "N", "the ROS domain (default: a private one for Gazebo, else ROS_DOMAIN_ID)", _whole(232)
+    ),
 }
 
 

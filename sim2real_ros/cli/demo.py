@@ -1,0 +1,136 @@
+"""sim2real demo"""
+
+import argparse
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rich.text import Text
+
+from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
+from sim2real_ros.report.pages import Chapter, story_page
+from sim2real_ros.report.terminal import console, verdict_label
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.stages.plan import plan_for
+from sim2real_ros.stages.request import Request
+from sim2real_ros.stages.running import run_stage
+
+ROBOT, INCUMBENT = "balancer", "balancer/v1"
+_HIL_SECONDS = 12.0
+# A computer that was too busy to keep real time says nothing about the policy.
+_HIL_ATTEMPTS = 3
+
+
+class Step(NamedTuple):
+    policy: str
+    stage: str
+    expected: str
+    heading: str
+    purpose: str
+
+
+STEPS = (
+    Step("v1", "sim", PASS, "v1 in sim", "The incumbent, as the mark to beat."),
+    Step("v2", "sim", PASS, "v2 in sim", "The same errand, with commands that reach the motors at once."),
+    Step(
+        "v2",
+        "hil",
+        FAIL,
+        "v2 in HIL",
+        "The same nodes in wall time, across a link with delay, jitter and loss.",
+    ),
+    Step(
+        "v2",
+        "canary",
+        FAIL,
+        "v2 forced into a canary",
+        "The HIL verdict is ignored. The link's delay is still there.",
+    ),
+    Step("v3", "sim", PASS, "v3 in sim", "The second candidate starts from the beginning."),
+    Step("v3", "hil", PASS, "v3 in HIL", "The same link."),
+    Step("v3", "shadow", PASS, "v3 in shadow", "v1 drives. v3 sees the same sensors and has no authority."),
+    Step("v3", "canary", PASS, "v3 in a canary", "v3 drives a growing share of the time, with v1 kept warm."),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
+
+
+def _request(step: Step, out: Path) -> Request:
+    on_the_floor = step.stage in ("shadow", "canary")
+    link = load_robot(ROBOT).settings.simulation.link
+    return Request(
+        stage=step.stage,
+        robot=ROBOT,
+        policy=f"{ROBOT}/{step.policy}",
+        out=out,
+        plant="gazebo",
+        incumbent=INCUMBENT if on_the_floor else None,
+        duration=_HIL_SECONDS if step.stage == "hil" else None,
+        set=[f"link_delay={link.delay}", f"link_jitter={link.jitter}"] if on_the_floor else [],
+    )
+
+
+def _run(step: Step, out: Path) -> dict[str, Any]:
+    plan = plan_for(_request(step, out))
+    for _ in range(_HIL_ATTEMPTS if step.stage == "hil" else 1):
+        result, interruption = run_stage(plan)
+        if interruption:
+            raise SystemExit(128 + interruption)
+        assert result
+        if result["verdict"] != INCONCLUSIVE:
+            break
+    return result
+
+
+def _surprises(chapters: list[Chapter]) -> list[str]:
+    surprises = [
+        f"{step.heading} was expected to {step.expected}, but the verdict is {chapter.result['verdict']}."
+        for step, chapter in zip(STEPS, chapters, strict=True)
+        if chapter.result["verdict"] != step.expected
+    ]
+    forced = next(chapter.result["metrics"] for chapter in chapters if chapter.folder == "v2-canary")
+    if forced["falls"] or not forced["rollbacks"]:
+        surprises.append("The canary did not roll v2 back before the robot fell.")
+    return surprises
+
+
+def _story(chapters: list[Chapter]) -> list[str]:
+    results = {chapter.folder: chapter.result for chapter in chapters}
+    metrics = {folder: result["metrics"] for folder, result in results.items()}
+    error = {name: metrics[f"{name}-sim"]["tracking_error"] for name in ("v1", "v2", "v3")}
+    hil, forced = metrics["v2-hil"], metrics["v2-canary"]
+    fate = f"falls after {hil['driven_seconds']:.1f} s" if hil["falls"] else "fails"
+    return [
+        f"In sim, v2 follows the operator within {error['v2']:.2f} m/s, against v1's {error['v1']:.2f}.",
+        f"In HIL, {hil['round_trip_p50'] * 1e3:.0f} ms pass from sensor to motor, and v2 {fate}.",
+        f"Forced into a canary, v2 is rolled back after {forced['candidate_seconds']:.1f} s with authority. "
+        f"The robot tilts to {forced['max_tilt']:.2f} rad and stays up; "
+        f"{results['v2-canary']['limits']['fall_tilt']:g} rad is a fall.",
+        f"v3 follows the operator within {error['v3']:.2f} m/s and passes all four stages.",
+    ]
+
+
+def run(arguments: argparse.Namespace) -> int:
+    out, terminal = arguments.out.expanduser().absolute(), console()
+    chapters = []
+    for number, step in enumerate(STEPS, 1):
+        terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
+        folder = f"{step.policy}-{step.stage}"
+        result = _run(step, out / folder)
+        reason = result["reasons"][-1 if result["verdict"] == PASS else 0]
+        terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", reason))
+        chapters.append(Chapter(step.heading, step.purpose, folder, result))
+    surprises = _surprises(chapters)
+    summary = surprises or _story(chapters)
+    verdicts = {chapter.folder: chapter.result["verdict"] for chapter in chapters}
+    verdict = PASS if not surprises else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
+    write_json(
+        out / "result.json",
+        {"format": 1, "stage": "demo", "verdict": verdict, "reasons": summary, "runs": verdicts},
+        1,
+    )
+    write_atomically(out / "report.html", story_page(chapters, summary))
+    terminal.print("\n".join(["", *summary, "", f"The whole story: {out / 'report.html'}"]))
+    return EXIT_STATUS[verdict]

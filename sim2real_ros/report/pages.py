@@ -1,0 +1,44 @@
+"""Self-contained HTML pages."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import jinja2
+
+from sim2real_ros.metrics.wording import describe
+from sim2real_ros.report import formatting
+
+
+class Chapter(NamedTuple):
+    """One run in a story of several."""
+
+    heading: str
+    purpose: str
+    folder: str
+    result: dict[str, Any]
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    # matplotlib takes a second to import, which a refused run need not wait for.
+    from sim2real_ros.report.plots import timeline
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sim2real_ros.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"formatting": formatting, "describe": describe, "timeline": timeline}
+    environment.filters["ms"] = formatting.milliseconds
+    return environment
+
+
+def stage_page(result: dict[str, Any]) -> str:
+    return _templates().get_template("stage.html.j2").render(result=result)
+
+
+def story_page(chapters: Sequence[Chapter], summary: Sequence[str]) -> str:
+    return _templates().get_template("story.html.j2").render(chapters=chapters, summary=summary)
