@@ -13,8 +13,8 @@ command:
 
 safe_command: {mode: damp, kd: 0.05}
 fall: {tilt: 0.8}
-envelope: {tilt: 0.3, tilt_rate: 1.2}
-gate: {tracking_error: 0.25}
+envelope: {tilt: 0.2, tilt_rate: 0.6}
+gate: {tracking_error: 0.3}
 shadow: {effort: 1.0}
 
 # The link drops messages and the computer may be busy; a tall pendulum can wait that long.

@@ -78,9 +78,9 @@ def _run(step: Step, out: Path) -> dict[str, Any]:
         result, interruption = run_stage(plan)
         if interruption:
             raise SystemExit(128 + interruption)
-        assert result
-        if result["verdict"] != INCONCLUSIVE:
+        if result and result["verdict"] != INCONCLUSIVE:
             break
+    assert result
     return result
 
 
@@ -101,13 +101,16 @@ def _story(chapters: list[Chapter]) -> list[str]:
     metrics = {folder: result["metrics"] for folder, result in results.items()}
     error = {name: metrics[f"{name}-sim"]["tracking_error"] for name in ("v1", "v2", "v3")}
     hil, forced = metrics["v2-hil"], metrics["v2-canary"]
-    fate = f"falls after {hil['driven_seconds']:.1f} s" if hil["falls"] else "fails"
+    falls = [event["time"] for event in results["v2-hil"]["events"] if event["kind"] == "fall"]
+    fate = f"falls after {falls[0]:.1f} s" if falls else "fails"
     return [
         f"In sim, v2 follows the operator within {error['v2']:.2f} m/s, against v1's {error['v1']:.2f}.",
         f"In HIL, {hil['round_trip_p50'] * 1e3:.0f} ms pass from sensor to motor, and v2 {fate}.",
-        f"Forced into a canary, v2 is rolled back after {forced['candidate_seconds']:.1f} s with authority. "
-        f"The robot tilts to {forced['max_tilt']:.2f} rad and stays up; "
-        f"{results['v2-canary']['limits']['fall_tilt']:g} rad is a fall.",
+        (
+            f"Forced into a canary, v2 is rolled back after {forced['candidate_seconds']:.2f} s with authority. "
+            f"The robot tilts to {forced['max_tilt']:.2f} rad and stays up; "
+            f"{results['v2-canary']['limits']['fall_tilt']:g} rad is a fall."
+        ),
         f"v3 follows the operator within {error['v3']:.2f} m/s and passes all four stages.",
     ]
 
@@ -119,7 +122,7 @@ def run(arguments: argparse.Namespace) -> int:
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
         folder = f"{step.policy}-{step.stage}"
         result = _run(step, out / folder)
-        reason = result["reasons"][-1 if result["verdict"] == PASS else 0]
+        reason = result["reasons"][0]
         terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", reason))
         chapters.append(Chapter(step.heading, step.purpose, folder, result))
     surprises = _surprises(chapters)

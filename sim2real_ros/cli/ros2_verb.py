@@ -8,7 +8,7 @@ from ros2cli.command import CommandExtension
 from sim2real_ros.cli.main import main
 
 
-class Sim2RealCommand(CommandExtension):  # type: ignore[misc]
+class Sim2RealCommand(CommandExtension):
     """Take a learned policy through sim, HIL, shadow and canary."""
 
     def add_arguments(self, parser: argparse.ArgumentParser, cli_name: str, **_: Any) -> None:

@@ -60,8 +60,9 @@ def _shape(kind: Any) -> type:
 
 
 def _wanted(kind: Any) -> str:
+    shapes: dict[type, str] = {dict: "`key: value` pairs", list: "a list"}
     words = {float: "a number", int: "a whole number", bool: "true or false"}
-    return {dict: "`key: value` pairs", list: "a list"}.get(_shape(kind)) or words.get(_bare(kind), "text")
+    return shapes.get(_shape(kind)) or words.get(_bare(kind), "text")
 
 
 def _first_line(tree: Any) -> int | None:
@@ -96,9 +97,8 @@ class _Decoder:
         options = tuple(option for option in options if option is not type(None))
         fitting = [option for option in options if isinstance(tree, _shape(option))]
         if not fitting or (isinstance(tree, Scalar) and tree.is_null()):
-            found = {dict: "a mapping", list: "a list"}.get(
-                type(tree), f"`{tree[:40]}`" if isinstance(tree, str) and tree else "empty"
-            )
+            shapes: dict[type, str] = {dict: "a mapping", list: "a list"}
+            found = shapes.get(type(tree), f"`{tree[:40]}`" if isinstance(tree, str) and tree else "empty")
             wanted = " or ".join(dict.fromkeys(_wanted(option) for option in options))
             raise self.refuse(tree, key, f"is {found}. Write {wanted}.")
         chosen = fitting[0]
@@ -117,10 +117,10 @@ class _Decoder:
         for name in tree:
             if name not in fields:
                 raise self.refuse(name, prefix + name[:60], f"is not a known key. {suggest(name, fields)}")
-        for name, field in fields.items():
-            if field.required and name not in tree:
-                example = ": 1" if name == "format" else ""
-                raise self.refuse(tree, prefix + name, f"is missing. Add `{name}{example}`.")
+        for needed, field in fields.items():
+            if field.required and needed not in tree:
+                example = ": 1" if needed == "format" else ""
+                raise self.refuse(tree, prefix + needed, f"is missing. Add `{needed}{example}`.")
         values = {
             str(name): self.value(value, fields[name].type, prefix + name) for name, value in tree.items()
         }

@@ -13,11 +13,13 @@ LARGEST_SLIP = 0.05
 
 
 def checks_of(evidence: Evidence) -> list[Check]:
-    checks = [*_soundness(evidence), *_driving(evidence)]
+    """The most telling come first."""
+    checks = list(_soundness(evidence))
     if evidence.stage == "shadow":
         checks += _shadowing(evidence)
     if evidence.stage == "canary":
         checks += _canary(evidence)
+    checks += _driving(evidence)
     if not evidence.lockstep:
         checks += [*_loop_budgets(evidence), *_sensor_budgets(evidence)]
     return checks
@@ -46,7 +48,7 @@ def _soundness(evidence: Evidence) -> Iterator[Check]:
         yield Check("physics", INCONCLUSIVE, text, voids=not evidence.motion.get("falls"))
     slipped, driven = plant.get("slipped_seconds") or 0.0, evidence.motion.get("driven_seconds") or 0.0
     if slipped > LARGEST_SLIP * max(driven, 1.0):
-        text = f"The simulation fell {slipped:.2f} s behind the wall clock in {driven:.1f} s: the bench is too busy."
+        text = f"The simulation fell {slipped:.2f} s behind the wall clock: the bench is too busy."
         yield Check("real time", INCONCLUSIVE, text, voids=True)
 
 
@@ -140,12 +142,12 @@ def _within(evidence: Evidence, name: str, value: float, budget: float, text: st
 
 def _loop_budgets(evidence: Evidence) -> Iterator[Check]:
     loop, budgets = evidence.monitor.get("loop") or {}, evidence.robot.settings.budgets
-    for key, name, budget in (
+    for key, name, given in (
         ("latency", "Observation to command", budgets.latency_p99),
         ("queue_delay", "Proposal to command", budgets.queue_delay_p99),
     ):
         if summary := loop.get(key):
-            budget = budget or evidence.period / SECOND
+            budget = given or evidence.period / SECOND
             text = f"{name} took {summary['p99'] * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
             yield _within(evidence, key.replace("_", " "), summary["p99"], budget, text)
     if loop.get("ticks"):

@@ -114,8 +114,8 @@ class CanarySupervisor(StageNode):
         readers = graph.subscribers(self.node, self._topic)
         if readers and all(each.topic_type != ours for each in readers):
             return (
-                f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}, but `command.type` "
-                f"in {self._robot.path.name} sends {ours}"
+                f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}, but "
+                f"`command.type` in {self._robot.path.name} sends {ours}"
             )
         return self._inputs.mismatch()
 

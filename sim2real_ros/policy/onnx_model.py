@@ -108,7 +108,8 @@ class OnnxModel:
             )
         if unfed := unnamed[1 if None in widths else 0 :]:
             raise InputError(
-                f"{self._where}nothing feeds {', '.join(f'`{name}`' for name in unfed)} of {self._name}. If that "
+                f"{self._where}nothing feeds {', '.join(f'`{name}`' for name in unfed)} of {self._name}. "
+                "If that "
                 "is recurrent state, it has been dropped: add `recurrent: [{input: …, output: …}]` with the "
                 f"outputs from {', '.join(self._free_outputs)}. Otherwise give some terms that `input`."
             )

@@ -28,7 +28,8 @@ _STYLE: Any = {
 
 def _curve(axes: Axes, series: Result, column: str, label: str, scale: float = 1.0, **style: Any) -> None:
     values = [math.nan if value is None else value * scale for value in series[column]]
-    axes.plot(series["time"], values, label=label, **({"color": INK} | style))
+    style.setdefault("color", INK)
+    axes.plot(series["time"], values, label=label, **style)
 
 
 def _limit(axes: Axes, value: float | None, label: str, colour: str = RED) -> None:

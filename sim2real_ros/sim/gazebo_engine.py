@@ -76,7 +76,8 @@ class GazeboEngine:
         base = sim.Link(model.link_by_name(ecm, name) if name else model.canonical_link(ecm))
         if not base.valid(ecm):
             raise InputError(
-                f"{self._robot.where('base_link')}: Gazebo merged `{name}` into its parent. Name the root link."
+                f"{self._robot.where('base_link')}: Gazebo merged `{name}` into its parent. "
+                "Name the root link."
             )
         base.enable_velocity_checks(ecm, True)
         for joint_name, position in zip(self._robot.joints, self._start_position.tolist(), strict=True):

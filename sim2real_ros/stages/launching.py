@@ -25,7 +25,7 @@ from sim2real_ros.stages.workspace import Workspace
 _HEAD_START = 0.5
 
 
-class StageNotPassed(RuntimeError):
+class StageNotPassedError(RuntimeError):
     """The only way to make `ros2 launch` exit with a status other than 0."""
 
 
@@ -88,7 +88,7 @@ class _LaunchedStage:
         result = conclude(plan, self._provenance, records, [INTERRUPTED] if self._interrupted else flaws)
         print_summary(result, plan.request.out)
         if result["verdict"] != PASS:
-            raise StageNotPassed(f"The verdict of the {plan.stage} stage is {result['verdict']}.")
+            raise StageNotPassedError(f"The verdict of the {plan.stage} stage is {result['verdict']}.")
 
 
 def _start(context: LaunchContext, stage: str) -> list[Any]:

@@ -122,7 +122,7 @@ def _check_options(request: Request) -> None:
         ),
         (
             commands_a_robot and not request.bench,
-            "This run would let an unapproved policy command an external plant. On a test bench, add --bench.",
+            "An unapproved policy would command an external plant. On a test bench, add --bench.",
         ),
         (
             not _NAMESPACE.fullmatch(request.namespace) or len(request.namespace) > 128,
@@ -178,8 +178,8 @@ def _check_fit(plan: Plan) -> None:
         first, second = (policy.actuator.template[[KP, KD]] for policy in plan.policies.values())
         if not np.array_equal(first, second):
             raise InputError(
-                f"{plan.tested.path} has other gains than the incumbent, and {robot.where('command.type')} cannot "
-                "carry gains, so a switch would run one policy on the other's. Use `joint_targets`."
+                f"{plan.tested.path} has other gains than the incumbent, and {robot.where('command.type')} "
+                "cannot carry gains, so a switch would run one policy on the other's. Use `joint_targets`."
             )
     if plan.simulated and plan.request.side != "robot":
         installed_release()

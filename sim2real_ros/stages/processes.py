@@ -58,7 +58,7 @@ def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess
         env=workspace.environment,
         stdin=subprocess.DEVNULL,
         start_new_session=True,
-        preexec_fn=_tied_to_this_process(),
+        preexec_fn=_tied_to_this_process(),  # noqa: PLW1509 - two system calls, which take no lock
     )
 
 

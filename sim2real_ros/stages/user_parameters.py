@@ -26,5 +26,5 @@ def check_user_parameters(path: Path) -> None:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not _holds_parameters(tree):
         raise InputError(
-            f"{path} is no ROS parameter file. Write `/**/NODE:`, under it `ros__parameters:`, and then the values."
+            f"{path} is no ROS parameter file. Put the values under `/**/NODE:` and `ros__parameters:`."
         )
