@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from sim2real_ros.stages.domain import WAYS_OUT, PrivateDomain
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_domain():
+    domain = PrivateDomain()
+    for name in WAYS_OUT:
+        os.environ.pop(name, None)
+    os.environ.update(ROS_DOMAIN_ID=str(domain.number), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    yield domain.number
+    domain.release()
+
+
+@pytest.fixture
+def peer():
+    """A plain rclpy node that spins in a thread: someone else's software."""
+    from support.peers import Peer
+
+    with Peer() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("SIM2REAL_DATA", "/nonexistent"))
+    if not (folder / "policies").is_dir():
+        pytest.skip("SIM2REAL_DATA does not name a folder with the outside robots' models and policies")
+    return folder
