@@ -107,7 +107,7 @@ def _story(chapters: list[Chapter]) -> list[str]:
         f"In sim, v2 follows the operator within {error['v2']:.2f} m/s, against v1's {error['v1']:.2f}.",
         f"In HIL, {hil['round_trip_p50'] * 1e3:.0f} ms pass from sensor to motor, and v2 {fate}.",
         (
-            f"Forced into a canary, v2 is rolled back after {forced['candidate_seconds']:.2f} s with authority. "
+            f"Forced into a canary, v2 is rolled back after driving {forced['candidate_seconds']:.2f} s. "
             f"The robot tilts to {forced['max_tilt']:.2f} rad and stays up; "
             f"{results['v2-canary']['limits']['fall_tilt']:g} rad is a fall."
         ),

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name in OPTIONS:
         given = getattr(arguments, name) or []
         if name == "set":
-            given = [" ".join("".join(each.split()) for each in given)]
+            given = [" ".join(given)]
         if len(set(given)) > 1:
             raise InputError(f"{flag(name)} is given twice, as `{given[0]}` and `{given[-1]}`. Keep one.")
         texts[name] = given[0] if given else None

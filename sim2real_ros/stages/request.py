@@ -1,6 +1,7 @@
 """What a user asks of a stage. The command line and the launch files take the same options."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,10 @@ def _truth(text: str) -> bool:
     return _one_of("true", "false")(text.lower()) == "true"
 
 
+def _assignments(text: str) -> list[str]:
+    return re.sub(r"\s*=\s*", "=", text).split()
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
@@ -106,7 +111,9 @@ OPTIONS = {
     "seed": Option("N", "seeds the start state, noise, pushes and delays (default: 0)", _whole(2**31 - 1)),
     "duration": Option("SECONDS", "default: the scenario's, or until Ctrl-C on an external plant", _seconds),
     "command": Option("VX,VY,WZ", "fixes what the operator asks for"),
-    "set": Option("NAME=VALUE", "fixes a perturbation in SI units, such as actuator_delay=0.04", str.split),
+    "set": Option(
+        "NAME=VALUE", "fixes a perturbation in SI units, such as actuator_delay=0.04", _assignments
+    ),
     "bench": Option(
         "", "let an unapproved policy command an external plant; the result cannot promote", _truth
     ),

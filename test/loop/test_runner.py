@@ -1,0 +1,123 @@
+"""Sensors as they come in the field, through the runner."""
+
+import math
+
+import numpy as np
+import pytest
+
+from sim2real_ros.loop.runner import Runner
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import STOP, Applied
+from sim2real_ros.robot.samples import OdomSample, TwistSample
+from support.files import arm, arm_policy
+from support.samples import MS, PERIOD, imu, joints
+
+
+@pytest.fixture
+def robot(tmp_path):
+    return arm(tmp_path)
+
+
+@pytest.fixture
+def runner(tmp_path, robot):
+    return Runner(robot, arm_policy(tmp_path, robot), PERIOD)
+
+
+def tick(runner, now, *samples):
+    for sample in samples:
+        runner.hub.add("joint_states", sample, now)
+    return runner.tick(now, now)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        [joints(1, (0.25, 0.5))],
+        [joints(1, (0.5, 0.25), ("elbow", "shoulder"))],
+        [joints(1, (9, 0.5, 0.25), ("gripper", "elbow", "shoulder"))],
+        [joints(1, (0.5,), ("elbow",)), joints(1, (0.25,), ("shoulder",))],
+        [joints(1, (0.25, 0.5), velocity=(math.nan, math.inf), effort=(math.nan, math.nan))],
+        [joints(1, (0.25, 0.5), velocity=())],
+        [joints(0, (0.25, 0.5))],
+    ],
+    ids=["clean", "reordered", "extra joint", "two publishers", "NaN unread", "empty velocity", "unstamped"],
+)
+def test_joint_states_give_the_same_command_however_they_come(runner, samples):
+    assert tick(runner, PERIOD, *samples).command[0].tolist() == [0.25, 0.5]
+
+
+def test_nothing_comes_of_a_non_finite_input(runner):
+    proposal = tick(runner, PERIOD, joints(1, (0.0, math.nan)))
+    assert (proposal.command, proposal.note) == (None, "joint_position of elbow is nan")
+
+
+def test_a_frozen_stamp_is_stale(runner):
+    proposals = [tick(runner, n * PERIOD, joints(5)) for n in range(1, 9)]
+    assert [proposal.command is not None for proposal in proposals] == [True] * 6 + [False] * 2
+    assert "nothing new on joint_states" in proposals[-1].note
+
+
+def test_one_of_two_publishers_going_silent_is_stale(runner):
+    tick(runner, PERIOD, joints(1, (0.5,), ("elbow",)))
+    assert "elbow is missing or stale" in tick(runner, 10 * PERIOD, joints(2, (0.5,), ("shoulder",))).note
+
+
+def test_after_a_lost_message_the_policy_coasts_with_its_history(tmp_path, robot):
+    oldest = np.vstack([np.zeros((4, 2)), np.eye(2)])
+    policy = arm_policy(
+        tmp_path, robot, oldest, history=3, history_order="newest_first", history_layout="frame"
+    )
+    runner = Runner(robot, policy, PERIOD)
+    tick(runner, PERIOD, joints(PERIOD, (0.25, 0.5)))
+    assert tick(runner, 2 * PERIOD).command is not None
+    assert tick(runner, 3 * PERIOD, joints(3 * PERIOD, (1, 1))).command[0].tolist() == [0.25, 0.5]
+
+
+def test_a_clock_set_back_is_followed(runner):
+    tick(runner, PERIOD, joints(500 * PERIOD, (1, 1)))
+    assert tick(runner, 2 * PERIOD, joints(PERIOD, (0.25, 0.5))).command[0].tolist() == [0.25, 0.5]
+
+
+def test_a_policy_gathers_no_memory_while_the_robot_is_stopped(tmp_path, robot):
+    runner = Runner(
+        robot, arm_policy(tmp_path, robot, bias=0.25, observations=[{"term": "last_action"}]), PERIOD
+    )
+    runner.hear(Applied(0, None, STOP))
+    assert [tick(runner, n, joints(n)).command[0, 0] for n in (1, 2, 3)] == [0.25] * 3
+
+
+def test_a_silent_operator_asks_for_zero(robot):
+    hub = SensorHub(robot, ["operator"])
+    hub.add("operator", TwistSample(0, (1.0, 0.0, 0.0)), 0)
+    assert [hub.current(now * MS).operator[0] for now in (400, 600)] == [1.0, 0.0]
+
+
+@pytest.mark.parametrize("yaw", [0.0, math.pi])
+def test_declared_conventions_give_the_base_frame(tmp_path, yaw):
+    mount, spin, velocity = (math.pi, 0.0, math.pi / 2), (0.1, 0.2, 0.3), (1.0, 0.0, 0.0)
+    robot = arm(
+        tmp_path, imu={"rpy": list(mount), "quaternion_order": "wxyz"}, odom={"velocity_frame": "world"}
+    )
+    base, turn = rotations.from_rpy(0.0, 0.2, yaw), rotations.from_rpy(*mount)
+    x, y, z, w = rotations.multiply(base, turn)
+    hub = SensorHub(robot, ["imu", "odom"])
+    hub.add("imu", imu(1, spin=rotations.unrotate(turn, spin))._replace(orientation=(w, x, y, z)), 1)
+    hub.add("odom", OdomSample(1, (0, 0, 0), base, rotations.rotate(base, velocity), spin), 1)
+    assert rotations.gravity(hub.state.orientation) == pytest.approx((math.sin(0.2), 0, -math.cos(0.2)))
+    assert hub.state.angular_velocity == pytest.approx(spin)
+    assert hub.state.linear_velocity == pytest.approx(velocity)
+
+
+@pytest.mark.parametrize(
+    ("sensor_rate", "rate", "ticks"), [(500, 50, 50), (50, 50, 50), (30, 50, 30), (1000, 200, 200)]
+)
+def test_ticks_follow_the_policys_rate_or_a_slower_sensor(robot, sensor_rate, rate, ticks):
+    ticker = Ticker(SensorHub(robot, ["joint_states"]), "joint_states", 10**9 // rate)
+    count = 0
+    for n in range(sensor_rate):
+        now = 10**9 + n * 10**9 // sensor_rate
+        ticker.add("joint_states", joints(now), now)
+        count += ticker.due(now) is not None
+    assert count == ticks
