@@ -139,6 +139,8 @@ class PlantNode(StageNode):
             publisher.publish(self._writers[sensor](samples[sensor]))
 
     def step(self, now: int) -> int | None:
+        if self._arming is not None and self._arming.done():
+            self._on_armed(self._arming.result())
         if self._real_time is None:
             self._step_in_lockstep(now)
             return None
@@ -191,10 +193,8 @@ class PlantNode(StageNode):
             self._waiting_for = "the supervisor"
         elif self._arming is None or now - self._asked_at > SECOND:
             self._arming, self._asked_at = self._arm.call_async(Trigger.Request()), now
-            self._arming.add_done_callback(self._on_armed)
 
-    def _on_armed(self, future: Any) -> None:
-        response = future.result()
+    def _on_armed(self, response: Any) -> None:
         self._arming, self._heard_at = None, time.monotonic_ns()
         if response.success:
             self._plant.release()
