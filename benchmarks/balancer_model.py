@@ -14,7 +14,8 @@ GRAVITY = 9.8
 MAX_TORQUE = 3.0
 PERIOD, SUBSTEPS = 0.02, 4
 ACTION_HISTORY = 6
-TICKS = 250
+# Orders are held for long, or a policy learns that reaching the asked speed does not pay.
+TICKS, TICKS_PER_ORDER = 500, 250
 # Pitch, pitch rate, yaw rate, both wheels, asked speed, asked turn rate, then the last actions.
 OBSERVATIONS = 7 + 2 * ACTION_HISTORY
 NOISE = np.array([0.002, 0.01, 0.01, 0.02, 0.02])
@@ -53,9 +54,9 @@ def episode_costs(weights: Array, recipe: Recipe, random: np.random.Generator, e
         return (speed[..., None] + sides * HALF_TRACK * turn[..., None]) / RADIUS - pitch_rate[..., None]
 
     for tick in range(TICKS):
-        if tick % 100 == 0:
+        if tick % TICKS_PER_ORDER == 0:
             observation[..., 5:7] = random.uniform(-1, 1, (episodes, 2)) * (0.6, 1.0)
-        if tick % 100 == 70:
+        if tick % TICKS_PER_ORDER == 120:
             pitch_rate += random.uniform(-recipe.push, recipe.push, episodes)
         observation[..., :3] = np.stack([np.sin(pitch), pitch_rate, turn], axis=-1)
         observation[..., 3:5] = wheel_speeds()

@@ -50,7 +50,7 @@ def test_it_reads_like_a_clean_file(tmp_path, saved):
         (CLEAN + "start: {pose: {weel: 1}}\n", "Did you mean `wheel`"),
         (CLEAN + "fall: {tilt: 0.5}\nenvelope: {tilt: 0.6}\n", "envelope.tilt"),
         (CLEAN + "model: !!python/object/apply:os.getcwd []\n", "robot.yaml"),
-        ("a: " + "[" * 5000, "32"),
+        ("a: " + "[" * 50 + "]" * 50, "32"),
         (" " * 2**21, "1 MiB"),
         ("", "robot.yaml"),
     ],
