@@ -16,6 +16,11 @@ from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 VERBS = {
     "demo": ("demo", "take three policies for the embedded robot through the four stages"),
     "run": ("run", "run one stage: sim, hil, shadow or canary"),
+    "import": ("importing", "write a robot file and a policy contract from what training left"),
+    "check": ("check", "validate a robot and a policy, simulate them briefly, and look for mistakes"),
+    "doctor": ("doctor", "look at a live robot's topics, and say what is wrong and how to mend it"),
+    "monitor": ("monitor", "show the rate, jitter, age and loss of any topics"),
+    "schema": ("schema", "print the JSON Schema of a kind of file, for editors"),
     "status": ("control", "show who drives, and why a rollback or a stop happened"),
     "arm": ("control", "bring the robot to its start pose and let it drive"),
     "stop": ("control", "stop the robot"),

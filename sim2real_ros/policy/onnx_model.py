@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,22 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
     return session
 
 
+def state_pairs(session: Any) -> list[tuple[str, str]]:
+    """The inputs and outputs that look like recurrent state: after the first of each, those of equal shape."""
+
+    def sizes(entry: Any) -> list[int]:
+        return [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]
+
+    pairs, outputs = [], session.get_outputs()[1:]
+    for entry in session.get_inputs()[1:]:
+        fitting = [output for output in outputs if sizes(output) == sizes(entry)]
+        if fitting:
+            output = max(fitting, key=lambda each: SequenceMatcher(None, entry.name, each.name).ratio())
+            pairs.append((entry.name, output.name))
+            outputs.remove(output)
+    return pairs
+
+
 class OnnxModel:
     def __init__(
         self, session: Any, network: Network, extra_output: str | None, name: str, where: str
@@ -107,11 +124,12 @@ class OnnxModel:
                 f"{self._where}{self._name} has no input left for some terms. Give each its `input`."
             )
         if unfed := unnamed[1 if None in widths else 0 :]:
+            likely = state_pairs(self._session) or [(unfed[0], "…")]
+            pairs = [f"{{input: {given}, output: {taken}}}" for given, taken in likely]
             raise InputError(
                 f"{self._where}nothing feeds {', '.join(f'`{name}`' for name in unfed)} of {self._name}. "
-                "If that "
-                "is recurrent state, it has been dropped: add `recurrent: [{input: …, output: …}]` with the "
-                f"outputs from {', '.join(self._free_outputs)}. Otherwise give some terms that `input`."
+                f"If that is recurrent state, it has been dropped: add `recurrent: [{', '.join(pairs)}]`. "
+                "Otherwise give some terms that `input`."
             )
         if not self._chosen_output and len(self._free_outputs) != 1:
             raise InputError(

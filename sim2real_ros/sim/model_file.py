@@ -60,6 +60,16 @@ def _resolve_meshes(root: Element, path: Path) -> None:
                 mesh.set("filename", str(found))
 
 
+def _drop_floating_root(root: Element) -> None:
+    """MuJoCo wants a joint that frees the base from the world. In Gazebo a base is free without one."""
+    for joint in root.findall("joint[@type='floating']"):
+        parents = {parent.get("link") for parent in joint.findall("parent")}
+        for link in root.findall("link"):
+            if link.get("name") in parents and link.find("inertial") is None:
+                root.remove(link)
+                root.remove(joint)
+
+
 def read_model(path: Path) -> Element:
     """The `robot` element of a URDF, or the `sdf` element of an SDF with one model."""
     root = read_xml(path)
@@ -70,6 +80,7 @@ def read_model(path: Path) -> Element:
             f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF model."
         )
     remove_all(root, *_NOT_PHYSICS)
+    _drop_floating_root(root)
     _resolve_meshes(root, path)
     for uri in root.findall(".//include/uri"):
         uri.text = str(require_resource(uri.text or "", path))

@@ -1,0 +1,31 @@
+"""sim2real schema KIND"""
+
+import argparse
+import json
+
+import msgspec
+
+from sim2real_ros.files.schema import Section
+from sim2real_ros.policy.settings import ContractFile
+from sim2real_ros.policy.terms import BUILT_IN
+from sim2real_ros.robot.settings import RobotFile
+from sim2real_ros.sim.scenario import Scenario
+
+KINDS: dict[str, type[Section]] = {"robot": RobotFile, "policy": ContractFile, "scenario": Scenario}
+
+
+def schema_text(kind: str) -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(KINDS[kind])
+    if kind == "policy":
+        # Examples, not an enum: a term may be the user's own.
+        schema["$defs"]["Term"]["properties"]["term"]["examples"] = list(BUILT_IN)
+    return json.dumps(schema, indent=1) + "\n"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", choices=KINDS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    print(schema_text(arguments.kind), end="")
+    return 0

@@ -1,0 +1,1 @@
+"""From what training left behind to a robot file and a policy contract."""

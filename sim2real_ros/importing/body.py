@@ -1,0 +1,86 @@
+"""A robot model's links and joints, with every pose in the model's frame and all joints at zero."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real_ros.robot.joints import Array, indices_of
+
+
+class Shape(NamedTuple):
+    """All within `radius` of the convex hull of `points`."""
+
+    points: Array
+    radius: float = 0.0
+
+
+class Link(NamedTuple):
+    mass: float
+    centre: Array
+    inertia: Array
+    shapes: list[Shape]
+
+
+class Joint(NamedTuple):
+    parent: str
+    child: str
+    origin: Array
+    axis: Array
+    slides: bool = False
+    position: tuple[float, float] | None = None
+    velocity: float | None = None
+    effort: float | None = None
+
+
+@dataclass
+class Body:
+    path: Path
+    name: str
+    # Empty for a model that Gazebo cannot read.
+    links: dict[str, Link] = field(default_factory=dict)
+    # The movable ones, in the file's order.
+    joints: dict[str, Joint] = field(default_factory=dict)
+    # The parent of each link, over fixed joints too, in the file's order.
+    parents: dict[str, str] = field(default_factory=dict)
+    # Why the height found from `links` may be off.
+    unread_meshes: list[str] = field(default_factory=list)
+
+    @property
+    def anchored(self) -> bool:
+        return "world" in self.parents.values()
+
+    def require(self, names: Sequence[str], where: str) -> None:
+        indices_of(names, list(self.joints), where, f"{self.path.name}'s movable joints")
+
+    def wheels(self) -> list[str]:
+        return [name for name, joint in self.joints.items() if joint.position is None and self.links]
+
+    def ancestry(self, link: str) -> list[str]:
+        """The links from the root down to this one."""
+        chain = [link]
+        while chain[-1] in self.parents and len(chain) <= len(self.parents):
+            chain.append(self.parents[chain[-1]])
+        return chain[::-1]
+
+    def joints_above(self, link: str) -> list[str]:
+        moved_by = {joint.child: name for name, joint in self.joints.items()}
+        return [moved_by[each] for each in self.ancestry(link) if each in moved_by]
+
+    def depth_first(self) -> list[str]:
+        """Limb by limb as in the file, which is MuJoCo's order."""
+        place = {link: index for index, link in enumerate(self.parents)}
+        return sorted(self.joints, key=lambda name: [place.get(each, -1) for each in self.ancestry(self.joints[name].child)])
+
+    def breadth_first(self) -> list[str]:
+        """Level by level with siblings by name, which is Isaac's order."""
+        chains = {name: self.joints_above(joint.child) for name, joint in self.joints.items()}
+        return sorted(self.joints, key=lambda name: (len(chains[name]), chains[name]))
+
+
+def turned(axis: Array, angle: float) -> Array:
+    cross = np.cross(np.eye(3), axis)
+    matrix: Array = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
+    return matrix

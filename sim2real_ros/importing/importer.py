@@ -1,0 +1,93 @@
+"""Recognises the format, and puts the two files together."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.yaml_tree import plain, read_tree
+from sim2real_ros.importing import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab
+from sim2real_ros.importing.body import Body
+from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.importing.config import Config
+from sim2real_ros.importing.draft import Draft
+from sim2real_ros.importing.network import ImportedNetwork, import_network
+from sim2real_ros.importing.robot_file import robot_tree
+from sim2real_ros.importing.yaml_text import Noted, assumed, notes_in, question, render
+
+_FORMATS: tuple[ModuleType, ...] = (rl_sar, unitree_rl_gym, unitree_rl_lab, isaac_lab)
+_GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies")
+
+
+class Imported(NamedTuple):
+    origin: str
+    # By file name.
+    files: dict[str, bytes]
+    notes: dict[str, list[Noted]]
+    conversion_error: float | None
+
+
+def _from_configs(paths: Sequence[Path], body: Body) -> Draft:
+    configs = [Config(plain(read_tree(path, skip_tags=True)), str(path)) for path in paths]
+    formats = [next((each for each in _FORMATS if each.recognises(config)), None) for config in configs]
+    for config, found in zip(configs, formats, strict=True):
+        if found is None:
+            raise InputError(
+                f"{config.source} is no config of rl_sar or unitree_rl_gym, no deploy.yaml of unitree_rl_lab and no "
+                "Isaac Lab IO descriptor. Leave --config out, and answer the questions in the files instead."
+            )
+        if found is not formats[0] or (len(configs) > 1 and found in (unitree_rl_lab, isaac_lab)):
+            raise InputError(f"{configs[0].source} and {configs[-1].source} do not belong together. Give one.")
+    assert formats[0]
+    draft: Draft = formats[0].draft(configs, body)
+    return draft
+
+
+def _policy_name(path: Path) -> str:
+    names = [path.name.split(".")[0], *(folder.name for folder in path.absolute().parents[:2])]
+    return next((name for name in names if name and name not in _GENERIC_NAMES), "policy")
+
+
+def _wiring(network: ImportedNetwork) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    if network.recurrent:
+        pairs = [{"input": given, "output": taken} for given, taken in network.recurrent]
+        keys["recurrent"] = assumed(pairs, "these inputs and outputs are state, as their shapes and names agree.")
+    if len(network.outputs) > 1:
+        keys["output"] = assumed(next(iter(network.outputs)), f"of {', '.join(network.outputs)}, this is the action.")
+    if network.references:
+        source = "the TorchScript original" if network.conversion_error is not None else "the model as imported"
+        keys["references"] = Noted(network.references, f"What {source} gave, in order from a reset. Checked at every load.")
+    return keys
+
+
+def _model_reference(model: Path, out: Path) -> str:
+    """Relative only if the two are near enough to be moved together."""
+    relative = os.path.relpath(model.resolve(), out.resolve())
+    return relative if Path(relative).parts.count("..") <= 2 and len(out.resolve().parts) > 3 else str(model.absolute())
+
+
+def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path) -> Imported:
+    body = read_body(model)
+    if not body.joints:
+        raise InputError(f"{model} has no movable joint. Give the whole robot's model.")
+    draft = _from_configs(configs, body) if configs else None
+    network = import_network(policy, draft.width if draft else None)
+    width, outputs = sum(network.inputs.values()), next(iter(network.outputs.values()))
+    if draft is None and mjlab.recognises(network.metadata):
+        draft = mjlab.draft(network.metadata, str(policy), body, outputs)
+    draft = draft or bare.draft(body, width, outputs)
+    if len(network.inputs) > 1:
+        sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
+        draft.contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
+    head = {"format": 1, "name": _policy_name(policy), "model": "policy.onnx"}
+    trees = {"robot": robot_tree(body, draft, _model_reference(model, out)), "policy": head | draft.contract | _wiring(network)}
+    sources = ", ".join(path.name for path in (policy, *configs, model))
+    files = {"policy.onnx": network.onnx}
+    for kind, tree in trees.items():
+        heading = [f"yaml-language-server: $schema={kind}.schema.json", f"Imported from {sources}, read as {draft.origin}."]
+        files[f"{kind}.yaml"] = render(heading, tree).encode()
+    notes = {f"{kind}.yaml": list(notes_in(tree)) for kind, tree in trees.items()}
+    return Imported(draft.origin, files, notes, network.conversion_error)

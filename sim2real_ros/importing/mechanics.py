@@ -1,0 +1,55 @@
+"""What a body's geometry and masses say about simulating it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sim2real_ros.importing.body import Body, turned
+from sim2real_ros.robot.joints import Array
+
+
+def _moved(body: Body, link: str, pose: Mapping[str, float]) -> tuple[Array, Array]:
+    """The rotation and shift that `pose` gives a link."""
+    rotation, shift = np.eye(3), np.zeros(3)
+    for name in body.joints_above(link):
+        joint, value = body.joints[name], pose.get(name, 0.0)
+        turn = np.eye(3) if joint.slides else turned(joint.axis, value)
+        step = joint.axis * value if joint.slides else joint.origin - turn @ joint.origin
+        rotation, shift = rotation @ turn, shift + rotation @ step
+    return rotation, shift
+
+
+def standing_height(body: Body, pose: Mapping[str, float]) -> float | None:
+    """How far the model's origin is above its lowest point. None if nothing of it collides."""
+    lowest = []
+    for name, link in body.links.items():
+        rotation, shift = _moved(body, name, pose)
+        lowest += [float((shape.points @ rotation[2]).min() + shift[2] - shape.radius) for shape in link.shapes]
+    return -min(lowest) if lowest else None
+
+
+def mobility(body: Body, pose: Mapping[str, float]) -> Array:
+    """The joints' block of the inverse mass matrix, in the order of `body.joints`, with the feet in the air."""
+    column = {name: 6 + index for index, name in enumerate(body.joints)}
+    mass = np.zeros((6 + len(column),) * 2)
+    for name, link in body.links.items():
+        rotation, shift = _moved(body, name, pose)
+        centre = rotation @ link.centre + shift
+        linear, angular = np.zeros((2, 3, len(mass)))
+        linear[:, :3], linear[:, 3:6], angular[:, 3:6] = np.eye(3), np.cross(np.eye(3), centre).T, np.eye(3)
+        for above in body.joints_above(name):
+            joint = body.joints[above]
+            turn, step = _moved(body, joint.child, pose)
+            axis = turn @ joint.axis
+            linear[:, column[above]] = axis if joint.slides else np.cross(axis, centre - turn @ joint.origin - step)
+            angular[:, column[above]] = 0.0 if joint.slides else axis
+        mass += link.mass * linear.T @ linear + angular.T @ rotation @ link.inertia @ rotation.T @ angular
+    mass += 1e-9 * np.eye(len(mass))
+    inverse: Array = np.linalg.inv(mass[6:, 6:]) if body.anchored else np.linalg.inv(mass)[6:, 6:]
+    return inverse
+
+
+def fastest_mode(inverse_mass: Array, gains: Array) -> float:
+    """For damping, the fastest decay in 1/s; for stiffness, the square of the highest frequency."""
+    roots = np.sqrt(np.maximum(gains, 0.0))
+    return float(np.linalg.eigvalsh(roots[:, None] * inverse_mass * roots).max(initial=0.0))

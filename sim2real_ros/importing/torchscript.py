@@ -1,0 +1,112 @@
+"""TorchScript to ONNX. State that the module keeps to itself becomes inputs and outputs."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx  # noqa: F401 - torch's exporter needs it, and says so only halfway through.
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.robot.joints import Array
+
+
+def _cause(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [repr(error)])[-1][:300]
+
+
+def _first(output: Any) -> Any:
+    return output[0] if isinstance(output, tuple | list) else output
+
+
+class TorchScript:
+    def __init__(self, path: Path, width: int | None) -> None:
+        self._path = path
+        self._width = self._find_width(width)
+        self._states = self._find_states()
+
+    def _load(self) -> Any:
+        # Never torch.load: a checkpoint is a pickle, and can run anything.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return torch.jit.load(io.BytesIO(self._path.read_bytes()), map_location="cpu").eval()
+        except (RuntimeError, ValueError) as error:
+            raise InputError(
+                f"{self._path} is not TorchScript. If it is a training checkpoint, export the policy first, as "
+                "play.py does; if it is cut off, copy it again."
+            ) from error
+
+    @torch.no_grad()
+    def _find_width(self, stated: int | None) -> int:
+        module, failure = self._load(), "it has no weights"
+        sizes = [tensor.shape[-1] for tensor in module.state_dict().values() if tensor.dim()]
+        for width in dict.fromkeys(filter(None, [stated, *sizes])):
+            try:
+                module(torch.zeros(1, width))
+                return int(width)
+            except Exception as error:
+                failure = _cause(error)
+        raise InputError(f"{self._path} does not run on one row of observations ({failure}). Export it as ONNX.")
+
+    @staticmethod
+    def _tensors(module: Any) -> dict[str, tuple[Any, str]]:
+        """Buffers and plain attributes, as their owner and their name in it."""
+        found = {}
+        for prefix, owner in module.named_modules():
+            attributes = torch._C._jit_debug_module_iterators(owner._c)["named_attributes"]
+            weights = dict(owner.named_parameters(recurse=False))
+            for name, value in attributes:
+                if isinstance(value, torch.Tensor) and name not in weights:
+                    found[f"{prefix}.{name}".lstrip(".")] = (owner, name)
+        return found
+
+    @torch.no_grad()
+    def _find_states(self) -> list[str]:
+        module = self._load()
+        tensors = self._tensors(module)
+        before = {key: getattr(*place).clone() for key, place in tensors.items()}
+        module(torch.linspace(-0.5, 0.5, self._width)[None])
+        return [key for key, place in tensors.items() if not torch.equal(getattr(*place), before[key])]
+
+    @torch.no_grad()
+    def run(self, rows: Array) -> Array:
+        """The original's outputs for a sequence, from a reset."""
+        module = self._load()
+        tensors = self._tensors(module)
+        for key in self._states:
+            getattr(*tensors[key]).zero_()
+        return np.array([_first(module(torch.tensor(row, dtype=torch.float32)[None])).ravel().tolist() for row in rows])
+
+    @torch.no_grad()
+    def to_onnx(self) -> bytes:
+        module = self._load()
+        tensors = self._tensors(module)
+        places = [tensors[key] for key in self._states]
+
+        def step(observation: Any, *states: Any) -> tuple[Any, ...]:
+            for (owner, name), state in zip(places, states, strict=True):
+                setattr(owner, name, state.clone())
+            action = _first(module(observation))
+            return (action, *(getattr(*place).clone() for place in places))
+
+        examples = (torch.zeros(1, self._width), *(torch.zeros_like(getattr(*place)) for place in places))
+        stream = io.BytesIO()
+        try:
+            # Traced below TorchScript, operator by operator, where its own state is a tensor like any other.
+            with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False), torch.jit.optimized_execution(False):
+                graph = make_fx(torch.func.functionalize(make_fx(step)(*examples), remove="mutations_and_views"))(*examples) if places else module
+                torch.onnx.export(
+                    graph,
+                    examples,
+                    stream,
+                    input_names=["obs", *(f"{key}_in" for key in self._states)],
+                    output_names=["actions", *(f"{key}_out" for key in self._states)],
+                    opset_version=17,
+                    dynamo=False,
+                )
+        except Exception as error:
+            raise InputError(f"{self._path} cannot be converted ({_cause(error)}). Export ONNX from your training code.") from error
+        return stream.getvalue()

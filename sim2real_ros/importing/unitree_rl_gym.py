@@ -1,0 +1,55 @@
+"""unitree_rl_gym: a config from deploy_mujoco or deploy_real. Its scripts fix the rest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sim2real_ros.importing.body import Body
+from sim2real_ros.importing.config import Config
+from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, unknown_term
+from sim2real_ros.importing.yaml_text import assumed, by_joint
+
+_PHASE_PERIOD = 0.8
+
+
+def recognises(config: Config) -> bool:
+    return {"kps", "default_angles"} <= config.tree.keys()
+
+
+def _observations(config: Config, count: int, period: float) -> list[Any]:
+    terms: list[Any] = [
+        term("angular_velocity", config.numbers("ang_vel_scale")),
+        term("gravity"),
+        term("command", config.numbers("cmd_scale", 3)),
+        term("joint_position", config.numbers("dof_pos_scale")),
+        term("joint_velocity", config.numbers("dof_vel_scale")),
+        term("last_action"),
+    ]
+    rest = int(config.positive("num_obs")) - 9 - 3 * count
+    if rest == 2:
+        why = f"the deploy scripts fix the gait's period at {_PHASE_PERIOD} s, and start its clock one tick in."
+        terms.append(assumed(term("phase", period=_PHASE_PERIOD, start=period), why))
+    elif rest:
+        terms.append(unknown_term(f"the other {rest} values of num_obs"))
+    return terms
+
+
+def draft(configs: Sequence[Config], body: Body) -> Draft:
+    config = Config({key: value for each in configs for key, value in each.tree.items()}, configs[0].source)
+    count = int(config.positive("num_actions"))
+    joints = body.depth_first()[:count]
+    if len(joints) < count:
+        raise config.refuse("num_actions", f"is {count}, but {body.path.name} has {len(joints)} movable joints.")
+    if config.has("control_dt"):
+        period = config.positive("control_dt")
+    else:
+        period = round(config.positive("simulation_dt") * config.positive("control_decimation"), 9)
+    pose, kp, kd, scale = (named(joints, config.numbers(key, count)) for key in ("default_angles", "kps", "kds", "action_scale"))
+    which = "the model's joints" if count == len(body.joints) else f"the first {count} of the model's joints"
+    contract = {
+        "rate": rate_of(period),
+        "joints": assumed(joints, f"the config names no joints. The deploy scripts take {which}, in its order."),
+        "default_pose": by_joint(joints, list(pose.values())),
+        "observations": assumed(_observations(config, count, period), "the deploy scripts fix this order of terms."),
+        "actions": [action_group("position", joints, joints, scale=scale, kp=kp, kd=kd)],
+    }
+    return Draft("unitree_rl_gym", contract, pose, kp, kd, width=int(config.positive("num_obs")))
