@@ -6,13 +6,14 @@ from setuptools import find_packages, setup
 
 PACKAGE = "sim2real_ros"
 ROOT = Path(__file__).parent
-ASSETS = ("launch", "config", "worlds", "examples")
+ASSETS = ("launch", "config", "worlds", "examples", "deploy")
 NODES = (
     "policy_runner",
     "latency_monitor",
     "shadow_comparator",
     "canary_supervisor",
     "motion_recorder",
+    "driver_bridge",
     "gz_bridge",
     "hil_bridge",
 )

@@ -2,22 +2,18 @@
 
 import argparse
 import json
-import re
 import time
 from typing import Any
 
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.cli import options
 from sim2real_ros.metrics.wording import describe
 
-_NAMESPACE = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)*")
 _LONGEST_START = 60.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--namespace", default="", metavar="NS", help="the supervisor's ROS namespace")
-    parser.add_argument(
-        "--timeout", type=float, default=10.0, metavar="SECONDS", help="how long to look for it"
-    )
+    options.add_namespace(parser)
+    options.add_positive(parser, "--timeout", "SECONDS", 10.0, "how long to look for the supervisor")
     parser.add_argument("--json", action="store_true", help="print the status as JSON")
 
 
@@ -51,17 +47,10 @@ def _outcome(verb: str, status: dict[str, Any]) -> tuple[bool, str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    namespace = f"/{arguments.namespace.strip('/')}".rstrip("/")
-    if not _NAMESPACE.fullmatch(namespace) or len(namespace) > 128:
-        raise InputError(
-            f"--namespace is `{namespace}`. Use letters, digits and _, with / between the parts."
-        )
-    if not 0 < arguments.timeout <= 3600:
-        raise InputError(f"--timeout is {arguments.timeout:g}. Give up to 3600 seconds, and more than 0.")
     # Imported here, so that --help works without ROS.
     from sim2real_ros.nodes.supervisor_client import SupervisorClient
 
-    client = SupervisorClient(namespace or "/", arguments.timeout)
+    client = SupervisorClient(arguments.namespace, arguments.timeout)
     try:
         status = client.ask(arguments.verb)
         limit = time.monotonic() + _LONGEST_START

@@ -61,6 +61,11 @@ def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
     except InputError as error:
         print(f"sim2real: {error}", file=sys.stderr)
         return BAD_INPUT_STATUS
+    except ModuleNotFoundError as error:
+        if not (error.name or "").endswith(("rclpy", "_msgs", "_srvs", "_interfaces")):
+            raise
+        print(f"sim2real: {error.name} was not found. Source ROS 2 first, or use ./run.", file=sys.stderr)
+        return BAD_INPUT_STATUS
     except KeyboardInterrupt:
         print("sim2real: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT

@@ -6,7 +6,12 @@ from sim2real_ros.importing.yaml_text import question
 
 
 def _usual_layout(width: int, joints: int) -> str:
-    extras = {9: "", 11: " and phase (2)", 12: " and linear_velocity (3)", 14: ", linear_velocity (3) and phase (2)"}
+    extras = {
+        9: "",
+        11: " and phase (2)",
+        12: " and linear_velocity (3)",
+        14: ", linear_velocity (3) and phase (2)",
+    }
     for frames in range(1, 51):
         if width % frames == 0 and (rest := width // frames - 3 * joints) in extras:
             return (
@@ -22,7 +27,9 @@ def draft(body: Body, width: int, outputs: int) -> Draft:
         "joints": question(
             f"the joints in the order of the {outputs} outputs. The model has {', '.join(body.depth_first())}."
         ),
-        "default_pose": question("the pose that positions are relative to, as {joint: angle}; patterns work."),
+        "default_pose": question(
+            "the pose that positions are relative to, as {joint: angle}; patterns work."
+        ),
         "observations": question(
             f"the terms in order, as `- {{term: gravity, scale: 1}}`, adding up to {width} values."
             + _usual_layout(width, outputs)

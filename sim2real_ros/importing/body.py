@@ -72,7 +72,10 @@ class Body:
     def depth_first(self) -> list[str]:
         """Limb by limb as in the file, which is MuJoCo's order."""
         place = {link: index for index, link in enumerate(self.parents)}
-        return sorted(self.joints, key=lambda name: [place.get(each, -1) for each in self.ancestry(self.joints[name].child)])
+        return sorted(
+            self.joints,
+            key=lambda name: [place.get(each, -1) for each in self.ancestry(self.joints[name].child)],
+        )
 
     def breadth_first(self) -> list[str]:
         """Level by level with siblings by name, which is Isaac's order."""

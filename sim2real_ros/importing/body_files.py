@@ -37,7 +37,10 @@ def _placement(element: Element | None) -> Array:
     matrix, pose = np.eye(4), None if element is None else element.find("pose")
     if pose is not None and (pose.text or "").strip():
         values = np.array((pose.text or "").split(), dtype=float)
-        matrix[:3, 3], angles = values[:3], np.radians(values[3:]) if pose.get("degrees") == "true" else values[3:]
+        matrix[:3, 3], angles = (
+            values[:3],
+            np.radians(values[3:]) if pose.get("degrees") == "true" else values[3:],
+        )
     else:
         origin = None if element is None else element.find("origin")
         matrix[:3, 3], angles = _numbers(origin, "xyz", "0 0 0"), _numbers(origin, "rpy", "0 0 0")
@@ -60,11 +63,17 @@ def _shape(geometry: Element, body: Body) -> Shape:
     if geometry.tag == "sphere":
         return Shape(np.zeros((1, 3)), _number(geometry, "radius"))
     if geometry.tag == "box":
-        return Shape(np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * _numbers(geometry, "size", "0 0 0"))
+        return Shape(
+            np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * _numbers(geometry, "size", "0 0 0")
+        )
     if geometry.tag in ("cylinder", "capsule"):
         radius, ends = _number(geometry, "radius"), np.outer([-0.5, 0.5], [0, 0, _number(geometry, "length")])
         rim = [turned(np.eye(3)[2], angle)[:, 0] * radius for angle in np.linspace(0, math.tau, 48)]
-        return Shape(ends, radius) if geometry.tag == "capsule" else Shape(np.concatenate([ends[0] + rim, ends[1] + rim]))
+        return (
+            Shape(ends, radius)
+            if geometry.tag == "capsule"
+            else Shape(np.concatenate([ends[0] + rim, ends[1] + rim]))
+        )
     mesh = Path(geometry.get("filename") or geometry.findtext("uri") or geometry.tag)
     if (points := _mesh_points(mesh)) is None:
         body.unread_meshes.append(mesh.name)
@@ -77,7 +86,11 @@ def _link(element: Element, pose: Array, body: Body) -> Link:
     frame, shapes = pose @ _placement(inertial), []
     tensor = None if inertial is None else inertial.find("inertia")
     inertia = np.array([[_number(tensor, "i" + "".join(sorted(a + b))) for b in "xyz"] for a in "xyz"])
-    mass = 0.0 if inertial is None else _number(inertial.find("mass"), "value") or float((inertial.findtext("mass") or "").strip() or 0)
+    mass = (
+        0.0
+        if inertial is None
+        else _number(inertial.find("mass"), "value") or float((inertial.findtext("mass") or "").strip() or 0)
+    )
     for collision in element.findall("collision"):
         place = pose @ _placement(collision)
         for geometry in collision.findall("geometry/*"):
@@ -99,7 +112,11 @@ def _poses(model: Element, path: Path) -> Callable[[Element], Array]:
 
     def reference(element: Element) -> Element | None:
         if model.tag == "robot":
-            return above.get(element.get("name", "")) if element.tag == "link" else links.get(_end(element, "parent"))
+            return (
+                above.get(element.get("name", ""))
+                if element.tag == "link"
+                else links.get(_end(element, "parent"))
+            )
         pose = element.find("pose")
         stated = None if pose is None else pose.get("relative_to")
         return frames.get(stated or element.get("attached_to") or _end(element, "child"))
@@ -118,12 +135,17 @@ def _poses(model: Element, path: Path) -> Callable[[Element], Array]:
 
 def _joint(element: Element, pose: Array, in_urdf: bool) -> Joint:
     limit = element.find("limit" if in_urdf else "axis/limit")
-    axis, xyz = _numbers(element.find("axis"), "xyz", "1 0 0" if in_urdf else "0 0 1"), element.find("axis/xyz")
+    axis, xyz = (
+        _numbers(element.find("axis"), "xyz", "1 0 0" if in_urdf else "0 0 1"),
+        element.find("axis/xyz"),
+    )
     if xyz is None or xyz.get("expressed_in") != "__model__":
         axis = pose[:3, :3] @ axis
     lower, upper = _number(limit, "lower", -math.inf), _number(limit, "upper", math.inf)
     bounded = element.get("type") != "continuous" and 0 < upper - lower < 2 * _ENDLESS
-    velocity, effort = (value if 0 < (value := _number(limit, key)) < math.inf else None for key in ("velocity", "effort"))
+    velocity, effort = (
+        value if 0 < (value := _number(limit, key)) < math.inf else None for key in ("velocity", "effort")
+    )
     return Joint(
         _end(element, "parent"),
         _end(element, "child"),
@@ -142,7 +164,9 @@ def _from_mjcf(path: Path, root: Element) -> Body:
         body.parents |= {child.get("name", ""): parent.get("name", "") for child in parent.findall("body")}
         for joint in parent.findall("joint"):
             if joint.get("name") and joint.get("type") not in ("free", "ball"):
-                body.joints[joint.get("name", "")] = Joint("", parent.get("name", ""), np.zeros(3), np.zeros(3))
+                body.joints[joint.get("name", "")] = Joint(
+                    "", parent.get("name", ""), np.zeros(3), np.zeros(3)
+                )
     return body
 
 
@@ -161,5 +185,7 @@ def read_body(path: Path) -> Body:
             if element.get("type") in _MOVABLE and element.find("mimic") is None:
                 body.joints[name] = _joint(element, pose_of(element), model.tag == "robot")
         except (ValueError, TypeError, IndexError) as error:
-            raise InputError(f"{path}: the {element.tag} `{name}` has a bad number ({error}). Correct it.") from error
+            raise InputError(
+                f"{path}: the {element.tag} `{name}` has a bad number ({error}). Correct it."
+            ) from error
     return body

@@ -13,7 +13,9 @@ class Config:
     def __init__(self, tree: Any, source: str, prefix: str = "") -> None:
         self.source, self._prefix = source, prefix
         if not isinstance(tree, Mapping):
-            raise InputError(f"{source}: `{prefix.rstrip('.') or 'the file'}` should hold `key: value` pairs.")
+            raise InputError(
+                f"{source}: `{prefix.rstrip('.') or 'the file'}` should hold `key: value` pairs."
+            )
         self.tree = tree
 
     def has(self, key: str) -> bool:
@@ -31,7 +33,9 @@ class Config:
         return Config(self.tree.get(key) or {}, self.source, f"{self._prefix}{key}.")
 
     def items(self, key: str) -> list["Config"]:
-        return [Config(item, self.source, f"{self._prefix}{key}[{n}].") for n, item in enumerate(self._list(key))]
+        return [
+            Config(item, self.source, f"{self._prefix}{key}[{n}].") for n, item in enumerate(self._list(key))
+        ]
 
     def _list(self, key: str) -> list[Any]:
         if not isinstance(value := self._value(key), list):
@@ -59,7 +63,9 @@ class Config:
         value = self._value(key)
         if not isinstance(value, list):
             return [self._number(key, value)] * (count or 1)
-        flat = [self._number(key, each) for item in value for each in (item if isinstance(item, list) else [item])]
+        flat = [
+            self._number(key, each) for item in value for each in (item if isinstance(item, list) else [item])
+        ]
         if count is not None and len(flat) != count:
             raise self.refuse(key, f"has {len(flat)} values where {count} are needed. Correct it.")
         return flat

@@ -29,9 +29,13 @@ def named(joints: Sequence[str], values: Sequence[float]) -> dict[str, float]:
     return dict(zip(joints, values, strict=True))
 
 
-def term(name: str, scale: Sequence[float] = (1.0,), clip: Sequence[float] = (), **options: Any) -> dict[str, Any]:
+def term(
+    name: str, scale: Sequence[float] = (1.0,), clip: Sequence[float] = (), **options: Any
+) -> dict[str, Any]:
     """An observation term, without the options that are at their defaults."""
-    entry: dict[str, Any] = {"term": name} | {key: value for key, value in options.items() if value is not None}
+    entry: dict[str, Any] = {"term": name} | {
+        key: value for key, value in options.items() if value is not None
+    }
     if any(map(math.isfinite, clip)):
         entry["clip"] = bounded(clip)
     if set(scale) != {1.0}:
@@ -51,7 +55,9 @@ def unknown_term(name: str, **options: Any) -> dict[str, Any]:
 
 def action_group(kind: str, joints: Sequence[str], everyone: Sequence[str], **values: Any) -> dict[str, Any]:
     """`values` are questions, text, or mappings by joint that cover at least `joints`."""
-    group: dict[str, Any] = {"type": kind} | ({} if list(joints) == list(everyone) else {"joints": list(joints)})
+    group: dict[str, Any] = {"type": kind} | (
+        {} if list(joints) == list(everyone) else {"joints": list(joints)}
+    )
     for key, value in values.items():
         if isinstance(value, dict):
             group[key] = by_joint(joints, bounded([value[joint] for joint in joints]))

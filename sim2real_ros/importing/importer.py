@@ -39,7 +39,9 @@ def _from_configs(paths: Sequence[Path], body: Body) -> Draft:
                 "Isaac Lab IO descriptor. Leave --config out, and answer the questions in the files instead."
             )
         if found is not formats[0] or (len(configs) > 1 and found in (unitree_rl_lab, isaac_lab)):
-            raise InputError(f"{configs[0].source} and {configs[-1].source} do not belong together. Give one.")
+            raise InputError(
+                f"{configs[0].source} and {configs[-1].source} do not belong together. Give one."
+            )
     assert formats[0]
     draft: Draft = formats[0].draft(configs, body)
     return draft
@@ -54,19 +56,31 @@ def _wiring(network: ImportedNetwork) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     if network.recurrent:
         pairs = [{"input": given, "output": taken} for given, taken in network.recurrent]
-        keys["recurrent"] = assumed(pairs, "these inputs and outputs are state, as their shapes and names agree.")
+        keys["recurrent"] = assumed(
+            pairs, "these inputs and outputs are state, as their shapes and names agree."
+        )
     if len(network.outputs) > 1:
-        keys["output"] = assumed(next(iter(network.outputs)), f"of {', '.join(network.outputs)}, this is the action.")
+        keys["output"] = assumed(
+            next(iter(network.outputs)), f"of {', '.join(network.outputs)}, this is the action."
+        )
     if network.references:
-        source = "the TorchScript original" if network.conversion_error is not None else "the model as imported"
-        keys["references"] = Noted(network.references, f"What {source} gave, in order from a reset. Checked at every load.")
+        source = (
+            "the TorchScript original" if network.conversion_error is not None else "the model as imported"
+        )
+        keys["references"] = Noted(
+            network.references, f"What {source} gave, in order from a reset. Checked at every load."
+        )
     return keys
 
 
 def _model_reference(model: Path, out: Path) -> str:
     """Relative only if the two are near enough to be moved together."""
     relative = os.path.relpath(model.resolve(), out.resolve())
-    return relative if Path(relative).parts.count("..") <= 2 and len(out.resolve().parts) > 3 else str(model.absolute())
+    return (
+        relative
+        if Path(relative).parts.count("..") <= 2 and len(out.resolve().parts) > 3
+        else str(model.resolve())
+    )
 
 
 def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path) -> Imported:
@@ -83,11 +97,17 @@ def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path)
         sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
         draft.contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
     head = {"format": 1, "name": _policy_name(policy), "model": "policy.onnx"}
-    trees = {"robot": robot_tree(body, draft, _model_reference(model, out)), "policy": head | draft.contract | _wiring(network)}
+    trees = {
+        "robot": robot_tree(body, draft, _model_reference(model, out)),
+        "policy": head | draft.contract | _wiring(network),
+    }
     sources = ", ".join(path.name for path in (policy, *configs, model))
     files = {"policy.onnx": network.onnx}
     for kind, tree in trees.items():
-        heading = [f"yaml-language-server: $schema={kind}.schema.json", f"Imported from {sources}, read as {draft.origin}."]
+        heading = [
+            f"yaml-language-server: $schema={kind}.schema.json",
+            f"Imported from {sources}, read as {draft.origin}.",
+        ]
         files[f"{kind}.yaml"] = render(heading, tree).encode()
     notes = {f"{kind}.yaml": list(notes_in(tree)) for kind, tree in trees.items()}
     return Imported(draft.origin, files, notes, network.conversion_error)

@@ -30,7 +30,9 @@ def _observation(spec: Config, driven: list[str]) -> Any:
         return unknown_term(f"{name}, with its modifiers")
     if name == "root_quat_w":
         entry = term("orientation", scale, clip, history=frames if frames > 1 else None)
-        return entry | {"order": question("wxyz up to Isaac Lab 2; the descriptors do not say which release it was.")}
+        return entry | {
+            "order": question("wxyz up to Isaac Lab 2; the descriptors do not say which release it was.")
+        }
     if name == "generated_commands" and spec.numbers("shape") != [3]:
         return unknown_term(f"{name} of {spec.numbers('shape')[0]:g} values")
     seen = spec.names("joint_names") if spec.has("joint_names") else driven
@@ -42,14 +44,20 @@ def _observation(spec: Config, driven: list[str]) -> Any:
 def _gain(gains: dict[str, float], joints: list[str], what: str) -> dict[str, float] | Noted:
     if all(gains.get(joint) for joint in joints):
         return gains
-    return question(f"the {what} in the task's actuator config. The descriptors give 0 for an explicit actuator.")
+    return question(
+        f"the {what} in the task's actuator config. The descriptors give 0 for an explicit actuator."
+    )
 
 
 def _action(spec: Config, driven: list[str], found: Draft) -> dict[str, Any]:
     name, joints = spec.text("name"), spec.names("joint_names")
     kind = _ACTIONS.get(name)
     offset = named(joints, spec.numbers("offset", len(joints)) if spec.has("offset") else [0.0] * len(joints))
-    values: dict[str, Any] = {"scale": named(joints, spec.numbers("scale", len(joints)) if spec.has("scale") else [1.0] * len(joints))}
+    values: dict[str, Any] = {
+        "scale": named(
+            joints, spec.numbers("scale", len(joints)) if spec.has("scale") else [1.0] * len(joints)
+        )
+    }
     if name == "joint_position_action" and all(offset[joint] == found.pose[joint] for joint in joints):
         offset = {}
     elif kind == "position":
@@ -65,7 +73,9 @@ def _action(spec: Config, driven: list[str], found: Draft) -> dict[str, Any]:
         bounds = spec.numbers("clip", 2 * len(joints))
         values |= {"target_min": named(joints, bounds[::2]), "target_max": named(joints, bounds[1::2])}
         if name.startswith("relative"):
-            values["target_min"] = values["target_max"] = question("Isaac clips the step here: use action_min and action_max.")
+            values["target_min"] = values["target_max"] = question(
+                "Isaac clips the step here: use action_min and action_max."
+            )
     group = action_group(kind or "", joints, driven, **values)
     return group | ({} if kind else {"type": question(f"is `{name}` a position, velocity or effort target?")})
 
@@ -73,10 +83,15 @@ def _action(spec: Config, driven: list[str], found: Draft) -> dict[str, Any]:
 def draft(configs: Sequence[Config], body: Body) -> Draft:
     config = configs[0]
     articulations = config.section("articulations")
-    robot = articulations.section("robot" if articulations.has("robot") else next(iter(articulations.tree), "robot"))
+    robot = articulations.section(
+        "robot" if articulations.has("robot") else next(iter(articulations.tree), "robot")
+    )
     every = robot.names("joint_names")
     body.require(every, f"{config.source}: `joint_names`")
-    pose, kp, kd = (named(every, robot.numbers(f"default_joint_{key}", len(every))) for key in ("pos", "stiffness", "damping"))
+    pose, kp, kd = (
+        named(every, robot.numbers(f"default_joint_{key}", len(every)))
+        for key in ("pos", "stiffness", "damping")
+    )
     found = Draft("Isaac Lab", {}, pose, kp, kd)
     driven = [joint for spec in config.items("actions") for joint in spec.names("joint_names")]
     if not driven or len(set(driven)) < len(driven) or not set(driven) <= set(every):

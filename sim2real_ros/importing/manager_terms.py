@@ -28,10 +28,14 @@ def is_stock(name: str) -> bool:
     return name in _TERMS
 
 
-def manager_term(name: str, scale: Sequence[float], clip: Sequence[float], frames: int, **options: Any) -> dict[str, Any]:
+def manager_term(
+    name: str, scale: Sequence[float], clip: Sequence[float], frames: int, **options: Any
+) -> dict[str, Any]:
     history = frames if frames > 1 else None
     if name not in _TERMS:
-        return unknown_term(name) | {key: value for key, value in term("", scale, clip, history=history).items() if key != "term"}
+        return unknown_term(name) | {
+            key: value for key, value in term("", scale, clip, history=history).items() if key != "term"
+        }
     joint_options = options if _TERMS[name].startswith("joint_") else {}
     return term(_TERMS[name], scale, clip, history=history, **joint_options)
 

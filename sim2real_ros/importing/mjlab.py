@@ -26,7 +26,10 @@ def _parsed(text: str) -> Any:
 def _observations(config: Config, every: list[str], driven: list[str]) -> list[Any]:
     terms = []
     for index, name in enumerate(config.names("observation_names")):
-        given = {key: config.tree.get(f"observation_terms_{key}", [])[index : index + 1] for key in ("scale", "clip", "history_length")}
+        given = {
+            key: config.tree.get(f"observation_terms_{key}", [])[index : index + 1]
+            for key in ("scale", "clip", "history_length")
+        }
         spec = Config(given, config.source, "observation_terms_")
         scale = spec.numbers("scale") if spec.has("scale") else [1.0]
         clip = spec.numbers("clip", 2) if spec.has("clip") else []
@@ -36,21 +39,29 @@ def _observations(config: Config, every: list[str], driven: list[str]) -> list[A
 
 
 def draft(metadata: Mapping[str, str], source: str, body: Body, outputs: int) -> Draft:
-    config = Config({key: [_parsed(item) for item in text.split(",")] for key, text in metadata.items()}, source)
+    config = Config(
+        {key: [_parsed(item) for item in text.split(",")] for key, text in metadata.items()}, source
+    )
     every = config.names("joint_names")
     body.require(every, f"{source}: the metadata's `joint_names`")
     pose = named(every, config.numbers("default_joint_pos", len(every)))
     terms = _observations(config, every, every)
     history = history_of(terms)
-    stiffness, damping, scale = (config.numbers(key) for key in ("joint_stiffness", "joint_damping", "action_scale"))
+    stiffness, damping, scale = (
+        config.numbers(key) for key in ("joint_stiffness", "joint_damping", "action_scale")
+    )
     complete = len(every) == outputs == len(stiffness) == len(damping) and len(scale) in (1, outputs)
     kp, kd = (named(every, gains) if complete else {} for gains in (stiffness, damping))
     joints: Any = assumed(every, "the actions are in the order of `joint_names`, as in mjlab's own tasks.")
     if complete and all(map(is_stock, config.names("observation_names"))) and not body.wheels():
-        group = action_group("position", every, every, scale=named(every, scale * (outputs // len(scale))), kp=kp, kd=kd)
+        group = action_group(
+            "position", every, every, scale=named(every, scale * (outputs // len(scale))), kp=kp, kd=kd
+        )
     else:
         doubt = "This is none of mjlab's own tasks, and the metadata describes only one action term"
-        joints = question(f"the {outputs} joints in the order of the actions. {doubt}. It lists {', '.join(every)}.")
+        joints = question(
+            f"the {outputs} joints in the order of the actions. {doubt}. It lists {', '.join(every)}."
+        )
         group = {
             "type": question("position, or one group for each kind of target, as for wheels."),
             "scale": question(f"each joint's scale. The metadata gives {metadata['action_scale']}."),
@@ -58,10 +69,14 @@ def draft(metadata: Mapping[str, str], source: str, body: Body, outputs: int) ->
             "kd": by_joint(every, damping) if complete else question(f"the metadata gives {damping}."),
         }
     contract = {
-        "rate": assumed(50.0, "the metadata has no rate. mjlab's own tasks run at 50 Hz: 1 / (timestep x decimation)."),
+        "rate": assumed(
+            50.0, "the metadata has no rate. mjlab's own tasks run at 50 Hz: 1 / (timestep x decimation)."
+        ),
         "joints": joints,
         "default_pose": by_joint(every, list(pose.values())),
-        "observations": assumed(terms, "terms mean what they do in mjlab's velocity task: joint_pos is relative."),
+        "observations": assumed(
+            terms, "terms mean what they do in mjlab's velocity task: joint_pos is relative."
+        ),
         **history,
         "actions": [group],
     }

@@ -44,7 +44,9 @@ def _merged(configs: Sequence[Config]) -> Config:
     for config in sorted(configs, key=lambda each: each is policies[0]):
         merged |= _settings(config)
     if missing := [key for key in ("joint_names", "dt", "decimation") if key not in merged]:
-        raise InputError(f"{policies[0].source} has no `{missing[0]}`. Add the robot's base.yaml with --config.")
+        raise InputError(
+            f"{policies[0].source} has no `{missing[0]}`. Add the robot's base.yaml with --config."
+        )
     return Config(merged, " with ".join(config.source for config in configs))
 
 

@@ -44,16 +44,23 @@ def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Any]
         why = "with the gains unknown. If the physics diverges, shorten it and set `joint_damping` to the policy's kd."
         return {"step": assumed(_STEPS[0], f"a usual step, {why}")}
     inverse_mass = mobility(body, pose)
-    frequency = math.sqrt(fastest_mode(inverse_mass, np.array(stiffness) * [joint in pose for joint in joints]))
+    frequency = math.sqrt(
+        fastest_mode(inverse_mass, np.array(stiffness) * [joint in pose for joint in joints])
+    )
     decay = fastest_mode(inverse_mass, np.array(damping))
     explicit = decay * _STEPS[0] < _STABLE
     # Implicit damping is stable at any step, but a robot that needs it has light links, and so stiff contacts.
     step = next((each for each in _STEPS[0 if explicit else 1 :] if frequency * each < _STABLE), _STEPS[-1])
-    mode = "so motors apply kd, and it saturates with them" if explicit else "too fast for a step, so physics applies kd"
+    mode = (
+        "so motors apply kd, and it saturates with them"
+        if explicit
+        else "too fast for a step, so physics applies kd"
+    )
     return {
         "step": assumed(step, f"from the masses and kp, the stiffest mode is {frequency:.0f} rad/s."),
         "joint_damping": assumed(
-            0.0 if explicit else by_joint(joints, damping), f"from the masses and kd, the fastest decay is {decay:.0f}/s: {mode}."
+            0.0 if explicit else by_joint(joints, damping),
+            f"from the masses and kd, the fastest decay is {decay:.0f}/s: {mode}.",
         ),
     }
 
@@ -62,16 +69,28 @@ def _standing(body: Body, draft: Draft, pose: dict[str, float]) -> tuple[Any, di
     """The spawn height and the fall rule."""
     height = standing_height(body, pose)
     if height is None or not (draft.pose or not pose):
-        return question("the height of the model's origin when the robot stands in its start pose, m."), {"tilt": 1.0}
-    doubt = f" Meshes such as {body.unread_meshes[0]} were taken as points: check it." if body.unread_meshes else ""
-    spawn = assumed(round(max(height, 0.0) + _DROP, 3), f"the start pose's lowest point is 1 cm above the floor.{doubt}")
+        return question("the height of the model's origin when the robot stands in its start pose, m."), {
+            "tilt": 1.0
+        }
+    doubt = (
+        f" Meshes such as {body.unread_meshes[0]} were taken as points: check it."
+        if body.unread_meshes
+        else ""
+    )
+    spawn = assumed(
+        round(max(height, 0.0) + _DROP, 3), f"the start pose's lowest point is 1 cm above the floor.{doubt}"
+    )
     return spawn, {"tilt": 1.0} | ({"height": round(0.45 * height, 3)} if height > 0.15 else {})
 
 
 def _limits_of(body: Body) -> dict[str, Any]:
     limits = {}
     for name, joint in body.joints.items():
-        given = {"position": joint.position and list(joint.position), "velocity": joint.velocity, "effort": joint.effort}
+        given = {
+            "position": joint.position and list(joint.position),
+            "velocity": joint.velocity,
+            "effort": joint.effort,
+        }
         limits[name] = {key: value for key, value in given.items() if value}
     return limits
 
@@ -79,31 +98,64 @@ def _limits_of(body: Body) -> dict[str, Any]:
 def robot_tree(body: Body, draft: Draft, model: str) -> dict[str, Any]:
     joints, pose = list(body.joints), _start_pose(body, draft)
     idle = [joint for joint in joints if draft.pose and joint not in draft.pose]
-    held = f" The policy leaves {', '.join(idle)} alone: they are held at 0, with its median gains." if idle else ""
-    largest = {key: 2 * max([*given.values(), *stand.values()], default=0.0) for key, given, stand in (("kp", draft.kp, draft.start_kp), ("kd", draft.kd, draft.start_kd))}
+    held = (
+        f" The policy leaves {', '.join(idle)} alone: they are held at 0, with its median gains."
+        if idle
+        else ""
+    )
+    largest = {
+        key: 2 * max([*given.values(), *stand.values()], default=0.0)
+        for key, given, stand in (("kp", draft.kp, draft.start_kp), ("kd", draft.kd, draft.start_kd))
+    }
     tree: dict[str, Any] = {"format": 1, "name": body.name} | ({"model": model} if body.links else {})
     tree |= {
-        "joints": _limits_of(body) if body.links else Noted(_limits_of(body), "Add each joint's limits, and a URDF or SDF as `model` to simulate: MJCF is not read."),
-        "command": assumed({"type": "joint_targets"}, "the driver takes targets with gains; docs/topics.md has the other forms. Add its `timeout`."),
-        "limits": assumed({"target_margin": 3.0} | {key: value for key, value in largest.items() if value}, "policies ask for torque by aiming far past a joint's range. Gains may be twice the imported ones."),
+        "joints": _limits_of(body)
+        if body.links
+        else Noted(
+            _limits_of(body),
+            "Add each joint's limits, and a URDF or SDF as `model` to simulate: MJCF is not read.",
+        ),
+        "command": assumed(
+            {"type": "joint_targets"},
+            "the driver takes targets with gains; docs/topics.md has the other forms. Add its `timeout`.",
+        ),
+        "limits": assumed(
+            {"target_margin": 3.0} | {key: value for key, value in largest.items() if value},
+            "policies ask for torque by aiming far past a joint's range. Gains may be twice the imported ones.",
+        ),
         "start": assumed(
             {
-                "pose": pose if draft.pose or not pose else question("the policy's default pose, as {joint: angle}."),
+                "pose": pose
+                if draft.pose or not pose
+                else question("the policy's default pose, as {joint: angle}."),
                 "kp": _gains(draft.start_kp or draft.kp, joints, "the stiffness that holds the start pose."),
                 "kd": _gains(draft.start_kd or draft.kd, joints, "the damping for that."),
             },
             f"arming brings the robot to the policy's default pose.{held}",
         ),
         "safe_command": assumed(
-            {"mode": "hold" if body.anchored else "damp", "kd": _gains(draft.kd, joints, "the damping while stopped.")},
+            {
+                "mode": "hold" if body.anchored else "damp",
+                "kd": _gains(draft.kd, joints, "the damping while stopped."),
+            },
             "a stopped arm holds still." if body.anchored else "a stopped robot sinks down, damped.",
         ),
     }
     simulation = {}
     if not body.anchored:
         spawn, fall = _standing(body, draft, pose) if body.links else (0.0, {"tilt": 1.0})
-        tree["fall"] = assumed(fall, "1 rad of tilt is a fall, and in simulation so is 45% of the standing height.")
-        tree["envelope"] = assumed({"tilt": 0.3, "tilt_rate": 3.0}, "these suit a walking robot. Set them from yours before a canary.")
-        tree["gate"] = assumed({"tracking_error": 0.25}, "the robot follows velocity commands this well, in m/s.")
-        simulation = {"spawn_height": spawn, "command": assumed([0.5, 0.0, 0.0], "it is tested walking forward.")}
+        tree["fall"] = assumed(
+            fall, "1 rad of tilt is a fall, and in simulation so is 45% of the standing height."
+        )
+        tree["envelope"] = assumed(
+            {"tilt": 0.3, "tilt_rate": 3.0},
+            "these suit a walking robot. Set them from yours before a canary.",
+        )
+        tree["gate"] = assumed(
+            {"tracking_error": 0.25}, "the robot follows velocity commands this well, in m/s."
+        )
+        simulation = {
+            "spawn_height": spawn,
+            "command": assumed([0.5, 0.0, 0.0], "it is tested walking forward."),
+        }
     return tree | ({"simulation": simulation | _physics(body, draft, pose)} if body.links else {})

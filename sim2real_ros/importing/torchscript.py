@@ -22,6 +22,24 @@ def _first(output: Any) -> Any:
     return output[0] if isinstance(output, tuple | list) else output
 
 
+def _overwritten(
+    whole: Any, part: Any, axis: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> Any:
+    start, end, _ = slice(start, end, step).indices(whole.shape[axis])
+    pieces = (whole.narrow(axis, 0, start), part, whole.narrow(axis, end, whole.shape[axis] - end))
+    return torch.cat([piece for piece in pieces if piece.shape[axis]], axis)
+
+
+# What `state[...] = value` becomes, in operators that ONNX has.
+_EXPORTABLE: Any = {
+    torch.ops.aten.copy.default: lambda target, source, *_: source.expand_as(target).clone(),
+    torch.ops.aten.slice_scatter.default: _overwritten,
+    torch.ops.aten.select_scatter.default: lambda whole, part, axis, index: _overwritten(
+        whole, part.unsqueeze(axis), axis, index, index + 1 or None
+    ),
+}
+
+
 class TorchScript:
     def __init__(self, path: Path, width: int | None) -> None:
         self._path = path
@@ -49,7 +67,9 @@ class TorchScript:
                 return int(width)
             except Exception as error:
                 failure = _cause(error)
-        raise InputError(f"{self._path} does not run on one row of observations ({failure}). Export it as ONNX.")
+        raise InputError(
+            f"{self._path} does not run on one row of observations ({failure}). Export it as ONNX."
+        )
 
     @staticmethod
     def _tensors(module: Any) -> dict[str, tuple[Any, str]]:
@@ -78,7 +98,9 @@ class TorchScript:
         tensors = self._tensors(module)
         for key in self._states:
             getattr(*tensors[key]).zero_()
-        return np.array([_first(module(torch.tensor(row, dtype=torch.float32)[None])).ravel().tolist() for row in rows])
+        return np.array(
+            [_first(module(torch.tensor(row, dtype=torch.float32)[None])).ravel().tolist() for row in rows]
+        )
 
     @torch.no_grad()
     def to_onnx(self) -> bytes:
@@ -96,8 +118,16 @@ class TorchScript:
         stream = io.BytesIO()
         try:
             # Traced below TorchScript, operator by operator, where its own state is a tensor like any other.
-            with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False), torch.jit.optimized_execution(False):
-                graph = make_fx(torch.func.functionalize(make_fx(step)(*examples), remove="mutations_and_views"))(*examples) if places else module
+            with (
+                warnings.catch_warnings(action="ignore"),
+                torch.backends.mkldnn.flags(enabled=False),
+                torch.jit.optimized_execution(False),
+            ):
+                graph = (
+                    make_fx(torch.func.functionalize(make_fx(step)(*examples)), _EXPORTABLE)(*examples)
+                    if places
+                    else module
+                )
                 torch.onnx.export(
                     graph,
                     examples,
@@ -108,5 +138,7 @@ class TorchScript:
                     dynamo=False,
                 )
         except Exception as error:
-            raise InputError(f"{self._path} cannot be converted ({_cause(error)}). Export ONNX from your training code.") from error
+            raise InputError(
+                f"{self._path} cannot be converted ({_cause(error)}). Export ONNX from your training code."
+            ) from error
         return stream.getvalue()

@@ -61,20 +61,29 @@ def _joint_order(config: Config, body: Body) -> tuple[list[str], list[int], str]
     listed = body.depth_first()
     why = "the config names no joints. Isaac orders them level by level from the base, siblings by name"
     agrees = gains == len(listed) and [listed[motor] for motor in motors] == every
-    return every, motors, why + ("; `joint_ids_map` gives the same from the model's order." if agrees else ".")
+    return (
+        every,
+        motors,
+        why + ("; `joint_ids_map` gives the same from the model's order." if agrees else "."),
+    )
 
 
 def draft(configs: Sequence[Config], body: Body) -> Draft:
     config = configs[0]
     every, motors, why = _joint_order(config, body)
     gains = len(config.numbers("stiffness"))
-    kp, kd = (named(every, [config.numbers(key, gains)[motor] for motor in motors]) for key in ("stiffness", "damping"))
+    kp, kd = (
+        named(every, [config.numbers(key, gains)[motor] for motor in motors])
+        for key in ("stiffness", "damping")
+    )
     found = Draft("unitree_rl_lab", {}, named(every, config.numbers("default_joint_pos", len(every))), kp, kd)
     actions, observations = config.section("actions"), config.section("observations")
     groups = {name: _subset(actions.section(name), every) or every for name in actions.tree}
     driven = [joint for joints in groups.values() for joint in joints]
     if not driven or len(set(driven)) < len(driven):
-        raise config.refuse("actions", "should drive each joint at most once, and some joint. Check `joint_ids`.")
+        raise config.refuse(
+            "actions", "should drive each joint at most once, and some joint. Check `joint_ids`."
+        )
     period = config.positive("step_dt")
     terms = [
         _observation(name, observations.section(name), every, driven, period)
@@ -83,7 +92,9 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
     ]
     if observations.tree.get("scale_first") is True:
         for entry in (each for each in terms if isinstance(each, dict) and {"clip", "scale"} <= each.keys()):
-            entry["clip"] = question(f"`scale_first` clips to {entry['clip']} after scaling. Divide that by the scale.")
+            entry["clip"] = question(
+                f"`scale_first` clips to {entry['clip']} after scaling. Divide that by the scale."
+            )
     history = history_of(terms, by_frame=observations.tree.get("use_gym_history") is True)
     ranges = config.section("commands").section("base_velocity").section("ranges").tree
     trained = ", ".join(f"{axis} {span}" for axis, span in ranges.items() if span)
@@ -93,6 +104,8 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
         "default_pose": by_joint(driven, [found.pose[joint] for joint in driven]),
         "observations": Noted(terms, f"Keep the operator's orders within {trained}.") if trained else terms,
         **history,
-        "actions": [_action(name, actions.section(name), joints, driven, found) for name, joints in groups.items()],
+        "actions": [
+            _action(name, actions.section(name), joints, driven, found) for name, joints in groups.items()
+        ],
     }
     return found

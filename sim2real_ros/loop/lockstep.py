@@ -24,6 +24,7 @@ class DirectNodes:
         monitored: tuple[str, ...] | None = None,
     ) -> None:
         """`policies` is keyed by role. With `monitored` sensors there is a monitor too."""
+        self.period = period
         self._runners = {role: Runner(robot, policy, period) for role, policy in policies.items()}
         supervisor = Supervisor(robot, period, has_candidate=CANDIDATE in policies and not shadow)
         self._sent: list[Applied] = []

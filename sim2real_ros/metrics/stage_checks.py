@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.topic_checks import topic_checks
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.metrics.wording import describe
 from sim2real_ros.robot.commands import CANDIDATE
@@ -162,21 +163,7 @@ def _sensor_budgets(evidence: Evidence) -> Iterator[Check]:
     budgets = evidence.robot.settings.budgets
     for topic in evidence.monitor.get("sensor_topics", ()):
         figures = evidence.monitor["topics"][topic]
-        if not figures["count"]:
-            yield Check("sensors", INCONCLUSIVE, f"No message came on {topic}.")
-            continue
-        if (loss := figures["loss"]) is not None and loss > budgets.loss:
-            text = f"{topic} lost {loss:.1%} of its messages; the budget is {budgets.loss:.1%}."
-            yield _within(evidence, "sensors", loss, budgets.loss, text)
-        for key, budget in (("jitter", budgets.jitter_p99), ("age", budgets.age_p99)):
-            if budget and figures[key]:
-                p99 = figures[key]["p99"]
-                text = (
-                    f"The {key} of {topic} is {p99 * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
-                )
-                yield _within(evidence, "sensors", p99, budget, text)
-            elif budget:
-                text = (
-                    f"The {key} of {topic} has a budget but was not measured: {figures['unmeasured'][key]}."
-                )
-                yield Check("sensors", INCONCLUSIVE, text)
+        # A run too short to show loss is caught by `gate.min_seconds`, and not every sensor is periodic.
+        loss = None if figures["loss"] is None else budgets.loss
+        limits = {"loss": loss, "jitter": budgets.jitter_p99, "age": budgets.age_p99}
+        yield from topic_checks(topic, figures, limits, _outcome_of_trouble(evidence))

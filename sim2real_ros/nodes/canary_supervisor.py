@@ -9,7 +9,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.loop.barrier import Barrier
@@ -19,7 +19,7 @@ from sim2real_ros.metrics.wording import describe
 from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec, TargetsCodec
 from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, SUPERVISOR, hear_proposals
+from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, IN_CONTROL_TOPIC, SUPERVISOR, hear_proposals
 from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import Applied, Command, Proposal
@@ -62,6 +62,9 @@ class CanarySupervisor(StageNode):
         )
         if settings["outside_incumbent"]:
             self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
+        if robot.settings.driver and not settings["simulated"]:
+            supervisor.driver_in_control = False
+            self.loop.listen(Bool, IN_CONTROL_TOPIC, self._on_handover, qos.RELIABLE)
         if not self.lockstep:
             self.loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
@@ -81,6 +84,9 @@ class CanarySupervisor(StageNode):
 
     def _on_outside_command(self, command: Command, arrival: int) -> None:
         self._guard.on_outside_command(as_driven(command, self._robot), arrival)
+
+    def _on_handover(self, data: bytes, arrival: int) -> None:
+        self._supervisor.driver_in_control = deserialize_message(data, Bool).data
 
     def _on_alarm(self, data: bytes, arrival: int) -> None:
         self._guard.on_monitor(deserialize_message(data, String).data, arrival)

@@ -12,6 +12,7 @@ from sim2real_ros.nodes.stage_node import StageNode
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 
+IN_CONTROL_TOPIC = "driver_bridge/in_control"
 ALARM_TOPIC = "latency_monitor/alarm"
 TICK_DONE_TOPIC = "plant/tick_done"
 SUPERVISOR = "canary_supervisor"

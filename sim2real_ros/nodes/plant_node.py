@@ -18,7 +18,7 @@ from sim2real_ros.nodes.command_messages import CommandCodec
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, hear_applied
 from sim2real_ros.nodes.parameters import Parameter
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, writers_for
 from sim2real_ros.nodes.stage_node import FINISHED_TOPIC, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.robot.commands import Applied, Command
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -72,13 +72,7 @@ class PlantNode(StageNode):
         self._heard_at = self._began = time.monotonic_ns()
         self._ready_at: int | None = None
         self._hung: str | None = None
-        joints = cdr.JointStateWriter(robot.joints)
-        self._writers: dict[str, Any] = {
-            "operator": cdr.write_twist_stamped,
-            "imu": cdr.write_imu,
-            "odom": cdr.write_odometry,
-            "joint_states": lambda sample: joints(sample.stamp, *sample[2:]),
-        }
+        self._writers = writers_for(robot.joints)
         self._inputs = Inputs(self, robot)
         self._codec = CommandCodec(robot, self.period)
         self._real_time: RealTimePlant | None = None
@@ -150,7 +144,7 @@ class PlantNode(StageNode):
         return self._real_time.wake_at()
 
     def _step_in_lockstep(self, now: int) -> None:
-        """The same order of things as `run_lockstep`, without blocking."""
+        """The same order of things as in sim/episode.py, without blocking."""
         plant = self._plant
         if self._stamp:
             if tick := self._barrier.take(now):

@@ -87,3 +87,13 @@ def reader_for(sensor: str) -> Callable[[bytes], Sample]:
         "operator": cdr.read_twist_stamped,
     }
     return readers[sensor]
+
+
+def writers_for(joints: tuple[str, ...]) -> dict[str, Callable[[Any], bytes]]:
+    write_joints = cdr.JointStateWriter(joints)
+    return {
+        "operator": cdr.write_twist_stamped,
+        "imu": cdr.write_imu,
+        "odom": cdr.write_odometry,
+        "joint_states": lambda sample: write_joints(sample.stamp, *sample[2:]),
+    }

@@ -7,6 +7,7 @@ from typing import Any
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.topic_timing import TopicTiming
 from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes.probe import Probe
 from sim2real_ros.nodes.stage_node import StageNode
 from sim2real_ros.robot.description import ROS_NAME
 
@@ -20,7 +21,7 @@ def _message_class(name: str) -> Any:
 
 
 class TopicWatch:
-    def __init__(self, owner: StageNode, topics: Iterable[str]) -> None:
+    def __init__(self, owner: StageNode | Probe, topics: Iterable[str]) -> None:
         self._owner = owner
         self.topics: dict[str, TopicTiming] = {}
         for topic in topics:

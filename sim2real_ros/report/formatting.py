@@ -66,7 +66,7 @@ def every_metric(result: dict[str, Any]) -> list[tuple[str, str | None, str]]:
 
 
 def milliseconds(seconds: float | None) -> str:
-    return "–" if seconds is None else f"{seconds * _MS:.2f}"
+    return "-" if seconds is None else f"{seconds * _MS:.2f}"
 
 
 def title(result: dict[str, Any]) -> str:

@@ -42,3 +42,7 @@ def stage_page(result: dict[str, Any]) -> str:
 
 def story_page(chapters: Sequence[Chapter], summary: Sequence[str]) -> str:
     return _templates().get_template("story.html.j2").render(chapters=chapters, summary=summary)
+
+
+def monitor_page(result: dict[str, Any]) -> str:
+    return _templates().get_template("monitor.html.j2").render(result=result)

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sim2real_ros.report.formatting import headlines, title
+from sim2real_ros.report.formatting import headlines, milliseconds, title
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
@@ -21,11 +21,34 @@ def verdict_label(verdict: str) -> Text:
     return Text(verdict.upper(), style=f"bold {COLOURS[verdict]}")
 
 
+def print_verdict(verdict: str, subject: str, reasons: list[str]) -> None:
+    console().print(
+        Text.assemble(verdict_label(verdict), f"  {subject}".rstrip(), *(f"\n  - {each}" for each in reasons))
+    )
+
+
+def topic_table(topics: dict[str, Any], stopped: list[str]) -> Table:
+    table = Table("topic", box=None, caption="times in ms", caption_justify="left")
+    for heading in ("count", "Hz", "loss", "jitter p99", "age p50", "age p99", "age max"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for topic, each in topics.items():
+        age, why_no_age = each["age"] or {}, each["unmeasured"].get("age", "").partition(":")[0]
+        table.add_row(
+            Text.assemble(topic, (" STOPPED", "bold red") if topic in stopped else (f" {why_no_age}", "dim")),
+            str(each["count"]),
+            "-" if each["rate"] is None else f"{each['rate']:.1f}",
+            "-" if each["loss"] is None else f"{each['loss']:.1%}",
+            *map(
+                milliseconds,
+                ((each["jitter"] or {}).get("p99"), age.get("p50"), age.get("p99"), age.get("max")),
+            ),
+        )
+    return table
+
+
 def print_summary(result: dict[str, Any], out: Path) -> None:
     terminal = console()
-    terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", title(result)))
-    for reason in result["reasons"]:
-        terminal.print(f"  - {reason}")
+    print_verdict(result["verdict"], title(result), result["reasons"])
     table = Table.grid(padding=(0, 2))
     for label, value in headlines(result):
         table.add_row(Text(f"  {label}", style="dim"), value)

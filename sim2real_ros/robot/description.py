@@ -15,7 +15,16 @@ from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.robot.time import nanoseconds
 
 MAX_JOINTS = 256
+_USUAL_COMMAND_TIMEOUT = 0.25
 ROS_NAME = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
+
+
+def checked_namespace(text: str) -> str:
+    """As `/a/b`, or empty for the root."""
+    name = text.strip("/")
+    if name and not (ROS_NAME.fullmatch(name) and len(name) < 128):
+        raise InputError(f"--namespace is `{text}`. Use letters, digits and _, with / between the parts.")
+    return f"/{name}" if name else ""
 
 
 class Robot:
@@ -27,6 +36,7 @@ class Robot:
         self.takes_twist = settings.command.type in ("twist", "twist_stamped")
         self.takes_gains = settings.command.type == "joint_targets"
         self.pace = settings.timing.pace or ("odom" if self.takes_twist else "joint_states")
+        self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)
         self._check()
         # NaN marks a joint with no start position, such as a wheel.
         self.start_pose = self.per_joint(settings.start.pose, "start.pose", np.nan)

@@ -1,27 +1,35 @@
-"""The plant's side of a lockstep run, whatever carries the messages."""
+"""A lockstep run in one process. The plant's node does the same things in the same order over topics."""
 
-from collections.abc import Callable
+from typing import Any
 
-from sim2real_ros.robot.commands import Command
-from sim2real_ros.robot.samples import Sample
+from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.plant import Plant
+from sim2real_ros.sim.scenario import Scenario
 
-Exchange = Callable[[int, dict[str, Sample]], Command | None]
 
-
-def run_lockstep(plant: Plant, exchange: Exchange, arm: Callable[[], bool]) -> None:
-    """`exchange` hands out one tick's samples and returns the command that answers them."""
+def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
     # The first tick shows the supervisor a standing robot, so that it can be armed.
     stamp = plant.period
-    exchange(stamp, plant.sense(stamp))
-    if not arm():
-        return
+    nodes.tick(stamp, plant.sense(stamp))
+    if refusal := nodes.guard.arm(stamp):
+        return f"the plant never started; it was waiting for the supervisor, which refuses to arm: {refusal}"
     plant.release()
     while True:
         stamp += plant.period
-        command = exchange(stamp, plant.sense(stamp))
+        command = nodes.tick(stamp, plant.sense(stamp)).command
         if plant.finished():
-            return
+            return None
         if command is not None:
             plant.receive(command, plant.time, plant.time)
         plant.advance()
+
+
+def play(robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes) -> dict[str, Any]:
+    """The records that the nodes would have written."""
+    plant = Plant(robot, scenario, seed, nodes.period)
+    try:
+        hung = _drive(plant, nodes)
+        return nodes.records() | {"gz_bridge": plant.record() | {"hung": hung}}
+    finally:
+        plant.close()

@@ -8,15 +8,12 @@ from sim2real_ros.robot.commands import KD, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.joints import Array, indices_of
-from sim2real_ros.robot.time import nanoseconds
-
-DEFAULT_TIMEOUT = 0.25
 
 
 class Motors:
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
-        self._timeout = nanoseconds(robot.settings.command.timeout or DEFAULT_TIMEOUT)
+        self._timeout = robot.command_timeout
         self._queue: list[tuple[int, int, Command]] = []
         self._received = self._newest = 0
         self._expires: int | None = None

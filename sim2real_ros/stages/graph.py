@@ -53,6 +53,8 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
         others["canary_supervisor"] = outside | {"has_candidate": plan.stage == "canary"}
     if plan.stage == "shadow":
         others["shadow_comparator"] = outside
+    if plan.robot.settings.driver and not plan.simulated:
+        others["driver_bridge"] = {}
     if not plan.simulated:
         others["motion_recorder"] = command | {
             "duration": request.duration or 0.0,

@@ -1,6 +1,5 @@
 """A request with its files loaded and its defaults settled. Whatever can be refused is refused here."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
-from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
+from sim2real_ros.robot.drivers import adapter_entry
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.gazebo_modules import installed_release
 from sim2real_ros.sim.scenario import Order, Scenario, scenario_for, with_settings
@@ -20,7 +20,6 @@ from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.schedule import planned_seconds
 from sim2real_ros.supervision.supervisor import Supervisor
 
-_NAMESPACE = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)*")
 # For the ramp to the start pose, and for waits while the robot is outside its envelope.
 _CANARY_SLACK = 3.0
 
@@ -90,7 +89,7 @@ def _with_defaults(request: Request) -> Request:
     plant = request.plant or (EXTERNAL if compares else "gazebo")
     clock = request.clock or ("wall" if plant == EXTERNAL or request.stage == "hil" else "lockstep")
     incumbent = request.incumbent or (EXTERNAL if compares and plant == EXTERNAL else None)
-    namespace = f"/{request.namespace.strip('/')}".rstrip("/")
+    namespace = checked_namespace(request.namespace)
     return replace(request, plant=plant, clock=clock, incumbent=incumbent, namespace=namespace)
 
 
@@ -123,10 +122,6 @@ def _check_options(request: Request) -> None:
         (
             commands_a_robot and not request.bench,
             "An unapproved policy would command an external plant. On a test bench, add --bench.",
-        ),
-        (
-            not _NAMESPACE.fullmatch(request.namespace) or len(request.namespace) > 128,
-            f"--namespace is `{request.namespace}`. Use letters, digits and _, with / between the parts.",
         ),
         (
             request.params_file and not request.params_file.is_file(),
@@ -181,12 +176,14 @@ def _check_fit(plan: Plan) -> None:
                 f"{plan.tested.path} has other gains than the incumbent, and {robot.where('command.type')} "
                 "cannot carry gains, so a switch would run one policy on the other's. Use `joint_targets`."
             )
+    if robot.settings.driver and not plan.simulated:
+        adapter_entry(robot)
     if plan.simulated and plan.request.side != "robot":
         installed_release()
         robot.model_path()
     if plan.simulated:
         for policy in plan.policies.values():
-            if missing := sorted(policy.sensors - set(SIMULATED_SENSORS) - {"operator"}):
+            if missing := sorted(policy.sensors - set(SIMULATED_SENSORS)):
                 raise InputError(
                     f"{policy.path} reads {', '.join(missing)}, which the simulated plant does not publish. "
                     "Run your own simulation, with --plant external."

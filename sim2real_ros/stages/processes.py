@@ -1,6 +1,7 @@
 """Starts a stage's nodes as processes, and leaves none behind."""
 
 import ctypes
+import importlib.util
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.workspace import Workspace
@@ -85,6 +87,8 @@ def _wait(process: subprocess.Popen[bytes], until: float) -> bool:
 
 def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], int | None]:
     """Each node's exit status, and the signal that ended the stage, if one did."""
+    if importlib.util.find_spec("rclpy") is None:
+        raise InputError("rclpy was not found. Source ROS 2 first, or use ./run.")
     processes: dict[str, subprocess.Popen[bytes]] = {}
     with _signals_noted() as signals:
         try:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.sim.episode import play
 from sim2real_ros.stages.conclusion import collect_records, conclude
-from sim2real_ros.stages.direct import run_directly
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.processes import run_nodes
 from sim2real_ros.stages.result import provenance_of
@@ -34,9 +35,12 @@ def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
 
 def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Outcome:
     provenance = provenance_of(plan)
-    if plan.request.transport == "direct":
+    if plan.request.transport == "direct" and plan.scenario:
         clear_output(plan)
-        return Outcome(conclude(plan, provenance, run_directly(plan), []))
+        nodes = DirectNodes(plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors)
+        return Outcome(
+            conclude(plan, provenance, play(plan.robot, plan.scenario, plan.request.seed, nodes), [])
+        )
     workspace = Workspace(plan)
     try:
         for line in opening_lines(plan, workspace):

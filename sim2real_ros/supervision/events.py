@@ -23,6 +23,8 @@ RESPONSES = {
     "sensors_stale": Response.STOP,
     "fallen": Response.STOP,
     "start_pose_not_reached": Response.STOP,
+    "handover_failed": Response.STOP,
+    "driver_lost_control": Response.STOP,
     "operator_stop": Response.STOP,
     "shutdown": Response.STOP,
 }

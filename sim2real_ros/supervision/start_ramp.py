@@ -24,9 +24,11 @@ class StartRamp:
         return self._elapsed >= self._duration
 
     def advance(self, elapsed: int) -> Command:
+        if self._robot.takes_twist:
+            return np.zeros(3)
         self._elapsed += elapsed
         command = self._robot.resting_command()
-        command[POSITION] += self._offset * max(0.0, 1 - self._elapsed / self._duration)
+        command[POSITION] += self._offset * max(0.0, 1 - self._elapsed / max(self._duration, 1))
         return command
 
     def shortfall(self, position: Array) -> Event | None:

@@ -25,6 +25,7 @@ from sim2real_ros.supervision.start_ramp import StartRamp
 BLAME_WINDOW = SECOND // 2
 # A longer gap between stamps is a jump of the clock, not time driven.
 LONGEST_TICK = SECOND // 2
+HANDOVER_TIMEOUT = 10 * SECOND
 
 
 class Supervisor:
@@ -60,6 +61,9 @@ class Supervisor:
         self._driver = STOP
         self._elapsed = 0
         self._answered = True
+        self._awaited = 0
+        # False while a driver adapter says that the robot obeys someone else.
+        self.driver_in_control = True
         self.is_open = False
         self.stamp = 0
 
@@ -73,7 +77,7 @@ class Supervisor:
     def arm(self) -> None:
         if self.authority.phase == STOPPED:
             self._ramp = self._stop_command = None
-            self._misses[CANDIDATE] = 0
+            self._misses[CANDIDATE] = self._awaited = 0
             self.authority.arm(self.stamp)
 
     def report(self, event: Event) -> None:
@@ -107,6 +111,12 @@ class Supervisor:
         np.copyto(self._position, state.joint_position, where=np.isfinite(state.joint_position))
         if self.authority.phase != STOPPED and (problem := self._state_problem(state, stale)):
             self.report(problem)
+        if (
+            self.authority.phase != STOPPED
+            and not self.driver_in_control
+            and (held := self._await_handover())
+        ):
+            return held
         if self.authority.phase == STARTING:
             self._ramp = self._ramp or StartRamp(self._robot, self._position)
             if not self._ramp.finished():
@@ -116,6 +126,19 @@ class Supervisor:
             self.authority.started()
         self._driver = self._choose_driver(state) if self.authority.phase == DRIVING else STOP
         return self._decide(final=False)
+
+    def _await_handover(self) -> Applied | None:
+        """The ramp must begin where the robot is once the driver obeys, so until then it is held there."""
+        self._awaited += self._elapsed
+        if self._ramp:
+            self.report(Event("driver_lost_control"))
+        elif self._awaited > HANDOVER_TIMEOUT:
+            self.report(
+                Event("handover_failed", "seconds", self._awaited / SECOND, HANDOVER_TIMEOUT / SECOND)
+            )
+        else:
+            return self._answer(StartRamp(self._robot, self._position).advance(0), START)
+        return None
 
     def _choose_driver(self, state: RobotState) -> str:
         if self.schedule is None or self.authority.rollback:

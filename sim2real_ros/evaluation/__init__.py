@@ -1,0 +1,1 @@
+"""Judging policies in simulation, without ROS."""

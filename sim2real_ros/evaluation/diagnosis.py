@@ -1,0 +1,72 @@
+"""Why a policy that loads does not stand."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from sim2real_ros.evaluation.mistakes import Remedy, remedies
+from sim2real_ros.evaluation.trial import Trial, try_out
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.settings import Imu, Odometry
+
+_RECURRENT_OPERATORS = ("LSTM", "GRU", "RNN")
+
+
+def _joint_orders(robot: Robot) -> dict[str, Sequence[str]]:
+    body = read_body(robot.model_path())
+    return {
+        "the model's, limb by limb": body.depth_first(),
+        "Isaac's, level by level": body.breadth_first(),
+        "the robot file's": robot.joints,
+    }
+
+
+def try_remedies(robot: Robot, policy: Policy) -> Iterator[tuple[Remedy, Trial]]:
+    for remedy in remedies(policy.contract, _joint_orders(robot)):
+        try:
+            changed = Policy(remedy.contract, policy.path, robot)
+        except InputError:
+            continue
+        yield remedy, try_out(robot, changed)
+
+
+def lost_state(policy: Policy) -> str | None:
+    """An export that starts its recurrent layer from nothing on every tick."""
+    if policy.contract.recurrent:
+        return None
+    try:
+        import onnx
+    except ImportError:
+        return None
+    graph = onnx.load(policy.network.model_path, load_external_data=False).graph
+    found = next((node.op_type for node in graph.node if node.op_type in _RECURRENT_OPERATORS), None)
+    return found and (
+        f"{policy.network.model_path.name} has a {found} layer but no state inputs, so its recurrent state is dropped "
+        "on every tick. Import the TorchScript file instead, or export the state as inputs and outputs."
+    )
+
+
+def unproven_conventions(robot: Robot, policy: Policy) -> Iterator[str]:
+    """The simulated sensors follow the robot file, so a wrong declaration there would never show by itself."""
+    imu, odom = robot.settings.imu, robot.settings.odom
+    standard = {
+        f"the quaternion order (`imu.quaternion_order: {imu.quaternion_order}`; ROS has xyzw)": {
+            "imu": msgspec.structs.replace(imu, quaternion_order=Imu().quaternion_order)
+        },
+        f"the gyro's frame (`imu.gyro_frame: {imu.gyro_frame}`; ROS has sensor)": {
+            "imu": msgspec.structs.replace(imu, gyro_frame=Imu().gyro_frame)
+        },
+        f"the velocity frame (`odom.velocity_frame: {odom.velocity_frame}`; ROS has body)": {
+            "odom": Odometry()
+        },
+    }
+    for what, change in standard.items():
+        settings = msgspec.structs.replace(robot.settings, **change)
+        if settings != robot.settings and not try_out(robot, policy, Robot(settings, robot.path)).passed:
+            yield (
+                f"With a driver that follows ROS the robot fails, because of {what} in {robot.path.name}. Remove that "
+                "key unless your driver really differs; no simulation can tell."
+            )

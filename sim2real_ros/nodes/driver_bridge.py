@@ -1,0 +1,91 @@
+"""A driver adapter as ordinary sensor and command topics."""
+
+import sys
+from typing import Any
+
+from rclpy.node import Node
+from std_msgs.msg import Bool
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.driver import Driver
+from sim2real_ros.nodes import qos
+from sim2real_ros.nodes.command_messages import CommandCodec
+from sim2real_ros.nodes.loop_topics import IN_CONTROL_TOPIC, hear_applied
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, writers_for
+from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.robot.commands import START, Applied
+from sim2real_ros.robot.drivers import open_adapter
+from sim2real_ros.robot.time import SECOND
+
+_POLL = SECOND // 1000
+
+
+class DriverBridge(StageNode):
+    NAME = "driver_bridge"
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        robot = self.load_robot(settings)
+        if robot.settings.driver is None:
+            raise InputError(f"{robot.where('driver')} is missing. Name an adapter.")
+        self._robot = robot
+        self._driver = Driver(robot, open_adapter(robot, node))
+        self._writers = writers_for(robot.joints)
+        self._publishers: dict[str, Any] = {}
+        self._in_control = node.create_publisher(Bool, IN_CONTROL_TOPIC, qos.RELIABLE)
+        self._readings_told = 0
+        codec = CommandCodec(robot, self.period)
+
+        def on_command(data: bytes, arrival: int) -> None:
+            self._driver.command(codec.read(data)[1], arrival)
+
+        self.loop.listen(codec.kind, robot.settings.topics.command, on_command, qos.RELIABLE)
+        hear_applied(self, robot, self._on_applied, wakes=False)
+
+    def _on_applied(self, applied: Applied, arrival: int) -> None:
+        if applied.source == START:
+            self._driver.want_control(arrival)
+
+    def step(self, now: int) -> int | None:
+        had_control = self._driver.in_control
+        for sensor, sample in self._driver.poll(now, self.ros_time()):
+            # Only what the adapter gives is advertised: another node may publish the rest.
+            if sensor not in self._publishers:
+                topic = self._robot.topic(sensor)
+                self._publishers[sensor] = self.node.create_publisher(
+                    SENSOR_TYPES[sensor], topic, qos.RELIABLE
+                )
+            self._publishers[sensor].publish(self._writers[sensor](sample))
+        if self._driver.in_control != had_control:
+            self.housekeep(now)
+        return now + _POLL
+
+    def housekeep(self, now: int) -> None:
+        self._in_control.publish(Bool(data=bool(self._driver.in_control)))
+
+    def diagnose(self, now: int) -> Diagnosis:
+        driver, told = self._driver, self._readings_told
+        self._readings_told = driver.readings
+        if driver.error:
+            return Diagnosis(ERROR, driver.error, self.record())
+        if driver.readings == told:
+            return Diagnosis(WARN, "nothing comes from the robot", self.record())
+        return Diagnosis(OK, "in control" if driver.in_control else "listening", self.record())
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "readings": self._driver.readings,
+            "corrupt": self._driver.corrupt,
+            "timeouts": self._driver.timeouts,
+        }
+
+    def close(self) -> None:
+        self._driver.close()
+
+
+def main() -> int:
+    return run_node(DriverBridge)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
