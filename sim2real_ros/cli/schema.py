@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from typing import Any
 
 import msgspec
 
@@ -15,7 +16,9 @@ KINDS: dict[str, type[Section]] = {"robot": RobotFile, "policy": ContractFile, "
 
 
 def schema_text(kind: str) -> str:
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(KINDS[kind])
+    schema: dict[str, Any] = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema"
+    } | msgspec.json.schema(KINDS[kind])
     if kind == "policy":
         # Examples, not an enum: a term may be the user's own.
         schema["$defs"]["Term"]["properties"]["term"]["examples"] = list(BUILT_IN)

@@ -1,6 +1,7 @@
 """Why a policy that loads does not stand."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 
@@ -52,7 +53,7 @@ def lost_state(policy: Policy) -> str | None:
 def unproven_conventions(robot: Robot, policy: Policy) -> Iterator[str]:
     """The simulated sensors follow the robot file, so a wrong declaration there would never show by itself."""
     imu, odom = robot.settings.imu, robot.settings.odom
-    standard = {
+    standard: dict[str, dict[str, Any]] = {
         f"the quaternion order (`imu.quaternion_order: {imu.quaternion_order}`; ROS has xyzw)": {
             "imu": msgspec.structs.replace(imu, quaternion_order=Imu().quaternion_order)
         },

@@ -83,18 +83,15 @@ def _list_remedies(contract: ContractFile, known: Mapping[str, Sequence[str]]) -
         def reread(value: Any, listed: list[str] = listed) -> Any:
             return dict(zip(listed, per_joint(value, joints, "", 0.0).tolist(), strict=True))
 
-        if (
-            len(contract.actions) == 1
-            and (group := contract.actions[0]).kp is not None
-            and group.kd is not None
-        ):
-            if not (isinstance(group.kp, float) and isinstance(group.kd, float)):
-                fixed = replace(contract, actions=[replace(group, kp=reread(group.kp), kd=reread(group.kd))])
-                yield Remedy(
-                    f"the gains are listed in another order than the joints: {name}",
-                    "give `kp` and `kd` by joint name",
-                    fixed,
-                )
+        group, *others = contract.actions
+        given = {} if others else {"kp": group.kp, "kd": group.kd}
+        if gains := {key: reread(value) for key, value in given.items() if isinstance(value, list | dict)}:
+            mistake = f"the gains are listed in another order than the joints: {name}"
+            yield Remedy(
+                mistake,
+                "give `kp` and `kd` by joint name",
+                replace(contract, actions=[replace(group, **gains)]),
+            )
         if not isinstance(contract.default_pose, float):
             fixed = replace(contract, default_pose=reread(contract.default_pose))
             yield Remedy(

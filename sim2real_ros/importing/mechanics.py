@@ -49,8 +49,7 @@ def mobility(body: Body, pose: Mapping[str, float]) -> Array:
             angular[:, column[above]] = 0.0 if joint.slides else axis
         mass += link.mass * linear.T @ linear + angular.T @ rotation @ link.inertia @ rotation.T @ angular
     mass += 1e-9 * np.eye(len(mass))
-    inverse: Array = np.linalg.inv(mass[6:, 6:]) if body.anchored else np.linalg.inv(mass)[6:, 6:]
-    return inverse
+    return np.asarray(np.linalg.inv(mass[6:, 6:]) if body.anchored else np.linalg.inv(mass)[6:, 6:], float)
 
 
 def fastest_mode(inverse_mass: Array, gains: Array) -> float:

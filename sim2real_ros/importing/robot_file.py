@@ -83,8 +83,8 @@ def _standing(body: Body, draft: Draft, pose: dict[str, float]) -> tuple[Any, di
     return spawn, {"tilt": 1.0} | ({"height": round(0.45 * height, 3)} if height > 0.15 else {})
 
 
-def _limits_of(body: Body) -> dict[str, Any]:
-    limits = {}
+def _limits_of(body: Body, draft: Draft) -> dict[str, Any]:
+    limits: dict[str, Any] = {}
     for name, joint in body.joints.items():
         given = {
             "position": joint.position and list(joint.position),
@@ -92,6 +92,11 @@ def _limits_of(body: Body) -> dict[str, Any]:
             "effort": joint.effort,
         }
         limits[name] = {key: value for key, value in given.items() if value}
+        if name in draft.wheels and joint.velocity and joint.effort and draft.kd.get(name):
+            limits[name]["velocity"] = round(joint.velocity + joint.effort / draft.kd[name], 1)
+            limits[name] = assumed(
+                limits[name], f"a target may ask for full torque at the top speed, {joint.velocity:g}."
+            )
     return limits
 
 
@@ -109,10 +114,10 @@ def robot_tree(body: Body, draft: Draft, model: str) -> dict[str, Any]:
     }
     tree: dict[str, Any] = {"format": 1, "name": body.name} | ({"model": model} if body.links else {})
     tree |= {
-        "joints": _limits_of(body)
+        "joints": _limits_of(body, draft)
         if body.links
         else Noted(
-            _limits_of(body),
+            _limits_of(body, draft),
             "Add each joint's limits, and a URDF or SDF as `model` to simulate: MJCF is not read.",
         ),
         "command": assumed(

@@ -50,14 +50,16 @@ class TorchScript:
         # Never torch.load: a checkpoint is a pickle, and can run anything.
         try:
             with warnings.catch_warnings(action="ignore"):
-                return torch.jit.load(io.BytesIO(self._path.read_bytes()), map_location="cpu").eval()
+                module = torch.jit.load(io.BytesIO(self._path.read_bytes()), map_location="cpu").eval()
         except (RuntimeError, ValueError) as error:
             raise InputError(
                 f"{self._path} is not TorchScript. If it is a training checkpoint, export the policy first, as "
                 "play.py does; if it is cut off, copy it again."
             ) from error
+        for weights in module.parameters():
+            weights.requires_grad_(False)
+        return module
 
-    @torch.no_grad()
     def _find_width(self, stated: int | None) -> int:
         module, failure = self._load(), "it has no weights"
         sizes = [tensor.shape[-1] for tensor in module.state_dict().values() if tensor.dim()]
@@ -83,7 +85,6 @@ class TorchScript:
                     found[f"{prefix}.{name}".lstrip(".")] = (owner, name)
         return found
 
-    @torch.no_grad()
     def _find_states(self) -> list[str]:
         module = self._load()
         tensors = self._tensors(module)
@@ -91,7 +92,6 @@ class TorchScript:
         module(torch.linspace(-0.5, 0.5, self._width)[None])
         return [key for key, place in tensors.items() if not torch.equal(getattr(*place), before[key])]
 
-    @torch.no_grad()
     def run(self, rows: Array) -> Array:
         """The original's outputs for a sequence, from a reset."""
         module = self._load()
@@ -102,7 +102,6 @@ class TorchScript:
             [_first(module(torch.tensor(row, dtype=torch.float32)[None])).ravel().tolist() for row in rows]
         )
 
-    @torch.no_grad()
     def to_onnx(self) -> bytes:
         module = self._load()
         tensors = self._tensors(module)

@@ -1,12 +1,14 @@
 """A robot model as it comes (URDF, xacro or SDF), reduced to what physics needs."""
 
 import logging
+from functools import cache
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.xml_tree import Element, parse_xml, read_xml, remove_all, to_text
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.resources import find_package, find_resource, require_resource
+from sim2real_ros.sim.urdf_repairs import repair_urdf
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,13 @@ def _expand_xacro(path: Path, root: Element) -> Element:
     return parse_xml(document.toxml(), path)
 
 
+@cache
+def _warn_once(path: Path, problem: str, names: tuple[str, ...]) -> None:
+    log.warning("%s: %s: %s", path.name, problem, ", ".join(names))
+
+
 def _resolve_meshes(root: Element, path: Path) -> None:
+    missing = []
     for link in root.iter("link"):
         for collision in link.findall("collision"):
             mesh = collision.find("geometry/mesh")
@@ -50,24 +58,16 @@ def _resolve_meshes(root: Element, path: Path) -> None:
             uri = mesh.get("filename") or mesh.findtext("uri") or ""
             found = find_resource(uri, path)
             if found is None or not found.is_file():
-                log.warning(
-                    "%s: dropped a collision of `%s`: %s was not found", path.name, link.get("name"), uri
-                )
+                missing.append(uri)
                 link.remove(collision)
             elif (element := mesh.find("uri")) is not None:
                 element.text = str(found)
             else:
                 mesh.set("filename", str(found))
-
-
-def _drop_floating_root(root: Element) -> None:
-    """MuJoCo wants a joint that frees the base from the world. In Gazebo a base is free without one."""
-    for joint in root.findall("joint[@type='floating']"):
-        parents = {parent.get("link") for parent in joint.findall("parent")}
-        for link in root.findall("link"):
-            if link.get("name") in parents and link.find("inertial") is None:
-                root.remove(link)
-                root.remove(joint)
+    if missing:
+        _warn_once(
+            path, "these collision meshes were not found, and are dropped", tuple(dict.fromkeys(missing))
+        )
 
 
 def read_model(path: Path) -> Element:
@@ -80,7 +80,8 @@ def read_model(path: Path) -> Element:
             f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF model."
         )
     remove_all(root, *_NOT_PHYSICS)
-    _drop_floating_root(root)
+    if root.tag == "robot" and (links := tuple(repair_urdf(root))):
+        _warn_once(path, "these links have an impossible inertia, and get the nearest possible one", links)
     _resolve_meshes(root, path)
     for uri in root.findall(".//include/uri"):
         uri.text = str(require_resource(uri.text or "", path))

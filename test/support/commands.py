@@ -1,6 +1,7 @@
 """Runs sim2real and its nodes as a user would."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,7 +10,13 @@ from contextlib import contextmanager
 
 import psutil
 
-SIM2REAL = [sys.executable, "-P", "-m", "sim2real_ros.cli.main"]
+# benchmarks/runtime_check.py runs the same tests on another install.
+SIM2REAL = os.environ.get("SIM2REAL_UNDER_TEST", "").split() or [
+    sys.executable,
+    "-P",
+    "-m",
+    "sim2real_ros.cli.main",
+]
 
 
 def sim2real(*words, **options):

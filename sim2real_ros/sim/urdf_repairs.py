@@ -1,0 +1,67 @@
+"""What other simulators let pass in a URDF, and Gazebo does not."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from sim2real_ros.files.xml_tree import Element
+
+
+def _drop_floating_root(robot: Element) -> None:
+    """MuJoCo wants a joint that frees the base from the world. In Gazebo a base is free without one."""
+    for joint in robot.findall("joint[@type='floating']"):
+        parents = {parent.get("link") for parent in joint.findall("parent")}
+        for link in robot.findall("link"):
+            if link.get("name") in parents and link.find("inertial") is None:
+                robot.remove(link)
+                robot.remove(joint)
+
+
+def _rename_links(robot: Element) -> None:
+    """In SDF a link and a joint cannot share a name. Joints keep theirs, as users refer to them."""
+    shared = {each.get("name") for each in robot.findall("link")} & {
+        each.get("name") for each in robot.findall("joint")
+    }
+    places = (("link", "name"), ("joint/parent", "link"), ("joint/child", "link"), ("gazebo", "reference"))
+    for path, attribute in places:
+        for element in robot.findall(path):
+            if element.get(attribute) in shared:
+                element.set(attribute, f"{element.get(attribute)}_body")
+
+
+def _drop_empty_shapes(link: Element) -> None:
+    """Gazebo would put a shape of a metre in the place of one of no size."""
+    for collision in link.findall("collision"):
+        sizes = [
+            shape.get(key, "1")
+            for shape in collision.findall("geometry/*")
+            for key in ("radius", "length", "size")
+        ]
+        if any(float(size) <= 0 for size in " ".join(sizes).split()):
+            link.remove(collision)
+
+
+def _made_possible(tensor: Element) -> bool:
+    """No real body has a moment above the sum of the other two."""
+    keys = [["i" + "".join(sorted(a + b)) for b in "xyz"] for a in "xyz"]
+    moments, axes = np.linalg.eigh(np.array([[float(tensor.get(key, 0)) for key in row] for row in keys]))
+    if not moments[2] > 0 or (moments[0] > 0 and moments[0] + moments[1] >= moments[2]):
+        return False
+    moments = np.maximum(moments, 1e-3 * moments[2])
+    moments[:2] += max(0.0, 1.001 * moments[2] - moments[0] - moments[1]) / 2
+    for key, value in zip(np.ravel(keys), (axes @ np.diag(moments) @ axes.T).ravel().tolist(), strict=True):
+        tensor.set(str(key), repr(value))
+    return True
+
+
+def repair_urdf(robot: Element) -> Iterator[str]:
+    """Yields the links whose inertia was changed."""
+    _drop_floating_root(robot)
+    _rename_links(robot)
+    for link in robot.findall("link"):
+        # A bad number is left for the reader of the model, which names it.
+        with contextlib.suppress(ValueError):
+            _drop_empty_shapes(link)
+            if any(map(_made_possible, link.findall("inertial/inertia"))):
+                yield link.get("name", "")

@@ -1,0 +1,47 @@
+import pytest
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.importing.network import import_network
+
+torch = pytest.importorskip("torch", reason="torch is an extra; `./run import` of a .pt file installs it")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+class Lstm(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.memory, self.actor = torch.nn.LSTM(5, 8, 2), torch.nn.Linear(8, 3)
+        self.register_buffer("hidden_state", torch.ones(2, 1, 8))
+        self.register_buffer("cell_state", torch.ones(2, 1, 8))
+        self.register_buffer("mean", torch.ones(5))
+
+    def forward(self, x):
+        out, (h, c) = self.memory((x - self.mean).unsqueeze(0), (self.hidden_state, self.cell_state))
+        self.hidden_state[:] = h
+        self.cell_state.copy_(c)
+        return self.actor(out.squeeze(0))
+
+
+class Gru(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.memory, self.state = torch.nn.GRU(5, 3), torch.zeros(1, 1, 3)
+
+    def forward(self, x):
+        out, self.state = self.memory(x.unsqueeze(0), self.state)
+        return out.squeeze(0)
+
+
+@pytest.mark.parametrize(("module", "states"), [(Lstm, 2), (Gru, 1), (lambda: torch.nn.Linear(5, 3), 0)])
+def test_hidden_state_becomes_inputs_and_outputs(tmp_path, module, states):
+    torch.manual_seed(0)
+    torch.jit.script(module()).save(tmp_path / "policy.pt")
+    network = import_network(tmp_path / "policy.pt", None)
+    assert (network.inputs, network.outputs, len(network.recurrent)) == ({"obs": 5}, {"actions": 3}, states)
+    assert network.conversion_error < 1e-5
+
+
+def test_a_checkpoint_is_not_unpickled(tmp_path):
+    torch.save(Gru().state_dict(), tmp_path / "model_100.pt")
+    with pytest.raises(InputError, match="training checkpoint"):
+        import_network(tmp_path / "model_100.pt", None)
