@@ -2,7 +2,7 @@
 
     ./run exec python benchmarks/runtime_check.py [--work DIR]
 
-It needs micromamba. The robot's system is a Python with rclpy and numpy alone, which DIR keeps for the next call.
+It needs micromamba. The robot's system is a Python with only rclpy and numpy, which is kept in DIR.
 """
 
 import argparse
@@ -17,7 +17,10 @@ from environment import children
 
 ROOT = Path(__file__).resolve().parents[1]
 ROS = ("ros-jazzy-rclpy", "ros-jazzy-rmw-fastrtps-cpp", "ros-jazzy-common-interfaces")
-FACTS = "import sys, numpy, importlib.util as u; print(sys.version.split()[0], numpy.__version__, numpy.__file__, u.find_spec('gz'))"
+FACTS = (
+    "import sys, numpy, importlib.util as u; print(sys.version.split()[0], numpy.__version__, "
+    "numpy.__file__, u.find_spec('gz'))"
+)
 
 
 def call(*command: object, env: dict[str, str] | None = None) -> None:

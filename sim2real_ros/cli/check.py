@@ -31,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _print_layout(network: LoadedNetwork) -> None:
     observer = network.observer
     print(
-        f"\n{network.model_path.name} takes {sum(observer.widths.values())} values and gives {network.output_width}:"
+        f"\n{network.model_path.name} takes {sum(observer.widths.values())} values and gives "
+        f"{network.output_width}:"
     )
     for slot in observer.slots[:_MOST_SLOTS]:
         span = f"{slot.input or ''}[{slot.start}:{slot.start + slot.width}]"
@@ -52,7 +53,8 @@ def _timing(robot: Robot, policy: Policy) -> Check:
         durations.add(time.perf_counter_ns() - began)
     median, slow = durations.quantile(0.5), durations.quantile(0.99)
     text = (
-        f"Inference takes {median / 1e6:.3f} ms here (p99 {slow / 1e6:.3f} ms), {median / policy.period:.1%} of the "
+        f"Inference takes {median / 1e6:.3f} ms here (p99 {slow / 1e6:.3f} ms), "
+        f"{median / policy.period:.1%} of the "
         f"{policy.period / SECOND * 1e3:g} ms period."
     )
     deadline = robot.deadline(policy.period)
@@ -73,17 +75,17 @@ def _why_not_simulate(robot: Robot, policy: Policy) -> str | None:
 
 def _search(robot: Robot, policy: Policy) -> str:
     print("Trying the usual mistakes:")
-    standing = []
     for remedy, trial in try_remedies(robot, policy):
-        print("  " + ("passes" if trial.passed else "no    "), remedy.change[:100], flush=True)
-        standing += [(trial.tracking_error, remedy)] * trial.passed
-    if not standing:
-        return lost_state(policy) or (
-            "No single usual mistake explains it. Compare the terms, scales and gains with the training's, and "
-            "read the assumptions under `simulation`."
-        )
-    remedy = min(standing, key=lambda each: each[0])[1]
-    return f"Found it: {remedy.mistake}. The robot stands with this in {policy.path.name}: {remedy.change}"
+        if trial.passed:
+            return (
+                f"Found it: {remedy.mistake}. The robot stands with this in {policy.path.name}: "
+                f"{remedy.change}"
+            )
+        print(f"  not that {remedy.mistake}", flush=True)
+    return lost_state(policy) or (
+        "No single usual mistake explains it. Compare the terms, scales and gains with the training's, and "
+        "read the assumptions under `simulation`."
+    )
 
 
 def _simulation(robot: Robot, policy: Policy) -> list[Check]:
@@ -103,7 +105,8 @@ def run(arguments: argparse.Namespace) -> int:
     policy = load_policy(arguments.policy, robot)
     pairs = len(policy.contract.references)
     print(
-        f"{policy.name} fits {robot.name}; {f'{pairs} reference pairs match' if pairs else 'it has no reference pairs'}."
+        f"{policy.name} fits {robot.name}; "
+        f"{f'{pairs} reference pairs match' if pairs else 'it has no reference pairs'}."
     )
     for network in policy.networks:
         _print_layout(network)

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="canary",
         help="in shadow, someone else may publish commands",
     )
-    options.add_positive(parser, "--duration", "SECONDS", 3.0, "how long to listen (default: 3)")
+    options.add_positive(parser, "--duration", "SECONDS", 2.0, "how long to listen (default: 2)")
     options.add_namespace(parser)
     options.add_sim_time(parser)
 

@@ -37,12 +37,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _watch(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, float]]:
     """Each topic's figures, and when each one that stopped first did."""
+    from sim2real_ros.nodes.graph import DISCOVERY_SECONDS
     from sim2real_ros.nodes.probe import Probe
     from sim2real_ros.nodes.topic_watch import TopicWatch
 
     stopped: dict[str, float] = {}
     with closing(Probe(arguments.namespace, arguments.use_sim_time)) as probe:
-        watch, began, shown_at = TopicWatch(probe, arguments.topics), time.monotonic_ns(), 0
+        watch = TopicWatch(probe, arguments.topics)
+        limit = time.monotonic() + DISCOVERY_SECONDS
+        while time.monotonic() < limit and not any(timing.count for timing in watch.topics.values()):
+            watch.housekeep()
+            probe.loop.turn(_BATCH)
+        began, shown_at = time.monotonic_ns(), 0
         # SystemExit is SIGTERM. Either is the normal end of a run with no duration.
         with Live(console=console(), auto_refresh=False) as live, suppress(KeyboardInterrupt, SystemExit):
             while (now := time.monotonic_ns()) - began < (arguments.duration or math.inf) * SECOND:

@@ -45,13 +45,14 @@ def lost_state(policy: Policy) -> str | None:
     graph = onnx.load(policy.network.model_path, load_external_data=False).graph
     found = next((node.op_type for node in graph.node if node.op_type in _RECURRENT_OPERATORS), None)
     return found and (
-        f"{policy.network.model_path.name} has a {found} layer but no state inputs, so its recurrent state is dropped "
+        f"{policy.network.model_path.name} has a {found} layer but no state inputs, "
+        "so its recurrent state is dropped "
         "on every tick. Import the TorchScript file instead, or export the state as inputs and outputs."
     )
 
 
 def unproven_conventions(robot: Robot, policy: Policy) -> Iterator[str]:
-    """The simulated sensors follow the robot file, so a wrong declaration there would never show by itself."""
+    """The simulated sensors follow the robot file, so a wrong declaration there would never show."""
     imu, odom = robot.settings.imu, robot.settings.odom
     standard: dict[str, dict[str, Any]] = {
         f"the quaternion order (`imu.quaternion_order: {imu.quaternion_order}`; ROS has xyzw)": {
@@ -68,6 +69,7 @@ def unproven_conventions(robot: Robot, policy: Policy) -> Iterator[str]:
         settings = msgspec.structs.replace(robot.settings, **change)
         if settings != robot.settings and not try_out(robot, policy, Robot(settings, robot.path)).passed:
             yield (
-                f"With a driver that follows ROS the robot fails, because of {what} in {robot.path.name}. Remove that "
+                "With a driver that follows ROS the robot fails, "
+                f"because of {what} in {robot.path.name}. Remove that "
                 "key unless your driver really differs; no simulation can tell."
             )

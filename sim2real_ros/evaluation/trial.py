@@ -23,7 +23,6 @@ HEADINGS = (0.0, math.pi)
 class Trial(NamedTuple):
     verdict: str
     reasons: list[str]
-    tracking_error: float
 
     @property
     def passed(self) -> bool:
@@ -47,4 +46,4 @@ def try_out(robot: Robot, policy: Policy, plant_robot: Robot | None = None) -> T
         if verdict != PASS:
             reasons = [f"Facing backwards: {reason}" if heading else reason for reason in reasons]
             break
-    return Trial(verdict, reasons, evidence.motion.get("tracking_error") or 0.0)
+    return Trial(verdict, reasons)

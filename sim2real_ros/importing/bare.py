@@ -15,8 +15,10 @@ def _usual_layout(width: int, joints: int) -> str:
     for frames in range(1, 51):
         if width % frames == 0 and (rest := width // frames - 3 * joints) in extras:
             return (
-                f" That would fit {f'{frames} frames of ' if frames > 1 else ''}angular_velocity, gravity, command "
-                f"(3 each), joint_position, joint_velocity, last_action ({joints} each){extras[rest]}, in some order."
+                f" That would fit {f'{frames} frames of ' if frames > 1 else ''}angular_velocity, "
+                "gravity, command "
+                "(3 each), joint_position, joint_velocity, "
+                f"last_action ({joints} each){extras[rest]}, in some order."
             )
     return ""
 
@@ -25,7 +27,8 @@ def draft(body: Body, width: int, outputs: int) -> Draft:
     contract = {
         "rate": question("how many times a second the policy ran in training."),
         "joints": question(
-            f"the joints in the order of the {outputs} outputs. The model has {', '.join(body.depth_first())}."
+            f"the joints in the order of the {outputs} outputs. "
+            f"The model has {', '.join(body.depth_first())}."
         ),
         "default_pose": question(
             "the pose that positions are relative to, as {joint: angle}; patterns work."

@@ -35,7 +35,8 @@ def _from_configs(paths: Sequence[Path], body: Body) -> Draft:
     for config, found in zip(configs, formats, strict=True):
         if found is None:
             raise InputError(
-                f"{config.source} is no config of rl_sar or unitree_rl_gym, no deploy.yaml of unitree_rl_lab and no "
+                f"{config.source} is no config of rl_sar or unitree_rl_gym, "
+                "no deploy.yaml of unitree_rl_lab and no "
                 "Isaac Lab IO descriptor. Leave --config out, and answer the questions in the files instead."
             )
         if found is not formats[0] or (len(configs) > 1 and found in (unitree_rl_lab, isaac_lab)):

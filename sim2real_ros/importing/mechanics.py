@@ -31,7 +31,7 @@ def standing_height(body: Body, pose: Mapping[str, float]) -> float | None:
 
 
 def mobility(body: Body, pose: Mapping[str, float]) -> Array:
-    """The joints' block of the inverse mass matrix, in the order of `body.joints`, with the feet in the air."""
+    """The joints' block of the inverse mass matrix, in the order of `body.joints`, off the ground."""
     column = {name: 6 + index for index, name in enumerate(body.joints)}
     mass = np.zeros((6 + len(column),) * 2)
     for name, link in body.links.items():

@@ -96,7 +96,10 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
         "default_pose": by_joint(joints, list(pose.values())),
         "observations": assumed(
             [_observation(name, config, wheels) for name in config.names("observations")],
-            "velocities are in the body frame and joint positions relative to the default pose, as rl_sar has it.",
+            (
+                "velocities are in the body frame and joint positions relative to the default pose, "
+                "as rl_sar has it."
+            ),
         ),
         **({"observation_clip": config.positive("clip_obs")} if config.has("clip_obs") else {}),
         **_history(config),

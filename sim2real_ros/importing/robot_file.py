@@ -41,7 +41,10 @@ def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Any]
     joints = list(body.joints)
     stiffness, damping = _filled(draft.kp, joints), _filled(draft.kd, joints)
     if not (stiffness and damping):
-        why = "with the gains unknown. If the physics diverges, shorten it and set `joint_damping` to the policy's kd."
+        why = (
+            "with the gains unknown. If the physics diverges, "
+            "shorten it and set `joint_damping` to the policy's kd."
+        )
         return {"step": assumed(_STEPS[0], f"a usual step, {why}")}
     inverse_mass = mobility(body, pose)
     frequency = math.sqrt(
@@ -49,7 +52,8 @@ def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Any]
     )
     decay = fastest_mode(inverse_mass, np.array(damping))
     explicit = decay * _STEPS[0] < _STABLE
-    # Implicit damping is stable at any step, but a robot that needs it has light links, and so stiff contacts.
+    # Implicit damping is stable at any step, but a robot that needs it has light links, and so stiff
+    # contacts.
     step = next((each for each in _STEPS[0 if explicit else 1 :] if frequency * each < _STABLE), _STEPS[-1])
     mode = (
         "so motors apply kd, and it saturates with them"
@@ -126,7 +130,10 @@ def robot_tree(body: Body, draft: Draft, model: str) -> dict[str, Any]:
         ),
         "limits": assumed(
             {"target_margin": 3.0} | {key: value for key, value in largest.items() if value},
-            "policies ask for torque by aiming far past a joint's range. Gains may be twice the imported ones.",
+            (
+                "policies ask for torque by aiming far past a joint's range. "
+                "Gains may be twice the imported ones."
+            ),
         ),
         "start": assumed(
             {

@@ -53,7 +53,8 @@ class TorchScript:
                 module = torch.jit.load(io.BytesIO(self._path.read_bytes()), map_location="cpu").eval()
         except (RuntimeError, ValueError) as error:
             raise InputError(
-                f"{self._path} is not TorchScript. If it is a training checkpoint, export the policy first, as "
+                f"{self._path} is not TorchScript. If it is a training checkpoint, "
+                "export the policy first, as "
                 "play.py does; if it is cut off, copy it again."
             ) from error
         for weights in module.parameters():

@@ -1,4 +1,4 @@
-"""unitree_rl_lab: params/deploy.yaml. It names no joints; gains are in the motors' order, the rest in Isaac's."""
+"""unitree_rl_lab: params/deploy.yaml. Gains are in the motors' order, and the rest in Isaac's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -56,7 +56,10 @@ def _joint_order(config: Config, body: Body) -> tuple[list[str], list[int], str]
     gains = len(config.numbers("stiffness"))
     every, motors = body.breadth_first(), config.indices("joint_ids_map", gains)
     if len(every) != len(motors):
-        problem = f"has {len(motors)} joints, but {body.path.name} has {len(every)}. Give the model of the training."
+        problem = (
+            f"has {len(motors)} joints, but {body.path.name} has {len(every)}. "
+            "Give the model of the training."
+        )
         raise config.refuse("joint_ids_map", problem)
     listed = body.depth_first()
     why = "the config names no joints. Isaac orders them level by level from the base, siblings by name"

@@ -9,7 +9,7 @@ from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS, Check
 def topic_checks(
     topic: str, figures: Mapping[str, Any], budgets: Mapping[str, float | None], beyond: str
 ) -> Iterator[Check]:
-    """`budgets` may hold `rate` (least), `loss`, `jitter` and `age` (p99). One that is exceeded is `beyond`."""
+    """`budgets` may hold `rate` (least), `loss`, `jitter` and `age` (p99). A broken one is `beyond`."""
     if not figures["count"]:
         yield Check("topics", INCONCLUSIVE, f"No message came on {topic}.")
         return
@@ -32,5 +32,8 @@ def topic_checks(
                 f"{topic} lost {value:.1%} of its messages; the budget is {budget:.1%}.",
             )
         else:
-            text = f"The {key} of {topic} is {value['p99'] * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
+            text = (
+                f"The {key} of {topic} is {value['p99'] * 1e3:.1f} ms at p99; "
+                f"the budget is {budget * 1e3:g} ms."
+            )
             yield Check("topics", PASS if value["p99"] <= budget else beyond, text)

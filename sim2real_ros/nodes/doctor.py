@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.qos import QoSCompatibility, qos_check_compatible
+from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
 
 from sim2real_ros.files.errors import suggest
 from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
@@ -23,6 +23,7 @@ from sim2real_ros.robot.samples import ImuSample, JointSample
 from sim2real_ros.robot.time import SECOND
 
 _SLOW = 0.9
+_ABSENCES = ("missing topic", "silent topic")
 # Radians between "up" by the orientation and by the accelerometer, and of tilt, that no robot at work shows.
 _DISAGREEMENT, _ASKEW = 0.5, 1.0
 
@@ -33,9 +34,28 @@ class Finding(NamedTuple):
     remedy: str
 
 
+def _unmet_policies(offered: Any, requested: Any) -> str:
+    """rclpy's own check takes the infinite lease that discovery reports for a demand."""
+
+    def limit(duration: Any) -> float:
+        return duration.nanoseconds if 0 < duration.nanoseconds < 2**60 else math.inf
+
+    def demands(policy: str, strict: Any) -> bool:
+        return getattr(requested, policy) == strict != getattr(offered, policy)
+
+    unmet = {
+        "reliability": demands("reliability", ReliabilityPolicy.RELIABLE),
+        "durability": demands("durability", DurabilityPolicy.TRANSIENT_LOCAL),
+        "liveliness": demands("liveliness", LivelinessPolicy.MANUAL_BY_TOPIC)
+        or limit(requested.liveliness_lease_duration) < limit(offered.liveliness_lease_duration),
+        "of a deadline": limit(requested.deadline) < limit(offered.deadline),
+    }
+    return " and ".join(policy for policy, is_unmet in unmet.items() if is_unmet)
+
+
 class Doctor:
     def __init__(self, probe: Probe, robot: Robot, rates: Mapping[str, float], commands: bool) -> None:
-        """`rates` are the sensors needed, each with its least rate. With `commands` our supervisor will publish."""
+        """`rates` has each needed sensor's least rate. With `commands` our supervisor will publish."""
         self._probe, self._robot, self._rates, self._commands = probe, robot, rates, commands
         self._timing = {sensor: TopicTiming() for sensor in rates}
         self._unreadable: dict[str, str] = {}
@@ -64,10 +84,16 @@ class Doctor:
     def _topic(self, sensor: str) -> str:
         return str(self._robot.topic(sensor))
 
-    def watch(self, seconds: float) -> None:
+    def _listen_for(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while time.monotonic() < until:
             self._probe.loop.turn(SECOND // 20)
+
+    def watch(self, seconds: float) -> None:
+        limit = time.monotonic() + graph.DISCOVERY_SECONDS
+        while time.monotonic() < limit and any(each.kind in _ABSENCES for each in self.findings()):
+            self._listen_for(0.1)
+        self._listen_for(seconds)
 
     def rates(self) -> dict[str, float | None]:
         return {self._topic(sensor): timing.figures()["rate"] for sensor, timing in self._timing.items()}
@@ -136,16 +162,12 @@ class Doctor:
     @staticmethod
     def _of_qos(topic: str, pairs: list[tuple[Any, Any, Any]], remedy: str) -> Iterator[Finding]:
         for other, offered, requested in pairs:
-            compatibility, reason = qos_check_compatible(offered, requested)
-            if compatibility == QoSCompatibility.ERROR:
-                cause = "; ".join(
-                    part.removeprefix("ERROR: ") for part in reason.split(";") if part.startswith("ERROR")
+            if unmet := _unmet_policies(offered, requested):
+                problem = (
+                    f"Nothing would pass on {topic} with {graph.owner(other)}: "
+                    f"the subscriber asks for more {unmet}."
                 )
-                yield Finding(
-                    "QoS mismatch",
-                    f"Nothing would pass on {topic} with {graph.owner(other)}: {cause}.",
-                    remedy,
-                )
+                yield Finding("QoS mismatch", problem, remedy)
 
     def _of_joints(self) -> Iterator[Finding]:
         missing = [joint for joint in self._robot.joints if joint not in self._joints]
@@ -190,7 +212,10 @@ class Doctor:
                 "Run a filter such as imu_filter_madgwick, and read its output.",
             )
         elif apart > _DISAGREEMENT and max(self._gravity_angles(other)) < _DISAGREEMENT:
-            problem = f"Read as {declared}, the IMU's orientation is {apart:.1f} rad from its own accelerometer; as {other} they agree."
+            problem = (
+                f"Read as {declared}, the IMU's orientation is {apart:.1f} rad from its own "
+                f"accelerometer; as {other} they agree."
+            )
             yield Finding("quaternion order", problem, f"Set `imu.quaternion_order: {other}`.")
         elif tilt > _ASKEW:
             yield Finding(
@@ -239,7 +264,10 @@ class Doctor:
                 yield Finding("wrong type", f"{mismatch}.", "Set `command.type` to match.")
             return
         for rival in others:
-            remedy = f"Stop it, or remap it to {settings.topics.incumbent} to make it the incumbent. For shadow it may stay: --stage shadow."
+            remedy = (
+                f"Stop it, or remap it to {settings.topics.incumbent} to make it the incumbent. "
+                "For shadow it may stay: --stage shadow."
+            )
             yield Finding(
                 "rival publisher", f"{graph.owner(rival)} publishes on the command topic {topic}.", remedy
             )
@@ -257,7 +285,10 @@ class Doctor:
             remedy = f"Set `command.type: {forms[-1]}`." if forms else "Use a driver adapter."
             yield Finding(
                 "wrong type",
-                f"{graph.owner(readers[0])} reads {topic} as {readers[0].topic_type}, not {graph.type_name(kind)}.",
+                (
+                    f"{graph.owner(readers[0])} reads {topic} as {readers[0].topic_type}, "
+                    f"not {graph.type_name(kind)}."
+                ),
                 remedy,
             )
         yield from self._of_qos(

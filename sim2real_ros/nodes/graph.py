@@ -4,6 +4,9 @@ from typing import Any
 
 from rclpy.node import Node
 
+# Discovery usually takes 0.1 s. If its first exchange is lost, Fast DDS tries again after 3 s.
+DISCOVERY_SECONDS = 4.0
+
 
 def type_name(kind: Any) -> str:
     return f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"

@@ -85,7 +85,7 @@ class PlantNode(StageNode):
 
     def _refuse_rivals(self) -> None:
         self.loop.turn(0)
-        time.sleep(2)
+        time.sleep(graph.DISCOVERY_SECONDS)
         for topic in ("/clock", *(topic for sensor, topic in self._topics.items() if sensor != "operator")):
             for rival in graph.publishers(self.node, topic):
                 raise InputError(

@@ -14,30 +14,36 @@ from sim2real_ros.robot.state import RobotState
 
 
 def command(context: TermContext) -> TermReader:
+    """What the operator asks for: vx, vy, wz."""
     axes = [AXES.index(axis) for axis in context.spec.axes or AXES]
     return TermReader(len(axes), ("operator",), lambda state, _: [state.operator[axis] for axis in axes])
 
 
 def gravity(_: TermContext) -> TermReader:
+    """Down in the base frame: (0, 0, -1) when upright."""
     return TermReader(3, ("imu",), lambda state, _: rotations.gravity(state.orientation))
 
 
 def orientation(context: TermContext) -> TermReader:
+    """The base's quaternion."""
     order = ["xyzw".index(letter) for letter in context.required("order")]
     return TermReader(4, ("imu",), lambda state, _: [state.orientation[index] for index in order])
 
 
 def angular_velocity(context: TermContext) -> TermReader:
+    """Of the base, rad/s."""
     if context.spec.frame == "world":
         return TermReader(3, ("imu",), lambda s, _: rotations.rotate(s.orientation, s.angular_velocity))
     return TermReader(3, ("imu",), lambda state, _: state.angular_velocity)
 
 
 def linear_acceleration(_: TermContext) -> TermReader:
+    """As the IMU gives it, with gravity, in the base frame."""
     return TermReader(3, ("imu",), lambda state, _: state.linear_acceleration)
 
 
 def linear_velocity(context: TermContext) -> TermReader:
+    """Of the base, from odometry."""
     point, in_world = context.spec.at, context.spec.frame == "world"
 
     def read(state: RobotState, _: Memory) -> Vector:
@@ -75,22 +81,27 @@ def _joint_term(context: TermContext, field: str, relative: bool) -> TermReader:
 
 
 def joint_position(context: TermContext) -> TermReader:
+    """One per joint."""
     return _joint_term(context, "joint_position", context.spec.relative is not False)
 
 
 def joint_velocity(context: TermContext) -> TermReader:
+    """One per joint."""
     return _joint_term(context, "joint_velocity", False)
 
 
 def joint_effort(context: TermContext) -> TermReader:
+    """One per joint."""
     return _joint_term(context, "joint_effort", False)
 
 
 def last_action(context: TermContext) -> TermReader:
+    """The model's last output, clipped but not scaled."""
     return TermReader(context.actions, (), lambda _, memory: memory.last_action)
 
 
 def phase(context: TermContext) -> TermReader:
+    """Sine and cosine of a clock that counts ticks."""
     period, start = context.required("period"), context.spec.start or 0.0
     standing_below = context.spec.standing_below or 0.0
 
@@ -104,11 +115,13 @@ def phase(context: TermContext) -> TermReader:
 
 
 def constant(context: TermContext) -> TermReader:
+    """The same on every tick."""
     values = np.array(context.required("values"), dtype=float)
     return TermReader(len(values), (), lambda _state, _memory: values)
 
 
 def encoder(context: TermContext) -> TermReader:
+    """The encoder's output on this tick."""
     if not context.latent:
         raise InputError(
             f"{context.where} reads an encoder's output, but none runs before it. Add `encoder`."

@@ -61,7 +61,7 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
 
 
 def state_pairs(session: Any) -> list[tuple[str, str]]:
-    """The inputs and outputs that look like recurrent state: after the first of each, those of equal shape."""
+    """What looks like recurrent state: after the first input and output, those of equal shape."""
 
     def sizes(entry: Any) -> list[int]:
         return [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]

@@ -15,6 +15,7 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def scan(context: TermContext) -> TermReader:
+    """The nearest return around each bearing, from the base."""
     count, farthest = context.required("count"), context.required("max_range")
     first, last = context.spec.angles or (-math.pi, math.pi - math.tau / count)
     if count > 1 and first >= last:
@@ -30,6 +31,7 @@ def scan(context: TermContext) -> TermReader:
 
 
 def camera(context: TermContext) -> TermReader:
+    """The image, resized: 0 to 1, or metres of depth."""
     height, width, channels = context.required("size")
     if channels not in (1, 3):
         raise InputError(f"{context.where}: `size` has {channels} channels. Write [height, width, 1 or 3].")
@@ -73,6 +75,7 @@ def _pose_sensor(context: TermContext) -> str:
 
 
 def goal(context: TermContext) -> TermReader:
+    """The goal in the base frame."""
     form = context.spec.form or "xy"
 
     def read(state: RobotState, _: Memory) -> tuple[float, ...]:
@@ -83,6 +86,7 @@ def goal(context: TermContext) -> TermReader:
 
 
 def path(context: TermContext) -> TermReader:
+    """x and y of points ahead along the path, in the base frame."""
     ahead = context.required("spacing") * np.arange(1, context.required("count") + 1)
 
     def read(state: RobotState, _: Memory) -> Array:

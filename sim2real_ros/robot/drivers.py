@@ -49,7 +49,7 @@ class DriverAdapter(Protocol):
         """Ask for the mode in which `write` is obeyed. Repeated until a reading says `in_control`."""
 
     def write(self, command: Array) -> None:
-        """Rows of position, velocity, effort, kp and kd with a column per joint; for a base, vx, vy and wz."""
+        """Rows of position, velocity, effort, kp and kd, a column per joint. For a base: vx, vy, wz."""
 
     def release_control(self) -> None:
         """Give the robot back. The safe command has been written before."""

@@ -124,8 +124,8 @@ def test_swapped_legs(data, tmp_path, capsys):
     status, output = check(capsys, tmp_path)
     assert status == 1
     assert (
-        f"left and right legs are swapped. The robot stands with this in policy.yaml: joints: [{', '.join(joints)}]"
-        in output
+        "left and right legs are swapped. The robot stands with this in policy.yaml: joints: "
+        f"[{', '.join(joints)}]" in output
     )
 
 

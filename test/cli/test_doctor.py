@@ -50,7 +50,7 @@ def wire(
 def doctor(tmp_path, peer, *words):
     robot = arm(tmp_path, timing={"sensor_timeout": 0.5})
     files = ("--robot", robot.path, "--policy", arm_policy(tmp_path, robot, rate=10).path)
-    return sim2real("doctor", *files, "--namespace", peer.namespace, "--duration", "2", *words)
+    return sim2real("doctor", *files, "--namespace", peer.namespace, "--duration", "1.5", *words)
 
 
 @pytest.mark.parametrize(

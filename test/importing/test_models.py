@@ -14,7 +14,10 @@ from support.files import ROOT, write_yaml
 from support.models import INERTIAL, two_legs
 from support.samples import PERIOD
 
-PYRAMID = "v 0 0 -2\nv 1 0 0\nv 0 1 0\nv -1 -1 0\nvn 0 0 1\nf 1//1 2//1 3//1\nf 1//1 3//1 4//1\nf 1//1 4//1 2//1\nf 2//1 4//1 3//1\n"
+PYRAMID = (
+    "v 0 0 -2\nv 1 0 0\nv 0 1 0\nv -1 -1 0\nvn 0 0 1\nf 1//1 2//1 3//1\nf 1//1 3//1 4//1\nf 1//1 4//1 "
+    "2//1\nf 2//1 4//1 3//1\n"
+)
 
 
 def mesh(tag, uri):
@@ -45,7 +48,8 @@ def test_the_standing_height_follows_the_pose(tmp_path):
 
 
 def test_the_mass_matrix_is_that_of_a_pendulum(tmp_path):
-    anchor = '<link name="world"/><joint name="bolt" type="fixed"><parent link="world"/><child link="base"/></joint>'
+    anchor = """<link name="world"/>
+    <joint name="bolt" type="fixed"><parent link="world"/><child link="base"/></joint>"""
     mass = np.linalg.inv(mobility(read_body(two_legs(tmp_path, extra=anchor)), {"r_hip": 0.7}))
     assert mass[:2, :2] == pytest.approx(np.array([[0.02 + 0.4**2, 0.01], [0.01, 0.01]]), abs=1e-6)
 
@@ -75,7 +79,8 @@ def test_gazebo_runs_a_model_with_everything_that_other_tools_let_pass(tmp_path,
     <link name="${{lamp}}">{impossible}</link>
     <joint name="lamp" type="continuous"><parent link="base"/><child link="lamp"/></joint>
     <link name="world"/><joint name="free" type="floating"><parent link="world"/><child link="base"/></joint>
-    <gazebo><plugin name="control" filename="libgazebo_ros_control.so"/></gazebo><mujoco><compiler/></mujoco>"""
+    <gazebo><plugin name="control" filename="libgazebo_ros_control.so"/></gazebo>
+    <mujoco><compiler/></mujoco>"""
     assert settled_height(
         two_legs(tmp_path, base=base, extra=extra, name="bot.xacro"), 0.52
     ) == pytest.approx(0.5, abs=0.005)

@@ -1,0 +1,85 @@
+"""Writes docs/reference.md from the definitions of the files: ./run exec python -m environment.reference"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from sim2real_ros.cli.schema import KINDS
+from sim2real_ros.policy.terms import BUILT_IN
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+INTRODUCTION = """\
+# File reference
+
+<!-- Written by environment/reference.py. -->
+
+Units are SI. Paths are relative to the file, and may use `~` and `${VARIABLE}`. A value per joint is one
+number, a list in the joints' order, or a mapping by name or pattern, such as `{"*_hip": 0.1}`. Unknown and
+repeated keys are errors. A file may have 1 MiB, 32 levels and 100,000 values, and a model 2 GiB. `sim2real
+schema KIND` prints a JSON Schema for editors.
+"""
+
+
+def _sections(kind: inspect.Type) -> Iterator[tuple[str, inspect.StructType]]:
+    if isinstance(kind, inspect.StructType):
+        yield "", kind
+    elif isinstance(kind, inspect.Metadata):
+        yield from _sections(kind.type)
+    elif isinstance(kind, inspect.UnionType):
+        yield from (found for option in kind.types for found in _sections(option))
+    elif isinstance(kind, inspect.ListType):
+        yield from (("[]", section) for _, section in _sections(kind.item_type))
+    elif isinstance(kind, inspect.DictType):
+        yield from ((".NAME", section) for _, section in _sections(kind.value_type))
+
+
+def _choices(kind: inspect.Type) -> list[Any]:
+    if isinstance(kind, inspect.Metadata):
+        return _choices(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return [choice for option in kind.types for choice in _choices(option)]
+    return list(kind.values) if isinstance(kind, inspect.LiteralType) else []
+
+
+def _rows(section: inspect.StructType, prefix: str) -> Iterator[str]:
+    for field in section.fields:
+        extra = field.type.extra_json_schema if isinstance(field.type, inspect.Metadata) else None
+        meaning = (extra or {}).get("description", "")
+        if len(choices := _choices(field.type)) > 1:
+            meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
+        plain = field.default not in (None, msgspec.NODEFAULT) and not isinstance(
+            field.default, msgspec.Struct
+        )
+        default = (
+            "required" if field.required else f"`{json.dumps(field.default).strip(chr(34))}`" if plain else ""
+        )
+        if meaning:
+            yield f"| `{prefix}{field.name}` | {default} | {meaning} |"
+        # An encoder has the keys of the contract's own network.
+        for suffix, inner in _sections(field.type) if field.name != "encoder" else ():
+            yield from _rows(inner, f"{prefix}{field.name}{suffix}.")
+
+
+def page() -> str:
+    lines = [INTRODUCTION]
+    for kind, definition in KINDS.items():
+        ((_, section),) = _sections(inspect.type_info(definition))
+        lines += [
+            f"## The {kind} file\n",
+            "| Key | Default | Meaning |",
+            "|---|---|---|",
+            *_rows(section, ""),
+            "",
+        ]
+    lines += ["## Observation terms\n", "| Term | Options | Values |", "|---|---|---|"]
+    for name, (build, options) in BUILT_IN.items():
+        lines.append(f"| `{name}` | {', '.join(f'`{option}`' for option in options)} | {build.__doc__} |")
+    return "\n".join([*lines, ""])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
