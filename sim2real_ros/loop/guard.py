@@ -96,7 +96,7 @@ class Guard:
         if (
             self._monitor_heard_at is not None
             and now - self._monitor_heard_at > MONITOR_TIMEOUT
-            and supervisor.schedule
+            and supervisor.canary
         ):
             supervisor.report(Event("monitor_alarm", "latency_monitor has gone silent"))
         self._emit(supervisor.open(stamp, self.hub.current(now), self.hub.stale(now)), now)

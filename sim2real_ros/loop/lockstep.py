@@ -22,11 +22,12 @@ class DirectNodes:
         period: int,
         shadow: bool = False,
         monitored: tuple[str, ...] | None = None,
+        seed: int = 0,
     ) -> None:
         """`policies` is keyed by role. With `monitored` sensors there is a monitor too."""
         self.period = period
-        self._runners = {role: Runner(robot, policy, period) for role, policy in policies.items()}
-        supervisor = Supervisor(robot, period, has_candidate=CANDIDATE in policies and not shadow)
+        self._runners = {role: Runner(robot, policy, period, role=role) for role, policy in policies.items()}
+        supervisor = Supervisor(robot, period, CANDIDATE in policies and not shadow, seed=seed, simulated=True)
         self._sent: list[Applied] = []
         self.guard = Guard(robot, period, supervisor, self._sent.append)
         self._comparator = Comparator(robot, period) if shadow else None

@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.histogram import Histogram
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.term_types import Unobservable
-from sim2real_ros.robot.commands import START, STOP, Applied, Command, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 
 
@@ -21,12 +23,15 @@ class Runner:
         period: int,
         fixed_operator: Vector | None = None,
         clock: Callable[[], int] = lambda: 1,
+        role: str = INCUMBENT,
     ) -> None:
         """`period` is the stage's; a slower policy repeats its proposal on the ticks between its own."""
         self.policy = policy
         self.hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read, fixed_operator, clock)
         self._stride = max(1, round(policy.period / period))
         self._ticks = 0
+        self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
+        self._standby = robot.settings.handover.standby
         self._command: Command | None = None
         self._waiting_to_start = False
         self.proposals = self.abstentions = 0
@@ -35,6 +40,14 @@ class Runner:
 
     def hear(self, applied: Applied) -> None:
         self._waiting_to_start = applied.source in (START, STOP)
+        if applied.source != self._other or self._standby == "own":
+            return
+        if self._standby == "reset":
+            self._reset()
+        elif self._standby == "zero":
+            self.policy.memory.last_action = np.zeros_like(self.policy.memory.last_action)
+        elif applied.command is not None:
+            self.policy.memory.last_action = self.policy.actuator.action_for(applied.command, self.hub.state)
 
     def _reset(self) -> None:
         self.policy.reset()

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from sim2real_ros.metrics.quantities import QUANTITIES, ground_velocity
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.settings import Fall
@@ -11,16 +12,6 @@ from sim2real_ros.robot.time import SECOND
 
 # Velocities are averaged over about a stride first, so that swaying on the spot is not speed.
 WINDOW = SECOND // 2
-
-
-def ground_velocity(state: RobotState) -> tuple[float, float]:
-    """Forward and leftward speed, level with the ground."""
-    if not math.isfinite(state.orientation[3]):
-        return state.linear_velocity[0], state.linear_velocity[1]
-    east, north, _ = rotations.rotate(state.orientation, state.linear_velocity)
-    heading = rotations.yaw(state.orientation)
-    cos, sin = math.cos(heading), math.sin(heading)
-    return cos * east + sin * north, cos * north - sin * east
 
 
 def fall_in(state: RobotState, rule: Fall) -> tuple[str, float, float] | None:
@@ -33,8 +24,9 @@ def fall_in(state: RobotState, rule: Fall) -> tuple[str, float, float] | None:
 
 
 class Motion:
-    def __init__(self, rule: Fall) -> None:
-        self._rule = rule
+    def __init__(self, rule: Fall, settling: int) -> None:
+        self._rule, self._settling = rule, settling
+        self._peaks: dict[str, float] = {}
         self.falls: list[dict[str, Any]] = []
         self._down = False
         self._first_stamp: int | None = None
@@ -62,6 +54,9 @@ class Motion:
         if not driven:
             return
         self._driven += elapsed
+        for name, (_, measure) in QUANTITIES.items() if self._driven > self._settling else ():
+            if self._peaks.get(name, 0.0) < (value := measure(state)) < math.inf:
+                self._peaks[name] = value
         if math.isfinite(tilt):
             self._watched_for_falls = True
             self._max_tilt = max(self._max_tilt, tilt)
@@ -87,6 +82,7 @@ class Motion:
             "driven_seconds": self._driven / SECOND,
             "falls": self.falls if self._watched_for_falls else None,
             "max_tilt": self._max_tilt if self._watched_for_falls else None,
+            "peaks": self._peaks,
             "distance": self._distance if timed else None,
             "mean_speed": self._distance / timed if timed else None,
             "tracking_error": math.sqrt(self._squared_error / timed) if timed else None,

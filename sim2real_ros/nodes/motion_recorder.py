@@ -32,9 +32,9 @@ class MotionRecorder(StageNode):
         super().__init__(node, settings)
         robot = self.load_robot(settings)
         fixed = parse_velocity(settings["command"], "command")
-        self._hub = SensorHub(robot, {robot.pace, "imu", "odom", "operator"}, (), fixed, self.ros_time)
+        self._hub = SensorHub(robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, self.ros_time)
         self._ticker = Ticker(self._hub, robot.pace, self.period)
-        self._motion = Motion(robot.settings.fall)
+        self._motion = Motion(robot.settings.fall, robot.settling)
         self._driven_until = 0
         self._driving = not settings["supervised"]
         self._ends_at = time.monotonic_ns() + nanoseconds(settings["duration"])

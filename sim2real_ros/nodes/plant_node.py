@@ -95,6 +95,7 @@ class PlantNode(StageNode):
 
     def _hear_commands(self, real_time: RealTimePlant) -> None:
         topic, read = self._robot.settings.topics.command, self._codec.read
+        hear_applied(self, self._robot, lambda each, _: setattr(self._plant, "decided", each.decided), wakes=False)
         if self.settings["arms"]:
             self.loop.listen(
                 self._codec.kind,
@@ -154,6 +155,7 @@ class PlantNode(StageNode):
                 return
             command = None if answer.command is None else self._commands.popleft()
             if self._stamp > self.period:
+                plant.decided = answer.decided
                 if plant.finished():
                     self.done = True
                     return

@@ -38,7 +38,7 @@ class PolicyRunner(StageNode):
         policy = load_policy(settings["policy"], robot)
         super().__init__(node, settings | {"rate": settings["rate"] or policy.contract.rate})
         fixed = parse_velocity(settings["command"], "command")
-        self._runner = Runner(robot, policy, self.period, fixed, self.ros_time)
+        self._runner = Runner(robot, policy, self.period, fixed, self.ros_time, settings["role"])
         hub = self._runner.hub
         self._ticker = Ticker(hub, robot.pace, self.period)
         self._barrier = Barrier((*hub.sensors, APPLIED))

@@ -122,6 +122,14 @@ class Actuator:
             targets = np.minimum(np.maximum(targets, bounds[0]), bounds[1])
         return self.with_targets(targets)
 
+    def action_for(self, command: Command, state: RobotState) -> Array:
+        """The action that would have given another policy's targets."""
+        steps = command.take(self._cells) - self._values["offset"]
+        if self.joints_read:
+            steps -= np.where(self._from_current, state.joint_position[self._columns], 0.0)
+        scale = self._values["scale"]
+        return self.clipped(np.divide(steps, scale, out=np.zeros(self.width), where=scale != 0))
+
     def with_targets(self, targets: Array) -> Command:
         command = self.template.copy()
         command.put(self._cells, targets)

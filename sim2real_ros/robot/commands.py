@@ -19,7 +19,7 @@ Command = Array
 
 INCUMBENT, CANDIDATE = "incumbent", "candidate"
 # Who else an applied command can come from.
-START, STOP = "start", "stop"
+OPERATOR, START, STOP = "operator", "start", "stop"
 
 
 class Proposal(NamedTuple):
@@ -36,6 +36,8 @@ class Applied(NamedTuple):
     stamp: int
     command: Command | None
     source: str
+    # No canary is under way any more, so a simulation need not go on for its sake.
+    decided: bool = False
 
 
 def implied_effort(command: Command, position: Array, velocity: Array) -> Array:

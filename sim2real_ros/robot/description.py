@@ -11,7 +11,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.joints import Array, PerJoint, indices_of, per_joint
-from sim2real_ros.robot.settings import RobotFile
+from sim2real_ros.robot.settings import Bounds, Calibration, RobotFile
 from sim2real_ros.robot.time import nanoseconds
 
 MAX_JOINTS = 256
@@ -39,7 +39,7 @@ class Robot:
         self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)
         self._check()
         # NaN marks a joint with no start position, such as a wheel.
-        self.start_pose = self.per_joint(settings.start.pose, "start.pose", np.nan)
+        self.start_pose = self._within_range(settings.start.pose, "start.pose")
         self.posed = np.isfinite(self.start_pose)
         self.start_kp = self._gains(settings.start.kp, "start.kp") * self.posed
         self.start_kd = self._gains(settings.start.kd, "start.kd")
@@ -48,7 +48,29 @@ class Robot:
         self.driver_kd = self._gains(settings.command.kd or 0.0, "command.kd")
         self.effort_limit = np.array([joint.effort or np.inf for joint in settings.joints.values()])
         self.lowest, self.highest = self._command_limits()
-        self._check_start_pose()
+        self._check_start_gains()
+        self.stop_poses = [
+            (self._within_range(step.pose, f"safe_command.sequence[{index}].pose"), step.seconds)
+            for index, step in enumerate(settings.safe_command.sequence)
+        ]
+        self.envelope = self._envelope_limits()
+        # The first moments of driving show the start, not the policy.
+        self.settling = nanoseconds(settings.canary.warmup)
+
+    def _envelope_limits(self) -> dict[str, float]:
+        envelope = self.settings.envelope
+        sources: list[Bounds] = [envelope]
+        if envelope.calibration:
+            sources.append(schema.load(beside(self.path, "envelope.calibration", envelope.calibration), Calibration).limits)
+        given = {name: [limit for each in sources if (limit := getattr(each, name))] for name in Bounds.__struct_fields__}
+        return {name: min(limits) for name, limits in given.items() if limits}
+
+    @property
+    def longest_stop(self) -> float:
+        """Seconds that the stop sequence can take."""
+        if self.takes_twist and (braking := self.settings.safe_command.deceleration):
+            return float(max(np.hypot(*self.highest[:2]) / braking[0], self.highest[2] / braking[1]))
+        return sum(seconds for _, seconds in self.stop_poses)
 
     def where(self, key: str) -> str:
         return f"{self.path}: `{key}`"
@@ -152,23 +174,27 @@ class Robot:
             raise InputError(
                 f"{self.where('canary.steps')} never lets the candidate drive. Add a share above 0."
             )
+        for key in ("temperature", "battery"):
+            limited = getattr(settings.site, key) or getattr(settings.site, f"stop_{key}")
+            if limited and not getattr(settings.topics, key):
+                raise InputError(f"{self.where(f'topics.{key}')} is missing, and `site` has a limit on it. Name the topic.")
         if drive := settings.simulation.drive:
             indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
 
-    def _check_start_pose(self) -> None:
-        for index, (name, joint) in enumerate(self.settings.joints.items()):
-            position = self.start_pose[index]
-            if not self.posed[index]:
-                continue
-            if joint.position and not joint.position[0] <= position <= joint.position[1]:
+    def _within_range(self, value: PerJoint, key: str) -> Array:
+        pose = self.per_joint(value, key, np.nan)
+        for position, (name, joint) in zip(pose, self.settings.joints.items(), strict=True):
+            if joint.position and (position < joint.position[0] or position > joint.position[1]):
                 raise InputError(
-                    f"{self.where('start.pose')} puts `{name}` at {position:g}, outside its range "
+                    f"{self.where(key)} puts `{name}` at {position:g}, outside its range "
                     f"{list(joint.position)}. Correct one of them."
                 )
-            if self.takes_gains and self.start_kp[index] == 0:
-                raise InputError(
-                    f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it."
-                )
+        return pose
+
+    def _check_start_gains(self) -> None:
+        for name, posed, kp in zip(self.joints, self.posed, self.start_kp, strict=True):
+            if posed and self.takes_gains and kp == 0:
+                raise InputError(f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it.")
 
 
 def load_robot(reference: str | Path) -> Robot:

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any, Literal
 
+import msgspec
+
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, Vector, doc
 from sim2real_ros.robot.joints import PerJoint
 
@@ -34,6 +36,21 @@ class Topics(Section, frozen=True, kw_only=True):
     incumbent: Annotated[str, doc("Where an outside incumbent is remapped in a canary.")] = (
         "incumbent/cmd_vel"
     )
+    emergency_stop: Annotated[str | None, doc("Bool, true when pressed, repeated as a heartbeat.")] = None
+    permit: Annotated[str | None, doc("Bool, repeated. The candidate drives only while it is true.")] = None
+    intervention: Annotated[str | None, doc("Bool, true while an operator has taken over.")] = None
+    protective_stop: Annotated[str | None, doc("Bool, true while a safety scanner holds the robot.")] = None
+    temperature: Annotated[str | None, doc("sensor_msgs/Temperature, with a frame_id for each motor.")] = None
+    battery: Annotated[str | None, doc("sensor_msgs/BatteryState.")] = None
+
+
+class Site(Section, frozen=True, kw_only=True):
+    heartbeat_timeout: Annotated[Positive, doc("Silence after which the emergency stop is pressed, and no permit given.")] = 0.5
+    reading_timeout: Annotated[Positive, doc("Seconds for which a temperature or battery reading holds.")] = 5.0
+    temperature: Annotated[Positive | None, doc("°C above which the candidate may not drive.")] = None
+    stop_temperature: Annotated[Positive | None, doc("°C above which the robot stops.")] = None
+    battery: Annotated[Fraction | None, doc("Charge below which the candidate may not drive.")] = None
+    stop_battery: Annotated[Fraction | None, doc("Charge below which the robot stops.")] = None
 
 
 class Imu(Section, frozen=True, kw_only=True):
@@ -90,11 +107,20 @@ class Start(Section, frozen=True, kw_only=True):
     tolerance: Annotated[Positive, doc("How far from the pose a joint may end, or the robot stops.")] = 0.5
 
 
+class StopPose(Section, frozen=True, kw_only=True):
+    pose: Annotated[PerJoint, doc("Where the joints go, with the gains of `start`. Those left out stay.")]
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=10), doc("How long that takes.")]
+
+
 class SafeCommand(Section, frozen=True, kw_only=True):
     mode: Annotated[
         Literal["damp", "hold"], doc("`damp`: no stiffness. `hold`: stay at the present position.")
     ] = "damp"
     kd: Annotated[PerJoint, doc("Damping while stopped.")] = 0.0
+    sequence: Annotated[list[StopPose], doc("Poses to go through first, such as lying down.")] = []
+    deceleration: Annotated[
+        tuple[Positive, Positive] | None, doc("A base's braking ramp: m/s² and rad/s². Default: zero at once.")
+    ] = None
 
 
 class Fall(Section, frozen=True, kw_only=True):
@@ -102,11 +128,43 @@ class Fall(Section, frozen=True, kw_only=True):
     height: Annotated[Positive | None, doc("Base height that counts as a fall, m. Simulation only.")] = None
 
 
-class Envelope(Section, frozen=True, kw_only=True):
+class Bounds(Section, frozen=True, kw_only=True):
     tilt: Annotated[Positive | None, doc("Angle from upright, rad.")] = None
     tilt_rate: Annotated[Positive | None, doc("Roll and pitch rate together, rad/s.")] = None
     joint_speed: Annotated[Positive | None, doc("Speed of the fastest joint, rad/s.")] = None
     speed: Annotated[Positive | None, doc("Ground speed from odometry, m/s.")] = None
+    command_rate: Annotated[Positive | None, doc("Change of a policy's commands, N m/s or for a base m/s².")] = None
+
+
+class Envelope(Bounds, frozen=True, kw_only=True):
+    calibration: Annotated[str | None, doc("A file from `sim2real calibrate`. The lower of two limits holds.")] = None
+
+
+class Calibration(Section, frozen=True, kw_only=True):
+    """An envelope from the incumbent's recorded runs."""
+
+    format: Annotated[Literal[1], doc("Version of this format.")]
+    limits: Bounds
+
+
+class Clearance(Section, frozen=True, kw_only=True):
+    radius: Annotated[Positive, doc("Of a circle around the footprint, m.")]
+    deceleration: Annotated[Positive, doc("How hard the base can brake, m/s².")]
+    reaction: Annotated[NonNegative, doc("Seconds until it begins to.")] = 0.2
+    margin: Annotated[NonNegative, doc("Metres that must be left.")] = 0.1
+
+
+class Progress(Section, frozen=True, kw_only=True):
+    seconds: Annotated[Positive, doc("For how long the candidate may be slower than that.")] = 3.0
+    share: Annotated[Fraction, doc("Of the speed that the operator or a base's incumbent asks for.")] = 0.25
+
+
+class Handover(Section, frozen=True, kw_only=True):
+    blend: Annotated[NonNegative, doc("Seconds over which a planned switch fades. A rollback never does.")] = 0.1
+    standby: Annotated[
+        Literal["own", "applied", "zero", "reset"],
+        doc("A standby policy's last action: its own, the one applied, zero; or nothing remembered at all."),
+    ] = "own"
 
 
 class Timing(Section, frozen=True, kw_only=True):
@@ -142,17 +200,37 @@ class Shadow(Section, frozen=True, kw_only=True):
     position: Annotated[Positive, doc("Largest RMS difference of any joint's position target, rad.")] = 0.5
     velocity: Annotated[Positive, doc("The same for a velocity target or a base axis.")] = 0.5
     effort: Annotated[Positive, doc("The same for effort, or implied torque where gains differ, N m.")] = 10.0
+    idle_speed: Annotated[
+        NonNegative | None, doc("Idle is below this. Default: 0.01 for a base's command, else 0.1 for every joint.")
+    ] = None
+    min_moving_seconds: Annotated[Positive | None, doc("Needed for a pass. Default: `gate.min_seconds`.")] = None
+    min_distance: Annotated[Positive | None, doc("Metres by odometry that are needed too.")] = None
 
 
 class CanaryStep(Section, frozen=True, kw_only=True):
     share: Annotated[Fraction, doc("The part of each block in which the candidate drives.")]
-    seconds: Annotated[Positive, doc("How long the step lasts.")]
+    seconds: Annotated[Positive, doc("How long the step lasts at least, in whole blocks.")]
+
+
+class Compared(Section, frozen=True, kw_only=True):
+    cost: Annotated[Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"], doc("Its RMS over a slot.")]
+    margin: Annotated[Positive, doc("The share by which the candidate may be worse.")] = 0.2
+    floor: Annotated[NonNegative | None, doc("Added to both costs first. Default: see the supervisor's page.")] = None
 
 
 class Canary(Section, frozen=True, kw_only=True):
     warmup: Annotated[NonNegative, doc("Seconds in which only the incumbent drives.")] = 1.0
     block: Annotated[Positive, doc("Seconds in which each policy has one turn.")] = 2.0
     steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
+    settle: Annotated[NonNegative, doc("Seconds at the start of a slot that are not scored.")] = 0.2
+    compare: Annotated[
+        list[Compared] | None, doc("Default: tracking_error if it has a gate, else time_per_metre for a base.")
+    ] = None
+    error_rate: Annotated[
+        float, msgspec.Meta(gt=0, lt=0.5), doc("Of rolling back an equal policy, and of advancing one at the margin.")
+    ] = 0.05
+    allowed_interventions: Annotated[int, msgspec.Meta(ge=0), doc("During the candidate's turns.")] = 0
+    speed_cap: Annotated[Positive | None, doc("The candidate's top speed, m/s.")] = None
 
 
 class Noise(Section, frozen=True, kw_only=True):
@@ -210,6 +288,10 @@ class RobotFile(Section, frozen=True, kw_only=True):
     safe_command: SafeCommand = SafeCommand()
     fall: Fall = Fall()
     envelope: Annotated[Envelope, doc("Leaving it rolls the candidate back.")] = Envelope()
+    clearance: Annotated[Clearance | None, doc("Rolls back a candidate that could not stop in time.")] = None
+    progress: Annotated[Progress | None, doc("Rolls back a candidate that does not get on.")] = None
+    site: Site = Site()
+    handover: Handover = Handover()
     timing: Timing = Timing()
     budgets: Budgets = Budgets()
     gate: Gate = Gate()

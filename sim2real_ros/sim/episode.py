@@ -17,7 +17,7 @@ def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
     plant.release()
     while True:
         stamp += plant.period
-        command = nodes.tick(stamp, plant.sense(stamp)).command
+        _, command, _, plant.decided = nodes.tick(stamp, plant.sense(stamp))
         if plant.finished():
             return None
         if command is not None:

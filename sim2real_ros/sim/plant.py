@@ -47,8 +47,9 @@ class Plant:
         self._motors = Motors(robot)
         self._truth = self._engine.truth()
         self._ends_at = nanoseconds(scenario.duration or 0)
-        self.released = False
-        self.motion = Motion(robot.settings.fall)
+        self._overtime = nanoseconds(scenario.overtime)
+        self.released = self.decided = False
+        self.motion = Motion(robot.settings.fall, robot.settling)
         self._trace = hashlib.sha256()
         self._round_trip = Histogram()
         self._round_trips = Series("round_trip")
@@ -70,7 +71,8 @@ class Plant:
         return self._steps * self.period // self._steps_per_tick
 
     def finished(self) -> bool:
-        return self.time >= self._ends_at or self._diverged
+        overtime = 0 if self.decided or self.motion.falls else self._overtime
+        return self.time >= self._ends_at + overtime or self._diverged
 
     def release(self) -> None:
         self.released = True

@@ -47,6 +47,7 @@ class Scenario(Section, frozen=True, kw_only=True):
     format: Annotated[Literal[1], doc("Version of this format.")]
     name: Annotated[str, doc("Shown in reports.")]
     duration: Annotated[Positive | None, doc("Seconds. Default: the robot file's.")] = None
+    overtime: Annotated[NonNegative, doc("Seconds for which the run goes on while a canary is undecided.")] = 0.0
     world: Annotated[str | None, doc("SDF world. Default: the robot file's.")] = None
     commands: Annotated[list[Order], doc("The operator's orders. Default: the robot file's command.")] = []
     repeat_every: Annotated[Positive | None, doc("Seconds after which `commands` start over.")] = None

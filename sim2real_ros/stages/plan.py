@@ -20,8 +20,7 @@ from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.schedule import planned_seconds
 from sim2real_ros.supervision.supervisor import Supervisor
 
-# For the ramp to the start pose, and for waits while the robot is outside its envelope.
-_CANARY_SLACK = 3.0
+_BLOCKS_FOR_EVIDENCE = 60
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Plan:
         """Those whose silence is a fault."""
         needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
         if self.supervised:
-            needed |= Supervisor(self.robot, self.period, self.stage == "canary").sensors
+            needed |= Supervisor(self.robot, self.period, self.stage == "canary", simulated=self.simulated).sensors
         return tuple(sorted(needed - {"operator", *STANDING_ORDERS}))
 
 
@@ -139,8 +138,10 @@ def _check_options(request: Request) -> None:
 def _scenario(request: Request, robot: Robot) -> Scenario:
     scenario = with_settings(scenario_for(robot, request.scenario), request.set)
     duration = scenario.duration or 0.0
-    if request.stage == "canary":
-        duration = max(duration, planned_seconds(robot.settings.canary) + _CANARY_SLACK)
+    if request.stage == "canary" and not request.duration:
+        canary = robot.settings.canary
+        overtime = scenario.overtime or planned_seconds(canary) + _BLOCKS_FOR_EVIDENCE * canary.block
+        scenario = msgspec.structs.replace(scenario, overtime=overtime)
     scenario = msgspec.structs.replace(scenario, duration=request.duration or duration)
     if velocity := parse_velocity(request.command or "", "--command"):
         scenario = msgspec.structs.replace(scenario, commands=[Order(time=0.0, velocity=velocity)])

@@ -37,7 +37,7 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
     provenance = provenance_of(plan)
     if plan.request.transport == "direct" and plan.scenario:
         clear_output(plan)
-        nodes = DirectNodes(plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors)
+        nodes = DirectNodes(plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.request.seed)
         return Outcome(
             conclude(plan, provenance, play(plan.robot, plan.scenario, plan.request.seed, nodes), [])
         )

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, START, STOP
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import RESPONSES, Event, Response
 
@@ -20,12 +20,15 @@ class Authority:
         self.source = STOP
         self.events: deque[dict[str, Any]] = deque(maxlen=MAX_ENTRIES)
         self._timeline: deque[tuple[int, str]] = deque(maxlen=MAX_ENTRIES)
-        self._held = dict.fromkeys((INCUMBENT, CANDIDATE, START, STOP), 0)
+        self._held = dict.fromkeys((INCUMBENT, CANDIDATE, OPERATOR, START, STOP), 0)
 
     def arm(self, stamp: int) -> None:
         if self.phase == STOPPED:
             self.phase, self.ever_armed, self.stop = STARTING, True, None
-            self.events.append({"stamp": stamp, "kind": "arm"} | Event("arm").record())
+            self.note("arm", Event("arm"), stamp)
+
+    def note(self, kind: str, event: Event, stamp: int) -> None:
+        self.events.append({"stamp": stamp, "kind": kind} | event.record())
 
     def started(self) -> None:
         if self.phase == STARTING:

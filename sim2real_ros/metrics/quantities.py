@@ -1,0 +1,66 @@
+"""The quantities that an envelope bounds, and the costs on which two policies are compared."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import SECOND
+
+Measure = Callable[[RobotState], float]
+
+
+def ground_velocity(state: RobotState) -> tuple[float, float]:
+    """Forward and leftward speed, level with the ground."""
+    if not math.isfinite(state.orientation[3]):
+        return state.linear_velocity[0], state.linear_velocity[1]
+    east, north, _ = rotations.rotate(state.orientation, state.linear_velocity)
+    heading = rotations.yaw(state.orientation)
+    cos, sin = math.cos(heading), math.sin(heading)
+    return cos * east + sin * north, cos * north - sin * east
+
+
+def speed(state: RobotState) -> float:
+    return math.hypot(*state.linear_velocity[:2])
+
+
+# Each quantity's sensor and its measure.
+QUANTITIES: dict[str, tuple[str, Measure]] = {
+    "tilt": ("imu", lambda state: rotations.tilt(state.orientation)),
+    "tilt_rate": ("imu", lambda state: math.hypot(*state.angular_velocity[:2])),
+    "joint_speed": ("joint_states", lambda state: max(map(abs, state.joint_velocity.tolist()), default=math.nan)),
+    "speed": ("odom", speed),
+}
+# Each cost's sensors, its measure, and the floor that is added so that two costs near 0 compare as equal.
+COSTS: dict[str, tuple[tuple[str, ...], Measure, float]] = {
+    "tracking_error": (("odom", "operator"), lambda state: math.dist(ground_velocity(state), state.operator[:2]), 0.1),
+    "time_per_metre": (("odom",), lambda state: 1 / (speed(state) + 0.05), 0.0),
+    "tilt": (("imu",), QUANTITIES["tilt"][1], 0.05),
+    "tilt_rate": (("imu",), QUANTITIES["tilt_rate"][1], 0.2),
+    "effort": (("joint_states",), lambda state: float(np.linalg.norm(state.joint_effort)), 0.1),
+}
+
+
+def command_rate(command: Command, before: Command, seconds: float) -> float:
+    """How fast a policy's commands change: as torque, which does not depend on its gains, or as a base's speed."""
+    change = command - before
+    if command.ndim == 2:
+        change = command[KP] * change[POSITION] + command[KD] * change[VELOCITY] + change[EFFORT]
+    return float(np.abs(change).max()) / seconds
+
+
+class PeakCommandRate:
+    def __init__(self, settling: int) -> None:
+        self._settling = settling
+        self._before: Command | None = None
+        self.peak: float | None = None
+
+    def add(self, command: Command | None, elapsed: int) -> None:
+        if command is not None and self._before is not None:
+            self._settling -= elapsed
+            if self._settling < 0:
+                self.peak = max(self.peak or 0.0, command_rate(command, self._before, elapsed / SECOND))
+        self._before = command

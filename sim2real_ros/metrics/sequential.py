@@ -1,0 +1,49 @@
+"""Whether one policy is worse than another, by a test that may be read after every block.
+
+In each block a coin decides which policy drives the first of two equal slots. If the two are equal, the log of
+the ratio of their costs is then symmetric about 0 whatever came before, however the costs drift or correlate.
+So a bet on any odd, bounded function of it is fair, the wealth is a martingale, and by Ville's inequality it
+ever reaches 1/level with probability at most `level`. The same holds at the margin, with the ratio shifted.
+"""
+
+import math
+
+import numpy as np
+
+# The wealth is spread over bets of these sizes on tanh(difference / scale), as the noise is not known.
+_STAKES, _SCALES = np.meshgrid([0.25, 0.6, 0.95], [0.05, 0.2, 0.8])
+
+
+class Wealth:
+    """Evidence against the hypothesis that the differences lie symmetrically about 0 or below."""
+
+    def __init__(self) -> None:
+        self._log_wealth = np.zeros(_STAKES.shape)
+
+    def add(self, difference: float) -> None:
+        self._log_wealth += np.log1p(_STAKES * np.tanh(difference / _SCALES))
+
+    @property
+    def value(self) -> float:
+        return float(np.exp(np.minimum(self._log_wealth, 100.0)).mean())
+
+
+class Comparison:
+    def __init__(self, margin: float) -> None:
+        """`margin` is the share by which the candidate's cost may exceed the incumbent's."""
+        self._margin = math.log1p(margin)
+        self.worse, self.within_margin = Wealth(), Wealth()
+        self.blocks = 0
+        self._total = 0.0
+
+    def add(self, candidate: float, incumbent: float) -> None:
+        """One block's two costs, both above 0."""
+        difference = math.log(candidate / incumbent)
+        self.worse.add(difference)
+        self.within_margin.add(self._margin - difference)
+        self.blocks += 1
+        self._total += difference
+
+    @property
+    def ratio(self) -> float | None:
+        return math.exp(self._total / self.blocks) if self.blocks else None

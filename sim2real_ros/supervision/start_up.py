@@ -1,0 +1,43 @@
+"""From arming to the first policy command: the driver's handover, its test on a bench, and the ramp."""
+
+from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.driver_probe import DriverProbe
+from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.start_ramp import StartRamp
+
+HANDOVER_TIMEOUT = 10 * SECOND
+
+
+class StartUp:
+    def __init__(self, robot: Robot, tests_driver: bool) -> None:
+        self._robot, self._tests_driver = robot, tests_driver
+        self._awaited = 0
+        self._ramp: StartRamp | None = None
+        self.probe: DriverProbe | None = None
+        self.had_control = self.finished = False
+        self.fault: Event | None = None
+
+    def step(self, state: RobotState, position: Array, in_control: bool, elapsed: int) -> Command | None:
+        """What to send, unless `finished` or `fault` is set afterwards."""
+        if not in_control:
+            # The ramp must begin where the robot is once the driver obeys, so until then it is held there.
+            self._awaited += elapsed
+            if self._awaited > HANDOVER_TIMEOUT:
+                self.fault = Event("handover_failed", "seconds", self._awaited / SECOND, HANDOVER_TIMEOUT / SECOND)
+            return StartRamp(self._robot, position).advance(0)
+        self.had_control = True
+        if self._tests_driver:
+            self.probe = self.probe or DriverProbe(self._robot, position)
+            if not self.probe.finished:
+                command = self.probe.step(state, elapsed)
+                self.fault = self.probe.fault
+                return command
+        self._ramp = self._ramp or StartRamp(self._robot, position)
+        if not self._ramp.finished():
+            return self._ramp.advance(elapsed)
+        self.finished, self.fault = True, self._ramp.shortfall(position)
+        return None
