@@ -1,0 +1,43 @@
+"""sim2real emulate controller|actuator"""
+
+import argparse
+import time
+from contextlib import closing, suppress
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.hil.channel import Channel
+from sim2real_ros.hil.emulator import ActuatorEmulator, ControllerEmulator
+from sim2real_ros.hil.frames import EMULATED
+from sim2real_ros.hil.links import Link
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.robot.description import load_robot
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", choices=("controller", "actuator"), help="a board that runs the policy, or motors")
+    parser.add_argument("--robot", required=True, metavar="R", help="a robot file, or a shipped name")
+    parser.add_argument("--policy", metavar="P", help="what a controller runs")
+    parser.add_argument("--link", required=True, metavar="URL", help="such as udp-listen://127.0.0.1:7600")
+    parser.add_argument("--holds-commands", action="store_true", help="be a bad actuator, with no time-out")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    robot = load_robot(arguments.robot)
+    if (arguments.kind == "controller") != bool(arguments.policy):
+        raise InputError("A controller needs --policy, and an actuator takes none.")
+    with closing(Link(arguments.link)) as link:
+        channel = Channel(link, EMULATED)
+        device = (
+            ControllerEmulator(channel, robot, load_policy(arguments.policy, robot))
+            if arguments.policy
+            else ActuatorEmulator(channel, robot, arguments.holds_commands)
+        )
+        device.poll(time.monotonic_ns())
+        if link.error:
+            raise InputError(f"{link.error}. Check the link.")
+        print(f"Emulating on {link.url}, until Ctrl-C.", flush=True)
+        with suppress(KeyboardInterrupt, SystemExit):
+            while True:
+                device.poll(time.monotonic_ns())
+                time.sleep(0.0005)
+    return 0
