@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 
 PACKAGE = "sim2real_ros"
 ROOT = Path(__file__).parent
-ASSETS = ("launch", "config", "worlds", "examples", "deploy")
+ASSETS = ("launch", "config", "worlds", "examples", "deploy", "firmware")
 NODES = (
     "policy_runner",
     "latency_monitor",
@@ -64,6 +64,7 @@ setup(
         "rich>=13.3",
     ],
     extras_require={
+        "hil": ["pyserial>=3.5", "python-can>=4.3"],
         "import": ["onnx>=1.16", "xacro>=2.0"],
         "ros-wheels": [
             "ros-jazzy-common-interfaces==5.3.6",
@@ -75,6 +76,8 @@ setup(
             "hypothesis>=6.90",
             "jsonschema>=4.10",
             "onnx>=1.16",
+            "pyserial>=3.5",
+            "python-can>=4.3",
             "pytest>=7.4,<8.4",  # 8.4 broke launch_pytest.
             "pytest-timeout>=2.2",
             "scipy>=1.11",

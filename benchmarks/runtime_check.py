@@ -78,7 +78,10 @@ def main() -> None:
     print(f"Python {python}, numpy {numpy} from {where}, Gazebo: {gazebo}", flush=True)
     if not (Path(where).is_relative_to(system) and numpy.startswith("1.26") and gazebo == "None"):
         sys.exit("FAILED: the install is not what a robot would have.")
-    command = " ".join(["env", *(f"-u{name}" for name in ours), str(prefix / "bin" / "sim2real")])
+    # What sourcing ROS does on a robot.
+    libraries = [system / "lib", *system.glob("lib/python3.12/site-packages/ros_*.libs")]
+    sourced = [f"LD_LIBRARY_PATH={':'.join(map(str, libraries))}", f"AMENT_PREFIX_PATH={system}"]
+    command = " ".join(["env", *(f"-u{name}" for name in ours), *sourced, str(prefix / "bin" / "sim2real")])
     call(
         sys.executable,
         "-m",

@@ -13,9 +13,11 @@ command:
 
 safe_command: {mode: damp, kd: 0.05}
 fall: {tilt: 0.8}
-envelope: {tilt: 0.2, tilt_rate: 0.6}
+envelope: {tilt: 0.25, tilt_rate: 0.9}
 gate: {tracking_error: 0.3}
 shadow: {effort: 1.0}
+# It takes a second to change its speed, so a short slot mostly shows the policy before. The floor evens that out.
+canary: {compare: [{cost: tracking_error, floor: 0.5}]}
 
 # The link drops messages and the computer may be busy; a tall pendulum can wait that long.
 timing: {sensor_timeout: 0.25, incumbent_missed_deadlines: 10}

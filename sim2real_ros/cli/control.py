@@ -24,6 +24,14 @@ def status_lines(status: dict[str, Any]) -> list[str]:
         progress = "completed" if canary["completed"] else f"step {canary['step']} of {canary['steps']}"
         driven = status["seconds"].get("candidate", 0.0)
         lines.append(f"canary:     {progress}, share {canary['share']:.0%}, {driven:.1f} s driven")
+        waiting = canary["paused"] or "want of evidence" * canary["holding"]
+        lines += [f"waiting:    {waiting}"] * bool(waiting and not status["rollback"])
+        lines += [
+            f"compared:   {test['cost']} x{test['ratio']:.2f}, "
+            f"evidence {test['evidence_within_margin']:.3g} of {test['evidence_needed']:g}"
+            for test in canary["comparison"]
+            if test["blocks"]
+        ]
     lines += [f"{kind + ':':12}{describe(status[kind])}" for kind in ("rollback", "stop") if status[kind]]
     if status.get("cannot_arm"):
         lines.append(f"cannot arm: {status['cannot_arm']}")
@@ -54,7 +62,10 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         status = client.ask(arguments.verb)
         limit = time.monotonic() + _LONGEST_START
-        while arguments.verb == "arm" and status["state"] == "starting" and time.monotonic() < limit:
+        while (
+            status["state"] == {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
+            and time.monotonic() < limit
+        ):
             time.sleep(0.1)
             status = client.ask("status")
     finally:

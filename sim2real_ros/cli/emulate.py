@@ -14,7 +14,9 @@ from sim2real_ros.robot.description import load_robot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=("controller", "actuator"), help="a board that runs the policy, or motors")
+    parser.add_argument(
+        "kind", choices=("controller", "actuator"), help="a board that runs the policy, or motors"
+    )
     parser.add_argument("--robot", required=True, metavar="R", help="a robot file, or a shipped name")
     parser.add_argument("--policy", metavar="P", help="what a controller runs")
     parser.add_argument("--link", required=True, metavar="URL", help="such as udp-listen://127.0.0.1:7600")

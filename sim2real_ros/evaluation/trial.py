@@ -13,7 +13,7 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario import scenario_for
+from sim2real_ros.sim.scenario import Scenario, scenario_for
 
 SECONDS = 4.0
 # A wrong frame or quaternion can hide while the robot faces along the world's x axis.
@@ -29,21 +29,30 @@ class Trial(NamedTuple):
         return self.verdict == PASS
 
 
+def judged_run(
+    robot: Robot, policy: Policy, scenario: Scenario, seed: int, plant_robot: Robot | None = None
+) -> Trial:
+    """`plant_robot` is how the sensors really are, if not as `robot` says."""
+    policy.reset()
+    nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
+    evidence = Evidence(
+        "sim", robot, policy.period, True, True, play(plant_robot or robot, scenario, seed, nodes)
+    )
+    return Trial(*verdict_of(checks_of(evidence)))
+
+
 def try_out(robot: Robot, policy: Policy, plant_robot: Robot | None = None) -> Trial:
-    """The first heading that does not pass, or else the last. `plant_robot` is how the sensors really are."""
-    scenario = scenario_for(robot)
+    """The first heading that does not pass, or else the last."""
+    scenario = msgspec.structs.replace(
+        scenario_for(robot), duration=max(SECONDS, robot.settings.gate.min_seconds)
+    )
     for heading in HEADINGS:
         facing = msgspec.structs.replace(scenario.perturbations, start_yaw=heading)
-        run = msgspec.structs.replace(
-            scenario, duration=max(SECONDS, robot.settings.gate.min_seconds), perturbations=facing
+        trial = judged_run(
+            robot, policy, msgspec.structs.replace(scenario, perturbations=facing), 0, plant_robot
         )
-        policy.reset()
-        nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
-        evidence = Evidence(
-            "sim", robot, policy.period, True, True, play(plant_robot or robot, run, 0, nodes)
-        )
-        verdict, reasons = verdict_of(checks_of(evidence))
-        if verdict != PASS:
-            reasons = [f"Facing backwards: {reason}" if heading else reason for reason in reasons]
-            break
-    return Trial(verdict, reasons)
+        if not trial.passed:
+            return trial._replace(
+                reasons=[f"Facing backwards: {each}" if heading else each for each in trial.reasons]
+            )
+    return trial

@@ -29,4 +29,7 @@ class Board:
         for frame in self.channel.receive(now):
             if frame.kind == frames.COMMAND and (command := command_in(frame, self._robot)) is not None:
                 self.answers = True
-                yield next((stamp for sent, stamp in reversed(self._stamps) if sent == frame.echo), 0), command
+                yield (
+                    next((stamp for sent, stamp in reversed(self._stamps) if sent == frame.echo), 0),
+                    command,
+                )

@@ -39,7 +39,15 @@ class Channel:
         """Returns the frame's time, which an answer will echo."""
         echo, held = (self._newest.sent, (now - self._newest_at) // _MICROSECOND) if self._newest else (0, 0)
         self._sequence, sent = (self._sequence + 1) % _WRAP, now // _MICROSECOND
-        frame = Frame(kind, flags | self._flags, self._sequence, sent, echo, min(held, _WRAP - 1), np.asarray(values, np.float32))
+        frame = Frame(
+            kind,
+            flags | self._flags,
+            self._sequence,
+            sent,
+            echo,
+            min(held, _WRAP - 1),
+            np.asarray(values, np.float32),
+        )
         self.link.write(frames.encode(frame), now)
         return sent
 
@@ -53,11 +61,17 @@ class Channel:
         if (ahead == 0 or ahead > _WRAP - _WINDOW) and now - self._newest_at < SECOND // 2:
             if frame.sequence in self._missing:
                 self._missing.remove(frame.sequence)
-                counts |= {"received": counts["received"] + 1, "lost": counts["lost"] - 1, "reordered": counts["reordered"] + 1}
+                counts |= {
+                    "received": counts["received"] + 1,
+                    "lost": counts["lost"] - 1,
+                    "reordered": counts["reordered"] + 1,
+                }
             return False
         if 0 < ahead <= _LONGEST_GAP:
             counts["lost"] += ahead - 1
-            self._missing.extend((frame.sequence - back) % _WRAP for back in range(min(ahead - 1, _WINDOW), 0, -1))
+            self._missing.extend(
+                (frame.sequence - back) % _WRAP for back in range(min(ahead - 1, _WINDOW), 0, -1)
+            )
         else:
             counts["restarts"] += 1
         counts["received"] += 1
@@ -67,7 +81,10 @@ class Channel:
         self._seen_flags |= frame.flags
         if frame.kind == frames.STATUS and len(frame.values) >= 2:
             temperature, voltage = frame.values[:2].tolist()
-            self._hottest, self._lowest_voltage = max(self._hottest, temperature), min(self._lowest_voltage, voltage)
+            self._hottest, self._lowest_voltage = (
+                max(self._hottest, temperature),
+                min(self._lowest_voltage, voltage),
+            )
         return True
 
     def _time(self, round_trip: int) -> None:

@@ -70,7 +70,11 @@ class ActuatorEmulator(_Device):
         if frame.kind == frames.MODE:
             self._obeys = bool(frame.flags & frames.IN_CONTROL)
             self._expires = self._expires if self._obeys else now
-        elif frame.kind == frames.COMMAND and self._obeys and (command := command_in(frame, self._robot)) is not None:
+        elif (
+            frame.kind == frames.COMMAND
+            and self._obeys
+            and (command := command_in(frame, self._robot)) is not None
+        ):
             self._command, self._expires = command, now + self._timeout
 
     def poll(self, now: int) -> None:
@@ -88,7 +92,11 @@ class ActuatorEmulator(_Device):
     def _turn_motors(self) -> Array:
         command, step = self._command, _STATE_PERIOD / SECOND
         # An implicit step, which is stable at any gains.
-        pull = command[KP] * (command[POSITION] - self._position) + command[KD] * command[VELOCITY] + command[EFFORT]
+        pull = (
+            command[KP] * (command[POSITION] - self._position)
+            + command[KD] * command[VELOCITY]
+            + command[EFFORT]
+        )
         resistance = _INERTIA + step * (command[KD] + _FRICTION + step * command[KP])
         self._velocity = (_INERTIA * self._velocity + step * pull) / resistance
         self._position = self._position + step * self._velocity

@@ -72,7 +72,11 @@ class Parser:
     def _decode(self, stuffed: bytes) -> Frame | None:
         data = (_unstuffed(stuffed) if len(stuffed) <= _LONGEST_STUFFED else None) or b""
         body = data[: -_CRC.size]
-        if not _HEADER.size + _CRC.size <= len(data) <= _LONGEST or len(data) % 4 or data[len(body) :] != _CRC.pack(zlib.crc32(body)):
+        if (
+            not _HEADER.size + _CRC.size <= len(data) <= _LONGEST
+            or len(data) % 4
+            or data[len(body) :] != _CRC.pack(zlib.crc32(body))
+        ):
             self.corrupt += 1
             return None
         version, kind, flags, sequence, sent, echo, held = _HEADER.unpack_from(body)

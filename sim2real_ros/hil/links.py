@@ -16,7 +16,12 @@ _RETRY = SECOND // 5
 _MOST_BYTES = 65536
 _FORMS = "serial:///dev/ttyUSB0?baud=921600, udp://HOST:PORT, udp-listen://HOST:PORT or can://socketcan/can0"
 # Each scheme's options and their defaults.
-_OPTIONS: dict[str, dict[str, int]] = {"serial": {"baud": 921600}, "udp": {}, "udp-listen": {}, "can": {"tx": 0x520, "rx": 0x521}}
+_OPTIONS: dict[str, dict[str, int]] = {
+    "serial": {"baud": 921600},
+    "udp": {},
+    "udp-listen": {},
+    "can": {"tx": 0x520, "rx": 0x521},
+}
 
 
 class _Port(Protocol):
@@ -107,7 +112,9 @@ class _Can:
         with contextlib.suppress(self._can.CanOperationError):
             for start in range(0, len(data), 8):
                 piece = data[start : start + 8]
-                self._bus.send(self._can.Message(arbitration_id=self._tx, is_extended_id=self._tx > 0x7FF, data=piece), 0)
+                self._bus.send(
+                    self._can.Message(arbitration_id=self._tx, is_extended_id=self._tx > 0x7FF, data=piece), 0
+                )
 
     def close(self) -> None:
         self._bus.shutdown()

@@ -13,7 +13,8 @@ from sim2real_ros.robot.drivers import DriverState
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample, TwistSample
 
-# Orientation, angular velocity, acceleration, linear velocity and the operator's order come before the joints.
+# Orientation, angular velocity, acceleration, linear velocity and the operator's order come before the
+# joints.
 _BASE = 16
 
 
@@ -26,7 +27,10 @@ def driver_state(frame: Frame, joints: int) -> DriverState | None:
     """None if the frame is for another number of joints. What a device does not measure, it sends as NaN."""
     if len(frame.values) != _BASE + 3 * joints:
         return None
-    base, (position, velocity, effort) = frame.values[:_BASE].tolist(), frame.values[_BASE:].reshape(3, joints).tolist()
+    base, (position, velocity, effort) = (
+        frame.values[:_BASE].tolist(),
+        frame.values[_BASE:].reshape(3, joints).tolist(),
+    )
     return DriverState(
         position,
         velocity,

@@ -1,11 +1,15 @@
 """Pairs a candidate's proposals with the commands that were given."""
 
+import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.divergence import Divergence
+from sim2real_ros.metrics.quantities import speed
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import with_gains_of
@@ -16,6 +20,16 @@ from sim2real_ros.supervision.limits import fault_in
 _REMEMBERED = 256
 # An outside incumbent's command is paired with a proposal no older than this many ticks.
 _OUTSIDE_TICKS = 3
+_IDLE_BASE, _IDLE_JOINT = 0.01, 0.1
+_TALLIED = (
+    "commands",
+    "before_joining",
+    "missed",
+    "invalid",
+    "compared_seconds",
+    "compared_distance",
+    "left_out_seconds",
+)
 
 
 class _Observation(NamedTuple):
@@ -23,6 +37,7 @@ class _Observation(NamedTuple):
     arrival: int
     position: Array
     velocity: Array
+    speed: float
 
 
 class Comparator:
@@ -31,6 +46,7 @@ class Comparator:
         self._period = period
         self._deadline = robot.deadline(period)
         sensors = {robot.pace} if robot.takes_twist else {robot.pace, "joint_states"}
+        sensors |= {"odom"} if robot.settings.shadow.min_distance else set()
         self.hub = SensorHub(robot, sensors, clock=clock)
         self.divergence = Divergence(robot)
         self._observations: deque[_Observation] = deque(maxlen=_REMEMBERED)
@@ -38,10 +54,11 @@ class Comparator:
         self._commands: deque[tuple[Applied, int]] = deque(maxlen=_REMEMBERED)
         self._tick_gap = period
         self._joined = False
-        self._last_paired: int | None = None
-        self.commands = self.missed = self.invalid = 0
-        self._before_joining = 0
-        self._compared = 0
+        self._last_judged: int | None = None
+        self.teleoperated = False
+        # Names the runs that the figures come from, so that a merge counts none twice.
+        self.origins: list[str] = []
+        self.tally: dict[str, float] = dict.fromkeys(_TALLIED, 0)
         self._first_invalid: dict[str, Any] | None = None
         self._last_note = ""
 
@@ -50,7 +67,7 @@ class Comparator:
             self._tick_gap = min(max(now - self._observations[-1].arrival, self._period), SECOND // 2)
         state = self.hub.state
         self._observations.append(
-            _Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy())
+            _Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy(), speed(state))
         )
 
     def on_proposal(self, proposal: Proposal, now: int) -> None:
@@ -93,35 +110,53 @@ class Comparator:
         recent = now - arrival <= _OUTSIDE_TICKS * self._tick_gap
         self._judge(command, proposal if recent else None, self._observations[-1])
 
+    def _moving(self, given: Command, observation: _Observation) -> bool:
+        if self.teleoperated:
+            return False
+        speeds, usual = (
+            (given, _IDLE_BASE) if self._robot.takes_twist else (observation.velocity, _IDLE_JOINT)
+        )
+        idle = self._robot.settings.shadow.idle_speed
+        return not np.abs(speeds).max() < (usual if idle is None else idle)
+
     def _judge(self, given: Command, proposal: Proposal | None, observation: _Observation) -> None:
-        if proposal is None or proposal.command is None:
+        tally, stamp, proposed = self.tally, observation.stamp, proposal.command if proposal else None
+        gap = self._period if self._last_judged is None else stamp - self._last_judged
+        seconds = (gap if 0 <= gap <= SECOND // 2 else self._period) / SECOND
+        self._last_judged = stamp
+        self._joined |= proposed is not None
+        # NaN is a fault whenever it comes.
+        if proposed is not None and (fault := fault_in(proposed, self._robot, CANDIDATE)):
+            tally["invalid"] += 1
+            self._first_invalid = self._first_invalid or {"stamp": stamp} | fault.record()
+        if not self._moving(given, observation):
+            tally["left_out_seconds"] += seconds
+        elif proposed is None:
             self._last_note = proposal.note if proposal else self._last_note
             # A candidate that is still starting up is not late.
-            if self._joined:
-                self.commands += 1
-                self.missed += 1
-            else:
-                self._before_joining += 1
-            return
-        self._joined = True
-        self.commands += 1
-        stamp = observation.stamp
-        gap = self._period if self._last_paired is None else stamp - self._last_paired
-        self._compared += gap if 0 <= gap <= SECOND // 2 else self._period
-        self._last_paired = stamp
-        if fault := fault_in(proposal.command, self._robot, CANDIDATE):
-            self.invalid += 1
-            self._first_invalid = self._first_invalid or {"stamp": stamp} | fault.record()
-        given = with_gains_of(given, proposal.command)
-        self.divergence.add(stamp, given, proposal.command, observation.position, observation.velocity)
+            tally["missed" if self._joined else "before_joining"] += 1
+            tally["commands"] += self._joined
+        else:
+            tally["commands"] += 1
+            tally["compared_seconds"] += seconds
+            tally["compared_distance"] += (
+                seconds * observation.speed if math.isfinite(observation.speed) else 0.0
+            )
+            self.divergence.add(
+                stamp, with_gains_of(given, proposed), proposed, observation.position, observation.velocity
+            )
+
+    def absorb(self, record: Mapping[str, Any]) -> None:
+        """Add an earlier run's figures, or another robot's."""
+        for name in self.tally:
+            self.tally[name] += record[name]
+        self._first_invalid = self._first_invalid or record["first_invalid"]
+        self.origins += record["origins"]
+        self.divergence.absorb(record)
 
     def record(self) -> dict[str, Any]:
-        return self.divergence.record() | {
-            "commands": self.commands,
-            "before_joining": self._before_joining,
-            "missed": self.missed,
-            "invalid": self.invalid,
-            "first_invalid": self._first_invalid,
-            "last_note": self._last_note,
-            "compared_seconds": self._compared / SECOND,
-        }
+        return (
+            self.divergence.record()
+            | self.tally
+            | {"first_invalid": self._first_invalid, "last_note": self._last_note, "origins": self.origins}
+        )

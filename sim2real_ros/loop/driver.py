@@ -1,6 +1,7 @@
 """Runs a driver adapter: its readings as samples, the handover of control, and the command time-out."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Driver:
         self._position = np.full(len(robot.joints), np.nan)
         self._asked_at: int | None = None
         self._expires: int | None = None
-        self.in_control = False
+        self.in_control = self._commanded = False
         self.readings = self.corrupt = self.timeouts = 0
         self.error = ""
 
@@ -38,8 +39,17 @@ class Driver:
             self._asked_at = now
             self._attempt(self._adapter.take_control)
 
+    def let_lapse(self) -> None:
+        """The supervisor is testing the robot's own time-out, which ours would hide."""
+        self._expires = None
+
+    def telemetry(self) -> dict[str, Any] | None:
+        report = getattr(self._adapter, "telemetry", None)
+        return dict(report()) if report else None
+
     def command(self, command: Command, now: int) -> None:
         if self.in_control and np.isfinite(driven := as_driven(command, self._robot)).all():
+            self._commanded = True
             self._expires = now + self._robot.command_timeout
             self._attempt(lambda: self._adapter.write(driven))
 
@@ -89,7 +99,7 @@ class Driver:
             yield "joint_states", JointSample(stamp, self._robot.joints, position, velocity, effort)
 
     def close(self) -> None:
-        if self._asked_at is not None or self._expires is not None:
+        if self._asked_at is not None or self._commanded:
             self._write_safe_command()
             self._attempt(self._adapter.release_control)
         self._attempt(self._adapter.close)

@@ -11,6 +11,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.supervision.authority import STOPPED
 from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.site import Site
 from sim2real_ros.supervision.supervisor import Supervisor
 
 MONITOR_TIMEOUT = 2 * SECOND
@@ -26,6 +27,7 @@ class Guard:
         supervisor: Supervisor,
         send: Callable[[Applied], None],
         clock: Callable[[], int] = lambda: 1,
+        site: Site | None = None,
     ) -> None:
         self.supervisor = supervisor
         joints = () if robot.takes_twist else robot.joints
@@ -40,6 +42,7 @@ class Guard:
         self._early: dict[str, deque[Proposal]] = {role: deque(maxlen=2) for role in supervisor.roles}
         self._outside_idle_at: int | None = None
         self._monitor_heard_at: int | None = None
+        self._site = site
 
     def _emit(self, applied: Applied | None, now: int) -> None:
         if applied is not None:
@@ -73,9 +76,28 @@ class Guard:
         if alarm and self.supervisor.authority.source == CANDIDATE:
             self.supervisor.report(Event("monitor_alarm", alarm))
 
+    def on_signal(self, name: str, value: float, now: int, source: str = "") -> None:
+        """Heeded one by one, so that a press and its release are both seen however close they come."""
+        if self._site:
+            self._site.hear(name, value, now, source)
+            self._heed(self._site, now)
+
+    def _heed(self, site: Site, now: int) -> None:
+        supervisor = self.supervisor
+        was_moving = supervisor.authority.phase != STOPPED
+        supervisor.heed(site.conditions(now))
+        if was_moving and supervisor.authority.phase == STOPPED:
+            self._send_stop(now)
+
+    def _send_stop(self, now: int) -> None:
+        elapsed = min(max(now - self._sent_at, 0), 2 * self._period)
+        self._emit(self.supervisor.stopped_output(self._clock() or self.supervisor.stamp or 1, elapsed), now)
+
     def poll(self, now: int) -> int:
         """Do what is due in wall time, and return when to be called next."""
         supervisor = self.supervisor
+        if self._site:
+            self._heed(self._site, now)
         if self._outside_idle_at is not None and now >= self._outside_idle_at:
             self._outside_idle_at = None
             supervisor.pass_through(self._clock(), None)
@@ -86,9 +108,9 @@ class Guard:
             self._emit(supervisor.close(), now)
         if supervisor.is_open:
             return self._closes_at
-        if now - self._sent_at >= 2 * self._period:
+        if now - self._sent_at >= self._period * 3 // 2:
             self._watch_silence(now)
-        return self.ticker.wake_at() or now + self._period
+        return self.ticker.wake_at() or max(self._sent_at + self._period * 3 // 2, now + self._period // 2)
 
     def _open(self, stamp: int, now: int) -> None:
         supervisor = self.supervisor
@@ -111,7 +133,7 @@ class Guard:
         if supervisor.authority.phase != STOPPED and (stale := self.hub.stale(now)):
             supervisor.report(Event("sensors_stale", stale))
         if supervisor.authority.phase == STOPPED:
-            self._send(supervisor.stopped_output(self._clock() or supervisor.stamp or 1))
+            self._send_stop(now)
 
     def arm(self, now: int) -> str | None:
         """Arm, or say why not."""
@@ -122,11 +144,11 @@ class Guard:
             self.supervisor.arm()
         return refusal
 
-    def stop(self, trigger: str, now: int, at_once: bool = True) -> None:
+    def stop(self, event: Event, now: int, at_once: bool = True) -> None:
         """In lockstep the stop waits for the next tick, which is no time at all to the plant."""
-        self.supervisor.report(Event(trigger))
+        self.supervisor.report(event)
         if at_once:
-            self._emit(self.supervisor.stopped_output(self._clock() or self.supervisor.stamp or 1), now)
+            self._send_stop(now)
 
     def status(self, now: int) -> dict[str, Any]:
         status = self.supervisor.status()

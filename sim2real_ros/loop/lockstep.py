@@ -27,7 +27,9 @@ class DirectNodes:
         """`policies` is keyed by role. With `monitored` sensors there is a monitor too."""
         self.period = period
         self._runners = {role: Runner(robot, policy, period, role=role) for role, policy in policies.items()}
-        supervisor = Supervisor(robot, period, CANDIDATE in policies and not shadow, seed=seed, simulated=True)
+        supervisor = Supervisor(
+            robot, period, CANDIDATE in policies and not shadow, seed=seed, simulated=True
+        )
         self._sent: list[Applied] = []
         self.guard = Guard(robot, period, supervisor, self._sent.append)
         self._comparator = Comparator(robot, period) if shadow else None

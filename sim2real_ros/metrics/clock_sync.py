@@ -26,8 +26,16 @@ class ClockSync:
 
     def add(self, asked: int, heard: int, answered: int, returned: int) -> None:
         """`asked` and `returned` are on our clock, the other two on theirs."""
-        exchange = ((asked + returned) // 2, returned - asked - (answered - heard), (heard - asked + answered - returned) // 2)
-        if self._best and abs(exchange[2] - self.offset_at(exchange[0])) > SECOND // 10 + exchange[1] + self._best[-1][1]:
+        exchange = (
+            (asked + returned) // 2,
+            returned - asked - (answered - heard),
+            (heard - asked + answered - returned) // 2,
+        )
+        if (
+            self._best
+            and abs(exchange[2] - self.offset_at(exchange[0]))
+            > SECOND // 10 + exchange[1] + self._best[-1][1]
+        ):
             # No delay explains that, so one of the clocks was set.
             self._best.clear()
         if not self._best or exchange[0] // SECOND != self._best[-1][0] // SECOND:
@@ -42,7 +50,9 @@ class ClockSync:
         self._origin, _, self._offset = min(self._best, key=lambda each: each[1])
         self._drift = None
         if len(self._best) >= _SECONDS_FOR_DRIFT:
-            times, trips, offsets = np.array([(t - self._origin, trip, o - self._offset) for t, trip, o in self._best], float).T
+            times, trips, offsets = np.array(
+                [(t - self._origin, trip, o - self._offset) for t, trip, o in self._best], float
+            ).T
             slope, intercept = np.polyfit(times / SECOND, offsets, 1, w=1 / np.maximum(trips, 1e3))
             self._drift, self._offset = float(slope) / SECOND, self._offset + round(intercept)
 
@@ -51,4 +61,8 @@ class ClockSync:
         return self._offset + round((self._drift or 0.0) * (time - self._origin))
 
     def record(self) -> dict[str, Any] | None:
-        return {"offset": self.offset_at(self._best[-1][0]) / SECOND, "drift": self._drift} if self._best else None
+        return (
+            {"offset": self.offset_at(self._best[-1][0]) / SECOND, "drift": self._drift}
+            if self._best
+            else None
+        )

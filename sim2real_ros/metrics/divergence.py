@@ -1,5 +1,6 @@
 """How far a candidate's proposals are from the commands given, per joint, in physical units."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,19 @@ class Divergence:
             }
             for joint, quantity in np.argwhere(self._count.T > 0)
         ]
+
+    def absorb(self, record: Mapping[str, Any]) -> None:
+        self.pairs += record["pairs"]
+        for each in record["joints"]:
+            cell = (
+                [name for name, _ in _QUANTITIES].index(each["quantity"]),
+                self._names.index(each["joint"]),
+            )
+            self._count[cell] += each["samples"]
+            self._squares[cell] += each["rms"] ** 2 * each["samples"]
+            self._largest[cell] = max(self._largest[cell], each["max"])
+        for moment in record["worst"]:
+            self._add_moment(moment)
 
     def record(self) -> dict[str, Any]:
         return {

@@ -45,6 +45,10 @@ class Evidence:
         return self.of("gz_bridge") or self.of("hil_bridge") or self.monitor.get("plant") or {}
 
     @property
+    def device(self) -> Record:
+        return self.plant.get("device") or self.of("driver_bridge").get("device") or {}
+
+    @property
     def motion(self) -> Record:
         return self.plant.get("motion") or self.of("motion_recorder").get("motion") or {}
 

@@ -1,5 +1,6 @@
 """The named metrics of a run. Each has this one definition in every stage."""
 
+import math
 from typing import Any
 
 from sim2real_ros.metrics.evidence import Evidence
@@ -7,6 +8,8 @@ from sim2real_ros.metrics.evidence import Evidence
 QUANTILES = ("p50", "p95", "p99", "max")
 _IN_LOCKSTEP = "lockstep has no wall time"
 _NOTHING_DROVE = "no policy drove"
+# The median of |a - b|, for two normal delays of deviation 1.
+_GAP_PER_DEVIATION = 0.6745 * 2**0.5
 _UNSUPERVISED = "our supervisor did not run"
 
 
@@ -21,6 +24,7 @@ class Figures:
         self._add_timing(evidence)
         self._add_shadow(evidence)
         self._add_host(evidence)
+        self._add_link(evidence)
 
     def _put(self, name: str, value: float | None, why_not: str) -> None:
         self.values[name] = value
@@ -51,6 +55,10 @@ class Figures:
         rollbacks = sum(event["kind"] == "rollback" for event in evidence.events())
         self._put("rollbacks", rollbacks if supervisor else None, _UNSUPERVISED)
         self._put("stops", len(evidence.faults()) if supervisor else None, _UNSUPERVISED)
+        counted = supervisor.get("interventions", {}).get(evidence.tested_role)
+        self._put("interventions", counted, _UNSUPERVISED)
+        probe = supervisor.get("driver_timeout") or {"note": "only HIL on an external plant tests the driver"}
+        self._put("driver_timeout", probe.get("measured"), probe["note"])
         seconds = supervisor["seconds"].get(evidence.tested_role, 0.0) if supervisor else None
         self._put("candidate_seconds", 0.0 if evidence.stage == "shadow" else seconds, _UNSUPERVISED)
 
@@ -68,6 +76,7 @@ class Figures:
         plant = evidence.plant
         only_simulated = "no command reached the motors" if plant else "only a simulated plant shows it"
         self._put_summary("round_trip", plant.get("round_trip"), only_simulated)
+        self._put("overruns", plant.get("overruns"), "no simulation ran in wall time")
         self._put("slipped_seconds", plant.get("slipped_seconds"), "no simulation ran in wall time")
 
     def _add_shadow(self, evidence: Evidence) -> None:
@@ -76,6 +85,7 @@ class Figures:
         ratios = [joint["rms"] / joint["threshold"] for joint in comparator.get("joints", ())]
         self._put("divergence", max(ratios, default=None), why_not)
         self._put("compared_seconds", comparator.get("compared_seconds"), why_not)
+        self._put("left_out_seconds", comparator.get("left_out_seconds"), why_not)
         self._put("invalid_proposals", comparator.get("invalid"), why_not)
         self._put("missed_proposals", comparator.get("missed"), why_not)
 
@@ -84,3 +94,44 @@ class Figures:
         for name in ("cpu", "memory", "temperature"):
             why_not = _IN_LOCKSTEP if evidence.lockstep else f"this computer gave no {name} reading"
             self._put(f"{name}_peak", peaks.get(name), why_not)
+        throttled = (evidence.monitor.get("host") or {}).get("throttled")
+        self._put("throttled", None if throttled is None else float(throttled), "this computer does not say")
+
+    def _add_link(self, evidence: Evidence) -> None:
+        """One way, from the plant's sensors to the computer or the device that answers them."""
+        monitor, device = evidence.monitor, evidence.device
+        paced = monitor.get("topics", {}).get(evidence.robot.topic(evidence.robot.pace)) or {}
+        age, gaps, trip = paced.get("age"), paced.get("jitter"), device.get("round_trip")
+        link = {
+            "delay": age and age["p50"],
+            "jitter": gaps and gaps["p50"] / _GAP_PER_DEVIATION,
+            "loss": paced.get("loss"),
+        }
+        if device:
+            # A device's link comes on top of what a simulated plant injects, and in place of a driver's
+            # topics.
+            before = link if evidence.simulated else {}
+            link = {
+                "delay": trip and (before.get("delay") or 0.0) + trip["p50"] / 2,
+                "jitter": trip
+                and math.hypot(before.get("jitter") or 0.0, (trip["p95"] - trip["p50"]) / 1.645 / 2**0.5),
+                "loss": None
+                if device["loss"] is None
+                else 1 - (1 - device["loss"]) * (1 - (before.get("loss") or 0.0)),
+            }
+        for name, value in link.items():
+            self._put(
+                f"link_{name}",
+                None if evidence.lockstep else value,
+                _IN_LOCKSTEP if evidence.lockstep else "too few stamped messages",
+            )
+        for name in ("offset", "drift"):
+            self._put(
+                f"clock_{name}",
+                (monitor.get("clock") or {}).get(name),
+                "no bench's clock was followed for long enough",
+            )
+        why_not = "the device did not tell" if device else "no device was in the loop"
+        self._put_summary("device_round_trip", trip, why_not)
+        for name in ("loss", "reordered", "corrupt", "reconnections", "temperature", "voltage"):
+            self._put(f"device_{name}", device.get(name), why_not)

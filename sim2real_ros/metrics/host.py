@@ -2,6 +2,7 @@
 
 import math
 import platform
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -17,8 +18,21 @@ def _hottest_sensor() -> float:
     return max((entry.current for entries in readings.values() for entry in entries), default=math.nan)
 
 
+def _throttle_count() -> int | None:
+    """Rises when the processor is slowed for heat or power. Intel and the Raspberry Pi say so."""
+    files = [
+        *Path("/sys/devices/system/cpu").glob("cpu*/thermal_throttle/*_throttle_count"),
+        *Path("/sys/devices/platform").glob("soc*/*firmware/get_throttled"),
+    ]
+    try:
+        return sum(int(file.read_text(), 16) for file in files) if files else None
+    except (OSError, ValueError):
+        return None
+
+
 class HostLoad:
     def __init__(self) -> None:
+        self._throttled_before = _throttle_count()
         self._series = Series("cpu", "memory", "temperature")
         self._peaks = dict.fromkeys(("cpu", "memory", "temperature"), -math.inf)
         # CPU use is measured between calls, so the first one only starts the count.
@@ -40,5 +54,8 @@ class HostLoad:
             "machine": platform.machine(),
             "cores": psutil.cpu_count(),
             "peaks": self.peaks(),
+            "throttled": None
+            if self._throttled_before is None
+            else _throttle_count() != self._throttled_before,
             "series": self._series.record(),
         }

@@ -31,12 +31,19 @@ def speed(state: RobotState) -> float:
 QUANTITIES: dict[str, tuple[str, Measure]] = {
     "tilt": ("imu", lambda state: rotations.tilt(state.orientation)),
     "tilt_rate": ("imu", lambda state: math.hypot(*state.angular_velocity[:2])),
-    "joint_speed": ("joint_states", lambda state: max(map(abs, state.joint_velocity.tolist()), default=math.nan)),
+    "joint_speed": (
+        "joint_states",
+        lambda state: max(map(abs, state.joint_velocity.tolist()), default=math.nan),
+    ),
     "speed": ("odom", speed),
 }
 # Each cost's sensors, its measure, and the floor that is added so that two costs near 0 compare as equal.
 COSTS: dict[str, tuple[tuple[str, ...], Measure, float]] = {
-    "tracking_error": (("odom", "operator"), lambda state: math.dist(ground_velocity(state), state.operator[:2]), 0.1),
+    "tracking_error": (
+        ("odom", "operator"),
+        lambda state: math.dist(ground_velocity(state), state.operator[:2]),
+        0.1,
+    ),
     "time_per_metre": (("odom",), lambda state: 1 / (speed(state) + 0.05), 0.0),
     "tilt": (("imu",), QUANTITIES["tilt"][1], 0.05),
     "tilt_rate": (("imu",), QUANTITIES["tilt_rate"][1], 0.2),

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.bench_checks import bench_checks
+from sim2real_ros.metrics.evidence import Evidence, Record
 from sim2real_ros.metrics.topic_checks import topic_checks
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.metrics.wording import describe
@@ -17,10 +18,10 @@ def checks_of(evidence: Evidence) -> list[Check]:
     """The most telling come first."""
     checks = list(_soundness(evidence))
     if evidence.stage == "shadow":
-        checks += _shadowing(evidence)
+        checks += shadow_checks(evidence)
     if evidence.stage == "canary":
         checks += _canary(evidence)
-    checks += _driving(evidence)
+    checks += [*_driving(evidence), *bench_checks(evidence)]
     if not evidence.lockstep:
         checks += [*_loop_budgets(evidence), *_sensor_budgets(evidence)]
     return checks
@@ -85,21 +86,23 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
             yield Check("tracking", PASS if error <= gate.tracking_error else trouble, text)
 
 
-def _shadowing(evidence: Evidence) -> Iterator[Check]:
+def shadow_checks(evidence: Evidence) -> Iterator[Check]:
     comparator, settings = evidence.comparator, evidence.robot.settings
     note = f" Its last word: {comparator['last_note']}." if comparator.get("last_note") else ""
+    if first := comparator.get("first_invalid"):
+        yield Check(
+            "validity", FAIL, f"{comparator['invalid']} proposals were invalid, first with {describe(first)}."
+        )
     if not comparator.get("commands"):
         if unanswered := comparator.get("before_joining"):
             yield Check("proposals", FAIL, f"The candidate answered none of {unanswered} commands.{note}")
         else:
-            yield Check("proposals", INCONCLUSIVE, "The incumbent gave no command to compare with.")
+            yield Check(
+                "proposals",
+                INCONCLUSIVE,
+                "The incumbent gave no command to compare with while the robot moved.",
+            )
         return
-    if first := comparator["first_invalid"]:
-        when = evidence.seconds(first["stamp"])
-        text = (
-            f"{comparator['invalid']} proposals were invalid, the first at {when:.2f} s: {describe(first)}."
-        )
-        yield Check("validity", FAIL, text)
     share, budget = comparator["missed"] / comparator["commands"], settings.budgets.missed_deadlines
     text = (
         f"The candidate missed {share:.1%} of {comparator['commands']} commands; the budget is {budget:.1%}."
@@ -111,10 +114,16 @@ def _shadowing(evidence: Evidence) -> Iterator[Check]:
             f"the threshold is {worst['threshold']:g}."
         )
         yield Check("divergence", PASS if worst["rms"] <= worst["threshold"] else FAIL, text)
-    compared, needed = comparator["compared_seconds"], settings.gate.min_seconds
-    if compared < needed or not worst:
-        text = f"Only {compared:.2f} s were compared; `gate.min_seconds` is {needed:g}."
-        yield Check("coverage", INCONCLUSIVE, text)
+    seconds, needed = (
+        comparator["compared_seconds"],
+        settings.shadow.min_moving_seconds or settings.gate.min_seconds,
+    )
+    left_out = f"{comparator['left_out_seconds']:.1f} s of idling and teleoperation are left out"
+    text = f"{seconds:.1f} s in motion were compared, of {needed:g} needed; {left_out}."
+    yield Check("coverage", PASS if seconds >= needed and worst else INCONCLUSIVE, text)
+    if needed := settings.shadow.min_distance or 0.0:
+        text = f"{comparator['compared_distance']:.1f} m were compared, of {needed:g} needed."
+        yield Check("coverage", PASS if comparator["compared_distance"] >= needed else INCONCLUSIVE, text)
 
 
 def _canary(evidence: Evidence) -> Iterator[Check]:
@@ -127,14 +136,35 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
         yield Check(
             "canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary['steps']} steps."
         )
+        yield from _comparisons(canary)
     elif canary and CANDIDATE in supervisor["joined"]:
+        why = (
+            f", paused by {canary['paused']}"
+            if canary["paused"]
+            else ", held for want of evidence" * canary["holding"]
+        )
         text = (
-            f"The run ended in step {canary['step']} of {canary['steps']} of the canary. Run it for longer."
+            f"The run ended in step {canary['step']} of {canary['steps']} of the canary{why}. "
+            "Run it for longer."
         )
         yield Check("canary", INCONCLUSIVE, text)
+        yield from _comparisons(canary)
     else:
         note = evidence.of("candidate_runner").get("last_note") or "nothing was heard from it"
         yield Check("canary", INCONCLUSIVE, f"The candidate never proposed: {note}.")
+
+
+def _comparisons(canary: Record) -> Iterator[Check]:
+    if not (tests := [test for test in canary["comparison"] if test["blocks"]]):
+        yield Check("comparison", PASS, "The policies were not compared: the steps went by time alone.")
+    for test in tests:
+        shown, needed = test["evidence_within_margin"], test["evidence_needed"]
+        text = (
+            f"Its {test['cost']} is {test['ratio']:.2f} times the incumbent's over {test['blocks']} "
+            "blocks. The evidence "
+            f"that it is less than {test['margin']:.0%} worse is {shown:.3g}, of {needed:g} needed."
+        )
+        yield Check("comparison", PASS if canary["completed"] or shown >= needed else INCONCLUSIVE, text)
 
 
 def _within(evidence: Evidence, name: str, value: float, budget: float, text: str) -> Check:
@@ -155,7 +185,7 @@ def _loop_budgets(evidence: Evidence) -> Iterator[Check]:
         share, budget = loop["missed"] / loop["ticks"], budgets.missed_deadlines
         text = f"{share:.1%} of {loop['ticks']} deadlines were missed; the budget is {budget:.1%}."
         yield _within(evidence, "deadlines", share, budget, text)
-    if evidence.stage == "hil" and not loop.get("latency"):
+    if evidence.stage == "hil" and not (loop.get("latency") or evidence.plant.get("device")):
         yield Check("latency", INCONCLUSIVE, "No latency was measured.")
 
 

@@ -10,6 +10,8 @@ from sim2real_ros.robot.time import SECOND
 OTHER_CLOCK = 3600 * SECOND
 # A stamp this far behind the newest means the clock was set back, not that a message was overtaken.
 CLOCK_JUMP = SECOND // 2
+# Two synchronized clocks still differ by about this much.
+_CLOCK_ERROR = SECOND // 1000
 _GAPS_TO_LEARN_PERIOD = 9
 
 
@@ -61,10 +63,10 @@ class TopicTiming:
     def _add_age(self, age: int) -> None:
         if abs(age) > OTHER_CLOCK:
             self._other_clock = True
-        elif age < 0:
+        elif age < -_CLOCK_ERROR:
             self._ahead += 1
         else:
-            self._age.add(age)
+            self._age.add(max(age, 0))
 
     def _add_jitter(self, gap: int) -> None:
         if not self._period:

@@ -22,7 +22,9 @@ def answer_questions(owner: StageNode, bench_time: Callable[[int | None], int]) 
     answers = owner.node.create_publisher(Int64MultiArray, ANSWER_TOPIC, qos.BEST_EFFORT)
 
     def answer(data: bytes, arrival: int) -> None:
-        answers.publish(serialize_message(Int64MultiArray(data=[*_values(data), bench_time(arrival), bench_time(None)])))
+        answers.publish(
+            serialize_message(Int64MultiArray(data=[*_values(data), bench_time(arrival), bench_time(None)]))
+        )
 
     owner.loop.listen(Int64MultiArray, QUESTION_TOPIC, answer, qos.BEST_EFFORT, wakes=False)
 
@@ -35,7 +37,9 @@ class BenchClock:
         owner.loop.listen(Int64MultiArray, ANSWER_TOPIC, self._on_answer, qos.BEST_EFFORT, wakes=False)
 
     def ask(self) -> None:
-        self._questions.publish(serialize_message(Int64MultiArray(data=[os.getpid(), self._owner.ros_time()])))
+        self._questions.publish(
+            serialize_message(Int64MultiArray(data=[os.getpid(), self._owner.ros_time()]))
+        )
 
     def _on_answer(self, data: bytes, arrival: int) -> None:
         asker, *times = _values(data) or [0]

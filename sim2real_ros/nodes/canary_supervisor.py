@@ -4,29 +4,41 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, String
+from std_msgs.msg import Bool, Header, String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC
 from sim2real_ros.metrics.wording import describe
-from sim2real_ros.nodes import graph, qos
+from sim2real_ros.nodes import cdr, graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec, TargetsCodec
 from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, IN_CONTROL_TOPIC, SUPERVISOR, hear_proposals
-from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.loop_topics import (
+    ALARM_TOPIC,
+    HEARTBEAT_TOPIC,
+    IN_CONTROL_TOPIC,
+    SUPERVISOR,
+    hear_proposals,
+    label_of,
+)
+from sim2real_ros.nodes.parameters import DEVICE, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.site_signals import hear_signals
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import Applied, Command, Proposal
 from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.supervision.authority import STOPPED
 from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.latch import Latch
+from sim2real_ros.supervision.site import Site
 from sim2real_ros.supervision.supervisor import Supervisor
 
 # The last stop is sent a few times, as a best-effort driver may miss one and the process is about to end.
@@ -35,16 +47,40 @@ _LAST_STOPS = 3
 
 class CanarySupervisor(StageNode):
     NAME = SUPERVISOR
-    PARAMETERS = INCUMBENT_SOURCE | {
-        "has_candidate": Parameter(False, "Give a candidate authority in the robot file's steps."),
-    }
+    PARAMETERS = (
+        INCUMBENT_SOURCE
+        | DEVICE
+        | {
+            "has_candidate": Parameter(False, "Give a candidate authority in the robot file's steps."),
+            "seed": Parameter(0, "Seeds the order of the turns in each block."),
+            "latch_file": Parameter(
+                "", "While this file stands, a restarted supervisor keeps the candidate out."
+            ),
+            "tests_driver": Parameter(
+                False, "After arming, measure the driver's command time-out. For a bench."
+            ),
+        }
+    )
 
     def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         super().__init__(node, settings)
         robot = self._robot = self.load_robot(settings)
-        supervisor = Supervisor(robot, self.period, settings["has_candidate"], settings["outside_incumbent"])
+        simulated, outside = settings["simulated"], settings["outside_incumbent"]
+        supervisor = Supervisor(
+            robot, self.period, settings["has_candidate"], outside, settings["seed"], simulated
+        )
+        supervisor.tests_driver = settings["tests_driver"]
         self._supervisor = supervisor
-        self._guard = Guard(robot, self.period, supervisor, self._send, self.ros_time)
+        # A simulation has no site around it.
+        site = Site(robot)
+        self._guard = Guard(
+            robot,
+            self.period,
+            supervisor,
+            self._send,
+            self.ros_time,
+            site if site.topics and not simulated else None,
+        )
         self._barrier = Barrier(self._guard.hub.sensors, supervisor.roles, self.hang_timeout)
         self._topic = robot.settings.topics.command
         self._codec, self._applied_codec = CommandCodec(robot, self.period), TargetsCodec(robot)
@@ -52,24 +88,34 @@ class CanarySupervisor(StageNode):
             self._codec.kind, self._topic, qos.LOCKSTEP if self.lockstep else qos.RELIABLE
         )
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
+        self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._logged: dict[str, Any] | None = None
-        self._inputs = Inputs(self, robot)
-        self._inputs.sensors(
-            self._guard.hub.sensors, self._collect if self.lockstep else self._guard.ticker.add
+        self._latch = (
+            Latch(Path(settings["latch_file"])) if settings["latch_file"] and supervisor.canary else None
         )
-        hear_proposals(
-            self, robot, supervisor.roles, self._collect if self.lockstep else self._guard.on_proposal
-        )
-        if settings["outside_incumbent"]:
-            self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
-        if robot.settings.driver and not settings["simulated"]:
-            supervisor.driver_in_control = False
-            self.loop.listen(Bool, IN_CONTROL_TOPIC, self._on_handover, qos.RELIABLE)
-        if not self.lockstep:
-            self.loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
+        if self._latch and (rollback := self._latch.claim()):
+            supervisor.report(rollback)
+        self._subscribe(site)
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
         for name, request in requests.items():
             node.create_service(Trigger, f"{SUPERVISOR}/{name}", self._service(request))
+
+    def _subscribe(self, site: Site) -> None:
+        robot, guard, simulated = self._robot, self._guard, self.settings["simulated"]
+        self._inputs = Inputs(self, robot)
+        self._inputs.sensors(guard.hub.sensors, self._collect if self.lockstep else guard.ticker.add)
+        hear_proposals(
+            self, robot, self._supervisor.roles, self._collect if self.lockstep else guard.on_proposal
+        )
+        if self.settings["outside_incumbent"]:
+            self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
+        if (robot.settings.driver or self.settings["device"]) and not simulated:
+            self._supervisor.driver_in_control = False
+            self.loop.listen(Bool, IN_CONTROL_TOPIC, self._on_handover, qos.RELIABLE)
+        if not simulated:
+            hear_signals(self, site.topics, guard.on_signal)
+        if not self.lockstep:
+            self.loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
 
     def _now(self) -> int:
         return self._supervisor.stamp if self.lockstep else time.monotonic_ns()
@@ -77,7 +123,7 @@ class CanarySupervisor(StageNode):
     def _send(self, applied: Applied) -> None:
         if applied.command is not None:
             self._commands.publish(self._codec.write(applied.stamp, applied.command))
-        self._applied.publish(self._applied_codec.write(*applied))
+        self._applied.publish(self._applied_codec.write(applied.stamp, applied.command, label_of(applied)))
 
     def _collect(self, key: str, item: Sample | Proposal, arrival: int) -> None:
         self._barrier.put(key, item.stamp, item, arrival)
@@ -115,7 +161,25 @@ class CanarySupervisor(StageNode):
 
         return answer
 
+    def _rival(self) -> str | None:
+        if len(graph.publishers(self.node, HEARTBEAT_TOPIC)) > 1:
+            return (
+                "a second supervisor is running here, "
+                "or one that was killed has not been forgotten by DDS yet"
+            )
+        ours = self.node.get_fully_qualified_name()
+        rivals = [
+            name for each in graph.publishers(self.node, self._topic) if (name := graph.owner(each)) != ours
+        ]
+        return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
+
     def _miswiring(self) -> str | None:
+        if self._robot.settings.command.timeout is None and not self.settings["simulated"]:
+            return (
+                f"{self._robot.path.name} declares no `command.timeout`. If this node dies, "
+                "only the driver's own "
+                "time-out stops the robot: make sure that it has one, and state it"
+            )
         ours = graph.type_name(self._codec.kind)
         readers = graph.subscribers(self.node, self._topic)
         if readers and all(each.topic_type != ours for each in readers):
@@ -123,7 +187,7 @@ class CanarySupervisor(StageNode):
                 f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}, but "
                 f"`command.type` in {self._robot.path.name} sends {ours}"
             )
-        return self._inputs.mismatch()
+        return self._rival() or self._inputs.mismatch()
 
     def _arm(self) -> str | None:
         if self._supervisor.authority.phase == STOPPED and (miswiring := self._miswiring()):
@@ -131,28 +195,39 @@ class CanarySupervisor(StageNode):
         return self._guard.arm(self._now())
 
     def _stop(self) -> None:
-        self._guard.stop("operator_stop", self._now(), at_once=not self.lockstep)
+        self._guard.stop(Event("operator_stop"), self._now(), at_once=not self.lockstep)
 
     def _roll_back(self) -> str | None:
-        if self._supervisor.schedule is None:
+        if self._supervisor.canary is None:
             return "there is no candidate with authority in this stage; `stop` stops the robot"
         self._supervisor.report(Event("operator_rollback"))
         return None
 
     def housekeep(self, now: int) -> None:
+        authority = self._supervisor.authority
+        # From the control loop itself, so that it stops when that does.
+        self._heartbeat.publish(cdr.write_header(self.ros_time(), authority.phase))
         self._inputs.housekeep()
+        crowded = authority.phase != STOPPED and self.node.count_publishers(self._commands.topic_name) > 1
+        if crowded and (rival := self._rival()):
+            self._guard.stop(Event("rival_publisher", rival), self._now(), at_once=not self.lockstep)
+        self._tell_news()
+
+    def _tell_news(self) -> None:
         events = self._supervisor.authority.events
         if not events or events[-1] is self._logged:
             return
         seen = next((index for index, event in enumerate(events) if event is self._logged), -1)
         for event in list(events)[seen + 1 :]:
-            if event["kind"] != "arm":
-                self.node.get_logger().warning(f"{event['kind']}: {describe(event)}")
+            if event["kind"] != "arm" and event["trigger"] != "shutdown":
+                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event['kind']}: {describe(event)}")
+            if event["kind"] == "rollback" and self._latch:
+                self.journal.do(partial(self._latch.explain, event))
         self._logged = events[-1]
 
     def diagnose(self, now: int) -> Diagnosis:
         status = self._guard.status(self._now())
-        values = {"state": status["state"], "authority": status["authority"]} | (status["canary"] or {})
+        values = {"state": status["state"], "authority": status["authority"]} | status["seconds"]
         if status["stop"]:
             return Diagnosis(ERROR, f"stopped: {describe(status['stop'])}", values)
         if status["state"] == STOPPED:
@@ -165,9 +240,16 @@ class CanarySupervisor(StageNode):
         return Diagnosis(OK, status["state"], values)
 
     def close(self) -> None:
-        for _ in range(_LAST_STOPS):
-            self._guard.stop("shutdown", self._now())
+        # Nothing may arm the robot again while the stop sequence runs, so no more is read.
+        left = _LAST_STOPS
+        while left:
+            self._guard.stop(Event("shutdown"), self._now())
+            self._heartbeat.publish(cdr.write_header(self.ros_time(), STOPPED))
+            left -= self.lockstep or not self._supervisor.stopping
             time.sleep(0.01)
+        self._tell_news()
+        if self._latch and self._supervisor.authority.rollback is None and self.ended_cleanly:
+            self._latch.release()
 
     def record(self) -> dict[str, Any]:
         obstacle = None if self._supervisor.authority.ever_armed else self._miswiring()

@@ -1,6 +1,7 @@
 """A driver adapter as ordinary sensor and command topics."""
 
 import sys
+import time
 from typing import Any
 
 from rclpy.node import Node
@@ -11,6 +12,7 @@ from sim2real_ros.loop.driver import Driver
 from sim2real_ros.nodes import qos
 from sim2real_ros.nodes.command_messages import CommandCodec
 from sim2real_ros.nodes.loop_topics import IN_CONTROL_TOPIC, hear_applied
+from sim2real_ros.nodes.parameters import DEVICE
 from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, writers_for
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import START, Applied
@@ -22,10 +24,13 @@ _POLL = SECOND // 1000
 
 class DriverBridge(StageNode):
     NAME = "driver_bridge"
+    PARAMETERS = DEVICE
 
     def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         super().__init__(node, settings)
         robot = self.load_robot(settings)
+        if settings["device"]:
+            robot = robot.on_device(settings["device"])
         if robot.settings.driver is None:
             raise InputError(f"{robot.where('driver')} is missing. Name an adapter.")
         self._robot = robot
@@ -45,6 +50,8 @@ class DriverBridge(StageNode):
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if applied.source == START:
             self._driver.want_control(arrival)
+            if applied.command is None:
+                self._driver.let_lapse()
 
     def step(self, now: int) -> int | None:
         had_control = self._driver.in_control
@@ -67,12 +74,15 @@ class DriverBridge(StageNode):
         driver, told = self._driver, self._readings_told
         self._readings_told = driver.readings
         if driver.error:
-            return Diagnosis(ERROR, driver.error, self.record())
+            return Diagnosis(ERROR, driver.error, self._counts())
         if driver.readings == told:
-            return Diagnosis(WARN, "nothing comes from the robot", self.record())
-        return Diagnosis(OK, "in control" if driver.in_control else "listening", self.record())
+            return Diagnosis(WARN, "nothing comes from the robot", self._counts())
+        return Diagnosis(OK, "in control" if driver.in_control else "listening", self._counts())
 
     def record(self) -> dict[str, Any]:
+        return self._counts() | {"device": self._driver.telemetry()}
+
+    def _counts(self) -> dict[str, int]:
         return {
             "readings": self._driver.readings,
             "corrupt": self._driver.corrupt,
@@ -80,6 +90,11 @@ class DriverBridge(StageNode):
         }
 
     def close(self) -> None:
+        # Ctrl-C reaches us with the supervisor, whose stop sequence must still get through.
+        until = time.monotonic() + (self._robot.longest_stop + 0.1) * self._driver.in_control
+        while time.monotonic() < until:
+            self.step(time.monotonic_ns())
+            self.loop.turn(_POLL)
         self._driver.close()
 
 

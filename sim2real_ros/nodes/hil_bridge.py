@@ -1,14 +1,61 @@
-"""The simulated plant in wall time, with the nodes under test across a link."""
+"""The simulated plant in wall time, with the nodes under test or a controller board across a link."""
 
 import sys
+import time
+from collections.abc import Mapping
+from typing import Any
 
+from rclpy.node import Node
+
+from sim2real_ros.hil.board import Board
+from sim2real_ros.nodes.bench_clock import answer_questions
+from sim2real_ros.nodes.parameters import DEVICE
 from sim2real_ros.nodes.plant_node import PlantNode
 from sim2real_ros.nodes.stage_node import run_node
+from sim2real_ros.robot.time import SECOND
+
+_POLL = SECOND // 2000
 
 
 class HilBridge(PlantNode):
     NAME = "hil_bridge"
+    PARAMETERS = PlantNode.PARAMETERS | DEVICE
     ACROSS_LINK = True
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        assert self._real_time
+        paced = self._paced = self._real_time
+        self._board = Board(settings["device"], self._robot) if settings["device"] else None
+        answer_questions(self, lambda steady: paced.clock_at(steady or time.monotonic_ns()))
+
+    def _publish(self, stamp: int, samples: Mapping[str, Any]) -> None:
+        if self._board:
+            self._board.sense(stamp, samples, self._plant.released, time.monotonic_ns())
+        super()._publish(stamp, samples)
+
+    def _start(self, now: int) -> None:
+        if self._board and not self._board.answers:
+            self._waiting_for = (
+                f"a command from the device ({self._board.channel.link.error or self.settings['device']})"
+            )
+        else:
+            super()._start(now)
+
+    def step(self, now: int) -> int | None:
+        if self._board is None:
+            return super().step(now)
+        for stamp, command in self._board.commands(now):
+            self._paced.receive(stamp, command, now)
+        return min(super().step(now) or now, now + _POLL)
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"device": self._board.channel.record() if self._board else None}
+
+    def close(self) -> None:
+        super().close()
+        if self._board:
+            self._board.channel.link.close()
 
 
 def main() -> int:

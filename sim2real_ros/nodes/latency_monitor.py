@@ -12,6 +12,7 @@ from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import Monitor
 from sim2real_ros.metrics.host import HostLoad
 from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes.bench_clock import BenchClock
 from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, hear_applied, hear_proposals, tick_acknowledger
 from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
 from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
@@ -31,6 +32,7 @@ class LatencyMonitor(StageNode):
         "robot": Parameter("", "The robot file, or a shipped name. Without one, only `topics` are watched."),
         "sensors": Parameter([""], "The robot's sensors to watch, by their keys under `topics`."),
         "roles": Parameter([""], "Whose proposals to watch: incumbent, candidate."),
+        "bench_clock": Parameter(False, "Stamps are on a hil_bridge's clock: estimate its offset and drift."),
         "topics": Parameter([""], "Any other topics to watch."),
     }
 
@@ -45,6 +47,8 @@ class LatencyMonitor(StageNode):
         self._roles = [role for role in settings["roles"] if role]
         self._barrier = Barrier([APPLIED], self._roles, self.hang_timeout)
         self._plant: Any = None
+        self._bench = BenchClock(self) if settings["bench_clock"] else None
+        self._stamp_time = self._bench.time if self._bench else self.ros_time
         self._monitor = self._watch_loop(self.load_robot(settings)) if settings["robot"] else None
 
     def _watch_loop(self, robot: Robot) -> Monitor:
@@ -58,12 +62,14 @@ class LatencyMonitor(StageNode):
 
         def listen(sensor: str, topic: str) -> None:
             def handle(data: bytes, arrival: int) -> None:
-                monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, self.ros_time(arrival))
+                if self._clock_known():
+                    monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, self._stamp_time(arrival))
 
             self.loop.listen(SENSOR_TYPES[sensor], topic, handle, qos.BEST_EFFORT, wakes=False)
 
         def on_proposal(role: str, proposal: Proposal, arrival: int) -> None:
-            monitor.on_proposal(role, proposal.stamp, arrival, self.ros_time(arrival))
+            if self._clock_known():
+                monitor.on_proposal(role, proposal.stamp, arrival, self._stamp_time(arrival))
 
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         for sensor, topic in monitor.sensor_topics.items():
@@ -71,6 +77,9 @@ class LatencyMonitor(StageNode):
         hear_proposals(self, robot, self._roles, on_proposal, wakes=False)
         hear_applied(self, robot, monitor.on_applied, wakes=False)
         return monitor
+
+    def _clock_known(self) -> bool:
+        return self._bench is None or self._bench.sync.known
 
     def _collect(self, key: str, item: Proposal | Applied, arrival: int) -> None:
         self._barrier.put(key, item.stamp, item, arrival)
@@ -93,12 +102,14 @@ class LatencyMonitor(StageNode):
         if self.lockstep:
             return
         self._alarm = (self._monitor.alarm(now) if self._monitor else "") or self._watch.alarm(now)
+        if self._bench:
+            self._bench.ask()
         self._first_alarm = self._first_alarm or self._alarm
         # Sent even when empty: it is this node's heartbeat too.
         self._alarms.publish(String(data=self._alarm))
         if now >= self._sample_host_at:
             if self._sample_host_at:
-                self._host.sample(self.ros_time())
+                self._host.sample(self._stamp_time())
             self._sample_host_at = now + SECOND // 2
 
     def _figures(self) -> dict[str, Any]:
@@ -136,6 +147,7 @@ class LatencyMonitor(StageNode):
         return (self._monitor.record() if self._monitor else {}) | {
             "topics": self._figures(),
             "host": None if self.lockstep else self._host.record(),
+            "clock": self._bench.sync.record() if self._bench else None,
             "first_alarm": self._first_alarm,
             "miswiring": self._mismatch(),
             "plant": self._plant,

@@ -15,7 +15,9 @@ from sim2real_ros.robot.description import Robot
 IN_CONTROL_TOPIC = "driver_bridge/in_control"
 ALARM_TOPIC = "latency_monitor/alarm"
 TICK_DONE_TOPIC = "plant/tick_done"
+HEARTBEAT_TOPIC = "canary_supervisor/heartbeat"
 SUPERVISOR = "canary_supervisor"
+_ON_TRIAL = " (canary)"
 
 
 def hear_proposals(
@@ -43,13 +45,18 @@ def hear_applied(
     owner: StageNode, robot: Robot, handler: Callable[[Applied, int], None], wakes: bool = True
 ) -> None:
     read = TargetsCodec(robot).read
-    owner.loop.listen(
-        JointState,
-        APPLIED_TOPIC,
-        lambda data, arrival: handler(Applied(*read(data)), arrival),
-        owner.qos,
-        wakes,
-    )
+
+    def handle(data: bytes, arrival: int) -> None:
+        stamp, command, label = read(data)
+        handler(
+            Applied(stamp, command, label.removesuffix(_ON_TRIAL), not label.endswith(_ON_TRIAL)), arrival
+        )
+
+    owner.loop.listen(JointState, APPLIED_TOPIC, handle, owner.qos, wakes)
+
+
+def label_of(applied: Applied) -> str:
+    return applied.source if applied.decided else applied.source + _ON_TRIAL
 
 
 def tick_acknowledger(owner: StageNode) -> Callable[[int], None]:

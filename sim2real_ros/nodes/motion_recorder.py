@@ -32,7 +32,9 @@ class MotionRecorder(StageNode):
         super().__init__(node, settings)
         robot = self.load_robot(settings)
         fixed = parse_velocity(settings["command"], "command")
-        self._hub = SensorHub(robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, self.ros_time)
+        self._hub = SensorHub(
+            robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, self.ros_time
+        )
         self._ticker = Ticker(self._hub, robot.pace, self.period)
         self._motion = Motion(robot.settings.fall, robot.settling)
         self._driven_until = 0

@@ -20,11 +20,13 @@ COMMON = {
     "lockstep": Parameter(False, "Wait for every input of a tick, however long it takes."),
     "hang_timeout": Parameter(10.0, "In lockstep, seconds after which a silent runner is dropped."),
     "simulated": Parameter(False, "The plant is a simulation, whose end ends this node."),
+    "niceness": Parameter(0, "How much lower than others this node is scheduled, from 0 to 19."),
     "record_file": Parameter("", "Where to write what this node measured, as JSON, when it exits."),
 }
 INCUMBENT_SOURCE = {
     "outside_incumbent": Parameter(False, "The incumbent is someone else's node, not a policy_runner."),
 }
+DEVICE = {"device": Parameter("", "The link to a device that speaks our frame, such as udp://HOST:PORT.")}
 FIXED_COMMAND = {"command": Parameter("", "VX,VY,WZ in place of the operator's topic.")}
 _KINDS = {bool: "true or false", float: "a number", int: "a whole number", str: "text", list: "a list"}
 

@@ -95,7 +95,9 @@ class PlantNode(StageNode):
 
     def _hear_commands(self, real_time: RealTimePlant) -> None:
         topic, read = self._robot.settings.topics.command, self._codec.read
-        hear_applied(self, self._robot, lambda each, _: setattr(self._plant, "decided", each.decided), wakes=False)
+        hear_applied(
+            self, self._robot, lambda each, _: setattr(self._plant, "decided", each.decided), wakes=False
+        )
         if self.settings["arms"]:
             self.loop.listen(
                 self._codec.kind,

@@ -2,24 +2,34 @@
 
 import math
 import sys
+import uuid
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
 
+from sim2real_ros.files.storage import write_json
 from sim2real_ros.loop.barrier import APPLIED, Barrier
+from sim2real_ros.loop.checkpoint import checkpoint_of, resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import hear_applied, hear_proposals, tick_acknowledger
-from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE
+from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.site_signals import hear_signals
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
 from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.time import nanoseconds
 
 
 class ShadowComparator(StageNode):
     NAME = "shadow_comparator"
-    PARAMETERS = INCUMBENT_SOURCE
+    PARAMETERS = INCUMBENT_SOURCE | {
+        "checkpoint_file": Parameter("", "The figures so far: read at the start, and written now and then."),
+        "checkpoint_interval": Parameter(30.0, "Seconds between those writes."),
+    }
 
     def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         super().__init__(node, settings)
@@ -29,6 +39,12 @@ class ShadowComparator(StageNode):
         self._patience = 2 * robot.deadline(self.period)
         self._inputs = Inputs(self, robot)
         self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE], self.hang_timeout)
+        self._checkpoint = Path(settings["checkpoint_file"]) if settings["checkpoint_file"] else None
+        self._checkpoint_at = 0
+        if self._checkpoint and self._checkpoint.exists():
+            resume(comparator, self._checkpoint)
+        elif self._checkpoint:
+            comparator.origins.append(uuid.uuid4().hex)
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
             self._inputs.sensors(comparator.hub.sensors, self._collect)
@@ -40,6 +56,12 @@ class ShadowComparator(StageNode):
         hear_proposals(
             self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False
         )
+        if topic := robot.topic("intervention"):
+            hear_signals(
+                self,
+                {"intervention": topic},
+                lambda _, on, *rest: setattr(comparator, "teleoperated", bool(on)),
+            )
         if settings["outside_incumbent"]:
             self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
         else:
@@ -72,22 +94,36 @@ class ShadowComparator(StageNode):
 
     def housekeep(self, now: int) -> None:
         self._inputs.housekeep()
+        if now >= self._checkpoint_at:
+            self._checkpoint_at = now + nanoseconds(self.settings["checkpoint_interval"])
+            self._save()
+
+    def close(self) -> None:
+        self._save()
+
+    def _save(self) -> None:
+        if self._checkpoint:
+            self.journal.do(partial(write_json, self._checkpoint, checkpoint_of(self._comparator)))
 
     def diagnose(self, now: int) -> Diagnosis:
         comparator = self._comparator
         values = {
             "pairs": comparator.divergence.pairs,
-            "missed": comparator.missed,
-            "invalid": comparator.invalid,
+            "missed": comparator.tally["missed"],
+            "invalid": comparator.tally["invalid"],
         }
-        if mismatch := self._inputs.mismatch():
+        if mismatch := self._inputs.mismatch() or self.journal.error:
             return Diagnosis(ERROR, mismatch, values)
         joints = comparator.divergence.joints()
         worst = max(joints, key=lambda each: each["rms"] / each["threshold"], default=None)
         if worst is None:
             return Diagnosis(WARN, "nothing compared yet", values)
         message = f"{worst['joint']} differs most: {worst['rms']:.3g} {worst['unit']} RMS"
-        failing = comparator.invalid or not math.isfinite(worst["rms"]) or worst["rms"] > worst["threshold"]
+        failing = (
+            comparator.tally["invalid"]
+            or not math.isfinite(worst["rms"])
+            or worst["rms"] > worst["threshold"]
+        )
         return Diagnosis(ERROR if failing else OK, message, values)
 
     def record(self) -> dict[str, Any]:

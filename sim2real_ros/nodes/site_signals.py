@@ -25,7 +25,12 @@ def hear_signals(owner: StageNode, topics: Mapping[str, str], on_signal: OnSigna
 
         def handle(data: bytes, arrival: int) -> None:
             message = deserialize_message(data, kind)
-            on_signal(name, float(getattr(message, field)), arrival, message.header.frame_id if kind is Temperature else "")
+            on_signal(
+                name,
+                float(getattr(message, field)),
+                arrival,
+                message.header.frame_id if kind is Temperature else "",
+            )
 
         # Volatile, so that a permit which a publisher has stored is never replayed to us.
         owner.loop.listen(kind, topic, handle, qos.BEST_EFFORT, wakes=name not in _READINGS)

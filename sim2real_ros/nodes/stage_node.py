@@ -1,6 +1,8 @@
 """What all our nodes share: parameters, diagnostics, a record, and a clean exit."""
 
+import contextlib
 import gc
+import os
 import signal
 import sys
 import time
@@ -15,6 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
+from sim2real_ros.files.journal import Journal
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.nodes import qos
 from sim2real_ros.nodes.event_loop import EventLoop
@@ -26,6 +29,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 FINISHED_TOPIC = "plant/finished"
 # Also how long a signal can go unnoticed.
 HOUSEKEEPING = SECOND // 10
+_LAST_WRITES = 2.0
 _RATES = (1.0, 1000.0)
 
 
@@ -33,6 +37,13 @@ class Diagnosis(NamedTuple):
     level: bytes
     message: str
     values: Mapping[str, Any] = {}
+
+
+def _lower_priority(niceness: int) -> None:
+    # On Linux each thread has its own, and DDS has started its threads by now.
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
 
 
 class StageNode:
@@ -50,7 +61,10 @@ class StageNode:
         self.hang_timeout = nanoseconds(settings["hang_timeout"])
         # For what is published and read every tick.
         self.qos = qos.LOCKSTEP if self.lockstep else qos.BEST_EFFORT
-        self.done = False
+        self.done = self.ended_cleanly = False
+        self.journal = Journal()
+        if settings["niceness"]:
+            _lower_priority(settings["niceness"])
         self._on_sim_time: bool = node.get_parameter("use_sim_time").value
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
 
@@ -132,8 +146,10 @@ def run_node(kind: type[StageNode]) -> int:
         running = kind(node, settings)
         try:
             running.spin(signals)
+            running.ended_cleanly = True
         finally:
             running.close()
+            running.journal.flush(_LAST_WRITES)
         if record_file:
             write_json(Path(record_file), running.record())
         return 0

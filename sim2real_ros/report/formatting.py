@@ -29,6 +29,22 @@ _METRICS = {
     "invalid_proposals": Shown("Invalid proposals", "{:.0f}"),
     "missed_proposals": Shown("Missed proposals", "{:.0f}"),
     "slipped_seconds": Shown("Bench behind the wall clock", "{:.2f} s"),
+    "overruns": Shown("Overruns of the bench", "{:.0f}"),
+    "interventions": Shown("Interventions", "{:.0f}"),
+    "left_out_seconds": Shown("Idle and teleoperated time", "{:.1f} s"),
+    "driver_timeout": Shown("Driver's time-out", "{:.2f} s"),
+    "link_delay": Shown("Link delay, one way", "{:.1f} ms", _MS),
+    "link_jitter": Shown("Link jitter", "{:.2f} ms", _MS),
+    "link_loss": Shown("Link loss", "{:.1%}"),
+    "clock_offset": Shown("Bench's clock, ahead by", "{:.4f} s"),
+    "clock_drift": Shown("Bench's clock, faster by", "{:.0f} ppm", 1e6),
+    "device_loss": Shown("Device's frames lost", "{:.1%}"),
+    "device_reordered": Shown("Device's frames reordered", "{:.0f}"),
+    "device_corrupt": Shown("Device's frames damaged", "{:.0f}"),
+    "device_reconnections": Shown("Reconnections", "{:.0f}"),
+    "device_temperature": Shown("Device's temperature, peak", "{:.0f} °C"),
+    "device_voltage": Shown("Device's supply, lowest", "{:.1f} V"),
+    "throttled": Shown("Processor throttled (1: yes)", "{:.0f}"),
     "cpu_peak": Shown("CPU, peak", "{:.0%}"),
     "memory_peak": Shown("Memory, peak", "{:.0%}"),
     "temperature_peak": Shown("Temperature, peak", "{:.0f} °C"),
@@ -39,6 +55,7 @@ TIMINGS = {
     "proposal_latency": "Observation to the tested policy's proposal",
     "queue_delay": "Proposal to command",
     "round_trip": "Sensor to motor, at the plant",
+    "device_round_trip": "To the device and back",
 }
 
 
@@ -62,6 +79,8 @@ def every_metric(result: dict[str, Any]) -> list[tuple[str, str | None, str]]:
         if (value := result["metrics"].get(name)) is None
         else (*_written(name, value), "")
         for name, shown in _METRICS.items()
+        if name in result["metrics"]
+        and (result["provenance"].get("device") or not name.startswith("device_"))
     ]
 
 

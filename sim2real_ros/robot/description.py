@@ -11,7 +11,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.joints import Array, PerJoint, indices_of, per_joint
-from sim2real_ros.robot.settings import Bounds, Calibration, RobotFile
+from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile
 from sim2real_ros.robot.time import nanoseconds
 
 MAX_JOINTS = 256
@@ -61,8 +61,15 @@ class Robot:
         envelope = self.settings.envelope
         sources: list[Bounds] = [envelope]
         if envelope.calibration:
-            sources.append(schema.load(beside(self.path, "envelope.calibration", envelope.calibration), Calibration).limits)
-        given = {name: [limit for each in sources if (limit := getattr(each, name))] for name in Bounds.__struct_fields__}
+            sources.append(
+                schema.load(
+                    beside(self.path, "envelope.calibration", envelope.calibration), Calibration
+                ).limits
+            )
+        given = {
+            name: [limit for each in sources if (limit := getattr(each, name))]
+            for name in Bounds.__struct_fields__
+        }
         return {name: min(limits) for name, limits in given.items() if limits}
 
     @property
@@ -71,6 +78,11 @@ class Robot:
         if self.takes_twist and (braking := self.settings.safe_command.deceleration):
             return float(max(np.hypot(*self.highest[:2]) / braking[0], self.highest[2] / braking[1]))
         return sum(seconds for _, seconds in self.stop_poses)
+
+    def on_device(self, link: str) -> "Robot":
+        """The same robot, reached through the built-in adapter for our own frame."""
+        driver = Driver(adapter="frames", params={"link": link})
+        return Robot(msgspec.structs.replace(self.settings, driver=driver), self.path)
 
     def where(self, key: str) -> str:
         return f"{self.path}: `{key}`"
@@ -177,7 +189,9 @@ class Robot:
         for key in ("temperature", "battery"):
             limited = getattr(settings.site, key) or getattr(settings.site, f"stop_{key}")
             if limited and not getattr(settings.topics, key):
-                raise InputError(f"{self.where(f'topics.{key}')} is missing, and `site` has a limit on it. Name the topic.")
+                raise InputError(
+                    f"{self.where(f'topics.{key}')} is missing, and `site` has a limit on it. Name the topic."
+                )
         if drive := settings.simulation.drive:
             indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
 
@@ -194,7 +208,9 @@ class Robot:
     def _check_start_gains(self) -> None:
         for name, posed, kp in zip(self.joints, self.posed, self.start_kp, strict=True):
             if posed and self.takes_gains and kp == 0:
-                raise InputError(f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it.")
+                raise InputError(
+                    f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it."
+                )
 
 
 def load_robot(reference: str | Path) -> Robot:

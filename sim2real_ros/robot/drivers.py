@@ -1,7 +1,7 @@
 """What a driver adapter is: the seam between a vendor's protocol and our topics."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple, Protocol
 
 from sim2real_ros.files.errors import InputError, suggest
@@ -11,6 +11,7 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
 
 ENTRY_POINTS = "sim2real_ros.drivers"
+_BUILT_IN = EntryPoint("frames", "sim2real_ros.hil.adapter:FrameAdapter", ENTRY_POINTS)
 
 
 class DriverContext(NamedTuple):
@@ -60,7 +61,7 @@ class DriverAdapter(Protocol):
 def adapter_entry(robot: Robot) -> Any:
     assert robot.settings.driver
     name = robot.settings.driver.adapter
-    installed = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+    installed = {entry.name: entry for entry in (*entry_points(group=ENTRY_POINTS), _BUILT_IN)}
     if name not in installed:
         raise InputError(
             f"{robot.where('driver.adapter')} is `{name}`, which is not installed. {suggest(name, installed)}"

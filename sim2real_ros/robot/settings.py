@@ -45,8 +45,12 @@ class Topics(Section, frozen=True, kw_only=True):
 
 
 class Site(Section, frozen=True, kw_only=True):
-    heartbeat_timeout: Annotated[Positive, doc("Silence after which the emergency stop is pressed, and no permit given.")] = 0.5
-    reading_timeout: Annotated[Positive, doc("Seconds for which a temperature or battery reading holds.")] = 5.0
+    heartbeat_timeout: Annotated[
+        Positive, doc("Silence after which the emergency stop is pressed, and no permit given.")
+    ] = 0.5
+    reading_timeout: Annotated[Positive, doc("Seconds for which a temperature or battery reading holds.")] = (
+        5.0
+    )
     temperature: Annotated[Positive | None, doc("°C above which the candidate may not drive.")] = None
     stop_temperature: Annotated[Positive | None, doc("°C above which the robot stops.")] = None
     battery: Annotated[Fraction | None, doc("Charge below which the candidate may not drive.")] = None
@@ -119,7 +123,8 @@ class SafeCommand(Section, frozen=True, kw_only=True):
     kd: Annotated[PerJoint, doc("Damping while stopped.")] = 0.0
     sequence: Annotated[list[StopPose], doc("Poses to go through first, such as lying down.")] = []
     deceleration: Annotated[
-        tuple[Positive, Positive] | None, doc("A base's braking ramp: m/s² and rad/s². Default: zero at once.")
+        tuple[Positive, Positive] | None,
+        doc("A base's braking ramp: m/s² and rad/s². Default: zero at once."),
     ] = None
 
 
@@ -133,11 +138,15 @@ class Bounds(Section, frozen=True, kw_only=True):
     tilt_rate: Annotated[Positive | None, doc("Roll and pitch rate together, rad/s.")] = None
     joint_speed: Annotated[Positive | None, doc("Speed of the fastest joint, rad/s.")] = None
     speed: Annotated[Positive | None, doc("Ground speed from odometry, m/s.")] = None
-    command_rate: Annotated[Positive | None, doc("Change of a policy's commands, N m/s or for a base m/s².")] = None
+    command_rate: Annotated[
+        Positive | None, doc("Change of a policy's commands, N m/s or for a base m/s².")
+    ] = None
 
 
 class Envelope(Bounds, frozen=True, kw_only=True):
-    calibration: Annotated[str | None, doc("A file from `sim2real calibrate`. The lower of two limits holds.")] = None
+    calibration: Annotated[
+        str | None, doc("A file from `sim2real calibrate`. The lower of two limits holds.")
+    ] = None
 
 
 class Calibration(Section, frozen=True, kw_only=True):
@@ -160,7 +169,9 @@ class Progress(Section, frozen=True, kw_only=True):
 
 
 class Handover(Section, frozen=True, kw_only=True):
-    blend: Annotated[NonNegative, doc("Seconds over which a planned switch fades. A rollback never does.")] = 0.1
+    blend: Annotated[
+        NonNegative, doc("Seconds over which a planned switch fades. A rollback never does.")
+    ] = 0.1
     standby: Annotated[
         Literal["own", "applied", "zero", "reset"],
         doc("A standby policy's last action: its own, the one applied, zero; or nothing remembered at all."),
@@ -201,9 +212,12 @@ class Shadow(Section, frozen=True, kw_only=True):
     velocity: Annotated[Positive, doc("The same for a velocity target or a base axis.")] = 0.5
     effort: Annotated[Positive, doc("The same for effort, or implied torque where gains differ, N m.")] = 10.0
     idle_speed: Annotated[
-        NonNegative | None, doc("Idle is below this. Default: 0.01 for a base's command, else 0.1 for every joint.")
+        NonNegative | None,
+        doc("Idle is below this. Default: 0.01 for a base's command, else 0.1 for every joint."),
     ] = None
-    min_moving_seconds: Annotated[Positive | None, doc("Needed for a pass. Default: `gate.min_seconds`.")] = None
+    min_moving_seconds: Annotated[Positive | None, doc("Needed for a pass. Default: `gate.min_seconds`.")] = (
+        None
+    )
     min_distance: Annotated[Positive | None, doc("Metres by odometry that are needed too.")] = None
 
 
@@ -213,9 +227,14 @@ class CanaryStep(Section, frozen=True, kw_only=True):
 
 
 class Compared(Section, frozen=True, kw_only=True):
-    cost: Annotated[Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"], doc("Its RMS over a slot.")]
+    cost: Annotated[
+        Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"],
+        doc("Its RMS over a slot."),
+    ]
     margin: Annotated[Positive, doc("The share by which the candidate may be worse.")] = 0.2
-    floor: Annotated[NonNegative | None, doc("Added to both costs first. Default: see the supervisor's page.")] = None
+    floor: Annotated[
+        NonNegative | None, doc("Added to both costs first. Default: see the supervisor's page.")
+    ] = None
 
 
 class Canary(Section, frozen=True, kw_only=True):
@@ -224,10 +243,13 @@ class Canary(Section, frozen=True, kw_only=True):
     steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
     settle: Annotated[NonNegative, doc("Seconds at the start of a slot that are not scored.")] = 0.2
     compare: Annotated[
-        list[Compared] | None, doc("Default: tracking_error if it has a gate, else time_per_metre for a base.")
+        list[Compared] | None,
+        doc("Default: tracking_error if it has a gate, else time_per_metre for a base."),
     ] = None
     error_rate: Annotated[
-        float, msgspec.Meta(gt=0, lt=0.5), doc("Of rolling back an equal policy, and of advancing one at the margin.")
+        float,
+        msgspec.Meta(gt=0, lt=0.5),
+        doc("Of rolling back an equal policy, and of advancing one at the margin."),
     ] = 0.05
     allowed_interventions: Annotated[int, msgspec.Meta(ge=0), doc("During the candidate's turns.")] = 0
     speed_cap: Annotated[Positive | None, doc("The candidate's top speed, m/s.")] = None

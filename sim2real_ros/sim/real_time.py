@@ -25,7 +25,7 @@ class RealTimePlant:
         self._plant = plant
         self._link = link
         self._random = np.random.default_rng([seed, _LINK_STREAM])
-        self._to_system_time = system_time - now
+        self._began, self._system_time = now, system_time
         self._ticked_at = now
         self._ticks = 0
         self._running = False
@@ -33,6 +33,11 @@ class RealTimePlant:
         self._observed: dict[int, int] = {}
         self._slipped = self._overruns = 0
         self.finished = False
+
+    def clock_at(self, steady: int) -> int:
+        """The bench's own clock, which may be made to differ from the system's."""
+        offset, drift = (self._link.clock_offset, self._link.clock_drift) if self._link else (0.0, 0.0)
+        return self._system_time + nanoseconds(offset) + round((steady - self._began) * (1 + drift))
 
     def _crossing(self) -> int | None:
         """How long a message takes, or None if it is lost."""
@@ -60,7 +65,7 @@ class RealTimePlant:
             plant.advance()
         self._running = plant.released
         self._ticks += 1
-        stamp = self._ticked_at + self._to_system_time if self._link else self._ticks * plant.period
+        stamp = self.clock_at(self._ticked_at) if self._link else self._ticks * plant.period
         samples = plant.sense(stamp)
         self.finished = plant.finished()
         if self._running:

@@ -22,6 +22,12 @@ class Perturbations(Section, frozen=True, kw_only=True):
     link_delay: Annotated[Delay | None, doc("Seconds each way. In HIL the default is the robot's.")] = None
     link_jitter: Annotated[Delay | None, doc("Standard deviation of that delay.")] = None
     link_loss: Annotated[Fraction | None, doc("Share of messages lost each way.")] = None
+    clock_offset: Annotated[
+        float, msgspec.Meta(ge=-1e9, le=1e9), doc("HIL: seconds that the bench's clock is ahead.")
+    ] = 0.0
+    clock_drift: Annotated[
+        float, msgspec.Meta(ge=-0.01, le=0.01), doc("HIL: how much faster it runs, in s/s.")
+    ] = 0.0
     sensor_noise: Annotated[NonNegative, doc("Factor on the robot file's noise.")] = 1.0
     start_spread: Annotated[NonNegative, doc("Factor on the robot file's spread of start states.")] = 1.0
     start_yaw: Annotated[float, doc("Heading at the start, rad.")] = 0.0
@@ -47,12 +53,29 @@ class Scenario(Section, frozen=True, kw_only=True):
     format: Annotated[Literal[1], doc("Version of this format.")]
     name: Annotated[str, doc("Shown in reports.")]
     duration: Annotated[Positive | None, doc("Seconds. Default: the robot file's.")] = None
-    overtime: Annotated[NonNegative, doc("Seconds for which the run goes on while a canary is undecided.")] = 0.0
+    overtime: Annotated[
+        NonNegative, doc("Seconds for which the run goes on while a canary is undecided.")
+    ] = 0.0
     world: Annotated[str | None, doc("SDF world. Default: the robot file's.")] = None
     commands: Annotated[list[Order], doc("The operator's orders. Default: the robot file's command.")] = []
     repeat_every: Annotated[Positive | None, doc("Seconds after which `commands` start over.")] = None
     pushes: Annotated[list[Push], doc("Pushes at fixed times.")] = []
     perturbations: Perturbations = Perturbations()
+
+
+class PerturbationFile(Section, frozen=True, kw_only=True):
+    """What a HIL run measured, for any scenario."""
+
+    format: Annotated[Literal[1], doc("Version of this format.")]
+    perturbations: Perturbations
+
+
+def with_perturbations(scenario: Scenario, path: Path) -> Scenario:
+    given = msgspec.structs.asdict(schema.load(path, PerturbationFile).perturbations)
+    changes = {name: value for name, value in given.items() if value != getattr(Perturbations(), name)}
+    return msgspec.structs.replace(
+        scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **changes)
+    )
 
 
 def read_scenario(path: Path) -> Scenario:

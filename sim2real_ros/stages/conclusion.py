@@ -12,7 +12,7 @@ from sim2real_ros.report.pages import stage_page
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.result import result_of
-from sim2real_ros.stages.workspace import REPORT, RESULT
+from sim2real_ros.stages.workspace import PERTURBATIONS, REPORT, RESULT
 
 
 def _how_it_ended(status: int) -> str:
@@ -21,9 +21,14 @@ def _how_it_ended(status: int) -> str:
     )
 
 
-def collect_records(plan: Plan, statuses: Mapping[str, int]) -> tuple[dict[str, Record], list[str]]:
+def collect_records(
+    plan: Plan, statuses: Mapping[str, int], restarts: Mapping[str, int]
+) -> tuple[dict[str, Record], list[str]]:
     """The records, and a flaw for each node that left none. A node's refusal of its input is raised."""
-    records, flaws = {}, []
+    records, flaws = (
+        {},
+        [f"{node} died and was restarted, {count} times in all." for node, count in restarts.items()],
+    )
     for node, status in statuses.items():
         try:
             records[node] = json.loads(graph.record_file(plan, node).read_bytes())
@@ -35,6 +40,16 @@ def collect_records(plan: Plan, statuses: Mapping[str, int]) -> tuple[dict[str, 
     return records, flaws
 
 
+def _measured_perturbations(metrics: Mapping[str, float | None]) -> str:
+    measured = {name: metrics[name] for name in ("link_delay", "link_jitter", "link_loss")}
+    # Lockstep takes no time to compute, so the loop's own latency is added as delay.
+    measured |= {"actuator_delay": metrics["latency_p50"]}
+    lines = [f"  {name}: {value:.6f}" for name, value in measured.items() if value is not None]
+    return "\n".join(
+        ["# Measured by a HIL run. For --perturbations.", "format: 1", "perturbations:", *lines, ""]
+    )
+
+
 def conclude(
     plan: Plan, provenance: dict[str, Any], records: Mapping[str, Record], flaws: list[str]
 ) -> dict[str, Any]:
@@ -43,5 +58,7 @@ def conclude(
     )
     result = result_of(evidence, provenance)
     write_json(plan.request.out / RESULT, result, indent=1)
+    if plan.stage == "hil" and result["metrics"]["link_delay"] is not None:
+        write_atomically(plan.request.out / PERTURBATIONS, _measured_perturbations(result["metrics"]))
     write_atomically(plan.request.out / REPORT, stage_page(result))
     return result

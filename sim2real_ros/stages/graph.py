@@ -1,11 +1,18 @@
 """Which nodes run in a stage, and with which parameters: the one description behind both ways to start it."""
 
+import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
+from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.plan import Plan
+
+_NICENESS = 10
+_MOST_RESTARTS = 5
 
 
 class NodeSpec(NamedTuple):
@@ -34,45 +41,85 @@ def _bridge(plan: Plan) -> str:
     return "hil_bridge" if plan.stage == "hil" else "gz_bridge"
 
 
+def _fingerprint(*paths: Path) -> str:
+    return hashlib.sha256("".join(map(sha256_of, paths)).encode()).hexdigest()[:12]
+
+
+def _files_of(policy: Policy) -> list[Path]:
+    return [policy.path, *(network.model_path for network in policy.networks)]
+
+
+def latch_file(plan: Plan) -> Path:
+    return plan.request.out / f"latch-{_fingerprint(*_files_of(plan.tested))}.json"
+
+
+def checkpoint_file(plan: Plan) -> Path:
+    """Named after all that the figures depend on, so that only the same comparison goes on."""
+    files = [path for policy in plan.policies.values() for path in _files_of(policy)]
+    return plan.request.out / f"checkpoint-{_fingerprint(plan.robot.path, *files)}.json"
+
+
 def _under_test(plan: Plan) -> list[NodeSpec]:
     """The nodes that would run on the robot's computer."""
-    request = plan.request
-    outside = {"outside_incumbent": plan.outside_incumbent}
+    request, external = plan.request, not plan.simulated
+    outside, device = {"outside_incumbent": plan.outside_incumbent}, {"device": request.device or ""}
     # A simulated plant publishes the operator's orders itself.
-    command = {"command": "" if plan.simulated else request.command or ""}
+    command = {"command": request.command or "" if external else ""}
+    behind_production = {"niceness": _NICENESS if plan.stage == "shadow" and not plan.lockstep else 0}
     nodes = [
         NodeSpec(
-            f"{role}_runner", "policy_runner", {"policy": str(policy.path.absolute()), "role": role} | command
+            f"{role}_runner",
+            "policy_runner",
+            {"policy": str(policy.path.absolute()), "role": role}
+            | command
+            | (behind_production if role == CANDIDATE else {}),
         )
         for role, policy in plan.policies.items()
+        if not plan.on_board
     ]
-    others: dict[str, dict[str, Any]] = {
-        "latency_monitor": outside | {"sensors": list(plan.sensors), "roles": list(plan.policies)}
+    watched = {
+        "sensors": list(plan.sensors),
+        "roles": list(plan.policies),
+        "bench_clock": plan.simulated and plan.stage == "hil",
     }
+    others: dict[str, dict[str, Any]] = {"latency_monitor": outside | watched | behind_production}
     if plan.supervised:
-        others["canary_supervisor"] = outside | {"has_candidate": plan.stage == "canary"}
+        others["canary_supervisor"] = (
+            outside
+            | device
+            | {
+                "has_candidate": plan.stage == "canary",
+                "seed": plan.seed,
+                "latch_file": str(latch_file(plan)) if external else "",
+                "tests_driver": external and plan.stage == "hil",
+            }
+        )
     if plan.stage == "shadow":
-        others["shadow_comparator"] = outside
-    if plan.robot.settings.driver and not plan.simulated:
-        others["driver_bridge"] = {}
-    if not plan.simulated:
-        others["motion_recorder"] = command | {
-            "duration": request.duration or 0.0,
-            "supervised": plan.supervised,
-        }
+        others["shadow_comparator"] = (
+            outside | behind_production | {"checkpoint_file": str(checkpoint_file(plan)) if external else ""}
+        )
+    if external and plan.robot.settings.driver:
+        others["driver_bridge"] = device
+    if external:
+        others["motion_recorder"] = (
+            command | behind_production | {"duration": request.duration or 0.0, "supervised": plan.supervised}
+        )
     return nodes + [NodeSpec(name, name, parameters) for name, parameters in others.items()]
 
 
 def _plant(plan: Plan, others: list[NodeSpec]) -> NodeSpec:
-    parameters = {
+    parameters: dict[str, Any] = {
         "simulated": False,
         "use_sim_time": False,
         "scenario": str(scenario_file(plan)),
-        "seed": plan.request.seed,
+        "seed": plan.seed,
+        "arms": not plan.on_board,
         "participants": len(others),
         "watchers": [node.name for node in others if node.name in ("latency_monitor", "shadow_comparator")],
         "check_rivals": plan.request.domain is not None,
     }
+    if plan.on_board:
+        parameters["device"] = plan.request.device
     if plan.request.side == "bench":
         parameters["start_timeout"] = 0.0
     return NodeSpec(_bridge(plan), _bridge(plan), parameters)
@@ -99,8 +146,13 @@ def nodes_of(plan: Plan) -> list[NodeSpec]:
     ]
 
 
+def is_restarted(plan: Plan, status: int, restarts: int) -> bool:
+    """On a robot a node that dies is started again. That gives no authority: see the supervisor's latch."""
+    return not plan.simulated and status not in (0, BAD_INPUT_STATUS) and restarts < _MOST_RESTARTS
+
+
 def ends_stage(plan: Plan, node: str, status: int) -> bool:
-    """Whether this exit ends the others. A crash that the supervisor can answer does not."""
+    """Whether the exit of a node that is not restarted ends the others."""
     if not plan.simulated:
         lead = "motion_recorder"
     else:

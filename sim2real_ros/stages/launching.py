@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections import Counter
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
@@ -35,6 +36,7 @@ class _LaunchedStage:
         self._provenance = provenance_of(plan)
         self._workspace = Workspace(plan)
         self._statuses: dict[str, int] = {}
+        self._restarts: Counter[str] = Counter()
         self._ending = self._interrupted = False
         self._nodes = {node.name: self._action(node) for node in self._workspace.nodes}
 
@@ -50,7 +52,8 @@ class _LaunchedStage:
             ros_arguments=["--disable-external-lib-logs"],
             env=self._workspace.environment,
             output="screen",
-            on_exit=lambda event, context: self._on_exit(node.name, event.returncode, context),
+            sigterm_timeout=str(5 + self._plan.robot.longest_stop),
+            on_exit=lambda event, context: self._on_exit(node, event.returncode, context),
         )
 
     def actions(self) -> list[Any]:
@@ -68,7 +71,14 @@ class _LaunchedStage:
             if name in names and name not in self._statuses
         ]
 
-    def _on_exit(self, name: str, status: int, context: LaunchContext) -> list[Any] | None:
+    def _on_exit(self, node: graph.NodeSpec, status: int, context: LaunchContext) -> list[Any] | None:
+        name = node.name
+        if not (self._ending or context.is_shutdown) and graph.is_restarted(
+            self._plan, status, self._restarts[name]
+        ):
+            self._restarts[name] += 1
+            self._nodes[name] = self._action(node)
+            return [self._nodes[name]]
         self._statuses[name] = status
         self._interrupted |= context.is_shutdown and not self._ending and self._plan.simulated
         if len(self._statuses) == len(self._nodes):
@@ -76,13 +86,16 @@ class _LaunchedStage:
         elif not (self._ending or context.is_shutdown) and graph.ends_stage(self._plan, name, status):
             self._ending = True
             rest = OpaqueFunction(function=lambda _: self._signals(list(self._nodes)))
-            return [*self._signals(["canary_supervisor"]), TimerAction(period=_HEAD_START, actions=[rest])]
+            return [
+                *self._signals(["canary_supervisor"]),
+                TimerAction(period=_HEAD_START + self._plan.robot.longest_stop, actions=[rest]),
+            ]
         return None
 
     def _conclude(self) -> None:
         plan = self._plan
         self._workspace.close()
-        records, flaws = collect_records(plan, self._statuses)
+        records, flaws = collect_records(plan, self._statuses, self._restarts)
         if plan.request.side == "bench":
             return
         result = conclude(plan, self._provenance, records, [INTERRUPTED] if self._interrupted else flaws)

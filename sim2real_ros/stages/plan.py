@@ -1,5 +1,6 @@
 """A request with its files loaded and its defaults settled. Whatever can be refused is refused here."""
 
+import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import msgspec
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.hil.links import Link
 from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
@@ -14,7 +16,7 @@ from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.drivers import adapter_entry
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.gazebo_modules import installed_release
-from sim2real_ros.sim.scenario import Order, Scenario, scenario_for, with_settings
+from sim2real_ros.sim.scenario import Order, Scenario, scenario_for, with_perturbations, with_settings
 from sim2real_ros.sim.simulated_sensors import SIMULATED_SENSORS
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.schedule import planned_seconds
@@ -50,8 +52,17 @@ class Plan:
         return INCUMBENT not in self.policies
 
     @property
+    def seed(self) -> int:
+        return self.request.seed or 0
+
+    @property
+    def on_board(self) -> bool:
+        """The policy runs on a controller board, and none of our nodes drives."""
+        return bool(self.request.device) and self.simulated
+
+    @property
     def supervised(self) -> bool:
-        return not (self.stage == "shadow" and self.outside_incumbent)
+        return not self.on_board and not (self.stage == "shadow" and self.outside_incumbent)
 
     @property
     def tested(self) -> Policy:
@@ -62,7 +73,9 @@ class Plan:
         """Those whose silence is a fault."""
         needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
         if self.supervised:
-            needed |= Supervisor(self.robot, self.period, self.stage == "canary", simulated=self.simulated).sensors
+            needed |= Supervisor(
+                self.robot, self.period, self.stage == "canary", simulated=self.simulated
+            ).sensors
         return tuple(sorted(needed - {"operator", *STANDING_ORDERS}))
 
 
@@ -70,6 +83,9 @@ def plan_for(request: Request) -> Plan:
     request = _with_defaults(request)
     _check_options(request)
     robot = load_robot(request.robot)
+    if request.device:
+        Link(request.device)
+        robot = robot.on_device(request.device)
     references = {INCUMBENT: request.policy}
     if request.stage in ("shadow", "canary"):
         references = {INCUMBENT: str(request.incumbent), CANDIDATE: request.policy}
@@ -89,7 +105,9 @@ def _with_defaults(request: Request) -> Request:
     clock = request.clock or ("wall" if plant == EXTERNAL or request.stage == "hil" else "lockstep")
     incumbent = request.incumbent or (EXTERNAL if compares and plant == EXTERNAL else None)
     namespace = checked_namespace(request.namespace)
-    return replace(request, plant=plant, clock=clock, incumbent=incumbent, namespace=namespace)
+    # A robot's turns are drawn afresh for each run, or the coin would be no coin.
+    seed = request.seed if request.seed is not None else secrets.randbelow(2**31) if plant == EXTERNAL else 0
+    return replace(request, seed=seed, plant=plant, clock=clock, incumbent=incumbent, namespace=namespace)
 
 
 def _check_options(request: Request) -> None:
@@ -115,6 +133,10 @@ def _check_options(request: Request) -> None:
             "--side splits the hil stage with a Gazebo plant over two computers. Leave it out.",
         ),
         (
+            request.device and not external and (stage != "hil" or request.side != "both"),
+            "--device is a controller board for the hil stage on one computer, or needs --plant external.",
+        ),
+        (
             request.side != "both" and request.domain is None,
             "HIL on two computers needs a ROS domain that no robot uses. Give both sides the same --domain.",
         ),
@@ -130,13 +152,16 @@ def _check_options(request: Request) -> None:
     for refused, why in refusals:
         if refused:
             raise InputError(why)
-    for name in ("scenario", "world", "set"):
+    for name in ("scenario", "world", "set", "perturbations"):
         if external and getattr(request, name):
             raise InputError(f"{flag(name)} changes a simulation. Add --plant gazebo, or leave it out.")
 
 
 def _scenario(request: Request, robot: Robot) -> Scenario:
-    scenario = with_settings(scenario_for(robot, request.scenario), request.set)
+    scenario = scenario_for(robot, request.scenario)
+    if request.perturbations:
+        scenario = with_perturbations(scenario, request.perturbations)
+    scenario = with_settings(scenario, request.set)
     duration = scenario.duration or 0.0
     if request.stage == "canary" and not request.duration:
         canary = robot.settings.canary
@@ -149,7 +174,7 @@ def _scenario(request: Request, robot: Robot) -> Scenario:
         if not Path(request.world).is_file():
             raise InputError(f"--world {request.world} is no file. Name an SDF world.")
         scenario = msgspec.structs.replace(scenario, world=str(Path(request.world).absolute()))
-    if request.stage != "hil":
+    if request.stage != "hil" or request.device:
         return scenario
     link = msgspec.structs.asdict(robot.settings.simulation.link)
     given = scenario.perturbations

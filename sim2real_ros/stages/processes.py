@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -54,23 +55,23 @@ def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess
         words += ["-r", f"__ns:={plan.request.namespace}"]
     for path in workspace.parameter_files:
         words += ["--params-file", str(path)]
-    # In a session of its own a node misses the terminal's Ctrl-C, so the nodes end in our order.
+    # In a group of its own a node misses the terminal's Ctrl-C, so the nodes end in our order.
     return subprocess.Popen(
         [*words, "--disable-external-lib-logs"],
         env=workspace.environment,
         stdin=subprocess.DEVNULL,
-        start_new_session=True,
+        process_group=0,
         preexec_fn=_tied_to_this_process(),  # noqa: PLW1509 - two system calls, which take no lock
     )
 
 
-def _end(processes: dict[str, subprocess.Popen[bytes]]) -> None:
-    limit = time.monotonic() + _GRACE
+def _end(processes: dict[str, subprocess.Popen[bytes]], stopping: float) -> None:
+    limit = time.monotonic() + 2 * stopping + _GRACE
     # The supervisor first: the robot is stopped by order, not because its policy went silent.
     for name in sorted(processes, key=lambda each: each != "canary_supervisor"):
         processes[name].send_signal(signal.SIGTERM)
         if name == "canary_supervisor":
-            _wait(processes[name], time.monotonic() + 1)
+            _wait(processes[name], time.monotonic() + stopping + 1)
     for process in processes.values():
         if not _wait(process, limit):
             process.kill()
@@ -85,20 +86,32 @@ def _wait(process: subprocess.Popen[bytes], until: float) -> bool:
     return True
 
 
-def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], int | None]:
-    """Each node's exit status, and the signal that ended the stage, if one did."""
+def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], Counter[str], int | None]:
+    """Each node's exit status and number of restarts, and the signal that ended the stage, if one did."""
     if importlib.util.find_spec("rclpy") is None:
         raise InputError("rclpy was not found. Source ROS 2 first, or use ./run.")
     processes: dict[str, subprocess.Popen[bytes]] = {}
+    restarts: Counter[str] = Counter()
+
+    def keeps_going(node: graph.NodeSpec) -> bool:
+        if (status := processes[node.name].poll()) is None:
+            return True
+        if graph.is_restarted(plan, status, restarts[node.name]):
+            restarts[node.name] += 1
+            processes[node.name] = _start(plan, workspace, node)
+            return True
+        return not graph.ends_stage(plan, node.name, status)
+
     with _signals_noted() as signals:
         try:
             for node in workspace.nodes:
                 processes[node.name] = _start(plan, workspace, node)
-            while not signals and not any(
-                process.poll() is not None and graph.ends_stage(plan, name, process.returncode)
-                for name, process in processes.items()
-            ):
-                time.sleep(0.05)
+            while not signals and all(map(keeps_going, workspace.nodes)):
+                time.sleep(0.1)
         finally:
-            _end(processes)
-    return {name: process.returncode for name, process in processes.items()}, next(iter(signals), None)
+            _end(processes, plan.robot.longest_stop)
+    return (
+        {name: process.returncode for name, process in processes.items()},
+        restarts,
+        next(iter(signals), None),
+    )

@@ -28,7 +28,9 @@ class Request:
     transport: str = "topics"
     scenario: str | None = None
     world: str | None = None
-    seed: int = 0
+    seed: int | None = None
+    perturbations: Path | None = None
+    device: str | None = None
     duration: float | None = None
     command: str | None = None
     set: Sequence[str] = ()
@@ -108,12 +110,16 @@ OPTIONS = {
     ),
     "scenario": Option("S", "a scenario file or shipped name (default: the robot file's)"),
     "world": Option("SDF", "a world in place of the scenario's"),
-    "seed": Option("N", "seeds the start state, noise, pushes and delays (default: 0)", _whole(2**31 - 1)),
+    "seed": Option(
+        "N", "seeds the simulation (default: 0) and the order of a canary's turns", _whole(2**31 - 1)
+    ),
     "duration": Option("SECONDS", "default: the scenario's, or until Ctrl-C on an external plant", _seconds),
     "command": Option("VX,VY,WZ", "fixes what the operator asks for"),
     "set": Option(
         "NAME=VALUE", "fixes a perturbation in SI units, such as actuator_delay=0.04", _assignments
     ),
+    "perturbations": Option("YAML", "a file of perturbations, such as the one that a HIL run writes", _path),
+    "device": Option("URL", "a controller board for hil, or with --plant external an actuator or a robot"),
     "bench": Option(
         "", "let an unapproved policy command an external plant; the result cannot promote", _truth
     ),

@@ -44,7 +44,7 @@ def provenance_of(plan: Plan) -> dict[str, Any]:
         "clock": request.clock,
         "transport": request.transport,
         "rate": SECOND / plan.period,
-        "seed": request.seed if plan.simulated else None,
+        "seed": request.seed,
         "scenario": msgspec.to_builtins(plan.scenario),
         "bench": request.bench,
     }
@@ -72,18 +72,23 @@ def _authority(evidence: Evidence) -> list[dict[str, Any]]:
 def _shadow(evidence: Evidence) -> dict[str, Any] | None:
     if not (comparator := evidence.comparator):
         return None
-    worst = [
-        {"time": evidence.seconds(moment["stamp"])} | {key: moment[key] for key in moment if key != "stamp"}
-        for moment in comparator["worst"]
-    ]
-    return {"joints": comparator["joints"], "worst": worst}
+    worst = [{"time": evidence.seconds(moment["stamp"])} | moment for moment in comparator["worst"]]
+    return {
+        key: value for key, value in comparator.items() if key not in ("series", "dropped", "miswiring")
+    } | {"worst": worst}
+
+
+def _peaks(evidence: Evidence) -> dict[str, float]:
+    """What `sim2real calibrate` reads."""
+    rate = evidence.supervisor.get("peak_command_rate")
+    return dict(evidence.motion.get("peaks", {})) | ({"command_rate": rate} if rate else {})
 
 
 def _limits(evidence: Evidence) -> dict[str, float | None]:
     settings = evidence.robot.settings
     return {
         "fall_tilt": settings.fall.tilt,
-        "envelope_tilt": settings.envelope.tilt if evidence.stage == "canary" else None,
+        "envelope_tilt": evidence.robot.envelope.get("tilt") if evidence.stage == "canary" else None,
         "deadline": evidence.robot.deadline(evidence.period) / SECOND,
     }
 
@@ -93,6 +98,7 @@ def result_of(evidence: Evidence, provenance: dict[str, Any]) -> dict[str, Any]:
     verdict, reasons = verdict_of(checks)
     plant, monitor = evidence.plant, evidence.monitor
     repeatable = evidence.lockstep and plant.get("finished") and not evidence.dropped and not evidence.flaws
+    device = {key: evidence.device[key] for key in ("link", "emulated") if evidence.device}
     series = {
         "motion": evidence.motion.get("series"),
         "latency": None if evidence.lockstep else monitor.get("loop", {}).get("series"),
@@ -109,9 +115,11 @@ def result_of(evidence: Evidence, provenance: dict[str, Any]) -> dict[str, Any]:
         "metrics": figures.values,
         "unmeasured": figures.unmeasured,
         "events": evidence.events(),
-        "provenance": provenance | {"simulator": plant.get("simulator")},
+        "provenance": provenance | {"simulator": plant.get("simulator"), "device": device or None},
         "trace_sha256": plant["trace_sha256"] if repeatable else None,
         "authority": _authority(evidence),
+        "canary": evidence.supervisor.get("canary"),
+        "peaks": _peaks(evidence),
         "shadow": _shadow(evidence),
         "topics": {} if evidence.lockstep else monitor.get("topics", {}),
         "limits": _limits(evidence),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.sim.episode import play
+from sim2real_ros.stages import graph
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.processes import run_nodes
@@ -28,6 +29,8 @@ def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
     if not plan.simulated and plan.supervised:
         namespace = f" --namespace {plan.request.namespace}" if plan.request.namespace else ""
         lines.append(f"Nothing moves until: sim2real arm{namespace}")
+    if plan.stage == "shadow" and not plan.simulated and graph.checkpoint_file(plan).exists():
+        lines.append(f"Going on from {graph.checkpoint_file(plan)}. Delete it to start afresh.")
     if not plan.simulated and not plan.request.duration:
         lines.append("Ctrl-C ends the run and gives the verdict.")
     return lines
@@ -37,18 +40,18 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
     provenance = provenance_of(plan)
     if plan.request.transport == "direct" and plan.scenario:
         clear_output(plan)
-        nodes = DirectNodes(plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.request.seed)
-        return Outcome(
-            conclude(plan, provenance, play(plan.robot, plan.scenario, plan.request.seed, nodes), [])
+        nodes = DirectNodes(
+            plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed
         )
+        return Outcome(conclude(plan, provenance, play(plan.robot, plan.scenario, plan.seed, nodes), []))
     workspace = Workspace(plan)
     try:
         for line in opening_lines(plan, workspace):
             say(line)
-        statuses, ending = run_nodes(plan, workspace)
+        statuses, restarts, ending = run_nodes(plan, workspace)
     finally:
         workspace.close()
-    records, flaws = collect_records(plan, statuses)
+    records, flaws = collect_records(plan, statuses, restarts)
     interruption = ending if plan.simulated else None
     if plan.request.side == "bench":
         return Outcome(None, interruption)

@@ -13,7 +13,7 @@ from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.user_parameters import check_user_parameters
 
-RESULT, REPORT = "result.json", "report.html"
+RESULT, REPORT, PERTURBATIONS = "result.json", "report.html", "perturbations.yaml"
 # Idle worker threads that spin would take the cores from the control loop.
 _QUIET_LIBRARIES = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 

@@ -77,7 +77,9 @@ class Canary:
     def remember(self, proposed: Command | None) -> None:
         self._proposed = proposed
 
-    def advance(self, state: RobotState, source: str, incumbent: Command | None, elapsed: int) -> Event | None:
+    def advance(
+        self, state: RobotState, source: str, incumbent: Command | None, elapsed: int
+    ) -> Event | None:
         """After a tick in which the schedule ran, and `source` had authority."""
         if self.schedule.scored() and source == self.schedule.turn():
             self.judge.score(source, state)
@@ -91,7 +93,9 @@ class Canary:
         """Counted over the candidate's own time, across turns."""
         if (rule := self._settings.progress) is None:
             return None
-        asked = math.hypot(*(incumbent[:2] if self._on_base and incumbent is not None else state.operator[:2]))
+        asked = math.hypot(
+            *(incumbent[:2] if self._on_base and incumbent is not None else state.operator[:2])
+        )
         if asked < _ASKED_TO_MOVE:
             return None
         expected = rule.share * min(asked, self._settings.canary.speed_cap or math.inf)

@@ -32,7 +32,7 @@ class DriverProbe:
         self._during: list[Array] = []
         self.finished = False
         self._measured: float | None = None
-        self._note = "the run ended first"
+        self._finding, self._note = "unknown", "the run ended first"
         self.fault: Event | None = None
         if self._on_base:
             self._probe[0] = min(0.1, robot.highest[0])
@@ -41,6 +41,7 @@ class DriverProbe:
         elif VELOCITY in carried_rows(robot):
             self._probe[VELOCITY, -1] = _STRENGTH * min(robot.highest[VELOCITY, -1], 4.0)
         else:
+            self._finding = "harmless"
             self.finished, self._note = True, "it takes only positions, and holding one is a stop"
 
     def _signs(self, state: RobotState) -> Array:
@@ -70,8 +71,13 @@ class DriverProbe:
         elif ((during[-1] - signs) / np.where(clear, rise, 1.0))[clear.argmax()] > 0.5:
             self.finished, self._measured, self._note = True, silence / SECOND, ""
         elif silence > 1.5 * self._declared + _ALLOWANCE:
-            self.finished, self._note = True, "it held its last command"
+            self.finished, self._finding, self._note = True, "held", "it held its last command"
             self.fault = Event("driver_holds_command", "seconds", silence / SECOND, self._declared / SECOND)
 
     def record(self) -> dict[str, Any]:
-        return {"measured": self._measured, "declared": self._declared / SECOND, "note": self._note}
+        return {
+            "measured": self._measured,
+            "declared": self._declared / SECOND,
+            "finding": self._finding,
+            "note": self._note,
+        }

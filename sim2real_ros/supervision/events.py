@@ -44,7 +44,14 @@ RESPONSES = {
 }
 # These skip the stop sequence: moving on would do harm, or the robot does not obey.
 SUDDEN_STOPS = frozenset(
-    ("emergency_stop", "fallen", "start_pose_not_reached", "handover_failed", "driver_lost_control", "driver_holds_command")
+    (
+        "emergency_stop",
+        "fallen",
+        "start_pose_not_reached",
+        "handover_failed",
+        "driver_lost_control",
+        "driver_holds_command",
+    )
 )
 
 

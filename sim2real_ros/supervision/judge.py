@@ -56,11 +56,15 @@ class Judge:
             if math.isfinite(sum(costs)):
                 test.add(*costs)
         self._begin_block()
-        # Any one cost can roll back, so they share the error rate. Advancing needs all, so there they need not.
+        # Any one cost can roll back, so they share the error rate. Advancing needs all, so there they need
+        # not.
         needed = len(self._tests) / self._level
         for compared, test in zip(self._costs, self._tests, strict=True):
             if test.worse.value >= needed and test.within_margin.value < 1 / self._level:
-                detail = f"{compared.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} blocks; evidence"
+                detail = (
+                    f"{compared.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
+                    "blocks; evidence"
+                )
                 return Event("worse_than_incumbent", detail, test.worse.value, needed)
         return None
 

@@ -23,7 +23,9 @@ class Oversight:
         return "emergency_stop" in self.conditions
 
     def bar_to_arming(self) -> Event | None:
-        return next((each for name, each in self.conditions.items() if RESPONSES.get(name) is Response.STOP), None)
+        return next(
+            (each for name, each in self.conditions.items() if RESPONSES.get(name) is Response.STOP), None
+        )
 
     def heed(self, conditions: Mapping[str, Event], stamp: int) -> None:
         new = [event for name, event in conditions.items() if name not in self.conditions]
@@ -45,7 +47,9 @@ class Oversight:
             return
         if event.trigger == "intervention":
             if self.interventions[driver] > self._allowed:
-                self._authority.apply(event._replace(value=self.interventions[driver], limit=self._allowed), stamp)
+                self._authority.apply(
+                    event._replace(value=self.interventions[driver], limit=self._allowed), stamp
+                )
         elif RESPONSES[event.trigger] is Response.STOP:
             self._authority.apply(Event("stopped_under_candidate", event.trigger), stamp)
         else:

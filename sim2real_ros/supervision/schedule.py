@@ -33,7 +33,10 @@ class Schedule:
     def _toss(self) -> None:
         share = self._steps[self._step].share
         self._slot = round(min(share, 1 - share) * self._block)
-        self._order = (*self._random.sample((CANDIDATE, INCUMBENT), 2), CANDIDATE if share > 0.5 else INCUMBENT)
+        self._order = (
+            *self._random.sample((CANDIDATE, INCUMBENT), 2),
+            CANDIDATE if share > 0.5 else INCUMBENT,
+        )
 
     def turn(self) -> str:
         if self._in_block < 0:
@@ -42,7 +45,9 @@ class Schedule:
 
     def scored(self) -> bool:
         """The start of a slot is left out: it shows the policy before, and the switch."""
-        return 0 <= self._in_block < 2 * self._slot and self._in_block % self._slot >= min(self._settle, self._slot // 2)
+        return 0 <= self._in_block < 2 * self._slot and self._in_block % self._slot >= min(
+            self._settle, self._slot // 2
+        )
 
     def advance(self, elapsed: int) -> bool:
         """Whether a block has ended."""

@@ -31,18 +31,30 @@ class Site:
     def conditions(self, now: int) -> dict[str, Event]:
         """Each keeps the candidate from driving. Some do more: see the table of events."""
         limits, found = self._limits, []
-        if "emergency_stop" in self.topics and (pressed := self._highest("emergency_stop", now, limits.heartbeat_timeout)):
-            found.append(Event("emergency_stop", "its heartbeat is lost" if math.isnan(pressed) else "pressed"))
+        if "emergency_stop" in self.topics and (
+            pressed := self._highest("emergency_stop", now, limits.heartbeat_timeout)
+        ):
+            found.append(
+                Event("emergency_stop", "its heartbeat is lost" if math.isnan(pressed) else "pressed")
+            )
         if "permit" in self.topics and self._highest("permit", now, limits.heartbeat_timeout) != 1:
             found.append(Event("no_permit"))
-        found += [Event(name) for name in ("intervention", "protective_stop") if self._highest(name, now) == 1]
-        heat, charge = (self._highest(name, now, limits.reading_timeout) for name in ("temperature", "battery"))
+        found += [
+            Event(name) for name in ("intervention", "protective_stop") if self._highest(name, now) == 1
+        ]
+        heat, charge = (
+            self._highest(name, now, limits.reading_timeout) for name in ("temperature", "battery")
+        )
         if limits.temperature and not heat <= limits.temperature:
-            found.append(Event("motor_hot", "no reading" if math.isnan(heat) else "°C", heat, limits.temperature))
+            found.append(
+                Event("motor_hot", "no reading" if math.isnan(heat) else "°C", heat, limits.temperature)
+            )
         if limits.stop_temperature and heat > limits.stop_temperature:
             found.append(Event("motor_overheated", "°C", heat, limits.stop_temperature))
         if limits.battery and not charge >= limits.battery:
-            found.append(Event("battery_low", "no reading" if math.isnan(charge) else "", charge, limits.battery))
+            found.append(
+                Event("battery_low", "no reading" if math.isnan(charge) else "", charge, limits.battery)
+            )
         if limits.stop_battery and charge < limits.stop_battery:
             found.append(Event("battery_empty", "", charge, limits.stop_battery))
         return {event.trigger: event for event in found}

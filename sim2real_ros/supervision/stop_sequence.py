@@ -20,7 +20,9 @@ class StopSequence:
         deceleration = robot.settings.safe_command.deceleration
         if robot.takes_twist and deceleration and not at_once:
             # All axes end together, so that the base brakes along its path.
-            self._duration = nanoseconds(max(np.hypot(*self._last[:2]) / deceleration[0], abs(self._last[2]) / deceleration[1]))
+            self._duration = nanoseconds(
+                max(np.hypot(*self._last[:2]) / deceleration[0], abs(self._last[2]) / deceleration[1])
+            )
         self._elapsed = 0
 
     @property

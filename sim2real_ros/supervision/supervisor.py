@@ -11,7 +11,16 @@ import numpy as np
 
 from sim2real_ros.metrics.motion import fall_in
 from sim2real_ros.metrics.quantities import PeakCommandRate
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, START, STOP, Applied, Command, Proposal
+from sim2real_ros.robot.commands import (
+    CANDIDATE,
+    INCUMBENT,
+    OPERATOR,
+    START,
+    STOP,
+    Applied,
+    Command,
+    Proposal,
+)
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import Fall
 from sim2real_ros.robot.state import RobotState
@@ -51,7 +60,10 @@ class Supervisor:
         self.sensors |= set() if robot.takes_twist else {"joint_states"}
         self.sensors |= {"operator"} if robot.takes_twist and robot.topic("intervention") else set()
         timing = robot.settings.timing
-        self._allowed_misses = {CANDIDATE: timing.missed_deadlines, INCUMBENT: timing.incumbent_missed_deadlines}
+        self._allowed_misses = {
+            CANDIDATE: timing.missed_deadlines,
+            INCUMBENT: timing.incumbent_missed_deadlines,
+        }
         self._misses = {CANDIDATE: 0, INCUMBENT: 0}
         self._joined: set[str] = set()
         self._notes: dict[str, str] = {}
@@ -102,7 +114,7 @@ class Supervisor:
         self._answered = True
         self.authority.hold(STOP, stamp, elapsed)
         if not self.authority.ever_armed:
-            return Applied(stamp, None, STOP)
+            return Applied(stamp, None, STOP, self.canary is None)
         at_once = (self.authority.stop or {}).get("trigger") in SUDDEN_STOPS or self.oversight.emergency
         if self._stopping is None or (at_once and self.stopping):
             self._stopping = StopSequence(self._robot, self._position, self._last_sent, at_once)
@@ -186,7 +198,9 @@ class Supervisor:
         applied = self._decide(final=True)
         source = self.authority.source
         if self.canary is None:
-            self._command_rates.add(self._offers.get(INCUMBENT) if source == INCUMBENT else None, self._elapsed)
+            self._command_rates.add(
+                self._offers.get(INCUMBENT) if source == INCUMBENT else None, self._elapsed
+            )
             return applied
         self.canary.remember(self._offers.get(CANDIDATE))
         running = self._scheduled and self.authority.phase == DRIVING and not self.authority.rollback
@@ -216,7 +230,7 @@ class Supervisor:
         if self.authority.source != INCUMBENT:
             return None
         self._last_sent = command
-        return Applied(stamp, command, INCUMBENT)
+        return Applied(stamp, command, INCUMBENT, self._decided)
 
     def _accept(self, role: str, command: Command) -> bool:
         fault = fault_in(command, self._robot, role)
@@ -245,7 +259,9 @@ class Supervisor:
         if self.authority.phase != DRIVING:
             return self.stopped_output(self.stamp, self._elapsed)
         if self._robot.takes_twist and "intervention" in self.oversight.conditions:
-            return self._answer(np.nan_to_num(self._state.operator).clip(self._robot.lowest, self._robot.highest), OPERATOR)
+            return self._answer(
+                np.nan_to_num(self._state.operator).clip(self._robot.lowest, self._robot.highest), OPERATOR
+            )
         if self.canary and self._weight and not (self.authority.rollback or self.oversight.conditions):
             if not (final or (self.complete() if self._weight < 1 else CANDIDATE in self._offers)):
                 return None
@@ -271,8 +287,11 @@ class Supervisor:
         self._answered = True
         self._last_sent = self._last_sent if command is None else command
         self.authority.hold(source, self.stamp, self._elapsed)
-        decided = self.canary is None or self.canary.schedule.completed or self.authority.rollback is not None
-        return Applied(self.stamp, command, source, decided)
+        return Applied(self.stamp, command, source, self._decided)
+
+    @property
+    def _decided(self) -> bool:
+        return self.canary is None or self.canary.schedule.completed or self.authority.rollback is not None
 
     def status(self) -> dict[str, Any]:
         authority = self.authority
@@ -288,8 +307,12 @@ class Supervisor:
 
     def record(self) -> dict[str, Any]:
         probe = self._start_up.probe
-        return self.status() | self.authority.record() | {
-            "joined": sorted(self._joined),
-            "driver_timeout": probe.record() if probe else None,
-            "peak_command_rate": self._command_rates.peak,
-        }
+        return (
+            self.status()
+            | self.authority.record()
+            | {
+                "joined": sorted(self._joined),
+                "driver_timeout": probe.record() if probe else None,
+                "peak_command_rate": self._command_rates.peak,
+            }
+        )

@@ -1,0 +1,42 @@
+"""What a HIL run must show of its device and its driver."""
+
+from collections.abc import Iterator
+
+from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
+
+
+def _timeout(probe: Record) -> Check:
+    declared = f"`command.timeout` is {probe['declared']:g}"
+    if probe["measured"] is not None:
+        return Check(
+            "driver", PASS, f"The driver let go {probe['measured']:.2f} s after its last command; {declared}."
+        )
+    outcome = {"held": FAIL, "harmless": PASS}.get(probe["finding"], INCONCLUSIVE)
+    return Check("driver", outcome, f"The driver's time-out was not seen: {probe['note']}; {declared}.")
+
+
+def _device(device: Record, budget: float) -> Iterator[Check]:
+    kind = "emulated" if device["emulated"] else "real"
+    if not device["received"]:
+        why = (
+            "it speaks another version of the frame"
+            if device["other_version"]
+            else device["error"] or "check the link"
+        )
+        yield Check("device", INCONCLUSIVE, f"No frame came from {device['link']}: {why}.")
+        return
+    text = (
+        f"The {kind} device on {device['link']} lost {device['loss']:.1%} of its frames; "
+        f"the budget is {budget:.1%}."
+    )
+    yield Check("device", PASS if device["loss"] <= budget else FAIL, text)
+    if device["throttled"]:
+        yield Check("device", INCONCLUSIVE, "The device was throttled, so its timing is not its usual one.")
+
+
+def bench_checks(evidence: Evidence) -> Iterator[Check]:
+    if probe := evidence.supervisor.get("driver_timeout"):
+        yield _timeout(probe)
+    if evidence.device:
+        yield from _device(evidence.device, evidence.robot.settings.budgets.loss)

@@ -1,0 +1,32 @@
+"""Reads the result.json of earlier runs."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import read_text
+from sim2real_ros.stages.result import RESULT_FORMAT
+from sim2real_ros.stages.workspace import RESULT
+
+_LARGEST = 64 * 2**20
+
+
+def read_results(places: list[Path]) -> dict[Path, dict[str, Any]]:
+    """Each place is a run's folder or its result.json. A run that is named twice counts once."""
+    results: dict[Path, dict[str, Any]] = {}
+    for place in places:
+        path = place / RESULT if place.is_dir() else place
+        try:
+            result = json.loads(read_text(path, _LARGEST))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not JSON ({error}). Give the result.json of a run.") from error
+        if not (isinstance(result, dict) and {"stage", "provenance", "metrics", "peaks"} <= result.keys()):
+            raise InputError(f"{path} is not the result of a stage. Give the result.json of `sim2real run`.")
+        if result.get("format") != RESULT_FORMAT:
+            raise InputError(
+                f"{path} has `format: {result.get('format')}`, which is newer than this release. Upgrade it."
+            )
+        if result not in results.values():
+            results[path] = result
+    return results
