@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     robot, results = load_robot(arguments.robot), read_results(arguments.runs)
     first = next(iter(results.values()))
     period = nanoseconds(1 / first["provenance"]["rate"])
-    comparator, checks, origins = Comparator(robot, period), [], {}
+    comparator, checks = Comparator(robot, period), []
+    origins: dict[str, Path] = {}
     for path, result in results.items():
         if not result["shadow"] or _subject(result) != _subject(first) or _subject(result)[0] != robot.name:
             raise InputError(f"{path} is no shadow run of the same policies on {robot.name}. Leave it out.")

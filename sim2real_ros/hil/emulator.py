@@ -55,7 +55,7 @@ class ControllerEmulator(_Device):
 
 
 class ActuatorEmulator(_Device):
-    """The robot's motors on a test stand, or a base that reaches any speed at once: commands in, states out."""
+    """Motors on a test stand, or a base that reaches any speed at once: commands in, states out."""
 
     def __init__(self, channel: Channel, robot: Robot, holds_commands: bool = False) -> None:
         super().__init__(channel, robot)

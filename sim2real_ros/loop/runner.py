@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,20 @@ from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.histogram import Histogram
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.term_types import Unobservable
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP, Applied, Command, Proposal
+from sim2real_ros.robot.commands import (
+    CANDIDATE,
+    INCUMBENT,
+    ON_TRIAL,
+    ROLLED_BACK,
+    START,
+    STOP,
+    Applied,
+    Command,
+    Proposal,
+)
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import SECOND
 
 
 class Runner:
@@ -31,6 +44,11 @@ class Runner:
         self._stride = max(1, round(policy.period / period))
         self._ticks = 0
         self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
+        self._recovery, self._recovering, self._trial = (
+            round(robot.settings.handover.recovery * SECOND / period),
+            0,
+            "",
+        )
         self._standby = robot.settings.handover.standby
         self._command: Command | None = None
         self._waiting_to_start = False
@@ -40,6 +58,9 @@ class Runner:
 
     def hear(self, applied: Applied) -> None:
         self._waiting_to_start = applied.source in (START, STOP)
+        if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._other == CANDIDATE:
+            self._recovering = 2 * self._recovery
+        self._trial = applied.canary
         if applied.source != self._other or self._standby == "own":
             return
         if self._standby == "reset":
@@ -53,6 +74,16 @@ class Runner:
         self.policy.reset()
         self._ticks = 0
 
+    def _state(self, now: int) -> RobotState:
+        """A robot that the candidate has unsettled is easier to catch standing than at speed."""
+        state = self.hub.current(now)
+        if not self._recovering:
+            return state
+        share = max(0.0, 1 - self._recovering / self._recovery)
+        return replace(
+            state, operator=(share * state.operator[0], share * state.operator[1], share * state.operator[2])
+        )
+
     def tick(self, stamp: int, now: int) -> Proposal:
         began = time.perf_counter_ns()
         # Until a policy drives, every tick may be its first, so it starts as it did in training.
@@ -63,10 +94,11 @@ class Runner:
             self._reset()
         elif self._ticks % self._stride == 0:
             try:
-                self._command = self.policy.act(self.hub.current(now))
+                self._command = self.policy.act(self._state(now))
             except Unobservable as error:
                 note = str(error)
         self.last_note = note or ""
+        self._recovering = max(0, self._recovering - 1)
         if note:
             self.abstentions += 1
             return Proposal(stamp, None, note)

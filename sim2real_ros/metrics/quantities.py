@@ -52,7 +52,7 @@ COSTS: dict[str, tuple[tuple[str, ...], Measure, float]] = {
 
 
 def command_rate(command: Command, before: Command, seconds: float) -> float:
-    """How fast a policy's commands change: as torque, which does not depend on its gains, or as a base's speed."""
+    """How fast commands change: as torque, which is alike under any gains, or as a base's speed."""
     change = command - before
     if command.ndim == 2:
         change = command[KP] * change[POSITION] + command[KD] * change[VELOCITY] + change[EFFORT]

@@ -1,6 +1,6 @@
 """Whether one policy is worse than another, by a test that may be read after every block.
 
-In each block a coin decides which policy drives the first of two equal slots. If the two are equal, the log of
+In each block a coin decides which policy drives the first of two slots. If the two are equal, the log of
 the ratio of their costs is then symmetric about 0 whatever came before, however the costs drift or correlate.
 So a bet on any odd, bounded function of it is fair, the wealth is a martingale, and by Ville's inequality it
 ever reaches 1/level with probability at most `level`. The same holds at the margin, with the ratio shifted.

@@ -17,7 +17,6 @@ ALARM_TOPIC = "latency_monitor/alarm"
 TICK_DONE_TOPIC = "plant/tick_done"
 HEARTBEAT_TOPIC = "canary_supervisor/heartbeat"
 SUPERVISOR = "canary_supervisor"
-_ON_TRIAL = " (canary)"
 
 
 def hear_proposals(
@@ -48,15 +47,13 @@ def hear_applied(
 
     def handle(data: bytes, arrival: int) -> None:
         stamp, command, label = read(data)
-        handler(
-            Applied(stamp, command, label.removesuffix(_ON_TRIAL), not label.endswith(_ON_TRIAL)), arrival
-        )
+        handler(Applied(stamp, command, *label.split(" ", 1)), arrival)
 
     owner.loop.listen(JointState, APPLIED_TOPIC, handle, owner.qos, wakes)
 
 
 def label_of(applied: Applied) -> str:
-    return applied.source if applied.decided else applied.source + _ON_TRIAL
+    return f"{applied.source} {applied.canary}" if applied.canary else applied.source
 
 
 def tick_acknowledger(owner: StageNode) -> Callable[[int], None]:

@@ -96,7 +96,7 @@ class PlantNode(StageNode):
     def _hear_commands(self, real_time: RealTimePlant) -> None:
         topic, read = self._robot.settings.topics.command, self._codec.read
         hear_applied(
-            self, self._robot, lambda each, _: setattr(self._plant, "decided", each.decided), wakes=False
+            self, self._robot, lambda each, _: setattr(self._plant, "canary", each.canary), wakes=False
         )
         if self.settings["arms"]:
             self.loop.listen(
@@ -157,7 +157,7 @@ class PlantNode(StageNode):
                 return
             command = None if answer.command is None else self._commands.popleft()
             if self._stamp > self.period:
-                plant.decided = answer.decided
+                plant.canary = answer.canary
                 if plant.finished():
                     self.done = True
                     return

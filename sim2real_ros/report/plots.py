@@ -12,7 +12,14 @@ from matplotlib.figure import Figure
 
 Result = dict[str, Any]
 INK, BLUE, ORANGE, RED, GREY = "#1f2933", "#2563a8", "#e08a1e", "#c0392b", "#8a94a0"
-_SOURCES = {"policy": BLUE, "incumbent": BLUE, "candidate": ORANGE, "start": "#b8c4d0", "stop": "#4a4f57"}
+_SOURCES = {
+    "policy": BLUE,
+    "incumbent": BLUE,
+    "candidate": ORANGE,
+    "operator": "#1d7a46",
+    "start": "#b8c4d0",
+    "stop": "#4a4f57",
+}
 _MARKED = {"rollback": ORANGE, "stop": "#4a4f57", "fall": RED}
 _STYLE: Any = {
     "svg.fonttype": "none",

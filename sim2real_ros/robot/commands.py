@@ -20,6 +20,7 @@ Command = Array
 INCUMBENT, CANDIDATE = "incumbent", "candidate"
 # Who else an applied command can come from.
 OPERATOR, START, STOP = "operator", "start", "stop"
+ON_TRIAL, ROLLED_BACK = "canary", "rolled_back"
 
 
 class Proposal(NamedTuple):
@@ -36,8 +37,8 @@ class Applied(NamedTuple):
     stamp: int
     command: Command | None
     source: str
-    # No canary is under way any more, so a simulation need not go on for its sake.
-    decided: bool = False
+    # ON_TRIAL or ROLLED_BACK; empty if there is no canary, or it is through.
+    canary: str = ""
 
 
 def implied_effort(command: Command, position: Array, velocity: Array) -> Array:

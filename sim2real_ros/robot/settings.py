@@ -172,6 +172,13 @@ class Handover(Section, frozen=True, kw_only=True):
     blend: Annotated[
         NonNegative, doc("Seconds over which a planned switch fades. A rollback never does.")
     ] = 0.1
+    recovery: Annotated[
+        NonNegative,
+        doc(
+            "Seconds after a rollback in which the incumbent is asked to stand. "
+            "As many more bring the operator's order back."
+        ),
+    ] = 1.5
     standby: Annotated[
         Literal["own", "applied", "zero", "reset"],
         doc("A standby policy's last action: its own, the one applied, zero; or nothing remembered at all."),

@@ -17,7 +17,7 @@ def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
     plant.release()
     while True:
         stamp += plant.period
-        _, command, _, plant.decided = nodes.tick(stamp, plant.sense(stamp))
+        _, command, _, plant.canary = nodes.tick(stamp, plant.sense(stamp))
         if plant.finished():
             return None
         if command is not None:

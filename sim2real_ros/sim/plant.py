@@ -9,7 +9,7 @@ import numpy as np
 from sim2real_ros.metrics.histogram import Histogram
 from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.metrics.series import Series
-from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.commands import ON_TRIAL, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import Sample, TwistSample
@@ -48,7 +48,9 @@ class Plant:
         self._truth = self._engine.truth()
         self._ends_at = nanoseconds(scenario.duration or 0)
         self._overtime = nanoseconds(scenario.overtime)
-        self.released = self.decided = False
+        self.released = False
+        # As the supervisor last said.
+        self.canary = ""
         self.motion = Motion(robot.settings.fall, robot.settling)
         self._trace = hashlib.sha256()
         self._round_trip = Histogram()
@@ -71,7 +73,7 @@ class Plant:
         return self._steps * self.period // self._steps_per_tick
 
     def finished(self) -> bool:
-        overtime = 0 if self.decided or self.motion.falls else self._overtime
+        overtime = self._overtime if self.canary == ON_TRIAL and not self.motion.falls else 0
         return self.time >= self._ends_at + overtime or self._diverged
 
     def release(self) -> None:

@@ -57,7 +57,7 @@ class Canary:
         return lack_of_clearance(state.scan, self._settings.lidar, self._clearance, velocity)
 
     def too_fast(self, state: RobotState) -> bool:
-        """Joint targets cannot be slowed down, so such a candidate sits out while the operator asks for more."""
+        """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
         cap = self._settings.canary.speed_cap
         return bool(cap and not self._on_base and math.hypot(*state.operator[:2]) > cap)
 

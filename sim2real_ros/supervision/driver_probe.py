@@ -1,4 +1,4 @@
-"""Measures a driver's command time-out: a small command, then silence, and the sensors show when it lets go."""
+"""Measures a driver's command time-out: a small command, then silence until it lets go."""
 
 import math
 from typing import Any

@@ -8,8 +8,8 @@ from sim2real_ros.robot.commands import KD, KP, POSITION, VELOCITY, Command
 def blended(first: Command, second: Command, weight: float) -> Command:
     """In every state its torque is `weight` of the way from the first's to the second's.
 
-    For that, each target is weighted by its own gain. Blending targets and gains apart would add a torque that
-    neither policy asked for.
+    For that, each target is weighted by its own gain. Blending targets and gains apart would add a torque
+    that neither policy asked for.
     """
     mixed: Command = (1 - weight) * first + weight * second
     if mixed.ndim == 2:

@@ -18,7 +18,7 @@ def planned_seconds(canary: Canary) -> float:
 
 
 class Schedule:
-    """A block starts with two equal slots, which a coin gives to the two policies. The larger share has the rest."""
+    """A block starts with two equal slots, which a coin deals out. The larger share has the rest."""
 
     def __init__(self, canary: Canary, seed: int) -> None:
         self._steps = steps_of(canary)

@@ -10,7 +10,7 @@ SIGNALS = ("emergency_stop", "permit", "intervention", "protective_stop", "tempe
 
 
 class Site:
-    """`now` is steady time. Stamps play no part, so neither a clock nor a stored message keeps a signal alive."""
+    """`now` is steady time. Stamps play no part, so no clock can keep a signal alive."""
 
     def __init__(self, robot: Robot) -> None:
         self._limits = robot.settings.site

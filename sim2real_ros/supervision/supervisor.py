@@ -14,7 +14,9 @@ from sim2real_ros.metrics.quantities import PeakCommandRate
 from sim2real_ros.robot.commands import (
     CANDIDATE,
     INCUMBENT,
+    ON_TRIAL,
     OPERATOR,
+    ROLLED_BACK,
     START,
     STOP,
     Applied,
@@ -114,11 +116,11 @@ class Supervisor:
         self._answered = True
         self.authority.hold(STOP, stamp, elapsed)
         if not self.authority.ever_armed:
-            return Applied(stamp, None, STOP, self.canary is None)
+            return Applied(stamp, None, STOP, self._trial)
         at_once = (self.authority.stop or {}).get("trigger") in SUDDEN_STOPS or self.oversight.emergency
         if self._stopping is None or (at_once and self.stopping):
             self._stopping = StopSequence(self._robot, self._position, self._last_sent, at_once)
-        return Applied(stamp, self._stopping.advance(elapsed), STOP, decided=True)
+        return Applied(stamp, self._stopping.advance(elapsed), STOP)
 
     def _state_problem(self, state: RobotState, stale: str | None) -> Event | None:
         if stale:
@@ -230,7 +232,7 @@ class Supervisor:
         if self.authority.source != INCUMBENT:
             return None
         self._last_sent = command
-        return Applied(stamp, command, INCUMBENT, self._decided)
+        return Applied(stamp, command, INCUMBENT, self._trial)
 
     def _accept(self, role: str, command: Command) -> bool:
         fault = fault_in(command, self._robot, role)
@@ -287,11 +289,13 @@ class Supervisor:
         self._answered = True
         self._last_sent = self._last_sent if command is None else command
         self.authority.hold(source, self.stamp, self._elapsed)
-        return Applied(self.stamp, command, source, self._decided)
+        return Applied(self.stamp, command, source, self._trial)
 
     @property
-    def _decided(self) -> bool:
-        return self.canary is None or self.canary.schedule.completed or self.authority.rollback is not None
+    def _trial(self) -> str:
+        if self.canary is None:
+            return ""
+        return ROLLED_BACK if self.authority.rollback else "" if self.canary.schedule.completed else ON_TRIAL
 
     def status(self) -> dict[str, Any]:
         authority = self.authority
