@@ -44,6 +44,13 @@ class Comparison:
         self.blocks += 1
         self._total += difference
 
+    def advances(self, level: float) -> bool:
+        return self.within_margin.value >= 1 / level
+
+    def rolls_back(self, level: float, level_to_advance: float) -> bool:
+        """Being worse is no reason while it is also shown to be within the margin."""
+        return self.worse.value >= 1 / level and not self.advances(level_to_advance)
+
     @property
     def ratio(self) -> float | None:
         return math.exp(self._total / self.blocks) if self.blocks else None

@@ -182,7 +182,7 @@ class Handover(Section, frozen=True, kw_only=True):
     standby: Annotated[
         Literal["own", "applied", "zero", "reset"],
         doc("A standby policy's last action: its own, the one applied, zero; or nothing remembered at all."),
-    ] = "own"
+    ] = "applied"
 
 
 class Timing(Section, frozen=True, kw_only=True):

@@ -60,7 +60,7 @@ class Judge:
         # not.
         needed = len(self._tests) / self._level
         for compared, test in zip(self._costs, self._tests, strict=True):
-            if test.worse.value >= needed and test.within_margin.value < 1 / self._level:
+            if test.rolls_back(1 / needed, self._level):
                 detail = (
                     f"{compared.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
                     "blocks; evidence"
@@ -69,7 +69,7 @@ class Judge:
         return None
 
     def proven(self) -> bool:
-        return all(test.within_margin.value >= 1 / self._level for test in self._tests)
+        return all(test.advances(self._level) for test in self._tests)
 
     def record(self) -> list[dict[str, Any]]:
         return [

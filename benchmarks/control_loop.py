@@ -1,0 +1,208 @@
+"""Times sensor message to command message from outside, with the Go2 policy, for three set-ups in turn.
+
+    ./run exec python benchmarks/control_loop.py [latency] [deadlines] [memory] [--work DIR]
+
+latency    five interleaved rounds at 50 Hz: the plain node, our runner alone, and the canary
+deadlines  the plain node and the canary at 200 Hz, for a minute each
+memory     the canary at 200 Hz, for ten minutes
+
+It needs SIM2REAL_DATA and an idle computer. Each finished round is kept in DIR.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import yaml
+from sensor_msgs.msg import Imu, JointState
+from std_srvs.srv import Trigger
+
+from sim2real_ros.files.storage import write_json
+from sim2real_ros.nodes import cdr, qos
+from sim2real_ros.nodes.probe import Probe
+from sim2real_ros.robot.samples import ImuSample
+from sim2real_ros.stages.domain import PrivateDomain, on_localhost
+
+HERE = Path(__file__).resolve().parent
+GO2 = HERE.parent / "examples" / "go2"
+SET_UPS = ("plain", "runner", "canary")
+# Every check runs, but the made-up sensors do not follow the commands, so none may be near its limit.
+CANARY = {
+    "envelope": {"tilt": 0.3, "tilt_rate": 3, "joint_speed": 30, "command_rate": 1e9},
+    "limits": {"target_margin": 1000},
+    "canary": {"warmup": 0, "block": 0.2, "steps": [{"share": 1, "seconds": 9999}]},
+    # A miss is counted from outside. It must not end the measurement.
+    "timing": {"missed_deadlines": 1000, "incumbent_missed_deadlines": 1000, "sensor_timeout": 1},
+    "budgets": {"latency_p99": 1},
+}
+
+
+def read(name: str) -> dict[str, Any]:
+    return yaml.safe_load((GO2 / name).read_text(encoding="utf-8"))
+
+
+@contextmanager
+def running(set_up: str, rate: int) -> Iterator[subprocess.Popen[bytes]]:
+    with tempfile.TemporaryDirectory() as folder:
+        robot, old, new = (Path(folder, name) for name in ("robot.yaml", "himloco.yaml", "robot_lab.yaml"))
+        write_json(robot, read(robot.name) | CANARY)
+        for policy in (old, new):
+            write_json(policy, read(policy.name) | {"rate": rate})
+        words = {
+            "plain": [HERE / "plain_node.py", os.path.expandvars(read(new.name)["model"])],
+            "runner": [
+                "-m",
+                "sim2real_ros.nodes.policy_runner",
+                "--ros-args",
+                "-p",
+                f"robot:={robot}",
+                "-p",
+                f"policy:={new}",
+            ],
+            "canary": [
+                "-m",
+                "sim2real_ros.cli.main",
+                "run",
+                "canary",
+                "--bench",
+                f"--robot={robot}",
+                f"--policy={new}",
+                f"--incumbent={old}",
+                f"--out={folder}",
+            ],
+        }[set_up]
+        process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+
+class Robot(Probe):
+    """Publishes as a driver does, the IMU and then the joints, and notes when each answer is in its hands."""
+
+    def __init__(self, topic: str, rate: int) -> None:
+        super().__init__("")
+        self._period, self._due = 10**9 // rate, time.monotonic_ns()
+        self._imu = self.node.create_publisher(Imu, "imu", qos.BEST_EFFORT)
+        self._joints = self.node.create_publisher(JointState, "joint_states", qos.BEST_EFFORT)
+        self._write = cdr.JointStateWriter(list(read("robot.yaml")["joints"]))
+        self._random = np.random.default_rng(0)
+        self._sent: dict[int, int] = {}
+        self._answered: dict[int, int] = {}
+        self._clients = {
+            verb: self.node.create_client(Trigger, f"canary_supervisor/{verb}") for verb in ("arm", "status")
+        }
+        self.loop.listen(JointState, topic, self._on_answer, qos.BEST_EFFORT)
+
+    def _on_answer(self, data: bytes, _: int) -> None:
+        self._answered.setdefault(cdr.read_stamp(data), time.monotonic_ns())
+
+    def drive(self, seconds: float) -> np.ndarray:
+        """Each tick's latency in seconds; infinite if no answer came."""
+        self._sent.clear()
+        self._answered.clear()
+        for _ in range(round(seconds * 10**9 / self._period)):
+            stamp, noise = time.time_ns(), self._random.normal(0, 0.01, (3, 12))
+            imu = cdr.write_imu(ImuSample(stamp, (0, 0, 0, 1), tuple(noise[2, :3]), (0, 0, 9.81)))
+            joints = self._write(stamp, noise[0] + [0, 0.8, -1.5] * 4, noise[1], noise[2])
+            self._imu.publish(imu)
+            self._sent[stamp] = time.monotonic_ns()
+            self._joints.publish(joints)
+            self._due = max(self._due + self._period, time.monotonic_ns() + self._period // 2)
+            while (left := self._due - time.monotonic_ns()) > 0:
+                self.loop.turn(left)
+        return (
+            np.array([self._answered.get(stamp, np.inf) - sent for stamp, sent in self._sent.items()]) / 1e9
+        )
+
+    def ask(self, verb: str) -> dict[str, Any]:
+        while True:
+            future = self._clients[verb].call_async(Trigger.Request())
+            self.drive(0.3)
+            if future.done():
+                return json.loads(future.result().message)
+
+
+def megabytes(stage: subprocess.Popen[bytes]) -> dict[str, float]:
+    named = {
+        word[8:]: child
+        for child in psutil.Process(stage.pid).children()
+        for word in child.cmdline()
+        if word.startswith("__node:=")
+    }
+    return {name: child.memory_info().rss / 1e6 for name, child in named.items()}
+
+
+def measure(path: Path, set_up: str, rate: int, seconds: float, parts: int = 1) -> dict[str, Any]:
+    if not path.exists():
+        topic = "candidate/proposal" if set_up == "runner" else "robot_command"
+        with closing(Robot(topic, rate)) as robot, running(set_up, rate) as process:
+            while set_up == "canary" and robot.ask("arm")["authority"] != "candidate":
+                pass
+            while not np.isfinite(robot.drive(0.5)).any():
+                pass
+            robot.drive(3)
+            pieces = [(robot.drive(seconds / parts), megabytes(process)) for _ in range(parts)]
+            if set_up == "canary" and (status := robot.ask("status"))["authority"] != "candidate":
+                sys.exit(f"FAILED: the candidate was not driving: {status}")
+        latency = np.concatenate([piece for piece, _ in pieces])
+        p50, p99 = np.quantile(np.minimum(latency, 1.0), [0.5, 0.99])
+        missed = float((latency > 0.8 / rate).mean())
+        write_json(
+            path, {"p50": p50, "p99": p99, "missed": missed, "memory": [memory for _, memory in pieces]}
+        )
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["latency", "deadlines", "memory"])
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "sim2real-control-loop"))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=15, help="of each round")
+    arguments = parser.parse_args()
+    work, domain = arguments.work, PrivateDomain()
+    environment = on_localhost(os.environ, domain.number) | {
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    os.environ.clear()
+    os.environ.update(environment, ORT_DISABLE_TELEMETRY="1")
+    if "latency" in arguments.parts:
+        rounds = [
+            {name: measure(work / f"{name}-{n}.json", name, 50, arguments.seconds) for name in SET_UPS}
+            for n in range(arguments.rounds)
+        ]
+        for name in SET_UPS:
+            for key in ("p50", "p99"):
+                ratios = [each[name][key] / each["plain"][key] for each in rounds]
+                took = np.median([each[name][key] for each in rounds]) * 1e6
+                print(
+                    f"{name:7}{key} {took:6.0f} µs, "
+                    f"{np.median(ratios):.2f} x plain ({min(ratios):.2f} to {max(ratios):.2f})"
+                )
+    for name in ("plain", "canary") if "deadlines" in arguments.parts else ():
+        print(
+            f"{name:7}missed {measure(work / f'{name}-200.json', name, 200, 60)['missed']:.3%} of "
+            "deadlines at 200 Hz"
+        )
+    if "memory" in arguments.parts:
+        minutes = measure(work / "memory.json", "canary", 200, 600, parts=10)["memory"]
+        for node in minutes[0]:
+            print(f"{node:18} MB by the minute: {' '.join(f'{each[node]:.1f}' for each in minutes)}")
+
+
+if __name__ == "__main__":
+    main()
