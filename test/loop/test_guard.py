@@ -11,7 +11,7 @@ from support.samples import MS, PERIOD, imu, joints, targets
 
 class Bench:
     def __init__(self, folder):
-        robot = arm(folder, canary={"warmup": 0, "steps": [{"share": 1, "seconds": 100}]})
+        robot = arm(folder, canary={"warmup": 0, "block": 1e-9, "steps": [{"share": 1, "seconds": 100}]})
         self.now, self.sent = 10**9, []
         self.guard = Guard(robot, PERIOD, Supervisor(robot, PERIOD, True), self.sent.append, lambda: self.now)
         self.tick()

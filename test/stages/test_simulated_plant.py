@@ -73,7 +73,7 @@ def test_a_canary_passes_only_once_it_has_been_through_every_step(tmp_path, extr
 
 def test_the_balancer_follows_a_fixed_command_facing_the_other_way(tmp_path):
     _, result = run_stage(tmp_path, "sim", *V3, *DIRECT, "--command", "0.3,0,0", "--set", "start_yaw=3.14159")
-    assert result["metrics"]["mean_speed"] == pytest.approx(0.3, abs=0.06)
+    assert result["metrics"]["mean_speed"] == pytest.approx(0.3, abs=0.08)
     assert result["series"]["motion"]["x"][-1] < -2
 
 

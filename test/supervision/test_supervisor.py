@@ -12,7 +12,7 @@ from support.files import arm
 from support.samples import PERIOD, state, targets
 
 OLD, NEW = targets(0.1, 0.1), targets(0.2, 0.2, kp=30)
-ALWAYS = {"warmup": 0, "steps": [{"share": 1, "seconds": 100}]}
+ALWAYS = {"warmup": 0, "block": 1e-9, "steps": [{"share": 1, "seconds": 100}]}
 
 
 def tick(supervisor, incumbent=OLD, candidate=NEW, stale=None, **seen):
@@ -28,7 +28,7 @@ def tick(supervisor, incumbent=OLD, candidate=NEW, stale=None, **seen):
 
 def armed(folder, canary=ALWAYS):
     supervisor = Supervisor(arm(folder, canary=canary), PERIOD, has_candidate=True)
-    assert tick(supervisor)[1:] == (None, STOP)
+    assert tick(supervisor)[1:3] == (None, STOP)
     supervisor.arm()
     return supervisor
 
@@ -51,13 +51,10 @@ def test_a_joint_that_does_not_follow_the_ramp_stops_the_robot(tmp_path):
 
 def test_the_candidates_share_grows_in_steps(tmp_path):
     supervisor = armed(tmp_path, canary={})
-    turns = [tick(supervisor).source == CANDIDATE for _ in range(650)]
-    assert [sum(turns[start:end]) for start, end in ((0, 50), (50, 250), (250, 450), (450, 650))] == [
-        0,
-        50,
-        100,
-        200,
-    ]
+    turns = {1: [], 2: [], 3: []}
+    while not (canary := supervisor.status()["canary"])["completed"]:
+        turns[canary["step"]].append(tick(supervisor).source == CANDIDATE)
+    assert [sum(each) for each in turns.values()] == [50, 100, 200]
     assert supervisor.status()["canary"]["completed"]
 
 

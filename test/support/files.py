@@ -20,6 +20,8 @@ ARM = {
     "safe_command": {"kd": 2},
     "fall": {"tilt": 1.0},
     "envelope": {"tilt": 0.3},
+    "handover": {"blend": 0},
+    "shadow": {"idle_speed": 0},
 }
 # Patient in everything that is timed, so that a busy computer changes no outcome.
 ROVER = {
@@ -37,8 +39,10 @@ ROVER = {
     },
     "budgets": {"latency_p99": 5, "queue_delay_p99": 5, "missed_deadlines": 0.5, "loss": 0.9},
     "shadow": {"velocity": 0.2},
+    "handover": {"blend": 0},
     "canary": {
         "warmup": 0.3,
+        "compare": [],
         "block": 0.4,
         "steps": [{"share": 0.5, "seconds": 0.8}, {"share": 1, "seconds": 0.4}],
     },

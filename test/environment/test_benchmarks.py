@@ -1,0 +1,40 @@
+"""A small case of each long check."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.files import ROOT
+
+
+def benchmark(name, *words):
+    command = [sys.executable, ROOT / "benchmarks" / f"{name}.py", *map(str, words)]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def test_rollback(tmp_path):
+    assert "supervised: falls in 0 of 2" in benchmark(
+        "rollback", "balancer", "falls", "--seeds", 2, "--work", tmp_path
+    )
+
+
+def test_sequential_test():
+    assert "spread 0.1: false rollbacks" in benchmark("sequential_test", "--comparisons", 10, "--blocks", 40)
+
+
+@pytest.mark.skipif(shutil.which("cc") is None, reason="no C compiler")
+def test_fuzzing():
+    assert "agree on 1000 frames" in benchmark("fuzz_frames", "--streams", 2, "--no-sanitizers")
+
+
+def test_control_loop(tmp_path, data):
+    assert "canary p99" in benchmark(
+        "control_loop", "latency", "--rounds", 1, "--seconds", 1, "--work", tmp_path
+    )
+
+
+def test_training(tmp_path):
+    benchmark("train_balancer", "v2", "--generations", 1, "--out", tmp_path)
+    assert (tmp_path / "v2.onnx").stat().st_size > 100

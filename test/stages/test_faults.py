@@ -1,0 +1,277 @@
+"""The fault table of docs/supervisor.md, each row on real processes."""
+
+import contextlib
+import json
+import math
+import os
+import resource
+import time
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Twist
+from onnx import helper
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Bool, Header
+
+from support.commands import interrupt, node, nodes_of, result_in, sim2real, stage, until
+from support.files import ROVER, rover_file, rover_policy, write_model, write_yaml
+from support.peers import Rover, twist
+
+OLD, NEW = 0.25, 0.375
+ALWAYS = {"warmup": 0, "block": 0.2, "compare": [], "steps": [{"share": 1, "seconds": 999}]}
+
+
+def poisonable(folder, name, speed, axis):
+    """It gives NaN once the operator asks for something on `axis`."""
+    path = rover_policy(folder, name, speed)
+    steps = [("MatMul", "obs pick", "minus"), ("Sqrt", "minus", "root"), ("Add", "root speed", "action")]
+    nodes = [helper.make_node(operator, inputs.split(), [output]) for operator, inputs, output in steps]
+    write_model(
+        folder / f"{name}.onnx",
+        nodes,
+        {"obs": [1, 3]},
+        {"action": [1, 3]},
+        pick=-np.outer(np.eye(3)[axis], [1, 1, 1]),
+        speed=[speed, 0, 0],
+    )
+    path.write_text(path.read_text().replace("linear_velocity", "command"))
+    return path
+
+
+class Floor:
+    """A canary in which the candidate drives an outside base, on sim time."""
+
+    def __init__(self, folder, peer):
+        self.folder, self.peer, self.rover = folder, peer, Rover(peer)
+        self.order, self.time, self.step, self.stamp = Twist(), 1000 * 10**9, 5 * 10**7, None
+        self.rover.stamp = lambda: self.stamp or self._clock(0).clock
+        peer.repeat(Clock, "/clock", lambda: self._clock(self.step))
+        peer.repeat(Twist, "cmd_vel", lambda: self.order)
+        self.heartbeats = peer.heard(Header, "canary_supervisor/heartbeat")
+
+    def _clock(self, step):
+        self.time += step
+        message = Clock()
+        message.clock.sec, message.clock.nanosec = divmod(self.time, 10**9)
+        return message
+
+    @contextlib.contextmanager
+    def running(self, options=None, armed=True, **robot):
+        folder = self.folder
+        files = [
+            "--robot",
+            rover_file(folder, canary=ALWAYS, **robot),
+            "--policy",
+            poisonable(folder, "new", NEW, 0),
+        ]
+        files += ["--incumbent", poisonable(folder, "old", OLD, 2)]
+        files += [
+            "--params-file",
+            write_yaml(folder / "p.yaml", {"/**": {"ros__parameters": {"use_sim_time": True}}}),
+        ]
+        with stage(
+            folder / "out", "canary", "--bench", "--namespace", self.peer.namespace, *files, **(options or {})
+        ) as self.process:
+            if armed:
+                self.peer.arm()
+                until(lambda: self.rover.speeds[-1:] == [NEW])
+            yield self
+        assert set(self.rover.speeds) <= {0, OLD, NEW}
+        assert all(math.isfinite(each.linear.y + each.angular.z) for each in self.rover.commands)
+
+    def node(self, name):
+        return until(lambda: nodes_of(self.process).get(name))
+
+    def ends(self, kind, trigger):
+        assert until(lambda: self.peer.ask("status")[kind])["trigger"] == trigger
+        until(lambda: self.rover.speeds[-1] == (OLD if kind == "rollback" else 0))
+
+    def candidate_stays_out(self):
+        before = len(self.rover.commands)
+        self.peer.arm()
+        until(lambda: self.rover.speeds[before:].count(OLD) > 10)
+        assert NEW not in self.rover.speeds[before:]
+
+
+@pytest.fixture
+def floor(tmp_path, peer):
+    return Floor(tmp_path, peer)
+
+
+@pytest.mark.parametrize("fault", ["killed", "frozen", "slow", "nan"])
+@pytest.mark.parametrize(("role", "kind"), [("candidate", "rollback"), ("incumbent", "stop")])
+def test_a_faulty_runner(floor, role, kind, fault):
+    with floor.running():
+        runner = floor.node(f"{role}_runner")
+        if fault == "nan":
+            floor.order = twist(1.0) if role == "candidate" else Twist(angular=type(Twist().angular)(z=1.0))
+        elif fault == "killed":
+            # Frozen first, so that a quick restart cannot come before the misses are counted.
+            runner.suspend()
+            time.sleep(0.8)
+            runner.kill()
+        else:
+            runner.suspend()
+        if fault == "slow":
+            time.sleep(1.5)
+            runner.resume()
+        floor.ends(kind, f"{role}_non_finite" if fault == "nan" else f"{role}_missed_deadlines")
+        if fault == "frozen":
+            runner.resume()
+        if fault == "killed":
+            until(lambda: floor.node(f"{role}_runner").pid != runner.pid)
+        if role == "candidate":
+            floor.candidate_stays_out()
+
+
+def test_a_killed_supervisor_comes_back_stopped_and_keeps_the_candidate_out(floor):
+    with floor.running():
+        assert until(lambda: floor.heartbeats[-1:] and floor.heartbeats[-1].frame_id == "driving")
+        floor.node("canary_supervisor").kill()
+        until(lambda: floor.heartbeats[-1].frame_id == "stopped")
+        commands = len(floor.rover.commands)
+        status = floor.peer.ask("status")
+        assert (status["state"], status["rollback"]["trigger"], len(floor.rover.commands)) == (
+            "stopped",
+            "latched",
+            commands,
+        )
+        floor.candidate_stays_out()
+        assert interrupt(floor.process, floor.folder / "out")[0] == 1
+
+
+def test_a_rollback_outlives_the_stage(floor):
+    with floor.running():
+        floor.peer.ask("rollback")
+    with floor.running(armed=False):
+        assert "operator_rollback" in until(lambda: floor.peer.ask("status")["rollback"])["detail"]
+        floor.candidate_stays_out()
+
+
+def test_a_dead_monitor(floor):
+    diagnostics = floor.peer.diagnostics()
+    with floor.running():
+        until(lambda: "latency_monitor" in diagnostics)
+        time.sleep(0.5)
+        floor.node("latency_monitor").suspend()
+        floor.ends("rollback", "monitor_alarm")
+        floor.node("latency_monitor").kill()
+        floor.candidate_stays_out()
+
+
+@pytest.mark.parametrize("fault", ["stopped", "frozen", "clock stopped"])
+def test_sensors_that_stop_stop_the_robot(floor, fault):
+    with floor.running():
+        floor.rover.publishing = fault != "stopped"
+        floor.stamp = floor.rover.stamp() if fault == "frozen" else None
+        floor.step *= fault != "clock stopped"
+        floor.ends("stop", "sensors_stale")
+
+
+def test_a_clock_set_back_changes_nobodys_authority(floor):
+    with floor.running():
+        floor.peer.ask("rollback")
+        floor.ends("rollback", "operator_rollback")
+        floor.time -= 500 * 10**9
+        floor.candidate_stays_out()
+
+
+def test_a_full_disk_and_a_blocked_log_do_not_hold_up_a_rollback(floor):
+    unread, log = os.pipe()
+    with floor.running({"stderr": log}):
+        os.set_blocking(filler := os.open(f"/proc/self/fd/{log}", os.O_WRONLY), False)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(filler, b"x")
+        floor.node("canary_supervisor").rlimit(resource.RLIMIT_FSIZE, (0, 0))
+        floor.order = twist(1.0)
+        floor.ends("rollback", "candidate_non_finite")
+        floor.candidate_stays_out()
+        os.read(unread, 2**20)
+    (latch,) = (floor.folder / "out").glob("latch-*.json")
+    assert "did not end cleanly" in json.loads(latch.read_text())["cause"]
+    for descriptor in (unread, log, filler):
+        os.close(descriptor)
+
+
+def test_a_lost_emergency_stop_heartbeat_counts_as_pressed(floor):
+    heartbeat = floor.peer.repeat(Bool, "e_stop", Bool)
+    with floor.running(topics=ROVER["topics"] | {"emergency_stop": "e_stop"}, site={"heartbeat_timeout": 1}):
+        heartbeat.cancel()
+        floor.ends("stop", "emergency_stop")
+        assert "heartbeat is lost" in floor.peer.ask("arm")["refusal"]
+        heartbeat.reset()
+        floor.candidate_stays_out()
+
+
+def test_a_rival_publisher_stops_the_robot_and_bars_arming(floor):
+    with floor.running():
+        floor.peer.node.create_publisher(Twist, "base/cmd_vel", 10)
+        floor.ends("stop", "rival_publisher")
+        assert "peer also publishes" in floor.peer.ask("arm")["refusal"]
+
+
+def test_a_second_supervisor_bars_arming(floor):
+    with (
+        floor.running(armed=False),
+        node(
+            "canary_supervisor", "-r", f"__ns:={floor.peer.namespace}", robot=str(floor.folder / "rover.yaml")
+        ),
+    ):
+        until(
+            lambda: (
+                len(floor.peer.node.get_publishers_info_by_topic(f"{floor.peer.namespace}/base/cmd_vel")) == 2
+            )
+        )
+        until(lambda: "second supervisor" in (floor.peer.ask("status")["cannot_arm"] or ""))
+    assert floor.rover.commands == []
+
+
+def test_arming_needs_a_declared_driver_time_out(floor):
+    with floor.running(armed=False, command={"type": "twist"}):
+        assert "command.timeout" in floor.peer.ask("arm")["refusal"]
+
+
+def test_a_shadow_run_resumes_after_a_power_cut_leaves_idling_out_and_merges(tmp_path, peer):
+    Rover(peer)
+    wish = [0.0]
+    peer.repeat(Twist, "base/cmd_vel", lambda: twist(wish[0]))
+    robot = rover_file(tmp_path, shadow={"min_moving_seconds": 3.5, "min_distance": 0.1})
+    often = write_yaml(tmp_path / "p.yaml", {"/**": {"ros__parameters": {"checkpoint_interval": 0.2}}})
+    words = (
+        "shadow",
+        "--robot",
+        robot,
+        "--policy",
+        rover_policy(tmp_path, "new", NEW),
+        "--namespace",
+        peer.namespace,
+        "--params-file",
+        often,
+    )
+
+    def saved(out, name):
+        return sum(json.loads(path.read_text())[name] for path in out.glob("checkpoint-*.json"))
+
+    with stage(tmp_path / "a", *words) as process:
+        until(lambda: saved(tmp_path / "a", "left_out_seconds") > 0.5)
+        assert saved(tmp_path / "a", "compared_seconds") == 0
+        wish[0] = OLD
+        until(lambda: saved(tmp_path / "a", "compared_seconds") > 1)
+        assert nodes_of(process)["candidate_runner"].nice() == 10
+        for each in [process, *nodes_of(process).values()]:
+            each.kill()
+    for out in (tmp_path / "a", tmp_path / "b"):
+        with stage(out, *words) as process:
+            until(lambda out=out: saved(out, "compared_seconds") > 2)
+            assert interrupt(process, out)[0] == 3
+    assert result_in(tmp_path / "a")["metrics"]["left_out_seconds"] > 0.5
+    merged = sim2real("merge", tmp_path / "a", tmp_path / "b", "--robot", robot, "--out", tmp_path / "both")
+    assert merged.returncode == 0, merged.stdout + merged.stderr
+    assert (
+        sim2real(
+            "merge", tmp_path / "a", tmp_path / "both", "--robot", robot, "--out", tmp_path / "twice"
+        ).returncode
+        == 2
+    )
