@@ -25,7 +25,10 @@ start:
   pose: {"*_hip_joint": 0.0, "*_thigh_joint": 0.8, "*_calf_joint": -1.5}
   kp: 60
   kd: 1
-safe_command: {mode: damp, kd: 1}
+safe_command:
+  sequence: [{pose: {"*_hip_joint": 0.0, "*_thigh_joint": 1.3, "*_calf_joint": -2.6}, seconds: 1.5}]
+  mode: damp
+  kd: 1
 
 fall: {tilt: 1.0, height: 0.15}
 envelope: {tilt: 0.3, tilt_rate: 3.0}
