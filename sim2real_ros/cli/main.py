@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -57,6 +58,8 @@ def _terminate(number: int, _frame: FrameType | None) -> None:
 
 def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="sim2real: %(levelname)s: %(message)s", level=logging.WARNING)
     before = signal.signal(signal.SIGTERM, _terminate)
     try:

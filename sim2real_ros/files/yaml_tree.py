@@ -18,6 +18,8 @@ _HARMLESS_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}"
     for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 }
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_NO_BREAK_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -130,7 +132,9 @@ class _Builder:
 
 def read_tree(path: Path, skip_tags: bool = False) -> Any:
     """Return dicts, lists and `Scalar`s. With `skip_tags`, a foreign tag reads as null."""
-    text = read_text(path, MAX_BYTES)
+    # As pasted from a web page or a chat: with a fence around it, and no-break spaces between its parts.
+    text = _FENCE.sub("", read_text(path, MAX_BYTES))
+    text = _NO_BREAK_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
     try:
         return _Builder(str(path), text, skip_tags).document()
     except yaml.MarkedYAMLError as error:

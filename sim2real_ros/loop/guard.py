@@ -31,7 +31,9 @@ class Guard:
     ) -> None:
         self.supervisor = supervisor
         joints = () if robot.takes_twist else robot.joints
-        self.hub = SensorHub(robot, supervisor.sensors, joints, clock=clock)
+        self.hub = SensorHub(
+            robot, supervisor.sensors, joints, clock=clock, optional=supervisor.optional_sensors
+        )
         self.ticker = Ticker(self.hub, robot.pace, period)
         self._send, self._clock = send, clock
         self._period = period

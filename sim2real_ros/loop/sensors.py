@@ -12,7 +12,7 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, PosesSample, Sample
-from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.state import UNKNOWN, RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
 # Sent once and valid until replaced.
@@ -57,6 +57,7 @@ class SensorHub:
         joints: Collection[str] = (),
         fixed_operator: Vector | None = None,
         clock: Callable[[], int] = lambda: 1,
+        optional: Collection[str] = (),
     ) -> None:
         self._robot = robot
         self._joints = frozenset(joints)
@@ -64,8 +65,10 @@ class SensorHub:
         self.state = RobotState.unknown(len(robot.joints))
         self.state.operator = fixed_operator or (0.0, 0.0, 0.0)
         unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
-        self.sensors = tuple(sorted(set(sensors) - unheard))
-        self._periodic = [sensor for sensor in self.sensors if sensor not in (*STANDING_ORDERS, "operator")]
+        self.sensors = tuple(sorted({*sensors, *optional} - unheard))
+        self._periodic = [
+            sensor for sensor in self.sensors if sensor not in (*STANDING_ORDERS, "operator", *optional)
+        ]
         self._streams: dict[Hashable, Stream] = {}
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._operator_expires = math.inf
@@ -177,6 +180,8 @@ class SensorHub:
     def current(self, now: int) -> RobotState:
         if now > self._operator_expires:
             self.state.operator = (0.0, 0.0, 0.0)
+        if (odom := self._streams.get("odom")) and now - odom.fresh_at > odom.timeout:
+            self.state.linear_velocity = UNKNOWN
         return self.state
 
     def stale(self, now: int) -> str | None:

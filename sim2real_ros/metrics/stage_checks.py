@@ -156,7 +156,14 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
 
 def _comparisons(canary: Record) -> Iterator[Check]:
     if not (tests := [test for test in canary["comparison"] if test["blocks"]]):
-        yield Check("comparison", PASS, "The policies were not compared: the steps went by time alone.")
+        if canary["completed"]:
+            yield Check("comparison", PASS, "The policies were not compared: the steps went by time alone.")
+        elif canary["holding"]:
+            yield Check(
+                "comparison",
+                INCONCLUSIVE,
+                "No block was compared. Are the sensors for `canary.compare` there?",
+            )
     for test in tests:
         shown, needed = test["evidence_within_margin"], test["evidence_needed"]
         text = (

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-# Factors on the largest value seen. The body moves much alike under any good policy, and its rate of tilt is
-# the
-# earliest warning, so that is held closely. How fast joints and commands move differs from gait to gait.
+# Factors on the largest value seen. The body moves much alike under any good policy.
+# How fast joints and commands move differs from gait to gait.
 MARGINS = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5, "joint_speed": 2.0, "command_rate": 2.0}
 
 

@@ -28,7 +28,7 @@ class Canary:
         self._clearance = settings.clearance if has_scan else None
         self._envelope = EnvelopeCheck(robot.envelope)
         self.schedule, self.judge = Schedule(settings.canary, seed), Judge(robot)
-        self.sensors = {*self._envelope.sensors, *self.judge.sensors}
+        self.sensors = set(self._envelope.sensors)
         self.sensors |= {"scan", "odom"} if self._clearance else set()
         self.sensors |= {"odom", "operator"} if settings.progress else set()
         self.sensors |= {"operator"} if settings.canary.speed_cap else set()

@@ -61,6 +61,8 @@ class Supervisor:
         self.sensors |= {"imu"} if self._fall.tilt else set()
         self.sensors |= set() if robot.takes_twist else {"joint_states"}
         self.sensors |= {"operator"} if robot.takes_twist and robot.topic("intervention") else set()
+        # Without these there is no evidence and the canary holds, which is no reason to stop the robot.
+        self.optional_sensors = self.canary.judge.sensors - self.sensors if self.canary else set()
         timing = robot.settings.timing
         self._allowed_misses = {
             CANDIDATE: timing.missed_deadlines,

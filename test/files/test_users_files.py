@@ -30,6 +30,8 @@ def load(tmp_path, content):
         CLEAN.replace("0.001", "1e-3"),
         f"---\n{CLEAN}...\n",
         CLEAN.rstrip(),
+        f"```yaml\n{CLEAN}```\n",
+        CLEAN.replace(" ", "\xa0"),
     ],
 )
 def test_it_reads_like_a_clean_file(tmp_path, saved):
