@@ -99,6 +99,7 @@ class Robot(Probe):
         self._joints = self.node.create_publisher(JointState, "joint_states", qos.BEST_EFFORT)
         self._write = cdr.JointStateWriter(list(read("robot.yaml")["joints"]))
         self._random = np.random.default_rng(0)
+        self._last = b""
         self._sent: dict[int, int] = {}
         self._answered: dict[int, int] = {}
         self._clients = {
@@ -108,14 +109,21 @@ class Robot(Probe):
 
     def _on_answer(self, data: bytes, _: int) -> None:
         self._answered.setdefault(cdr.read_stamp(data), time.monotonic_ns())
+        self._last = data
 
-    def drive(self, seconds: float) -> np.ndarray:
+    def time_a_rollback(self) -> float:
+        """From the sample that leaves the envelope to a command with the incumbent's gains."""
+        (latency,) = self.drive(self._period / 1e9, roll_rate=9.0)
+        stiffness = cdr.JointStateReader()(self._last).position[-1]
+        return float(latency) if stiffness == read("himloco.yaml")["actions"][0]["kp"] else np.inf
+
+    def drive(self, seconds: float, roll_rate: float = 0.0) -> np.ndarray:
         """Each tick's latency in seconds; infinite if no answer came."""
         self._sent.clear()
         self._answered.clear()
         for _ in range(round(seconds * 10**9 / self._period)):
             stamp, noise = time.time_ns(), self._random.normal(0, 0.01, (3, 12))
-            imu = cdr.write_imu(ImuSample(stamp, (0, 0, 0, 1), tuple(noise[2, :3]), (0, 0, 9.81)))
+            imu = cdr.write_imu(ImuSample(stamp, (0, 0, 0, 1), (roll_rate, *noise[2, :2]), (0, 0, 9.81)))
             joints = self._write(stamp, noise[0] + [0, 0.8, -1.5] * 4, noise[1], noise[2])
             self._imu.publish(imu)
             self._sent[stamp] = time.monotonic_ns()
@@ -157,11 +165,19 @@ def measure(path: Path, set_up: str, rate: int, seconds: float, parts: int = 1) 
             pieces = [(robot.drive(seconds / parts), megabytes(process)) for _ in range(parts)]
             if set_up == "canary" and (status := robot.ask("status"))["authority"] != "candidate":
                 sys.exit(f"FAILED: the candidate was not driving: {status}")
+            switch = min(robot.time_a_rollback(), 1.0) if set_up == "canary" else None
         latency = np.concatenate([piece for piece, _ in pieces])
         p50, p99 = np.quantile(np.minimum(latency, 1.0), [0.5, 0.99])
         missed = float((latency > 0.8 / rate).mean())
         write_json(
-            path, {"p50": p50, "p99": p99, "missed": missed, "memory": [memory for _, memory in pieces]}
+            path,
+            {
+                "p50": p50,
+                "p99": p99,
+                "missed": missed,
+                "switch": switch,
+                "memory": [memory for _, memory in pieces],
+            },
         )
     return json.loads(path.read_text(encoding="utf-8"))
 
@@ -193,6 +209,7 @@ def main() -> None:
                     f"{name:7}{key} {took:6.0f} µs, "
                     f"{np.median(ratios):.2f} x plain ({min(ratios):.2f} to {max(ratios):.2f})"
                 )
+        print("rollback, ms:", *(f"{each['canary']['switch'] * 1e3:.2f}" for each in rounds))
     for name in ("plain", "canary") if "deadlines" in arguments.parts else ():
         print(
             f"{name:7}missed {measure(work / f'{name}-200.json', name, 200, 60)['missed']:.3%} of "

@@ -51,7 +51,7 @@ class Runner:
         )
         self._standby = robot.settings.handover.standby
         self._command: Command | None = None
-        self._waiting_to_start = False
+        self._waiting_to_start = self.stands_by = False
         self.proposals = self.abstentions = 0
         self.last_note = ""
         self.compute_time = Histogram()
@@ -60,8 +60,8 @@ class Runner:
         self._waiting_to_start = applied.source in (START, STOP)
         if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._other == CANDIDATE:
             self._recovering = 2 * self._recovery
-        self._trial = applied.canary
-        if applied.source != self._other or self._standby == "own":
+        self._trial, self.stands_by = applied.canary, applied.source == self._other
+        if not self.stands_by or self._standby == "own":
             return
         if self._standby == "reset":
             self._reset()

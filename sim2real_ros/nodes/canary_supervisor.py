@@ -139,7 +139,9 @@ class CanarySupervisor(StageNode):
 
     def step(self, now: int) -> int | None:
         if not self.lockstep:
-            return self._guard.poll(now)
+            wake_at = self._guard.poll(now)
+            self.loop.attentive = self._guard.ticker.wake_at() is not None
+            return wake_at
         hub = self._guard.hub
         while tick := self._barrier.take(now):
             stamp, items = tick

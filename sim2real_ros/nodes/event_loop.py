@@ -26,7 +26,8 @@ class _NotForTheExecutor(ReentrantCallbackGroup):
 
 class _Listener(NamedTuple):
     handler: Handler
-    wakes: bool
+    # None: only while the loop is `attentive`.
+    wakes: bool | None
 
 
 class EventLoop:
@@ -41,8 +42,9 @@ class EventLoop:
         self._wait_set: Any = None
         self._entities: tuple[list[Any], ...] = ()
         self.malformed = 0
+        self.attentive = False
 
-    def listen(self, kind: Any, topic: str, handler: Handler, qos: Any, wakes: bool = True) -> Any:
+    def listen(self, kind: Any, topic: str, handler: Handler, qos: Any, wakes: bool | None = True) -> Any:
         """A topic that does not wake the loop is read whenever something else does."""
         subscription = self._node.create_subscription(
             kind, topic, lambda _: None, qos, callback_group=self._group, raw=True
@@ -63,11 +65,14 @@ class EventLoop:
             if subscription not in self._listeners:
                 self._listeners[subscription] = _Listener(self._through_callback(subscription), False)
         waking = [subscription.handle for subscription, each in self._listeners.items() if each.wakes]
+        awaited = [
+            subscription.handle for subscription, each in self._listeners.items() if each.wakes is None
+        ]
         services = [service.handle for service in node.services]
         clients = [client.handle for client in node.clients]
-        self._entities = (waking, services, clients)
+        self._entities = (waking, waking + awaited, services, clients)
         self._wait_set = rclpy_implementation.WaitSet(
-            len(waking), 0, 0, len(clients), len(services), 0, node.context.handle
+            len(waking + awaited), 0, 0, len(clients), len(services), 0, node.context.handle
         )
 
     @staticmethod
@@ -79,9 +84,9 @@ class EventLoop:
         if self._wait_set is None:
             self._prepare()
         wait_set = self._wait_set
-        subscriptions, services, clients = self._entities
+        waking, awaited, services, clients = self._entities
         wait_set.clear_entities()
-        for handle in subscriptions:
+        for handle in awaited if self.attentive else waking:
             wait_set.add_subscription(handle)
         for handle in services:
             wait_set.add_service(handle)

@@ -54,9 +54,11 @@ class Inputs:
 
     def sensors(self, sensors: Iterable[str], on_sample: OnSample, wakes: bool = True) -> None:
         for sensor in sensors:
-            self._sensor(sensor, str(self._robot.topic(sensor)), on_sample, wakes)
+            # The others are read with the pacing one. Waking for each would only take a core from the tick.
+            urgent = sensor == self._robot.pace or self._owner.lockstep
+            self._sensor(sensor, str(self._robot.topic(sensor)), on_sample, wakes and (urgent or None))
 
-    def _sensor(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool) -> None:
+    def _sensor(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool | None) -> None:
         owner, read = self._owner, reader_for(sensor)
         if sensor == "operator" and not owner.lockstep:
             self._twist(topic, lambda sample, arrival: on_sample(sensor, sample, arrival))

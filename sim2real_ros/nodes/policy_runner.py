@@ -19,6 +19,9 @@ from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode,
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.time import SECOND
+
+_STANDBY_WAIT = SECOND // 1000
 
 
 class PolicyRunner(StageNode):
@@ -58,12 +61,21 @@ class PolicyRunner(StageNode):
         else:
             self._runner.hear(applied)
 
+    def _step_in_wall_time(self, now: int) -> int | None:
+        ticker = self._ticker
+        # A standby lets the policy that drives have the processor first.
+        turn_at = ticker.observed_at + min(self.period // 5, _STANDBY_WAIT) * self._runner.stands_by
+        if now < turn_at:
+            return turn_at
+        if (due := ticker.due(now)) is not None:
+            self._publisher.publish(self._codec.write(*self._runner.tick(due, now)))
+        self.loop.attentive = ticker.wake_at() is not None
+        return ticker.wake_at()
+
     def step(self, now: int) -> int | None:
         runner = self._runner
         if not self.lockstep:
-            if (due := self._ticker.due(now)) is not None:
-                self._publisher.publish(self._codec.write(*runner.tick(due, now)))
-            return self._ticker.wake_at()
+            return self._step_in_wall_time(now)
         while tick := self._barrier.take(now):
             stamp, items = tick
             if items[APPLIED]:

@@ -101,9 +101,11 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
     if external and plan.robot.settings.driver:
         others["driver_bridge"] = device
     if external:
-        others["motion_recorder"] = (
-            command | behind_production | {"duration": request.duration or 0.0, "supervised": plan.supervised}
-        )
+        others["motion_recorder"] = command | {
+            "niceness": _NICENESS,
+            "duration": request.duration or 0.0,
+            "supervised": plan.supervised,
+        }
     return nodes + [NodeSpec(name, name, parameters) for name, parameters in others.items()]
 
 
