@@ -40,7 +40,11 @@ class Diagnosis(NamedTuple):
 
 
 def _lower_priority(niceness: int) -> None:
-    # On Linux each thread has its own, and DDS has started its threads by now.
+    # Linux shares the processor between sessions first, and only then by the niceness within each.
+    if os.getsid(0) == os.getpid():
+        with contextlib.suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(niceness))
+    # Each thread has its own, and DDS has started its threads by now.
     for thread in Path("/proc/self/task").iterdir():
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)

@@ -55,12 +55,12 @@ def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess
         words += ["-r", f"__ns:={plan.request.namespace}"]
     for path in workspace.parameter_files:
         words += ["--params-file", str(path)]
-    # In a group of its own a node misses the terminal's Ctrl-C, so the nodes end in our order.
+    # In a session of its own a node misses the terminal's Ctrl-C, so the nodes end in our order.
     return subprocess.Popen(
         [*words, "--disable-external-lib-logs"],
         env=workspace.environment,
         stdin=subprocess.DEVNULL,
-        process_group=0,
+        start_new_session=True,
         preexec_fn=_tied_to_this_process(),  # noqa: PLW1509 - two system calls, which take no lock
     )
 
