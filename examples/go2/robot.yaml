@@ -31,7 +31,7 @@ safe_command:
   kd: 1
 
 fall: {tilt: 1.0, height: 0.15}
-envelope: {tilt: 0.3, tilt_rate: 3.0}
+envelope: {calibration: envelope.yaml, tilt: 0.3, tilt_rate: 5.0}
 gate: {tracking_error: 0.25}
 # The two policies' gains differ, so shadow compares the torque that each implies.
 shadow: {effort: 30}
