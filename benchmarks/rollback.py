@@ -41,6 +41,7 @@ class Case(NamedTuple):
     delay: float
     good: str
     varied: str | None
+    widen: float = 1.0
 
 
 CASES = {
@@ -52,8 +53,9 @@ CASES = {
         str(GO2 / "robot_lab.yaml"),
         str(GO2 / "patrol.yaml"),
     ),
+    # v1 was trained to move gently, so its own peaks leave a livelier policy no room.
     "balancer": Case(
-        ROOT / "config/robots/balancer.yaml", "balancer/v1", "balancer/v2", 0.06, "balancer/v3", None
+        ROOT / "config/robots/balancer.yaml", "balancer/v1", "balancer/v2", 0.06, "balancer/v3", None, 2.0
     ),
 }
 
@@ -136,6 +138,7 @@ def main() -> None:
             "calibrate",
             *(str(work / "calibration" / str(seed)) for seed in CALIBRATION_SEEDS),
             f"--out={work / 'envelope.yaml'}",
+            f"--widen={case.widen}",
         ]
     )
     robot["envelope"] = hard_limits | {"calibration": str(work / "envelope.yaml")}

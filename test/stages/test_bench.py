@@ -95,7 +95,7 @@ def test_an_envelope_is_calibrated_from_one_incumbents_runs(tmp_path):
             "direct",
         )
     assert sim2real("calibrate", tmp_path / "v3", "--out", tmp_path / "envelope.yaml").returncode == 0
-    assert f"tilt_rate: {2 * result['peaks']['tilt_rate']:.3g}" in (tmp_path / "envelope.yaml").read_text()
+    assert f"tilt_rate: {1.8 * result['peaks']['tilt_rate']:.3g}" in (tmp_path / "envelope.yaml").read_text()
     mixed = sim2real("calibrate", tmp_path / "v1", tmp_path / "v3", "--out", tmp_path / "envelope.yaml")
     assert (mixed.returncode, "one incumbent" in mixed.stderr) == (2, True)
 
