@@ -38,7 +38,7 @@ GO2 = HERE.parent / "examples" / "go2"
 SET_UPS = ("plain", "runner", "canary")
 # Every check runs, but the made-up sensors do not follow the commands, so none may be near its limit.
 CANARY = {
-    "envelope": {"tilt": 0.3, "tilt_rate": 3, "joint_speed": 30, "command_rate": 1e9},
+    "envelope": {"tilt": 0.3, "tilt_rate": 3, "joint_speed": 30, "command_rate": 1e6},
     "limits": {"target_margin": 1000},
     "canary": {"warmup": 0, "block": 0.2, "steps": [{"share": 1, "seconds": 9999}]},
     # A miss is counted from outside. It must not end the measurement.
@@ -135,12 +135,13 @@ class Robot(Probe):
             np.array([self._answered.get(stamp, np.inf) - sent for stamp, sent in self._sent.items()]) / 1e9
         )
 
-    def ask(self, verb: str) -> dict[str, Any]:
-        while True:
+    def ask(self, verb: str, attempts: int = 20) -> dict[str, Any]:
+        for _ in range(attempts):
             future = self._clients[verb].call_async(Trigger.Request())
             self.drive(0.3)
             if future.done():
                 return json.loads(future.result().message)
+        return {"authority": "unknown"}
 
 
 def megabytes(stage: subprocess.Popen[bytes]) -> dict[str, float]:
@@ -157,10 +158,11 @@ def measure(path: Path, set_up: str, rate: int, seconds: float, parts: int = 1) 
     if not path.exists():
         topic = "candidate/proposal" if set_up == "runner" else "robot_command"
         with closing(Robot(topic, rate)) as robot, running(set_up, rate) as process:
-            while set_up == "canary" and robot.ask("arm")["authority"] != "candidate":
-                pass
-            while not np.isfinite(robot.drive(0.5)).any():
-                pass
+            while not np.isfinite(robot.drive(0.3)).any():
+                if process.poll() is not None:
+                    sys.exit(f"FAILED: {set_up} exited with status {process.returncode}")
+                if set_up == "canary":
+                    robot.ask("arm", attempts=1)
             robot.drive(3)
             pieces = [(robot.drive(seconds / parts), megabytes(process)) for _ in range(parts)]
             if set_up == "canary" and (status := robot.ask("status"))["authority"] != "candidate":
