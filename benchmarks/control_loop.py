@@ -189,7 +189,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["latency", "deadlines", "memory"])
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "sim2real-control-loop"))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=15, help="of each round")
+    parser.add_argument("--seconds", type=float, default=10, help="of each round")
     arguments = parser.parse_args()
     work, domain = arguments.work, PrivateDomain()
     environment = on_localhost(os.environ, domain.number) | {

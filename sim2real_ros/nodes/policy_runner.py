@@ -69,7 +69,8 @@ class PolicyRunner(StageNode):
             return turn_at
         if (due := ticker.due(now)) is not None:
             self._publisher.publish(self._codec.write(*self._runner.tick(due, now)))
-        self.loop.attentive = ticker.wake_at() is not None
+        # The policy that drives takes each sensor as it comes, and so is awake when the pacing one does.
+        self.loop.attentive = ticker.wake_at() is not None or not self._runner.stands_by
         return ticker.wake_at()
 
     def step(self, now: int) -> int | None:
