@@ -34,11 +34,13 @@
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-build</test_depend>
+  <test_depend>python3-can</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-jsonschema</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-pytest-timeout</test_depend>
   <test_depend>python3-scipy</test_depend>
+  <test_depend>python3-serial</test_depend>
   <test_depend>python3-wheel</test_depend>
 
   <export>
