@@ -77,8 +77,12 @@ class RealTimePlant:
 
     def poll(self, now: int) -> list[tuple[int, dict[str, Sample]]]:
         """Simulate what is due, and return the samples that have crossed the link, with their stamps."""
-        if now >= self._ticked_at + self._plant.period:
+        # What is due goes out first, or the time that the physics takes would be added to the link's delay.
+        if not (arrived := self._arrived(now)) and now >= self._ticked_at + self._plant.period:
             self._tick(now)
+        return arrived or self._arrived(now)
+
+    def _arrived(self, now: int) -> list[tuple[int, dict[str, Sample]]]:
         arrived = []
         while self._in_flight and self._in_flight[0][0] <= now:
             arrived.append(heapq.heappop(self._in_flight)[1:])
