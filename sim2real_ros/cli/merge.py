@@ -9,7 +9,7 @@ from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.stage_checks import shadow_checks
-from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, Check, verdict_of
+from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, Check
 from sim2real_ros.report.pages import stage_page
 from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.robot.description import load_robot
@@ -61,14 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     evidence = Evidence("shadow", robot, period, False, False, {"shadow_comparator": comparator.record()})
     checks += shadow_checks(evidence)
-    verdict, reasons = verdict_of(checks)
-    merged = result_of(evidence, first["provenance"] | {"merged": [str(path) for path in results]})
-    merged |= {
-        "verdict": verdict,
-        "reasons": reasons,
-        "checks": [{"name": each.name, "outcome": each.outcome, "text": each.text} for each in checks],
-    }
+    merged = result_of(evidence, first["provenance"] | {"merged": [str(path) for path in results]}, checks)
     write_json(arguments.out / RESULT, merged, indent=1)
     write_atomically(arguments.out / REPORT, stage_page(merged))
     print_summary(merged, arguments.out)
-    return EXIT_STATUS[verdict]
+    return EXIT_STATUS[merged["verdict"]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_bytes
-from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES, open_session, state_pairs
+from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES, fixed_shape, open_session, state_pairs
 from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
 
@@ -31,10 +31,6 @@ class ImportedNetwork(NamedTuple):
     conversion_error: float | None
 
 
-def _shape(entry: Any) -> list[int]:
-    return [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]
-
-
 def _self_contained(path: Path) -> bytes:
     """Newer exporters put the weights into a second file."""
     data = read_bytes(path, MAX_MODEL_BYTES)
@@ -54,7 +50,8 @@ def _run(
 ) -> Array:
     kinds = {"tensor(double)": np.float64, "tensor(float16)": np.float16}
     feed = {
-        each.name: np.zeros(_shape(each), kinds.get(each.type, np.float32)) for each in session.get_inputs()
+        each.name: np.zeros(fixed_shape(each), kinds.get(each.type, np.float32))
+        for each in session.get_inputs()
     }
     ends, results = np.cumsum([feed[each.name].size for each in inputs]), []
     for row in rows:
@@ -74,7 +71,7 @@ def _describe(path: Path, data: bytes, original: Callable[[Array], Array] | None
     inputs = [each for each in session.get_inputs() if each.name not in dict(recurrent)]
     outputs = [each.name for each in session.get_outputs() if each.name not in dict(recurrent).values()]
     outputs.sort(key=lambda name: "action" not in name.lower())
-    widths = {each.name: int(np.prod(_shape(each))) for each in inputs}
+    widths = {each.name: int(np.prod(fixed_shape(each))) for each in inputs}
     rows = (
         np.random.default_rng(0)
         .uniform(-0.5, 0.5, (_CHECKED if original else _REFERENCES, sum(widths.values())))

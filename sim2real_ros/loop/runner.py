@@ -44,11 +44,9 @@ class Runner:
         self._stride = max(1, round(policy.period / period))
         self._ticks = 0
         self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
-        self._recovery, self._recovering, self._trial = (
-            round(robot.settings.handover.recovery * SECOND / period),
-            0,
-            "",
-        )
+        self._recovery = round(robot.settings.handover.recovery * SECOND / period)
+        self._recovering = 0
+        self._trial = ""
         self._standby = robot.settings.handover.standby
         self._command: Command | None = None
         self._waiting_to_start = self.stands_by = False

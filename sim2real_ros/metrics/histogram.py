@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from sim2real_ros.robot.time import SECOND
 
@@ -48,18 +47,3 @@ class Histogram:
             return None
         figures = {name: self.quantile(share) / SECOND for name, share in PERCENTILES.items()}
         return figures | {"max": self._most / SECOND}
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "bins": sorted(self._bins.items()),
-            "least": self._least if self.count else 0,
-            "most": self._most,
-        }
-
-    def absorb(self, record: dict[str, Any]) -> None:
-        for index, count in record["bins"]:
-            self._bins[index] = self._bins.get(index, 0) + count
-            self.count += count
-        if record["bins"]:
-            self._least = min(self._least, record["least"])
-            self._most = max(self._most, record["most"])

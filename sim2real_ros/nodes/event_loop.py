@@ -1,5 +1,6 @@
 """Waits for messages on a bare wait set, which answers in half the time of rclpy's executor."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -41,7 +42,6 @@ class EventLoop:
         self._listeners: dict[Any, _Listener] = {}
         self._wait_set: Any = None
         self._entities: tuple[list[Any], ...] = ()
-        self.malformed = 0
         self.attentive = False
 
     def listen(self, kind: Any, topic: str, handler: Handler, qos: Any, wakes: bool | None = True) -> Any:
@@ -94,10 +94,8 @@ class EventLoop:
             wait_set.add_client(handle)
         wait_set.wait(max(timeout, 0))
         for arrival, _, handler, data in sorted(self._take(wait_set.get_ready_entities("subscription"))):
-            try:
+            with contextlib.suppress(cdr.Malformed):
                 handler(data, arrival)
-            except cdr.Malformed:
-                self.malformed += 1
         if wait_set.get_ready_entities("service") or (clients and wait_set.get_ready_entities("client")):
             self._executor.spin_once(0)
 

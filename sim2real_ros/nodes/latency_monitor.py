@@ -42,7 +42,6 @@ class LatencyMonitor(StageNode):
         self._host = HostLoad()
         self._sample_host_at = 0
         self._alarm = ""
-        self._first_alarm = ""
         self._alarms = node.create_publisher(String, ALARM_TOPIC, qos.RELIABLE)
         self._roles = [role for role in settings["roles"] if role]
         self._barrier = Barrier([APPLIED], self._roles, self.hang_timeout)
@@ -104,7 +103,6 @@ class LatencyMonitor(StageNode):
         self._alarm = (self._monitor.alarm(now) if self._monitor else "") or self._watch.alarm(now)
         if self._bench:
             self._bench.ask()
-        self._first_alarm = self._first_alarm or self._alarm
         # Sent even when empty: it is this node's heartbeat too.
         self._alarms.publish(String(data=self._alarm))
         if now >= self._sample_host_at:
@@ -148,7 +146,6 @@ class LatencyMonitor(StageNode):
             "topics": self._figures(),
             "host": None if self.lockstep else self._host.record(),
             "clock": self._bench.sync.record() if self._bench else None,
-            "first_alarm": self._first_alarm,
             "miswiring": self._mismatch(),
             "plant": self._plant,
         }

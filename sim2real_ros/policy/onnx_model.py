@@ -60,15 +60,16 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
     return session
 
 
+def fixed_shape(entry: Any) -> list[int]:
+    """An input's or output's shape, with 1 for each open dimension."""
+    return [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]
+
+
 def state_pairs(session: Any) -> list[tuple[str, str]]:
     """What looks like recurrent state: after the first input and output, those of equal shape."""
-
-    def sizes(entry: Any) -> list[int]:
-        return [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]
-
     pairs, outputs = [], session.get_outputs()[1:]
     for entry in session.get_inputs()[1:]:
-        fitting = [output for output in outputs if sizes(output) == sizes(entry)]
+        fitting = [output for output in outputs if fixed_shape(output) == fixed_shape(entry)]
         if fitting:
             output = max(fitting, key=lambda each: SequenceMatcher(None, entry.name, each.name).ratio())
             pairs.append((entry.name, output.name))
@@ -166,8 +167,7 @@ class OnnxModel:
     def reset(self) -> None:
         for name in self._state_inputs:
             entry = self._inputs[name]
-            shape = [size if isinstance(size, int) and size > 0 else 1 for size in entry.shape]
-            self._feed[name] = np.zeros(shape, dtype=_NUMBER_TYPES[entry.type])
+            self._feed[name] = np.zeros(fixed_shape(entry), dtype=_NUMBER_TYPES[entry.type])
 
     def run(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
         feed = self._feed

@@ -11,7 +11,7 @@ from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.metrics.evidence import Evidence, Record
 from sim2real_ros.metrics.figures import Figures
 from sim2real_ros.metrics.stage_checks import checks_of
-from sim2real_ros.metrics.verdict import verdict_of
+from sim2real_ros.metrics.verdict import Check, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
@@ -93,8 +93,11 @@ def _limits(evidence: Evidence) -> dict[str, float | None]:
     }
 
 
-def result_of(evidence: Evidence, provenance: dict[str, Any]) -> dict[str, Any]:
-    checks, figures = checks_of(evidence), Figures(evidence)
+def result_of(
+    evidence: Evidence, provenance: dict[str, Any], checks: list[Check] | None = None
+) -> dict[str, Any]:
+    """Judged by `checks`, or else by the stage's own."""
+    checks, figures = checks or checks_of(evidence), Figures(evidence)
     verdict, reasons = verdict_of(checks)
     plant, monitor = evidence.plant, evidence.monitor
     repeatable = evidence.lockstep and plant.get("finished") and not evidence.dropped and not evidence.flaws
