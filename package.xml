@@ -30,6 +30,7 @@
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-psutil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>launch_pytest</test_depend>
@@ -39,7 +40,6 @@
   <test_depend>python3-jsonschema</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-pytest-timeout</test_depend>
-  <test_depend>python3-scipy</test_depend>
   <test_depend>python3-serial</test_depend>
   <test_depend>python3-wheel</test_depend>
 

@@ -62,10 +62,13 @@ setup(
         "psutil>=5.9",
         "pyyaml>=6.0",
         "rich>=13.3",
+        "scipy>=1.11",
     ],
     extras_require={
+        "dask": ["distributed>=2024.1"],
         "hil": ["pyserial>=3.5", "python-can>=4.3"],
         "import": ["onnx>=1.16", "xacro>=2.0"],
+        "mujoco": ["mujoco>=3.3"],
         "ros-wheels": [
             "ros-jazzy-common-interfaces==5.3.6",
             "ros-jazzy-rclpy==7.1.6",
@@ -80,7 +83,6 @@ setup(
             "python-can>=4.3",
             "pytest>=7.4,<8.4",  # 8.4 broke launch_pytest.
             "pytest-timeout>=2.2",
-            "scipy>=1.11",
         ],
         "torch": ["onnx>=1.16", "torch>=2.2"],
         "train": ["cma>=3.3", "onnx>=1.16"],

@@ -16,8 +16,8 @@ from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.report.terminal import print_verdict
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.gazebo_modules import installed_release
-from sim2real_ros.sim.simulated_sensors import SIMULATED_SENSORS
+from sim2real_ros.sim.engines import best_installed, simulated_sensors
+from sim2real_ros.sim.scenario import scenario_for
 
 _MOST_SLOTS = 60
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2
@@ -62,14 +62,14 @@ def _timing(robot: Robot, policy: Policy) -> Check:
 
 
 def _why_not_simulate(robot: Robot, policy: Policy) -> str | None:
-    if missing := sorted(policy.sensors - set(SIMULATED_SENSORS)):
-        return f"the simulated plant has no {', '.join(missing)}."
     if robot.settings.model is None:
         return f"{robot.path.name} names no `model`."
+    if missing := sorted(policy.sensors - set(simulated_sensors(robot, scenario_for(robot)))):
+        return f"the simulated plant has no {', '.join(missing)}."
     try:
-        installed_release()
+        best_installed()
     except InputError:
-        return "Gazebo is not installed here."
+        return "neither Gazebo nor MuJoCo is installed here."
     return None
 
 

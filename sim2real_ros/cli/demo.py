@@ -11,6 +11,7 @@ from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.report.pages import Chapter, story_page
 from sim2real_ros.report.terminal import console, verdict_label
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.sim.engines import ENGINES, best_installed
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
@@ -55,9 +56,10 @@ STEPS = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
+    parser.add_argument("--engine", choices=ENGINES, help="default: Gazebo if it is installed, else MuJoCo")
 
 
-def _request(step: Step, out: Path) -> Request:
+def _request(step: Step, out: Path, engine: str) -> Request:
     on_the_floor = step.stage in ("shadow", "canary")
     link = load_robot(ROBOT).settings.simulation.link
     return Request(
@@ -65,15 +67,15 @@ def _request(step: Step, out: Path) -> Request:
         robot=ROBOT,
         policy=f"{ROBOT}/{step.policy}",
         out=out,
-        plant="gazebo",
+        plant=engine,
         incumbent=INCUMBENT if on_the_floor else None,
         duration=_HIL_SECONDS if step.stage == "hil" else None,
         set=[f"link_delay={link.delay}", f"link_jitter={link.jitter}"] if on_the_floor else [],
     )
 
 
-def _run(step: Step, out: Path) -> dict[str, Any]:
-    plan = plan_for(_request(step, out))
+def _run(step: Step, out: Path, engine: str) -> dict[str, Any]:
+    plan = plan_for(_request(step, out, engine))
     for _ in range(_HIL_ATTEMPTS if step.stage == "hil" else 1):
         result, interruption = run_stage(plan)
         if interruption:
@@ -117,21 +119,29 @@ def _story(chapters: list[Chapter]) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> int:
     out, terminal = arguments.out.expanduser().absolute(), console()
-    chapters = []
+    engine, chapters = arguments.engine or best_installed(), []
     for number, step in enumerate(STEPS, 1):
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
         folder = f"{step.policy}-{step.stage}"
-        result = _run(step, out / folder)
+        result = _run(step, out / folder, engine)
         reason = result["reasons"][0]
         terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", reason))
         chapters.append(Chapter(step.heading, step.purpose, folder, result))
     surprises = _surprises(chapters)
-    summary = surprises or _story(chapters)
+    simulator = chapters[0].result["provenance"]["simulator"]
+    summary = [*(surprises or _story(chapters)), f"The robot was simulated by {simulator}."]
     verdicts = {chapter.folder: chapter.result["verdict"] for chapter in chapters}
     verdict = PASS if not surprises else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
     write_json(
         out / "result.json",
-        {"format": 1, "stage": "demo", "verdict": verdict, "reasons": summary, "runs": verdicts},
+        {
+            "format": 1,
+            "stage": "demo",
+            "verdict": verdict,
+            "reasons": summary,
+            "runs": verdicts,
+            "engine": engine,
+        },
         1,
     )
     write_atomically(out / "report.html", story_page(chapters, summary))

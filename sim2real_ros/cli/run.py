@@ -14,7 +14,7 @@ from sim2real_ros.stages.running import run_stage
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("stage", choices=STAGES)
     for name, option in OPTIONS.items():
-        if name == "bench":
+        if not option.metavar:
             parser.add_argument(flag(name), action="append_const", const="true", help=option.help)
         else:
             parser.add_argument(

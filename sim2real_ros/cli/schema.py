@@ -10,9 +10,9 @@ from sim2real_ros.files.schema import Section
 from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.policy.terms import BUILT_IN
 from sim2real_ros.robot.settings import RobotFile
-from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scenario import ScenarioFile
 
-KINDS: dict[str, type[Section]] = {"robot": RobotFile, "policy": ContractFile, "scenario": Scenario}
+KINDS: dict[str, type[Section]] = {"robot": RobotFile, "policy": ContractFile, "scenario": ScenarioFile}
 
 
 def schema_text(kind: str) -> str:

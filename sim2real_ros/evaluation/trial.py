@@ -12,6 +12,7 @@ from sim2real_ros.metrics.verdict import PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.engines import best_installed
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario import Scenario, scenario_for
 
@@ -35,16 +36,16 @@ def judged_run(
     """`plant_robot` is how the sensors really are, if not as `robot` says."""
     policy.reset()
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
-    evidence = Evidence(
-        "sim", robot, policy.period, True, True, play(plant_robot or robot, scenario, seed, nodes)
-    )
+    records = play(plant_robot or robot, scenario, seed, nodes, best_installed())
+    evidence = Evidence("sim", robot, policy.period, True, True, records)
     return Trial(*verdict_of(checks_of(evidence)))
 
 
 def try_out(robot: Robot, policy: Policy, plant_robot: Robot | None = None) -> Trial:
     """The first heading that does not pass, or else the last."""
+    # So short a run reaches no goal, and with `repeat_goals` it need not.
     scenario = msgspec.structs.replace(
-        scenario_for(robot), duration=max(SECONDS, robot.settings.gate.min_seconds)
+        scenario_for(robot), duration=max(SECONDS, robot.settings.gate.min_seconds), repeat_goals=True
     )
     for heading in HEADINGS:
         facing = msgspec.structs.replace(scenario.perturbations, start_yaw=heading)

@@ -112,7 +112,7 @@ class _Decoder:
         return self.scalar(tree, chosen, key)
 
     def section(self, tree: dict[Scalar, Any], section: type[Section], key: str) -> Section:
-        fields = {field.name: field for field in msgspec.structs.fields(section)}
+        fields = {field.encode_name: field for field in msgspec.structs.fields(section)}
         prefix = f"{key}." if key else ""
         for name in tree:
             if name not in fields:
@@ -122,7 +122,8 @@ class _Decoder:
                 example = ": 1" if needed == "format" else ""
                 raise self.refuse(tree, prefix + needed, f"is missing. Add `{needed}{example}`.")
         values = {
-            str(name): self.value(value, fields[name].type, prefix + name) for name, value in tree.items()
+            fields[name].name: self.value(value, fields[name].type, prefix + name)
+            for name, value in tree.items()
         }
         return section(**values)
 

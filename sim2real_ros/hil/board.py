@@ -9,7 +9,7 @@ from sim2real_ros.hil.links import Link
 from sim2real_ros.hil.payloads import command_in, state_values
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.samples import NoSample, Sample
 
 
 class Board:
@@ -18,11 +18,14 @@ class Board:
         self._robot = robot
         # The time of each state frame, which a command echoes, and the stamp of its samples.
         self._stamps: deque[tuple[int, int]] = deque(maxlen=256)
+        self._samples: dict[str, Sample] = {}
         self.answers = False
 
     def sense(self, stamp: int, samples: Mapping[str, Sample], running: bool, now: int) -> None:
+        # A frame holds every sensor, so one that is missing leaves its last sample there.
+        self._samples |= {name: each for name, each in samples.items() if not isinstance(each, NoSample)}
         flags = frames.IN_CONTROL * running
-        self._stamps.append((self.channel.send(frames.STATE, state_values(samples), now, flags), stamp))
+        self._stamps.append((self.channel.send(frames.STATE, state_values(self._samples), now, flags), stamp))
 
     def commands(self, now: int) -> Iterator[tuple[int, Command]]:
         """Each with the stamp of the samples that it answers."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, PosesSample, Sample
+from sim2real_ros.robot.samples import ImuSample, JointSample, NoSample, OdomSample, PosesSample, Sample
 from sim2real_ros.robot.state import UNKNOWN, RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
@@ -84,7 +84,7 @@ class SensorHub:
 
     def add(self, sensor: str, sample: Sample, now: int) -> Stream | None:
         """Merge a sample. Return its stream if it is periodic and brought news."""
-        if sensor not in self.sensors:
+        if sensor not in self.sensors or isinstance(sample, NoSample):
             return None
         if sensor == "operator":
             self.state.operator = sample.velocity  # type: ignore[union-attr,assignment]

@@ -53,6 +53,17 @@ class Evidence:
         return self.plant.get("motion") or self.of("motion_recorder").get("motion") or {}
 
     @property
+    def task(self) -> Record:
+        """What the referee of a simulation saw."""
+        return self.plant.get("task") or {}
+
+    @property
+    def task_failure(self) -> str | None:
+        """A run that was cut short has not fallen short of its goals."""
+        ran_out = self.plant.get("finished") and not (self.plant["diverged"] or self.motion.get("falls"))
+        return self.task.get("failure") or (self.task.get("shortfall") if ran_out else None)
+
+    @property
     def tested_role(self) -> str:
         """In sim and HIL the policy under test drives alone, so it runs as the incumbent."""
         return INCUMBENT if self.stage in ("sim", "hil") else CANDIDATE
@@ -72,6 +83,9 @@ class Evidence:
         for fall in self.motion.get("falls") or ():
             figures = {key: fall[key] for key in ("stamp", "value", "limit")}
             stamped.append({"kind": "fall", "trigger": fall["quantity"], "detail": ""} | figures)
+        stamped += [
+            each | {"detail": "", "value": None, "limit": None} for each in self.task.get("events", ())
+        ]
         return [
             {"time": max(self.seconds(event["stamp"]), 0.0)}
             | {key: event[key] for key in event if key != "stamp"}

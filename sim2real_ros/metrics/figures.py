@@ -10,6 +10,12 @@ _IN_LOCKSTEP = "lockstep has no wall time"
 _NOTHING_DROVE = "no policy drove"
 # The median of |a - b|, for two normal delays of deviation 1.
 _GAP_PER_DEVIATION = 0.6745 * 2**0.5
+_TASK = {
+    "goals_reached": "the scenario has no goal",
+    "completion_time": "no last goal was reached",
+    "collisions": "the robot file has no `simulation.footprint`",
+    "closest_person": "no person was there",
+}
 _UNSUPERVISED = "our supervisor did not run"
 
 
@@ -20,6 +26,7 @@ class Figures:
         self.values: dict[str, float | None] = {}
         self.unmeasured: dict[str, str] = {}
         self._add_motion(evidence)
+        self._add_task(evidence)
         self._add_authority(evidence)
         self._add_timing(evidence)
         self._add_shadow(evidence)
@@ -40,7 +47,8 @@ class Figures:
         drove = bool(motion.get("driven_seconds"))
         falls, error = motion.get("falls"), motion.get("tracking_error")
         gate = evidence.robot.settings.gate.tracking_error
-        failed = bool(falls or evidence.faults() or (gate and error is not None and error > gate))
+        astray = gate and error is not None and error > gate
+        failed = bool(falls or evidence.faults() or astray or evidence.task_failure)
         self._put("success_rate", float(not failed) if drove else None, _NOTHING_DROVE)
         no_imu = "no IMU orientation came" if drove else _NOTHING_DROVE
         self._put("falls", None if falls is None else len(falls), no_imu)
@@ -49,6 +57,14 @@ class Figures:
         no_speed = "no half second of upright driving with odometry" if drove else _NOTHING_DROVE
         for name in ("mean_speed", "distance", "tracking_error"):
             self._put(name, motion.get(name), no_speed)
+        if error is None and motion.get("mean_speed") is not None:
+            self.unmeasured["tracking_error"] = "the robot drove to goals, with no operator to follow"
+
+    def _add_task(self, evidence: Evidence) -> None:
+        for name, why_not in _TASK.items():
+            self._put(
+                name, evidence.task.get(name), why_not if evidence.task else "only a simulation shows it"
+            )
 
     def _add_authority(self, evidence: Evidence) -> None:
         supervisor = evidence.supervisor
@@ -56,6 +72,7 @@ class Figures:
         self._put("rollbacks", rollbacks if supervisor else None, _UNSUPERVISED)
         self._put("stops", len(evidence.faults()) if supervisor else None, _UNSUPERVISED)
         counted = supervisor.get("interventions", {}).get(evidence.tested_role)
+        counted = None if counted is None else counted + evidence.task.get("interventions", 0)
         self._put("interventions", counted, _UNSUPERVISED)
         probe = supervisor.get("driver_timeout") or {"note": "only HIL on an external plant tests the driver"}
         self._put("driver_timeout", probe.get("measured"), probe["note"])

@@ -21,7 +21,7 @@ def checks_of(evidence: Evidence) -> list[Check]:
         checks += shadow_checks(evidence)
     if evidence.stage == "canary":
         checks += _canary(evidence)
-    checks += [*_driving(evidence), *bench_checks(evidence)]
+    checks += [*_driving(evidence), *_task(evidence), *bench_checks(evidence)]
     if not evidence.lockstep:
         checks += [*_loop_budgets(evidence), *_sensor_budgets(evidence)]
     return checks
@@ -73,17 +73,28 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
             yield Check("stops", trouble, text)
     if evidence.simulated and any(event["trigger"] == "operator_stop" for event in events):
         yield Check("stops", INCONCLUSIVE, "An operator stopped the simulated robot.", voids=True)
-    if driven < gate.min_seconds:
+    if driven < gate.min_seconds and evidence.task.get("completion_time") is None:
         text = f"Only {driven:.2f} s of driving were seen; `gate.min_seconds` is {gate.min_seconds:g}."
         yield Check("driving", INCONCLUSIVE, text)
     else:
         yield Check("driving", PASS, f"The robot was driven for {driven:.1f} s.")
-    if gate.tracking_error and evidence.stage != "shadow":
+    navigates = motion.get("tracking_error") is None and evidence.task.get("goals_reached") is not None
+    if gate.tracking_error and evidence.stage != "shadow" and not navigates:
         if (error := motion.get("tracking_error")) is None:
             yield Check("tracking", INCONCLUSIVE, "`gate.tracking_error` is set, but no speed was measured.")
         else:
             text = f"The speed was off by {error:.3f} m/s RMS; the limit is {gate.tracking_error:g}."
             yield Check("tracking", PASS if error <= gate.tracking_error else trouble, text)
+
+
+def _task(evidence: Evidence) -> Iterator[Check]:
+    task = evidence.task
+    if failure := evidence.task_failure:
+        yield Check("task", _outcome_of_trouble(evidence), failure)
+    elif task.get("completion_time") is not None:
+        yield Check("task", PASS, f"The last goal was reached after {task['completion_time']:.1f} s.")
+    elif task.get("judged") and not task["shortfall"]:
+        yield Check("task", PASS, "No rule of the scenario was broken.")
 
 
 def shadow_checks(evidence: Evidence) -> Iterator[Check]:

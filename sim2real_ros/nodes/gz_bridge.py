@@ -1,4 +1,4 @@
-"""Gazebo as sensor and command topics plus /clock."""
+"""Gazebo or MuJoCo as sensor and command topics plus /clock."""
 
 import sys
 

@@ -1,10 +1,11 @@
 """Subscriptions to the robot's sensors and to other people's commands."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
+from std_msgs.msg import Header
 
 from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.nodes import cdr, graph, qos
@@ -13,8 +14,10 @@ from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, Unreadable, reader_
 from sim2real_ros.nodes.stage_node import StageNode
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import Sample, TwistSample
+from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
 
+# In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
+ABSENT_TOPIC = "plant/absent"
 OnSample = Callable[[str, Sample, int], None]
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
 
@@ -52,7 +55,14 @@ class Inputs:
         self._twists.append(_EitherTwist(self._owner, topic, handler))
         self._expected[topic] = tuple(_TWIST_READERS)
 
-    def sensors(self, sensors: Iterable[str], on_sample: OnSample, wakes: bool = True) -> None:
+    def sensors(self, sensors: Collection[str], on_sample: OnSample, wakes: bool = True) -> None:
+        def on_absent(data: bytes, arrival: int) -> None:
+            stamp, names = cdr.read_header(data)
+            for sensor in set(names.split()).intersection(sensors):
+                on_sample(sensor, NoSample(stamp), arrival)
+
+        if self._owner.lockstep:
+            self._owner.loop.listen(Header, ABSENT_TOPIC, on_absent, qos.LOCKSTEP)
         for sensor in sensors:
             # The others are read with the pacing one. Waking for each would only take a core from the tick.
             urgent = sensor == self._robot.pace or self._owner.lockstep
@@ -72,7 +82,7 @@ class Inputs:
 
         self._expected[topic] = (SENSOR_TYPES[sensor],)
         # An order is sent once, so it must not be lost.
-        profile = qos.RELIABLE if sensor in STANDING_ORDERS else owner.qos
+        profile = qos.RELIABLE if sensor in STANDING_ORDERS and not owner.lockstep else owner.qos
         owner.loop.listen(SENSOR_TYPES[sensor], topic, handle, profile, wakes)
 
     def commands(self, topic: str, on_command: Callable[[Command, int], None], wakes: bool = True) -> None:

@@ -11,17 +11,19 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.nodes import cdr, graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec
-from sim2real_ros.nodes.inputs import Inputs
+from sim2real_ros.nodes.inputs import ABSENT_TOPIC, Inputs
 from sim2real_ros.nodes.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, hear_applied
 from sim2real_ros.nodes.parameters import Parameter
 from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, writers_for
 from sim2real_ros.nodes.stage_node import FINISHED_TOPIC, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.robot.commands import Applied, Command
+from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.sim.engines import ENGINES, GAZEBO, simulated_sensors
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.real_time import RealTimePlant
 from sim2real_ros.sim.scenario import scenario_for
@@ -34,6 +36,7 @@ _FAREWELL = 3 * SECOND
 class PlantNode(StageNode):
     PARAMETERS = {
         "scenario": Parameter("", "The scenario file, or a shipped name. Default: the robot file's."),
+        "engine": Parameter(GAZEBO, "`gazebo` or `mujoco`."),
         "seed": Parameter(0, "Seeds the start state, noise, pushes and delays."),
         "participants": Parameter(0, "How many nodes with `simulated` set to wait for."),
         "watchers": Parameter([""], "In lockstep, the nodes that acknowledge each tick."),
@@ -49,12 +52,13 @@ class PlantNode(StageNode):
         if self.lockstep and self.ACROSS_LINK:
             raise InputError("hil_bridge runs in wall time only. Use gz_bridge for lockstep.")
         robot = self._robot = self.load_robot(settings)
-        scenario = scenario_for(robot, settings["scenario"] or None)
-        self._plant = Plant(robot, scenario, settings["seed"], self.period, folds_link=not self.ACROSS_LINK)
+        seed, engine = settings["seed"], settings["engine"]
+        if engine not in ENGINES:
+            raise InputError(f"The parameter `engine` is `{engine}`. {suggest(engine, ENGINES)}")
+        scenario = scenario_for(robot, settings["scenario"] or None, seed)
+        self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine)
         self._topics = {
-            sensor: topic
-            for sensor in ("operator", "imu", "odom", "joint_states")
-            if (topic := robot.topic(sensor))
+            sensor: topic for sensor in simulated_sensors(robot, scenario) if (topic := robot.topic(sensor))
         }
         if settings["check_rivals"]:
             self._refuse_rivals()
@@ -86,7 +90,10 @@ class PlantNode(StageNode):
     def _refuse_rivals(self) -> None:
         self.loop.turn(0)
         time.sleep(graph.DISCOVERY_SECONDS)
-        for topic in ("/clock", *(topic for sensor, topic in self._topics.items() if sensor != "operator")):
+        for topic in (
+            "/clock",
+            *(topic for sensor, topic in self._topics.items() if sensor not in ("operator", "goal")),
+        ):
             for rival in graph.publishers(self.node, topic):
                 raise InputError(
                     f"{graph.owner(rival)} already publishes {topic} in this domain, so a robot or another "
@@ -111,6 +118,7 @@ class PlantNode(StageNode):
     def _join_lockstep(self) -> None:
         self._barrier = Barrier([APPLIED, *filter(None, self.settings["watchers"])])
         self._commands: deque[Command] = deque()
+        self._absent = self.node.create_publisher(Header, ABSENT_TOPIC, qos.LOCKSTEP)
         self._stamp = 0
         self._answer: Applied | None = None
 
@@ -132,8 +140,12 @@ class PlantNode(StageNode):
     def _publish(self, stamp: int, samples: Mapping[str, Any]) -> None:
         if self._clock:
             self._clock.publish(cdr.write_clock(stamp))
+        absent = [sensor for sensor in self._publishers if isinstance(samples[sensor], NoSample)]
+        if absent and self.lockstep:
+            self._absent.publish(cdr.write_header(stamp, " ".join(absent)))
         for sensor, publisher in self._publishers.items():
-            publisher.publish(self._writers[sensor](samples[sensor]))
+            if sensor not in absent:
+                publisher.publish(self._writers[sensor](samples[sensor]))
 
     def step(self, now: int) -> int | None:
         if self._arming is not None and self._arming.done():

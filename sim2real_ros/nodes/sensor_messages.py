@@ -1,5 +1,6 @@
 """Sensor messages as samples."""
 
+import array
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry, Path
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, Imu, JointState, LaserScan
 
 from sim2real_ros.nodes import cdr
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.samples import ImageSample, PosesSample, Sample, ScanSample
+from sim2real_ros.robot.time import SECOND
 
 SENSOR_TYPES = {
     "joint_states": JointState,
@@ -89,10 +91,46 @@ def reader_for(sensor: str) -> Callable[[bytes], Sample]:
     return readers[sensor]
 
 
+def _stamped(message: Any, stamp: int, frame: str) -> bytes:
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND)
+    message.header.frame_id = frame
+    return serialize_message(message)
+
+
+def _write_scan(sample: ScanSample) -> bytes:
+    scan = LaserScan(
+        angle_min=sample.angle_min,
+        angle_max=sample.angle_min + sample.angle_increment * (len(sample.ranges) - 1),
+        angle_increment=sample.angle_increment,
+        range_min=sample.range_min,
+        range_max=sample.range_max,
+        ranges=array.array("f", sample.ranges.astype(np.float32).tobytes()),
+    )
+    return _stamped(scan, sample.stamp, "lidar")
+
+
+def _write_image(sample: ImageSample) -> bytes:
+    height, width, _ = sample.pixels.shape
+    data = array.array("B", np.rint(sample.pixels * 255).astype(np.uint8).tobytes())
+    image = Image(height=height, width=width, encoding="rgb8", step=3 * width, data=data)
+    return _stamped(image, sample.stamp, "camera")
+
+
+def _write_pose(sample: PosesSample) -> bytes:
+    message, (x, y, yaw) = PoseStamped(), sample.poses[0].tolist()
+    message.pose.position.x, message.pose.position.y = x, y
+    message.pose.orientation.z, message.pose.orientation.w = rotations.from_rpy(0.0, 0.0, yaw)[2:]
+    return _stamped(message, sample.stamp, sample.frame)
+
+
 def writers_for(joints: tuple[str, ...]) -> dict[str, Callable[[Any], bytes]]:
     write_joints = cdr.JointStateWriter(joints)
     return {
         "operator": cdr.write_twist_stamped,
+        "scan": _write_scan,
+        "camera": _write_image,
+        "goal": _write_pose,
+        "pose": _write_pose,
         "imu": cdr.write_imu,
         "odom": cdr.write_odometry,
         "joint_states": lambda sample: write_joints(sample.stamp, *sample[2:]),

@@ -46,6 +46,7 @@ class Robot:
         self.safe_kd = self._gains(settings.safe_command.kd, "safe_command.kd")
         self.driver_kp = self._gains(settings.command.kp or 0.0, "command.kp")
         self.driver_kd = self._gains(settings.command.kd or 0.0, "command.kd")
+        self.implicit_damping = self._gains(settings.simulation.joint_damping, "simulation.joint_damping")
         self.effort_limit = np.array([joint.effort or np.inf for joint in settings.joints.values()])
         self.lowest, self.highest = self._command_limits()
         self._check_start_gains()

@@ -67,3 +67,8 @@ def tilt(q: Quaternion) -> float:
 def yaw(q: Quaternion) -> float:
     x, y, z, w = q
     return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def matrix(q: Quaternion) -> tuple[Vector, Vector, Vector]:
+    x, y, z = rotate(q, (1.0, 0.0, 0.0)), rotate(q, (0.0, 1.0, 0.0)), rotate(q, (0.0, 0.0, 1.0))
+    return (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])

@@ -63,4 +63,12 @@ class TwistSample(NamedTuple):
     velocity: Vector
 
 
-Sample = JointSample | ImuSample | OdomSample | ScanSample | ImageSample | PosesSample | TwistSample
+class NoSample(NamedTuple):
+    """In lockstep, a sensor's word that it has nothing for this tick."""
+
+    stamp: int
+
+
+Sample = (
+    JointSample | ImuSample | OdomSample | ScanSample | ImageSample | PosesSample | TwistSample | NoSample
+)

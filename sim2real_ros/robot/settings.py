@@ -6,6 +6,7 @@ import msgspec
 
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, Vector, doc
 from sim2real_ros.robot.joints import PerJoint
+from sim2real_ros.robot.simulation_settings import Simulation
 
 CommandType = Literal[
     "joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"
@@ -260,42 +261,6 @@ class Canary(Section, frozen=True, kw_only=True):
     ] = 0.05
     allowed_interventions: Annotated[int, msgspec.Meta(ge=0), doc("During the candidate's turns.")] = 0
     speed_cap: Annotated[Positive | None, doc("The candidate's top speed, m/s.")] = None
-
-
-class Noise(Section, frozen=True, kw_only=True):
-    joint_position: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.001
-    joint_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.02
-    orientation: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.002
-    angular_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.01
-    linear_velocity: Annotated[NonNegative, doc("Standard deviation, m/s.")] = 0.01
-
-
-class Link(Section, frozen=True, kw_only=True):
-    delay: Annotated[NonNegative, doc("Seconds each way.")] = 0.0
-    jitter: Annotated[NonNegative, doc("Standard deviation of that delay.")] = 0.0
-    loss: Annotated[Fraction, doc("Share of messages lost each way.")] = 0.0
-
-
-class Drive(Section, frozen=True, kw_only=True):
-    left: Annotated[list[str], doc("Joints of the left wheels.")]
-    right: Annotated[list[str], doc("Joints of the right wheels.")]
-    radius: Annotated[Positive, doc("Wheel radius, m.")]
-    track: Annotated[Positive, doc("Distance between the sides, m.")]
-    kd: Annotated[Positive, doc("Gain of the wheels' velocity loop.")] = 1.0
-
-
-class Simulation(Section, frozen=True, kw_only=True):
-    world: Annotated[str | None, doc("SDF world. Default: a flat floor.")] = None
-    step: Annotated[Positive, doc("Longest physics step, s; shortened to divide the period.")] = 0.002
-    spawn_height: Annotated[NonNegative, doc("Height of the model's origin at the start, m.")] = 0.0
-    joint_damping: Annotated[PerJoint, doc("The part of kd that physics applies implicitly.")] = 0.0
-    start_spread: Annotated[NonNegative, doc("Largest seeded offset of joints and tilt, rad.")] = 0.02
-    command: Annotated[Vector, doc("What the operator asks for: vx, vy, wz.")] = (0.0, 0.0, 0.0)
-    duration: Annotated[Positive, doc("Seconds.")] = 20.0
-    scenario: Annotated[str | None, doc("Scenario file that replaces `command` and `duration`.")] = None
-    noise: Noise = Noise()
-    link: Annotated[Link, doc("What the HIL stage injects.")] = Link()
-    drive: Annotated[Drive | None, doc("How a twist turns the wheels.")] = None
 
 
 class RobotFile(Section, frozen=True, kw_only=True):

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Protocol
 
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
 
@@ -20,11 +19,20 @@ class Truth(NamedTuple):
     angular_velocity: Vector
 
 
+class Windings(NamedTuple):
+    """Each motor's effort is `constant - kp * position - kd * velocity`, within `limit`."""
+
+    constant: Array
+    kp: Array
+    kd: Array
+    limit: Array
+
+
 class Engine(Protocol):
     version: str
 
-    def advance(self, steps: int, command: Command, push: Vector | None) -> None:
-        """Step with the motors following a joint command, and a force on the base."""
+    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
+        """Step with the motors so driven, and a force on the base."""
 
     def truth(self) -> Truth: ...
 

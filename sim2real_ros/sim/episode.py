@@ -4,6 +4,7 @@ from typing import Any
 
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.engines import GAZEBO
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario import Scenario
 
@@ -25,11 +26,13 @@ def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
         plant.advance()
 
 
-def play(robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes) -> dict[str, Any]:
+def play(
+    robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes, engine: str = GAZEBO
+) -> dict[str, Any]:
     """The records that the nodes would have written."""
-    plant = Plant(robot, scenario, seed, nodes.period)
+    plant = Plant(robot, scenario, seed, nodes.period, engine=engine)
     try:
         hung = _drive(plant, nodes)
-        return nodes.records() | {"gz_bridge": plant.record() | {"hung": hung}}
+        return nodes.records() | {"gz_bridge": plant.record() | {"hung": hung, "track": plant.track.record()}}
     finally:
         plant.close()

@@ -10,13 +10,15 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, VELOCITY, Command
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engine import Truth
+from sim2real_ros.sim.engine import Truth, Windings
 from sim2real_ros.sim.gazebo_modules import gazebo
-from sim2real_ros.sim.world import MODEL_NAME
+from sim2real_ros.sim.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.rendering import Frames, Renderer, walker_name
+from sim2real_ros.sim.scene import Scene, Spawn
 
+_RENDERER_STEPS = 30
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -25,25 +27,27 @@ def _vector(value: Any) -> Vector:
 
 
 class GazeboEngine:
-    def __init__(self, robot: Robot, world_sdf: str, start_position: Array) -> None:
+    def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
         self._gazebo = gazebo()
-        self._robot = robot
+        robot = self._robot = scene.robot
         self._start_position = start_position
-        self._implicit = robot.per_joint(
-            robot.settings.simulation.joint_damping, "simulation.joint_damping", 0.0
-        )
+        set_physics(scene.world, step)
+        model = add_robot(scene, spawn)
+        self.renderer = Renderer(scene, model, scene.period) if scene.rendered else None
+        self._walkers: list[Any] = []
+        self._step, self._steps = step, 0
         self._ecm: Any = None
         self._base: Any = None
         self._joints: list[Any] = []
         self._motors: list[tuple[Any, ...]] = []
         self._efforts = [0.0] * len(robot.joints)
-        self._command: Command | None = None
+        self._windings: Windings | None = None
         self._push: Any = None
         self._failure: BaseException | None = None
         self._handlers = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
         with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
             path = Path(folder) / "world.sdf"
-            path.write_text(world_sdf, encoding="utf-8")
+            path.write_text(to_text(scene.root), encoding="utf-8")
             self._fixture = self._gazebo.sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
             self._fixture.finalize()
@@ -55,6 +59,11 @@ class GazeboEngine:
                 f"Gazebo could not load {robot.model_path()} in its world. Its messages are above."
             )
         self.version = self._gazebo.version()
+        # The renderer starts in a thread of its own, and takes the scene only during a step.
+        for _ in range(_RENDERER_STEPS):
+            if not self.renderer or self.renderer.has_frames(0.0, 2.0):
+                break
+            self._run(1)
 
     def _keep_our_signals(self) -> None:
         # Gazebo takes over SIGINT and SIGTERM, and would only stop stepping.
@@ -64,12 +73,16 @@ class GazeboEngine:
 
     def _run(self, steps: int) -> None:
         self._server.run(True, steps, False)
+        self._steps += steps
         if self._failure is not None:
             raise self._failure
 
     def _attach(self, ecm: Any) -> None:
         sim = self._gazebo.sim
-        model = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, MODEL_NAME))
+        world = sim.World(sim.world_entity(ecm))
+        model = sim.Model(world.model_by_name(ecm, MODEL_NAME))
+        for index in range(self.renderer.walkers if self.renderer else 0):
+            self._walkers.append(sim.Model(world.model_by_name(ecm, f"sim2real_{walker_name(index)}")))
         if not model.valid(ecm):
             return
         name = self._robot.settings.base_link
@@ -109,12 +122,10 @@ class GazeboEngine:
             # An exception, Ctrl-C included, must not unwind through Gazebo's step.
             self._failure = error
 
-    def advance(self, steps: int, command: Command, push: Vector | None) -> None:
-        if command is not self._command:
-            self._command = command
-            constant = command[KP] * command[POSITION] + command[KD] * command[VELOCITY] + command[EFFORT]
-            columns = (constant, command[KP], command[KD] - self._implicit, self._robot.effort_limit)
-            self._motors = list(zip(self._joints, *(column.tolist() for column in columns), strict=True))
+    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
+        if windings is not self._windings:
+            self._windings = windings
+            self._motors = list(zip(self._joints, *(column.tolist() for column in windings), strict=True))
         self._push = self._gazebo.math.Vector3d(*push) if push else None
         self._run(steps)
 
@@ -132,7 +143,17 @@ class GazeboEngine:
             _vector(base.world_angular_velocity(ecm)),
         )
 
+    def show_walkers(self, places: list[complex]) -> None:
+        for walker, place in zip(self._walkers, places, strict=True):
+            walker.set_world_pose_cmd(self._ecm, self._gazebo.math.Pose3d(place.real, place.imag, 0, 0, 0, 0))
+
+    def frames(self) -> Frames:
+        assert self.renderer
+        return self.renderer.frames(self._steps * self._step)
+
     def close(self) -> None:
-        self._motors, self._joints = [], []
+        if self.renderer:
+            self.renderer.close()
+        self._motors, self._joints, self._walkers = [], [], []
         self._ecm = self._base = self._server = self._fixture = None
         self._keep_our_signals()

@@ -42,7 +42,7 @@ def installed_release() -> str:
                 return release
     raise InputError(
         "Gazebo's Python bindings were not found (gz.sim, gz.math, sdformat; Harmonic, Ionic or Jetty). "
-        "Install them, or use ./run, which does; `--plant external` needs none."
+        "Install them, or use ./run, which does; `--plant mujoco` and `--plant external` need none."
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import struct
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,42 @@ import numpy as np
 from sim2real_ros.metrics.histogram import Histogram
 from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.metrics.series import Series
+from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import ON_TRIAL, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import as_driven
-from sim2real_ros.robot.samples import Sample, TwistSample
+from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.sim.engine import Engine
-from sim2real_ros.sim.gazebo_engine import GazeboEngine
+from sim2real_ros.sim.crowd import Crowd
+from sim2real_ros.sim.engine import Engine, Truth
+from sim2real_ros.sim.engines import GAZEBO, fidelity_of, start_engine
+from sim2real_ros.sim.motor_condition import MotorCondition
 from sim2real_ros.sim.motors import Motors
+from sim2real_ros.sim.referee import Referee
 from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scene import Scene, Spawn
 from sim2real_ros.sim.script import Script
-from sim2real_ros.sim.simulated_sensors import SimulatedSensors, exact_state
-from sim2real_ros.sim.world import Spawn, build_world
+from sim2real_ros.sim.sensor_suite import SensorSuite
+from sim2real_ros.sim.simulated_sensors import exact_state
+from sim2real_ros.sim.terrain import floor_rotation
+from sim2real_ros.sim.track import Track
 
 # Long enough for the report to show the supervisor's stop.
 AFTER_A_FALL = SECOND // 5
+_BASE = struct.Struct("=13d")
 
 
 class Plant:
     """It stands frozen in its start state until `release`; `time` counts from then."""
 
     def __init__(
-        self, robot: Robot, scenario: Scenario, seed: int, period: int, folds_link: bool = True
+        self,
+        robot: Robot,
+        scenario: Scenario,
+        seed: int,
+        period: int,
+        folds_link: bool = True,
+        engine: str = GAZEBO,
     ) -> None:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
@@ -41,11 +56,18 @@ class Plant:
         self._steps = 0
         # One stream each, so that changing one perturbation leaves the others' draws alone.
         start, noise, pushes, self._delays = (np.random.default_rng([seed, stream]) for stream in range(4))
-        self._engine = self._start_engine(scenario, start)
-        self._sensors = SimulatedSensors(robot, scenario.perturbations.sensor_noise, noise, period / SECOND)
+        scene = Scene(robot, scenario, seed, fidelity_of(engine, scenario), period / SECOND)
+        self._engine = self._start_engine(engine, scene, start)
+        footprint = robot.settings.simulation.footprint or 0.0
+        self._crowd = Crowd(scenario, scene.contract, footprint, seed)
+        self._referee = Referee(scenario, scene.obstacles if footprint else None, self._crowd, footprint)
+        self._sensors = SensorSuite(scene, self._engine, self._crowd, noise, seed)
         self._script = Script(scenario, pushes)
-        self._motors = Motors(robot)
-        self._truth = self._engine.truth()
+        self._motors, self._condition = Motors(robot), MotorCondition(robot, scenario)
+        self._floor = floor_rotation(self._perturbations.slope) if self._perturbations.slope else None
+        self._truth = self._read_truth()
+        self._navigates, self._rendered = any(goal.position for goal in scenario.goals), scene.rendered
+        self.track = Track(scene, self._crowd)
         self._ends_at = nanoseconds(scenario.duration or 0)
         self._overtime = nanoseconds(scenario.overtime)
         self.released = False
@@ -58,15 +80,30 @@ class Plant:
         self._stamp = 0
         self._diverged = False
 
-    def _start_engine(self, scenario: Scenario, random: np.random.Generator) -> Engine:
-        robot, settings = self._robot, self._robot.settings.simulation
-        spread = settings.start_spread * scenario.perturbations.start_spread
+    def _start_engine(self, engine: str, scene: Scene, random: np.random.Generator) -> Engine:
+        robot, settings, given = self._robot, self._robot.settings.simulation, self._perturbations
+        spread = settings.start_spread * given.start_spread
         joints = np.nan_to_num(robot.start_pose) + random.uniform(-spread, spread, len(robot.joints))
         ranges = np.array([joint.position or (-np.inf, np.inf) for joint in robot.settings.joints.values()])
         pitch = random.uniform(-spread, spread)
-        spawn = Spawn((0.0, 0.0, settings.spawn_height), (0.0, pitch, scenario.perturbations.start_yaw))
-        world = build_world(robot, scenario, spawn, self.period / self._steps_per_tick / SECOND)
-        return GazeboEngine(robot, world, joints.clip(ranges[:, 0], ranges[:, 1]))
+        spawn = Spawn((given.start_x, given.start_y, settings.spawn_height), (0.0, pitch, given.start_yaw))
+        step, start = self.period / self._steps_per_tick / SECOND, joints.clip(*ranges.reshape(-1, 2).T)
+        return start_engine(engine, scene, spawn, step, start)
+
+    def _read_truth(self) -> Truth:
+        """On a slope, places stay in the floor's frame, and directions go by gravity as an IMU's do."""
+        truth = self._engine.truth()
+        if self._floor is None:
+            return truth
+        return truth._replace(
+            orientation=rotations.multiply(self._floor, truth.orientation),
+            linear_velocity=rotations.rotate(self._floor, truth.linear_velocity),
+            angular_velocity=rotations.rotate(self._floor, truth.angular_velocity),
+        )
+
+    @property
+    def truth(self) -> Truth:
+        return self._truth
 
     @property
     def time(self) -> int:
@@ -74,21 +111,25 @@ class Plant:
 
     def finished(self) -> bool:
         overtime = self._overtime if self.canary == ON_TRIAL and not self.motion.falls else 0
-        return self.time >= self._ends_at + overtime or self._diverged
+        return self.time >= self._ends_at + overtime or self._diverged or self._referee.over
 
     def release(self) -> None:
         self.released = True
 
     def sense(self, stamp: int) -> dict[str, Sample]:
         """This tick's samples; the pacing ones come last, so that they find the others there."""
-        truth, operator = self._truth, self._script.operator(self.time)
+        truth, operator, time = self._truth, self._script.operator(self.time), self.time / SECOND
         self._stamp = stamp
         if self.released:
-            self.motion.add(stamp, exact_state(truth, operator), driven=True)
+            state = exact_state(truth, operator)
+            self.motion.add(stamp, state, driven=True)
+            self._referee.add(time, stamp, state)
             if self.motion.falls:
                 self._ends_at = min(self._ends_at, self.time + AFTER_A_FALL)
-            self._trace.update(np.concatenate([np.ravel(values) for values in truth]).tobytes())
-        return {"operator": TwistSample(stamp, operator)} | self._sensors.read(truth, stamp)
+            self.track.add(time, truth, self.finished())
+            self._trace.update(b"".join(values.tobytes() for values in truth[:3]))
+            self._trace.update(_BASE.pack(*truth[3], *truth[4], *truth[5], *truth[6]))
+        return self._sensors.read(truth, operator, self._referee.goal, stamp, time)
 
     def receive(self, command: Command, arrival: int, observed: int | None) -> None:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
@@ -113,17 +154,24 @@ class Plant:
         """Simulate one period."""
         if not self.released:
             return
+        time, seconds = self.time / SECOND, self.period / SECOND
+        self._crowd.advance(time, seconds, complex(*self._truth.position[:2]))
+        self._sensors.show_crowd()
+        self._condition.age(time, seconds, self._truth.joint_effort)
         last = self._steps + self._steps_per_tick
         while self._steps < last:
             now = self.time
             self._motors.update(now, self._truth.joint_position)
             push, push_changes = self._script.push(now)
-            changes = [time for time in (self._motors.next_change(), push_changes) if time is not None]
-            until = min([last] + [-(-time * self._steps_per_tick // self.period) for time in changes])
+            if contact := self._crowd.push:
+                x, y, z = push or (0.0, 0.0, 0.0)
+                push = (x + contact[0], y + contact[1], z)
+            changes = [each for each in (self._motors.next_change(), push_changes) if each is not None]
+            until = min([last] + [-(-each * self._steps_per_tick // self.period) for each in changes])
             steps = max(1, until - self._steps)
-            self._engine.advance(steps, self._motors.command, push)
+            self._engine.advance(steps, self._condition.windings(self._motors.command), push)
             self._steps += steps
-        truth = self._engine.truth()
+        truth = self._read_truth()
         self._diverged = not abs(sum(truth.position) + float(truth.joint_velocity.sum())) < 1e6
         if not self._diverged:
             self._truth = truth
@@ -133,11 +181,15 @@ class Plant:
 
     def record(self) -> dict[str, Any]:
         return {
-            "motion": self.motion.record(),
+            # A robot that drives to goals has no operator to follow.
+            "motion": self.motion.record() | ({"tracking_error": None} if self._navigates else {}),
+            "task": self._referee.record(),
+            "steps": self._steps,
             "finished": self.finished(),
             "diverged": self._diverged,
             "simulator": self._engine.version,
-            "trace_sha256": self._trace.hexdigest(),
+            # Rendered frames depend on the graphics driver and on its timing.
+            "trace_sha256": None if self._rendered else self._trace.hexdigest(),
             "driver_timeouts": self._motors.timeouts,
             "round_trip": self._round_trip.summary(),
             "round_trips": self._round_trips.record(),

@@ -1,39 +1,31 @@
 """What happens to the robot in a simulated run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from sim2real_ros.files import schema
-from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
-from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, Vector, doc
-from sim2real_ros.files.yaml_tree import Scalar
+from sim2real_ros.files.schema import NonNegative, Positive, Section, Vector, doc
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.perturbations import (
+    USUAL,
+    Perturbations,
+    Spreads,
+    changed,
+    check_spreads,
+    draw,
+    read_assignments,
+)
+from sim2real_ros.sim.task import Goal, Rule, Success, Walk
 
-Delay = Annotated[float, msgspec.Meta(ge=0, le=10)]
-
-
-class Perturbations(Section, frozen=True, kw_only=True):
-    actuator_delay: Annotated[Delay, doc("Seconds from a command's arrival to the motors.")] = 0.0
-    actuator_jitter: Annotated[Delay, doc("Standard deviation of that delay.")] = 0.0
-    link_delay: Annotated[Delay | None, doc("Seconds each way. In HIL the default is the robot's.")] = None
-    link_jitter: Annotated[Delay | None, doc("Standard deviation of that delay.")] = None
-    link_loss: Annotated[Fraction | None, doc("Share of messages lost each way.")] = None
-    clock_offset: Annotated[
-        float, msgspec.Meta(ge=-1e9, le=1e9), doc("HIL: seconds that the bench's clock is ahead.")
-    ] = 0.0
-    clock_drift: Annotated[
-        float, msgspec.Meta(ge=-0.01, le=0.01), doc("HIL: how much faster it runs, in s/s.")
-    ] = 0.0
-    sensor_noise: Annotated[NonNegative, doc("Factor on the robot file's noise.")] = 1.0
-    start_spread: Annotated[NonNegative, doc("Factor on the robot file's spread of start states.")] = 1.0
-    start_yaw: Annotated[float, doc("Heading at the start, rad.")] = 0.0
-    push_force: Annotated[NonNegative, doc("Newtons, for 0.1 s, in a seeded level direction.")] = 0.0
-    push_interval: Annotated[float, msgspec.Meta(ge=0.2), doc("Mean seconds between such pushes.")] = 3.0
-    floor_friction: Annotated[NonNegative | None, doc("Friction coefficient of the world's surfaces.")] = None
+Fidelity = Literal["fast", "physics", "rendered"]
+FAST: Fidelity = "fast"
+PHYSICS: Fidelity = "physics"
+RENDERED: Fidelity = "rendered"
 
 
 class Order(Section, frozen=True, kw_only=True):
@@ -60,69 +52,115 @@ class Scenario(Section, frozen=True, kw_only=True):
     commands: Annotated[list[Order], doc("The operator's orders. Default: the robot file's command.")] = []
     repeat_every: Annotated[Positive | None, doc("Seconds after which `commands` start over.")] = None
     pushes: Annotated[list[Push], doc("Pushes at fixed times.")] = []
-    perturbations: Perturbations = Perturbations()
+    goals: Annotated[list[Goal], doc("To be reached in order. The last one ends the run.")] = []
+    repeat_goals: Annotated[bool, doc("Start over after the last, until the time is up.")] = False
+    success: Success = Success()
+    interventions: Annotated[list[Rule], doc("When a person would have stepped in.")] = []
+    people: Annotated[list[Walk], doc("People on fixed paths.")] = []
+    fidelity: Annotated[
+        Fidelity | None, doc("The least that can pass it. Default: the suite's; in a stage, any.")
+    ] = None
+    perturbations: Perturbations = USUAL
+
+
+class ScenarioFile(Scenario, frozen=True, kw_only=True):
+    """One kind of simulated run. Each seed draws its perturbations."""
+
+    perturbations: Spreads = Spreads()
 
 
 class PerturbationFile(Section, frozen=True, kw_only=True):
-    """What a HIL run measured, for any scenario."""
+    """What was measured on a bench or a robot, for any scenario."""
 
     format: Annotated[Literal[1], doc("Version of this format.")]
-    perturbations: Perturbations
+    perturbations: Spreads
 
 
-def with_perturbations(scenario: Scenario, path: Path) -> Scenario:
-    given = msgspec.structs.asdict(schema.load(path, PerturbationFile).perturbations)
-    changes = {name: value for name, value in given.items() if value != getattr(Perturbations(), name)}
-    return msgspec.structs.replace(
-        scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **changes)
-    )
+def perturbed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
+    return msgspec.structs.replace(scenario, perturbations=changed(scenario.perturbations, changes))
 
 
-def read_scenario(path: Path) -> Scenario:
-    scenario = schema.load(path, Scenario)
-    times = [order.time for order in scenario.commands]
-    if times != sorted(set(times)):
-        raise InputError(f"{path}: the times in `commands` do not rise. Put them in order, each once.")
-    if scenario.world:
-        return msgspec.structs.replace(scenario, world=str(beside(path, "world", scenario.world)))
-    return scenario
+def read_spreads(path: Path) -> Any:
+    spreads = schema.load(path, PerturbationFile).perturbations
+    check_spreads(spreads, str(path))
+    return spreads
 
 
-def scenario_for(robot: Robot, reference: str | None = None) -> Scenario:
-    """The named scenario or else the robot's own, with the robot file's defaults filled in."""
-    defaults = robot.settings.simulation
-    if reference:
-        scenario = read_scenario(locate(reference, "scenarios"))
-    elif defaults.scenario:
-        scenario = read_scenario(beside(robot.path, "simulation.scenario", defaults.scenario))
-    else:
-        scenario = Scenario(format=1, name="default")
-    world = scenario.world or (defaults.world and str(beside(robot.path, "simulation.world", defaults.world)))
-    return msgspec.structs.replace(
-        scenario,
-        duration=scenario.duration or defaults.duration,
-        world=world,
-        commands=scenario.commands or [Order(time=0.0, velocity=defaults.command)],
-    )
+def with_perturbations(scenario: Scenario, path: Path, seed: int = 0) -> Scenario:
+    return perturbed(scenario, draw(read_spreads(path), seed))
 
 
 def with_settings(scenario: Scenario, assignments: Sequence[str]) -> Scenario:
     """Apply `--set NAME=VALUE` arguments."""
-    known = {field.name: field.type for field in msgspec.structs.fields(Perturbations)}
-    changes: dict[str, float] = {}
-    for assignment in assignments:
-        name, _, text = (part.strip() for part in assignment.partition("="))
-        if name not in known:
-            raise InputError(f"--set {assignment}: `{name}` is no perturbation. {suggest(name, known)}")
-        if name in changes:
-            raise InputError(f"--set gives `{name}` twice. Keep one.")
-        value = Scalar(text).number()
-        if value is None or abs(value) > 1e9:
-            raise InputError(f"--set {assignment}: write a number in SI units, such as {name}=0.04.")
-        try:
-            changes[name] = msgspec.convert(float(value), known[name])
-        except msgspec.ValidationError as error:
-            raise InputError(f"--set {assignment}: {str(error).replace('`float`', 'a number')}.") from error
+    return perturbed(scenario, read_assignments(assignments))
+
+
+def _check_task(file: Scenario, path: Path) -> None:
+    rules = {"success.never": file.success.never, "interventions": file.interventions}
+    conditions = {f"{key}[{i}].when": rule.when for key in rules for i, rule in enumerate(rules[key])}
+    if empty := [key for key, each in conditions.items() if not each]:
+        raise InputError(f"{path}: `{empty[0]}` is empty. List a condition.")
+    conditions |= {f"goals[{i}].when": goal.when for i, goal in enumerate(file.goals)}
+    for key, listed in (conditions | {"success.at_end": file.success.at_end}).items():
+        for index, each in enumerate(listed):
+            if each.above is None and each.below is None:
+                raise InputError(f"{path}: `{key}[{index}]` has no limit. Add `above` or `below`.")
+            if each.above is not None and each.below is not None and each.above >= each.below:
+                raise InputError(f"{path}: `{key}[{index}]` can never hold. Put `above` under `below`.")
+    for index, goal in enumerate(file.goals):
+        if goal.position is None and not goal.when:
+            raise InputError(f"{path}: `goals[{index}]` asks for nothing. Add `position` or `when`.")
+    for index, walk in enumerate(file.people):
+        if not walk.path:
+            raise InputError(f"{path}: `people[{index}].path` is empty. List points as [x, y].")
+
+
+def read_scenario_file(path: Path) -> ScenarioFile:
+    file = schema.load(path, ScenarioFile)
+    times = [order.time for order in file.commands]
+    if times != sorted(set(times)):
+        raise InputError(f"{path}: the times in `commands` do not rise. Put them in order, each once.")
+    check_spreads(file.perturbations, str(path))
+    _check_task(file, path)
+    if file.world:
+        return msgspec.structs.replace(file, world=str(beside(path, "world", file.world)))
+    return file
+
+
+def drawn(file: ScenarioFile, seed: int) -> Scenario:
+    values = msgspec.structs.asdict(file)
+    values["perturbations"] = changed(USUAL, draw(file.perturbations, seed))
+    return Scenario(**values)
+
+
+def read_scenario(path: Path, seed: int = 0) -> Scenario:
+    return drawn(read_scenario_file(path), seed)
+
+
+def scenario_file_for(robot: Robot, reference: str | Path | None = None) -> ScenarioFile:
+    """The named scenario or else the robot's own, with the robot file's defaults filled in."""
+    defaults = robot.settings.simulation
+    if reference:
+        file = read_scenario_file(locate(reference, "scenarios"))
+    elif defaults.scenario:
+        file = read_scenario_file(beside(robot.path, "simulation.scenario", defaults.scenario))
+    else:
+        file = ScenarioFile(format=1, name="default")
+    world = file.world or (defaults.world and str(beside(robot.path, "simulation.world", defaults.world)))
     return msgspec.structs.replace(
-        scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **changes)
+        file,
+        duration=file.duration or defaults.duration,
+        world=world,
+        commands=file.commands or [Order(time=0.0, velocity=defaults.command)],
     )
+
+
+def scenario_for(robot: Robot, reference: str | None = None, seed: int = 0) -> Scenario:
+    return drawn(scenario_file_for(robot, reference), seed)
+
+
+def in_world(scenario: Any, world: str) -> Any:
+    """Apply `--world` to a scenario or its file."""
+    if not Path(world).is_file():
+        raise InputError(f"--world {world} is no file. Name an SDF world.")
+    return msgspec.structs.replace(scenario, world=str(Path(world).absolute()))

@@ -8,8 +8,8 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.sim.engine import Truth
+from sim2real_ros.sim.perturbations import Perturbations, stream
 
-SIMULATED_SENSORS = ("joint_states", "imu", "odom", "operator")
 _GRAVITY = 9.80665
 
 
@@ -34,31 +34,40 @@ def exact_state(truth: Truth, operator: Vector) -> RobotState:
 
 class SimulatedSensors:
     def __init__(
-        self, robot: Robot, noise_factor: float, random: np.random.Generator, seconds: float
+        self, robot: Robot, given: Perturbations, random: np.random.Generator, seed: int, seconds: float
     ) -> None:
         self._robot = robot
         self._random = random
         self._seconds = seconds
         noise, joints = robot.settings.simulation.noise, len(robot.joints)
         levels = [noise.orientation, noise.angular_velocity, noise.linear_velocity]
-        self._spread = noise_factor * np.repeat(
+        self._spread = given.sensor_noise * np.repeat(
             [*levels, noise.joint_position, noise.joint_velocity], [3, 3, 3, joints, joints]
         )
+        zeros = stream(seed, "zeros").uniform(-given.joint_bias, given.joint_bias, joints)
+        self._bias = np.concatenate(
+            [[0, given.imu_bias, 0], [given.gyro_bias] * 3, [0] * 3, zeros, 0 * zeros]
+        )
+        self._odometry_bias, self._start = given.odometry_bias, (given.start_x, given.start_y)
         self._mount = rotations.from_rpy(*robot.settings.imu.rpy)
         self._last_velocity: Vector | None = None
 
     def read(self, truth: Truth, stamp: int) -> dict[str, Sample]:
-        noise = self._random.standard_normal(len(self._spread)) * self._spread
+        noise = self._random.standard_normal(len(self._spread)) * self._spread + self._bias
         base, (position, velocity) = noise[:9].tolist(), noise[9:].reshape(2, -1)
         q = rotations.multiply(truth.orientation, rotations.from_rpy(*base[:3]))
         spin = _plus(rotations.unrotate(truth.orientation, truth.angular_velocity), base[3:6])
         speed = _plus(rotations.unrotate(truth.orientation, truth.linear_velocity), base[6:])
+        x, y, z = truth.position
+        if bias := self._odometry_bias:
+            x, y = x + bias * (x - self._start[0]), y + bias * (y - self._start[1])
+            speed = (speed[0] * (1 + bias), speed[1] * (1 + bias), speed[2])
         if self._robot.settings.odom.velocity_frame == "world":
             speed = rotations.rotate(q, speed)
         joints = (truth.joint_position + position, truth.joint_velocity + velocity, truth.joint_effort)
         return {
             "imu": self._imu(truth, q, spin, stamp),
-            "odom": OdomSample(stamp, truth.position, q, speed, spin),
+            "odom": OdomSample(stamp, (x, y, z), q, speed, spin),
             "joint_states": JointSample(stamp, self._robot.joints, *joints),
         }
 

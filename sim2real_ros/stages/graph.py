@@ -114,6 +114,7 @@ def _plant(plan: Plan, others: list[NodeSpec]) -> NodeSpec:
         "simulated": False,
         "use_sim_time": False,
         "scenario": str(scenario_file(plan)),
+        "engine": plan.request.plant,
         "seed": plan.seed,
         "arms": not plan.on_board,
         "participants": len(others),
@@ -138,7 +139,7 @@ def nodes_of(plan: Plan) -> list[NodeSpec]:
         "rate": SECOND / plan.period,
         "lockstep": plan.lockstep,
         "simulated": plan.simulated,
-        "use_sim_time": plan.simulated and plan.stage != "hil",
+        "use_sim_time": plan.request.use_sim_time or (plan.simulated and plan.stage != "hil"),
     }
     return [
         node._replace(

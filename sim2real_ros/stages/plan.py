@@ -2,7 +2,6 @@
 
 import secrets
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -15,9 +14,16 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velo
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.drivers import adapter_entry
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.gazebo_modules import installed_release
-from sim2real_ros.sim.scenario import Order, Scenario, scenario_for, with_perturbations, with_settings
-from sim2real_ros.sim.simulated_sensors import SIMULATED_SENSORS
+from sim2real_ros.sim import engines
+from sim2real_ros.sim.scenario import (
+    FAST,
+    Order,
+    Scenario,
+    in_world,
+    scenario_for,
+    with_perturbations,
+    with_settings,
+)
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.schedule import planned_seconds
 from sim2real_ros.supervision.supervisor import Supervisor
@@ -130,7 +136,7 @@ def _check_options(request: Request) -> None:
         ),
         (
             request.side != "both" and (stage != "hil" or external),
-            "--side splits the hil stage with a Gazebo plant over two computers. Leave it out.",
+            "--side splits the hil stage with a simulated plant over two computers. Leave it out.",
         ),
         (
             request.device and not external and (stage != "hil" or request.side != "both"),
@@ -143,6 +149,10 @@ def _check_options(request: Request) -> None:
         (
             commands_a_robot and not request.bench,
             "An unapproved policy would command an external plant. On a test bench, add --bench.",
+        ),
+        (
+            request.use_sim_time and not external,
+            "--use-sim-time is for your own simulator, with --plant external. Leave it out.",
         ),
         (
             request.params_file and not request.params_file.is_file(),
@@ -158,9 +168,9 @@ def _check_options(request: Request) -> None:
 
 
 def _scenario(request: Request, robot: Robot) -> Scenario:
-    scenario = scenario_for(robot, request.scenario)
+    scenario = scenario_for(robot, request.scenario, request.seed or 0)
     if request.perturbations:
-        scenario = with_perturbations(scenario, request.perturbations)
+        scenario = with_perturbations(scenario, request.perturbations, request.seed or 0)
     scenario = with_settings(scenario, request.set)
     duration = scenario.duration or 0.0
     if request.stage == "canary" and not request.duration:
@@ -171,9 +181,7 @@ def _scenario(request: Request, robot: Robot) -> Scenario:
     if velocity := parse_velocity(request.command or "", "--command"):
         scenario = msgspec.structs.replace(scenario, commands=[Order(time=0.0, velocity=velocity)])
     if request.world:
-        if not Path(request.world).is_file():
-            raise InputError(f"--world {request.world} is no file. Name an SDF world.")
-        scenario = msgspec.structs.replace(scenario, world=str(Path(request.world).absolute()))
+        scenario = in_world(scenario, request.world)
     if request.stage != "hil" or request.device:
         return scenario
     link = msgspec.structs.asdict(robot.settings.simulation.link)
@@ -204,13 +212,15 @@ def _check_fit(plan: Plan) -> None:
             )
     if robot.settings.driver and not plan.simulated:
         adapter_entry(robot)
-    if plan.simulated and plan.request.side != "robot":
-        installed_release()
+    if plan.scenario is None:
+        return
+    engine, scenario = str(plan.request.plant), plan.scenario
+    if engine == engines.MUJOCO and scenario.fidelity not in (None, FAST):
+        raise InputError(
+            f"The scenario `{scenario.name}` has `fidelity: {scenario.fidelity}`. Use --plant gazebo."
+        )
+    if plan.request.side != "robot":
+        engines.require(engine)
         robot.model_path()
-    if plan.simulated:
-        for policy in plan.policies.values():
-            if missing := sorted(policy.sensors - set(SIMULATED_SENSORS)):
-                raise InputError(
-                    f"{policy.path} reads {', '.join(missing)}, which the simulated plant does not publish. "
-                    "Run your own simulation, with --plant external."
-                )
+    for policy in plan.policies.values():
+        engines.check_sensors(policy, robot, scenario)

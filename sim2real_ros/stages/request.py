@@ -35,6 +35,7 @@ class Request:
     command: str | None = None
     set: Sequence[str] = ()
     bench: bool = False
+    use_sim_time: bool = False
     namespace: str = ""
     params_file: Path | None = None
     side: str = "both"
@@ -94,13 +95,13 @@ OPTIONS = {
     "out": Option("DIR", "where result.json and report.html go", _path),
     "incumbent": Option("P", "the policy in production, or `external` for someone else's node"),
     "plant": Option(
-        "gazebo|external",
+        "gazebo|mujoco|external",
         "what is behind the topics (default: gazebo for sim and hil, external for shadow and canary)",
-        _one_of("gazebo", EXTERNAL),
+        _one_of("gazebo", "mujoco", EXTERNAL),
     ),
     "clock": Option(
         "lockstep|wall",
-        "default: lockstep for Gazebo, wall for hil and an external plant",
+        "default: lockstep for a simulator, wall for hil and an external plant",
         _one_of("lockstep", "wall"),
     ),
     "transport": Option(
@@ -123,6 +124,9 @@ OPTIONS = {
     "bench": Option(
         "", "let an unapproved policy command an external plant; the result cannot promote", _truth
     ),
+    "use_sim_time": Option(
+        "", "the external plant is your own simulator: take the time from its /clock", _truth
+    ),
     "namespace": Option("NS", "the ROS namespace of the nodes and their topics"),
     "params_file": Option("YAML", "ROS parameters that override the stage's own", _path),
     "side": Option(
@@ -131,7 +135,7 @@ OPTIONS = {
         _one_of("both", "bench", "robot"),
     ),
     "domain": Option(
-        "N", "the ROS domain (default: a private one for Gazebo, else ROS_DOMAIN_ID)", _whole(232)
+        "N", "the ROS domain (default: a private one for a simulator, else ROS_DOMAIN_ID)", _whole(232)
     ),
 }
 

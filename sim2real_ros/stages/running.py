@@ -43,7 +43,8 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
         nodes = DirectNodes(
             plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed
         )
-        return Outcome(conclude(plan, provenance, play(plan.robot, plan.scenario, plan.seed, nodes), []))
+        records = play(plan.robot, plan.scenario, plan.seed, nodes, str(plan.request.plant))
+        return Outcome(conclude(plan, provenance, records, []))
     workspace = Workspace(plan)
     try:
         for line in opening_lines(plan, workspace):

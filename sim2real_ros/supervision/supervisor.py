@@ -52,7 +52,8 @@ class Supervisor:
     ) -> None:
         self._robot, self._period, self._outside = robot, period, outside_incumbent
         self.authority = Authority()
-        self.canary = Canary(robot, seed, has_scan=not simulated) if has_candidate else None
+        has_scan = not simulated or robot.settings.simulation.lidar is not None
+        self.canary = Canary(robot, seed, has_scan) if has_candidate else None
         self.oversight = Oversight(robot, self.authority, self.canary)
         # Height is not known on a real robot, and a node must act the same on a simulated one.
         self._fall = Fall(tilt=robot.settings.fall.tilt)

@@ -1,0 +1,62 @@
+"""The keys under `simulation` in a robot file."""
+
+from typing import Annotated
+
+import msgspec
+
+from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.robot.joints import PerJoint
+
+
+class Noise(Section, frozen=True, kw_only=True):
+    joint_position: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.001
+    joint_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.02
+    orientation: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.002
+    angular_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.01
+    linear_velocity: Annotated[NonNegative, doc("Standard deviation, m/s.")] = 0.01
+
+
+class Link(Section, frozen=True, kw_only=True):
+    delay: Annotated[NonNegative, doc("Seconds each way.")] = 0.0
+    jitter: Annotated[NonNegative, doc("Standard deviation of that delay.")] = 0.0
+    loss: Annotated[Fraction, doc("Share of messages lost each way.")] = 0.0
+
+
+class Drive(Section, frozen=True, kw_only=True):
+    left: Annotated[list[str], doc("Joints of the left wheels.")]
+    right: Annotated[list[str], doc("Joints of the right wheels.")]
+    radius: Annotated[Positive, doc("Wheel radius, m.")]
+    track: Annotated[Positive, doc("Distance between the sides, m.")]
+    kd: Annotated[Positive, doc("Gain of the wheels' velocity loop.")] = 1.0
+
+
+class SimulatedLidar(Section, frozen=True, kw_only=True):
+    beams: Annotated[int, msgspec.Meta(ge=2, le=4096), doc("Spread evenly over `field_of_view`.")] = 180
+    field_of_view: Annotated[float, msgspec.Meta(gt=0, le=6.2832), doc("Rad, centred ahead.")] = 6.2832
+    range: Annotated[tuple[NonNegative, Positive], doc("Nearest and farthest return, m.")] = (0.05, 8.0)
+    noise: Annotated[NonNegative, doc("Standard deviation, m.")] = 0.01
+    rate: Annotated[Positive, doc("Scans per second, at most one per tick.")] = 10.0
+
+
+class SimulatedCamera(Section, frozen=True, kw_only=True):
+    xyz: Annotated[Vector, doc("Position in the base frame. It looks along x.")] = (0.0, 0.0, 0.0)
+    width: Annotated[int, msgspec.Meta(ge=2, le=4096), doc("Pixels.")] = 64
+    height: Annotated[int, msgspec.Meta(ge=2, le=4096), doc("Pixels.")] = 48
+    field_of_view: Annotated[float, msgspec.Meta(gt=0, lt=3.1), doc("Horizontal, rad.")] = 1.4
+
+
+class Simulation(Section, frozen=True, kw_only=True):
+    world: Annotated[str | None, doc("SDF world. Default: a flat floor.")] = None
+    step: Annotated[Positive, doc("Longest physics step, s; shortened to divide the period.")] = 0.002
+    spawn_height: Annotated[NonNegative, doc("Height of the model's origin at the start, m.")] = 0.0
+    joint_damping: Annotated[PerJoint, doc("The part of kd that physics applies implicitly.")] = 0.0
+    start_spread: Annotated[NonNegative, doc("Largest seeded offset of joints and tilt, rad.")] = 0.02
+    command: Annotated[Vector, doc("What the operator asks for: vx, vy, wz.")] = (0.0, 0.0, 0.0)
+    duration: Annotated[Positive, doc("Seconds.")] = 20.0
+    scenario: Annotated[str | None, doc("Scenario file that replaces `command` and `duration`.")] = None
+    noise: Noise = Noise()
+    link: Annotated[Link, doc("What the HIL stage injects.")] = Link()
+    drive: Annotated[Drive | None, doc("How a twist turns the wheels.")] = None
+    footprint: Annotated[Positive | None, doc("Radius within which things collide with it, m.")] = None
+    lidar: Annotated[SimulatedLidar | None, doc("Mounted as the top-level `lidar` says.")] = None
+    camera: Annotated[SimulatedCamera | None, doc("Only scenarios of `rendered` fidelity have it.")] = None

@@ -1,0 +1,107 @@
+"""Poses, axes and inertias, read alike from URDF and SDF. A pose is a 4 x 4 matrix."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.joints import Array
+
+INERTIA_KEYS = [["i" + "".join(sorted(a + b)) for b in "xyz"] for a in "xyz"]
+
+
+def written(values: Iterable[float]) -> str:
+    return " ".join(repr(float(value)) for value in values)
+
+
+def numbers(element: Element | None, key: str, default: str) -> Array:
+    """URDF writes as an attribute what SDF writes as a child."""
+    text = None if element is None else element.get(key) or element.findtext(key)
+    return np.array((text or default).split(), dtype=float)
+
+
+def number(element: Element | None, key: str, default: float = 0.0) -> float:
+    return float(numbers(element, key, str(default))[0])
+
+
+def placement(element: Element | None) -> Array:
+    matrix, pose = np.eye(4), None if element is None else element.find("pose")
+    if pose is not None and (pose.text or "").strip():
+        values = np.array((pose.text or "").split(), dtype=float)
+        matrix[:3, 3], angles = (
+            values[:3],
+            np.radians(values[3:]) if pose.get("degrees") == "true" else values[3:],
+        )
+    else:
+        origin = None if element is None else element.find("origin")
+        matrix[:3, 3], angles = numbers(origin, "xyz", "0 0 0"), numbers(origin, "rpy", "0 0 0")
+    q = rotations.normalized(tuple(angles)) if len(angles) == 4 else rotations.from_rpy(*angles)
+    matrix[:3, :3] = rotations.matrix(q)
+    return matrix
+
+
+def joint_end(joint: Element, side: str) -> str:
+    element = joint.find(side)
+    return "" if element is None else element.get("link") or (element.text or "").strip()
+
+
+def poses_in(model: Element, path: Path) -> Callable[[Element], Array]:
+    joints = model.findall("joint")
+    links = {link.get("name"): link for link in model.findall("link")}
+    above = {joint_end(joint, "child"): joint for joint in joints}
+    frames = {
+        each.get("name"): each for each in [*model.findall("frame"), *model.findall("model"), *joints]
+    } | links
+
+    def reference(element: Element) -> Element | None:
+        if model.tag == "robot":
+            return (
+                above.get(element.get("name", ""))
+                if element.tag == "link"
+                else links.get(joint_end(element, "parent"))
+            )
+        pose = element.find("pose")
+        stated = None if pose is None else pose.get("relative_to")
+        return frames.get(stated or element.get("attached_to") or joint_end(element, "child"))
+
+    def pose_of(element: Element) -> Array:
+        matrix, current = np.eye(4), element
+        for _ in range(len(frames) + len(joints) + 1):
+            matrix = placement(current) @ matrix
+            if (outer := reference(current)) is None:
+                return matrix
+            current = outer
+        raise InputError(f"{path}: `{element.get('name')}` is its own ancestor. A model must be a tree.")
+
+    return pose_of
+
+
+def axis_of(joint: Element, pose: Array, in_urdf: bool) -> Array:
+    """In the frame in which `pose` places the joint."""
+    axis, xyz = numbers(joint.find("axis"), "xyz", "1 0 0" if in_urdf else "0 0 1"), joint.find("axis/xyz")
+    if xyz is None or xyz.get("expressed_in") != "__model__":
+        axis = pose[:3, :3] @ axis
+    return axis / (float(np.linalg.norm(axis)) or 1.0)
+
+
+def inertial_of(link: Element, pose: Array) -> tuple[float, Array, Array]:
+    """Mass, its centre and the inertia about that, in the frame in which `pose` places the link."""
+    inertial = link.find("inertial")
+    if inertial is None:
+        return 0.0, pose[:3, 3], np.zeros((3, 3))
+    frame, tensor = pose @ placement(inertial), inertial.find("inertia")
+    inertia = np.array([[number(tensor, key) for key in row] for row in INERTIA_KEYS])
+    mass = number(inertial.find("mass"), "value") or float((inertial.findtext("mass") or "").strip() or 0)
+    return mass, frame[:3, 3], frame[:3, :3] @ inertia @ frame[:3, :3].T
+
+
+def root_link(model: Element) -> Element:
+    """The link that hangs from no other; in a model that is bolted down, the one bolted."""
+    hanging = {
+        joint_end(joint, "child") for joint in model.findall("joint") if joint_end(joint, "parent") != "world"
+    }
+    links = model.findall("link")
+    return next((link for link in links if link.get("name") not in {"world", *hanging}), links[0])

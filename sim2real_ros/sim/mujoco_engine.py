@@ -1,0 +1,74 @@
+"""MuJoCo, the fast tier. Its own actuators close the motors' loop, so a whole tick is one call."""
+
+import mujoco
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.engine import Truth, Windings
+from sim2real_ros.sim.mjcf import BASE_SITE, mjcf_of
+from sim2real_ros.sim.scene import Scene, Spawn
+
+# Divergence is reported by the plant. MuJoCo would write a log file into the working directory.
+mujoco.set_mju_user_warning(lambda text: None)
+
+
+class MujocoEngine:
+    def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
+        try:
+            model = self._model = mujoco.MjModel.from_xml_string(mjcf_of(scene, spawn, step))
+        except ValueError as error:
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"MuJoCo cannot load {scene.robot.model_path()} ({cause}). Mend it.") from error
+        data = self._data = mujoco.MjData(model)
+        joints = model.actuator_trnid[:, 0]
+        self._positions, self._velocities = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        # Each access to a field makes a new view, which costs as much as using it.
+        self._qpos, self._qvel, self._ctrl, self._force = data.qpos, data.qvel, data.ctrl, data.actuator_force
+        self._bias, self._range = model.actuator_biasprm, model.actuator_forcerange
+        self._qpos[self._positions] = start_position
+        self._site = model.site(BASE_SITE).id
+        body = model.site_bodyid[self._site]
+        self._applied = data.xfrc_applied[body]
+        at_origin = not model.site_pos[self._site].any() and model.site_quat[self._site, 0] == 1
+        self._base_is_root = body == 1 and at_origin and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self._windings: Windings | None = None
+        self._limit: Array | None = None
+        self._push: Vector | None = None
+        self.version = f"MuJoCo {mujoco.__version__}"
+
+    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
+        if windings is not self._windings:
+            self._windings = windings
+            self._ctrl[:], self._bias[:, 1], self._bias[:, 2] = windings.constant, -windings.kp, -windings.kd
+            if windings.limit is not self._limit:
+                self._limit = windings.limit
+                self._range[:] = np.outer(np.minimum(windings.limit, 1e9), (-1, 1))
+        if push != self._push:
+            self._push, self._applied[:3] = push, push or 0.0
+        mujoco.mj_step(self._model, self._data, steps)
+
+    def _base(self) -> tuple[Vector, rotations.Quaternion, Vector, Vector]:
+        if self._base_is_root:
+            x, y, z, qw, qx, qy, qz = self._qpos[:7].tolist()
+            vx, vy, vz, roll, pitch, yaw = self._qvel[:6].tolist()
+            q = (qx, qy, qz, qw)
+            return (x, y, z), q, (vx, vy, vz), rotations.rotate(q, (roll, pitch, yaw))
+        model, data, turn, motion = self._model, self._data, np.zeros(4), np.zeros(6)
+        for update in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+            update(model, data)
+        mujoco.mju_mat2Quat(turn, data.site_xmat[self._site])
+        mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_SITE, self._site, motion, 0)
+        (x, y, z), (qw, qx, qy, qz) = data.site_xpos[self._site].tolist(), turn.tolist()
+        roll, pitch, yaw, vx, vy, vz = motion.tolist()
+        return (x, y, z), (qx, qy, qz, qw), (vx, vy, vz), (roll, pitch, yaw)
+
+    def truth(self) -> Truth:
+        return Truth(
+            self._qpos[self._positions], self._qvel[self._velocities], self._force.copy(), *self._base()
+        )
+
+    def close(self) -> None:
+        self._windings = None

@@ -1,0 +1,204 @@
+"""What a scenario can change about the robot and its world, as values or as spreads to draw from."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, get_args
+
+import msgspec
+import numpy as np
+
+from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, doc
+from sim2real_ros.files.yaml_tree import Scalar
+
+Delay = Annotated[float, msgspec.Meta(ge=0, le=10)]
+Factor = Annotated[float, msgspec.Meta(ge=0, le=100)]
+Small = Annotated[float, msgspec.Meta(ge=-1, le=1)]
+Metres = Annotated[float, msgspec.Meta(ge=-1e4, le=1e4)]
+Spacing = Annotated[float, msgspec.Meta(ge=0.1, le=100)]
+Several = Annotated[int, msgspec.Meta(ge=0, le=100)]
+_DRAWS = 5
+
+
+class Perturbations(Section, frozen=True, kw_only=True):
+    actuator_delay: Annotated[Delay, doc("Seconds from a command's arrival to the motors.")] = 0.0
+    actuator_jitter: Annotated[Delay, doc("Standard deviation of that delay.")] = 0.0
+    link_delay: Annotated[Delay | None, doc("Seconds each way. In HIL the default is the robot's.")] = None
+    link_jitter: Annotated[Delay | None, doc("Standard deviation of that delay.")] = None
+    link_loss: Annotated[Fraction | None, doc("Share of messages lost each way.")] = None
+    clock_offset: Annotated[
+        float, msgspec.Meta(ge=-1e9, le=1e9), doc("HIL: seconds that the bench's clock is ahead.")
+    ] = 0.0
+    clock_drift: Annotated[
+        float, msgspec.Meta(ge=-0.01, le=0.01), doc("HIL: how much faster it runs, in s/s.")
+    ] = 0.0
+    start_spread: Annotated[NonNegative, doc("Factor on the robot file's spread of start states.")] = 1.0
+    start_x: Annotated[Metres, doc("Position at the start, m.")] = 0.0
+    start_y: Annotated[Metres, doc("The same, to the left.")] = 0.0
+    start_yaw: Annotated[float, doc("Heading at the start, rad.")] = 0.0
+    push_force: Annotated[NonNegative, doc("Newtons, for 0.1 s, in a seeded level direction.")] = 0.0
+    push_interval: Annotated[float, msgspec.Meta(ge=0.2), doc("Mean seconds between such pushes.")] = 3.0
+    floor_friction: Annotated[NonNegative | None, doc("Friction coefficient of the world's surfaces.")] = None
+    patch_friction: Annotated[NonNegative | None, doc("That of strips across the x axis, 2 mm thick.")] = None
+    patch_size: Annotated[Spacing, doc("Width of a strip, and of the gap to the next, m.")] = 1.0
+    slope: Annotated[Small, doc("The floor rises along x by this angle, rad.")] = 0.0
+    bump_height: Annotated[float, msgspec.Meta(ge=0, le=0.15), doc("Of ridges across the x axis, m.")] = 0.0
+    bump_spacing: Annotated[Spacing, doc("Mean metres between them.")] = 1.0
+    mass_scale: Annotated[float, msgspec.Meta(ge=0.1, le=10), doc("Factor on every link's mass.")] = 1.0
+    payload: Annotated[NonNegative, doc("Kilograms fixed to the base.")] = 0.0
+    payload_x: Annotated[Metres, doc("How far ahead of the base's centre of mass, m.")] = 0.0
+    payload_z: Annotated[Metres, doc("How far above it, m.")] = 0.1
+    joint_stiffness: Annotated[Factor, doc("Factor on the stiffness that the motors apply.")] = 1.0
+    joint_damping: Annotated[Factor, doc("Factor on the damping that they apply.")] = 1.0
+    joint_drag: Annotated[NonNegative, doc("Viscous friction added to each joint, N m s/rad.")] = 0.0
+    motor_strength: Annotated[Factor, doc("Factor on torque and on its limit.")] = 1.0
+    battery_sag: Annotated[Fraction, doc("Share of the strength that is lost evenly over the run.")] = 0.0
+    thermal_derating: Annotated[Fraction, doc("Share that a hot motor loses.")] = 0.0
+    thermal_time: Annotated[Positive, doc("Seconds at a third of its torque limit that make it hot.")] = 20.0
+    sensor_noise: Annotated[NonNegative, doc("Factor on the robot file's noise.")] = 1.0
+    imu_bias: Annotated[Small, doc("Error of the measured pitch, rad.")] = 0.0
+    gyro_bias: Annotated[Small, doc("Error of the angular velocity on each axis, rad/s.")] = 0.0
+    joint_bias: Annotated[Fraction, doc("Largest seeded error of an encoder's zero, rad.")] = 0.0
+    odometry_bias: Annotated[Small, doc("Share by which odometry overstates motion.")] = 0.0
+    range_bias: Annotated[Small, doc("Metres added to every lidar return.")] = 0.0
+    timestamp_drift: Annotated[Fraction, doc("How fast samples grow older than their stamps, s/s.")] = 0.0
+    packet_loss: Annotated[Fraction, doc("Share of each sensor's messages that are dropped.")] = 0.0
+    occlusion: Annotated[Fraction, doc("Share of the lidar's and camera's view that is covered.")] = 0.0
+    failure_time: Annotated[NonNegative, doc("Seconds until the next three failures begin.")] = 2.0
+    dead_beams: Annotated[Fraction, doc("Share of the lidar's beams that fail.")] = 0.0
+    stuck_encoders: Annotated[Several, doc("How many joints keep reporting one position.")] = 0
+    imu_outage: Annotated[NonNegative, doc("Seconds for which the IMU is silent.")] = 0.0
+    layout_shift: Annotated[Factor, doc("Each movable model is up to so many metres out of place.")] = 0.0
+    obstacles: Annotated[Several, doc("Boxes of 0.4 m that were left standing about.")] = 0
+    lighting: Annotated[Factor, doc("Factor on every light. Only rendered sensors see it.")] = 1.0
+    people: Annotated[Several, doc("People who cross the robot's way, and step around it.")] = 0
+    moving_objects: Annotated[Several, doc("Carts that cross its way, and do not.")] = 0
+    walking_speed: Annotated[Factor, doc("Of both, m/s.")] = 0.8
+    contact_force: Annotated[NonNegative, doc("Newtons with which either presses on the robot.")] = 40.0
+
+
+USUAL = Perturbations()
+_FIELDS = {field.name: field for field in msgspec.structs.fields(Perturbations)}
+# A world's contract names these kinds.
+KINDS = {
+    "delay": "actuator_delay actuator_jitter link_delay link_jitter link_loss clock_offset clock_drift",
+    "start": "start_spread start_x start_y start_yaw",
+    "pushes": "push_force push_interval",
+    "traction": "floor_friction",
+    "terrain": "patch_friction patch_size slope bump_height bump_spacing",
+    "load": "mass_scale payload payload_x payload_z",
+    "motors": "joint_stiffness joint_damping joint_drag motor_strength battery_sag thermal_derating "
+    "thermal_time",
+    "sensors": "sensor_noise imu_bias gyro_bias joint_bias odometry_bias range_bias timestamp_drift "
+    "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage",
+    "layout": "layout_shift",
+    "clutter": "obstacles",
+    "lighting": "lighting",
+    "crowd": "people moving_objects walking_speed contact_force",
+}
+KIND_OF = {name: kind for kind, names in KINDS.items() for name in names.split()}
+
+
+class Measured(Section, frozen=True, kw_only=True):
+    samples: Annotated[list[float] | None, doc("Measured values, of which each episode draws one.")] = None
+    mean: Annotated[float | None, doc("Or a normal distribution, cut at the perturbation's limits.")] = None
+    deviation: Annotated[NonNegative | None, doc("Its standard deviation.")] = None
+
+
+def _plain(kind: Any) -> Any:
+    """The type of a field without its description, and without None."""
+    inner, *notes = get_args(kind)
+    if type(None) in get_args(inner):
+        return get_args(inner)[0]
+    return Annotated[(inner, *notes[:-1])] if notes[:-1] else inner
+
+
+def _spread_field(field: msgspec.structs.FieldInfo) -> tuple[str, Any, Any]:
+    value = _plain(field.type)
+    options = value | tuple[value, value] | Measured  # type: ignore[valid-type]
+    kind = options | None if field.default is None else options
+    return field.name, Annotated[kind, get_args(field.type)[-1]], field.default
+
+
+# As in a file: each perturbation is a value, a range [low, high] or a `Measured`.
+Spreads: Any = msgspec.defstruct(
+    "Spreads", [*map(_spread_field, _FIELDS.values())], bases=(Section,), frozen=True, kw_only=True
+)
+
+
+def unusual(perturbations: Any) -> dict[str, Any]:
+    """Those values or spreads that are not at their default."""
+    values = msgspec.structs.asdict(perturbations)
+    return {name: value for name, value in values.items() if value != getattr(USUAL, name)}
+
+
+def stream(seed: int, name: str) -> np.random.Generator:
+    """One for each purpose, so that changing one perturbation leaves the others' draws alone."""
+    return np.random.default_rng([seed, _DRAWS, zlib.crc32(name.encode())])
+
+
+def limits_of(name: str) -> tuple[float, float]:
+    notes = get_args(_plain(_FIELDS[name].type))[1:]
+    lowest = max((each.gt + 1e-9 if each.ge is None else each.ge for each in notes), default=-1e9)
+    return lowest, min((1e9 if each.le is None else each.le for each in notes), default=1e9)
+
+
+def is_count(name: str) -> bool:
+    return isinstance(_FIELDS[name].default, int)
+
+
+def check_spreads(spreads: Any, where: str) -> None:
+    for name, spread in unusual(spreads).items():
+        place, (lowest, highest) = f"{where}: `perturbations.{name}`", limits_of(name)
+        if isinstance(spread, tuple) and spread[0] > spread[1]:
+            raise InputError(f"{place} is an empty range. Write [lowest, highest].")
+        if not isinstance(spread, Measured):
+            continue
+        normal = [each for each in (spread.mean, spread.deviation) if each is not None]
+        if len(normal) != (0 if spread.samples else 2):
+            raise InputError(f"{place} is no distribution. Give `samples`, or `mean` and `deviation`.")
+        if any(not lowest <= value <= highest for value in spread.samples or normal[:1]):
+            raise InputError(f"{place} has a value outside {lowest:g} to {highest:g}. Are the units SI?")
+
+
+def _drawn(name: str, spread: Any, seed: int) -> Any:
+    if not isinstance(spread, tuple | Measured):
+        return spread
+    random = stream(seed, name)
+    if isinstance(spread, tuple):
+        low, high = spread
+        value = random.integers(low, high, endpoint=True) if is_count(name) else random.uniform(low, high)
+    elif spread.samples:
+        value = random.choice(spread.samples)
+    else:
+        value = np.clip(random.normal(spread.mean or 0.0, spread.deviation or 0.0), *limits_of(name))
+    return round(float(value)) if is_count(name) else float(value)
+
+
+def draw(spreads: Any, seed: int) -> dict[str, Any]:
+    return {name: _drawn(name, spread, seed) for name, spread in unusual(spreads).items()}
+
+
+def changed(perturbations: Perturbations, changes: Mapping[str, Any]) -> Perturbations:
+    return msgspec.structs.replace(perturbations, **changes)
+
+
+def read_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """The values of `--set NAME=VALUE` arguments."""
+    changes: dict[str, float] = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        if name not in _FIELDS:
+            raise InputError(f"--set {assignment}: `{name}` is no perturbation. {suggest(name, _FIELDS)}")
+        if name in changes:
+            raise InputError(f"--set gives `{name}` twice. Keep one.")
+        value = Scalar(text).number()
+        if value is None or not abs(value) <= 1e9:
+            raise InputError(f"--set {assignment}: write a number in SI units, such as {name}=0.04.")
+        try:
+            whole = is_count(name) and value == int(value)
+            changes[name] = msgspec.convert(int(value) if whole else float(value), _FIELDS[name].type)
+        except msgspec.ValidationError as error:
+            text = str(error).replace("`float`", "a number").replace("`int`", "a whole number")
+            raise InputError(f"--set {assignment}: {text}.") from error
+    return changes

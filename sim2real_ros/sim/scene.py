@@ -1,0 +1,53 @@
+"""The world of one run, with its perturbations applied, as either engine takes it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim import terrain
+from sim2real_ros.sim.model_file import check_fit, read_model
+from sim2real_ros.sim.outline import Outline
+from sim2real_ros.sim.scenario import RENDERED, Fidelity, Scenario
+from sim2real_ros.sim.world_contract import check_supported, contract_of
+from sim2real_ros.sim.world_file import read_world, solids_of, world_path
+
+# A base runs into what stands at these heights above the floor.
+_BUMPER_HEIGHTS = (0.1, 0.3)
+
+
+class Spawn(NamedTuple):
+    position: Vector
+    rpy: Vector
+
+
+class Scene:
+    def __init__(
+        self, robot: Robot, scenario: Scenario, seed: int, fidelity: Fidelity, period: float
+    ) -> None:
+        self.period = period
+        self.robot, self.scenario, self.path = robot, scenario, world_path(scenario)
+        self.rendered = fidelity == RENDERED
+        self.root = read_world(self.path, visuals=self.rendered)
+        self.world = self.root.findall("world")[0]
+        self.contract = contract_of(self.world, self.path)
+        check_supported(self.contract, robot, scenario, fidelity)
+        terrain.rearrange(self.world, self.contract, scenario, seed)
+        # Before the floor is shaped: a bump is no obstacle.
+        self._standing = solids_of(self.world, self.path)
+        terrain.shape_floor(self.world, self.contract, scenario.perturbations, seed)
+        if self.rendered:
+            terrain.dim_lights(self.world, scenario.perturbations.lighting)
+
+    def model(self) -> Element:
+        model = read_model(self.robot.model_path())
+        check_fit(self.robot, model)
+        return model
+
+    def cut_at(self, height: float) -> Outline:
+        return Outline(self._standing, [height])
+
+    @cached_property
+    def obstacles(self) -> Outline:
+        return Outline(self._standing, _BUMPER_HEIGHTS)
