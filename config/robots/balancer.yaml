@@ -26,5 +26,6 @@ budgets: {latency_p99: 0.04, queue_delay_p99: 0.04, missed_deadlines: 0.1, loss:
 simulation:
   step: 0.004
   spawn_height: 0.1
+  footprint: 0.25
   scenario: ../scenarios/balancer/errand.yaml
   link: {delay: 0.03, jitter: 0.001, loss: 0.005}

@@ -17,6 +17,8 @@ from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 VERBS = {
     "demo": ("demo", "take three policies for the embedded robot through the four stages"),
     "run": ("run", "run one stage: sim, hil, shadow or canary"),
+    "eval": ("evaluate", "gate a policy on a suite of scenarios"),
+    "replay": ("replay", "run one episode of an evaluation again"),
     "import": ("importing", "write a robot file and a policy contract from what training left"),
     "check": ("check", "validate a robot and a policy, simulate them briefly, and look for mistakes"),
     "doctor": ("doctor", "look at a live robot's topics, and say what is wrong and how to mend it"),

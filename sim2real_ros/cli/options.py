@@ -1,6 +1,8 @@
 """Options that several verbs share."""
 
 import argparse
+import os
+from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import checked_namespace
@@ -25,3 +27,23 @@ def add_positive(
         return value
 
     parser.add_argument(flag, type=number, default=default, metavar=unit, help=meaning)
+
+
+def add_whole(
+    parser: argparse.ArgumentParser, flag: str, lowest: int, highest: int, default: int | None, meaning: str
+) -> None:
+    def whole(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and len(text) < 20 and lowest <= int(text) <= highest):
+            raise InputError(f"{flag} is `{text}`. Give a whole number from {lowest} to {highest}.")
+        return int(text)
+
+    parser.add_argument(flag, type=whole, default=default, metavar="N", help=meaning)
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    add_whole(parser, "--workers", 1, 1024, None, "processes on this computer (default: one for each core)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, to use in their place")
+
+
+def path(text: str) -> Path:
+    return Path(os.path.expanduser(text)).absolute()

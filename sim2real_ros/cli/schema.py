@@ -6,13 +6,21 @@ from typing import Any
 
 import msgspec
 
+from sim2real_ros.evaluation.suite import SuiteFile
 from sim2real_ros.files.schema import Section
 from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.policy.terms import BUILT_IN
 from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.sim.scenario import ScenarioFile
+from sim2real_ros.sim.world_contract import WorldContract
 
-KINDS: dict[str, type[Section]] = {"robot": RobotFile, "policy": ContractFile, "scenario": ScenarioFile}
+KINDS: dict[str, type[Section]] = {
+    "robot": RobotFile,
+    "policy": ContractFile,
+    "scenario": ScenarioFile,
+    "suite": SuiteFile,
+    "world": WorldContract,
+}
 
 
 def schema_text(kind: str) -> str:

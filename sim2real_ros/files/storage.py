@@ -66,3 +66,13 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def with_companions(path: Path, content: bytes, limit: int) -> dict[str, bytes]:
+    """The files beside `path` whose names its content mentions, such as weights or textures."""
+    mentioned = (each for each in sorted(path.parent.iterdir()) if os.fsencode(each.name) in content)
+    return {
+        each.name: read_bytes(each, limit)
+        for each in mentioned
+        if len(each.name) > 4 and each != path and each.is_file()
+    }

@@ -1,5 +1,6 @@
 """Sensors in, proposals out."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -52,6 +53,7 @@ class Runner:
         self._waiting_to_start = self.stands_by = False
         self.proposals = self.abstentions = 0
         self.last_note = ""
+        self._confidence, self._confident_ticks = 0.0, 0
         self.compute_time = Histogram()
 
     def hear(self, applied: Applied) -> None:
@@ -95,6 +97,9 @@ class Runner:
                 self._command = self.policy.act(self._state(now))
             except Unobservable as error:
                 note = str(error)
+        if math.isfinite(self.policy.confidence):
+            self._confidence += self.policy.confidence
+            self._confident_ticks += 1
         self.last_note = note or ""
         self._recovering = max(0, self._recovering - 1)
         if note:
@@ -109,6 +114,7 @@ class Runner:
         return {
             "proposals": self.proposals,
             "abstentions": self.abstentions,
+            "mean_confidence": self._confidence / self._confident_ticks if self._confident_ticks else None,
             "last_note": self.last_note,
             "compute_time": self.compute_time.summary(),
         }

@@ -71,7 +71,7 @@ class Policy:
         for network in self.networks:
             network.reset()
         self.memory.last_action = np.zeros(self.actuator.width)
-        self._ticks = 0
+        self._ticks, self.confidence = 0, math.nan
 
     def act(self, state: RobotState) -> Command:
         """One tick. Raises `Unobservable` on input that the policy must not act on."""

@@ -1,5 +1,6 @@
 """Self-contained HTML pages."""
 
+import shlex
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -7,7 +8,8 @@ from typing import Any, NamedTuple
 import jinja2
 
 from sim2real_ros.metrics.wording import describe
-from sim2real_ros.report import formatting
+from sim2real_ros.report import formatting, suite_wording
+from sim2real_ros.report.animation import animation_of
 
 
 class Chapter(NamedTuple):
@@ -19,11 +21,15 @@ class Chapter(NamedTuple):
     result: dict[str, Any]
 
 
-@cache
-def _templates() -> jinja2.Environment:
-    # matplotlib takes a second to import, which a refused run need not wait for.
+def _timeline(*arguments: Any, **options: Any) -> Any:
+    # matplotlib takes a second to import, which a page without a plot need not wait for.
     from sim2real_ros.report.plots import timeline
 
+    return timeline(*arguments, **options)
+
+
+@cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sim2real_ros.report"),
         autoescape=True,
@@ -31,7 +37,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"formatting": formatting, "describe": describe, "timeline": timeline}
+    environment.globals |= {"formatting": formatting, "describe": describe, "timeline": _timeline}
+    environment.globals |= {"wording": suite_wording, "animation_of": animation_of, "quote": shlex.quote}
     environment.filters["ms"] = formatting.milliseconds
     return environment
 
@@ -46,3 +53,7 @@ def story_page(chapters: Sequence[Chapter], summary: Sequence[str]) -> str:
 
 def monitor_page(result: dict[str, Any]) -> str:
     return _templates().get_template("monitor.html.j2").render(result=result)
+
+
+def suite_page(result: dict[str, Any]) -> str:
+    return _templates().get_template("suite.html.j2").render(result=result)

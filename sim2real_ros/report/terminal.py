@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sim2real_ros.report import suite_wording
 from sim2real_ros.report.formatting import headlines, milliseconds, title
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
@@ -54,3 +55,25 @@ def print_summary(result: dict[str, Any], out: Path) -> None:
         table.add_row(Text(f"  {label}", style="dim"), value)
     terminal.print(table)
     terminal.print(f"Report: {out / 'report.html'}")
+
+
+def print_evaluation(result: dict[str, Any], out: Path) -> None:
+    terminal, about = console(), result["provenance"]
+    print_verdict(result["verdict"], suite_wording.suite_title(result), result["reasons"])
+    table = Table("scenario", "class", "verdict", "episodes", "success", box=None, padding=(0, 0, 0, 2))
+    for each in result["scenarios"]:
+        figures = (
+            suite_wording.suite_figure(name, each["candidate"][name]) for name in ("episodes", "success_rate")
+        )
+        table.add_row(Text(each["name"]), each["class"], verdict_label(each["verdict"]), *figures)
+    terminal.print(table)
+    for each in result["scenarios"]:
+        for line in suite_wording.explanations(each) if each["verdict"] != "pass" else ():
+            terminal.print(f"{each['name']}: {line}")
+    for found in result["margins"]:
+        for role, policy in (("candidate", about["policy"]), ("incumbent", about["incumbent"])):
+            if policy:
+                terminal.print(
+                    f"{policy['name']}: {found['perturbation']} margin: {suite_wording.margin(found, role)}"
+                )
+    terminal.print(f"{suite_wording.effort(result)}\nReport: {out / 'report.html'}")

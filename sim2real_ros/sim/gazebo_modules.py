@@ -24,14 +24,21 @@ class Gazebo(NamedTuple):
     math: Any
     sdformat: Any
 
+    def _library(self) -> Path | None:
+        with Path("/proc/self/maps").open(encoding="utf-8", errors="replace") as maps:
+            loaded = (line[line.index("/") :].strip() for line in maps if any(e in line for e in _LIBRARIES))
+            return next(map(Path, loaded), None)
+
     def version(self) -> str:
         """The release, with the exact version where the loaded library's file name gives it."""
-        with Path("/proc/self/maps").open(encoding="utf-8", errors="replace") as maps:
-            for line in maps:
-                for library in _LIBRARIES:
-                    if library in line:
-                        return f"Gazebo {self.release} (gz-sim {line.split(library)[-1].strip()})"
-        return f"Gazebo {self.release}"
+        library = self._library()
+        return f"Gazebo {self.release}" + (f" (gz-sim {library.name.split('.so.')[-1]})" if library else "")
+
+    def physics_libraries(self) -> list[str]:
+        """The files that do the physics, whose names hold their versions."""
+        library = self._library()
+        patterns = ("libdart.so.*", "libode.so.*", "libgz-physics.so.*", "libgz-physics?.so.*")
+        return sorted({e.resolve().name for p in patterns if library for e in library.parent.glob(p)})
 
 
 def installed_release() -> str:

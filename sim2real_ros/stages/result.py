@@ -7,26 +7,16 @@ from typing import Any
 import msgspec
 
 from sim2real_ros import __version__
-from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.metrics.evidence import Evidence, Record
 from sim2real_ros.metrics.figures import Figures
+from sim2real_ros.metrics.provenance import policy_named, robot_named
 from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import Check, verdict_of
-from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.plan import Plan
 
 RESULT_FORMAT = 1
-
-
-def _policy(policy: Policy) -> dict[str, Any]:
-    return {
-        "name": policy.name,
-        "file": str(policy.path),
-        "contract_sha256": sha256_of(policy.path),
-        "model_sha256": [sha256_of(network.model_path) for network in policy.networks],
-    }
 
 
 def provenance_of(plan: Plan) -> dict[str, Any]:
@@ -37,9 +27,9 @@ def provenance_of(plan: Plan) -> dict[str, Any]:
         "version": __version__,
         "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "computer": f"{platform.node()} ({platform.machine()})",
-        "robot": {"name": robot.name, "file": str(robot.path), "sha256": sha256_of(robot.path)},
-        "policy": _policy(plan.tested),
-        "incumbent": _policy(incumbent) if incumbent else request.incumbent,
+        "robot": robot_named(robot),
+        "policy": policy_named(plan.tested),
+        "incumbent": policy_named(incumbent) if incumbent else request.incumbent,
         "plant": request.plant,
         "clock": request.clock,
         "transport": request.transport,

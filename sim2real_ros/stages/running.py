@@ -39,7 +39,7 @@ def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
 def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Outcome:
     provenance = provenance_of(plan)
     if plan.request.transport == "direct" and plan.scenario:
-        clear_output(plan)
+        clear_output(plan.request.out)
         nodes = DirectNodes(
             plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed
         )

@@ -18,13 +18,12 @@ RESULT, REPORT, PERTURBATIONS = "result.json", "report.html", "perturbations.yam
 _QUIET_LIBRARIES = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def clear_output(plan: Plan) -> None:
+def clear_output(out: Path, *others: str) -> None:
     """An earlier run's pass must not outlive a run that crashes."""
-    out = plan.request.out
     try:
         out.mkdir(parents=True, exist_ok=True)
-        for path in (out / RESULT, out / REPORT):
-            path.unlink(missing_ok=True)
+        for name in (RESULT, REPORT, *others):
+            (out / name).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"--out {out}: {error.strerror}. Name a folder that you can write to.") from error
     if not os.access(out, os.W_OK):
@@ -42,7 +41,7 @@ class Workspace:
         self.nodes = graph.nodes_of(plan)
         if request.params_file:
             check_user_parameters(request.params_file)
-        clear_output(plan)
+        clear_output(request.out)
         self.parameter_files = [self._write_files(plan), *filter(None, [request.params_file])]
         self._private = PrivateDomain() if plan.simulated and request.domain is None else None
         domain = self._private.number if self._private else request.domain

@@ -1,0 +1,173 @@
+"""The speed and memory of `sim2real eval` on the Go2, as ratios. Needs SIM2REAL_DATA and an idle machine.
+
+    ./run exec python benchmarks/evaluation.py [rates] [verdicts] [growth] [--rounds N] [--episodes N]
+
+rates     physics steps per second, once the workers are up; each episode's loading is included
+verdicts  whole commands: the Gazebo suite, the same from the cache, and tiered, on a policy that fails
+growth    whole commands in MuJoCo, with ten times the episodes
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from rounds import interleaved, median_of, parser_for
+
+from sim2real_ros.evaluation.campaign import Campaign
+from sim2real_ros.files.storage import write_json
+from sim2real_ros.files.xml_tree import to_text
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.sim.gazebo_modules import gazebo
+from sim2real_ros.sim.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.scenario import scenario_for
+from sim2real_ros.sim.scene import Scene, Spawn
+from sim2real_ros.stages.evaluating import Evaluation, evaluate
+
+GO2 = Path(__file__).resolve().parents[1] / "examples" / "go2"
+ROBOT, GOOD, BAD = (str(GO2 / f"{name}.yaml") for name in ("robot", "himloco", "robot_lab"))
+
+
+def bare_gazebo(steps: int) -> float:
+    """One unbroken run, in which a plain loop holds the start pose. Loading is not timed."""
+    robot, sim = load_robot(ROBOT), gazebo().sim
+    scene, motors = Scene(robot, scenario_for(robot), 0, "physics", 0.02), []
+    set_physics(scene.world, robot.settings.simulation.step)
+    add_robot(scene, Spawn((0.0, 0.0, robot.settings.simulation.spawn_height), (0.0, 0.0, 0.0)))
+
+    def hold(_info: object, ecm: object) -> None:
+        for joint, target in motors:
+            joint.set_force(ecm, [60.0 * (target - joint.position(ecm)[0]) - joint.velocity(ecm)[0]])
+        if not motors:
+            model = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, MODEL_NAME))
+            for name, target in zip(robot.joints, robot.start_pose.tolist(), strict=True):
+                joint = sim.Joint(model.joint_by_name(ecm, name))
+                joint.enable_position_check(ecm, True)
+                joint.enable_velocity_check(ecm, True)
+                joint.reset_position(ecm, [target])
+                motors.append((joint, target))
+
+    with tempfile.NamedTemporaryFile("w", suffix=".sdf") as file:
+        file.write(to_text(scene.root))
+        file.flush()
+        fixture = sim.TestFixture(file.name)
+        fixture.on_pre_update(hold)
+        fixture.finalize()
+        fixture.server().run(True, 500, False)
+    began = time.perf_counter()
+    fixture.server().run(True, steps, False)
+    return steps / (time.perf_counter() - began)
+
+
+def walking_suite(work: Path) -> str:
+    entry = {"scenario": str(GO2 / "patrol.yaml"), "class": "golden"}
+    write_json(work / "walking.yaml", {"format": 1, "name": "walking", "scenarios": [entry]})
+    return str(work / "walking.yaml")
+
+
+def step_rate(work: Path, engine: str, workers: int, episodes: int) -> float:
+    ends: list[tuple[float, int]] = []
+
+    def watch(campaign: Campaign) -> None:
+        campaign.on_episode = lambda _, episode: ends.append((time.perf_counter(), episode.outcome.steps))
+
+    options = {"engine": engine, "workers": workers, "episodes": workers * (episodes + 1), "no_cache": True}
+    evaluate(
+        Evaluation(robot=ROBOT, policy=GOOD, suite=walking_suite(work), out=work / "out", **options), watch
+    )
+    return sum(steps for _, steps in ends[workers:]) / (ends[-1][0] - ends[workers - 1][0])
+
+
+def command(work: Path, statuses: tuple[int, ...], *words: object) -> dict[str, float]:
+    """Its wall time, and the peak of the memory of all its processes together."""
+    began, peak = time.perf_counter(), 0
+    arguments = ["eval", "--robot", ROBOT, "--out", work / "out", *words]
+    process = psutil.Popen(
+        [sys.executable, "-m", "sim2real_ros.cli.main", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    while True:
+        try:
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            status = process.wait(0.5)
+            break
+        except psutil.Error:
+            continue
+    if status not in statuses:
+        sys.exit(f"Status {status} from: sim2real {' '.join(map(str, arguments))}")
+    return {"seconds": time.perf_counter() - began, "memory": peak / 2**20}
+
+
+def rates(work: Path, count: int, episodes: int) -> None:
+    measures = {
+        "bare": lambda: bare_gazebo(7000 * episodes),
+        "one": lambda: step_rate(work, "gazebo", 1, episodes),
+        "two": lambda: step_rate(work, "gazebo", 2, episodes),
+        "mujoco": lambda: step_rate(work, "mujoco", 1, 3 * episodes),
+    }
+    rounds = interleaved(work, count, measures)
+    print(
+        {name: round(median_of(rounds, lambda each, name=name: each[name])) for name in measures}, "steps/s"
+    )
+    print(f"evaluation / bare Gazebo: {median_of(rounds, lambda each: each['one'] / each['bare']):.2f}")
+    print(f"two workers / one: {median_of(rounds, lambda each: each['two'] / each['one']):.2f}")
+    print(f"MuJoCo / Gazebo: {median_of(rounds, lambda each: each['mujoco'] / each['one']):.1f}")
+
+
+def verdicts(work: Path, count: int, _episodes: int) -> None:
+    words = ("--policy", BAD, "--suite", GO2 / "suite.yaml", "--cache", work / "cache")
+
+    def afresh() -> dict[str, float]:
+        shutil.rmtree(work / "cache", ignore_errors=True)
+        return command(work, (1,), *words)
+
+    measures = {
+        "full": afresh,
+        "cached": lambda: command(work, (1,), *words),
+        "tiered": lambda: command(work, (1,), *words, "--no-cache", "--engine", "tiered"),
+    }
+    rounds = interleaved(work, count, measures)
+    print(f"full suite: {median_of(rounds, lambda each: each['full']['seconds']):.0f} s")
+    for name in ("cached", "tiered"):
+        ratio = median_of(rounds, lambda each, name=name: each["full"]["seconds"] / each[name]["seconds"])
+        print(f"{name}: {ratio:.1f} times sooner")
+
+
+def growth(work: Path, count: int, episodes: int) -> None:
+    words = (
+        "--policy",
+        GOOD,
+        "--suite",
+        walking_suite(work),
+        "--engine",
+        "mujoco",
+        "--no-cache",
+        "--episodes",
+    )
+    measures = {
+        "few": lambda: command(work, (3,), *words, 6 * episodes),
+        "many": lambda: command(work, (3,), *words, 60 * episodes),
+    }
+    rounds = interleaved(work, count, measures)
+    for name in ("seconds", "memory"):
+        ratio = median_of(rounds, lambda each, name=name: each["many"][name] / each["few"][name])
+        print(f"ten times the episodes, {name}: {ratio:.2f} times {rounds[0]['few'][name]:.0f}")
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (rates, verdicts, growth)}
+    parser = parser_for(__doc__, "evaluation")
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--episodes", type=int, default=2)
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](arguments.work, arguments.rounds, arguments.episodes)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""sim2real eval"""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from sim2real_ros.cli import options
+from sim2real_ros.evaluation.campaign import TIERED, Campaign
+from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
+from sim2real_ros.metrics.verdict import EXIT_STATUS
+from sim2real_ros.report.terminal import print_evaluation
+from sim2real_ros.sim.engines import ENGINES, GAZEBO
+from sim2real_ros.stages.evaluating import Evaluation, evaluate
+from sim2real_ros.stages.request import OPTIONS
+
+# Where no terminal shows the bar, a log gets so many lines.
+_LINES = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--robot", required=True, metavar="R", help=OPTIONS["robot"].help)
+    add("--policy", required=True, metavar="P", help=OPTIONS["policy"].help)
+    add(
+        "--suite", required=True, metavar="S", help="a suite file, or a shipped name such as balancer/release"
+    )
+    add(
+        "--out",
+        required=True,
+        type=options.path,
+        metavar="DIR",
+        help="for result.json, report.html, junit.xml",
+    )
+    add("--incumbent", metavar="P", help="the policy in production, to compare with on the same seeds")
+    add("--engine", choices=(*ENGINES, TIERED), default=GAZEBO, help="default: gazebo")
+    options.add_whole(parser, "--seed", 0, 2**31 - 1, 0, "fixes every episode (default: 0)")
+    options.add_whole(parser, "--episodes", 1, 100_000, None, "for each scenario, in place of the suite's")
+    add("--world", metavar="SDF", help="a world in place of the scenarios'")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help=OPTIONS["set"].help)
+    add("--perturbations", type=Path, metavar="YAML", help=OPTIONS["perturbations"].help)
+    options.add_positive(parser, "--budget", "SECONDS", None, "start no episode after so much wall time")
+    add("--quiet-hours", metavar="SPANS", help="start none in these, such as 'Mon-Fri 06:00-22:00'")
+    options.add_workers(parser)
+    add("--no-cache", action="store_true", help="neither read nor write the cache of episodes")
+    add("--cache", type=options.path, metavar="DIR", help="default: ~/.cache/sim2real_ros/episodes")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    asked = Evaluation(
+        **{each.name: getattr(arguments, each.name) for each in dataclasses.fields(Evaluation)}
+    )
+    log = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Progress(
+        *columns, TimeElapsedColumn(), console=log, transient=True, disable=not log.is_terminal
+    ) as bar:
+
+        def watch(campaign: Campaign) -> None:
+            total = sum(tally.case.episodes * len(tally.roles) for tally in campaign.tallies)
+            task = bar.add_task("starting", total=total)
+
+            def on_episode(tally: Tally, episode: Episode) -> None:
+                counts = episode.purpose == COUNTED
+                bar.update(task, advance=counts, description=f"{tally.case.name}/{episode.label}")
+                done = int(bar.tasks[0].completed)
+                if counts and not log.is_terminal and done % -(-total // _LINES) == 0:
+                    log.print(f"{done}/{total} episodes")
+
+            campaign.on_episode = on_episode
+
+        result = evaluate(asked, watch, log.print)
+    print_evaluation(result, asked.out)
+    return EXIT_STATUS[result["verdict"]]

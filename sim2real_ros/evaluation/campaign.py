@@ -1,0 +1,222 @@
+"""Which episodes are run, on which engine and in which order."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from sim2real_ros.evaluation.dispatch import Dispatcher
+from sim2real_ros.evaluation.episodes import SUCCESS, Job
+from sim2real_ros.evaluation.packs import policy_pack, robot_pack, world_pack
+from sim2real_ros.evaluation.suite import Case, Margin, Suite, suite_sha256
+from sim2real_ros.evaluation.sweep import margin
+from sim2real_ros.evaluation.tally import (
+    ABLATION,
+    CONFIRMATION,
+    COUNTED,
+    MARGIN,
+    MIRROR,
+    SWEEP,
+    Episode,
+    Tally,
+    is_defect,
+    worst_of,
+)
+from sim2real_ros.metrics.intervals import Confidence
+from sim2real_ros.metrics.provenance import policy_named, robot_named
+from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.engines import GAZEBO, MUJOCO, check_sensors, fidelity_of
+from sim2real_ros.sim.perturbations import USUAL, is_count
+from sim2real_ros.sim.scenario import FAST, RENDERED, drawn, perturbed
+from sim2real_ros.sim.world_contract import check_supported, contract_of
+from sim2real_ros.sim.world_file import read_world, world_path
+
+TIERED = "tiered"
+_FIRST_ROUND = 2
+_CONFIRMED_PER_ROUND = 2
+_ABLATED_EPISODES = 2
+Order = tuple[tuple[Tally, str, str], Job]
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class Campaign:
+    def __init__(
+        self,
+        robot: Robot,
+        policies: Mapping[str, Policy],
+        suite: Suite,
+        engine: str,
+        seed: int,
+        dispatcher: Dispatcher,
+        budgeted: bool = False,
+    ) -> None:
+        self.robot, self.policies, self.suite, self.engine, self.seed = robot, policies, suite, engine, seed
+        self.dispatcher = dispatcher
+        self.stops_early = engine == TIERED or budgeted
+        self.confidence = Confidence(suite.settings.error_rate, anytime=self.stops_early)
+        self.robot_digest = dispatcher.add(robot_pack(robot))
+        self.policy_digests = {role: dispatcher.add(policy_pack(each)) for role, each in policies.items()}
+        self.tallies = [self._tally(case) for case in suite.by_priority]
+        named = {
+            role: policy_named(policies[role]) | {"pack": each} for role, each in self.policy_digests.items()
+        }
+        # Taken now, so that a file edited meanwhile is not named as the one that ran.
+        self.subjects = {
+            "robot": robot_named(robot) | {"pack": self.robot_digest},
+            "policy": named[CANDIDATE],
+            "incumbent": named.get(INCUMBENT),
+            "suite": {"name": suite.settings.name, "file": str(suite.path), "sha256": suite_sha256(suite)},
+        }
+        self.margins: list[dict[str, Any]] = []
+        self.on_episode: Callable[[Tally, Episode], None] = lambda tally, episode: None
+
+    def _tally(self, case: Case) -> Tally:
+        path = world_path(case.scenario)
+        contract = contract_of(read_world(path).findall("world")[0], path)
+        sweepable = FAST in contract.fidelity and case.fidelity != RENDERED
+        engine = self.engine
+        if engine == TIERED:
+            engine = MUJOCO if sweepable and case.fidelity == FAST else GAZEBO
+        scenario = case.scenario
+        if case is self.suite.cases[0]:
+            raised = {each.perturbation: each.up_to for each in self.suite.settings.margins}
+            scenario = msgspec.structs.replace(
+                scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **raised)
+            )
+        check_supported(contract, self.robot, scenario, fidelity_of(engine, scenario))
+        for policy in self.policies.values():
+            check_sensors(policy, self.robot, scenario)
+        world = self.dispatcher.add(world_pack(path, visuals=case.fidelity == RENDERED))
+        return Tally(case, engine, world, len(self.policies) > 1, sweepable and engine == GAZEBO)
+
+    def _order(self, tally: Tally, purpose: str, role: str, seed: int, engine: str, **changes: Any) -> Order:
+        scenario = msgspec.structs.replace(perturbed(drawn(tally.case.scenario, seed), changes), world=None)
+        packs = self.robot_digest, self.policy_digests[role], tally.world
+        return (tally, purpose, role), Job(*packs, scenario, seed, engine, self.dispatcher.identity(engine))
+
+    def _run(self, orders: Iterable[Order], may_stop: bool = False) -> Generator[Episode, None, None]:
+        with closing(self.dispatcher.outcomes(orders, may_stop)) as outcomes:
+            for (tally, purpose, role), job, outcome in outcomes:
+                episode = tally.add(purpose, role, job, outcome)
+                self.on_episode(tally, episode)
+                yield episode
+
+    def _counted_orders(self, tally: Tally) -> Iterator[Order]:
+        for index in range(tally.case.episodes):
+            for role in tally.roles:
+                yield self._order(tally, COUNTED, role, tally.seed(self.seed, COUNTED, index), tally.engine)
+
+    def standing(self, tally: Tally) -> str:
+        return worst_of(tally.findings(self.confidence, self.suite.settings.regression_margin))
+
+    @property
+    def judges_calibration(self) -> bool:
+        return bool(self.suite.settings.calibration_error and self.policies[CANDIDATE].contract.confidence)
+
+    def _count(self, tally: Tally) -> bool:
+        """Runs its episodes until it is settled. True if it has failed."""
+        if not tally.of(COUNTED):
+            with closing(self._run(self._counted_orders(tally), may_stop=True)) as episodes:
+                for episode in episodes:
+                    standing = self.standing(tally) if episode.role == tally.roles[-1] else INCONCLUSIVE
+                    if standing == FAIL or (standing != INCONCLUSIVE and not self.judges_calibration):
+                        break
+        return self.standing(tally) == FAIL
+
+    def _sweep(self) -> bool:
+        """Rounds of MuJoCo episodes on seeds of their own. True once a scenario has failed."""
+        done, total = 0, self.suite.settings.sweep
+        while done < total:
+            indices, open_ones = range(done, min(max(3 * done, _FIRST_ROUND), total)), self._unexplored()
+            done = indices.stop
+            orders = (
+                self._order(tally, SWEEP, CANDIDATE, tally.seed(self.seed, SWEEP, index), MUJOCO)
+                for tally in open_ones
+                for index in indices
+            )
+            list(self._run(orders))
+            suspects = {
+                tally: [each for each in tally.of(SWEEP)[indices.start :] if is_defect(each.outcome)]
+                for tally in open_ones
+            }
+            for tally in sorted(open_ones, key=lambda each: -len(suspects[each])):
+                again = suspects[tally][:_CONFIRMED_PER_ROUND]
+                confirmed = list(
+                    self._run(self._order(tally, CONFIRMATION, CANDIDATE, e.seed, GAZEBO) for e in again)
+                )
+                if any(is_defect(each.outcome) for each in confirmed) and self._count(tally):
+                    return True
+        return False
+
+    def _unexplored(self) -> list[Tally]:
+        return [tally for tally in self.tallies if tally.sweepable and not tally.of(COUNTED)]
+
+    def _run_tiered(self) -> bool:
+        failed = self._sweep() or any(map(self._count, self.tallies))
+        # The sweep shows where only MuJoCo fails. This shows where only Gazebo does.
+        mirrors = (
+            self._order(tally, MIRROR, CANDIDATE, each.seed, MUJOCO)
+            for tally in self.tallies
+            for each in tally.of(COUNTED)
+            if tally.sweepable and is_defect(each.outcome)
+        )
+        list(self._run(mirrors))
+        return failed
+
+    def _ablate(self, tally: Tally) -> None:
+        """Runs a failure again without each perturbation in turn, in MuJoCo where that fails too."""
+        cheap = [each for each in tally.of(MIRROR) if is_defect(each.outcome)]
+        failures = cheap or [each for each in tally.of(COUNTED) if is_defect(each.outcome)]
+        orders = (
+            self._order(tally, ABLATION, CANDIDATE, each.seed, each.engine, **{name: getattr(USUAL, name)})
+            for each in failures[: 1 if self.stops_early else _ABLATED_EPISODES]
+            for name in each.perturbations
+        )
+        list(self._run(orders))
+
+    def _margin(self, tally: Tally, wanted: Margin, role: str) -> float | None:
+        def bears(value: float) -> bool:
+            seeds = (tally.seed(self.seed, MARGIN, index) for index in range(wanted.seeds))
+            change = {wanted.perturbation: round(value) if is_count(wanted.perturbation) else round(value, 9)}
+            episodes = list(
+                self._run(self._order(tally, MARGIN, role, e, tally.engine, **change) for e in seeds)
+            )
+            if len(episodes) < wanted.seeds:
+                raise _OutOfTimeError
+            return all(each.outcome.status == SUCCESS for each in episodes)
+
+        return margin(bears, wanted.up_to, wanted.resolution)
+
+    def _measure_margins(self) -> None:
+        tally = next(each for each in self.tallies if each.case is self.suite.cases[0])
+        for wanted in self.suite.settings.margins:
+            try:
+                found = {role: self._margin(tally, wanted, role) for role in tally.roles}
+            except _OutOfTimeError:
+                return
+            self.margins.append(msgspec.to_builtins(wanted) | found | {"engine": tally.engine})
+
+    def run(self) -> None:
+        for engine in {tally.engine for tally in self.tallies} | (
+            {MUJOCO} if self.engine == TIERED else set()
+        ):
+            self.dispatcher.warm_up(engine)
+        settled_early = False
+        if self.engine == TIERED:
+            settled_early = self._run_tiered()
+        elif self.stops_early:
+            list(map(self._count, self.tallies))
+        else:
+            list(self._run(order for tally in self.tallies for order in self._counted_orders(tally)))
+        for tally in self.tallies:
+            if self.standing(tally) == FAIL:
+                self._ablate(tally)
+        if not settled_early:
+            self._measure_margins()

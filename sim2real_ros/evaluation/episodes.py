@@ -1,0 +1,134 @@
+"""One episode: all that determines it, how a worker runs it, and what comes of it."""
+
+import hashlib
+import math
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sim2real_ros.evaluation.identity import identity_of
+from sim2real_ros.evaluation.packs import ROBOT, WORLD
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.figures import Figures
+from sim2real_ros.metrics.stage_checks import checks_of
+from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, verdict_of
+from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.policy.portable import CONTRACT
+from sim2real_ros.robot.commands import INCUMBENT
+from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.sim.episode import play
+from sim2real_ros.sim.scenario import Scenario
+
+SUCCESS, FAILURE, LOST = "success", "failure", "lost"
+_STATUS = {PASS: SUCCESS, FAIL: FAILURE, INCONCLUSIVE: LOST}
+_KEPT = (
+    "falls",
+    "stops",
+    "interventions",
+    "collisions",
+    "completion_time",
+    "tracking_error",
+    "mean_speed",
+    "max_tilt",
+    "closest_person",
+    "driven_seconds",
+)
+
+
+class Job(msgspec.Struct, frozen=True):
+    """The robot, the policy and the world are the digests of their packs."""
+
+    robot: str
+    policy: str
+    world: str
+    scenario: Scenario
+    seed: int
+    engine: str
+    identity: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self, order="deterministic")).hexdigest()
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """LOST is the simulator's trouble, and says nothing about the policy."""
+
+    status: str
+    reason: str
+    metrics: dict[str, float | None] = {}
+    trace_sha256: str | None = None
+    track: dict[str, Any] | None = None
+    steps: int = 0
+    cpu_seconds: float = 0.0
+
+    def had(self, name: str) -> bool:
+        return bool(self.metrics.get(name))
+
+    @property
+    def cost(self) -> float | None:
+        """What successes are compared on: the time to the last goal, or else the speed error."""
+        time = self.metrics.get("completion_time")
+        return (
+            None if self.status != SUCCESS else self.metrics.get("tracking_error") if time is None else time
+        )
+
+
+@lru_cache(maxsize=4)
+def loaded(robot_folder: Path, policy_folder: Path) -> tuple[Robot, Policy]:
+    robot = load_robot(robot_folder / ROBOT)
+    return robot, load_policy(policy_folder / CONTRACT, robot)
+
+
+def identify(engine: str, _packs: Path) -> dict[str, str]:
+    return identity_of(engine)
+
+
+def check_identity(engine: str, expected: dict[str, str]) -> None:
+    for name, value in identity_of(engine).items():
+        if expected.get(name, value) != value:
+            raise InputError(
+                f"The workers differ in `{name}`: one has {value}, and another {expected[name]}. "
+                "Install the same on all, and change nothing during a run."
+            )
+
+
+def evidence_of(job: Job, packs: Path) -> Evidence:
+    """`packs` holds each pack in a folder that is named by its digest."""
+    robot, policy = loaded(packs / job.robot, packs / job.policy)
+    policy.reset()
+    scenario = msgspec.structs.replace(job.scenario, world=str(packs / job.world / WORLD))
+    nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
+    return Evidence(
+        "sim", robot, policy.period, True, True, play(robot, scenario, job.seed, nodes, job.engine)
+    )
+
+
+def run_job(job: Job, packs: Path) -> Outcome:
+    check_identity(job.engine, job.identity)
+    began = time.process_time()
+    evidence = evidence_of(job, packs)
+    (verdict, reasons), figures, plant = (
+        verdict_of(checks_of(evidence)),
+        Figures(evidence).values,
+        evidence.plant,
+    )
+    metrics = {name: figures[name] for name in _KEPT}
+    metrics["confidence"] = evidence.of("incumbent_runner")["mean_confidence"]
+    return Outcome(
+        _STATUS[verdict],
+        "" if verdict == PASS else reasons[0],
+        {
+            name: value if value is not None and math.isfinite(value) else None
+            for name, value in metrics.items()
+        },
+        plant["trace_sha256"],
+        plant["track"],
+        plant["steps"],
+        time.process_time() - began,
+    )

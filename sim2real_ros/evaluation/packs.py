@@ -1,0 +1,121 @@
+"""A robot, a policy or a world with every file that it needs, named by its content."""
+
+import hashlib
+import os
+from functools import cached_property
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
+from sim2real_ros.files.xml_tree import Element, to_text
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.portable import as_json, policy_files
+from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.settings import Envelope
+from sim2real_ros.sim.meshes import MAX_MESH_BYTES
+from sim2real_ros.sim.model_file import check_fit, read_model
+from sim2real_ros.sim.world_contract import contract_of, contract_path
+from sim2real_ros.sim.world_file import read_world
+
+ROBOT, WORLD = "robot.yaml", "world.sdf"
+
+
+class Pack:
+    def __init__(self, files: dict[str, bytes]) -> None:
+        self.files = files
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {name: hashlib.sha256(data).hexdigest() for name, data in sorted(self.files.items())}
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(as_json(self.hashes)).hexdigest()
+
+    def unpack(self, folder: Path) -> None:
+        for name, data in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+
+
+def _take_assets(root: Element) -> dict[str, bytes]:
+    """Reads the files that the tree names by absolute paths, and makes those relative."""
+    files: dict[str, bytes] = {}
+    names: dict[Path, str] = {}
+
+    def taken(text: str) -> str:
+        if (path := Path(text)) not in names:
+            name = names[path] = f"assets/{len(names)}/{path.name}"
+            if path.is_dir():
+                inside = (each for each in sorted(path.rglob("*")) if each.is_file())
+                files.update({f"{name}/{e.relative_to(path)}": read_bytes(e, MAX_MESH_BYTES) for e in inside})
+            else:
+                files[name] = read_bytes(path, MAX_MESH_BYTES)
+                for other, data in with_companions(path, files[name], MAX_MESH_BYTES).items():
+                    files[str(Path(name).with_name(other))] = data
+        return names[path]
+
+    for element in root.iter():
+        if element.tag == "uri" and (element.text or "").startswith("/"):
+            element.text = taken(element.text or "")
+        elif element.tag == "mesh" and element.get("filename", "").startswith("/"):
+            element.set("filename", taken(element.get("filename", "")))
+    return files
+
+
+def robot_pack(robot: Robot) -> Pack:
+    model = read_model(robot.model_path())
+    check_fit(robot, model)
+    simulation = msgspec.structs.replace(robot.settings.simulation, world=None, scenario=None)
+    envelope = msgspec.convert(robot.envelope, Envelope)
+    settings = msgspec.structs.replace(
+        robot.settings, model="model.xml", simulation=simulation, envelope=envelope
+    )
+    return Pack(_take_assets(model) | {ROBOT: as_json(settings), "model.xml": to_text(model).encode()})
+
+
+def _own_terms(policy: Policy) -> dict[str, str]:
+    """Workers have the user's terms installed. Their source only goes into the name."""
+    networks = [policy.contract, *filter(None, [policy.contract.encoder])]
+    names = {spec.term for network in networks for spec in network.observations} - set(BUILT_IN)
+    found = {}
+    for entry in entry_points(group=ENTRY_POINTS) if names else ():
+        if entry.name in names and (spec := find_spec(entry.module.partition(".")[0])):
+            folders = spec.submodule_search_locations or ()
+            sources = [each for folder in folders for each in sorted(Path(folder).rglob("*.py"))]
+            found[entry.name] = " ".join(map(sha256_of, sources or [Path(spec.origin or "")]))
+    return found
+
+
+def policy_pack(policy: Policy) -> Pack:
+    terms = _own_terms(policy)
+    return Pack(
+        policy_files(policy.contract, policy.path) | ({"terms.json": as_json(terms)} if terms else {})
+    )
+
+
+def _own_plugins(root: Element) -> dict[str, str]:
+    """The same goes for a world's plugins."""
+    folders = [
+        Path(each) for each in os.environ.get("GZ_SIM_SYSTEM_PLUGIN_PATH", "").split(os.pathsep) if each
+    ]
+    found = {}
+    for name in (plugin.get("filename", "") for plugin in root.iter("plugin")):
+        files = [folder / file for folder in folders for file in (name, f"{name}.so", f"lib{name}.so")]
+        if file := next(filter(os.path.isfile, [*files, Path("/", name)]), None):
+            found[name] = sha256_of(file)
+    return found
+
+
+def world_pack(path: Path, visuals: bool) -> Pack:
+    root = read_world(path, visuals)
+    contract = contract_of(root.findall("world")[0], path)
+    files = _take_assets(root) | {str(contract_path(Path(WORLD))): as_json(contract)}
+    plugins = _own_plugins(root)
+    return Pack(
+        files | {WORLD: to_text(root).encode()} | ({"plugins.json": as_json(plugins)} if plugins else {})
+    )

@@ -1,0 +1,196 @@
+"""A suite: scenarios, each with its class, its number of episodes and its thresholds."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from sim2real_ros.evaluation.packs import world_pack
+from sim2real_ros.files import schema
+from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.locations import beside, locate
+from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.perturbations import KIND_OF, limits_of, unusual
+from sim2real_ros.sim.scenario import PHYSICS, RENDERED, Fidelity, ScenarioFile, in_world, scenario_file_for
+from sim2real_ros.sim.world_file import world_path
+
+GOLDEN = "golden"
+MAX_SCENARIOS = 1000
+RATES = ("success_rate", "intervention_rate", "collision_rate", "abnormal_stop_rate")
+
+
+class CompletionTime(Section, frozen=True, kw_only=True):
+    seconds: Annotated[Positive, doc("Longest time to the last goal. A failed episode never gets there.")]
+    percentile: Annotated[float, msgspec.Meta(gt=0, lt=100), doc("Of the episodes.")] = 90.0
+
+
+class Thresholds(Section, frozen=True, kw_only=True):
+    success_rate: Annotated[Fraction | None, doc("Least share of successes. Default: 0.9.")] = None
+    intervention_rate: Annotated[Fraction | None, doc("Largest share of episodes with an intervention.")] = (
+        None
+    )
+    collision_rate: Annotated[Fraction | None, doc("The same for collisions.")] = None
+    abnormal_stop_rate: Annotated[Fraction | None, doc("The same for stops on a fault.")] = None
+    completion_time: Annotated[CompletionTime | None, doc("Applies to scenarios with goals.")] = None
+    instability: Annotated[
+        Positive | None, doc("Largest interquartile range over median, of the time or else the speed error.")
+    ] = None
+
+
+class Entry(Section, frozen=True, kw_only=True):
+    scenario: Annotated[str, doc("A scenario file, or a shipped name.")]
+    kind: Annotated[
+        Literal["golden", "chaos", "shift", "human"], doc("A golden scenario may never regress.")
+    ] = msgspec.field(name="class")
+    episodes: Annotated[Count | None, doc("Default: the suite's.")] = None
+    thresholds: Annotated[Thresholds, doc("Each one given replaces the suite's.")] = Thresholds()
+    incident_cost: Annotated[NonNegative, doc("What such a failure costs on the floor, in any unit.")] = 1.0
+    recurrence: Annotated[NonNegative, doc("How often it comes up. The product sets the order.")] = 1.0
+
+
+class Margin(Section, frozen=True, kw_only=True):
+    perturbation: Annotated[str, doc("It is raised from 0 in the suite's first scenario.")]
+    up_to: Annotated[Positive, doc("The largest value to try.")]
+    resolution: Annotated[Positive, doc("The step.")]
+    seeds: Annotated[Count, doc("Episodes that must all succeed.")] = 3
+
+
+class SuiteFile(Section, frozen=True, kw_only=True):
+    """What a policy must pass."""
+
+    format: Annotated[Literal[1], doc("Version of this format.")]
+    name: Annotated[str, doc("Shown in reports.")]
+    scenarios: list[Entry]
+    episodes: Annotated[Count, doc("For each scenario.")] = 40
+    thresholds: Thresholds = Thresholds()
+    calibration_error: Annotated[
+        Fraction | None, doc("Largest gap between a policy's confidence, if it has one, and its success.")
+    ] = None
+    error_rate: Annotated[
+        float, msgspec.Meta(ge=1e-9, lt=0.5), doc("How often a policy that misses a threshold may pass.")
+    ] = 0.05
+    regression_margin: Annotated[
+        NonNegative, doc("The share by which a golden scenario's cost may exceed the incumbent's.")
+    ] = 0.1
+    fidelity: Annotated[Fidelity, doc("For the scenarios that state none.")] = PHYSICS
+    sweep: Annotated[Count, doc("`tiered`: episodes for each scenario that MuJoCo searches.")] = 60
+    margins: Annotated[list[Margin], doc("Measured for each policy and reported, but not judged.")] = []
+    episode_timeout: Annotated[
+        Positive | None, doc("Wall seconds after which one has hung. Default: 120 + 20 x its duration.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kind: str
+    scenario: ScenarioFile
+    episodes: int
+    thresholds: Thresholds
+    priority: float
+
+    @property
+    def fidelity(self) -> Fidelity:
+        return self.scenario.fidelity or PHYSICS
+
+    def described(self) -> dict[str, Any]:
+        """Its scenario as plain values, with no path of this computer."""
+        bare = msgspec.structs.replace(self.scenario, world=None)
+        return msgspec.to_builtins(bare) | {"perturbations": msgspec.to_builtins(unusual(bare.perturbations))}
+
+
+@dataclass(frozen=True)
+class Suite:
+    settings: SuiteFile
+    path: Path
+    # In the file's order.
+    cases: list[Case]
+
+    @property
+    def by_priority(self) -> list[Case]:
+        return sorted(self.cases, key=lambda case: -case.priority)
+
+
+def _thresholds(
+    suite: SuiteFile, entry: Entry, scenario: ScenarioFile, robot: Robot, where: str
+) -> Thresholds:
+    if entry.thresholds.completion_time and not scenario.goals:
+        raise InputError(f"{where} has `completion_time`, but its scenario has no `goals`. Remove it.")
+    merged: dict[str, Any] = {"success_rate": 0.9}
+    for source in (suite.thresholds, entry.thresholds):
+        merged |= {name: value for name, value in msgspec.structs.asdict(source).items() if value is not None}
+    for name in RATES:
+        if merged.get(name) in (0, 1):
+            raise InputError(
+                f"{where} has `{name}: {merged[name]:g}`, which no number of episodes can show or refute. "
+                "Write a share between, such as 0.99 or 0.01."
+            )
+    if "collision_rate" in merged and not robot.settings.simulation.footprint:
+        raise InputError(f"{where} has `collision_rate`. Add {robot.where('simulation.footprint')}.")
+    return Thresholds(**merged | ({} if scenario.goals else {"completion_time": None}))
+
+
+def _check(suite: SuiteFile, path: Path) -> None:
+    if not 0 < len(suite.scenarios) <= MAX_SCENARIOS:
+        raise InputError(
+            f"{path}: `scenarios` has {len(suite.scenarios)} entries. List 1 to {MAX_SCENARIOS}."
+        )
+    for index, margin in enumerate(suite.margins):
+        name, where = margin.perturbation, f"{path}: `margins[{index}]`"
+        if name not in KIND_OF:
+            raise InputError(f"{where} names `{name}`. {suggest(name, KIND_OF)}")
+        lowest, highest = limits_of(name)
+        if lowest > 0 or not margin.resolution <= margin.up_to <= highest:
+            raise InputError(
+                f"{where}: `{name}` goes from {lowest:g} to {highest:g}. It must be able to start at 0, "
+                "and `up_to` must lie between `resolution` and its end."
+            )
+
+
+def load_suite(
+    reference: str | Path,
+    robot: Robot,
+    spreads: Mapping[str, Any] | None = None,
+    world: str | None = None,
+    episodes: int | None = None,
+) -> Suite:
+    """`spreads`, `world` and `episodes` replace those of every scenario."""
+    path = locate(reference, "suites")
+    suite, cases = schema.load(path, SuiteFile), dict[str, Case]()
+    _check(suite, path)
+    for index, entry in enumerate(suite.scenarios):
+        key = f"scenarios[{index}]"
+        is_file = Path(entry.scenario).suffix or beside(path, key, entry.scenario, False).is_file()
+        scenario = scenario_file_for(robot, beside(path, key, entry.scenario) if is_file else entry.scenario)
+        scenario = msgspec.structs.replace(
+            in_world(scenario, world) if world else scenario,
+            perturbations=msgspec.structs.replace(scenario.perturbations, **(spreads or {})),
+            fidelity=scenario.fidelity or suite.fidelity,
+        )
+        if (name := re.sub(r"\s+", " ", scenario.name).strip()) in cases:
+            raise InputError(f"{path}: `{key}` is a second scenario named `{name}`. Rename or remove one.")
+        thresholds = _thresholds(suite, entry, scenario, robot, f"{path}: `{key}`")
+        count, priority = episodes or entry.episodes or suite.episodes, entry.incident_cost * entry.recurrence
+        cases[name] = Case(name, entry.kind, scenario, count, thresholds, priority)
+    return Suite(suite, path, list(cases.values()))
+
+
+def suite_sha256(suite: Suite) -> str:
+    """Of all that it demands: its scenarios, their worlds, their thresholds and their numbers of episodes."""
+    cases = {
+        case.name: [
+            case.kind,
+            case.episodes,
+            case.thresholds,
+            case.described(),
+            world_pack(world_path(case.scenario), case.fidelity == RENDERED).digest,
+        ]
+        for case in suite.cases
+    }
+    rules = [suite.settings.error_rate, suite.settings.regression_margin, suite.settings.calibration_error]
+    return hashlib.sha256(msgspec.json.encode([cases, rules], order="deterministic")).hexdigest()

@@ -1,0 +1,35 @@
+"""A policy as a set of files that work from any folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sim2real_ros.files.locations import beside
+from sim2real_ros.files.storage import read_bytes, with_companions
+from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES
+from sim2real_ros.policy.settings import ContractFile
+
+CONTRACT = "policy.yaml"
+
+
+def as_json(value: Any) -> bytes:
+    """Which is YAML too."""
+    return json.dumps(msgspec.to_builtins(value), indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
+    files = {}
+
+    def moved(network: Any, folder: str) -> Any:
+        model = beside(path, "model", network.model)
+        files[f"{folder}/model.onnx"] = data = read_bytes(model, MAX_MODEL_BYTES)
+        # A large model keeps its weights in files beside it.
+        for name, weights in with_companions(model, data, MAX_MODEL_BYTES).items():
+            files[f"{folder}/{name}"] = weights
+        return msgspec.structs.replace(network, model=f"{folder}/model.onnx")
+
+    if contract.encoder:
+        contract = msgspec.structs.replace(contract, encoder=moved(contract.encoder, "encoder"))
+    return {CONTRACT: as_json(moved(contract, "network"))} | files

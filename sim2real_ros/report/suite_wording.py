@@ -1,0 +1,66 @@
+"""How an evaluation is written for people."""
+
+from typing import Any
+
+_COLUMNS = {
+    "episodes": ("Episodes", "{:.0f}"),
+    "success_rate": ("Success", "{:.0%}"),
+    "intervention_rate": ("Intervened", "{:.0%}"),
+    "collision_rate": ("Collided", "{:.0%}"),
+    "abnormal_stop_rate": ("Stopped", "{:.0%}"),
+    "completion_time_p90": ("Time p90", "{:.1f} s"),
+    "tracking_error": ("Speed error", "{:.3f} m/s"),
+    "instability": ("Instability", "{:.2f}"),
+}
+
+
+def suite_title(result: dict[str, Any]) -> str:
+    about = result["provenance"]
+    return f"{about['policy']['name']} on {about['suite']['name']}"
+
+
+def suite_columns(result: dict[str, Any]) -> list[tuple[str, str]]:
+    figures = [
+        each[role] for each in result["scenarios"] for role in ("candidate", "incumbent") if each[role]
+    ]
+    return [
+        (name, label) for name, (label, _) in _COLUMNS.items() if any(e[name] is not None for e in figures)
+    ]
+
+
+def suite_figure(name: str, value: float | None) -> str:
+    return "–" if value is None else _COLUMNS[name][1].format(value)
+
+
+def margin(found: dict[str, Any], role: str) -> str:
+    if (value := found[role]) is None:
+        return "it fails with none"
+    timed = found["perturbation"].endswith(("_delay", "_jitter"))
+    bound = "at least " if value + found["resolution"] > found["up_to"] * (1 + 1e-9) else ""
+    return f"{bound}{value * 1e3:g} ms" if timed else f"{bound}{value:g}"
+
+
+def perturbations(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
+
+
+def explanations(scenario: dict[str, Any]) -> list[str]:
+    found = scenario["explanation"]
+    return [
+        f"Without {each['perturbation']}, {each['cured']} of {each['tried']} that were run again go well."
+        for each in found["cures"]
+    ] + [
+        f"With {each['perturbation']} above {each['split']:.3g}, {each['above'][0]} of {each['above'][1]} "
+        f"episodes go wrong; below it, {each['below'][0]} of {each['below'][1]}."
+        for each in found["associations"]
+    ]
+
+
+def effort(result: dict[str, Any]) -> str:
+    timing, defects = result["timing"], result["metrics"]["defects"]
+    rate = f" Defects: {defects}, or {timing['defects_per_cpu_hour']:.0f} per CPU-hour." if defects else ""
+    retries = f" Attempts that crashed or hung: {timing['retries']}." if timing["retries"] else ""
+    return (
+        f"{timing['computed_episodes']} episodes were simulated and {timing['cached_episodes']} came from "
+        f"the cache, in {timing['wall_seconds']:.1f} s.{rate}{retries}"
+    )
