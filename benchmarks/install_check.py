@@ -1,4 +1,4 @@
-"""Runs `sim2real demo` from the built wheel and from a git install, away from the checkout.
+"""Runs `sim2real demo` from the built wheel, from a git install and with pip alone, away from the checkout.
 
     ./run exec python benchmarks/install_check.py [--work DIR]
 
@@ -6,6 +6,7 @@ Checks the commit at HEAD. Finished steps are kept in DIR, so a second call pick
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -17,13 +18,12 @@ from pathlib import Path
 from environment import children
 
 ROOT = Path(__file__).resolve().parents[1]
+_OF_THE_CHECKOUT = ("PYTHONPATH", "SIM2REAL_DATA", "LD_LIBRARY_PATH", "AMENT_PREFIX_PATH")
 
 
 def call(*command: object, cwd: Path, venv: Path | None = None) -> None:
     # Nothing of the checkout may be in reach, or it would stand in for what the install lacks.
-    variables = {
-        key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "SIM2REAL_DATA")
-    }
+    variables = {key: value for key, value in os.environ.items() if key not in _OF_THE_CHECKOUT}
     path = [entry for entry in os.get_exec_path() if not Path(entry).is_relative_to(ROOT)]
     variables["PATH"] = os.pathsep.join([str(venv / "bin"), *path] if venv else path)
     if status := children.run(command, cwd=cwd, env=variables):
@@ -41,13 +41,17 @@ def build_wheel(folder: Path) -> Path:
 def check(route: str, folder: Path, commit: str) -> str:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    requirement = build_wheel(folder) if route == "wheel" else f"git+{ROOT.as_uri()}@{commit}"
+    requirement = build_wheel(folder) if route != "git" else f"git+{ROOT.as_uri()}@{commit}"
     venv = folder / "venv"
-    call(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv, cwd=folder)
+    # With pip alone, neither this environment's Gazebo nor its ROS is in reach.
+    shared = [] if route == "pip" else ["--system-site-packages", "--without-pip"]
+    requirement = f"{requirement}[mujoco,ros-wheels]" if route == "pip" else str(requirement)
+    call(sys.executable, "-m", "venv", *shared, venv, cwd=folder)
     call(venv / "bin" / "python", "-m", "pip", "install", "--quiet", requirement, cwd=folder)
     start = time.monotonic()
     call(venv / "bin" / "sim2real", "demo", "--out", folder / "demo", cwd=folder, venv=venv)
-    return f"demo passed in {time.monotonic() - start:.0f} s: {folder / 'demo'}"
+    engine = json.loads((folder / "demo" / "result.json").read_bytes())["engine"]
+    return f"demo passed on {engine} in {time.monotonic() - start:.0f} s: {folder / 'demo'}"
 
 
 def main() -> None:
@@ -59,7 +63,7 @@ def main() -> None:
     children.exit_on_signals()
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
     print(f"Checking commit {commit[:12]}; uncommitted changes are left out.", flush=True)
-    for route in ("wheel", "git"):
+    for route in ("wheel", "git", "pip"):
         folder = work / commit[:12] / route
         outcome = folder / "outcome.txt"
         if not outcome.exists():

@@ -9,9 +9,13 @@ import msgspec
 from msgspec import inspect
 
 from sim2real_ros.cli.schema import KINDS
+from sim2real_ros.evaluation.suite import Thresholds
 from sim2real_ros.policy.terms import BUILT_IN
+from sim2real_ros.sim.perturbations import Measured
+from sim2real_ros.sim.task import Condition, Rule
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+_LISTED_ONCE = (Condition, Rule, Measured, Thresholds)
 INTRODUCTION = """\
 # File reference
 
@@ -45,7 +49,7 @@ def _choices(kind: inspect.Type) -> list[Any]:
     return list(kind.values) if isinstance(kind, inspect.LiteralType) else []
 
 
-def _rows(section: inspect.StructType, prefix: str) -> Iterator[str]:
+def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> Iterator[str]:
     for field in section.fields:
         extra = field.type.extra_json_schema if isinstance(field.type, inspect.Metadata) else None
         meaning = (extra or {}).get("description", "")
@@ -58,10 +62,14 @@ def _rows(section: inspect.StructType, prefix: str) -> Iterator[str]:
             "required" if field.required else f"`{json.dumps(field.default).strip(chr(34))}`" if plain else ""
         )
         if meaning:
-            yield f"| `{prefix}{field.name}` | {default} | {meaning} |"
+            yield f"| `{prefix}{field.encode_name}` | {default} | {meaning} |"
         # An encoder has the keys of the contract's own network.
         for suffix, inner in _sections(field.type) if field.name != "encoder" else ():
-            yield from _rows(inner, f"{prefix}{field.name}{suffix}.")
+            name = f"{prefix}{field.encode_name}{suffix}"
+            if inner.cls not in _LISTED_ONCE or (first := seen.setdefault(inner.cls, name)) == name:
+                yield from _rows(inner, f"{name}.", seen)
+            elif inner.cls is not Measured:
+                yield f"| `{name}.*` | | The keys of `{first}`. |"
 
 
 def page() -> str:
@@ -72,7 +80,7 @@ def page() -> str:
             f"## The {kind} file\n",
             "| Key | Default | Meaning |",
             "|---|---|---|",
-            *_rows(section, ""),
+            *_rows(section, "", {}),
             "",
         ]
     lines += ["## Observation terms\n", "| Term | Options | Values |", "|---|---|---|"]

@@ -1,4 +1,4 @@
-"""The pytest fixture that gates a policy. Import it: `from sim2real_ros.testing import sim2real_gate`."""
+"""The pytest fixture that gates a policy. In conftest.py: `pytest_plugins = ["sim2real_ros.testing"]`."""
 
 import itertools
 import json

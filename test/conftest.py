@@ -27,6 +27,12 @@ def private_domain():
     domain.release()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_episode_cache(tmp_path_factory):
+    os.environ["SIM2REAL_EPISODE_CACHE"] = str(tmp_path_factory.mktemp("episodes"))
+    os.environ.pop("SIM2REAL_QUIET_HOURS", None)
+
+
 @pytest.fixture
 def peer():
     """A plain rclpy node that spins in a thread: someone else's software."""

@@ -60,7 +60,7 @@ class Evidence:
     @property
     def task_failure(self) -> str | None:
         """A run that was cut short has not fallen short of its goals."""
-        ran_out = self.plant.get("finished") and not (self.plant["diverged"] or self.motion.get("falls"))
+        ran_out = self.plant.get("finished") and not (self.plant.get("diverged") or self.motion.get("falls"))
         return self.task.get("failure") or (self.task.get("shortfall") if ran_out else None)
 
     @property

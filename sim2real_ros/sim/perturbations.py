@@ -115,7 +115,9 @@ def _plain(kind: Any) -> Any:
 
 def _spread_field(field: msgspec.structs.FieldInfo) -> tuple[str, Any, Any]:
     value = _plain(field.type)
-    options = value | tuple[value, value] | Measured  # type: ignore[valid-type]
+    # Not a tuple: in a union with a bounded number, that corrupts msgspec's memory.
+    pair: Any = Annotated[list[value], msgspec.Meta(min_length=2, max_length=2)]  # type: ignore[valid-type]
+    options = value | pair | Measured
     kind = options | None if field.default is None else options
     return field.name, Annotated[kind, get_args(field.type)[-1]], field.default
 
@@ -150,8 +152,8 @@ def is_count(name: str) -> bool:
 def check_spreads(spreads: Any, where: str) -> None:
     for name, spread in unusual(spreads).items():
         place, (lowest, highest) = f"{where}: `perturbations.{name}`", limits_of(name)
-        if isinstance(spread, tuple) and spread[0] > spread[1]:
-            raise InputError(f"{place} is an empty range. Write [lowest, highest].")
+        if isinstance(spread, list) and (len(spread) != 2 or spread[0] > spread[1]):
+            raise InputError(f"{place} is no range. Write [lowest, highest].")
         if not isinstance(spread, Measured):
             continue
         normal = [each for each in (spread.mean, spread.deviation) if each is not None]
@@ -162,10 +164,10 @@ def check_spreads(spreads: Any, where: str) -> None:
 
 
 def _drawn(name: str, spread: Any, seed: int) -> Any:
-    if not isinstance(spread, tuple | Measured):
+    if not isinstance(spread, list | Measured):
         return spread
     random = stream(seed, name)
-    if isinstance(spread, tuple):
+    if isinstance(spread, list):
         low, high = spread
         value = random.integers(low, high, endpoint=True) if is_count(name) else random.uniform(low, high)
     elif spread.samples:

@@ -38,3 +38,8 @@ def test_control_loop(tmp_path, data):
 def test_training(tmp_path):
     benchmark("train_balancer", "v2", "--generations", 1, "--out", tmp_path)
     assert (tmp_path / "v2.onnx").stat().st_size > 100
+
+
+def test_training_the_amr(tmp_path):
+    benchmark("train_amr", "v2", "--generations", 0, "--out", tmp_path)
+    assert (tmp_path / "v2.onnx").stat().st_size > 100

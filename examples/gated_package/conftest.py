@@ -1,0 +1,1 @@
+pytest_plugins = ["sim2real_ros.testing"]

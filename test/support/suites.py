@@ -1,0 +1,23 @@
+"""Small suites, and their evaluation."""
+
+from sim2real_ros.stages.evaluating import Evaluation, evaluate
+from support.files import write_yaml
+
+WALK = {"format": 1, "name": "walk", "duration": 2, "commands": [{"time": 0, "velocity": [0.1, 0, 0]}]}
+DELAYED = {"duration": 3, "perturbations": {"actuator_delay": [0.07, 0.09], "payload": [0, 0.2]}}
+
+
+def write_suite(folder, *scenarios, kind="golden", entry=None, **keys):
+    entries = []
+    for changes in scenarios or [{}]:
+        scenario = WALK | changes
+        path = write_yaml(folder / f"scenario_{len(entries)}.yaml", scenario)
+        entries.append({"scenario": path.name, "class": kind} | (entry or {}).get(scenario["name"], {}))
+    suite = {"format": 1, "name": "small", "episodes": 5, "thresholds": {"success_rate": 0.5}}
+    return write_yaml(folder / "suite.yaml", suite | {"fidelity": "fast", "scenarios": entries} | keys)
+
+
+def evaluated(suite, watch=lambda campaign: None, **options):
+    usual = {"robot": "balancer", "policy": "balancer/v3", "engine": "mujoco", "workers": 1}
+    places = {"out": suite.parent / "out", "cache": suite.parent / "cache"}
+    return evaluate(Evaluation(suite=str(suite), **(usual | places | options)), watch)
