@@ -23,11 +23,13 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- msgspec, onnx, cma and Gazebo's Python bindings have no rosdep key: see docs/install.md. -->
+  <!-- msgspec, securesystemslib, onnx, cma, MuJoCo and Gazebo's Python bindings have no rosdep key: see docs/install.md. -->
+  <exec_depend>python3-cryptography</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-onnxruntime-pip</exec_depend>
+  <exec_depend>python3-prometheus-client</exec_depend>
   <exec_depend>python3-psutil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

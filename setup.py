@@ -16,6 +16,8 @@ NODES = (
     "driver_bridge",
     "gz_bridge",
     "hil_bridge",
+    "fleet_agent",
+    "rollout_coordinator",
 )
 
 
@@ -54,15 +56,18 @@ setup(
     data_files=data_files(),
     zip_safe=False,
     install_requires=[
+        "cryptography>=41",
         "jinja2>=3.1",
         "matplotlib>=3.6",
         "msgspec>=0.18",
         "numpy>=1.26",
         "onnxruntime>=1.17",
+        "prometheus-client>=0.19",
         "psutil>=5.9",
         "pyyaml>=6.0",
         "rich>=13.3",
         "scipy>=1.11",
+        "securesystemslib>=1.0",
     ],
     extras_require={
         "dask": ["distributed>=2024.1"],

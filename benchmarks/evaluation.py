@@ -18,6 +18,7 @@ import psutil
 from rounds import interleaved, median_of, parser_for
 
 from sim2real_ros.evaluation.campaign import Campaign
+from sim2real_ros.evaluation.cores import on_a_free_core
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.robot.description import load_robot
@@ -105,6 +106,7 @@ def command(work: Path, statuses: tuple[int, ...], *words: object) -> dict[str, 
 def rates(work: Path, count: int, episodes: int) -> None:
     measures = {
         "bare": lambda: bare_gazebo(7000 * episodes),
+        "pinned": lambda: on_a_free_core()(bare_gazebo)(7000 * episodes),
         "one": lambda: step_rate(work, "gazebo", 1, episodes),
         "two": lambda: step_rate(work, "gazebo", 2, episodes),
         "mujoco": lambda: step_rate(work, "mujoco", 1, 3 * episodes),
@@ -114,6 +116,9 @@ def rates(work: Path, count: int, episodes: int) -> None:
         {name: round(median_of(rounds, lambda each, name=name: each[name])) for name in measures}, "steps/s"
     )
     print(f"evaluation / bare Gazebo: {median_of(rounds, lambda each: each['one'] / each['bare']):.2f}")
+    print(
+        f"the same, with that kept on one core too: {median_of(rounds, lambda e: e['one'] / e['pinned']):.2f}"
+    )
     print(f"two workers / one: {median_of(rounds, lambda each: each['two'] / each['one']):.2f}")
     print(f"MuJoCo / Gazebo: {median_of(rounds, lambda each: each['mujoco'] / each['one']):.1f}")
 

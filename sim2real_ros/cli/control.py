@@ -56,9 +56,9 @@ def _outcome(verb: str, status: dict[str, Any]) -> tuple[bool, str]:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that --help works without ROS.
-    from sim2real_ros.nodes.supervisor_client import SupervisorClient
+    from sim2real_ros.nodes.node_client import NodeClient
 
-    client = SupervisorClient(arguments.namespace, arguments.timeout)
+    client = NodeClient(arguments.namespace, arguments.timeout)
     try:
         status = client.ask(arguments.verb)
         limit = time.monotonic() + _LONGEST_START

@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
+from sim2real_ros.cli.demo_release import ROBOT, DemoSite
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.report.pages import Chapter, story_page
+from sim2real_ros.report.release_wording import rollout_view
 from sim2real_ros.report.terminal import console, verdict_label
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.sim.engines import ENGINES, best_installed
+from sim2real_ros.sim.engines import ENGINES, MUJOCO, best_installed, is_installed
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
 
-ROBOT, INCUMBENT = "balancer", "balancer/v1"
-_HIL_SECONDS = 12.0
+INCUMBENT, RELEASED = "v1", "v3"
+_HIL_SECONDS = {"v1": 4.0, "v2": 12.0, "v3": 8.0}
 # A computer that was too busy to keep real time says nothing about the policy.
 _HIL_ATTEMPTS = 3
 
@@ -59,23 +61,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--engine", choices=ENGINES, help="default: Gazebo if it is installed, else MuJoCo")
 
 
-def _request(step: Step, out: Path, engine: str) -> Request:
+def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
     on_the_floor = step.stage in ("shadow", "canary")
     link = load_robot(ROBOT).settings.simulation.link
     return Request(
         stage=step.stage,
         robot=ROBOT,
-        policy=f"{ROBOT}/{step.policy}",
-        out=out,
+        policy=str(site.bundle(step.policy)) if step.policy != "v2" else f"{ROBOT}/{step.policy}",
+        out=out / f"{step.policy}-{step.stage}",
         plant=engine,
-        incumbent=INCUMBENT if on_the_floor else None,
-        duration=_HIL_SECONDS if step.stage == "hil" else None,
+        transport="topics" if step in STEPS or step.stage == "hil" else "direct",
+        incumbent=f"{ROBOT}/{INCUMBENT}" if on_the_floor else None,
+        duration=_HIL_SECONDS[step.policy] if step.stage == "hil" else None,
         set=[f"link_delay={link.delay}", f"link_jitter={link.jitter}"] if on_the_floor else [],
     )
 
 
-def _run(step: Step, out: Path, engine: str) -> dict[str, Any]:
-    plan = plan_for(_request(step, out, engine))
+def _run(step: Step, out: Path, engine: str, site: DemoSite) -> dict[str, Any]:
+    plan = plan_for(_request(step, out, engine, site))
     for _ in range(_HIL_ATTEMPTS if step.stage == "hil" else 1):
         result, interruption = run_stage(plan)
         if interruption:
@@ -84,6 +87,32 @@ def _run(step: Step, out: Path, engine: str) -> dict[str, Any]:
             break
     assert result
     return result
+
+
+def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[str], bool]:
+    """What came of it, and whether that is what was expected."""
+    terminal = console()
+    terminal.print(f"Gating both bundles. {INCUMBENT} earns its own evidence, as the one to return to.")
+    results = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
+    for stage in ("hil", "shadow", "canary"):
+        results[f"{INCUMBENT}-{stage}"] = _run(Step(INCUMBENT, stage, PASS, "", ""), out, site.engine, site)
+    verdicts |= {name: result["verdict"] for name, result in results.items()}
+    if unexpected := [
+        f"{name} did not pass: {e['reasons'][0]}" for name, e in results.items() if e["verdict"] != PASS
+    ]:
+        return unexpected, False
+    terminal.print(f"Signing, approving, and rolling {RELEASED} out to three robots in {site.engine}.")
+    for version in (INCUMBENT, RELEASED):
+        site.sign_and_approve(version)
+    status = site.roll_out(RELEASED, INCUMBENT)
+    terminal.print(rollout_view(status))
+    kept = sum(each["last_good"] == status["bundle"] for each in status["robots"])
+    verdicts[f"{RELEASED}-rollout"] = PASS if kept == len(status["robots"]) else FAIL
+    text = (
+        f"{RELEASED}.s2r ({status['bundle'][:12]}) has signed results and two approvals. "
+        f"After {status['wave']} waves, {kept} of {len(status['robots'])} robots have kept it."
+    )
+    return [text], kept == len(status["robots"])
 
 
 def _surprises(chapters: list[Chapter]) -> list[str]:
@@ -120,18 +149,21 @@ def _story(chapters: list[Chapter]) -> list[str]:
 def run(arguments: argparse.Namespace) -> int:
     out, terminal = arguments.out.expanduser().absolute(), console()
     engine, chapters = arguments.engine or best_installed(), []
+    # The release repeats what has been shown, so it takes the faster engine if it can.
+    site = DemoSite(out, MUJOCO if is_installed(MUJOCO) else engine)
     for number, step in enumerate(STEPS, 1):
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
         folder = f"{step.policy}-{step.stage}"
-        result = _run(step, out / folder, engine)
+        result = _run(step, out, engine, site)
         reason = result["reasons"][0]
         terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", reason))
         chapters.append(Chapter(step.heading, step.purpose, folder, result))
     surprises = _surprises(chapters)
     simulator = chapters[0].result["provenance"]["simulator"]
-    summary = [*(surprises or _story(chapters)), f"The robot was simulated by {simulator}."]
     verdicts = {chapter.folder: chapter.result["verdict"] for chapter in chapters}
-    verdict = PASS if not surprises else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
+    release, released = ([], False) if surprises else _release(out, site, verdicts)
+    summary = [*(surprises or _story(chapters)), *release, f"The stages above ran on {simulator}."]
+    verdict = PASS if released else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
     write_json(
         out / "result.json",
         {

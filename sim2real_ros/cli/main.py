@@ -27,6 +27,17 @@ VERBS = {
     "sweep": ("sweep", "find how much delay a policy bears"),
     "merge": ("merge", "judge several robots' shadow runs together"),
     "emulate": ("emulate", "stand in for a controller board or an actuator on a link"),
+    "bundle": ("promotion", "put a policy, its robot and its lineage into one .s2r file"),
+    "promote": ("promotion", "sign a bundle's passing results"),
+    "approve": ("promotion", "approve a bundle for a stage, as an owner"),
+    "verify": ("verify", "show where a bundle stands, and what it lacks"),
+    "export": ("verify", "pack a bundle and its summary evidence for another site"),
+    "receive": ("verify", "verify and unpack another site's export"),
+    "keygen": ("keys", "make a key, and add it to a trust file"),
+    "require": ("keys", "make a suite, as it is now, a condition of promotion"),
+    "revoke": ("keys", "revoke a key or a bundle"),
+    "rollout": ("rollout", "take a bundle across a fleet: start, agent, status, pause, resume, revert"),
+    "history": ("history", "check a ledger, and say what ran on a robot, on what evidence and on whose word"),
     "schema": ("schema", "print the JSON Schema of a kind of file, for editors"),
     "status": ("control", "show who drives, and why a rollback or a stop happened"),
     "arm": ("control", "bring the robot to its start pose and let it drive"),
@@ -69,7 +80,7 @@ def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
         return int(arguments.run(arguments))
     except InputError as error:
         print(f"sim2real: {error}", file=sys.stderr)
-        return BAD_INPUT_STATUS
+        return error.status
     except ModuleNotFoundError as error:
         if not (error.name or "").endswith(("rclpy", "_msgs", "_srvs", "_interfaces")):
             raise

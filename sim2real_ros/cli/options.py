@@ -47,3 +47,7 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 
 def path(text: str) -> Path:
     return Path(os.path.expanduser(text)).absolute()
+
+
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trust", required=True, type=path, metavar="YAML", help="the site's trust file")

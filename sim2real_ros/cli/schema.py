@@ -8,8 +8,11 @@ import msgspec
 
 from sim2real_ros.evaluation.suite import SuiteFile
 from sim2real_ros.files.schema import Section
+from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.policy.terms import BUILT_IN
+from sim2real_ros.release.fleet import FleetFile
+from sim2real_ros.release.trust import TrustFile
 from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.sim.scenario import ScenarioFile
 from sim2real_ros.sim.world_contract import WorldContract
@@ -20,6 +23,9 @@ KINDS: dict[str, type[Section]] = {
     "scenario": ScenarioFile,
     "suite": SuiteFile,
     "world": WorldContract,
+    "lineage": Lineage,
+    "trust": TrustFile,
+    "fleet": FleetFile,
 }
 
 

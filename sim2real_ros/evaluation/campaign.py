@@ -65,14 +65,19 @@ class Campaign:
         self.policy_digests = {role: dispatcher.add(policy_pack(each)) for role, each in policies.items()}
         self.tallies = [self._tally(case) for case in suite.by_priority]
         named = {
-            role: policy_named(policies[role]) | {"pack": each} for role, each in self.policy_digests.items()
+            role: policy_named(policies[role], robot) | {"pack": each}
+            for role, each in self.policy_digests.items()
         }
         # Taken now, so that a file edited meanwhile is not named as the one that ran.
         self.subjects = {
             "robot": robot_named(robot) | {"pack": self.robot_digest},
             "policy": named[CANDIDATE],
             "incumbent": named.get(INCUMBENT),
-            "suite": {"name": suite.settings.name, "file": str(suite.path), "sha256": suite_sha256(suite)},
+            "suite": {
+                "name": suite.settings.name,
+                "file": str(suite.path),
+                "sha256": suite_sha256(suite, robot),
+            },
         }
         self.margins: list[dict[str, Any]] = []
         self.on_episode: Callable[[Tally, Episode], None] = lambda tally, episode: None

@@ -28,7 +28,7 @@ def _joint_orders(robot: Robot) -> dict[str, Sequence[str]]:
 def try_remedies(robot: Robot, policy: Policy) -> Iterator[tuple[Remedy, Trial]]:
     for remedy in remedies(policy.contract, _joint_orders(robot)):
         try:
-            changed = Policy(remedy.contract, policy.path, robot)
+            changed = Policy(remedy.contract, policy.path, robot, policy.bundle)
         except InputError:
             continue
         yield remedy, try_out(robot, changed)
@@ -42,7 +42,7 @@ def lost_state(policy: Policy) -> str | None:
         import onnx
     except ImportError:
         return None
-    graph = onnx.load(policy.network.model_path, load_external_data=False).graph
+    graph = onnx.load_from_string(policy.network.model_bytes or policy.network.model_path.read_bytes()).graph
     found = next((node.op_type for node in graph.node if node.op_type in _RECURRENT_OPERATORS), None)
     return found and (
         f"{policy.network.model_path.name} has a {found} layer but no state inputs, "

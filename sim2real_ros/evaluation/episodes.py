@@ -3,12 +3,14 @@
 import hashlib
 import math
 import time
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from sim2real_ros.evaluation.cores import on_a_free_core
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.packs import ROBOT, WORLD
 from sim2real_ros.files.errors import InputError
@@ -21,8 +23,9 @@ from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.sim.engines import GAZEBO
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scenario import RENDERED, Scenario
 
 SUCCESS, FAILURE, LOST = "success", "failure", "lost"
 _STATUS = {PASS: SUCCESS, FAIL: FAILURE, INCONCLUSIVE: LOST}
@@ -112,7 +115,10 @@ def evidence_of(job: Job, packs: Path) -> Evidence:
 def run_job(job: Job, packs: Path) -> Outcome:
     check_identity(job.engine, job.identity)
     began = time.process_time()
-    evidence = evidence_of(job, packs)
+    threads = loaded(packs / job.robot, packs / job.policy)[1].contract.runtime.threads
+    one_thread = job.engine == GAZEBO and job.scenario.fidelity != RENDERED and threads == 1
+    with on_a_free_core() if one_thread else nullcontext():
+        evidence = evidence_of(job, packs)
     (verdict, reasons), figures, plant = (
         verdict_of(checks_of(evidence)),
         Figures(evidence).values,

@@ -12,7 +12,7 @@ import msgspec
 from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
 from sim2real_ros.files.xml_tree import Element, to_text
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.policy.portable import as_json, policy_files
+from sim2real_ros.policy.portable import as_json
 from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import Envelope
@@ -93,9 +93,7 @@ def _own_terms(policy: Policy) -> dict[str, str]:
 
 def policy_pack(policy: Policy) -> Pack:
     terms = _own_terms(policy)
-    return Pack(
-        policy_files(policy.contract, policy.path) | ({"terms.json": as_json(terms)} if terms else {})
-    )
+    return Pack(policy.files() | ({"terms.json": as_json(terms)} if terms else {}))
 
 
 def _own_plugins(root: Element) -> dict[str, str]:

@@ -1,7 +1,5 @@
 """The files that an evaluation ran on, kept beside its record, and one episode's job from both."""
 
-import io
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ import msgspec
 
 from sim2real_ros.evaluation.episodes import Job
 from sim2real_ros.evaluation.packs import Pack
-from sim2real_ros.files.archives import read_archive
+from sim2real_ros.files.archives import archive_of, read_archive
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.sim.scenario import Scenario
@@ -19,13 +17,8 @@ INPUTS = "inputs.zip"
 _LARGEST = 4 * 2**30
 
 
-def archive_of(packs: Iterable[Pack]) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for pack in packs:
-            for name, data in pack.files.items():
-                archive.writestr(zipfile.ZipInfo(f"{pack.digest}/{name}"), data)
-    return buffer.getvalue()
+def inputs_of(packs: Iterable[Pack]) -> bytes:
+    return archive_of({f"{pack.digest}/{name}": data for pack in packs for name, data in pack.files.items()})
 
 
 def unpack_inputs(path: Path, job: Job, folder: Path) -> None:

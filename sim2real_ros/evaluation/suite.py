@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sim2real_ros.evaluation.packs import world_pack
+from sim2real_ros.evaluation.packs import ROBOT, robot_pack, world_pack
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import beside, locate
-from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc
+from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc, without_defaults
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.perturbations import KIND_OF, limits_of, unusual
+from sim2real_ros.sim.perturbations import KIND_OF, limits_of
 from sim2real_ros.sim.scenario import PHYSICS, RENDERED, Fidelity, ScenarioFile, in_world, scenario_file_for
 from sim2real_ros.sim.world_file import world_path
 
@@ -100,8 +100,7 @@ class Case:
 
     def described(self) -> dict[str, Any]:
         """Its scenario as plain values, with no path of this computer."""
-        bare = msgspec.structs.replace(self.scenario, world=None)
-        return msgspec.to_builtins(bare) | {"perturbations": msgspec.to_builtins(unusual(bare.perturbations))}
+        return without_defaults(msgspec.structs.replace(self.scenario, world=None))
 
 
 @dataclass(frozen=True)
@@ -180,17 +179,19 @@ def load_suite(
     return Suite(suite, path, list(cases.values()))
 
 
-def suite_sha256(suite: Suite) -> str:
-    """Of all that it demands: its scenarios, their worlds, their thresholds and their numbers of episodes."""
+def suite_sha256(suite: Suite, robot: Robot) -> str:
+    """Of all that it demands: scenarios, worlds, thresholds, numbers of episodes, and the simulated robot."""
     cases = {
         case.name: [
             case.kind,
             case.episodes,
-            case.thresholds,
+            without_defaults(case.thresholds),
             case.described(),
             world_pack(world_path(case.scenario), case.fidelity == RENDERED).digest,
         ]
         for case in suite.cases
     }
     rules = [suite.settings.error_rate, suite.settings.regression_margin, suite.settings.calibration_error]
-    return hashlib.sha256(msgspec.json.encode([cases, rules], order="deterministic")).hexdigest()
+    body = {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
+    twin = without_defaults(msgspec.structs.replace(robot.settings.simulation, world=None, scenario=None))
+    return hashlib.sha256(msgspec.json.encode([cases, rules, body, twin], order="deterministic")).hexdigest()

@@ -1,9 +1,10 @@
-"""Zip archives from elsewhere, read into memory within limits. Nothing is ever extracted by its name."""
+"""Zip archives. Those from elsewhere are read into memory within limits."""
 
 import io
 import stat
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
@@ -51,3 +52,12 @@ def files_in(data: bytes, source: str, limit: int) -> dict[str, bytes]:
 
 def read_archive(path: Path, limit: int) -> dict[str, bytes]:
     return files_in(read_bytes(path, limit), str(path), limit)
+
+
+def archive_of(files: Mapping[str, bytes]) -> bytes:
+    """With no times and no compression, so that the bytes depend on the content alone."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return buffer.getvalue()

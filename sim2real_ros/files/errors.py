@@ -9,6 +9,8 @@ BAD_INPUT_STATUS = 2
 class InputError(Exception):
     """Bad input or set-up. The message names the file, the key and the fix."""
 
+    status = BAD_INPUT_STATUS
+
 
 def suggest(found: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the nearest known name, or else lists them."""

@@ -34,14 +34,29 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
 S = TypeVar("S", bound=Section)
 
 
-def load(path: Path, section: type[S]) -> S:
-    tree = read_tree(path)
+def load(path: Path, section: type[S], data: bytes | None = None) -> S:
+    tree = read_tree(path, data=data)
     version = tree.get("format") if isinstance(tree, dict) else None
     if isinstance(version, Scalar) and (version.number() or 0) > 1:
         raise InputError(
             f"{path}:{version.line}: `format: {version}` is newer than this release. Upgrade it."
         )
     return cast("S", _Decoder(path).value(tree, section, ""))
+
+
+def without_defaults(value: Any) -> Any:
+    """As plain values. A hash of this stays the same when a later release adds a key."""
+    if isinstance(value, msgspec.Struct):
+        given = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
+        return {
+            field.encode_name: without_defaults(each)
+            for field, each in given
+            if each
+            != (field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory())
+        }
+    if isinstance(value, dict):
+        return {key: without_defaults(each) for key, each in value.items()}
+    return [without_defaults(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def _bare(kind: Any) -> Any:

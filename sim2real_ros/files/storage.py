@@ -1,6 +1,7 @@
 """Bounded reads, atomic writes and hashes."""
 
 import codecs
+import contextlib
 import hashlib
 import json
 import os
@@ -11,15 +12,17 @@ from typing import Any
 from sim2real_ros.files.errors import InputError
 
 
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError(f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if not path.is_file():
             what = "is not a regular file" if path.exists() else "does not exist"
             raise InputError(f"{path} {what}. Give the path of a file.")
         if path.stat().st_size > limit:
-            raise InputError(
-                f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?"
-            )
+            raise _too_large(path, limit)
         return path.read_bytes()
     except OSError as error:
         raise InputError(
@@ -27,9 +30,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
         ) from error
 
 
-def read_text(path: Path, limit: int) -> str:
-    """Read text in the encodings and line endings that editors save."""
-    data = read_bytes(path, limit)
+def read_text(path: Path, limit: int, data: bytes | None = None) -> str:
+    """Read text in the encodings and line endings that editors save. `data` is the file, if it is read."""
+    if data is None:
+        data = read_bytes(path, limit)
+    elif len(data) > limit:
+        raise _too_large(path, limit)
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if utf16 else "utf-8-sig")
@@ -40,19 +46,30 @@ def read_text(path: Path, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def _sync(folder: Path) -> None:
+    """Or a power cut could undo the rename. Some file systems cannot."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     """Replace a file whole, so that a crash or a full disk leaves the old one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as stream:
+            with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as stream:
                 stream.write(
                     content.encode(errors="backslashreplace") if isinstance(content, str) else content
                 )
                 stream.flush()
                 os.fsync(stream.fileno())
             partial.replace(path)
+            _sync(path.parent)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -130,10 +130,10 @@ class _Builder:
         return merged | own
 
 
-def read_tree(path: Path, skip_tags: bool = False) -> Any:
+def read_tree(path: Path, skip_tags: bool = False, data: bytes | None = None) -> Any:
     """Return dicts, lists and `Scalar`s. With `skip_tags`, a foreign tag reads as null."""
     # As pasted from a web page or a chat: with a fence around it, and no-break spaces between its parts.
-    text = _FENCE.sub("", read_text(path, MAX_BYTES))
+    text = _FENCE.sub("", read_text(path, MAX_BYTES, data))
     text = _NO_BREAK_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
     try:
         return _Builder(str(path), text, skip_tags).document()

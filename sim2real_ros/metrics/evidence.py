@@ -65,8 +65,8 @@ class Evidence:
 
     @property
     def tested_role(self) -> str:
-        """In sim and HIL the policy under test drives alone, so it runs as the incumbent."""
-        return INCUMBENT if self.stage in ("sim", "hil") else CANDIDATE
+        """Where the policy under test drives alone, it runs as the incumbent."""
+        return CANDIDATE if self.stage in ("shadow", "canary") else INCUMBENT
 
     @property
     def dropped(self) -> list[str]:

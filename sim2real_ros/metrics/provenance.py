@@ -11,10 +11,13 @@ def robot_named(robot: Robot) -> dict[str, Any]:
     return {"name": robot.name, "file": str(robot.path), "sha256": sha256_of(robot.path)}
 
 
-def policy_named(policy: Policy) -> dict[str, Any]:
+def policy_named(policy: Policy, robot: Robot) -> dict[str, Any]:
+    (contract, *models), bundle = policy.hashes(), policy.bundle
     return {
         "name": policy.name,
         "file": str(policy.path),
-        "contract_sha256": sha256_of(policy.path),
-        "model_sha256": [sha256_of(network.model_path) for network in policy.networks],
+        "contract_sha256": contract,
+        "model_sha256": models,
+        "bundle": bundle.sha256 if bundle else None,
+        "robot_differs_in": bundle.differs_from(robot) if bundle else None,
     }

@@ -29,7 +29,7 @@ def checks_of(evidence: Evidence) -> list[Check]:
 
 def _outcome_of_trouble(evidence: Evidence) -> str:
     """Trouble on the robot fails the policy only if that policy has driven."""
-    if evidence.stage in ("sim", "hil") or evidence.supervisor.get("seconds", {}).get(CANDIDATE):
+    if evidence.tested_role != CANDIDATE or evidence.supervisor.get("seconds", {}).get(CANDIDATE):
         return FAIL
     return INCONCLUSIVE
 

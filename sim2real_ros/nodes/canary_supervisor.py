@@ -97,7 +97,8 @@ class CanarySupervisor(StageNode):
             supervisor.report(rollback)
         self._subscribe(site)
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
-        for name, request in requests.items():
+        self._told_to_stop = False
+        for name, request in (requests | {"rearm": self._rearm}).items():
             node.create_service(Trigger, f"{SUPERVISOR}/{name}", self._service(request))
 
     def _subscribe(self, site: Site) -> None:
@@ -196,7 +197,14 @@ class CanarySupervisor(StageNode):
             return miswiring
         return self._guard.arm(self._now())
 
+    def _rearm(self) -> str | None:
+        """For a fleet agent that has replaced a driving stage. It never overrules a person or a fault."""
+        if self._told_to_stop or self._supervisor.authority.stop:
+            return "it has been stopped since it started"
+        return self._arm()
+
     def _stop(self) -> None:
+        self._told_to_stop = True
         self._guard.stop(Event("operator_stop"), self._now(), at_once=not self.lockstep)
 
     def _roll_back(self) -> str | None:

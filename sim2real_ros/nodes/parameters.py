@@ -1,6 +1,7 @@
 """Described, read-only parameters."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -27,6 +28,7 @@ INCUMBENT_SOURCE = {
     "outside_incumbent": Parameter(False, "The incumbent is someone else's node, not a policy_runner."),
 }
 DEVICE = {"device": Parameter("", "The link to a device that speaks our frame, such as udp://HOST:PORT.")}
+TRUST = {"trust": Parameter("", "The site's trust file, against which bundles are verified.")}
 FIXED_COMMAND = {"command": Parameter("", "VX,VY,WZ in place of the operator's topic.")}
 _KINDS = {bool: "true or false", float: "a number", int: "a whole number", str: "text", list: "a list"}
 
@@ -43,3 +45,9 @@ def declare(node: Node, parameters: Mapping[str, Parameter]) -> dict[str, Any]:
             raise InputError(f"The parameter `{name}` is {value!r}. Give {_KINDS[type(default)]}.")
         values[name] = value
     return values
+
+
+def required_path(settings: Mapping[str, Any], name: str) -> Path:
+    if not settings[name]:
+        raise InputError(f"The parameter `{name}` is empty. Give its path.")
+    return Path(settings[name]).expanduser().absolute()

@@ -1,12 +1,14 @@
 """Sensors in, proposals out."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.times import utc_now
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import proposal_topic
 from sim2real_ros.loop.runner import Runner
@@ -14,23 +16,49 @@ from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.nodes.command_messages import TargetsCodec
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import hear_applied
-from sim2real_ros.nodes.parameters import FIXED_COMMAND, Parameter
+from sim2real_ros.nodes.parameters import FIXED_COMMAND, TRUST, Parameter, required_path
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND
 
 _STANDBY_WAIT = SECOND // 1000
 
 
+def _admission(settings: dict[str, Any], robot: Robot) -> Callable[[Bundle], None] | None:
+    def check(bundle: Bundle) -> None:
+        if settings["bundle_sha256"] not in ("", bundle.sha256):
+            raise InputError(f"{bundle.path} has changed since the stage read it. Start the stage again.")
+        if settings["trust"]:
+            # Imported here, as a runner with nothing to verify need not load the cryptography.
+            from sim2real_ros.release.admission import admit
+            from sim2real_ros.release.trust import Trust
+
+            trust = Trust(required_path(settings, "trust"))
+            admit(bundle, robot, trust, settings["admit_to"], settings["has_authority"], utc_now())
+
+    return check if settings["trust"] or settings["bundle_sha256"] else None
+
+
 class PolicyRunner(StageNode):
     NAME = "policy_runner"
-    PARAMETERS = FIXED_COMMAND | {
-        "policy": Parameter("", "The policy's contract, or a shipped name."),
-        "role": Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal."),
-        "rate": Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's."),
-    }
+    PARAMETERS = (
+        FIXED_COMMAND
+        | TRUST
+        | {
+            "policy": Parameter("", "The policy's contract or bundle, or a shipped name."),
+            "bundle_sha256": Parameter("", "If given, no other bundle is loaded."),
+            "admit_to": Parameter(
+                "canary", "With `trust`: the stage that it must be ready for, or `fallback`."
+            ),
+            "has_authority": Parameter(True, "With `trust`: it needs the two approvals too."),
+            "role": Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal."),
+            "rate": Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's."),
+        }
+    )
 
     def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         if settings["role"] not in (INCUMBENT, CANDIDATE):
@@ -38,7 +66,7 @@ class PolicyRunner(StageNode):
         if not settings["policy"]:
             raise InputError("The parameter `policy` is empty. Name a policy's contract.")
         robot = self.load_robot(settings)
-        policy = load_policy(settings["policy"], robot)
+        policy = load_policy(settings["policy"], robot, _admission(settings, robot))
         super().__init__(node, settings | {"rate": settings["rate"] or policy.contract.rate})
         fixed = parse_velocity(settings["command"], "command")
         self._runner = Runner(robot, policy, self.period, fixed, self.ros_time, settings["role"])

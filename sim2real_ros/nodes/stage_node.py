@@ -100,6 +100,9 @@ class StageNode:
     def close(self) -> None:
         """The last thing done while the node can still publish."""
 
+    def exit_status(self) -> int:
+        return 0
+
     def on_finished(self, data: bytes, arrival: int) -> None:
         self.done = True
 
@@ -156,7 +159,7 @@ def run_node(kind: type[StageNode]) -> int:
             running.journal.flush(_LAST_WRITES)
         if record_file:
             write_json(Path(record_file), running.record())
-        return 0
+        return running.exit_status()
     except InputError as error:
         if not _left_for_the_stage(record_file, error):
             print(f"{node.get_name()}: {error}", file=sys.stderr)

@@ -1,6 +1,8 @@
 """A policy: a contract bound to its model and a robot."""
 
+import hashlib
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,11 @@ import numpy as np
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
+from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.policy.actions import Actuator
+from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
 from sim2real_ros.policy.network import LoadedNetwork
+from sim2real_ros.policy.portable import CONTRACT, policy_files
 from sim2real_ros.policy.settings import ContractFile, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, Unobservable
 from sim2real_ros.robot.commands import Command
@@ -20,8 +25,11 @@ from sim2real_ros.robot.time import nanoseconds
 
 
 class Policy:
-    def __init__(self, contract: ContractFile, path: Path, robot: Robot) -> None:
-        self.contract = contract
+    def __init__(
+        self, contract: ContractFile, path: Path, robot: Robot, bundle: Bundle | None = None
+    ) -> None:
+        self.contract, self.bundle = contract, bundle
+        files = bundle.files if bundle else None
         self.path = path
         self.name = contract.name
         self.period = nanoseconds(1 / contract.rate)
@@ -38,8 +46,8 @@ class Policy:
         if contract.encoder:
             if all(spec.term != "encoder" for spec in contract.observations):
                 raise InputError(f"{path}: nothing reads `encoder`. Add `- term: encoder` to `observations`.")
-            self.encoder = LoadedNetwork(contract, contract.encoder, path, context)
-        self.network = LoadedNetwork(contract, contract, path, context)
+            self.encoder = LoadedNetwork(contract, contract.encoder, path, context, files)
+        self.network = LoadedNetwork(contract, contract, path, context, files)
         self.networks = [network for network in (self.encoder, self.network) if network]
         self._chunk = contract.chunk.length if contract.chunk else 1
         self._execute = (contract.chunk and contract.chunk.execute) or self._chunk
@@ -66,6 +74,16 @@ class Policy:
                 f"{self.path}: `actions` takes {width * self._chunk} values, but "
                 f"{self.network.model_path.name} gives {gives}. {hint}"
             )
+
+    def files(self) -> dict[str, bytes]:
+        return dict(self.bundle.files) if self.bundle else policy_files(self.contract, self.path)
+
+    def hashes(self) -> list[str]:
+        """Of the contract, and then of each model."""
+        contract = (
+            hashlib.sha256(self.bundle.files[CONTRACT]).hexdigest() if self.bundle else sha256_of(self.path)
+        )
+        return [contract, *(network.sha256() for network in self.networks)]
 
     def reset(self) -> None:
         for network in self.networks:
@@ -99,13 +117,21 @@ class Policy:
         return self.actuator.command(memory.last_action, state)
 
 
-def read_contract(reference: str | Path) -> tuple[ContractFile, Path]:
+def load_policy(
+    reference: str | Path, robot: Robot, admit: Callable[[Bundle], object] | None = None
+) -> Policy:
+    """Load a contract, a shipped name or a bundle, and refuse one that does not fit.
+
+    With `admit` it must be a bundle, and no model is opened unless that returns.
+    """
     path = locate(reference, "policies")
     if path.suffix in (".onnx", ".pt"):
         raise InputError(f"{path} is a model. Give its YAML contract; `sim2real import` writes one.")
-    return schema.load(path, ContractFile), path
-
-
-def load_policy(reference: str | Path, robot: Robot) -> Policy:
-    """Load a contract by its path or shipped name, and refuse one that does not fit."""
-    return Policy(*read_contract(reference), robot)
+    if path.suffix != SUFFIX and admit is None:
+        return Policy(schema.load(path, ContractFile), path, robot)
+    bundle = read_bundle(path)
+    if (name := bundle.robot.get("name")) != robot.name:
+        raise InputError(f"{path} is for the robot `{name}`, and {robot.where('name')} is `{robot.name}`.")
+    if admit:
+        admit(bundle)
+    return Policy(bundle.contract, path, robot, bundle)

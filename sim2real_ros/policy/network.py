@@ -1,12 +1,14 @@
 """One model of a contract with its observations: the policy itself, or its encoder."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
+from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.policy.observations import Observer
 from sim2real_ros.policy.onnx_model import OnnxModel, open_session
 from sim2real_ros.policy.settings import ContractFile, Network, Term
@@ -22,23 +24,39 @@ class LoadedNetwork:
         network: Network,
         path: Path,
         context: Callable[[Term, str], TermContext],
+        files: Mapping[str, bytes] | None = None,
     ) -> None:
         is_encoder = network is not contract
         prefix = "encoder." if is_encoder else ""
         self._where = f"{path}: {'in `encoder`, ' if is_encoder else ''}"
-        self.model_path = beside(path, f"{prefix}model", network.model)
+        self.model_bytes, held = None, None
+        if files is None:
+            self.model_path = beside(path, f"{prefix}model", network.model)
+        elif network.model in files:
+            self.model_path, self.model_bytes = path / network.model, files[network.model]
+            folder = self.model_path.parent
+            held = {Path(name).name: data for name, data in files.items() if (path / name).parent == folder}
+        else:
+            raise InputError(
+                f"{path}: `{prefix}model` names a file that is not in the bundle. Make it again."
+            )
         self.observer = Observer(
             network,
             lambda index, spec: context(spec, f"{path}: `{prefix}observations[{index}]`"),
             self._where,
         )
         confidence = contract.confidence.output if contract.confidence and not is_encoder else None
-        session = open_session(self.model_path, contract.runtime, str(path))
+        session = open_session(self.model_path, contract.runtime, str(path), held)
         self.model = OnnxModel(session, network, confidence, self.model_path.name, self._where)
         self.model.bind(self.observer.widths, self.observer.frame_width)
         self.output_width = self._warm_up()
         self._check_references(network, contract.reference_tolerance)
         self.reset()
+
+    def sha256(self) -> str:
+        return (
+            hashlib.sha256(self.model_bytes).hexdigest() if self.model_bytes else sha256_of(self.model_path)
+        )
 
     def reset(self) -> None:
         self.observer.reset()

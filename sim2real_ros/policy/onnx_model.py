@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,17 @@ MAX_MODEL_BYTES = 2**31
 _NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
 
-def open_session(path: Path, runtime: Runtime, source: str) -> Any:
+def _with_weights(options: Any, path: Path, held: Mapping[str, bytes]) -> bytes:
+    """A model's further files come from memory too, and never from the disk."""
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    if others := {name: np.frombuffer(data, np.uint8) for name, data in held.items() if name != path.name}:
+        sizes = [len(each) for each in others.values()]
+        options.add_external_initializers_from_files_in_memory(list(others), list(others.values()), sizes)
+    return held[path.name]
+
+
+def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, bytes] | None = None) -> Any:
+    """`held` are the files of the model's folder, if they are in a bundle."""
     # Some builds report usage to their maker; nothing here may leave the site.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -28,7 +38,7 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
         raise InputError(
             f"{source}: `model` names {path.name}, a PyTorch file. Convert it with `sim2real import`."
         )
-    if path.stat().st_size > MAX_MODEL_BYTES:
+    if not held and path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{path} is larger than the limit of 2 GiB. Is it the right file?")
     available = onnxruntime.get_available_providers()
     if runtime.provider not in available:
@@ -43,7 +53,7 @@ def open_session(path: Path, runtime: Runtime, source: str) -> Any:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(
-            str(path),
+            _with_weights(options, path, held) if held else str(path),
             options,
             providers=[(runtime.provider, runtime.provider_options)],
             enable_fallback=False,

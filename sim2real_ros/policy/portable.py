@@ -1,12 +1,14 @@
 """A policy as a set of files that work from any folder."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from sim2real_ros.files.locations import beside
+from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import read_bytes, with_companions
 from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES
 from sim2real_ros.policy.settings import ContractFile
@@ -16,7 +18,7 @@ CONTRACT = "policy.yaml"
 
 def as_json(value: Any) -> bytes:
     """Which is YAML too."""
-    return json.dumps(msgspec.to_builtins(value), indent=1, ensure_ascii=False).encode() + b"\n"
+    return json.dumps(without_defaults(value), indent=1, ensure_ascii=False).encode() + b"\n"
 
 
 def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
@@ -27,7 +29,8 @@ def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
         files[f"{folder}/model.onnx"] = data = read_bytes(model, MAX_MODEL_BYTES)
         # A large model keeps its weights in files beside it.
         for name, weights in with_companions(model, data, MAX_MODEL_BYTES).items():
-            files[f"{folder}/{name}"] = weights
+            if re.search(b"location\x12.{1,2}" + re.escape(name.encode()), data, re.DOTALL):
+                files[f"{folder}/{name}"] = weights
         return msgspec.structs.replace(network, model=f"{folder}/model.onnx")
 
     if contract.encoder:

@@ -28,14 +28,18 @@ def require(engine: str) -> None:
         raise InputError("MuJoCo was not found. Install it: pip install 'sim2real_ros[mujoco]'.")
 
 
-def best_installed() -> str:
+def is_installed(engine: str) -> bool:
     try:
-        require(GAZEBO)
+        require(engine)
     except InputError:
-        if importlib.util.find_spec("mujoco"):
-            return MUJOCO
-        raise
-    return GAZEBO
+        return False
+    return True
+
+
+def best_installed() -> str:
+    engine = next(filter(is_installed, ENGINES), GAZEBO)
+    require(engine)
+    return engine
 
 
 def version_of(engine: str) -> str:

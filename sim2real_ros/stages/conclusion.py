@@ -10,6 +10,7 @@ from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.metrics.evidence import Evidence, Record
 from sim2real_ros.report.pages import stage_page
 from sim2real_ros.stages import graph
+from sim2real_ros.stages.authorization import note_end
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.result import result_of
 from sim2real_ros.stages.workspace import PERTURBATIONS, REPORT, RESULT
@@ -61,4 +62,5 @@ def conclude(
     if plan.stage == "hil" and result["metrics"]["link_delay"] is not None:
         write_atomically(plan.request.out / PERTURBATIONS, _measured_perturbations(result["metrics"]))
     write_atomically(plan.request.out / REPORT, stage_page(result))
+    note_end(plan.request, plan.robot, result["verdict"], result["reasons"])
     return result

@@ -14,7 +14,7 @@ from sim2real_ros.evaluation.dispatch import Dispatcher, Workers
 from sim2real_ros.evaluation.processes import Processes
 from sim2real_ros.evaluation.quiet_hours import QuietHours
 from sim2real_ros.evaluation.record import record_of
-from sim2real_ros.evaluation.replay import INPUTS, archive_of
+from sim2real_ros.evaluation.replay import INPUTS, inputs_of
 from sim2real_ros.evaluation.suite import load_suite
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.policy.contract import load_policy
@@ -81,7 +81,7 @@ def evaluate(
         result = record_of(campaign, started)
     finally:
         dispatcher.close()
-    write_atomically(asked.out / INPUTS, archive_of(dispatcher.packs.values()))
+    write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))
     write_atomically(asked.out / JUNIT, junit_of(result))
     write_atomically(asked.out / REPORT, suite_page(result))
     write_json(asked.out / RESULT, result, indent=1)

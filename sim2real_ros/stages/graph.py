@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
 from sim2real_ros.files.storage import sha256_of
-from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.stages.authorization import admission_of
 from sim2real_ros.stages.plan import Plan
 
 _NICENESS = 10
@@ -41,22 +41,25 @@ def _bridge(plan: Plan) -> str:
     return "hil_bridge" if plan.stage == "hil" else "gz_bridge"
 
 
-def _fingerprint(*paths: Path) -> str:
-    return hashlib.sha256("".join(map(sha256_of, paths)).encode()).hexdigest()[:12]
-
-
-def _files_of(policy: Policy) -> list[Path]:
-    return [policy.path, *(network.model_path for network in policy.networks)]
+def _fingerprint(hashes: list[str]) -> str:
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()[:12]
 
 
 def latch_file(plan: Plan) -> Path:
-    return plan.request.out / f"latch-{_fingerprint(*_files_of(plan.tested))}.json"
+    return plan.request.out / f"latch-{_fingerprint(plan.tested.hashes())}.json"
 
 
 def checkpoint_file(plan: Plan) -> Path:
     """Named after all that the figures depend on, so that only the same comparison goes on."""
-    files = [path for policy in plan.policies.values() for path in _files_of(policy)]
-    return plan.request.out / f"checkpoint-{_fingerprint(plan.robot.path, *files)}.json"
+    hashes = [each for policy in plan.policies.values() for each in policy.hashes()]
+    return plan.request.out / f"checkpoint-{_fingerprint([sha256_of(plan.robot.path), *hashes])}.json"
+
+
+def _verification(plan: Plan, role: str) -> dict[str, Any]:
+    """The runner reads the file for itself, so it verifies for itself."""
+    bundle, (stage, authority) = plan.policies[role].bundle, admission_of(plan.request, role)
+    admission = {"trust": str(plan.request.trust), "admit_to": stage, "has_authority": authority}
+    return ({"bundle_sha256": bundle.sha256} if bundle else {}) | (admission if plan.standings else {})
 
 
 def _under_test(plan: Plan) -> list[NodeSpec]:
@@ -72,6 +75,7 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
             "policy_runner",
             {"policy": str(policy.path.absolute()), "role": role}
             | command
+            | _verification(plan, role)
             | (behind_production if role == CANDIDATE else {}),
         )
         for role, policy in plan.policies.items()

@@ -9,11 +9,15 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, TimerAction
 from launch.events import matches_action
 from launch.events.process import SignalProcess
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.verdict import PASS
+from sim2real_ros.release import options
 from sim2real_ros.report.terminal import print_summary
+from sim2real_ros.robot.description import checked_namespace
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan, plan_for
@@ -118,3 +122,38 @@ def stage_description(stage: str) -> LaunchDescription:
         for name, option in OPTIONS.items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=_start, args=[stage])])
+
+
+def _start_coordinator(context: LaunchContext) -> list[Any]:
+    given, parameters = context.launch_configurations, {}
+    for name, (default, _) in options.COORDINATOR_OPTIONS.items():
+        parameters[name] = ParameterValue(LaunchConfiguration(name), value_type=type(default))
+
+    def on_exit(event: Any, context: LaunchContext) -> None:
+        if event.returncode and not context.is_shutdown:
+            raise StageNotPassedError(f"The coordinator ended with status {event.returncode}.")
+
+    return [
+        Node(
+            executable=sys.executable,
+            arguments=["-P", "-m", f"sim2real_ros.nodes.{options.COORDINATOR}"],
+            exec_name=options.COORDINATOR,
+            namespace=checked_namespace(given["namespace"]) or None,
+            parameters=[parameters],
+            ros_arguments=["--disable-external-lib-logs"],
+            output="screen",
+            on_exit=on_exit,
+        )
+    ]
+
+
+def rollout_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(
+            name, default_value=None if name in options.REQUIRED else str(default), description=text
+        )
+        for name, (default, text) in (
+            options.COORDINATOR_OPTIONS | {"namespace": ("", "The coordinator's.")}
+        ).items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_start_coordinator)])

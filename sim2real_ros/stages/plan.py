@@ -10,6 +10,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.release.standing import Standing
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.drivers import adapter_entry
@@ -24,6 +25,7 @@ from sim2real_ros.sim.scenario import (
     with_perturbations,
     with_settings,
 )
+from sim2real_ros.stages.authorization import authorize
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.schedule import planned_seconds
 from sim2real_ros.supervision.supervisor import Supervisor
@@ -40,6 +42,8 @@ class Plan:
     period: int
     # None on an external plant.
     scenario: Scenario | None
+    # By role, for the bundles that were verified.
+    standings: dict[str, Standing]
 
     @property
     def stage(self) -> str:
@@ -100,14 +104,16 @@ def plan_for(request: Request) -> Plan:
         raise InputError("--policy is `external`, which only --incumbent can be. Name a policy's contract.")
     parse_velocity(request.command or "", "--command")
     scenario = None if request.plant == EXTERNAL else _scenario(request, robot)
-    plan = Plan(request, robot, policies, _common_period(policies), scenario)
+    plan = Plan(
+        request, robot, policies, _common_period(policies), scenario, authorize(request, robot, policies)
+    )
     _check_fit(plan)
     return plan
 
 
 def _with_defaults(request: Request) -> Request:
     compares = request.stage in ("shadow", "canary")
-    plant = request.plant or (EXTERNAL if compares else "gazebo")
+    plant = request.plant or ("gazebo" if request.stage in ("sim", "hil") else EXTERNAL)
     clock = request.clock or ("wall" if plant == EXTERNAL or request.stage == "hil" else "lockstep")
     incumbent = request.incumbent or (EXTERNAL if compares and plant == EXTERNAL else None)
     namespace = checked_namespace(request.namespace)
@@ -147,8 +153,8 @@ def _check_options(request: Request) -> None:
             "HIL on two computers needs a ROS domain that no robot uses. Give both sides the same --domain.",
         ),
         (
-            commands_a_robot and not request.bench,
-            "An unapproved policy would command an external plant. On a test bench, add --bench.",
+            commands_a_robot and not (request.bench or request.trust),
+            "An unapproved policy would command an external plant. Give --trust, or on a bench add --bench.",
         ),
         (
             request.use_sim_time and not external,

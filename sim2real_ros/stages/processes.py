@@ -1,37 +1,22 @@
 """Starts a stage's nodes as processes, and leaves none behind."""
 
-import ctypes
 import importlib.util
-import os
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.plan import Plan
+from sim2real_ros.stages.tether import node_command, start_tied
 from sim2real_ros.stages.workspace import Workspace
 
-_PR_SET_PDEATHSIG = 1
 # Seconds that a node has to write its record before it is killed.
 _GRACE = 10.0
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-def _tied_to_this_process() -> Callable[[], None]:
-    """If this process is killed outright, the nodes get SIGTERM, and the supervisor stops the robot."""
-    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
-
-    def tie() -> None:
-        prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-        if os.getppid() != parent:
-            os._exit(1)
-
-    return tie
 
 
 @contextmanager
@@ -49,20 +34,10 @@ def _signals_noted() -> Iterator[list[int]]:
 
 
 def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess.Popen[bytes]:
-    # -P: a folder in the working directory must not pass for a module.
-    words = [sys.executable, "-P", "-m", node.module, "--ros-args", "-r", f"__node:={node.name}"]
-    if plan.request.namespace:
-        words += ["-r", f"__ns:={plan.request.namespace}"]
+    words = [*node_command(node.executable, plan.request.namespace, {}), "-r", f"__node:={node.name}"]
     for path in workspace.parameter_files:
         words += ["--params-file", str(path)]
-    # In a session of its own a node misses the terminal's Ctrl-C, so the nodes end in our order.
-    return subprocess.Popen(
-        [*words, "--disable-external-lib-logs"],
-        env=workspace.environment,
-        stdin=subprocess.DEVNULL,
-        start_new_session=True,
-        preexec_fn=_tied_to_this_process(),  # noqa: PLW1509 - two system calls, which take no lock
-    )
+    return start_tied(words, env=workspace.environment)
 
 
 def _end(processes: dict[str, subprocess.Popen[bytes]], stopping: float) -> None:

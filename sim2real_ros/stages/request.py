@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import InputError, suggest
 
-STAGES = ("sim", "hil", "shadow", "canary")
+STAGES = ("sim", "hil", "shadow", "canary", "production")
 EXTERNAL = "external"
 _LONGEST = 366 * 86400.0
 
@@ -35,6 +35,8 @@ class Request:
     command: str | None = None
     set: Sequence[str] = ()
     bench: bool = False
+    trust: Path | None = None
+    ledger: Path | None = None
     use_sim_time: bool = False
     namespace: str = ""
     params_file: Path | None = None
@@ -91,12 +93,14 @@ class Option(NamedTuple):
 REQUIRED = ("robot", "policy", "out")
 OPTIONS = {
     "robot": Option("R", "a robot file, or a shipped name such as balancer"),
-    "policy": Option("P", "the policy under test: a contract, or a shipped name such as balancer/v3"),
+    "policy": Option(
+        "P", "the policy under test: a contract, a bundle, or a shipped name such as balancer/v3"
+    ),
     "out": Option("DIR", "where result.json and report.html go", _path),
     "incumbent": Option("P", "the policy in production, or `external` for someone else's node"),
     "plant": Option(
         "gazebo|mujoco|external",
-        "what is behind the topics (default: gazebo for sim and hil, external for shadow and canary)",
+        "what is behind the topics (default: gazebo for sim and hil, else external)",
         _one_of("gazebo", "mujoco", EXTERNAL),
     ),
     "clock": Option(
@@ -124,6 +128,8 @@ OPTIONS = {
     "bench": Option(
         "", "let an unapproved policy command an external plant; the result cannot promote", _truth
     ),
+    "trust": Option("YAML", "the site's trust file, against which the bundles are verified", _path),
+    "ledger": Option("DB", "a ledger in which to note what ran", _path),
     "use_sim_time": Option(
         "", "the external plant is your own simulator: take the time from its /clock", _truth
     ),

@@ -28,8 +28,8 @@ def provenance_of(plan: Plan) -> dict[str, Any]:
         "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "computer": f"{platform.node()} ({platform.machine()})",
         "robot": robot_named(robot),
-        "policy": policy_named(plan.tested),
-        "incumbent": policy_named(incumbent) if incumbent else request.incumbent,
+        "policy": policy_named(plan.tested, robot),
+        "incumbent": policy_named(incumbent, robot) if incumbent else request.incumbent,
         "plant": request.plant,
         "clock": request.clock,
         "transport": request.transport,
@@ -37,6 +37,8 @@ def provenance_of(plan: Plan) -> dict[str, Any]:
         "seed": request.seed,
         "scenario": msgspec.to_builtins(plan.scenario),
         "bench": request.bench,
+        "side": request.side,
+        "use_sim_time": request.use_sim_time,
     }
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.sim.episode import play
 from sim2real_ros.stages import graph
+from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.processes import run_nodes
@@ -40,6 +41,7 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
     provenance = provenance_of(plan)
     if plan.request.transport == "direct" and plan.scenario:
         clear_output(plan.request.out)
+        note_start(plan.request, plan.robot, plan.policies, plan.standings)
         nodes = DirectNodes(
             plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed
         )

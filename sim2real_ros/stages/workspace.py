@@ -9,6 +9,7 @@ import msgspec
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.stages import graph
+from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.user_parameters import check_user_parameters
@@ -42,6 +43,7 @@ class Workspace:
         if request.params_file:
             check_user_parameters(request.params_file)
         clear_output(request.out)
+        note_start(request, plan.robot, plan.policies, plan.standings)
         self.parameter_files = [self._write_files(plan), *filter(None, [request.params_file])]
         self._private = PrivateDomain() if plan.simulated and request.domain is None else None
         domain = self._private.number if self._private else request.domain

@@ -14,3 +14,8 @@ def test_the_demo_tells_its_story_from_what_it_measured(tmp_path):
     forced = result_in(tmp_path / "v2-canary")["metrics"]
     assert (forced["rollbacks"], forced["falls"]) == (1, 0)
     assert f"tilts to {forced['max_tilt']:.2f} rad" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert verdicts["v3-rollout"] == "pass"
+    for bundle in ("v1.s2r", "v3.s2r"):
+        assert sim2real("verify", tmp_path / bundle, "--trust", tmp_path / "trust.yaml").returncode == 0
+    told = sim2real("history", tmp_path / "robots/floor/robot_3/ledger.db", "--robot", "floor/robot_3")
+    assert "the agent ended" in told.stdout

@@ -43,3 +43,13 @@ def test_training(tmp_path):
 def test_training_the_amr(tmp_path):
     benchmark("train_amr", "v2", "--generations", 0, "--out", tmp_path)
     assert (tmp_path / "v2.onnx").stat().st_size > 100
+
+
+def test_crashes(tmp_path):
+    assert "4 kills: 0 records lost, 0 bundles half installed" in benchmark(
+        "crashes", "--kills", 4, "--work", tmp_path
+    )
+
+
+def test_fleet_scale(tmp_path):
+    assert "per decision" in benchmark("fleet_scale", "--robots", 200, "--rounds", 1, "--work", tmp_path)

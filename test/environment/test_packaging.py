@@ -25,6 +25,8 @@ NODES = {
     "driver_bridge",
     "gz_bridge",
     "hil_bridge",
+    "fleet_agent",
+    "rollout_coordinator",
 }
 
 

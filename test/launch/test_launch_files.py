@@ -1,4 +1,4 @@
-"""The four launch files under launch_pytest."""
+"""The launch files under launch_pytest."""
 
 import pytest
 
@@ -11,8 +11,9 @@ from launch import LaunchDescription  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
-from support.commands import result_in, run_stage, until  # noqa: E402
+from support.commands import result_in, run_stage, sim2real, until  # noqa: E402
 from support.files import ROOT  # noqa: E402
+from support.releases import Site  # noqa: E402
 
 BESIDE_V1 = {"plant": "gazebo", "incumbent": "balancer/v1"}
 ARGUMENTS = {
@@ -55,3 +56,18 @@ def test_the_launch_file_runs_what_sim2real_run_does(stage, tmp_path):
         tmp_path / "direct", stage, "--robot=balancer", "--policy=balancer/v3", "--transport=direct", *words
     )
     assert (launched["verdict"], launched["trace_sha256"]) == ("pass", direct["trace_sha256"])
+
+
+@launch_pytest.fixture
+def coordinator(tmp_path):
+    site = Site(tmp_path)
+    files = {"fleet": site.fleet_file(), "bundle": site.approved("new"), "trust": site.trust}
+    arguments = files | {"key": site.key("coordinator"), "metrics_port": 0, "namespace": "plant_a"}
+    source = PythonLaunchDescriptionSource(str(ROOT / "launch" / "rollout.launch.py"))
+    included = IncludeLaunchDescription(source, launch_arguments=[(k, str(v)) for k, v in arguments.items()])
+    return LaunchDescription([included, launch_pytest.actions.ReadyToTest()])
+
+
+@pytest.mark.launch(fixture=coordinator)
+def test_the_rollout_launch_file_starts_a_coordinator():
+    assert "3 silent" in sim2real("rollout", "status", "--namespace", "plant_a", "--timeout", 60).stdout

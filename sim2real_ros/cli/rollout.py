@@ -1,0 +1,130 @@
+"""sim2real rollout start, agent, status, pause, resume and revert"""
+
+import argparse
+import importlib
+import json
+import os
+import time
+from typing import Any
+
+from rich.live import Live
+
+from sim2real_ros.cli import options
+from sim2real_ros.release import messages
+from sim2real_ros.release.keys import read_key
+from sim2real_ros.release.options import COORDINATOR, COORDINATOR_OPTIONS, REQUIRED
+from sim2real_ros.release.progress import PAUSED, REVERTED, UNDER_WAY
+from sim2real_ros.report.release_wording import printable, rollout_view
+from sim2real_ros.report.terminal import console
+from sim2real_ros.robot.description import checked_namespace
+from sim2real_ros.stages.request import flag
+from sim2real_ros.stages.tether import node_command
+
+_ACTIONS = {
+    "start": "run the coordinator, or resume its rollout after a crash",
+    "agent": "run a robot's agent",
+    "status": "show where each robot stands",
+    "pause": "give the bundle to no further robot",
+    "resume": "go on after a pause",
+    "revert": "return every robot, or one, to the bundle before",
+}
+_AGENT_OPTIONS = ("robot", "trust", "store", "policy", "plant", "rearm", "stage_arguments")
+_CONFIRMED_BY = {"pause": PAUSED, "resume": UNDER_WAY, "revert": REVERTED}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    parsers = {
+        name: actions.add_parser(name, help=text, allow_abbrev=False) for name, text in _ACTIONS.items()
+    }
+    for name, each in parsers.items():
+        options.add_namespace(each)
+        if name not in ("start", "agent"):
+            options.add_positive(each, "--timeout", "SECONDS", 10.0, "how long to look for it")
+            each.add_argument("--json", action="store_true", help="print the status as JSON")
+    for name, (default, meaning) in COORDINATOR_OPTIONS.items():
+        kind: dict[str, Any] = {"action": "store_true"} if default is False else {"type": type(default)}
+        parsers["start"].add_argument(
+            flag(name), default=default, required=name in REQUIRED, help=meaning, **kind
+        )
+    add = parsers["agent"].add_argument
+    add("--robot", required=True, metavar="R", help="a robot file, or a shipped name")
+    options.add_trust(parsers["agent"])
+    add("--store", required=True, metavar="DIR", help="for this robot's bundles, ledger and results")
+    add("--policy", default="", metavar="BUNDLE", help="the one in production, while the store is empty")
+    add(
+        "--plant",
+        choices=("external", "gazebo", "mujoco"),
+        default="external",
+        help="a simulator, to rehearse",
+    )
+    add("--rearm", action="store_true", help="arm a new stage if the robot was driving in the one before")
+    add("--stage-arguments", default="", metavar="WORDS", help="further options for `sim2real run`")
+    parsers["status"].add_argument("--watch", action="store_true", help="keep the table up to date")
+    parsers["resume"].add_argument("--key", required=True, type=options.path, help="an operations owner's")
+    parsers["revert"].add_argument("--robot", metavar="NS", help="only this one, with no coordinator needed")
+
+
+def _become(node: str, arguments: argparse.Namespace, names: Any) -> None:
+    importlib.import_module("rclpy")
+    words = node_command(node, arguments.namespace, {name: getattr(arguments, name) for name in names})
+    os.execv(words[0], words)
+
+
+def _resume(client: Any, arguments: argparse.Namespace) -> dict[str, Any]:
+    signer, status = read_key(arguments.key), client.ask("status")
+    about = {key: status[key] for key in ("challenge", "rollout", "bundle")}
+    order = messages.signed_order(messages.Order(action="resume", to=status["fleet"], **about), signer)
+    limit = time.monotonic() + arguments.timeout
+    while status["state"] == PAUSED and not status["refusal"] and time.monotonic() < limit:
+        client.tell("resume", messages.encoded(order))
+        time.sleep(0.3)
+        status = client.ask("status")
+    return dict(status)
+
+
+def _control(client: Any, arguments: argparse.Namespace) -> int:
+    action = arguments.action
+    status = _resume(client, arguments) if action == "resume" else client.ask(action)
+    if getattr(arguments, "watch", False):
+        with Live(rollout_view(status), console=console(), auto_refresh=False) as live:
+            while True:
+                live.update(rollout_view(client.ask("status")), refresh=True)
+                time.sleep(1)
+    confirmed = status["state"] == _CONFIRMED_BY.get(action, status["state"])
+    if arguments.json:
+        print(json.dumps(status))
+        return int(not confirmed)
+    if not confirmed:
+        print(
+            printable(
+                f"The {action} is NOT confirmed: {status['refusal'] or 'the rollout is ' + status['state']}."
+            )
+        )
+    console().print(rollout_view(status))
+    return int(not confirmed)
+
+
+def _revert_one(client: Any, arguments: argparse.Namespace) -> int:
+    report = client.ask("revert")
+    confirmed = report["state"] == messages.GIVEN_UP
+    text = f"{report['robot']} is on {report['running']}." if confirmed else "It has no bundle to go back to."
+    print(json.dumps(report) if arguments.json else printable(text))
+    return int(not confirmed)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.action == "start":
+        _become(COORDINATOR, arguments, COORDINATOR_OPTIONS)
+    if arguments.action == "agent":
+        _become("fleet_agent", arguments, _AGENT_OPTIONS)
+    # Imported here, so that --help works without ROS.
+    from sim2real_ros.nodes.node_client import NodeClient
+
+    robot = getattr(arguments, "robot", None)
+    where = (checked_namespace(robot), "fleet_agent") if robot else (arguments.namespace, COORDINATOR)
+    client = NodeClient(where[0], arguments.timeout, where[1], ("status", "pause", "revert"))
+    try:
+        return _revert_one(client, arguments) if robot else _control(client, arguments)
+    finally:
+        client.close()

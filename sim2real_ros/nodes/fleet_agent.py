@@ -1,0 +1,117 @@
+"""Runs a robot's good bundle, and tries the ones that a coordinator orders."""
+
+import contextlib
+import fcntl
+import shlex
+import sys
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.nodes import qos
+from sim2real_ros.nodes.parameters import TRUST, Parameter, required_path
+from sim2real_ros.nodes.stage_floor import StageFloor
+from sim2real_ros.nodes.stage_node import OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.release import messages
+from sim2real_ros.release.agent import Agent
+from sim2real_ros.release.store import Store
+from sim2real_ros.robot.time import SECOND
+
+_PLANTS = ("external", "gazebo", "mujoco")
+
+
+class FleetAgent(StageNode):
+    NAME = "fleet_agent"
+    PARAMETERS = TRUST | {
+        "store": Parameter("", "The folder for this robot's bundles, its ledger and its stages' results."),
+        "policy": Parameter("", "The bundle in production. Only read while the store is empty."),
+        "plant": Parameter("external", "With `gazebo` or `mujoco` each canary is a simulation: a rehearsal."),
+        "rearm": Parameter(False, "Arm a new stage if the robot was driving when the agent ended the last."),
+        "stage_arguments": Parameter("", "Further options for `sim2real run`, as in a shell."),
+    }
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        robot, name, plant = self.load_robot(settings), node.get_namespace(), settings["plant"]
+        trust, folder = required_path(settings, "trust"), required_path(settings, "store")
+        if name == "/" or plant not in _PLANTS:
+            raise InputError(
+                f"A fleet agent needs its robot's namespace, and a `plant` of {', '.join(_PLANTS)}."
+            )
+        words = [f"--robot={robot.path}", f"--trust={trust}", f"--namespace={name}", f"--plant={plant}"]
+        try:
+            words += ["--transport=direct"] * (plant != "external") + shlex.split(settings["stage_arguments"])
+        except ValueError as error:
+            raise InputError(f"The parameter `stage_arguments` cannot be read: {error}.") from error
+        store = Store(folder)
+        self._lock = (folder / "agent.lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise InputError(f"Another agent uses {folder}. Give each robot a store of its own.") from error
+        self._floor = StageFloor(node, words, folder / "stages", plant != "external", settings["rearm"])
+        self._agent = Agent(name, robot, store, trust, self._floor)
+        self._agent.start(required_path(settings, "policy") if settings["policy"] else None)
+        self._reports = node.create_publisher(String, messages.REPORTS_TOPIC, qos.RELIABLE)
+        self._told: tuple[object, ...] = ()
+        self._told_at = 0
+        self.loop.listen(String, messages.ORDERS_TOPIC, self._on_message, qos.RELIABLE)
+        node.create_service(Trigger, f"{self.NAME}/revert", self._revert)
+
+    @contextlib.contextmanager
+    def _undeterred(self) -> Any:
+        """A full disk is no reason to end, and so to stop the robot."""
+        try:
+            yield
+        except InputError as error:
+            self._agent.note = str(error)
+
+    def _on_message(self, data: bytes, arrival: int) -> None:
+        with self._undeterred():
+            self._agent.hear(messages.decoded(deserialize_message(data, String).data), arrival / SECOND)
+        self._tell(arrival)
+
+    def _revert(self, _request: Any, response: Any) -> Any:
+        with self._undeterred():
+            self._agent.revert("an operator reverted this robot", own_finding=True)
+        response.success, response.message = True, messages.encoded(self._agent.report())
+        return response
+
+    def _tell(self, now: int) -> None:
+        report = self._agent.report()
+        news = (report.state, report.received, report.running, report.stopped)
+        if news != self._told or now - self._told_at >= SECOND:
+            if news[::2] != self._told[::2]:
+                self.journal.log(f"[INFO] [{report.robot}]: {report.state} {report.note}".rstrip())
+            self._told, self._told_at = news, now
+            self._reports.publish(String(data=messages.encoded(report)))
+
+    def housekeep(self, now: int) -> None:
+        with self._undeterred():
+            self._agent.poll(now / SECOND)
+        self._tell(now)
+
+    def diagnose(self, now: int) -> Diagnosis:
+        report = self._agent.report()
+        values = {"running": report.running, "last_good": report.last_good}
+        return Diagnosis(WARN if report.note else OK, f"{report.state} {report.note}".strip(), values)
+
+    def close(self) -> None:
+        self._floor.close()
+        with self._undeterred():
+            self._agent.end()
+
+    def record(self) -> dict[str, Any]:
+        return {"state": self._agent.report().state}
+
+
+def main() -> int:
+    return run_node(FleetAgent)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,139 @@
+"""Takes a bundle across a fleet in waves, and back."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.nodes import qos
+from sim2real_ros.nodes.fleet_metrics import FleetMetrics
+from sim2real_ros.nodes.parameters import Parameter, required_path
+from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.policy.bundle import read_bundle
+from sim2real_ros.release import messages
+from sim2real_ros.release.coverage import coverage_of
+from sim2real_ros.release.fleet import load_fleet
+from sim2real_ros.release.keys import read_key
+from sim2real_ros.release.ledger import Ledger, ledger_beside
+from sim2real_ros.release.options import COORDINATOR, COORDINATOR_OPTIONS
+from sim2real_ros.release.progress import COMPLETE, REVERTED
+from sim2real_ros.release.rollout import Rollout
+from sim2real_ros.robot.time import SECOND
+
+_TICK = SECOND // 2
+_VERIFY = 10 * SECOND
+
+
+class RolloutCoordinator(StageNode):
+    NAME = COORDINATOR
+    PARAMETERS = {name: Parameter(*option) for name, option in COORDINATOR_OPTIONS.items()}
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        fleet, bundle, trust, key = (required_path(settings, e) for e in ("fleet", "bundle", "trust", "key"))
+        ledger = required_path(settings, "ledger") if settings["ledger"] else ledger_beside(trust)
+        self._rollout = Rollout(
+            load_fleet(fleet), read_bundle(bundle), trust, read_key(key), Ledger(ledger), settings["again"]
+        )
+        self._rollout.coverage = coverage_of(self._rollout.fleet)
+        self._status = self._rollout.status(time.monotonic())
+        port = settings["metrics_port"]
+        self._metrics = FleetMetrics(settings["metrics_address"], port, self._status) if port else None
+        self._orders: dict[str, Any] = {}
+        self._ticked_at, self._verified_at = 0, time.monotonic_ns()
+        self._refusal: str | None = None
+        self._said = ""
+        deep = QoSProfile(depth=max(100, 2 * len(self._rollout.fleet.members)))
+        self.loop.listen(String, messages.REPORTS_TOPIC, self._on_report, deep)
+        self.loop.listen(String, f"{COORDINATOR}/resume", self._on_resume, qos.RELIABLE)
+        requests = {
+            "status": lambda: None,
+            "pause": lambda: self._rollout.pause("an operator paused it"),
+            "revert": lambda: self._rollout.revert("an operator reverted it"),
+        }
+        for name, request in requests.items():
+            node.create_service(Trigger, f"{COORDINATOR}/{name}", self._service(request))
+
+    def _attempt(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except InputError as error:
+            self._refusal = str(error)
+
+    def _service(self, request: Callable[[], None]) -> Callable[[Any, Any], Any]:
+        def answer(_request: Any, response: Any) -> Any:
+            self._attempt(request)
+            status = self._rollout.status(time.monotonic()) | {"refusal": self._refusal}
+            response.success, response.message, self._refusal = not self._refusal, json.dumps(status), None
+            return response
+
+        return answer
+
+    def _on_resume(self, data: bytes, arrival: int) -> None:
+        if isinstance(message := messages.decoded(deserialize_message(data, String).data), messages.Signed):
+            self._attempt(lambda: self._rollout.resume(message))
+
+    def _on_report(self, data: bytes, arrival: int) -> None:
+        report = messages.decoded(deserialize_message(data, String).data)
+        if not isinstance(report, messages.Report) or report.robot not in self._rollout.fleet.members:
+            return
+        if report.robot not in self._orders:
+            topic = f"/{report.robot}/{messages.ORDERS_TOPIC}"
+            self._orders[report.robot] = self.node.create_publisher(String, topic, qos.RELIABLE)
+        if answer := self._rollout.hear(report, arrival / SECOND):
+            self._orders[report.robot].publish(String(data=messages.encoded(answer)))
+
+    def _settled(self) -> bool:
+        """Every robot has been heard to be where the rollout's end wants it."""
+        status = self._status
+        held = [status["bundle"] in (each["running"], each["last_good"]) for each in status["robots"]]
+        if status["state"] == COMPLETE:
+            return all(each["last_good"] == status["bundle"] for each in status["robots"])
+        return status["state"] == REVERTED and "silent" not in status["conditions"] and not any(held)
+
+    def housekeep(self, now: int) -> None:
+        if now - self._ticked_at < _TICK:
+            return
+        rollout, self._ticked_at = self._rollout, now
+        if now - self._verified_at > _VERIFY:
+            self._verified_at = now
+            rollout.verify()
+        rollout.coverage = coverage_of(rollout.fleet)
+        self._attempt(lambda: rollout.tick(now / SECOND))
+        status = self._status = rollout.status(now / SECOND)
+        if self._metrics:
+            self._metrics.status = status
+        if (line := self.diagnose(now).message) != self._said:
+            self._said = line
+            self.journal.log(f"[INFO] [{COORDINATOR}]: {line}")
+        self.done = self.settings["until_settled"] and self._settled()
+
+    def diagnose(self, now: int) -> Diagnosis:
+        status = self._status
+        level = ERROR if status["state"] == REVERTED else WARN if status["waiting"] else OK
+        text = f"{status['policy']}: {status['state']}, wave {status['wave']} of {status['waves']}"
+        return Diagnosis(
+            level, f"{text}: {status['waiting']}" if status["waiting"] else text, status["conditions"]
+        )
+
+    def record(self) -> dict[str, Any]:
+        return self._status
+
+    def exit_status(self) -> int:
+        return int(self.done and self._status["state"] == REVERTED)
+
+
+def main() -> int:
+    return run_node(RolloutCoordinator)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

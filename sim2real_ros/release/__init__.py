@@ -1,0 +1,1 @@
+"""Signed evidence, promotion, the ledger and the rollout."""

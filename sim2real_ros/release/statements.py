@@ -1,0 +1,132 @@
+"""Results and approvals as in-toto statements about a bundle, kept in a folder beside it."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from securesystemslib.signer import Signer
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import read_text, write_atomically
+from sim2real_ros.files.times import Moment
+from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.release.envelopes import sealed, signer_of, unsealed
+from sim2real_ros.release.trust import OWNERS, TESTER, Keyholder, RefusalError, Trust
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+SIM, HIL, SHADOW, CANARY, ROLLOUT = STAGES = ("sim", "hil", "shadow", "canary", "rollout")
+MAX_STATEMENTS = 5000
+MAX_BYTES = 2**20
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """A summary, fit to leave the site: it names no scenario, world or path."""
+
+    stage: str
+    site: str
+    signed: Moment
+    ran: Moment
+    verdict: str
+    robot: str
+    bench: bool
+    emulated: bool
+    simulated: bool
+    suite: str | None
+    suite_sha256: str | None
+    simulator: str | None
+    result_sha256: str
+    metrics: dict[str, float]
+
+
+class Approval(msgspec.Struct, frozen=True, kw_only=True):
+    stage: str
+    site: str
+    signed: Moment
+    # The digests of the results that the approver saw.
+    evidence: list[str]
+
+
+Claim = Result | Approval
+_PREDICATES: dict[str, type[Claim]] = {
+    "urn:sim2real_ros:result:1": Result,
+    "urn:sim2real_ros:approval:1": Approval,
+}
+SIGNING_ROLES = {Result: (*OWNERS, TESTER), Approval: OWNERS}
+
+
+class Statement(NamedTuple):
+    """One whose signature has been verified."""
+
+    digest: str
+    bundle: str
+    claim: Claim
+    signer: Keyholder
+    envelope: str
+
+    @property
+    def file_name(self) -> str:
+        kind = type(self.claim).__name__.lower()
+        return f"{self.claim.stage}-{kind}-{self.digest[:12]}-{self.signer.key.keyid[:8]}.json"
+
+    def summary(self) -> dict[str, Any]:
+        who = {
+            "person": self.signer.entry.person,
+            "role": self.signer.entry.role,
+            "key": self.signer.entry.key,
+        }
+        return (
+            {"kind": type(self.claim).__name__.lower(), "digest": self.digest}
+            | who
+            | msgspec.to_builtins(self.claim)
+        )
+
+
+def signed(claim: Claim, bundle: Bundle, signer: Signer) -> str:
+    statement = {
+        "_type": STATEMENT_TYPE,
+        "subject": [{"name": bundle.contract.name, "digest": {"sha256": bundle.sha256}}],
+        "predicateType": next(name for name, kind in _PREDICATES.items() if isinstance(claim, kind)),
+        "predicate": claim,
+    }
+    return sealed(msgspec.json.encode(statement), PAYLOAD_TYPE, signer)
+
+
+def verified(text: str, trust: Trust, now: Moment | None) -> Statement:
+    envelope = unsealed(text, PAYLOAD_TYPE)
+    try:
+        statement = msgspec.json.decode(envelope.payload)
+        claim: Claim = msgspec.convert(statement["predicate"], _PREDICATES[statement["predicateType"]])
+        (bundle,) = (str(subject["digest"]["sha256"]) for subject in statement["subject"])
+    except (msgspec.DecodeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise RefusalError("it is no statement that this release knows") from error
+    if claim.stage not in STAGES or not (claim.signed.tzinfo and getattr(claim, "ran", claim.signed).tzinfo):
+        raise RefusalError("it names no stage, or a time without its zone")
+    signer = signer_of(envelope, trust, now, SIGNING_ROLES[type(claim)])
+    return Statement(hashlib.sha256(envelope.payload).hexdigest(), bundle, claim, signer, text)
+
+
+def evidence_folder(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name}.evidence")
+
+
+def envelopes_beside(bundle: Path) -> dict[str, str]:
+    """By file name. One that cannot be read is empty, and counts as no envelope."""
+    paths, found = sorted(evidence_folder(bundle).glob("[!.]*.json")), {}
+    if len(paths) > MAX_STATEMENTS:
+        raise InputError(
+            f"{evidence_folder(bundle)} has over {MAX_STATEMENTS} files. Remove the outdated ones."
+        )
+    for path in paths:
+        try:
+            found[path.name] = read_text(path, MAX_BYTES)
+        except InputError:
+            found[path.name] = ""
+    return found
+
+
+def keep_beside(bundle: Path, statement: Statement) -> Path:
+    path = evidence_folder(bundle) / statement.file_name
+    write_atomically(path, statement.envelope)
+    return path

@@ -1,0 +1,64 @@
+"""Whether a stage's policies may take part in it, and the ledger's note that they did."""
+
+from collections.abc import Mapping
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.times import utc_now
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.release.admission import FALLBACK, admit
+from sim2real_ros.release.history import note_evidence, note_running
+from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.release.standing import Standing
+from sim2real_ros.release.trust import Trust
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.stages.request import EXTERNAL, Request
+
+
+def admission_of(request: Request, role: str) -> tuple[str, bool]:
+    """As what the policy in this role is admitted, and whether it has authority over a real robot."""
+    tested = role == CANDIDATE or request.stage in ("sim", "hil")
+    return request.stage if tested else FALLBACK, request.plant == EXTERNAL and not (
+        tested and request.stage == "shadow"
+    )
+
+
+def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) -> dict[str, Standing]:
+    if request.bench or request.trust is None:
+        return {}
+    trust, standings = Trust(request.trust), {}
+    for role, policy in policies.items():
+        stage, authority = admission_of(request, role)
+        if policy.bundle is None:
+            raise InputError(
+                f"{policy.path} is no bundle, so nothing can vouch for it. `sim2real bundle` makes one."
+            )
+        if authority and stage == "sim":
+            raise InputError(
+                "The sim stage cannot be approved for an external plant. On a test bench, add --bench."
+            )
+        standings[role] = admit(policy.bundle, robot, trust, stage, authority, utc_now())
+    return standings
+
+
+def note_start(
+    request: Request, robot: Robot, policies: Mapping[str, Policy], standings: Mapping[str, Standing]
+) -> None:
+    if request.ledger is None:
+        return
+    digests = {role: policy.bundle.sha256 for role, policy in policies.items() if policy.bundle}
+    driving = CANDIDATE if request.stage == "canary" else INCUMBENT
+    names = " and ".join(f"{policy.name} as the {role}" for role, policy in policies.items())
+    with Ledger(request.ledger) as ledger:
+        for standing in standings.values():
+            note_evidence(ledger, standing, [*standing.results.values(), *standing.approvals])
+        standby = digests.get(INCUMBENT) if driving == CANDIDATE else None
+        why = f"the {request.stage} stage began{' with --bench' * request.bench}: {names}"
+        note_running(ledger, request.namespace or robot.name, digests.get(driving), standby, why)
+
+
+def note_end(request: Request, robot: Robot, verdict: str, reasons: list[str]) -> None:
+    if request.ledger:
+        with Ledger(request.ledger) as ledger:
+            why = f"the {request.stage} stage ended: {verdict}. {reasons[0]}"
+            note_running(ledger, request.namespace or robot.name, None, None, why)

@@ -1,0 +1,127 @@
+"""Three namespaced robots, their agents and a coordinator, over real DDS."""
+
+import json
+import socket
+import urllib.request
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import pytest
+
+from support.commands import SIM2REAL, interrupt, node, sim2real, stage, started, until
+from support.peers import Peer, Rover
+from support.releases import ROBOTS, SPEEDS
+
+
+@contextmanager
+def fleet_of_three(site):
+    with ExitStack() as stack:
+        rovers = []
+        for name in ROBOTS:
+            peer = stack.enter_context(Peer(namespace=f"/{name}"))
+            words = ["--robot", site.robot, "--trust", site.trust, "--policy", site.bundle("old"), "--rearm"]
+            stack.enter_context(
+                started(
+                    [
+                        *SIM2REAL,
+                        "rollout",
+                        "agent",
+                        "--namespace",
+                        name,
+                        "--store",
+                        site.folder / name,
+                        *words,
+                    ]
+                )
+            )
+            rovers.append((peer, Rover(peer)))
+        for peer, rover in rovers:
+            peer.arm()
+            until(lambda rover=rover: SPEEDS["old"] in rover.speeds)
+        yield [rover for _, rover in rovers]
+
+
+def coordinator(site, name, *words):
+    files = ["--fleet", site.fleet_file(soak=1), "--bundle", site.bundle(name), "--trust", site.trust]
+    return started([*SIM2REAL, "rollout", "start", *files, "--key", site.key("coordinator"), *words])
+
+
+def drive_at(rovers, name):
+    return until(lambda: all(set(rover.speeds[-5:]) == {SPEEDS[name]} for rover in rovers))
+
+
+@pytest.mark.timeout(400)
+def test_a_bad_policy_is_stopped_in_the_first_wave_and_then_a_good_one_goes_through(site):
+    site.approved("bad")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with fleet_of_three(site) as rovers:
+        with coordinator(site, "bad", "--until-settled", "--metrics-port", 0) as process:
+            assert process.wait(120) == 1
+        drive_at(rovers, "old")
+        assert [0.0 in rover.speeds for rover in rovers] == [True, False, False]
+        assert SPEEDS["bad"] not in rovers[0].speeds
+
+        with coordinator(site, "new", "--metrics-port", port) as process:
+            assert sim2real("rollout", "pause", "--timeout", 60).returncode == 0
+            process.kill()
+        with coordinator(site, "new", "--metrics-port", port) as process:
+            resumed = sim2real(
+                "rollout", "resume", "--key", site.key("operations_owner"), "--json", "--timeout", 60
+            )
+            assert json.loads(resumed.stdout)["state"] == "under_way"
+
+            def metrics():
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    f"http://127.0.0.1:{port}"
+                ) as page:
+                    return page.read().decode()
+
+            until(lambda: 'state="complete"} 1.0' in metrics(), 180)
+            assert "sim2real_candidate_seconds{" in metrics()
+            listening = [
+                each.laddr.ip
+                for each in psutil.Process(process.pid).net_connections("tcp")
+                if each.status == "LISTEN"
+            ]
+            assert listening == ["127.0.0.1"]
+        drive_at(rovers, "new")
+
+        assert sim2real("rollout", "revert", "--robot", "r3").returncode == 0
+        drive_at(rovers[2:], "old")
+
+
+def test_only_an_approved_bundle_commands_a_robot_and_its_result_can_promote(site, peer, tmp_path):
+    rover = Rover(peer)
+    site.tested("next", ("eval", "hil", "shadow"))
+    words = [
+        "canary",
+        "--robot",
+        site.robot,
+        "--policy",
+        site.bundle("next"),
+        "--incumbent",
+        site.bundle("old"),
+    ]
+    words += ["--trust", site.trust, "--namespace", peer.namespace, "--ledger", site.folder / "ledger.db"]
+    refused = sim2real("run", *words, "--out", tmp_path / "out")
+    assert (refused.returncode, "lacks the approval" in refused.stderr) == (1, True)
+    for key in ("ml_owner", "operations_owner"):
+        site.promoter("next", key).approve("canary")
+    with stage(tmp_path / "out", *words) as process:
+        peer.arm()
+        until(lambda: peer.ask("status")["canary"]["completed"] and rover.x > 1)
+        assert interrupt(process, tmp_path / "out")[0] == 0
+    signed = sim2real(
+        "promote", site.bundle("next"), tmp_path / "out", "--trust", site.trust, "--key", site.key("tester")
+    )
+    assert "It may enter canary. For rollout it lacks:" in signed.stdout, signed.stderr
+
+
+def test_a_runner_verifies_for_itself(site):
+    site.change(revoked_bundles=[site.digest("new")])
+    with node(
+        "policy_runner", robot=str(site.robot), policy=str(site.bundle("new")), trust=str(site.trust)
+    ) as runner:
+        assert runner.wait(60) == 2
