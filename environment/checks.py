@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from environment import children
 
 ROOT = Path(__file__).resolve().parents[1]
+IN_PARALLEL = ("--pytest-args", "--numprocesses=2", "--dist=loadfile")
 STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")
 
 
@@ -35,7 +36,9 @@ def build_and_test() -> list[str]:
         if not passes("colcon build", "--paths", ROOT, "--event-handlers", "console_direct-", cwd=workspace):
             return ["colcon build"]
         failed = []
-        if not passes("colcon test", "--paths", ROOT, "--event-handlers", "console_direct+", cwd=workspace):
+        if not passes(
+            "colcon test", "--paths", ROOT, "--event-handlers", "console_direct+", *IN_PARALLEL, cwd=workspace
+        ):
             failed.append("colcon test")
         if not passes("colcon test-result", cwd=workspace):
             failed.append("colcon test-result")

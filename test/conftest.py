@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -15,6 +16,21 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """Under xdist, a test in real time has the computer to itself."""
+    if not hasattr(item.config, "workerinput"):
+        yield
+        return
+    shared = Path(item.config.option.basetemp).parent
+    with (shared / "turnstile").open("w") as turnstile, (shared / "computer").open("w") as computer:
+        fcntl.flock(turnstile, fcntl.LOCK_EX)
+        fcntl.flock(computer, fcntl.LOCK_EX if item.get_closest_marker("real_time") else fcntl.LOCK_SH)
+        fcntl.flock(turnstile, fcntl.LOCK_UN)
+        yield
+        fcntl.flock(computer, fcntl.LOCK_UN)
 
 
 @pytest.fixture(scope="session", autouse=True)

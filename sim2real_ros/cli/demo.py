@@ -67,7 +67,7 @@ def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
     return Request(
         stage=step.stage,
         robot=ROBOT,
-        policy=str(site.bundle(step.policy)) if step.policy != "v2" else f"{ROBOT}/{step.policy}",
+        policy=site.policy(step.policy),
         out=out / f"{step.policy}-{step.stage}",
         plant=engine,
         transport="topics" if step in STEPS or step.stage == "hil" else "direct",
@@ -89,8 +89,24 @@ def _run(step: Step, out: Path, engine: str, site: DemoSite) -> dict[str, Any]:
     return result
 
 
-def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[str], bool]:
+def _learn(site: DemoSite, canary: dict[str, Any], verdicts: dict[str, str]) -> tuple[list[str], bool]:
     """What came of it, and whether that is what was expected."""
+    if site.engine != MUJOCO:
+        return ["v2's incident was not turned into a scenario, as that takes MuJoCo."], True
+    console().print("Turning v2's incident into a scenario of the site's suite.")
+    before = verdicts["v2-eval-before"] = site.gate("v2", "eval-before")["verdict"]
+    replay = site.learn_from(canary["incidents"][0], "v2", INCUMBENT)
+    after = verdicts["v2-eval"] = site.gate("v2")["verdict"]
+    if not replay["reproduced"]:
+        return [f"v2's incident was not reproduced. {replay['why']}"], False
+    text = (
+        f"From the bag of that rollback alone, {replay['causes']['actuator_delay'] * 1e3:.0f} ms of delay "
+        f"are found. v2's verdict on the site's suite was {before}; with the new scenario it is {after}."
+    )
+    return [text], (before, after) == (PASS, FAIL)
+
+
+def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[str], bool]:
     terminal = console()
     terminal.print(f"Gating both bundles. {INCUMBENT} earns its own evidence, as the one to return to.")
     results = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
@@ -161,8 +177,10 @@ def run(arguments: argparse.Namespace) -> int:
     surprises = _surprises(chapters)
     simulator = chapters[0].result["provenance"]["simulator"]
     verdicts = {chapter.folder: chapter.result["verdict"] for chapter in chapters}
-    release, released = ([], False) if surprises else _release(out, site, verdicts)
-    summary = [*(surprises or _story(chapters)), *release, f"The stages above ran on {simulator}."]
+    forced = next(chapter.result for chapter in chapters if chapter.folder == "v2-canary")
+    lesson, learned = ([], False) if surprises else _learn(site, forced, verdicts)
+    release, released = _release(out, site, verdicts) if learned else ([], False)
+    summary = [*(surprises or _story(chapters)), *lesson, *release, f"The stages above ran on {simulator}."]
     verdict = PASS if released else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
     write_json(
         out / "result.json",

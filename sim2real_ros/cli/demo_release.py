@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.locations import locate
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.files.times import utc_now
+from sim2real_ros.incidents.archive import COVERAGE, read_incident
 from sim2real_ros.release import trust_changes
 from sim2real_ros.release.keys import create_key, public_half
 from sim2real_ros.release.options import COORDINATOR
@@ -18,6 +20,7 @@ from sim2real_ros.release.trust import OWNERS, ROLES, TESTER
 from sim2real_ros.stages import promoting, required_suites
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from sim2real_ros.stages.evaluating import Evaluation, evaluate
+from sim2real_ros.stages.replaying import Replayer, write_coverage
 from sim2real_ros.stages.tether import node_command, start_tied
 
 ROBOT, SUITE = "balancer", "balancer/smoke"
@@ -26,6 +29,9 @@ _MARK = "# Written by sim2real demo, whose keys have no passphrase. Trust nothin
 _OURS = (
     "trust.yaml",
     "fleet.yaml",
+    "suite.yaml",
+    "suite_incidents",
+    "incidents",
     "keys",
     "robots",
     "ledger.db",
@@ -60,7 +66,9 @@ class DemoSite:
                 "role": role,
             }
             trust_changes.add(self.trust, "keys", entry | {"expires": f"{utc_now().year + 2}-01-01"})
-        required_suites.require(self.trust, ROBOT, SUITE)
+        self._suite = out / "suite.yaml"
+        write_atomically(self._suite, locate(SUITE, "suites").read_bytes())
+        required_suites.require(self.trust, ROBOT, self._suite)
 
     def _clear(self) -> None:
         found = [path for pattern in _OURS for path in sorted(self._out.glob(pattern))]
@@ -77,11 +85,23 @@ class DemoSite:
             promoting.make_bundle(ROBOT, f"{ROBOT}/{version}", path)
         return path
 
-    def gate(self, version: str) -> dict[str, Any]:
-        policy, out = str(self.bundle(version)), self._out / f"{version}-eval"
+    def policy(self, version: str) -> str:
+        """v2 never gets far enough for a bundle."""
+        return f"{ROBOT}/v2" if version == "v2" else str(self.bundle(version))
+
+    def gate(self, version: str, name: str = "eval") -> dict[str, Any]:
+        policy, out, suite = self.policy(version), self._out / f"{version}-{name}", str(self._suite)
         return evaluate(
-            Evaluation(robot=ROBOT, policy=policy, suite=SUITE, out=out, engine=self.engine, no_cache=True)
+            Evaluation(robot=ROBOT, policy=policy, suite=suite, out=out, engine=self.engine, no_cache=True)
         )
+
+    def learn_from(self, incident: str, failed: str, coping: str) -> dict[str, Any]:
+        """The conversion gets the bag and the policies, and nothing of how the plant was set."""
+        copy = shutil.copytree(incident, self._out / "incidents" / Path(incident).name)
+        replayer = Replayer(ROBOT, [f"{ROBOT}/{failed}"], f"{ROBOT}/{coping}", self._suite, self.trust)
+        replay = replayer.convert(read_incident(copy))
+        write_coverage(copy.parent)
+        return replay
 
     def sign_and_approve(self, version: str) -> None:
         runs = [self._out / f"{version}-{stage}" for stage in ("eval", "hil", "shadow", "canary")]
@@ -92,7 +112,8 @@ class DemoSite:
     def roll_out(self, new: str, old: str) -> dict[str, Any]:
         """The coordinator's last status. Each robot's canary is a simulation of its own."""
         out, domain, record = self._out, PrivateDomain(), self._out / "robots" / "rollout.json"
-        write_atomically(out / "fleet.yaml", _FLEET)
+        counted = (out / "incidents" / COVERAGE).exists()
+        write_atomically(out / "fleet.yaml", _FLEET + f"    coverage: incidents/{COVERAGE}\n" * counted)
         agent = {"robot": ROBOT, "trust": self.trust, "policy": self.bundle(old), "plant": self.engine}
         commands = [
             node_command("fleet_agent", f"/{name}", agent | {"store": out / "robots" / name})

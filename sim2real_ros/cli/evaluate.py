@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--world", metavar="SDF", help="a world in place of the scenarios'")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help=OPTIONS["set"].help)
     add("--perturbations", type=Path, metavar="YAML", help=OPTIONS["perturbations"].help)
+    add("--overlay", type=Path, metavar="YAML", help="from `sim2real identify`, in place of the robot file's")
     options.add_positive(parser, "--budget", "SECONDS", None, "start no episode after so much wall time")
     add("--quiet-hours", metavar="SPANS", help="start none in these, such as 'Mon-Fri 06:00-22:00'")
     options.add_workers(parser)

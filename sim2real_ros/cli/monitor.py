@@ -3,6 +3,7 @@
 import argparse
 import datetime
 import math
+import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -12,7 +13,10 @@ from rich.live import Live
 
 from sim2real_ros import __version__
 from sim2real_ros.cli import options
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.incidents.bag_timing import timing_of
+from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.metrics.topic_checks import topic_checks
 from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, PASS, Check, verdict_of
 from sim2real_ros.report.pages import monitor_page
@@ -24,7 +28,10 @@ _REFRESH = SECOND // 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("topics", nargs="+", metavar="TOPIC", help="of any installed message type")
+    parser.add_argument(
+        "topics", nargs="*", metavar="TOPIC", help="of any installed type; default in a bag: all"
+    )
+    parser.add_argument("--bag", type=Path, metavar="PATH", help="read a recording, and not the live topics")
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets result.json and report.html")
     options.add_positive(parser, "--duration", "SECONDS", None, "default: until Ctrl-C")
     options.add_positive(parser, "--min-rate", "HZ", None, "fail below this rate")
@@ -64,10 +71,20 @@ def _watch(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, flo
 
 def run(arguments: argparse.Namespace) -> int:
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    if not (arguments.topics or arguments.bag) or (arguments.bag and arguments.duration):
+        raise InputError("Name the topics to watch, or give --bag, which is read whole.")
+    bag = Bag(arguments.bag) if arguments.bag else None
     if arguments.out:
         # Found out now, not after an hour of watching.
         write_atomically(arguments.out / "report.html", "")
-    topics, stopped = _watch(arguments)
+    if bag:
+        topics, stopped = timing_of(bag, arguments.topics, arguments.namespace, arguments.use_sim_time)
+        console().print(topic_table(topics, list(stopped)))
+    else:
+        topics, stopped = _watch(arguments)
+    warnings = bag.findings.warnings if bag else []
+    for warning in warnings:
+        print(f"sim2real: warning: {warning}", file=sys.stderr)
     budgets = {
         "rate": arguments.min_rate,
         "jitter": arguments.max_jitter,
@@ -81,7 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
         checks += [Check("topics", PASS, f"{figures['count']} messages came on {topic}.")] * bool(
             figures["count"]
         )
-        checks += topic_checks(topic, figures, budgets, FAIL)
+        if figures["count"] or arguments.topics:
+            checks += topic_checks(topic, figures, budgets, FAIL)
     verdict, reasons = verdict_of(checks)
     result = {
         "format": 1,
@@ -95,6 +113,7 @@ def run(arguments: argparse.Namespace) -> int:
         ],
         "provenance": {"version": __version__, "started": started},
         "topics": topics,
+        "warnings": warnings,
     }
     print()
     print_verdict(verdict, "", reasons)

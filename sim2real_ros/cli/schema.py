@@ -14,6 +14,7 @@ from sim2real_ros.policy.terms import BUILT_IN
 from sim2real_ros.release.fleet import FleetFile
 from sim2real_ros.release.trust import TrustFile
 from sim2real_ros.robot.settings import RobotFile
+from sim2real_ros.robot.simulation_settings import Overlay
 from sim2real_ros.sim.scenario import ScenarioFile
 from sim2real_ros.sim.world_contract import WorldContract
 
@@ -23,6 +24,7 @@ KINDS: dict[str, type[Section]] = {
     "scenario": ScenarioFile,
     "suite": SuiteFile,
     "world": WorldContract,
+    "overlay": Overlay,
     "lineage": Lineage,
     "trust": TrustFile,
     "fleet": FleetFile,

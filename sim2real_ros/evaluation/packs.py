@@ -14,10 +14,11 @@ from sim2real_ros.files.xml_tree import Element, to_text
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.portable import as_json
 from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
 from sim2real_ros.sim.meshes import MAX_MESH_BYTES
 from sim2real_ros.sim.model_file import check_fit, read_model
+from sim2real_ros.sim.perturbations import USUAL, on_twin
 from sim2real_ros.sim.world_contract import contract_of, contract_path
 from sim2real_ros.sim.world_file import read_world
 
@@ -68,7 +69,8 @@ def _take_assets(root: Element) -> dict[str, bytes]:
 
 
 def robot_pack(robot: Robot) -> Pack:
-    model = read_model(robot.model_path())
+    robot, model = with_overlay(robot), read_model(robot.model_path())
+    on_twin(USUAL, robot)
     check_fit(robot, model)
     simulation = msgspec.structs.replace(robot.settings.simulation, world=None, scenario=None)
     envelope = msgspec.convert(robot.envelope, Envelope)

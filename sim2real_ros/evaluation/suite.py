@@ -14,7 +14,7 @@ from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc, without_defaults
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.sim.perturbations import KIND_OF, limits_of
 from sim2real_ros.sim.scenario import PHYSICS, RENDERED, Fidelity, ScenarioFile, in_world, scenario_file_for
 from sim2real_ros.sim.world_file import world_path
@@ -193,5 +193,7 @@ def suite_sha256(suite: Suite, robot: Robot) -> str:
     }
     rules = [suite.settings.error_rate, suite.settings.regression_margin, suite.settings.calibration_error]
     body = {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
-    twin = without_defaults(msgspec.structs.replace(robot.settings.simulation, world=None, scenario=None))
+    twin = without_defaults(
+        msgspec.structs.replace(with_overlay(robot).settings.simulation, world=None, scenario=None)
+    )
     return hashlib.sha256(msgspec.json.encode([cases, rules, body, twin], order="deterministic")).hexdigest()

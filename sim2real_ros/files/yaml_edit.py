@@ -37,6 +37,16 @@ def with_item(text: str, key: str, item: Any) -> str:
     return f"{text[:at]}{' ' * node.start_mark.column}- {written}\n{text[at:]}"
 
 
+def with_value(text: str, key: str, where: tuple[str, str], name: str, number: float) -> str:
+    """In the list under `key`, the item that has the pair `where` gets a new `name`, if it has one."""
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    for item in next(value for each, value in root.value if each.value == key).value:
+        pairs = {each.value: value for each, value in item.value}
+        if pairs[where[0]].value == where[1] and name in pairs:
+            return f"{text[: pairs[name].start_mark.index]}{number:g}{text[pairs[name].end_mark.index :]}"
+    return text
+
+
 def edit(path: Path, change: Callable[[str], str], check: Callable[[Path], object]) -> None:
     """`check` reads the file before, and the result before that replaces it."""
     path = path.resolve()

@@ -1,6 +1,6 @@
 """The nodes' logic joined by direct calls, doing what they do over topics in lockstep."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sim2real_ros.loop.comparator import Comparator
@@ -8,7 +8,7 @@ from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import Monitor
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.robot.commands import CANDIDATE, Applied
+from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.supervision.supervisor import Supervisor
@@ -26,6 +26,8 @@ class DirectNodes:
     ) -> None:
         """`policies` is keyed by role. With `monitored` sensors there is a monitor too."""
         self.period = period
+        # Told of every tick: its samples, its proposals and what was applied.
+        self.watch: Callable[[Mapping[str, Sample], Mapping[str, Proposal], Applied], None] | None = None
         self._runners = {role: Runner(robot, policy, period, role=role) for role, policy in policies.items()}
         supervisor = Supervisor(
             robot, period, CANDIDATE in policies and not shadow, seed=seed, simulated=True
@@ -49,6 +51,8 @@ class DirectNodes:
             self._comparator.lockstep_tick(stamp, proposals[CANDIDATE], applied)
         if self._monitor:
             self._monitor.lockstep_tick(stamp, proposals, applied)
+        if self.watch:
+            self.watch(samples, proposals, applied)
         return applied
 
     def records(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from sim2real_ros.robot.commands import Applied
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
-APPLIED_TOPIC = "canary_supervisor/applied"
+APPLIED_TOPIC, EVENTS_TOPIC = "canary_supervisor/applied", "canary_supervisor/events"
 # One slow tick in twenty is a trend, not an outlier.
 _SLOW_TICKS_FOR_ALARM = RECENT_TICKS // 20
 

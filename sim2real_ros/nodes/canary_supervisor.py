@@ -16,10 +16,10 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
-from sim2real_ros.loop.monitor import APPLIED_TOPIC
+from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
 from sim2real_ros.metrics.wording import describe
-from sim2real_ros.nodes import cdr, graph, qos
-from sim2real_ros.nodes.command_messages import CommandCodec, TargetsCodec
+from sim2real_ros.nodes import graph, qos
+from sim2real_ros.nodes.command_messages import CommandCodec
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import (
     ALARM_TOPIC,
@@ -27,11 +27,12 @@ from sim2real_ros.nodes.loop_topics import (
     IN_CONTROL_TOPIC,
     SUPERVISOR,
     hear_proposals,
-    label_of,
 )
 from sim2real_ros.nodes.parameters import DEVICE, INCUMBENT_SOURCE, Parameter
 from sim2real_ros.nodes.site_signals import hear_signals
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.command_wire import TargetsCodec, label_of
 from sim2real_ros.robot.commands import Applied, Command, Proposal
 from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import Sample
@@ -89,7 +90,8 @@ class CanarySupervisor(StageNode):
         )
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
-        self._logged: dict[str, Any] | None = None
+        self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
+        self._announced = self._logged = 0
         self._latch = (
             Latch(Path(settings["latch_file"])) if settings["latch_file"] and supervisor.canary else None
         )
@@ -124,7 +126,14 @@ class CanarySupervisor(StageNode):
     def _send(self, applied: Applied) -> None:
         if applied.command is not None:
             self._commands.publish(self._codec.write(applied.stamp, applied.command))
+        self._announce()
         self._applied.publish(self._applied_codec.write(applied.stamp, applied.command, label_of(applied)))
+
+    def _announce(self) -> None:
+        authority = self._supervisor.authority
+        for event in authority.since(self._announced):
+            self._events.publish(cdr.write_string(json.dumps(event)))
+        self._announced = authority.event_count
 
     def _collect(self, key: str, item: Sample | Proposal, arrival: int) -> None:
         self._barrier.put(key, item.stamp, item, arrival)
@@ -224,16 +233,13 @@ class CanarySupervisor(StageNode):
         self._tell_news()
 
     def _tell_news(self) -> None:
-        events = self._supervisor.authority.events
-        if not events or events[-1] is self._logged:
-            return
-        seen = next((index for index, event in enumerate(events) if event is self._logged), -1)
-        for event in list(events)[seen + 1 :]:
+        self._announce()
+        for event in self._supervisor.authority.since(self._logged):
             if event["kind"] != "arm" and event["trigger"] != "shutdown":
                 self.journal.log(f"[WARN] [{self.node.get_name()}]: {event['kind']}: {describe(event)}")
             if event["kind"] == "rollback" and self._latch:
                 self.journal.do(partial(self._latch.explain, event))
-        self._logged = events[-1]
+        self._logged = self._supervisor.authority.event_count
 
     def diagnose(self, now: int) -> Diagnosis:
         status = self._guard.status(self._now())

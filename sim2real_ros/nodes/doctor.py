@@ -13,13 +13,14 @@ from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
 from sim2real_ros.files.errors import suggest
 from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
 from sim2real_ros.metrics.topic_timing import TopicTiming
-from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.command_messages import COMMAND_TYPES
 from sim2real_ros.nodes.probe import Probe
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, Unreadable, reader_for
-from sim2real_ros.robot import rotations
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, reader_for
+from sim2real_ros.robot import cdr, rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample
+from sim2real_ros.robot.sensor_wire import Unreadable
 from sim2real_ros.robot.time import SECOND
 
 _SLOW = 0.9

@@ -11,7 +11,7 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message, serialize_message
 
-from sim2real_ros.nodes import cdr
+from sim2real_ros.robot import cdr
 from sim2real_ros.robot.time import SECOND
 
 # Takes a message's bytes and its arrival in steady time.

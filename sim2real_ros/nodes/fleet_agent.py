@@ -43,6 +43,7 @@ class FleetAgent(StageNode):
                 f"A fleet agent needs its robot's namespace, and a `plant` of {', '.join(_PLANTS)}."
             )
         words = [f"--robot={robot.path}", f"--trust={trust}", f"--namespace={name}", f"--plant={plant}"]
+        words.append(f"--incidents={folder / 'incidents'}")
         try:
             words += ["--transport=direct"] * (plant != "external") + shlex.split(settings["stage_arguments"])
         except ValueError as error:

@@ -8,13 +8,15 @@ from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Header
 
 from sim2real_ros.loop.sensors import STANDING_ORDERS
-from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, Unreadable, reader_for
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, reader_for
 from sim2real_ros.nodes.stage_node import StageNode
+from sim2real_ros.robot import cdr
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
+from sim2real_ros.robot.sensor_wire import Unreadable
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
 ABSENT_TOPIC = "plant/absent"

@@ -6,9 +6,10 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
-from sim2real_ros.nodes import cdr, qos
-from sim2real_ros.nodes.command_messages import TargetsCodec
+from sim2real_ros.nodes import qos
 from sim2real_ros.nodes.stage_node import StageNode
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.command_wire import TargetsCodec, applied_from
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 
@@ -46,14 +47,9 @@ def hear_applied(
     read = TargetsCodec(robot).read
 
     def handle(data: bytes, arrival: int) -> None:
-        stamp, command, label = read(data)
-        handler(Applied(stamp, command, *label.split(" ", 1)), arrival)
+        handler(applied_from(*read(data)), arrival)
 
     owner.loop.listen(JointState, APPLIED_TOPIC, handle, owner.qos, wakes)
-
-
-def label_of(applied: Applied) -> str:
-    return f"{applied.source} {applied.canary}" if applied.canary else applied.source
 
 
 def tick_acknowledger(owner: StageNode) -> Callable[[int], None]:

@@ -13,15 +13,17 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.loop.barrier import APPLIED, Barrier
-from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec
 from sim2real_ros.nodes.inputs import ABSENT_TOPIC, Inputs
 from sim2real_ros.nodes.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, hear_applied
 from sim2real_ros.nodes.parameters import Parameter
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES, writers_for
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
 from sim2real_ros.nodes.stage_node import FINISHED_TOPIC, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.robot import cdr
 from sim2real_ros.robot.commands import Applied, Command
 from sim2real_ros.robot.samples import NoSample
+from sim2real_ros.robot.sensor_wire import writers_for
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.sim.engines import ENGINES, GAZEBO, simulated_sensors
 from sim2real_ros.sim.plant import Plant

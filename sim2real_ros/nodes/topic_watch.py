@@ -6,9 +6,10 @@ from typing import Any
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.topic_timing import TopicTiming
-from sim2real_ros.nodes import cdr, graph, qos
+from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.probe import Probe
 from sim2real_ros.nodes.stage_node import StageNode
+from sim2real_ros.robot import cdr
 from sim2real_ros.robot.description import ROS_NAME
 
 

@@ -81,7 +81,8 @@ class Promoter:
             bench=bool(about.get("bench")),
             emulated=bool(device["emulated"] if device else simulated and about.get("side") != "robot")
             or bool(about.get("use_sim_time")),
-            simulated=simulated or bool(about.get("use_sim_time") or (device and device["emulated"])),
+            simulated=simulated
+            or bool(about.get("use_sim_time") or about.get("bag") or (device and device["emulated"])),
             suite=suite.get("name"),
             suite_sha256=suite.get("sha256"),
             simulator=about.get("simulator"),

@@ -91,6 +91,8 @@ class Standing:
                 f"it is for an outdated or altered version of the suite {result.suite}",
             ),
         )
+        if result.stage == SIM and self._now and result.suite_sha256 in settings.drifted_suites:
+            return "it is stale: the twin that it was run on has drifted from the site"
         return next((text for found, text in faults if found), None)
 
     def missing(self, stage: str, results: Iterable[Statement] | None = None) -> list[str]:

@@ -55,6 +55,9 @@ class TrustFile(Section, frozen=True, kw_only=True):
     required_suites: list[RequiredSuite] = []
     revoked_keys: Annotated[list[str], doc("Public keys, whose statements no longer count.")] = []
     revoked_bundles: Annotated[list[str], doc("Their SHA-256. No robot runs one, or returns to one.")] = []
+    drifted_suites: Annotated[
+        list[str], doc("Hashes of suites whose twin has drifted, from `sim2real drift`.")
+    ] = []
     accept_emulated_hil: Annotated[
         bool, doc("Whether HIL counts with an emulated device, or with one computer on both sides.")
     ] = False

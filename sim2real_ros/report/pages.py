@@ -57,3 +57,9 @@ def monitor_page(result: dict[str, Any]) -> str:
 
 def suite_page(result: dict[str, Any]) -> str:
     return _templates().get_template("suite.html.j2").render(result=result)
+
+
+def twin_page(result: dict[str, Any], curves: Sequence[tuple[Any, Any]]) -> str:
+    from sim2real_ros.report.plots import before_and_after
+
+    return _templates().get_template("twin.html.j2").render(result=result, plot=before_and_after(curves))

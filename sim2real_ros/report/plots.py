@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import matplotlib
@@ -139,7 +139,28 @@ def timeline(result: Result, only: Collection[str] | None = None, name: str = "p
         if times and max(times) > 0:
             rows[-1].set_xlim(0, max(times))
         rows[-1].set_xlabel("seconds")
-        stream = io.StringIO()
-        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        return _inline(figure)
+
+
+def _inline(figure: Figure) -> str:
+    stream = io.StringIO()
+    figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     svg = stream.getvalue()
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def before_and_after(curves: Sequence[tuple[Any, Any]]) -> str:
+    """Each pair is one recorded curve, with what the twin made of it before and after a fit."""
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": "fit", "text.parse_math": False}):
+        figure = Figure(figsize=(9.5, 1.7 * len(curves) + 0.4), layout="constrained")
+        rows = figure.subplots(len(curves), squeeze=False)[:, 0]
+        for axes, (before, after) in zip(rows, curves, strict=True):
+            axes.plot(after.times, after.real, color=INK, linewidth=1.8, label="real")
+            axes.plot(after.times, after.simulated, color=ORANGE, linewidth=1, label="after")
+            # The twin may have been far off, which must not flatten the rest.
+            axes.set_ylim(axes.get_ylim())
+            axes.plot(before.times, before.simulated, color=GREY, linewidth=0.7, label="before", zorder=1)
+            axes.set_title(f"{after.title}, {after.unit}", loc="left", fontweight="bold", fontsize=9)
+        rows[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, borderpad=0.2)
+        rows[-1].set_xlabel("seconds")
+        return _inline(figure)

@@ -54,6 +54,10 @@ def print_summary(result: dict[str, Any], out: Path) -> None:
     for label, value in headlines(result):
         table.add_row(Text(f"  {label}", style="dim"), value)
     terminal.print(table)
+    for incident in result.get("incidents", ()):
+        terminal.print(f"Recorded: {incident}")
+    if alarm := result.get("recorder_alarm"):
+        terminal.print(Text(f"ALARM: {alarm}", style="bold red"))
     terminal.print(f"Report: {out / 'report.html'}")
 
 

@@ -1,6 +1,7 @@
 """A robot file, checked and turned into arrays."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.joints import Array, PerJoint, indices_of, per_joint
 from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile
+from sim2real_ros.robot.simulation_settings import Overlay
 from sim2real_ros.robot.time import nanoseconds
 
 MAX_JOINTS = 256
@@ -212,6 +214,25 @@ class Robot:
                 raise InputError(
                     f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it."
                 )
+
+
+def with_fitted(robot: Robot, fitted: Mapping[str, float]) -> Robot:
+    simulation = msgspec.structs.replace(robot.settings.simulation, fitted=dict(fitted), overlay=None)
+    return Robot(msgspec.structs.replace(robot.settings, simulation=simulation), robot.path)
+
+
+def with_overlay(robot: Robot, path: Path | None = None) -> Robot:
+    """By default the robot file's own. Only simulation reads it, so a robot's computer need not have it."""
+    simulation = robot.settings.simulation
+    if path is None and simulation.overlay is None:
+        return robot
+    path = path or beside(robot.path, "simulation.overlay", simulation.overlay or "")
+    overlay = schema.load(path, Overlay)
+    if overlay.robot != robot.name:
+        raise InputError(
+            f"{path}: `robot` is `{overlay.robot}`, not `{robot.name}`. Give this robot's overlay."
+        )
+    return with_fitted(robot, simulation.fitted | overlay.fitted)
 
 
 def load_robot(reference: str | Path) -> Robot:

@@ -8,7 +8,7 @@ from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import Envelope
 
-_OF_THE_SITE = ("model", "simulation", "topics", "driver", "site")
+_OF_THE_SITE = ("model", "simulation", "topics", "driver", "site", "recorder")
 
 
 def identity_of(robot: Robot) -> dict[str, Any]:

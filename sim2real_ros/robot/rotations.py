@@ -72,3 +72,8 @@ def yaw(q: Quaternion) -> float:
 def matrix(q: Quaternion) -> tuple[Vector, Vector, Vector]:
     x, y, z = rotate(q, (1.0, 0.0, 0.0)), rotate(q, (0.0, 1.0, 0.0)), rotate(q, (0.0, 0.0, 1.0))
     return (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
+
+
+def rpy(q: Quaternion) -> Vector:
+    ahead, left, down = gravity(q)
+    return math.atan2(-left, -down), math.atan2(ahead, math.hypot(left, down)), yaw(q)

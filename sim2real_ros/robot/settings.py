@@ -263,6 +263,13 @@ class Canary(Section, frozen=True, kw_only=True):
     speed_cap: Annotated[Positive | None, doc("The candidate's top speed, m/s.")] = None
 
 
+class Recording(Section, frozen=True, kw_only=True):
+    before: Annotated[float, msgspec.Meta(gt=0, le=3600), doc("Seconds kept from before an incident.")] = 10.0
+    after: Annotated[float, msgspec.Meta(ge=0, le=600), doc("And from after it.")] = 2.0
+    memory: Annotated[Positive, doc("Megabytes in the ring. Beyond them `before` is shorter.")] = 64.0
+    quota: Annotated[Positive, doc("Megabytes of incidents on the disk.")] = 1000.0
+
+
 class RobotFile(Section, frozen=True, kw_only=True):
     """A robot as sim2real_ros sees it."""
 
@@ -291,4 +298,5 @@ class RobotFile(Section, frozen=True, kw_only=True):
     gate: Gate = Gate()
     shadow: Shadow = Shadow()
     canary: Canary = Canary()
+    recorder: Recording = Recording()
     simulation: Simulation = Simulation()

@@ -1,6 +1,6 @@
 """The keys under `simulation` in a robot file."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -60,3 +60,17 @@ class Simulation(Section, frozen=True, kw_only=True):
     footprint: Annotated[Positive | None, doc("Radius within which things collide with it, m.")] = None
     lidar: Annotated[SimulatedLidar | None, doc("Mounted as the top-level `lidar` says.")] = None
     camera: Annotated[SimulatedCamera | None, doc("Only scenarios of `rendered` fidelity have it.")] = None
+    overlay: Annotated[
+        str | None, doc("A file from `sim2real identify`, whose values are taken as `fitted`.")
+    ] = None
+    fitted: Annotated[
+        dict[str, float], doc("Perturbations that this robot always has. A scenario's come on top.")
+    ] = {}
+
+
+class Overlay(Section, frozen=True, kw_only=True):
+    """How the real robot differs from its model."""
+
+    format: Annotated[Literal[1], doc("Version of this format.")]
+    robot: Annotated[str, doc("The name of the robot that it was fitted to.")]
+    fitted: Annotated[dict[str, float], doc("By the names of perturbations.")]

@@ -1,5 +1,6 @@
 """Gazebo, stepped from Python. Torques are set inside the step callback, which makes runs repeat."""
 
+import logging
 import signal
 import tempfile
 import threading
@@ -15,9 +16,11 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engine import Truth, Windings
 from sim2real_ros.sim.gazebo_modules import gazebo
 from sim2real_ros.sim.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.gearbox import losses_of
 from sim2real_ros.sim.rendering import Frames, Renderer, walker_name
 from sim2real_ros.sim.scene import Scene, Spawn
 
+log = logging.getLogger(__name__)
 _RENDERER_STEPS = 30
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -30,7 +33,8 @@ class GazeboEngine:
     def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
         self._gazebo = gazebo()
         robot = self._robot = scene.robot
-        self._start_position = start_position
+        self._start_position, self._spawn = start_position, spawn
+        self._losses = losses_of(scene, step)
         set_physics(scene.world, step)
         model = add_robot(scene, spawn)
         self.renderer = Renderer(scene, model, scene.period) if scene.rendered else None
@@ -104,6 +108,21 @@ class GazeboEngine:
             joint.reset_position(ecm, [position])
             self._joints.append(joint)
         self._ecm, self._base = ecm, base
+        self._set_in_motion(ecm, base)
+
+    def _set_in_motion(self, ecm: Any, base: Any) -> None:
+        spawn, vector = self._spawn, self._gazebo.math.Vector3d
+        for joint, velocity in zip(self._joints, spawn.joint_velocity, strict=False):
+            if velocity:
+                joint.reset_velocity(ecm, [velocity])
+        if not any((*spawn.linear_velocity, *spawn.angular_velocity)):
+            return
+        if self._gazebo.release == "Harmonic":
+            # There a velocity that is set once is held at zero from then on.
+            log.warning("Gazebo Harmonic cannot start a base in motion, so it starts at rest.")
+            return
+        base.set_linear_velocity(ecm, vector(*spawn.linear_velocity))
+        base.set_angular_velocity(ecm, vector(*spawn.angular_velocity))
 
     def _before_step(self, _info: Any, ecm: Any) -> None:
         try:
@@ -111,10 +130,13 @@ class GazeboEngine:
                 self._attach(ecm)
                 return
             # Plain floats: this runs every physics step, and numpy costs more than it saves.
-            efforts = self._efforts
+            efforts, losses = self._efforts, self._losses
             for index, (joint, constant, kp, kd, limit) in enumerate(self._motors):
-                effort = constant - kp * joint.position(ecm)[0] - kd * joint.velocity(ecm)[0]
+                velocity = joint.velocity(ecm)[0]
+                effort = constant - kp * joint.position(ecm)[0] - kd * velocity
                 effort = efforts[index] = limit if effort > limit else max(effort, -limit)
+                if losses:
+                    effort -= losses[index](effort, velocity, bool(kp or kd or constant))
                 joint.set_force(ecm, [effort])
             if self._push is not None:
                 self._base.add_world_force(ecm, self._push)

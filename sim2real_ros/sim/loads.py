@@ -1,11 +1,23 @@
 """The perturbations that change the robot's model, in URDF or SDF: masses and joint friction."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element, child
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.frames import INERTIA_KEYS, inertial_of, number, root_link, written
+from sim2real_ros.sim.frames import (
+    INERTIA_KEYS,
+    axis_of,
+    inertial_of,
+    joint_end,
+    number,
+    poses_in,
+    root_link,
+    written,
+)
+from sim2real_ros.sim.model_file import body_of, read_model
 from sim2real_ros.sim.perturbations import Perturbations
 
 # A payload is a solid ball of this radius.
@@ -54,3 +66,45 @@ def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
     for joint in model.findall("joint"):
         if extra := added.get(joint.get("name", "")):
             _put(joint, path, "damping", number(joint.find(path), "damping") + extra, in_urdf)
+        if given.joint_friction and joint.get("name") in added:
+            _put(
+                joint, path, "friction", number(joint.find(path), "friction") + given.joint_friction, in_urdf
+            )
+    for link, axis, _ in _driven_links(model, robot) if given.armature else ():
+        # SDF has no armature. The other two moments get half of it, as any real body's would.
+        mass, centre, inertia = inertial_of(link, np.eye(4))
+        _write_inertial(
+            link, mass, centre, inertia + given.armature * (np.eye(3) + np.outer(axis, axis)) / 2, in_urdf
+        )
+
+
+def _driven_links(model: Element, robot: Robot) -> Iterator[tuple[Element, Array, Array]]:
+    """For each joint its child, and in that link's frame the axis and a point on it."""
+    pose_of, in_urdf = poses_in(model, robot.model_path()), model.tag == "robot"
+    links, joints = ({each.get("name"): each for each in model.findall(tag)} for tag in ("link", "joint"))
+    for joint in (joints[name] for name in robot.joints):
+        link, pose = links[joint_end(joint, "child")], pose_of(joint)
+        inward = np.linalg.inv(pose_of(link))
+        yield link, inward[:3, :3] @ axis_of(joint, pose, in_urdf), (inward @ pose)[:3, 3]
+
+
+def joint_loads(model: Element, robot: Robot) -> list[tuple[float, float]]:
+    """Of each joint's child alone: its inertia about the axis, and its mass times its distance from that."""
+    loads = []
+    for link, axis, origin in _driven_links(model, robot):
+        mass, centre, inertia = inertial_of(link, np.eye(4))
+        arm = float(np.linalg.norm(np.cross(centre - origin, axis)))
+        loads.append((float(axis @ inertia @ axis) + mass * arm**2, mass * arm))
+    return loads
+
+
+def mass_of(robot: Robot) -> float:
+    links = body_of(read_model(robot.model_path())).findall("link")
+    return sum(inertial_of(link, np.eye(4))[0] for link in links)
+
+
+def own_lag(robot: Robot) -> float:
+    """The time constant with which a base's model follows a twist, by its mass and its wheels' gain."""
+    if not (drive := robot.settings.simulation.drive) or not robot.settings.model:
+        return 0.0
+    return mass_of(robot) * drive.radius**2 / len(drive.left + drive.right) / drive.kd

@@ -49,7 +49,9 @@ class _Builder:
         # Gazebo's contacts and limits are rigid, so these are as stiff as the step allows.
         stiff, default = f"{2.5 * step!r} 1", SubElement(self.root, "default")
         SubElement(default, "geom", solref=stiff)
-        SubElement(default, "joint", solreflimit=stiff)
+        SubElement(
+            default, "joint", solreflimit=stiff, solreffriction=stiff, solimpfriction="0.999 0.9999 0.001"
+        )
         self._assets = SubElement(self.root, "asset")
         self.world = SubElement(self.root, "worldbody")
 

@@ -21,7 +21,7 @@ class MotorCondition:
         self._last: tuple[Command, Windings] | None = None
 
     def _limited(self) -> Array:
-        limit: Array = np.minimum(self._robot.effort_limit, 1e12) * self._strength
+        limit: Array = np.minimum(self._robot.effort_limit, 1e12) * self._strength * self._given.torque_limit
         return limit
 
     def age(self, time: float, seconds: float, effort: Array) -> None:

@@ -8,6 +8,7 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engine import Truth, Windings
+from sim2real_ros.sim.gearbox import losses_of
 from sim2real_ros.sim.mjcf import BASE_SITE, mjcf_of
 from sim2real_ros.sim.scene import Scene, Spawn
 
@@ -28,7 +29,6 @@ class MujocoEngine:
         # Each access to a field makes a new view, which costs as much as using it.
         self._qpos, self._qvel, self._ctrl, self._force = data.qpos, data.qvel, data.ctrl, data.actuator_force
         self._bias, self._range = model.actuator_biasprm, model.actuator_forcerange
-        self._qpos[self._positions] = start_position
         self._site = model.site(BASE_SITE).id
         body = model.site_bodyid[self._site]
         self._applied = data.xfrc_applied[body]
@@ -37,7 +37,37 @@ class MujocoEngine:
         self._windings: Windings | None = None
         self._limit: Array | None = None
         self._push: Vector | None = None
+        self._losses = losses_of(scene, step)
+        self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self.place(spawn, start_position, moved=False)
         self.version = f"MuJoCo {mujoco.__version__}"
+
+    def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
+        self._qpos[self._positions], self._qvel[self._velocities] = position, spawn.joint_velocity or 0.0
+        if self.free:
+            q = rotations.from_rpy(*spawn.rpy)
+            self._qvel[:6] = *rotations.rotate(q, spawn.linear_velocity), *spawn.angular_velocity
+            if moved:
+                self._qpos[:7] = *spawn.position, q[3], *q[:3]
+
+    def clearance(self) -> float:
+        """From the robot's lowest point down to the world."""
+        model, data = self._model, self._data
+        mujoco.mj_kinematics(model, data)
+        ours, theirs = np.flatnonzero(model.geom_contype), np.flatnonzero(model.geom_conaffinity)
+        return min(
+            (mujoco.mj_geomDistance(model, data, a, b, 10.0, None) for a in ours for b in theirs), default=0.0
+        )
+
+    def _step_with_losses(self, windings: Windings) -> None:
+        position, velocity = self._qpos[self._positions], self._qvel[self._velocities]
+        effort = (windings.constant - windings.kp * position - windings.kd * velocity).clip(
+            -windings.limit, windings.limit
+        )
+        powered = (windings.kp != 0) | (windings.kd != 0) | (windings.constant != 0)
+        states = zip(self._losses, effort.tolist(), velocity.tolist(), powered.tolist(), strict=True)
+        self._data.qfrc_applied[self._velocities] = [-loss(*state) for loss, *state in states]
+        mujoco.mj_step(self._model, self._data)
 
     def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
         if windings is not self._windings:
@@ -48,7 +78,10 @@ class MujocoEngine:
                 self._range[:] = np.outer(np.minimum(windings.limit, 1e9), (-1, 1))
         if push != self._push:
             self._push, self._applied[:3] = push, push or 0.0
-        mujoco.mj_step(self._model, self._data, steps)
+        if not self._losses:
+            mujoco.mj_step(self._model, self._data, steps)
+        for _ in range(steps if self._losses else 0):
+            self._step_with_losses(windings)
 
     def _base(self) -> tuple[Vector, rotations.Quaternion, Vector, Vector]:
         if self._base_is_root:

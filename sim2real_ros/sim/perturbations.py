@@ -10,6 +10,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, doc
 from sim2real_ros.files.yaml_tree import Scalar
+from sim2real_ros.robot.description import Robot, with_overlay
 
 Delay = Annotated[float, msgspec.Meta(ge=0, le=10)]
 Factor = Annotated[float, msgspec.Meta(ge=0, le=100)]
@@ -51,6 +52,20 @@ class Perturbations(Section, frozen=True, kw_only=True):
     joint_stiffness: Annotated[Factor, doc("Factor on the stiffness that the motors apply.")] = 1.0
     joint_damping: Annotated[Factor, doc("Factor on the damping that they apply.")] = 1.0
     joint_drag: Annotated[NonNegative, doc("Viscous friction added to each joint, N m s/rad.")] = 0.0
+    joint_friction: Annotated[NonNegative, doc("Coulomb friction added to each joint, N m.")] = 0.0
+    stribeck_friction: Annotated[NonNegative, doc("What comes on top of that at rest, N m.")] = 0.0
+    stribeck_speed: Annotated[Positive, doc("The speed by which 63% of that is gone, rad/s.")] = 0.2
+    load_friction: Annotated[Fraction, doc("Friction as a share of the motor's torque.")] = 0.0
+    outer_load_friction: Annotated[
+        Fraction, doc("And as a share of the torque that the load puts on it.")
+    ] = 0.0
+    armature: Annotated[NonNegative, doc("The rotor's inertia as the joint feels it, kg m².")] = 0.0
+    back_emf: Annotated[NonNegative, doc("Torque that a powered motor loses with speed, N m s/rad.")] = 0.0
+    torque_limit: Annotated[Factor, doc("Factor on the limit alone.")] = 1.0
+    left_wheel_scale: Annotated[Factor, doc("A base's left wheels roll so many times as far as meant.")] = 1.0
+    right_wheel_scale: Annotated[Factor, doc("The same on the right. A worn wheel is below 1.")] = 1.0
+    drive_lag: Annotated[Delay, doc("Time constant with which its driver follows a twist, s.")] = 0.0
+    track_scale: Annotated[Spacing, doc("Its true track over the one that its driver assumes.")] = 1.0
     motor_strength: Annotated[Factor, doc("Factor on torque and on its limit.")] = 1.0
     battery_sag: Annotated[Fraction, doc("Share of the strength that is lost evenly over the run.")] = 0.0
     thermal_derating: Annotated[Fraction, doc("Share that a hot motor loses.")] = 0.0
@@ -88,7 +103,8 @@ KINDS = {
     "terrain": "patch_friction patch_size slope bump_height bump_spacing",
     "load": "mass_scale payload payload_x payload_z",
     "motors": "joint_stiffness joint_damping joint_drag motor_strength battery_sag thermal_derating "
-    "thermal_time",
+    "thermal_time joint_friction stribeck_friction stribeck_speed load_friction armature back_emf "
+    "torque_limit left_wheel_scale right_wheel_scale track_scale drive_lag outer_load_friction",
     "sensors": "sensor_noise imu_bias gyro_bias joint_bias odometry_bias range_bias timestamp_drift "
     "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage",
     "layout": "layout_shift",
@@ -183,6 +199,32 @@ def draw(spreads: Any, seed: int) -> dict[str, Any]:
 
 def changed(perturbations: Perturbations, changes: Mapping[str, Any]) -> Perturbations:
     return msgspec.structs.replace(perturbations, **changes)
+
+
+def on_twin(given: Perturbations, robot: Robot) -> Perturbations:
+    """On top of what was fitted to the robot: factors multiply, amounts add, and settings replace."""
+    changes = {}
+    for name, fitted in with_overlay(robot).settings.simulation.fitted.items():
+        where = f"{robot.path} or its overlay: `fitted.{name}`"
+        if name not in _FIELDS or is_count(name):
+            raise InputError(f"{where} is no perturbation that can be fitted. {suggest(name, _FIELDS)}")
+        lowest, highest = limits_of(name)
+        if not lowest <= fitted <= highest:
+            raise InputError(f"{where} is {fitted:g}. Write {lowest:g} to {highest:g}, in SI units.")
+        value, usual = getattr(given, name), getattr(USUAL, name)
+        if value == usual:
+            changes[name] = fitted
+        elif usual in (0, 1) and name != "payload_x":
+            changes[name] = min(max(value * fitted if usual else value + fitted, lowest), highest)
+    return changed(given, changes)
+
+
+def on_top_of(name: str, fitted: float, whole: float) -> float:
+    """What a scenario must say for `whole` to come out on that twin, as far as it can."""
+    usual = getattr(USUAL, name)
+    if usual in (0, 1) and name != "payload_x":
+        whole = whole / (fitted or 1.0) if usual else whole - fitted
+    return float(np.clip(whole, *limits_of(name)))
 
 
 def read_assignments(assignments: Sequence[str]) -> dict[str, Any]:

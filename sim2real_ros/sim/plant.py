@@ -14,6 +14,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import ON_TRIAL, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import as_driven
+from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.sim.crowd import Crowd
@@ -49,6 +50,8 @@ class Plant:
     ) -> None:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
+        scene = Scene(robot, scenario, seed, fidelity_of(engine, scenario), period / SECOND)
+        scenario = scene.scenario
         self._perturbations = scenario.perturbations
         self._folds_link = folds_link
         self.period = period
@@ -56,14 +59,16 @@ class Plant:
         self._steps = 0
         # One stream each, so that changing one perturbation leaves the others' draws alone.
         start, noise, pushes, self._delays = (np.random.default_rng([seed, stream]) for stream in range(4))
-        scene = Scene(robot, scenario, seed, fidelity_of(engine, scenario), period / SECOND)
         self._engine = self._start_engine(engine, scene, start)
         footprint = robot.settings.simulation.footprint or 0.0
         self._crowd = Crowd(scenario, scene.contract, footprint, seed)
-        self._referee = Referee(scenario, scene.obstacles if footprint else None, self._crowd, footprint)
+        self._referee = Referee(scene, self._crowd)
         self._sensors = SensorSuite(scene, self._engine, self._crowd, noise, seed)
         self._script = Script(scenario, pushes)
-        self._motors, self._condition = Motors(robot), MotorCondition(robot, scenario)
+        self._motors, self._condition = (
+            Motors(robot, scenario.perturbations, period),
+            MotorCondition(robot, scenario),
+        )
         self._floor = floor_rotation(self._perturbations.slope) if self._perturbations.slope else None
         self._truth = self._read_truth()
         self._navigates, self._rendered = any(goal.position for goal in scenario.goals), scene.rendered
@@ -83,10 +88,19 @@ class Plant:
     def _start_engine(self, engine: str, scene: Scene, random: np.random.Generator) -> Engine:
         robot, settings, given = self._robot, self._robot.settings.simulation, self._perturbations
         spread = settings.start_spread * given.start_spread
-        joints = np.nan_to_num(robot.start_pose) + random.uniform(-spread, spread, len(robot.joints))
+        state, where = scene.scenario.start, f"The scenario `{scene.scenario.name}`: `start`"
+        joints = per_joint(state.joints, robot.joints, where, np.nan)
+        joints = np.nan_to_num(np.where(np.isnan(joints), robot.start_pose, joints))
+        joints += random.uniform(-spread, spread, len(robot.joints))
         ranges = np.array([joint.position or (-np.inf, np.inf) for joint in robot.settings.joints.values()])
         pitch = random.uniform(-spread, spread)
-        spawn = Spawn((given.start_x, given.start_y, settings.spawn_height), (0.0, pitch, given.start_yaw))
+        spawn = Spawn(
+            (given.start_x, given.start_y, settings.spawn_height if state.height is None else state.height),
+            (state.roll, state.pitch + pitch, given.start_yaw),
+            state.linear_velocity,
+            state.angular_velocity,
+            tuple(per_joint(state.joint_velocities, robot.joints, where, 0.0).tolist()),
+        )
         step, start = self.period / self._steps_per_tick / SECOND, joints.clip(*ranges.reshape(-1, 2).T)
         return start_engine(engine, scene, spawn, step, start)
 
@@ -122,6 +136,7 @@ class Plant:
         self._stamp = stamp
         if self.released:
             state = exact_state(truth, operator)
+            state.scan = self._sensors.last_scan
             self.motion.add(stamp, state, driven=True)
             self._referee.add(time, stamp, state)
             if self.motion.falls:

@@ -10,9 +10,9 @@ from sim2real_ros.metrics.quantities import QUANTITIES
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.sim.crowd import Crowd, Walker
-from sim2real_ros.sim.outline import Outline
-from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scene import Scene
 from sim2real_ros.sim.task import Condition, Goal, Rule
+from sim2real_ros.supervision.clearance import lack_of_clearance
 
 _TOUCHING, _PARTED = 0.02, 0.1
 # Someone who walks into a robot that is not moving towards them is no collision of the robot's.
@@ -21,9 +21,15 @@ _MOST_EVENTS = 1000
 
 
 class Referee:
-    def __init__(self, scenario: Scenario, outline: Outline | None, crowd: Crowd, footprint: float) -> None:
-        """With no `outline` the robot has no footprint, and collisions are not known."""
-        self._scenario, self._outline, self._crowd, self._footprint = scenario, outline, crowd, footprint
+    def __init__(self, scene: Scene, crowd: Crowd) -> None:
+        scenario, self._settings = scene.scenario, scene.robot.settings
+        self._scenario, self._crowd, self._footprint = (
+            scenario,
+            crowd,
+            self._settings.simulation.footprint or 0.0,
+        )
+        # With no footprint, collisions are not known.
+        self._outline = scene.obstacles if self._footprint else None
         self._start = complex(scenario.perturbations.start_x, scenario.perturbations.start_y)
         self._state = RobotState.unknown(0)
         self._here = self._start
@@ -35,6 +41,7 @@ class Referee:
         self._counts = {"collision": 0, "intervention": 0}
         self._events: list[dict[str, Any]] = []
         self._failure: str | None = None
+        self._failed_at: float | None = None
         self._completed_at: float | None = None
         self._measures: dict[str, Callable[[], float]] = {
             "effort": lambda: float(np.abs(self._state.joint_effort).max(initial=0.0)),
@@ -44,6 +51,7 @@ class Referee:
             "distance_from_start": lambda: abs(self._here - self._start),
             "goal_distance": self._goal_distance,
             "obstacle_distance": self._obstacle_distance,
+            "lacks_clearance": self._lacks_clearance,
             "person_distance": self._person_distance,
             "approach_speed": lambda: self._towards(self._nearest_person()),
         }
@@ -66,6 +74,13 @@ class Referee:
 
     def _obstacle_distance(self) -> float:
         return self._outline.distance(self._here) - self._footprint if self._outline else math.inf
+
+    def _lacks_clearance(self) -> float:
+        state, rule = self._state, self._settings.clearance
+        velocity = (*state.linear_velocity[:2], state.angular_velocity[2])
+        return float(
+            bool(state.scan and rule and lack_of_clearance(state.scan, self._settings.lidar, rule, velocity))
+        )
 
     def _nearest_person(self) -> Walker | None:
         people = (walker for walker in self._crowd.walkers if walker.is_person)
@@ -110,6 +125,7 @@ class Referee:
             self._events.append({"stamp": self._stamp, "kind": kind, "trigger": trigger})
 
     def _fail(self, text: str) -> None:
+        self._failed_at = self._failed_at if self._failure else self._time
         self._failure = self._failure or f"At {self._time:.2f} s {text}."
 
     def _watch_contacts(self) -> None:
@@ -168,6 +184,7 @@ class Referee:
         return {
             "judged": bool(scenario.goals or scenario.success.never or scenario.success.at_end),
             "failure": self._failure,
+            "failed_at": self._failed_at,
             "shortfall": None if self._failure else self._shortfall(),
             "goals_reached": self._reached if scenario.goals else None,
             "completion_time": self._completed_at,

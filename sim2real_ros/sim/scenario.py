@@ -39,6 +39,22 @@ class Push(Section, frozen=True, kw_only=True):
     duration: Annotated[Positive, doc("Seconds.")] = 0.1
 
 
+class StartState(Section, frozen=True, kw_only=True):
+    joints: Annotated[dict[str, float], doc("Positions by name. Default: the robot's start pose.")] = {}
+    joint_velocities: Annotated[dict[str, float], doc("By name.")] = {}
+    height: Annotated[NonNegative | None, doc("Of the model's origin. Default: `spawn_height`.")] = None
+    roll: Annotated[float, doc("Rad.")] = 0.0
+    pitch: Annotated[float, doc("Rad. The place and the heading are perturbations.")] = 0.0
+    linear_velocity: Annotated[Vector, doc("In the base frame.")] = (0.0, 0.0, 0.0)
+    angular_velocity: Annotated[Vector, doc("In the base frame.")] = (0.0, 0.0, 0.0)
+
+
+class Dropout(Section, frozen=True, kw_only=True):
+    sensor: Annotated[Literal["joint_states", "imu", "odom", "scan", "camera"], doc("It sends nothing.")]
+    time: Annotated[NonNegative, doc("Seconds from the start.")]
+    duration: Annotated[Positive, doc("Seconds.")]
+
+
 class Scenario(Section, frozen=True, kw_only=True):
     """One simulated run."""
 
@@ -52,6 +68,8 @@ class Scenario(Section, frozen=True, kw_only=True):
     commands: Annotated[list[Order], doc("The operator's orders. Default: the robot file's command.")] = []
     repeat_every: Annotated[Positive | None, doc("Seconds after which `commands` start over.")] = None
     pushes: Annotated[list[Push], doc("Pushes at fixed times.")] = []
+    start: StartState = StartState()
+    dropouts: Annotated[list[Dropout], doc("Silences at fixed times.")] = []
     goals: Annotated[list[Goal], doc("To be reached in order. The last one ends the run.")] = []
     repeat_goals: Annotated[bool, doc("Start over after the last, until the time is up.")] = False
     success: Success = Success()

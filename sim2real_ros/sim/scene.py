@@ -3,12 +3,15 @@
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim import terrain
 from sim2real_ros.sim.model_file import check_fit, read_model
 from sim2real_ros.sim.outline import Outline
+from sim2real_ros.sim.perturbations import on_twin
 from sim2real_ros.sim.scenario import RENDERED, Fidelity, Scenario
 from sim2real_ros.sim.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world_file import read_world, solids_of, world_path
@@ -20,6 +23,10 @@ _BUMPER_HEIGHTS = (0.1, 0.3)
 class Spawn(NamedTuple):
     position: Vector
     rpy: Vector
+    # In the base frame.
+    linear_velocity: Vector = (0.0, 0.0, 0.0)
+    angular_velocity: Vector = (0.0, 0.0, 0.0)
+    joint_velocity: tuple[float, ...] = ()
 
 
 class Scene:
@@ -27,12 +34,15 @@ class Scene:
         self, robot: Robot, scenario: Scenario, seed: int, fidelity: Fidelity, period: float
     ) -> None:
         self.period = period
-        self.robot, self.scenario, self.path = robot, scenario, world_path(scenario)
+        self.robot, self.path = robot, world_path(scenario)
         self.rendered = fidelity == RENDERED
         self.root = read_world(self.path, visuals=self.rendered)
         self.world = self.root.findall("world")[0]
         self.contract = contract_of(self.world, self.path)
         check_supported(self.contract, robot, scenario, fidelity)
+        scenario = self.scenario = msgspec.structs.replace(
+            scenario, perturbations=on_twin(scenario.perturbations, robot)
+        )
         terrain.rearrange(self.world, self.contract, scenario, seed)
         # Before the floor is shaped: a bump is no obstacle.
         self._standing = solids_of(self.world, self.path)

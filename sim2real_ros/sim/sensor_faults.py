@@ -4,17 +4,19 @@ from collections import deque
 
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import JointSample, NoSample, Sample
-from sim2real_ros.sim.perturbations import Perturbations, stream
+from sim2real_ros.sim.perturbations import stream
+from sim2real_ros.sim.scenario import Dropout, Scenario
 
 _LONGEST_LAG = 1000
 
 
 class SensorFaults:
-    def __init__(self, given: Perturbations, joints: int, seed: int, seconds: float) -> None:
-        self._given, self._seconds = given, seconds
-        self.any = bool(
-            given.timestamp_drift or given.packet_loss or given.stuck_encoders or given.imu_outage
-        )
+    def __init__(self, scenario: Scenario, joints: int, seed: int, seconds: float) -> None:
+        given = self._given = scenario.perturbations
+        self._seconds, self._dropouts = seconds, list(scenario.dropouts)
+        if given.imu_outage:
+            self._dropouts.append(Dropout(sensor="imu", time=given.failure_time, duration=given.imu_outage))
+        self.any = bool(given.timestamp_drift or given.packet_loss or given.stuck_encoders or self._dropouts)
         self._losses = stream(seed, "packets")
         self._stuck = stream(seed, "encoders").permutation(joints)[: given.stuck_encoders]
         self._stuck_at: Array | None = None
@@ -46,6 +48,6 @@ class SensorFaults:
             samples["joint_states"] = self._with_stuck(joints)
         lost = self._losses.random(len(samples)) < given.packet_loss
         for sensor, is_lost in zip(list(samples), lost.tolist(), strict=True):
-            if is_lost or (sensor == "imu" and 0 <= failing < given.imu_outage):
+            if is_lost or any(e.sensor == sensor and 0 <= time - e.time < e.duration for e in self._dropouts):
                 samples[sensor] = NoSample(stamp)
         return samples

@@ -4,7 +4,7 @@ import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.samples import NoSample, PosesSample, Sample, TwistSample
+from sim2real_ros.robot.samples import NoSample, PosesSample, Sample, ScanSample, TwistSample
 from sim2real_ros.sim.crowd import Crowd
 from sim2real_ros.sim.engine import Engine, Truth
 from sim2real_ros.sim.engines import simulated_sensors
@@ -27,11 +27,12 @@ class SensorSuite:
         self._given, self._crowd, self._period = given, crowd, scene.period
         self._sent = simulated_sensors(robot, scene.scenario)
         self._body = SimulatedSensors(robot, given, noise, seed, scene.period)
-        self._faults = SensorFaults(given, len(robot.joints), seed, scene.period)
+        self._faults = SensorFaults(scene.scenario, len(robot.joints), seed, scene.period)
         self._rendering = engine if scene.rendered and isinstance(engine, GazeboEngine) else None
         self._cast = CastLidar(robot, lidar, scene, crowd) if lidar and not scene.rendered else None
         self._scanner = Scanner(lidar, given, seed) if lidar else None
         self._ticks_per_scan = max(1, round(1 / lidar.rate / scene.period)) if lidar else 1
+        self.last_scan: ScanSample | None = None
         self.show_crowd()
 
     def show_crowd(self) -> None:
@@ -48,7 +49,7 @@ class SensorSuite:
         if self._scanner and round(time / self._period) % self._ticks_per_scan == 0:
             exact = self._cast.ranges(truth) if self._cast else ranges
             assert exact is not None
-            samples["scan"] = self._scanner.scan(exact, stamp, time)
+            samples["scan"] = self.last_scan = self._scanner.scan(exact, stamp, time)
         return samples
 
     def read(

@@ -21,6 +21,7 @@ Quantity = Literal[
     "obstacle_distance",
     "person_distance",
     "approach_speed",
+    "lacks_clearance",
 ]
 
 

@@ -80,6 +80,8 @@ def _check_robot(robot: Robot, scenario: Scenario, asked: set[str], fidelity: Fi
         ("lidar", simulation.lidar, {"range_bias", "dead_beams"}),
         ("lidar", simulation.lidar or simulation.camera, {"occlusion"}),
         ("camera", simulation.camera, {"lighting"}),
+        ("lidar", simulation.lidar and robot.settings.clearance, {"lacks_clearance"}),
+        ("drive", simulation.drive, {"left_wheel_scale", "right_wheel_scale", "track_scale", "drive_lag"}),
     )
     for key, present, names in needs:
         if not present and (unmet := sorted(asked & names)):

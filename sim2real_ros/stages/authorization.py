@@ -58,7 +58,7 @@ def note_start(
 
 
 def note_end(request: Request, robot: Robot, verdict: str, reasons: list[str]) -> None:
-    if request.ledger:
+    if request.ledger and not request.bag:
         with Ledger(request.ledger) as ledger:
             why = f"the {request.stage} stage ended: {verdict}. {reasons[0]}"
             note_running(ledger, request.namespace or robot.name, None, None, why)

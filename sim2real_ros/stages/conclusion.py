@@ -55,7 +55,13 @@ def conclude(
     plan: Plan, provenance: dict[str, Any], records: Mapping[str, Record], flaws: list[str]
 ) -> dict[str, Any]:
     evidence = Evidence(
-        plan.stage, plan.robot, plan.period, plan.lockstep, plan.simulated, records, tuple(flaws)
+        plan.stage,
+        plan.robot,
+        plan.period,
+        plan.lockstep or bool(plan.request.bag),
+        plan.simulated,
+        records,
+        tuple(flaws),
     )
     result = result_of(evidence, provenance)
     write_json(plan.request.out / RESULT, result, indent=1)

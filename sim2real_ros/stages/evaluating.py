@@ -21,7 +21,7 @@ from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.junit import junit_of
 from sim2real_ros.report.pages import suite_page
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
-from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.perturbations import read_assignments, unusual
 from sim2real_ros.sim.scenario import read_spreads
@@ -46,6 +46,7 @@ class Evaluation:
     world: str | None = None
     set: Sequence[str] = ()
     perturbations: Path | None = None
+    overlay: Path | None = None
     episodes: int | None = None
     budget: float | None = None
     quiet_hours: str | None = None
@@ -60,7 +61,7 @@ def evaluate(
     watch: Callable[[Campaign], None] = lambda campaign: None,
     say: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
-    started, robot = datetime.datetime.now(datetime.UTC), load_robot(asked.robot)
+    started, robot = datetime.datetime.now(datetime.UTC), with_overlay(load_robot(asked.robot), asked.overlay)
     references = {CANDIDATE: asked.policy} | ({INCUMBENT: asked.incumbent} if asked.incumbent else {})
     policies = {role: load_policy(reference, robot) for role, reference in references.items()}
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}

@@ -1,6 +1,7 @@
 """Which nodes run in a stage, and with which parameters: the one description behind both ways to start it."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from sim2real_ros.stages.plan import Plan
 
 _NICENESS = 10
 _MOST_RESTARTS = 5
+_WATCHERS = ("latency_monitor", "shadow_comparator", "flight_recorder")
 
 
 class NodeSpec(NamedTuple):
@@ -102,6 +104,15 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
         others["shadow_comparator"] = (
             outside | behind_production | {"checkpoint_file": str(checkpoint_file(plan)) if external else ""}
         )
+    if plan.incident_folder:
+        others["flight_recorder"] = {
+            "folder": str(plan.incident_folder),
+            "policies": json.dumps(plan.policies_named),
+            "camera": "camera" in plan.sensors,
+            "supervised": plan.supervised,
+            "record_at_end": request.record,
+            "niceness": 0 if plan.lockstep else _NICENESS,
+        }
     if external and plan.robot.settings.driver:
         others["driver_bridge"] = device
     if external:
@@ -122,7 +133,7 @@ def _plant(plan: Plan, others: list[NodeSpec]) -> NodeSpec:
         "seed": plan.seed,
         "arms": not plan.on_board,
         "participants": len(others),
-        "watchers": [node.name for node in others if node.name in ("latency_monitor", "shadow_comparator")],
+        "watchers": [node.name for node in others if node.name in _WATCHERS],
         "check_rivals": plan.request.domain is not None,
     }
     if plan.on_board:

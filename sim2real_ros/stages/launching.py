@@ -110,8 +110,8 @@ class _LaunchedStage:
 
 def _start(context: LaunchContext, stage: str) -> list[Any]:
     request = read_request(stage, {name: context.launch_configurations.get(name) for name in OPTIONS})
-    if request.transport == "direct":
-        raise InputError("transport:=direct starts no node. Use `sim2real run` for it.")
+    if request.transport == "direct" or request.bag:
+        raise InputError("transport:=direct or a bag starts no node. Use `sim2real run` for it.")
     return _LaunchedStage(plan_for(request)).actions()
 
 

@@ -2,6 +2,8 @@
 
 import secrets
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.standing import Standing
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
@@ -73,6 +76,20 @@ class Plan:
     @property
     def supervised(self) -> bool:
         return not self.on_board and not (self.stage == "shadow" and self.outside_incumbent)
+
+    @property
+    def incident_folder(self) -> Path | None:
+        """None where no flight recorder runs."""
+        request = self.request
+        wanted = self.stage != "sim" or request.record or request.incidents
+        return request.incidents or request.out / "incidents" if wanted else None
+
+    @property
+    def policies_named(self) -> dict[str, dict[str, Any]]:
+        """For an incident, which may leave this computer."""
+        named = {role: policy_named(policy, self.robot) for role, policy in self.policies.items()}
+        kept = ("name", "bundle", "contract_sha256", "model_sha256")
+        return {role: {key: each[key] for key in kept} for role, each in named.items()}
 
     @property
     def tested(self) -> Policy:
@@ -155,6 +172,11 @@ def _check_options(request: Request) -> None:
         (
             commands_a_robot and not (request.bench or request.trust),
             "An unapproved policy would command an external plant. Give --trust, or on a bench add --bench.",
+        ),
+        (
+            request.bag
+            and (stage != "shadow" or not external or request.incumbent != EXTERNAL or request.duration),
+            "--bag is for the shadow stage, and takes the place of --plant, --incumbent and --duration.",
         ),
         (
             request.use_sim_time and not external,

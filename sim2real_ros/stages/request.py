@@ -35,6 +35,9 @@ class Request:
     command: str | None = None
     set: Sequence[str] = ()
     bench: bool = False
+    bag: Path | None = None
+    incidents: Path | None = None
+    record: bool = False
     trust: Path | None = None
     ledger: Path | None = None
     use_sim_time: bool = False
@@ -128,6 +131,9 @@ OPTIONS = {
     "bench": Option(
         "", "let an unapproved policy command an external plant; the result cannot promote", _truth
     ),
+    "bag": Option("PATH", "shadow: a recording in place of the robot, as fast as it can be read", _path),
+    "incidents": Option("DIR", "where the flight recorder writes (default: OUT/incidents)", _path),
+    "record": Option("", "have it write its ring at the end too, whatever happened", _truth),
     "trust": Option("YAML", "the site's trust file, against which the bundles are verified", _path),
     "ledger": Option("DB", "a ledger in which to note what ran", _path),
     "use_sim_time": Option(

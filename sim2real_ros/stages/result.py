@@ -37,6 +37,7 @@ def provenance_of(plan: Plan) -> dict[str, Any]:
         "seed": request.seed,
         "scenario": msgspec.to_builtins(plan.scenario),
         "bench": request.bench,
+        "bag": request.bag and str(request.bag),
         "side": request.side,
         "use_sim_time": request.use_sim_time,
     }
@@ -113,6 +114,8 @@ def result_of(
         "provenance": provenance | {"simulator": plant.get("simulator"), "device": device or None},
         "trace_sha256": plant["trace_sha256"] if repeatable else None,
         "authority": _authority(evidence),
+        "incidents": evidence.of("flight_recorder").get("incidents", []),
+        "recorder_alarm": evidence.of("flight_recorder").get("alarm") or None,
         "canary": evidence.supervisor.get("canary"),
         "peaks": _peaks(evidence),
         "shadow": _shadow(evidence),

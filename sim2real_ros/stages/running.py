@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sim2real_ros.incidents.bag_shadow import shadow_records
+from sim2real_ros.incidents.bags import Bag
+from sim2real_ros.incidents.recorder import DirectRecording, Recorder
 from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.robot.commands import parse_velocity
 from sim2real_ros.sim.episode import play
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_start
@@ -37,15 +41,36 @@ def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
     return lines
 
 
+def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> dict[str, Any]:
+    fixed = parse_velocity(plan.request.command or "", "--command")
+    records = shadow_records(bag, plan.robot, plan.tested, fixed, plan.request.namespace)
+    for warning in bag.findings.warnings:
+        say(f"Warning: {warning}")
+    return records
+
+
+def _by_direct_calls(plan: Plan) -> dict[str, Any]:
+    request, robot = plan.request, plan.robot
+    assert plan.scenario
+    note_start(request, robot, plan.policies, plan.standings)
+    nodes = DirectNodes(robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed)
+    if plan.incident_folder is None:
+        return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
+    recorder = Recorder(robot, request.namespace, plan.policies_named, plan.incident_folder)
+    nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor.authority)
+    records = play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
+    if request.record:
+        recorder.request()
+    recorder.flush()
+    return records | {"flight_recorder": recorder.record()}
+
+
 def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Outcome:
     provenance = provenance_of(plan)
-    if plan.request.transport == "direct" and plan.scenario:
+    if plan.request.bag or plan.request.transport == "direct":
+        bag = Bag(plan.request.bag) if plan.request.bag else None
         clear_output(plan.request.out)
-        note_start(plan.request, plan.robot, plan.policies, plan.standings)
-        nodes = DirectNodes(
-            plan.robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed
-        )
-        records = play(plan.robot, plan.scenario, plan.seed, nodes, str(plan.request.plant))
+        records = _from_bag(plan, bag, say) if bag else _by_direct_calls(plan)
         return Outcome(conclude(plan, provenance, records, []))
     workspace = Workspace(plan)
     try:

@@ -19,8 +19,17 @@ class Authority:
         self.stop: dict[str, Any] | None = None
         self.source = STOP
         self.events: deque[dict[str, Any]] = deque(maxlen=MAX_ENTRIES)
+        self.event_count = 0
         self._timeline: deque[tuple[int, str]] = deque(maxlen=MAX_ENTRIES)
         self._held = dict.fromkeys((INCUMBENT, CANDIDATE, OPERATOR, START, STOP), 0)
+
+    def _add(self, entry: dict[str, Any]) -> None:
+        self.events.append(entry)
+        self.event_count += 1
+
+    def since(self, count: int) -> list[dict[str, Any]]:
+        """The events after the first `count`."""
+        return list(self.events)[count - self.event_count :] if count < self.event_count else []
 
     def arm(self, stamp: int) -> None:
         if self.phase == STOPPED:
@@ -28,7 +37,7 @@ class Authority:
             self.note("arm", Event("arm"), stamp)
 
     def note(self, kind: str, event: Event, stamp: int) -> None:
-        self.events.append({"stamp": stamp, "kind": kind} | event.record())
+        self._add({"stamp": stamp, "kind": kind} | event.record())
 
     def started(self) -> None:
         if self.phase == STARTING:
@@ -40,10 +49,10 @@ class Authority:
         entry = {"stamp": stamp, "kind": response.value} | event.record()
         if response is Response.STOP and self.phase != STOPPED:
             self.phase, self.stop = STOPPED, entry
-            self.events.append(entry)
+            self._add(entry)
         elif response is Response.ROLL_BACK and self.rollback is None:
             self.rollback = entry
-            self.events.append(entry)
+            self._add(entry)
 
     def hold(self, source: str, stamp: int, elapsed: int) -> None:
         """Note who has authority at `stamp`, and credit them with the tick."""

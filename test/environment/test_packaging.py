@@ -25,6 +25,7 @@ NODES = {
     "driver_bridge",
     "gz_bridge",
     "hil_bridge",
+    "flight_recorder",
     "fleet_agent",
     "rollout_coordinator",
 }

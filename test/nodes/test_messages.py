@@ -12,10 +12,12 @@ from rclpy.serialization import deserialize_message, serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, Imu, JointState
 
-from sim2real_ros.nodes import cdr
-from sim2real_ros.nodes.command_messages import CommandCodec, TargetsCodec
-from sim2real_ros.nodes.sensor_messages import Unreadable, reader_for
+from sim2real_ros.nodes.command_messages import CommandCodec
+from sim2real_ros.nodes.sensor_messages import reader_for
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.command_wire import TargetsCodec
 from sim2real_ros.robot.samples import ImuSample, OdomSample, TwistSample
+from sim2real_ros.robot.sensor_wire import Unreadable
 from support.files import arm
 from support.samples import PERIOD, targets
 

@@ -96,7 +96,7 @@ def test_a_canary_shares_authority_with_an_outside_incumbent_that_may_be_idle(tm
     peer.repeat(Twist, "incumbent/cmd_vel", lambda: twist(wish[0]) if wish else None)
     diagnostics = peer.diagnostics()
     with rover_stage(tmp_path, peer, "canary", "--bench") as process:
-        until(lambda: len(diagnostics) == 4)
+        until(lambda: len(diagnostics) == 5)
         peer.arm()
         time.sleep(1)
         idle = peer.ask("status")

@@ -11,7 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, TwistSample
+from sim2real_ros.robot.rotations import from_rpy
+from sim2real_ros.robot.samples import (
+    ImageSample,
+    ImuSample,
+    JointSample,
+    OdomSample,
+    PosesSample,
+    ScanSample,
+    TwistSample,
+)
 from sim2real_ros.robot.time import SECOND
 
 Malformed = struct.error
@@ -173,3 +182,36 @@ def write_twist_stamped(sample: TwistSample) -> bytes:
 
 def write_clock(stamp: int) -> bytes:
     return _stamped(stamp)
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
+def write_scan(sample: ScanSample) -> bytes:
+    _, first, increment, nearest, farthest, ranges = sample
+    geometry = (first, first + increment * (len(ranges) - 1), increment, 0.0, 0.0, nearest, farthest)
+    header = _padded(write_header(sample.stamp, "lidar"))
+    return header + struct.pack("<7fI", *geometry, len(ranges)) + ranges.astype("<f4").tobytes() + bytes(4)
+
+
+def write_image(sample: ImageSample) -> bytes:
+    height, width, _ = sample.pixels.shape
+    size = _padded(write_header(sample.stamp, "camera")) + struct.pack("<2I", height, width)
+    pixels = np.rint(sample.pixels * 255).astype(np.uint8).tobytes()
+    return _padded(_with_strings(size, "rgb8") + b"\0") + struct.pack("<2I", 3 * width, len(pixels)) + pixels
+
+
+def write_pose(sample: PosesSample) -> bytes:
+    x, y, yaw = sample.poses[0].tolist()
+    return _before_doubles(sample.stamp, sample.frame) + struct.pack(
+        "<7d", x, y, 0.0, *from_rpy(0.0, 0.0, yaw)
+    )
+
+
+def write_string(text: str) -> bytes:
+    return _with_strings(LITTLE_ENDIAN, text)
+
+
+def read_string(data: bytes) -> str:
+    return _read_string(data, 4)[0]

@@ -1,0 +1,98 @@
+"""The twin on real data, and on a plant with hidden settings. `servo` and `neato` need SIM2REAL_DATA.
+
+./run exec python benchmarks/identification.py [servo] [neato] [hidden] [--generations N] [--work DIR]
+"""
+
+import json
+import os
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+from rounds import kept, parser_for
+
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.stages.identifying import identify
+from sim2real_ros.twin.identification import GENERATIONS
+from sim2real_ros.twin.servo_model import SIMPLE
+from sim2real_ros.twin.site_world import build_world
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "test"))
+from support.recordings import recorded, shipped_robot  # noqa: E402
+
+HIDDEN = {
+    "viscous": ("balancer/v3", {"actuator_delay": 0.04, "mass_scale": 1.2, "joint_drag": 0.03}),
+    "Coulomb": ("balancer/v3", {"actuator_delay": 0.06, "mass_scale": 0.85, "joint_friction": 0.1}),
+    "floor": ("balancer/v2", {"actuator_delay": 0.024, "mass_scale": 1.1, "floor_friction": 0.12}),
+}
+
+
+def servo(work: Path, generations: int) -> None:
+    robot, errors = load_robot(ROOT / "examples/xl330/robot.yaml"), dict[str, list[float]]()
+    gains = {
+        path: json.loads(path.read_bytes())["kp"]
+        for path in sorted(Path(os.environ["SIM2REAL_DATA"], "servo_logs/xl330").glob("2*.json"))
+    }
+    for gain in sorted(set(gains.values())):
+        held_out = [path for path in gains if gains[path] == gain]
+        for model, names in (("full", ()), ("Coulomb and viscous", SIMPLE)):
+            out = work / f"{model}-{gain}"
+            metrics = kept(
+                out / "metrics.json",
+                lambda o=out, h=held_out, n=names: identify(robot, list(gains), h, o, n, generations)[
+                    "metrics"
+                ],
+            )
+            errors.setdefault(model, []).append(metrics["validation_mae"])
+            print(
+                f"gain {gain} left out, {model}: {metrics['validation_mae']:.4f}; fit {metrics['mae']:.4f}",
+                flush=True,
+            )
+    full, simple = map(statistics.mean, errors.values())
+    print(f"mean validation_mae {full:.4f} rad, {full / simple:.2f} of {simple:.4f}")
+
+
+def neato(work: Path, _generations: int) -> None:
+    robot = load_robot(ROOT / "examples/neato/robot.yaml")
+    bags = sorted(Path(os.environ["SIM2REAL_DATA"], "bags").glob("neato_*"))
+    for fitted, other in (bags, bags[::-1]):
+        metrics = identify(robot, [fitted], [other], work / fitted.name)["metrics"]
+        print(
+            f"{fitted.name}: {metrics['validation_mae']:.4f} m; ideal {metrics['validation_mae_before']:.4f}"
+        )
+        print(f"  its world: {build_world(fitted, work / fitted.name / 'site.sdf', robot, 0.04)}", flush=True)
+
+
+def hidden(work: Path, _generations: int) -> None:
+    def recover(name: str, policy: str, values: dict[str, float]) -> dict[str, Any]:
+        robot, settings = shipped_robot(work, "balancer"), [f"{key}={value}" for key, value in values.items()]
+        bags = [
+            recorded(work / f"{name}{n}", robot, policy, set=settings, seed=n, plant="gazebo")
+            for n in range(3)
+        ]
+        return identify(load_robot("balancer"), bags[:2], bags[2:], work / name)["parameters"]
+
+    for name, (policy, values) in HIDDEN.items():
+        found = kept(work / f"{name}.json", lambda n=name, p=policy, v=values: recover(n, p, v))
+        print(
+            name,
+            *(f"{key} {value:g}: {found[key]['value'] / value - 1:+.1%}" for key, value in values.items()),
+            sep="; ",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (servo, neato, hidden)}
+    parser = parser_for(__doc__, "identification")
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--generations", type=int, default=GENERATIONS)
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](arguments.work, arguments.generations)
+
+
+if __name__ == "__main__":
+    main()

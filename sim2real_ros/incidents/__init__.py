@@ -1,0 +1,1 @@
+"""Bags, the flight recorder, and a site's incidents."""

@@ -1,0 +1,53 @@
+"""The shadow stage on a recording: the candidate sees its sensors, and is held against its commands."""
+
+from typing import Any
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.incidents.bags import Bag
+from sim2real_ros.incidents.playback import COMMAND, INTERVENTION, Playback
+from sim2real_ros.loop.comparator import Comparator
+from sim2real_ros.loop.runner import Runner
+from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
+from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.description import Robot
+
+
+def shadow_records(
+    bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str
+) -> dict[str, Any]:
+    """The records that the nodes would have written."""
+    now, period = 0, policy.period
+    runner = Runner(robot, policy, period, fixed, lambda: now, CANDIDATE)
+    comparator, motion = Comparator(robot, period, lambda: now), Motion(robot.settings.fall, robot.settling)
+    seen = SensorHub(robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, lambda: now)
+    ticker = Ticker(runner.hub, robot.pace, period)
+    playback = Playback(bag, robot, {*runner.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}, namespace)
+    playback.require(
+        COMMAND, *(each for each in runner.hub.sensors if each not in ("operator", *STANDING_ORDERS))
+    )
+
+    def tick_if_due(at: int) -> None:
+        if (stamp := ticker.due(at)) is not None:
+            comparator.observe(stamp, ticker.observed_at)
+            comparator.on_proposal(runner.tick(stamp, now), now)
+            motion.add(stamp, seen.current(now), driven=True)
+
+    for role, time, value in playback:
+        tick_if_due(time + period * (role == COMMAND))
+        now = time
+        if role == COMMAND:
+            comparator.on_outside_command(value[1], now)
+        elif role == INTERVENTION:
+            comparator.teleoperated = value
+        else:
+            for hub in (seen, comparator.hub):
+                hub.add(role, value, now)
+            ticker.add(role, value, now)
+    return {
+        "candidate_runner": runner.record(),
+        "shadow_comparator": comparator.record(),
+        "motion_recorder": {"motion": motion.record()},
+    }

@@ -1,0 +1,132 @@
+"""A bag as people have it: a folder or one file, split or compressed, whatever its metadata says."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.yaml_tree import plain, read_tree
+from sim2real_ros.incidents.bag_files import (
+    MAX_RECORD_BYTES,
+    MCAP,
+    SQLITE,
+    ZSTD,
+    Findings,
+    Message,
+    Topic,
+    messages_in,
+)
+
+METADATA = "metadata.yaml"
+_STORAGE = re.compile(r".*\.(mcap|db3|sqlite3?)(\.zstd?|\.active)?", re.IGNORECASE)
+_FIRST_FIELD = re.compile(r"^[ \t]*([\w/]+)[ \t]+\w+[ \t]*(?:#.*)?$|^[ \t]*[^#\s][^=\n]*$", re.MULTILINE)
+
+
+@cache
+def typestore() -> Any:
+    # Imported here, as it takes half a second.
+    from rosbags.typesys import Stores, get_typestore
+
+    return get_typestore(Stores.ROS2_JAZZY)
+
+
+@cache
+def is_stamped(topic: Topic) -> bool:
+    """Whether its messages begin with a header. A type that nobody defines is taken to have none."""
+    if topic.type in typestore().fielddefs:
+        fields = typestore().fielddefs[topic.type][1]
+        return bool(fields) and fields[0][1][1] == "std_msgs/msg/Header"
+    first = _FIRST_FIELD.search(topic.definition)
+    return bool(first and (first[1] or "").rpartition("/")[2] == "Header")
+
+
+def _natural(path: Path) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
+
+
+class Bag:
+    def __init__(self, path: Path) -> None:
+        self.path, self.findings = path.parent if path.name == METADATA else path, Findings()
+        try:
+            self.files = self._storage_files()
+        except OSError as error:
+            raise InputError(
+                f"{path} cannot be read: {error.strerror}. Give a bag's folder or file."
+            ) from error
+        if not self.files:
+            raise InputError(
+                f"{path} is no ROS 2 bag. Give an MCAP or SQLite file, or the folder that has them."
+            )
+
+    def _storage_files(self) -> list[Path]:
+        if self.path.is_dir():
+            found = [each for each in self.path.iterdir() if _STORAGE.fullmatch(each.name) and each.is_file()]
+            # A recorder that was stopped while it compressed leaves both. `._` is macOS's litter.
+            whole = (e for e in found if e.with_suffix("") not in found and not e.name.startswith("._"))
+            return sorted(whole, key=_natural)
+        if self.path.exists() and not self.path.is_file():
+            return []
+        with self.path.open("rb") as file:
+            start = file.read(len(MCAP))
+        known = any(magic.startswith(start) or start.startswith(magic) for magic in (MCAP, SQLITE, ZSTD))
+        return [self.path] * known
+
+    def _check_metadata(self, count: int) -> None:
+        path = self.path / METADATA
+        try:
+            stated = plain(read_tree(path))["rosbag2_bagfile_information"]["message_count"]
+        except (InputError, KeyError, TypeError):
+            self.findings.warn(
+                f"{METADATA} is {'unusable' if path.exists() else 'missing'}. The files were read."
+            )
+            return
+        if stated != count:
+            self.findings.warn(
+                f"{METADATA} counts {stated} messages, and the files hold {count}. Is one missing?"
+            )
+
+    def __iter__(self) -> Iterator[Message]:
+        count, unpacker = 0, zstandard.ZstdDecompressor()
+        for path in self.files:
+            try:
+                for message in messages_in(path, self.findings):
+                    count += 1
+                    if not message.data.startswith(ZSTD):
+                        yield message
+                        continue
+                    try:
+                        data = b"".join(_bounded(unpacker.read_to_iter(message.data)))
+                    except zstandard.ZstdError:
+                        data = b""
+                    yield message._replace(data=data)
+            except OSError as error:
+                raise InputError(
+                    f"{path} cannot be read: {error.strerror}. Check its permissions."
+                ) from error
+        if self.path.is_dir():
+            self._check_metadata(count)
+
+
+def _bounded(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    size = 0
+    for piece in pieces:
+        if (size := size + len(piece)) > MAX_RECORD_BYTES:
+            raise zstandard.ZstdError("a message is over 1 GiB")
+        yield piece
+
+
+def closest_topic(name: str, topics: list[str], namespace: str = "") -> str | None:
+    """A relative name is looked for in `namespace`, or else in the one namespace that has it."""
+    if name.startswith("/") or namespace:
+        whole = name if name.startswith("/") else f"{namespace}/{name}"
+        return next((each for each in topics if each.strip("/") == whole.strip("/")), None)
+    fitting = sorted((each.count("/"), each) for each in topics if f"/{each}".endswith(f"/{name}"))
+    if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:
+        raise InputError(
+            f"The bag has both {fitting[0][1]} and {fitting[1][1]}. Choose one with --namespace."
+        )
+    return fitting[0][1] if fitting else None

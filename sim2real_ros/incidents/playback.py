@@ -1,0 +1,93 @@
+"""A bag as one robot's samples and commands."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.incidents.bag_files import Message, Topic
+from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
+from sim2real_ros.loop.monitor import APPLIED_TOPIC
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.command_wire import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.sensor_wire import BOOL, TWIST, TYPE_NAMES, reader_for
+
+COMMAND, APPLIED, INTERVENTION = "command", "applied", "intervention"
+_TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}
+
+
+class Heard(NamedTuple):
+    # A sensor's key, or one of the three above.
+    role: str
+    time: int
+    # A sample; a command's stamp and the command; an `Applied`; or a truth value.
+    value: Any
+
+
+def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
+    deserialize = typestore().deserialize_cdr
+    if topic.type in _TWISTS and (role == "operator" or (role == COMMAND and robot.takes_twist)):
+        read = _TWISTS[topic.type]
+        return (
+            read
+            if role == "operator"
+            else lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
+        )
+    types = TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
+    if topic.type != (wanted := types.get(role) or COMMAND_TYPE_NAMES[robot.settings.command.type]):
+        raise InputError(
+            f"The bag has {topic.name} as {topic.type}, and {robot.path.name} takes it as {wanted}."
+        )
+    if role == APPLIED:
+        targets = TargetsCodec(robot)
+        return lambda data: applied_from(*targets.read(data))
+    if role == INTERVENTION:
+        return lambda data: bool(data[4])
+    return CommandReader(robot, deserialize).read if role == COMMAND else reader_for(role, deserialize)
+
+
+class Playback:
+    def __init__(self, bag: Bag, robot: Robot, roles: Collection[str], namespace: str = "") -> None:
+        """The bag is read once beforehand, as a topic's name may come up only late in it."""
+        self.bag, counted = bag, {message.topic.name for message in bag}
+        self.topics: dict[str, str] = {}
+        self._readers: dict[str, tuple[str, Callable[[bytes], Any]]] = {}
+        for role in roles:
+            name = APPLIED_TOPIC if role == APPLIED else robot.topic(role)
+            if name and (topic := closest_topic(name, sorted(counted), namespace)):
+                self.topics[role] = topic
+                self._readers[topic] = role, _reader(role, bag.findings.topics[topic], robot)
+        self._robot, self._counted = robot, sorted(counted)
+
+    def require(self, *roles: str) -> None:
+        for role in roles:
+            if role not in self.topics:
+                raise InputError(
+                    f"{self.bag.path} has no message on {self._robot.topic(role)}. It has "
+                    f"{', '.join(self._counted[:30]) or 'none'}. "
+                    f"Set {self._robot.where(f'topics.{role}')}."
+                )
+
+    @staticmethod
+    def _little_endian(message: Message) -> bytes:
+        if message.data.startswith(cdr.LITTLE_ENDIAN[:2]):
+            return message.data
+        store, kind = typestore(), message.topic.type
+        return bytes(store.serialize_cdr(store.deserialize_cdr(message.data, kind), kind, little_endian=True))
+
+    def __iter__(self) -> Iterator[Heard]:
+        """Times never go back."""
+        now = 0
+        for message in self.bag:
+            if reader := self._readers.get(message.topic.name):
+                try:
+                    value = reader[1](self._little_endian(message))
+                except Exception:
+                    self.bag.findings.warn(
+                        f"Some messages on {message.topic.name} cannot be read, and are left out."
+                    )
+                    continue
+                now = max(now, message.time)
+                yield Heard(reader[0], now, value)

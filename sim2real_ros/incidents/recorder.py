@@ -1,0 +1,140 @@
+"""The flight recorder: a ring of messages, cut out around each trigger."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.times import utc_now
+from sim2real_ros.incidents import archive
+from sim2real_ros.incidents.archive import NOTE, REQUEST, Note, Trigger
+from sim2real_ros.incidents.bag_files import Message, Topic
+from sim2real_ros.incidents.bag_writing import bag_of
+from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.command_wire import TargetsCodec, label_of
+from sim2real_ros.robot.commands import Applied, Proposal
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.samples import NoSample, Sample
+from sim2real_ros.robot.sensor_wire import STRING, TYPE_NAMES, writers_for
+from sim2real_ros.robot.time import nanoseconds
+from sim2real_ros.supervision.authority import Authority
+
+_MEGABYTE = 10**6
+# What a message costs in memory besides its bytes.
+_OVERHEAD = 150
+_NO_INCIDENTS = ("arm", "shutdown", "latched")
+
+
+class Recorder:
+    """Times are ROS time. `write` is handed the work on the disk, to do where it holds nothing up."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        namespace: str,
+        policies: dict[str, dict[str, Any]],
+        folder: Path,
+        write: Callable[[Callable[[], object]], object] = lambda job: job(),
+    ) -> None:
+        self._robot, self._settings, self._folder, self._write = robot, robot.settings.recorder, folder, write
+        self._namespace, self._policies = namespace.rstrip("/"), policies
+        self._span = nanoseconds(self._settings.before + self._settings.after)
+        self._ring: deque[Message] = deque()
+        self._bytes = self.now = 0
+        # A goal is sent once, and matters long after.
+        self._standing: dict[Topic, Message] = {}
+        self._pending: tuple[Note, int] | None = None
+        self.written: list[str] = []
+        self.alarm = ""
+
+    def topic(self, name: str, kind: str) -> Topic:
+        return Topic(name if name.startswith("/") else f"{self._namespace}/{name}", kind)
+
+    def add(self, topic: Topic, time: int, data: bytes, standing: bool = False) -> None:
+        if time < self.now - self._span:
+            # The clock was set back.
+            self.flush()
+            self._ring.clear()
+            self._bytes = self.now = 0
+        self.advance(time)
+        self._ring.append(message := Message(topic, time, data))
+        self._bytes += len(data) + _OVERHEAD
+        if standing:
+            self._standing[topic] = message
+        while self._ring and (
+            self._bytes > self._settings.memory * _MEGABYTE or self._ring[0].time < self.now - self._span
+        ):
+            self._bytes -= len(self._ring.popleft().data) + _OVERHEAD
+
+    def advance(self, time: int) -> None:
+        if self._pending and time > self._pending[1]:
+            self.flush()
+        self.now = max(self.now, time)
+
+    def on_event(self, event: Mapping[str, Any], time: int) -> None:
+        self.add(self.topic(EVENTS_TOPIC, STRING), time, cdr.write_string(json.dumps(event)))
+        # What follows from a trigger belongs to its incident. A mere request hides none.
+        if event["trigger"] in _NO_INCIDENTS or (self._pending and self._pending[0].event.kind != REQUEST):
+            return
+        about = {"robot": self._robot.name, "namespace": self._namespace}
+        note = Note(
+            format=1,
+            recorded=utc_now(),
+            event=msgspec.convert(event, Trigger),
+            policies=self._policies,
+            **about,
+        )
+        self._pending = note, time + nanoseconds(self._settings.after)
+
+    def request(self) -> None:
+        self.on_event({"stamp": self.now, "kind": REQUEST, "trigger": REQUEST}, self.now)
+
+    def flush(self) -> None:
+        if self._pending:
+            (note, _), self._pending = self._pending, None
+            first = self._ring[0].time if self._ring else self.now
+            earlier = [each._replace(time=first) for each in self._standing.values() if each.time < first]
+            messages = [*earlier, *self._ring]
+            self._write(lambda: self._keep(note, messages))
+
+    def _keep(self, note: Note, messages: list[Message]) -> None:
+        try:
+            files = bag_of(messages, {NOTE: msgspec.to_builtins(note)})
+            path, lost = archive.keep(self._folder, note, files, int(self._settings.quota * _MEGABYTE))
+        except (InputError, OSError) as error:
+            self.alarm = f"the incident {note.event.trigger} was lost: {error}"
+            return
+        self.written = [*self.written[-99:], str(path)] if path else self.written
+        if lost:
+            self.alarm = f"`recorder.quota` is used up, and {', '.join(lost)} was dropped with no replay"
+
+    def record(self) -> dict[str, Any]:
+        return {"incidents": self.written, "alarm": self.alarm}
+
+
+class DirectRecording:
+    """Feeds a recorder what the topics would have carried, in a run by direct calls."""
+
+    def __init__(self, recorder: Recorder, robot: Robot, authority: Authority) -> None:
+        self._recorder, self._robot, self._authority, self._told = recorder, robot, authority, 0
+        self._writers, self._targets = writers_for(robot.joints), TargetsCodec(robot)
+
+    def __call__(
+        self, samples: Mapping[str, Sample], proposals: Mapping[str, Proposal], applied: Applied
+    ) -> None:
+        recorder, stamp, joints = self._recorder, applied.stamp, TYPE_NAMES["joint_states"]
+        for sensor, sample in samples.items():
+            if (name := self._robot.topic(sensor)) and not isinstance(sample, NoSample):
+                recorder.add(recorder.topic(name, TYPE_NAMES[sensor]), stamp, self._writers[sensor](sample))
+        for role, proposal in proposals.items():
+            recorder.add(recorder.topic(proposal_topic(role), joints), stamp, self._targets.write(*proposal))
+        data = self._targets.write(stamp, applied.command, label_of(applied))
+        recorder.add(recorder.topic(APPLIED_TOPIC, joints), stamp, data)
+        for event in self._authority.since(self._told):
+            recorder.on_event(event, stamp)
+        self._told = self._authority.event_count

@@ -1,0 +1,138 @@
+"""Writes the seconds around each rollback, stop and intervention as a bag. It only listens."""
+
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, String
+from std_srvs.srv import Trigger
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.incidents.recorder import Recorder
+from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
+from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.nodes import graph, qos
+from sim2real_ros.nodes.command_messages import COMMAND_TYPES
+from sim2real_ros.nodes.loop_topics import tick_acknowledger
+from sim2real_ros.nodes.parameters import Parameter, required_path
+from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
+from sim2real_ros.nodes.stage_node import ERROR, OK, Diagnosis, StageNode, run_node
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.time import SECOND
+
+_BATCH = SECOND // 20
+_LAST_WRITE = 8.0
+_SIGNALS = ("intervention", "protective_stop", "emergency_stop")
+_EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class FlightRecorder(StageNode):
+    NAME = "flight_recorder"
+    PARAMETERS = {
+        "folder": Parameter("", "Where the incidents go."),
+        "policies": Parameter("{}", "JSON: by role, what names the policy. It goes into each incident."),
+        "camera": Parameter(False, "Keep the images too."),
+        "supervised": Parameter(True, "Our supervisor runs. Otherwise the site's signals are the triggers."),
+        "record_at_end": Parameter(False, "Write the ring when the stage ends, as if that were asked for."),
+    }
+
+    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+        super().__init__(node, settings)
+        robot, folder = self.load_robot(settings), required_path(settings, "folder")
+        try:
+            policies = dict(json.loads(settings["policies"]))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"The parameter `policies` is no JSON object: {error}.") from error
+        self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do)
+        self._profile = _EVERY_TICK if self.lockstep else qos.BEST_EFFORT
+        self._acknowledge = tick_acknowledger(self) if self.lockstep else None
+        self._pressed: dict[str, bool] = {}
+        self._said, self._stamp = "", 0
+        kinds = {role: kind for role, kind in SENSOR_TYPES.items() if role != "camera" or settings["camera"]}
+        kinds |= dict.fromkeys(_SIGNALS, Bool) | {"command": COMMAND_TYPES[robot.settings.command.type]}
+        topics = {name: (role, kind) for role, kind in kinds.items() if (name := robot.topic(role))}
+        topics |= dict.fromkeys((APPLIED_TOPIC, *map(proposal_topic, policies)), ("ours", JointState))
+        # A twist may come stamped or not, which shows only once it is published.
+        self._twists = {name: role for name, (role, kind) in topics.items() if kind in (Twist, TwistStamped)}
+        for name, (role, kind) in topics.items():
+            if name not in self._twists or self.lockstep:
+                self._listen(name, role, kind)
+        self.loop.listen(String, EVENTS_TOPIC, self._on_event, _EVERY_TICK, wakes=False)
+        node.create_service(Trigger, f"{self.NAME}/record", self._on_request)
+
+    def _time(self, arrival: int) -> int:
+        return self._stamp if self.lockstep else max(self.ros_time(arrival), 0)
+
+    def _listen(self, name: str, role: str, kind: Any) -> None:
+        topic, paces = self._recorder.topic(name, graph.type_name(kind)), name == APPLIED_TOPIC
+        self._twists.pop(name, None)
+
+        def handle(data: bytes, arrival: int) -> None:
+            if self.lockstep and kind not in (Twist, Bool) and role != "command":
+                self._stamp = max(self._stamp, cdr.read_stamp(data))
+            self._recorder.add(topic, self._time(arrival), data, role in STANDING_ORDERS)
+            if paces and self._acknowledge:
+                self._acknowledge(cdr.read_stamp(data))
+            if kind is Bool:
+                self._on_signal(role, any(data[4:5]), arrival)
+
+        self.loop.listen(kind, name, handle, self._profile, wakes=self.lockstep and paces)
+
+    def _on_signal(self, name: str, pressed: bool, arrival: int) -> None:
+        if pressed and not self._pressed.get(name, True) and not self.settings["supervised"]:
+            event = {"stamp": self._time(arrival), "kind": "intervention", "trigger": name}
+            self._recorder.on_event(event, self._time(arrival))
+        self._pressed[name] = pressed
+
+    def _on_event(self, data: bytes, arrival: int) -> None:
+        with suppress(ValueError, TypeError, KeyError):
+            self._recorder.on_event(json.loads(cdr.read_string(data)), self._time(arrival))
+
+    def _on_request(self, _request: Any, response: Any) -> Any:
+        self._recorder.request()
+        response.success, response.message = True, json.dumps({"folder": self.settings["folder"]})
+        return response
+
+    def step(self, now: int) -> int | None:
+        return None if self.lockstep else now + _BATCH
+
+    def housekeep(self, now: int) -> None:
+        for name, role in list(self._twists.items()):
+            published = {each.topic_type for each in graph.publishers(self.node, name)}
+            for kind in [each for each in (Twist, TwistStamped) if graph.type_name(each) in published][:1]:
+                self._listen(name, role, kind)
+        self._recorder.advance(self._time(now))
+        if self._recorder.alarm != self._said:
+            self._said = self._recorder.alarm
+            self.journal.log(f"[ERROR] [{self.NAME}]: {self._said}")
+
+    def diagnose(self, now: int) -> Diagnosis:
+        recorder = self._recorder
+        return Diagnosis(
+            ERROR if recorder.alarm else OK,
+            recorder.alarm or "recording",
+            {"incidents": len(recorder.written)},
+        )
+
+    def close(self) -> None:
+        self.loop.turn(0)
+        if self.settings["record_at_end"]:
+            self._recorder.request()
+        self._recorder.flush()
+        self.journal.flush(_LAST_WRITE)
+
+    def record(self) -> dict[str, Any]:
+        return self._recorder.record()
+
+
+def main() -> int:
+    return run_node(FlightRecorder)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

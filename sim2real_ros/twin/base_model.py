@@ -1,0 +1,133 @@
+"""A differential base with no physical model: where its commands take it within two seconds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import signal
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.twin.fitting import Curve, Parameter, Values
+from sim2real_ros.twin.recording import Recording, Track
+from sim2real_ros.twin.tables import read_table
+
+COLUMNS = {
+    "time": ("timestamp", "t"),
+    "x": (),
+    "y": (),
+    "yaw": ("theta", "heading"),
+    "vx": ("command_vx",),
+    "wz": ("command_wz",),
+}
+_STEP, _HORIZON = 0.02, 2.0
+# The error of a pose is that of a point this far ahead of the axle, so that the heading counts too.
+_LEVER = 0.5
+_SCALE = 0.01
+_USUAL_TRACK = 0.3
+
+
+def drive_in(path: Path) -> tuple[str, Track, Track]:
+    columns = read_table(path, COLUMNS, tuple(COLUMNS)).columns
+    times = columns["time"]
+    poses = np.column_stack([columns["x"], columns["y"], np.unwrap(columns["yaw"])])
+    return (
+        path.name,
+        Track(times, poses),
+        Track(times, np.column_stack([columns["vx"], 0 * times, columns["wz"]])),
+    )
+
+
+def drive_of(recording: Recording) -> tuple[str, Track, Track]:
+    """Wheel odometry cannot see its own wheels wear, so the heading is the IMU's where there is one."""
+    odom, imu = recording.odom, recording.imu
+    poses = odom.values[:, :3].copy()
+    if len(imu) > 10 and np.isfinite(imu.values[:, 2]).all():
+        turned = np.interp(odom.times, imu.times, imu.values[:, 2])
+        moves = np.diff(poses[:, 0] + 1j * poses[:, 1]) * np.exp(1j * (turned - poses[:, 2]))[1:]
+        places = np.concatenate([[0], np.cumsum(moves)])
+        poses = np.column_stack([places.real, places.imag, turned])
+    return recording.name, Track(odom.times, poses), recording.commands
+
+
+class _Drive:
+    def __init__(self, name: str, poses: Track, commands: Track, timeout: float) -> None:
+        self.name, self.times = name, np.arange(poses.times[0], poses.times[-1], _STEP)
+        since = self.times - Track(commands.times, commands.times).held(self.times, -np.inf)
+        self.asked = commands.held(self.times, 0.0) * (since < timeout)[:, None]
+        self.real = np.column_stack([np.interp(self.times, poses.times, each) for each in poses.values.T])
+        span = round(_HORIZON / _STEP)
+        starts = np.arange(0, len(self.times) - span, span // 4)
+        active = np.cumsum(np.abs(self.asked).sum(axis=1) > 1e-3)
+        # Before the first command nothing is known, and standing still tells nothing.
+        self.starts = starts[
+            (self.times[starts] >= commands.times[0]) & (active[starts + span] > active[starts])
+        ]
+        self.ends = self.starts + span
+
+    def moves(self, poses: Array) -> Array:
+        """Over each window, of the point ahead, in the frame of the window's start."""
+        ahead = poses[:, 0] + 1j * poses[:, 1] + _LEVER * np.exp(1j * poses[:, 2])
+        moved = (ahead[self.ends] - ahead[self.starts]) * np.exp(-1j * poses[self.starts, 2])
+        return np.column_stack([moved.real, moved.imag])
+
+
+class BaseModel:
+    measure = f"the place after {_HORIZON:g} s of a point {_LEVER:g} m ahead of the axle, m"
+    parameters: Sequence[Parameter] = (
+        Parameter("actuator_delay", 0.0, 1.0, 0.05),
+        Parameter("drive_lag", 0.0, 1.0, 0.1),
+        Parameter("left_wheel_scale", 0.5, 1.5, 0.015),
+        Parameter("right_wheel_scale", 0.5, 1.5, 0.015),
+        Parameter("track_scale", 0.5, 2.0, 0.05),
+    )
+
+    def __init__(self, robot: Robot, drives: Sequence[tuple[str, Track, Track]]) -> None:
+        drive, timeout = robot.settings.simulation.drive, robot.settings.command.timeout or np.inf
+        self._track = drive.track if drive else _USUAL_TRACK
+        self._drives = [_Drive(*each, timeout) for each in drives]
+        if sum(len(each.starts) for each in self._drives) < 4:
+            raise InputError(
+                f"In {drives[0][0]} the base is driven for under 4 s. Record it while it drives and turns."
+            )
+        stretches = [10**6 * i + each.starts * _STEP // (2 * _HORIZON) for i, each in enumerate(self._drives)]
+        self.blocks = np.repeat(np.concatenate(stretches), 2).astype(np.intp)
+
+    def _simulate(self, drive: _Drive, values: Values) -> Array:
+        forward, _, turn = (
+            np.interp(drive.times - values["actuator_delay"], drive.times, e, 0.0) for e in drive.asked.T
+        )
+        kept, half = (
+            values["drive_lag"] / (values["drive_lag"] + _STEP),
+            self._track / values["track_scale"] / 2,
+        )
+        left, right = (
+            values[f"{side}_wheel_scale"]
+            * signal.lfilter([1 - kept], [1, -kept], forward + sign * turn * half)
+            for side, sign in (("left", -1), ("right", 1))
+        )
+        heading = np.cumsum((right - left) / self._track) * _STEP
+        place = np.cumsum((left + right) / 2 * np.exp(1j * heading)) * _STEP
+        return np.column_stack([place.real, place.imag, heading])
+
+    def residuals(self, values: Values) -> Array:
+        misses = [each.moves(self._simulate(each, values)) - each.moves(each.real) for each in self._drives]
+        return np.concatenate(misses).ravel() / _SCALE
+
+    def error(self, values: Values) -> float:
+        return float(np.hypot(*self.residuals(values).reshape(-1, 2).T).mean() * _SCALE)
+
+    def curves(self, values: Values) -> list[Curve]:
+        return [
+            Curve(
+                f"{e.name}: {title} in {_HORIZON:g} s",
+                "m",
+                e.times[e.starts],
+                e.moves(e.real)[:, axis],
+                moves[:, axis],
+            )
+            for e in self._drives
+            for moves in [e.moves(self._simulate(e, values))]
+            for axis, title in enumerate(("forward", "sideways"))
+        ]

@@ -1,0 +1,225 @@
+"""A whole robot in MuJoCo, put into recorded states and given the recorded commands for a moment.
+
+A balancing or walking robot soon falls without its policy, so only such short stretches can be compared.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import KP
+from sim2real_ros.robot.description import Robot, with_fitted
+from sim2real_ros.robot.driving import as_driven, with_gains_of
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim import engines
+from sim2real_ros.sim.engine import Windings
+from sim2real_ros.sim.loads import mass_of
+from sim2real_ros.sim.motor_condition import MotorCondition
+from sim2real_ros.sim.motors import on_joints
+from sim2real_ros.sim.perturbations import KIND_OF, USUAL, changed
+from sim2real_ros.sim.scenario import FAST, Scenario
+from sim2real_ros.sim.scene import Scene, Spawn
+from sim2real_ros.twin.fitting import Curve, Parameter, Values
+from sim2real_ros.twin.recording import Recording
+
+_HORIZON = 0.1
+_LONGEST_DELAY = 0.15
+_NOISE_FLOOR = 2.0
+
+
+class Stretch(NamedTuple):
+    recording: Recording
+    spawn: Spawn
+    position: Array
+    times: Array
+    # Rows of the angular velocity, the ground velocity, and the joints' velocities and positions.
+    real: Array
+
+
+class BodyModel:
+    measure = f"the joints' velocities within {_HORIZON:g} s of a recorded state, rad/s"
+
+    def __init__(
+        self,
+        robot: Robot,
+        recordings: Sequence[Recording],
+        most: int = 120,
+        span: tuple[float, float] = (-np.inf, np.inf),
+    ) -> None:
+        engines.require(engines.MUJOCO)
+        # The values that are tried are whole, and do not come on top of an overlay's.
+        self._robot = robot = with_fitted(robot, {})
+        self._step, self.mass = robot.settings.simulation.step, mass_of(robot)
+        self._built: tuple[Any, Any, MotorCondition] | None = None
+        noise, joints = robot.settings.simulation.noise, len(robot.joints)
+        levels = [
+            noise.angular_velocity,
+            noise.linear_velocity,
+            noise.joint_velocity * 5,
+            noise.joint_position,
+        ]
+        self._scale = _NOISE_FLOOR * np.repeat(
+            np.maximum(levels, [0.01, 0.01, 0.1, 0.001]), [3, 2, joints, joints]
+        )
+        stretches = [each for recording in recordings for each in self._stretches(recording, span)]
+        if len(stretches) < 2:
+            raise InputError(
+                f"{recordings[0].name} has no stretch with joint states, commands, and for a free base "
+                "IMU and odometry. Record all of these while the robot drives."
+            )
+        chosen = np.unique(np.linspace(0, len(stretches) - 1, most).round().astype(int))
+        self.stretches = [self._grounded(stretches[index]) for index in chosen]
+        self.blocks = np.concatenate(
+            [np.full(each.real.size, i // 4, np.intp) for i, each in enumerate(self.stretches)]
+        )
+        limit = float(np.minimum(robot.effort_limit, 1000).mean())
+        self.parameters: Sequence[Parameter] = (
+            Parameter("actuator_delay", 0.0, _LONGEST_DELAY, 0.006),
+            Parameter("mass_scale", 0.5, 2.0, 0.08),
+            Parameter("floor_friction", 0.02, 1.0, 0.2),
+            Parameter("joint_drag", 0.0, 0.03 * limit, 0.003 * limit),
+            Parameter("joint_friction", 0.0, 0.1 * limit, 0.01 * limit),
+            Parameter("motor_strength", 0.4, 1.6, 0.08),
+            Parameter("joint_stiffness", 0.3, 2.0, 0.1),
+            Parameter("joint_damping", 0.3, 3.0, 0.25),
+            Parameter("payload", 0.0, self.mass, 0.05 * self.mass),
+            Parameter("payload_x", -0.3, 0.3),
+            Parameter("payload_z", -0.2, 0.6),
+            Parameter("stribeck_friction", 0.0, 0.1 * limit, 0.01 * limit),
+            Parameter("load_friction", 0.0, 0.5, 0.05),
+        )
+
+    @property
+    def has_stiffness(self) -> bool:
+        commands = self.stretches[0].recording.commands.values
+        return commands.ndim == 3 and bool(
+            np.nan_to_num(commands[:, KP], nan=self._robot.driver_kp.max()).any()
+        )
+
+    def _stretches(self, recording: Recording, span: tuple[float, float]) -> list[Stretch]:
+        count, free = len(self._robot.joints), self._engine({})[0].free
+        if len(recording.joints) < 2:
+            return []
+        gap = recording.joints.gap
+        times = recording.joints.times[:: max(1, round(0.01 / gap))]
+        joints, imu, odom = (
+            recording.joints.at(times, 2 * count),
+            recording.imu.at(times, 6),
+            recording.odom.at(times, 6),
+        )
+        if not free:
+            imu, odom = np.zeros_like(imu), np.zeros_like(odom)
+        real = np.column_stack([imu[:, 3:], odom[:, 3:5], joints[:, count:], joints[:, :count]])
+        known, first = (
+            np.isfinite(np.column_stack([joints, imu, odom])).all(axis=1),
+            recording.commands.times[0],
+        )
+        found, free_from = [], max(span[0], first + _LONGEST_DELAY)
+        for index in np.flatnonzero(known & (times <= span[1])):
+            end = int(np.searchsorted(times, times[index] + max(_HORIZON, gap) + gap / 2))
+            if (
+                times[index] < free_from
+                or end - index < 2
+                or times[end - 1] > recording.commands.times[-1] + gap
+            ):
+                continue
+            roll, pitch, _, *spin = imu[index].tolist()
+            if max(abs(roll), abs(pitch)) < (self._robot.settings.fall.tilt or np.inf) / 2:
+                velocities = (
+                    tuple(odom[index, 3:].tolist()),
+                    tuple(spin),
+                    tuple(joints[index, count:].tolist()),
+                )
+                spawn = Spawn((0.0, 0.0, 0.0), (roll, pitch, 0.0), *velocities)
+                found.append(
+                    Stretch(recording, spawn, joints[index, :count], times[index:end], real[index + 1 : end])
+                )
+                free_from = times[end - 1] - gap / 2
+        return found
+
+    def height_for(self, spawn: Spawn, position: Array) -> float:
+        """Odometry seldom knows it, so the robot is put where it just touches the floor."""
+        engine = self._engine({})[0]
+        engine.place(spawn._replace(position=(0.0, 0.0, 3.0)), position)
+        return (
+            float(3.0 - engine.clearance() - 1e-4)
+            if engine.free
+            else self._robot.settings.simulation.spawn_height
+        )
+
+    def _grounded(self, stretch: Stretch) -> Stretch:
+        place = (0.0, 0.0, self.height_for(stretch.spawn, stretch.position))
+        return stretch._replace(spawn=stretch.spawn._replace(position=place))
+
+    def _engine(self, values: Values) -> tuple[Any, MotorCondition]:
+        physical = {
+            name: value for name, value in values.items() if name in KIND_OF and name != "actuator_delay"
+        }
+        if self._built is None or self._built[0] != physical:
+            scenario = Scenario(format=1, name="twin", perturbations=changed(USUAL, physical))
+            spawn = Spawn((0.0, 0.0, self._robot.settings.simulation.spawn_height), (0.0, 0.0, 0.0))
+            scene, start = (
+                Scene(self._robot, scenario, 0, FAST, self._step),
+                np.zeros(len(self._robot.joints)),
+            )
+            engine = engines.start_engine(engines.MUJOCO, scene, spawn, self._step, start)
+            self._built = physical, engine, MotorCondition(self._robot, scenario)
+        return self._built[1:]
+
+    def _windings(self, command: Array, condition: MotorCondition) -> Windings:
+        robot = self._robot
+        return condition.windings(
+            on_joints(as_driven(with_gains_of(command, robot.resting_command()), robot), robot, USUAL)
+        )
+
+    def _simulate(self, stretch: Stretch, values: Values) -> Array:
+        """Besides perturbations, `values` may have `push_time`, `push_seconds`, `push_x` and `push_y`."""
+        engine, condition = self._engine(values)
+        engine.place(stretch.spawn, stretch.position)
+        commands, step, start = stretch.recording.commands, self._step, stretch.times[0]
+        # In physics steps. A step in which something changes gets its share of each, so that time is smooth.
+        dues = (commands.times + values["actuator_delay"] - start) / step
+        index, now, rows = max(int(np.searchsorted(dues, 0, "right")) - 1, 0), 0, []
+        windings = self._windings(commands.values[index], condition)
+        began = (values.get("push_time", -np.inf) - start) / step
+        ended = began + values.get("push_seconds", 0.0) / step
+        for end in np.rint((stretch.times[1:] - start) / step).astype(int).tolist():
+            while now < end:
+                due, applied = dues[index + 1] if index + 1 < len(dues) else np.inf, windings
+                share = min(now + 1, ended) - max(now, began)
+                push = (share * values["push_x"], share * values["push_y"], 0.0) if share > 0 else None
+                steps = 1 if push else max(int(min(due, end, began if began > now else end)) - now, 1)
+                if due < now + 1:
+                    index, late = index + 1, max(due - now, 0.0)
+                    old, windings = windings, self._windings(commands.values[index], condition)
+                    constant, kp, kd = (
+                        late * a + (1 - late) * b for a, b in zip(old[:3], windings, strict=False)
+                    )
+                    applied = Windings(constant, kp, kd, old.limit)
+                engine.advance(steps, applied, push)
+                now += steps
+            position, velocity, _, _, q, linear, angular = engine.truth()
+            rows.append(
+                [*rotations.unrotate(q, angular), *rotations.unrotate(q, linear)[:2], *velocity, *position]
+            )
+        return np.nan_to_num(np.array(rows), nan=1e3).clip(-1e6, 1e6)
+
+    def misses(self, values: Values, stretches: Sequence[Stretch]) -> list[Array]:
+        return [np.nan_to_num(self._simulate(each, values) - each.real) / self._scale for each in stretches]
+
+    def residuals(self, values: Values) -> Array:
+        return np.concatenate(self.misses(values, self.stretches), axis=None)
+
+    def error(self, values: Values) -> float:
+        misses = np.concatenate(self.misses(values, self.stretches)) * self._scale
+        return float(np.abs(misses[:, 5 : 5 + len(self._robot.joints)]).mean())
+
+    def curves(self, values: Values) -> list[Curve]:
+        shown = [each for each in self.stretches if each.recording is self.stretches[0].recording][:60]
+        times, real = np.concatenate([e.times[1:] for e in shown]), np.concatenate([e.real for e in shown])
+        simulated = np.concatenate([self._simulate(each, values) for each in shown])
+        titles = {1: "pitch rate", 2: "yaw rate"} | dict(enumerate(self._robot.joints[:3], 5))
+        return [Curve(title, "rad/s", times, real[:, i], simulated[:, i]) for i, title in titles.items()]

@@ -1,0 +1,113 @@
+"""What explains the motion before an incident, from its bag alone."""
+
+import cmath
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.twin.base_model import BaseModel, drive_of
+from sim2real_ros.twin.body_model import BodyModel
+from sim2real_ros.twin.fitting import Parameter, Values, refine, robust_cost, scan
+from sim2real_ros.twin.identification import descend, twin_values
+from sim2real_ros.twin.recording import Recording
+
+_BEFORE, _AFTER = 3.5, 0.5
+# A cause must take away this much of the cost, and this share of it.
+_LEAST_GAIN, _LEAST_SHARE = 8.0, 0.06
+_FAMILIES = {
+    "floor_friction": ("floor_friction",),
+    "payload": ("payload", "payload_x", "payload_z"),
+    "motor_strength": ("motor_strength",),
+}
+_MOST_CAUSES = 3
+
+
+class Shove(NamedTuple):
+    time: float
+    seconds: float
+    # In the world frame.
+    force: complex
+
+
+class Causes(NamedTuple):
+    # Whole values, for the perturbations that differ from the twin's.
+    values: dict[str, float]
+    push: Shove | None = None
+
+
+def _fit_push(model: BodyModel, values: Values) -> dict[str, float]:
+    costs = [robust_cost(each) for each in model.misses(values, model.stretches)]
+    worst = int(np.argmax(costs))
+    near, began, most = (
+        model.stretches[max(worst - 3, 0) : worst + 5],
+        model.stretches[worst].times[0],
+        60 * model.mass,
+    )
+    forces = [Parameter("push_x", -most, most), Parameter("push_y", -most, most)]
+    timing = [Parameter("push_time", began - 0.4, began + 0.15), Parameter("push_seconds", 0.02, 0.6)]
+
+    def residuals(tried: Values) -> Array:
+        return np.concatenate(model.misses(tried, near), axis=None)
+
+    guesses = (
+        {"push_time": began + each, "push_seconds": 0.1, "push_x": 0.0, "push_y": 0.0}
+        for each in np.arange(-0.12, 0.1, 0.03)
+    )
+    best = min(
+        (refine(residuals, forces, dict(values) | each, 5) for each in guesses),
+        key=lambda e: robust_cost(residuals(e)),
+    )
+    return refine(residuals, forces + timing, best)
+
+
+def _attempts(model: BodyModel, values: Values, taken: list[str]) -> Iterator[tuple[str, dict[str, float]]]:
+    known = {each.name: each for each in model.parameters}
+    for family, names in _FAMILIES.items():
+        if family not in taken:
+            start = scan(model.residuals, known[names[0]], values, 16)
+            yield (
+                family,
+                refine(model.residuals, [known[each] for each in (*names, "actuator_delay")], start, 10),
+            )
+    if "push" not in taken:
+        yield "push", _fit_push(model, values)
+
+
+def _of_a_body(model: BodyModel, twin: Values, recording: Recording) -> Causes:
+    known, taken = {each.name: each for each in model.parameters}, list[str]()
+    values = descend(model, [known["actuator_delay"]], twin)
+    cost: Callable[[Values], float] = lambda tried: robust_cost(model.residuals(tried))  # noqa: E731
+    for _ in range(_MOST_CAUSES):
+        family, better = min(_attempts(model, values, taken), key=lambda each: cost(each[1]))
+        if cost(values) - cost(better) < max(_LEAST_GAIN, _LEAST_SHARE * cost(values)):
+            break
+        taken, values = [*taken, family], better
+    names = ["actuator_delay", *(name for family in taken for name in _FAMILIES.get(family, ()))]
+    values, push = refine(model.residuals, [known[name] for name in names], values, 6), None
+    if "push" in taken:
+        heading = float(np.interp(values["push_time"], recording.odom.times, recording.odom.values[:, 2]))
+        force = complex(values["push_x"], values["push_y"]) * cmath.rect(1.0, heading)
+        push = Shove(values["push_time"], values["push_seconds"], force)
+    return Causes({name: values[name] for name in names}, push)
+
+
+def body_around(robot: Robot, recording: Recording, time: float) -> BodyModel:
+    return BodyModel(robot, [recording], span=(time - _BEFORE, time + _AFTER))
+
+
+def causes_in(robot: Robot, recording: Recording, body: BodyModel | None) -> Causes:
+    if body:
+        return _of_a_body(body, twin_values(robot, body), recording)
+    model = BaseModel(robot, [drive_of(recording)])
+    twin = twin_values(robot, model)
+    values = descend(model, model.parameters, twin)
+    return Causes(
+        {
+            e.name: values[e.name]
+            for e in model.parameters
+            if abs(values[e.name] - twin[e.name]) > e.matters / 2
+        }
+    )

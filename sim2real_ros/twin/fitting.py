@@ -1,0 +1,144 @@
+"""Fits a model's parameters, and says how well the data pins each one down."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from sim2real_ros.robot.joints import Array
+
+Values = Mapping[str, float]
+_PROBE = 2e-3
+# How much being a whole range away from the first guess costs, as a share of the residuals' own size.
+_PULL = 0.1
+
+
+class Parameter(NamedTuple):
+    name: str
+    lowest: float
+    highest: float
+    # A change below this is no drift.
+    matters: float = 0.0
+
+    @property
+    def span(self) -> float:
+        return self.highest - self.lowest
+
+
+class Curve(NamedTuple):
+    title: str
+    unit: str
+    times: Array
+    real: Array
+    simulated: Array
+
+
+class Model(Protocol):
+    """A model with its data."""
+
+    parameters: Sequence[Parameter]
+    # What `error` is the mean absolute error of, with its unit.
+    measure: str
+    # For each residual, its stretch of the data. Errors within one may go together.
+    blocks: NDArray[np.intp]
+
+    def residuals(self, values: Values) -> Array: ...
+
+    def error(self, values: Values) -> float: ...
+
+    def curves(self, values: Values) -> list[Curve]: ...
+
+
+class Estimate(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+    determined: bool
+    # The parameter that could stand in for it, if one could.
+    confounded_with: str | None
+
+
+def robust_cost(residuals: Array) -> float:
+    """Squares near zero and magnitudes far out, so that a knock does not decide the fit."""
+    return float(np.sum(np.sqrt(1 + residuals**2) - 1))
+
+
+def _scaled(
+    residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values
+) -> tuple[Callable[[Array], dict[str, float]], Array, Callable[[Array], Array]]:
+    """Each parameter goes from 0 to 1. Slopes are over a finite step, as contacts make a rough surface."""
+
+    def values(point: Array) -> dict[str, float]:
+        return dict(start) | {
+            e.name: e.lowest + e.span * float(at) for e, at in zip(parameters, point, strict=True)
+        }
+
+    def slopes(point: Array) -> Array:
+        steps, here = np.where(point > 1 - _PROBE, -_PROBE, _PROBE), residuals(values(point))
+        return np.column_stack(
+            [(residuals(values(point + row)) - here) / row.sum() for row in np.diag(steps)]
+        )
+
+    return values, np.array([(start[e.name] - e.lowest) / e.span for e in parameters]).clip(0, 1), slopes
+
+
+def refine(
+    residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values, steps: int = 15
+) -> dict[str, float]:
+    """Robust least squares. What the data leaves open stays near `start`."""
+    values, first, slopes = _scaled(residuals, parameters, start)
+    pull = _PULL * min(float(np.linalg.norm(residuals(start))), 10.0)
+    # The solver's first step is in proportion to the point, so that is moved away from 0.
+    found = optimize.least_squares(
+        lambda point: np.concatenate([residuals(values(point - 1)), pull * (point - 1 - first)]),
+        1 + first.clip(1e-3, 1 - 1e-3),
+        lambda point: np.vstack([slopes(point - 1), pull * np.eye(len(first))]),
+        bounds=(1, 2),
+        loss="soft_l1",
+        max_nfev=steps,
+        ftol=1e-4,
+    )
+    return values(found.x - 1)
+
+
+def scan(
+    residuals: Callable[[Values], Array], parameter: Parameter, start: Values, points: int = 12
+) -> dict[str, float]:
+    """For one whose effect is flat or has several dips, such as a friction that is never exceeded."""
+    tried = [
+        dict(start) | {parameter.name: float(e)}
+        for e in np.linspace(parameter.lowest, parameter.highest, points)
+    ]
+    best = min(tried, key=lambda each: robust_cost(residuals(each)))
+    return best if robust_cost(residuals(best)) < 0.98 * robust_cost(residuals(start)) else dict(start)
+
+
+def estimates(model: Model, parameters: Sequence[Parameter], values: Values) -> dict[str, Estimate]:
+    """95% intervals, from how much the stretches of the data disagree (a cluster-robust sandwich)."""
+    _, point, slopes = _scaled(model.residuals, parameters, values)
+    residuals = model.residuals(values)
+    weights = (1 + residuals**2) ** -0.25
+    jacobian, (_, blocks) = slopes(point) * weights[:, None], np.unique(model.blocks, return_inverse=True)
+    scores = np.zeros((count := int(blocks.max()) + 1, len(point)))
+    np.add.at(scores, blocks, jacobian * (residuals * weights)[:, None])
+    variance = max(float(np.mean((residuals * weights) ** 2)), 1e-12)
+    # The last term stands for knowing nothing but the range.
+    inverse = np.linalg.inv(jacobian.T @ jacobian + variance * np.eye(len(point)))
+    spread = np.maximum(np.diag(inverse @ scores.T @ scores @ inverse), variance * np.diag(inverse))
+    widths = special.stdtrit(max(count - len(point), 1), 0.975) * np.sqrt(spread)
+    together = np.abs(inverse) / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse))) - np.eye(len(point))
+    found = {}
+    for index, (each, width) in enumerate(zip(parameters, widths.tolist(), strict=True)):
+        value, half = values[each.name], width * each.span
+        determined = width < 0.25 and (half < 0.5 * abs(value) or width < 0.02)
+        other = (
+            parameters[int(together[index].argmax())].name
+            if together[index].max() > 0.9 and not determined
+            else None
+        )
+        found[each.name] = Estimate(
+            value, max(value - half, each.lowest), min(value + half, each.highest), determined, other
+        )
+    return found

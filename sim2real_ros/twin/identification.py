@@ -1,0 +1,92 @@
+"""Which model fits which logs, and the fit itself."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.incidents.archive import incident_folders
+from sim2real_ros.robot.description import Robot, with_overlay
+from sim2real_ros.sim.loads import own_lag
+from sim2real_ros.sim.perturbations import USUAL
+from sim2real_ros.twin import tables
+from sim2real_ros.twin.base_model import BaseModel, drive_in, drive_of
+from sim2real_ros.twin.body_model import BodyModel
+from sim2real_ros.twin.fitting import Estimate, Model, Parameter, Values, estimates, refine, scan
+from sim2real_ros.twin.recording import read_recording
+from sim2real_ros.twin.servo_model import ServoModel
+
+GENERATIONS = 150
+_OF_A_BODY = ("actuator_delay", "mass_scale", "floor_friction", "joint_drag", "joint_friction")
+_SCANNED = ("actuator_delay", "floor_friction")
+_NOT_LOGS = ("source", "license", "readme")
+
+
+class Fit(NamedTuple):
+    # Every parameter of the model: as the twin has it, and as fitted.
+    before: dict[str, float]
+    after: dict[str, float]
+    estimates: dict[str, Estimate]
+
+
+def logs_in(places: Sequence[Path]) -> list[Path]:
+    """A folder may be a bag, or hold tables or incidents."""
+    found = []
+    for place in places:
+        inside = sorted(place.iterdir()) if place.is_dir() else []
+        is_bag = any(".db3" in each.suffixes or ".mcap" in each.suffixes for each in inside)
+        logs = [e for e in inside if e.suffix.lower() in tables.SUFFIXES and e.stem.lower() not in _NOT_LOGS]
+        found += [place] if is_bag or not inside else list(incident_folders(place)) or logs or [place]
+    return list(dict.fromkeys(each.resolve() for each in found))
+
+
+def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple[Model, list[str]]:
+    """With the warnings about its logs."""
+    tabular = [path for path in paths if path.suffix.lower() in tables.SUFFIXES]
+    recordings = [read_recording(path, robot, namespace) for path in paths if path not in tabular]
+    warnings = [f"{each.name}: {text}" for each in recordings for text in each.warnings]
+    if robot.takes_twist:
+        return BaseModel(robot, [*map(drive_in, tabular), *map(drive_of, recordings)]), warnings
+    if tabular and recordings:
+        raise InputError(f"{tabular[0]} is a table and {recordings[0].name} a bag. Fit one kind at a time.")
+    if tabular:
+        return (servo := ServoModel(robot, tabular)), servo.warnings
+    return BodyModel(robot, recordings), warnings
+
+
+def twin_values(robot: Robot, model: Model) -> dict[str, float]:
+    fitted = with_overlay(robot).settings.simulation.fitted
+    usual = {each.name: getattr(USUAL, each.name) for each in model.parameters}
+    usual |= {"drive_lag": own_lag(robot)} if robot.takes_twist else {}
+    return {name: fitted.get(name, 1.0 if value is None else value) for name, value in usual.items()}
+
+
+def chosen(model: Model, names: Sequence[str]) -> list[Parameter]:
+    known = {each.name: each for each in model.parameters}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"--fit has `{unknown[0]}`, which these logs' model lacks. {suggest(unknown[0], known)}"
+        )
+    if not names and isinstance(model, BodyModel):
+        names = (*_OF_A_BODY, *("joint_stiffness", "joint_damping") * model.has_stiffness)
+    return [known[name] for name in dict.fromkeys(names or known)]
+
+
+def descend(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
+    values = dict(start)
+    for _ in range(2):
+        for each in parameters:
+            values = scan(model.residuals, each, values) if each.name in _SCANNED else values
+        values = refine(model.residuals, parameters, values)
+    return values
+
+
+def fit(
+    robot: Robot, model: Model, names: Sequence[str] = (), generations: int = GENERATIONS, seed: int = 0
+) -> Fit:
+    parameters, before = chosen(model, names), twin_values(robot, model)
+    if isinstance(model, ServoModel):
+        after = model.search(parameters, before, generations, seed)
+    else:
+        after = descend(model, parameters, before)
+    return Fit(before, after, estimates(model, parameters, after))

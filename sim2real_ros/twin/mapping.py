@@ -1,0 +1,144 @@
+"""A bag's scans, each at the place from which it was taken."""
+
+import cmath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.incidents.bags import Bag
+from sim2real_ros.incidents.playback import Playback
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.scans import beams_from_base
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.sim.outline import Outline, Points
+from sim2real_ros.sim.world_file import read_world, solids_of
+from sim2real_ros.twin.occupancy import Grid, empty_grid, without_specks
+
+MAX_SCANS = 2000
+_FARTHEST = 30.0
+_MATCHES_WITHIN = (0.4, 0.3, 0.2, 0.15, 0.1, 0.1, 0.07, 0.07)
+_VOXEL = 0.03
+
+
+class View(NamedTuple):
+    stamp: int
+    # Of the lidar itself, with the base's heading as a unit number.
+    place: complex
+    heading: complex
+    # From the lidar, along the base's axes.
+    returns: Points
+
+    @property
+    def points(self) -> Points:
+        return self.place + self.heading * self.returns
+
+    def moved(self, turn: complex, shift: complex) -> "View":
+        return self._replace(place=self.place * turn + shift, heading=self.heading * turn)
+
+
+def views_in(path: Path, robot: Robot, namespace: str = "") -> list[View]:
+    """Placed by the pose topic or else by odometry. Of a long bag, evenly fewer."""
+    source, lidar = "pose" if robot.topic("pose") else "odom", robot.settings.lidar
+    playback, hub = Playback(Bag(path), robot, ("scan", source), namespace), SensorHub(robot, [source])
+    playback.require("scan", source)
+    scans, poses, stride, seen, mount = [], [(0, 0.0, 0.0, 0.0)], 1, 0, complex(*lidar.xyz[:2])
+    for role, now, sample in playback:
+        if role == source and hub.add(role, sample._replace(stamp=sample.stamp or now), now):
+            if (
+                np.isfinite(hub.state.pose).all()
+                and (sample.stamp or now) - poses[-1][0] > stride * SECOND // 50
+            ):
+                poses.append((sample.stamp or now, *hub.state.pose))
+        elif role == "scan" and (seen := seen + 1) % stride == 0:
+            bearings, distances = beams_from_base(sample, lidar, np.inf)
+            scans.append(
+                (sample.stamp or now, (distances * np.exp(1j * bearings) - mount)[distances < _FARTHEST])
+            )
+            if len(scans) > MAX_SCANS:
+                scans, stride = scans[::2], 2 * stride
+    stamps, x, y, yaw = np.array(poses[1:] or poses, dtype=float).T
+    yaw, views = np.unwrap(yaw), []
+    for stamp, returns in scans:
+        if len(returns) >= 10 and stamps[0] <= stamp <= stamps[-1]:
+            east, north, angle = (float(np.interp(stamp, stamps, each)) for each in (x, y, yaw))
+            heading = cmath.rect(1.0, angle)
+            views.append(View(stamp, complex(east, north) + heading * mount, heading, returns))
+    if len(views) < 2:
+        raise InputError(
+            f"{path} has no scans with returns while its {source} runs. Are their stamps on one clock?"
+        )
+    return views
+
+
+def tree_of(points: Points) -> KDTree:
+    return KDTree(np.column_stack([points.real, points.imag]))
+
+
+def _correction(view: View, tree: KDTree) -> tuple[complex, complex]:
+    """The turn and shift that lay it onto the points, by iterated closest points."""
+    turn, shift, known = 1 + 0j, 0j, tree.data @ np.array([1, 1j])
+    for within in _MATCHES_WITHIN:
+        points = view.moved(turn, shift).points
+        distances, nearest = tree.query(
+            np.column_stack([points.real, points.imag]), distance_upper_bound=within
+        )
+        if (matched := np.isfinite(distances)).sum() < max(10, len(points) // 4):
+            return 1 + 0j, 0j
+        ours, theirs = points[matched], known[nearest[matched]]
+        more = cmath.rect(1.0, cmath.phase(np.vdot(ours - ours.mean(), theirs - theirs.mean())))
+        turn, shift = turn * more, (shift - ours.mean()) * more + theirs.mean()
+    return turn, shift
+
+
+def matched(views: Sequence[View], known: Points | None = None) -> list[View]:
+    """Odometry drifts, so each is laid onto the `known` points, or else onto the views before it."""
+    voxels: dict[complex, complex] = {}
+    tree, turn, shift, placed = None if known is None else tree_of(known), 1 + 0j, 0j, []
+    for view in views:
+        if tree is not None:
+            more, further = _correction(view.moved(turn, shift), tree)
+            turn, shift = turn * more, shift * more + further
+        placed.append(view.moved(turn, shift))
+        if known is None and len(placed) % 4 == 1:
+            points = placed[-1].points
+            voxels = dict(zip(np.round(points / _VOXEL).tolist(), points.tolist(), strict=True)) | voxels
+            tree = tree_of(np.array(list(voxels.values())))
+    return placed
+
+
+def tallies(views: Sequence[View], grid: Grid, short_of: float) -> tuple[Array, Array]:
+    """For each cell, the views with a return in it, and those that saw through it to well beyond."""
+    hits, passes = np.zeros(grid.occupied.shape, np.float32), np.zeros(grid.occupied.shape, np.float32)
+    for view in views:
+        ranges = np.abs(view.returns)
+        steps = np.arange(0, ranges.max(), grid.resolution)
+        along = (view.place + view.heading * np.outer(view.returns / ranges, steps))[
+            steps < ranges[:, None] - short_of
+        ]
+        hits[grid.cells_of(view.points)] += 1
+        passes[grid.cells_of(along)] += 1
+    return hits, passes  # type: ignore[return-value]
+
+
+def grid_of_views(views: Sequence[View], resolution: float, source: object) -> Grid:
+    """What is seen through more often than it is hit, such as a passer-by, is left out."""
+    grid = empty_grid(np.concatenate([view.points for view in views]), resolution, source)
+    hits, passes = tallies(views, grid, 2 * resolution)
+    return without_specks(grid._replace(occupied=(hits >= min(2, len(views) / 4)) & (hits > 0.4 * passes)), 2)
+
+
+def outline_of(world: Path, robot: Robot) -> Outline:
+    height = robot.settings.simulation.spawn_height + robot.settings.lidar.xyz[2]
+    return Outline(solids_of(read_world(world).findall("world")[0], world), [max(height, 0.01)])
+
+
+def range_errors(view: View, outline: Outline) -> Array:
+    """Recorded less simulated, for each return. Minus infinity where the world has nothing."""
+    ranges = np.abs(view.returns)
+    return ranges - outline.ranges(view.place, view.heading * view.returns / ranges, _FARTHEST)

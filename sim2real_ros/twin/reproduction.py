@@ -1,0 +1,176 @@
+"""Searches for the scenario in which a policy meets its incident again, and a sound policy does not."""
+
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from sim2real_ros.incidents.archive import Incident, Trigger
+from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.stage_checks import checks_of
+from sim2real_ros.metrics.verdict import PASS, verdict_of
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim import engines
+from sim2real_ros.sim.episode import play
+from sim2real_ros.sim.scenario import Scenario, scenario_for
+from sim2real_ros.sim.world_file import world_path
+from sim2real_ros.twin import mapping
+from sim2real_ros.twin.causes import Causes, body_around, causes_in
+from sim2real_ros.twin.incident_scenario import rule_for, scenario_from
+from sim2real_ros.twin.occupancy import write_world
+from sim2real_ros.twin.recording import Recording, read_recording
+
+TOLERANCE = 0.5
+SECONDS = 100.0
+_SEEDS = range(3)
+_LONGEST_LEAD = 3.0
+_SEVERITIES = (1.0, 1.07, 0.93, 1.15, 0.85, 1.3)
+_STOPS = ("fallen", "out_of_limit", "non_finite", "sensors_stale", "missed_deadlines")
+
+
+class Attempt(NamedTuple):
+    # The keys of the scenario, if it is reproduced.
+    keys: dict[str, Any] | None
+    why: str
+    causes: Causes = Causes({})
+    # How much later than on the floor the trigger comes.
+    lateness: float | None = None
+
+
+def _plain(trigger: str) -> str:
+    return re.sub(f"^({CANDIDATE}|{INCUMBENT})_", "", trigger)
+
+
+def driver_of(incident: Incident, recording: Recording) -> str:
+    """The role of the policy that is to blame."""
+    event = incident.note.event
+    recent = np.flatnonzero(np.abs(recording.commands.times - recording.seconds(event.stamp) + 0.25) <= 0.25)
+    drove = event.kind == "rollback" or (
+        recording.sources and any(recording.sources[i] == CANDIDATE for i in recent)
+    )
+    return CANDIDATE if drove else INCUMBENT
+
+
+def _starts(recording: Recording, moment: float, role: str, causes: Causes) -> list[float]:
+    """First the beginning of the policy's last turn."""
+    times = recording.commands.times
+    turn = [
+        times[i]
+        for i, each in enumerate(recording.sources)
+        if each == role and times[i] <= moment and (i == 0 or recording.sources[i - 1] != role)
+    ]
+    latest = min(moment - 0.1, causes.push.time if causes.push else np.inf)
+    wanted = [
+        max(turn[-1] if turn else times[0], moment - _LONGEST_LEAD),
+        *(moment - lead for lead in (1.0, 0.6, 1.6, 0.3)),
+    ]
+    return list(dict.fromkeys(float(times[np.abs(times - min(each, latest)).argmin()]) for each in wanted))
+
+
+def _scaled(causes: Causes, severity: float) -> Causes:
+    """The fit is not exact, and an incident is often a near thing."""
+    harsher = {
+        "actuator_delay": severity,
+        "payload": severity,
+        "floor_friction": 1 / severity,
+        "motor_strength": 1 / severity,
+    }
+    values = {name: value * harsher.get(name, 1.0) for name, value in causes.values.items()}
+    return Causes(values, causes.push and causes.push._replace(force=causes.push.force * severity))
+
+
+class _Judge:
+    def __init__(self, robot: Robot, event: Trigger, policy: Policy, coping: Policy) -> None:
+        self._robot, self._event, self._policy, self._coping = robot, event, policy, coping
+
+    def _evidence(self, policy: Policy, scenario: Scenario, seed: int, engine: str) -> Evidence:
+        policy.reset()
+        records = play(
+            self._robot, scenario, seed, DirectNodes(self._robot, {INCUMBENT: policy}, policy.period), engine
+        )
+        return Evidence("sim", self._robot, policy.period, True, True, records)
+
+    def _trigger_time(self, evidence: Evidence) -> float:
+        if rule_for(self._event):
+            broken = self._event.trigger in (evidence.task["failure"] or "")
+            return float(evidence.task["failed_at"]) if broken else np.inf
+        same = (e["time"] for e in evidence.faults() if _plain(e["trigger"]) == _plain(self._event.trigger))
+        return float(next(same, np.inf))
+
+    def lateness(self, scenario: Scenario, due: float, engine: str) -> float:
+        """In the median of three seeds."""
+        runs = (self._evidence(self._policy, scenario, seed, engine) for seed in _SEEDS)
+        return float(np.median([self._trigger_time(each) for each in runs])) - due
+
+    def is_fair(self, scenario: Scenario, engine: str) -> bool:
+        runs = (self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS)
+        return all(verdict_of(checks_of(each))[0] == PASS for each in runs)
+
+
+def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
+    """What the scans showed in the last seconds, or else the robot's usual world."""
+    if robot.settings.simulation.lidar is None:
+        return str(world_path(scenario_for(robot)))
+    views, stamp = mapping.views_in(incident.path, robot, incident.note.namespace), incident.note.event.stamp
+    last = sorted(views, key=lambda view: abs(view.stamp - stamp))[:8]
+    write_world(world, mapping.grid_of_views(last, 0.05, incident.path))
+    return str(world)
+
+
+def reproduce(
+    incident: Incident, robot: Robot, policies: dict[str, Policy], coping: Policy | None, world: Path
+) -> Attempt:
+    """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
+    event, limit = incident.note.event, time.monotonic() + SECONDS
+    if not (rule_for(event) or _plain(event.trigger) in _STOPS):
+        return Attempt(
+            None, f"Nothing in a simulation gives the trigger `{event.trigger}`. Write its scenario yourself."
+        )
+    recording = read_recording(incident.path, robot, incident.note.namespace)
+    role, moment = driver_of(incident, recording), recording.seconds(event.stamp)
+    coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
+    if role not in policies or coping is None:
+        return Attempt(
+            None, f"It takes the {role} that drove (--policy), and one that is known to cope (--coping)."
+        )
+    body = None if robot.takes_twist else body_around(robot, recording, moment)
+    found, judge = causes_in(robot, recording, body), _Judge(robot, event, policies[role], coping)
+    surroundings, why = (
+        _surroundings(robot, incident, world),
+        "No disturbance that fits the motion brings the trigger back in time.",
+    )
+
+    def candidates() -> Iterator[tuple[Causes, float]]:
+        for causes in (_scaled(found, severity) for severity in _SEVERITIES):
+            yield from (
+                (causes, start)
+                for start in _starts(recording, moment, role, causes)
+                if time.monotonic() < limit
+            )
+
+    for causes, start in candidates():
+        if (keys := scenario_from(robot, recording, event, causes, start, body)) is None:
+            continue
+        scenario = msgspec.convert({"format": 1, "name": "incident", "world": surroundings} | keys, Scenario)
+        # MuJoCo sifts, and the best engine that is installed decides.
+        for engine in dict.fromkeys((engines.MUJOCO, engines.best_installed())):
+            if not abs(lateness := judge.lateness(scenario, moment - start, engine)) <= TOLERANCE:
+                break
+            if not judge.is_fair(scenario, engine):
+                why = f"Where the trigger comes back, {coping.name} fails too, so that explains nothing."
+                break
+        else:
+            return Attempt(
+                keys,
+                f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes.",
+                causes,
+                lateness,
+            )
+    return Attempt(None, why, found)

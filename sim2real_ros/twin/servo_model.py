@@ -1,0 +1,165 @@
+"""One servo that swings a load, simulated open loop over whole logs. It is the engines' actuator model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.loads import joint_loads
+from sim2real_ros.sim.model_file import body_of, read_model
+from sim2real_ros.twin.fitting import Curve, Parameter, Values
+from sim2real_ros.twin.recording import Track
+from sim2real_ros.twin.tables import read_table
+
+COLUMNS = {
+    "time": ("timestamp", "t", "seconds"),
+    "position": ("angle", "present_position"),
+    "goal_position": ("goal", "target", "target_position", "command"),
+    "torque_enable": ("enabled", "torque_enabled"),
+    "kp": ("gain",),
+    "mass": (),
+    "length": (),
+}
+# What the rest is measured against: Coulomb and viscous friction alone.
+SIMPLE = (
+    "actuator_delay",
+    "joint_stiffness",
+    "torque_limit",
+    "armature",
+    "back_emf",
+    "joint_drag",
+    "joint_friction",
+)
+_STEP, _GRAVITY = 0.005, 9.8
+_LONGEST = 60.0
+# Radians that count as one unit of error.
+_SCALE = 0.02
+_POPULATION = 96
+
+
+class ServoModel:
+    measure = "the position, rad"
+
+    def __init__(self, robot: Robot, paths: Sequence[Path]) -> None:
+        if len(robot.joints) != 1 or not np.isfinite(robot.effort_limit[0]):
+            raise InputError(
+                f"A table is the log of one servo. {robot.where('joints')} must be one, with its `effort`."
+            )
+        tables = [read_table(path, COLUMNS, ("time", "position", "goal_position")) for path in paths]
+        self.warnings = [
+            f"Only the first {_LONGEST:g} s of {e.path.name} are used."
+            for e in tables
+            if e.columns["time"][-1] > _LONGEST
+        ]
+        self._names, self._limit = [path.name for path in paths], float(robot.effort_limit[0])
+        ends = np.array([min(each.columns["time"][-1], _LONGEST) for each in tables])
+        self._times = np.arange(0, ends.max(), _STEP)
+        self._logged = self._times[:, None] <= ends
+
+        def on_grid(name: str, default: float, smooth: bool = False) -> Array:
+            tracks = [Track(each.columns["time"], each.column(name, default)) for each in tables]
+            if smooth:
+                return np.column_stack([np.interp(self._times, each.times, each.values) for each in tracks])
+            return np.column_stack([each.held(self._times, each.values[0]) for each in tracks])
+
+        self._real, self._goal = on_grid("position", 0, True), on_grid("goal_position", 0, True)
+        self._powered, self._gain = on_grid("torque_enable", 1) != 0, on_grid("kp", robot.driver_kp[0])
+        if not self._gain.any():
+            raise InputError(f"{paths[0]} has no `kp`. Add that column, or {robot.where('command.kp')}.")
+        mass, length = on_grid("mass", np.nan)[0], on_grid("length", np.nan)[0]
+        self._inertia, self._moment = mass * length**2, mass * length
+        if (unstated := np.isnan(self._moment)).any():
+            load = joint_loads(body_of(read_model(robot.model_path())), robot)[0]
+            self._inertia[unstated], self._moment[unstated] = load
+        self.blocks = (np.arange(len(paths)) * 1000 + self._times[:, None] // 2).astype(np.intp)[self._logged]
+        limit, inertia = self._limit, float(self._inertia.max())
+        self.parameters: Sequence[Parameter] = (
+            Parameter("actuator_delay", 0.0, 0.08, 0.005),
+            Parameter("joint_stiffness", 0.0, min(12 * limit / float(np.median(self._gain)), 100.0)),
+            Parameter("torque_limit", 0.2, 4.0),
+            Parameter("armature", 0.0, 3 * inertia),
+            Parameter("back_emf", 0.0, 0.3 * limit),
+            Parameter("joint_drag", 0.0, 0.1 * limit),
+            Parameter("joint_friction", 0.0, 0.25 * limit),
+            Parameter("stribeck_friction", 0.0, 0.25 * limit),
+            Parameter("stribeck_speed", 0.02, 3.0),
+            Parameter("load_friction", 0.0, 0.8),
+            Parameter("outer_load_friction", 0.0, 0.8),
+        )
+
+    def _simulate(self, values: Values | dict[str, Array]) -> Array:
+        """Time x candidates x logs. Each value may be a column of candidates."""
+        at = {each.name: np.reshape(values[each.name], (-1, 1)) for each in self.parameters}
+        count, logs = max(len(each) for each in at.values()), self._real.shape[1]
+        late = (
+            np.arange(len(self._times))[:, None] - np.broadcast_to(at["actuator_delay"], (count, 1)).T / _STEP
+        ).clip(0)
+        early, share = late.astype(np.intp), (late % 1)[:, :, None]
+        goals = self._goal[early] * (1 - share) + self._goal[np.minimum(early + 1, len(late) - 1)] * share
+        inertia, limit = self._inertia + at["armature"], self._limit * at["torque_limit"]
+        position, velocity = np.tile(self._real[0], (count, 1)), np.zeros((count, logs))
+        positions, weight = np.empty((len(late), count, logs)), -_GRAVITY * self._moment
+        for step, goal in enumerate(goals):
+            positions[step], speed, load = position, np.abs(velocity), weight * np.sin(position)
+            motor = np.minimum(
+                np.maximum(at["joint_stiffness"] * self._gain[step] * (goal - position), -limit), limit
+            )
+            motor = (motor - at["back_emf"] * velocity) * self._powered[step]
+            friction = (
+                at["joint_friction"]
+                + at["joint_drag"] * speed
+                + at["stribeck_friction"] * np.exp(-speed / at["stribeck_speed"])
+            )
+            friction += at["load_friction"] * np.abs(motor) + at["outer_load_friction"] * np.abs(load)
+            # Friction takes as much as would stop the joint in this step, and no more.
+            stopping = inertia * velocity / _STEP + motor + load
+            velocity = (stopping - np.minimum(np.maximum(stopping, -friction), friction)) * _STEP / inertia
+            velocity = np.minimum(np.maximum(velocity, -1e3), 1e3)
+            position = position + velocity * _STEP
+        return positions
+
+    def residuals(self, values: Values) -> Array:
+        return (self._simulate(values)[:, 0] - self._real)[self._logged] / _SCALE
+
+    def error(self, values: Values) -> float:
+        return float(np.abs(self.residuals(values)).mean() * _SCALE)
+
+    def curves(self, values: Values) -> list[Curve]:
+        simulated = self._simulate(values)[:, 0]
+        return [
+            Curve(name, "rad", self._times[kept], self._real[kept, index], simulated[kept, index])
+            for index, (name, kept) in enumerate(zip(self._names, self._logged.T, strict=True))
+        ]
+
+    def search(
+        self, parameters: Sequence[Parameter], start: Values, generations: int, seed: int
+    ) -> dict[str, float]:
+        """Differential evolution, as sticking makes many dips. The budget is the same for any model."""
+        names = [each.name for each in parameters]
+
+        def errors(population: Array) -> Array:
+            simulated = self._simulate(
+                {name: np.array(value) for name, value in start.items()}
+                | dict(zip(names, population, strict=True))
+            )
+            return (np.abs(simulated - self._real[:, None]) * self._logged[:, None]).sum(
+                axis=(0, 2)
+            ) / self._logged.sum()
+
+        bounds = np.array([(each.lowest, each.highest) for each in parameters])
+        first = np.random.default_rng(seed).uniform(bounds[:, 0], bounds[:, 1], (_POPULATION, len(names)))
+        options = {
+            "vectorized": True,
+            "updating": "deferred",
+            "polish": False,
+            "tol": 0,
+            "recombination": 0.9,
+        }
+        found = optimize.differential_evolution(
+            errors, bounds, maxiter=generations, init=first, seed=seed, **options
+        )
+        return dict(start) | dict(zip(names, found.x.tolist(), strict=True))

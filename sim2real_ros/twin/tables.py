@@ -1,0 +1,117 @@
+"""Logs in CSV and JSON, as spreadsheets and scripts save them."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import read_text
+from sim2real_ros.robot.joints import Array
+
+MAX_BYTES = 64 * 2**20
+SUFFIXES = (".csv", ".tsv", ".txt", ".json")
+_TRUTH = {"true": 1.0, "yes": 1.0, "on": 1.0, "false": 0.0, "no": 0.0, "off": 0.0}
+_LONGEST_PREAMBLE = 100
+# Each column's name, and the others that it may go by.
+Names = Mapping[str, tuple[str, ...]]
+
+
+class Table(NamedTuple):
+    path: Path
+    columns: dict[str, Array]
+
+    def column(self, name: str, default: float) -> Array:
+        return self.columns.get(name, np.full(len(self.columns["time"]), default))
+
+
+def _canonical(heading: object, names: Names) -> str | None:
+    key = re.sub(r"[\s-]+", "_", re.sub(r"[(\[].*", "", str(heading)).strip(" \t#\"'\xa0").casefold())
+    return next((name for name, others in names.items() if key == name or key in others), None)
+
+
+def _number(cell: Any, where: str) -> float:
+    text = str(cell).strip().casefold().replace("−", "-")
+    try:
+        value = _TRUTH[text] if text in _TRUTH else float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e15:
+        raise InputError(f"{where} is `{text[:40]}`. Write a number in SI units.")
+    return value
+
+
+def _known(pairs: Any, names: Names, where: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for heading, value in pairs:
+        if name := _canonical(heading, names):
+            if name in found:
+                raise InputError(f"{where} has `{name}` twice. Keep one.")
+            found[name] = value
+    return found
+
+
+def _csv_rows(
+    text: str, path: Path, names: Names, needed: tuple[str, ...]
+) -> list[tuple[str, dict[str, Any]]]:
+    lines = text.split("\n")
+    for start, line in enumerate(lines[:_LONGEST_PREAMBLE]):
+        for separator in ",;\t|":
+            headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            if set(needed) <= {_canonical(each, names) for each in headings}:
+                columns = _known(((each, i) for i, each in enumerate(headings)), names, f"{path}:{start + 1}")
+                reader, rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True), []
+                for cells in reader:
+                    if not "".join(cells).strip() or cells[0].startswith("#"):
+                        continue
+                    where = f"{path}:{start + 1 + reader.line_num}"
+                    if len(cells) <= max(columns.values()) or "".join(cells[len(headings) :]).strip():
+                        raise InputError(
+                            f"{where} has {len(cells)} values for {len(headings)} columns. Mend it."
+                        )
+                    rows.append((where, {name: cells[index] for name, index in columns.items()}))
+                return rows
+    raise InputError(f"{path} has no row that names the columns {', '.join(needed)}. Add one.")
+
+
+def _json_rows(text: str, path: Path, names: Names) -> list[tuple[str, dict[str, Any]]]:
+    """A list of entries, or an object with `entries` whose other keys hold for all of them."""
+    try:
+        tree = json.loads(text)
+        header = _known(tree.items(), names, str(path)) if isinstance(tree, dict) else {}
+        entries = tree["entries"] if isinstance(tree, dict) else tree
+        places = (f"{path}: entry {number}" for number in range(1, len(entries) + 1))
+        return [
+            (at, header | _known(each.items(), names, at)) for at, each in zip(places, entries, strict=True)
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is no log ({error!r}). Write a list of objects, alone or as `entries`."
+        ) from error
+
+
+def read_table(path: Path, names: Names, needed: tuple[str, ...]) -> Table:
+    """Columns that `names` lacks are left alone: a log holds much else."""
+    text = read_text(path, MAX_BYTES)
+    try:
+        rows = (
+            _json_rows(text, path, names)
+            if path.suffix.lower() == ".json"
+            else _csv_rows(text, path, names, needed)
+        )
+    except csv.Error as error:
+        raise InputError(f"{path} is no CSV file ({error}). Save it again.") from error
+    if len(rows) < 10:
+        raise InputError(f"{path} has {len(rows)} rows. Give a log of at least 10.")
+    columns = {
+        name: np.array([_number(row.get(name, ""), f"{where}: `{name}`") for where, row in rows])
+        for name in dict.fromkeys((*needed, *rows[0][1]))
+    }
+    if (steps := np.diff(columns["time"])).min() < 0 or not 0 < np.median(steps) < 1:
+        raise InputError(f"{path}: the times do not rise, or are no seconds. Give one run, in order.")
+    return Table(path, columns | {"time": columns["time"] - columns["time"][0]})
