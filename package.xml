@@ -23,7 +23,7 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- msgspec, securesystemslib, onnx, cma, MuJoCo and Gazebo's Python bindings have no rosdep key: see docs/install.md. -->
+  <!-- msgspec, securesystemslib, mcap, rosbags, onnx, cma, MuJoCo and Gazebo's Python bindings have no rosdep key: see docs/install.md. -->
   <exec_depend>python3-cryptography</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>

@@ -57,6 +57,7 @@ setup(
     data_files=data_files(),
     zip_safe=False,
     install_requires=[
+        "cma>=3.3",
         "cryptography>=41",
         "jinja2>=3.1",
         "matplotlib>=3.6",

@@ -143,6 +143,7 @@ def verdicts(work: Path, count: int, _episodes: int) -> None:
 
 
 def growth(work: Path, count: int, episodes: int) -> None:
+    few = 11 * episodes - 10
     words = (
         "--policy",
         GOOD,
@@ -154,8 +155,8 @@ def growth(work: Path, count: int, episodes: int) -> None:
         "--episodes",
     )
     measures = {
-        "few": lambda: command(work, (3,), *words, 6 * episodes),
-        "many": lambda: command(work, (3,), *words, 60 * episodes),
+        "few": lambda: command(work, (3,), *words, few),
+        "many": lambda: command(work, (3,), *words, 10 * few),
     }
     rounds = interleaved(work, count, measures)
     for name in ("seconds", "memory"):

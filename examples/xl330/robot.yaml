@@ -11,4 +11,11 @@ joints:
 command: {type: joint_state, interface: position, kp: 400, timeout: 0.25}
 safe_command: {mode: hold}
 
-simulation: {step: 0.002, spawn_height: 0.5, start_spread: 0}
+simulation:
+  step: 0.002
+  spawn_height: 0.5
+  start_spread: 0
+  # Full voltage at a PWM of 885, with 4096 ticks a turn and the gain in 256ths, as Rhoban/bam has it.
+  servo_span: 347.5
+  # By the data sheet it stalls on 1.47 A at 5 V, so on 2.18 A at the logs' 7.4 V, and is limited to 1.75 A.
+  fitted: {current_limit: 0.8}

@@ -122,7 +122,7 @@ def _bounded(pieces: Iterator[bytes]) -> Iterator[bytes]:
 def closest_topic(name: str, topics: list[str], namespace: str = "") -> str | None:
     """A relative name is looked for in `namespace`, or else in the one namespace that has it."""
     if name.startswith("/") or namespace:
-        whole = name if name.startswith("/") else f"{namespace}/{name}"
+        whole = name if name.startswith("/") else f"{namespace.rstrip('/')}/{name}"
         return next((each for each in topics if each.strip("/") == whole.strip("/")), None)
     fitting = sorted((each.count("/"), each) for each in topics if f"/{each}".endswith(f"/{name}"))
     if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:

@@ -54,9 +54,13 @@ class Playback:
         self.bag, counted = bag, {message.topic.name for message in bag}
         self.topics: dict[str, str] = {}
         self._readers: dict[str, tuple[str, Callable[[bytes], Any]]] = {}
-        for role in roles:
-            name = APPLIED_TOPIC if role == APPLIED else robot.topic(role)
-            if name and (topic := closest_topic(name, sorted(counted), namespace)):
+        # The other topics are looked for beside the pacing sensor's first.
+        paced = closest_topic(pace := robot.topic(robot.pace) or "", sorted(counted), namespace) or ""
+        home = paced.removesuffix(pace).rstrip("/") or "/"
+        for role in sorted(roles):
+            name = (APPLIED_TOPIC if role == APPLIED else robot.topic(role)) or ""
+            free = sorted(counted - self._readers.keys())
+            if name and (topic := closest_topic(name, free, home) or closest_topic(name, free, namespace)):
                 self.topics[role] = topic
                 self._readers[topic] = role, _reader(role, bag.findings.topics[topic], robot)
         self._robot, self._counted = robot, sorted(counted)

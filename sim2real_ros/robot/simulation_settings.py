@@ -60,6 +60,9 @@ class Simulation(Section, frozen=True, kw_only=True):
     footprint: Annotated[Positive | None, doc("Radius within which things collide with it, m.")] = None
     lidar: Annotated[SimulatedLidar | None, doc("Mounted as the top-level `lidar` says.")] = None
     camera: Annotated[SimulatedCamera | None, doc("Only scenarios of `rendered` fidelity have it.")] = None
+    servo_span: Annotated[
+        Positive | None, doc("For `identify`: gain x error at which a servo saturates.")
+    ] = None
     overlay: Annotated[
         str | None, doc("A file from `sim2real identify`, whose values are taken as `fitted`.")
     ] = None

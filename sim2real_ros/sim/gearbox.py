@@ -14,7 +14,10 @@ _DAMPER, _SPRING = 0.6, 0.2
 class Losses:
     """Friction is a stiff spring that slips at its limit, so that a joint at rest can stick."""
 
-    def __init__(self, given: Perturbations, inertia: float, step: float) -> None:
+    def __init__(self, given: Perturbations, inertia: float, limit: float, step: float) -> None:
+        self._most = math.inf
+        if given.current_limit is not None and math.isfinite(limit):
+            self._most = limit * given.torque_limit * given.motor_strength * given.current_limit
         self._given, self._stopping = given, inertia / step
         self._spring = self._velocity = self._applied = 0.0
 
@@ -22,8 +25,9 @@ class Losses:
         given = self._given
         # Whatever else has sped the joint up in the last step is the load.
         load = self._stopping * (velocity - self._velocity) - self._applied
-        motor = effort - given.back_emf * velocity * powered
-        limit = given.stribeck_friction * math.exp(-abs(velocity) / given.stribeck_speed)
+        motor = min(max(effort - given.back_emf * velocity * powered, -self._most), self._most)
+        at_rest = given.stribeck_friction + given.stribeck_load_friction * abs(load)
+        limit = at_rest * math.exp(-abs(velocity) / given.stribeck_speed)
         limit += given.load_friction * abs(motor) + given.outer_load_friction * abs(load)
         self._spring = min(max(self._spring + _SPRING * self._stopping * velocity, -limit), limit)
         self._applied = motor - min(max(self._spring + _DAMPER * self._stopping * velocity, -limit), limit)
@@ -34,7 +38,11 @@ class Losses:
 def losses_of(scene: Scene, step: float) -> list[Losses]:
     """One for each joint, or none."""
     given = scene.scenario.perturbations
-    if not (given.back_emf or given.stribeck_friction or given.load_friction or given.outer_load_friction):
+    shares = given.load_friction, given.outer_load_friction, given.stribeck_load_friction, given.current_limit
+    if not (given.back_emf or given.stribeck_friction or any(shares)):
         return []
     loads = joint_loads(body_of(scene.model()), scene.robot)
-    return [Losses(given, inertia * given.mass_scale + given.armature, step) for inertia, _ in loads]
+    inertias = (inertia * given.mass_scale + given.armature for inertia, _ in loads)
+    return [
+        Losses(given, *each, step) for each in zip(inertias, scene.robot.effort_limit.tolist(), strict=True)
+    ]

@@ -44,6 +44,10 @@ class _Builder:
         SubElement(self.root, "compiler", limits, angle="radian", fusestatic="true", inertiafromgeom="false")
         gravity = written(numbers(scene.world, "gravity", GRAVITY))
         option = SubElement(self.root, "option", timestep=repr(step), gravity=gravity)
+        given = scene.scenario.perturbations
+        if given.floor_friction is not None or given.patch_friction is not None:
+            # Slower, but the default pyramid lifts what slides, and grips too little.
+            option.attrib |= {"cone": "elliptic", "impratio": "10"}
         # A state that diverges must show as such, and not start over.
         SubElement(option, "flag", autoreset="disable")
         # Gazebo's contacts and limits are rigid, so these are as stiff as the step allows.

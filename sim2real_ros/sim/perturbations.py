@@ -59,8 +59,12 @@ class Perturbations(Section, frozen=True, kw_only=True):
     outer_load_friction: Annotated[
         Fraction, doc("And as a share of the torque that the load puts on it.")
     ] = 0.0
+    stribeck_load_friction: Annotated[Fraction, doc("The further share of that at rest.")] = 0.0
     armature: Annotated[NonNegative, doc("The rotor's inertia as the joint feels it, kg m².")] = 0.0
     back_emf: Annotated[NonNegative, doc("Torque that a powered motor loses with speed, N m s/rad.")] = 0.0
+    current_limit: Annotated[
+        Fraction | None, doc("Share of the torque limit that holds after `back_emf`.")
+    ] = None
     torque_limit: Annotated[Factor, doc("Factor on the limit alone.")] = 1.0
     left_wheel_scale: Annotated[Factor, doc("A base's left wheels roll so many times as far as meant.")] = 1.0
     right_wheel_scale: Annotated[Factor, doc("The same on the right. A worn wheel is below 1.")] = 1.0
@@ -104,7 +108,8 @@ KINDS = {
     "load": "mass_scale payload payload_x payload_z",
     "motors": "joint_stiffness joint_damping joint_drag motor_strength battery_sag thermal_derating "
     "thermal_time joint_friction stribeck_friction stribeck_speed load_friction armature back_emf "
-    "torque_limit left_wheel_scale right_wheel_scale track_scale drive_lag outer_load_friction",
+    "torque_limit left_wheel_scale right_wheel_scale track_scale drive_lag outer_load_friction "
+    "stribeck_load_friction current_limit",
     "sensors": "sensor_noise imu_bias gyro_bias joint_bias odometry_bias range_bias timestamp_drift "
     "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage",
     "layout": "layout_shift",

@@ -150,6 +150,8 @@ class Plant:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
         command = as_driven(command, self._robot)
         self._trace.update(command.tobytes())
+        if self._robot.takes_twist:
+            self._referee.asked = command.tolist()
         perturbations = self._perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0
         if self._folds_link:

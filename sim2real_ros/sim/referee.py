@@ -33,6 +33,11 @@ class Referee:
         self._start = complex(scenario.perturbations.start_x, scenario.perturbations.start_y)
         self._state = RobotState.unknown(0)
         self._here = self._start
+        self._reads_imu = bool(
+            self._settings.fall.tilt or {"tilt", "tilt_rate"} & scene.robot.envelope.keys()
+        )
+        # A base's latest command.
+        self.asked: Any = (0.0, 0.0, 0.0)
         self._time = self._goal_set_at = 0.0
         self._stamp = self._reached = 0
         self._since: dict[int, float] = {}
@@ -76,10 +81,11 @@ class Referee:
         return self._outline.distance(self._here) - self._footprint if self._outline else math.inf
 
     def _lacks_clearance(self) -> float:
-        state, rule = self._state, self._settings.clearance
-        velocity = (*state.linear_velocity[:2], state.angular_velocity[2])
+        """As a canary's supervisor judges it: at the present speed, and at the one that was asked for."""
+        state, rule, lidar = self._state, self._settings.clearance, self._settings.lidar
+        velocities = (*state.linear_velocity[:2], state.angular_velocity[2] * self._reads_imu), self.asked
         return float(
-            bool(state.scan and rule and lack_of_clearance(state.scan, self._settings.lidar, rule, velocity))
+            any(state.scan and rule and lack_of_clearance(state.scan, lidar, rule, e) for e in velocities)
         )
 
     def _nearest_person(self) -> Walker | None:

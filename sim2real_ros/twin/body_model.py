@@ -25,8 +25,10 @@ from sim2real_ros.sim.scene import Scene, Spawn
 from sim2real_ros.twin.fitting import Curve, Parameter, Values
 from sim2real_ros.twin.recording import Recording
 
-_HORIZON = 0.1
+# Over a shorter time, the noise on the first state passes for mass.
+_HORIZON = 0.3
 _LONGEST_DELAY = 0.15
+_MOST_STRETCHES = 70
 _NOISE_FLOOR = 2.0
 
 
@@ -46,13 +48,14 @@ class BodyModel:
         self,
         robot: Robot,
         recordings: Sequence[Recording],
-        most: int = 120,
+        horizon: float = _HORIZON,
         span: tuple[float, float] = (-np.inf, np.inf),
     ) -> None:
         engines.require(engines.MUJOCO)
         # The values that are tried are whole, and do not come on top of an overlay's.
         self._robot = robot = with_fitted(robot, {})
         self._step, self.mass = robot.settings.simulation.step, mass_of(robot)
+        self._horizon = horizon
         self._built: tuple[Any, Any, MotorCondition] | None = None
         noise, joints = robot.settings.simulation.noise, len(robot.joints)
         levels = [
@@ -70,10 +73,10 @@ class BodyModel:
                 f"{recordings[0].name} has no stretch with joint states, commands, and for a free base "
                 "IMU and odometry. Record all of these while the robot drives."
             )
-        chosen = np.unique(np.linspace(0, len(stretches) - 1, most).round().astype(int))
+        chosen = np.unique(np.linspace(0, len(stretches) - 1, _MOST_STRETCHES).round().astype(int))
         self.stretches = [self._grounded(stretches[index]) for index in chosen]
         self.blocks = np.concatenate(
-            [np.full(each.real.size, i // 4, np.intp) for i, each in enumerate(self.stretches)]
+            [np.full(each.real.size, i // 2, np.intp) for i, each in enumerate(self.stretches)]
         )
         limit = float(np.minimum(robot.effort_limit, 1000).mean())
         self.parameters: Sequence[Parameter] = (
@@ -119,7 +122,7 @@ class BodyModel:
         )
         found, free_from = [], max(span[0], first + _LONGEST_DELAY)
         for index in np.flatnonzero(known & (times <= span[1])):
-            end = int(np.searchsorted(times, times[index] + max(_HORIZON, gap) + gap / 2))
+            end = int(np.searchsorted(times, times[index] + max(self._horizon, gap) + gap / 2))
             if (
                 times[index] < free_from
                 or end - index < 2

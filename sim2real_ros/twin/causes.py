@@ -14,6 +14,8 @@ from sim2real_ros.twin.fitting import Parameter, Values, refine, robust_cost, sc
 from sim2real_ros.twin.identification import descend, twin_values
 from sim2real_ros.twin.recording import Recording
 
+# Short, so that a push spoils few stretches.
+_HORIZON = 0.1
 _BEFORE, _AFTER = 3.5, 0.5
 # A cause must take away this much of the cost, and this share of it.
 _LEAST_GAIN, _LEAST_SHARE = 8.0, 0.06
@@ -95,7 +97,7 @@ def _of_a_body(model: BodyModel, twin: Values, recording: Recording) -> Causes:
 
 
 def body_around(robot: Robot, recording: Recording, time: float) -> BodyModel:
-    return BodyModel(robot, [recording], span=(time - _BEFORE, time + _AFTER))
+    return BodyModel(robot, [recording], _HORIZON, span=(time - _BEFORE, time + _AFTER))
 
 
 def causes_in(robot: Robot, recording: Recording, body: BodyModel | None) -> Causes:

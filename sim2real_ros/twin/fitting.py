@@ -88,6 +88,8 @@ def refine(
     residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values, steps: int = 15
 ) -> dict[str, float]:
     """Robust least squares. What the data leaves open stays near `start`."""
+    if not parameters:
+        return dict(start)
     values, first, slopes = _scaled(residuals, parameters, start)
     pull = _PULL * min(float(np.linalg.norm(residuals(start))), 10.0)
     # The solver's first step is in proportion to the point, so that is moved away from 0.

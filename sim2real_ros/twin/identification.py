@@ -72,12 +72,19 @@ def chosen(model: Model, names: Sequence[str]) -> list[Parameter]:
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
+def _never_slips(parameter: Parameter, start: Values, values: Values) -> bool:
+    """Then any friction that is large enough fits as well, and its slope only shows the solver's softness."""
+    return parameter.name == "floor_friction" and values[parameter.name] == start[parameter.name]
+
+
 def descend(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
     values = dict(start)
     for _ in range(2):
         for each in parameters:
             values = scan(model.residuals, each, values) if each.name in _SCANNED else values
-        values = refine(model.residuals, parameters, values)
+        values = refine(
+            model.residuals, [e for e in parameters if not _never_slips(e, start, values)], values
+        )
     return values
 
 
@@ -89,4 +96,11 @@ def fit(
         after = model.search(parameters, before, generations, seed)
     else:
         after = descend(model, parameters, before)
-    return Fit(before, after, estimates(model, parameters, after))
+    found = estimates(model, parameters, after)
+    for each in parameters:
+        if _never_slips(each, before, after):
+            found[each.name] = Estimate(after[each.name], each.lowest, each.highest, False, None)
+    if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.implied(after):
+        limits = (model.implied({"joint_stiffness": each})["torque_limit"] for each in stiffness[:3])
+        found["torque_limit"], before["torque_limit"] = Estimate(*limits, *stiffness[3:]), 1.0  # type: ignore[call-arg]
+    return Fit(before, after, found)

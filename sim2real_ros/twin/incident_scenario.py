@@ -1,5 +1,6 @@
 """An incident's recording as a scenario that begins at a given moment."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -109,10 +110,8 @@ def scenario_from(
     if dropouts := list(dropouts_in(recording, start, end)):
         keys["dropouts"] = dropouts
     if len(recording.goal):
-        keys |= {
-            "goals": [{"position": recording.goal.held(at, recording.goal.values[0])[0, :2].tolist()}],
-            "repeat_goals": True,
-        }
+        held = recording.goal.held(np.arange(start, end, 0.1), recording.goal.values[0])[:, :2].tolist()
+        keys |= {"goals": [{"position": each} for each, _ in itertools.groupby(held)], "repeat_goals": True}
     if rule := rule_for(event):
         keys["success"] = {"never": [rule]}
     return dict(_rounded(keys))

@@ -29,6 +29,7 @@ from sim2real_ros.twin.recording import Recording, read_recording
 
 TOLERANCE = 0.5
 SECONDS = 100.0
+_VIEWS = 20
 _SEEDS = range(3)
 _LONGEST_LEAD = 3.0
 _SEVERITIES = (1.0, 1.07, 0.93, 1.15, 0.85, 1.3)
@@ -69,7 +70,7 @@ def _starts(recording: Recording, moment: float, role: str, causes: Causes) -> l
     latest = min(moment - 0.1, causes.push.time if causes.push else np.inf)
     wanted = [
         max(turn[-1] if turn else times[0], moment - _LONGEST_LEAD),
-        *(moment - lead for lead in (1.0, 0.6, 1.6, 0.3)),
+        *(moment - lead for lead in (1.0, 0.6, 1.6, 0.3, 2.2, _LONGEST_LEAD)),
     ]
     return list(dict.fromkeys(float(times[np.abs(times - min(each, latest)).argmin()]) for each in wanted))
 
@@ -119,7 +120,7 @@ def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
     if robot.settings.simulation.lidar is None:
         return str(world_path(scenario_for(robot)))
     views, stamp = mapping.views_in(incident.path, robot, incident.note.namespace), incident.note.event.stamp
-    last = sorted(views, key=lambda view: abs(view.stamp - stamp))[:8]
+    last = sorted(views, key=lambda view: abs(view.stamp - stamp))[:_VIEWS]
     write_world(world, mapping.grid_of_views(last, 0.05, incident.path))
     return str(world)
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.loads import joint_loads
 from sim2real_ros.sim.model_file import body_of, read_model
+from sim2real_ros.sim.perturbations import USUAL, on_twin
 from sim2real_ros.twin.fitting import Curve, Parameter, Values
 from sim2real_ros.twin.recording import Track
 from sim2real_ros.twin.tables import read_table
@@ -28,7 +29,6 @@ COLUMNS = {
 SIMPLE = (
     "actuator_delay",
     "joint_stiffness",
-    "torque_limit",
     "armature",
     "back_emf",
     "joint_drag",
@@ -38,7 +38,9 @@ _STEP, _GRAVITY = 0.005, 9.8
 _LONGEST = 60.0
 # Radians that count as one unit of error.
 _SCALE = 0.02
-_POPULATION = 96
+_POPULATION = 48
+# What it costs a candidate to lie a whole range outside the bounds, rad.
+_OUTSIDE = 0.05
 
 
 class ServoModel:
@@ -79,7 +81,7 @@ class ServoModel:
         limit, inertia = self._limit, float(self._inertia.max())
         self.parameters: Sequence[Parameter] = (
             Parameter("actuator_delay", 0.0, 0.08, 0.005),
-            Parameter("joint_stiffness", 0.0, min(12 * limit / float(np.median(self._gain)), 100.0)),
+            Parameter("joint_stiffness", 0.0, min(8 * limit / float(np.mean(self._gain)), 100.0)),
             Parameter("torque_limit", 0.2, 4.0),
             Parameter("armature", 0.0, 3 * inertia),
             Parameter("back_emf", 0.0, 0.3 * limit),
@@ -89,7 +91,17 @@ class ServoModel:
             Parameter("stribeck_speed", 0.02, 3.0),
             Parameter("load_friction", 0.0, 0.8),
             Parameter("outer_load_friction", 0.0, 0.8),
+            Parameter("stribeck_load_friction", 0.0, 0.8),
         )
+        self._current_limit = on_twin(USUAL, robot).current_limit or np.inf
+        self._span = robot.settings.simulation.servo_span
+        self.parameters = [
+            each for each in self.parameters if not (self._span and each.name == "torque_limit")
+        ]
+
+    def implied(self, values: Any) -> dict[str, Any]:
+        """Logs at low gains never reach the limit, but with `servo_span` it follows from the stiffness."""
+        return {"torque_limit": values["joint_stiffness"] * self._span / self._limit} if self._span else {}
 
     def _simulate(self, values: Values | dict[str, Array]) -> Array:
         """Time x candidates x logs. Each value may be a column of candidates."""
@@ -100,7 +112,8 @@ class ServoModel:
         ).clip(0)
         early, share = late.astype(np.intp), (late % 1)[:, :, None]
         goals = self._goal[early] * (1 - share) + self._goal[np.minimum(early + 1, len(late) - 1)] * share
-        inertia, limit = self._inertia + at["armature"], self._limit * at["torque_limit"]
+        inertia, limit = self._inertia + at["armature"], self._limit * (at | self.implied(at))["torque_limit"]
+        most = limit * self._current_limit
         position, velocity = np.tile(self._real[0], (count, 1)), np.zeros((count, logs))
         positions, weight = np.empty((len(late), count, logs)), -_GRAVITY * self._moment
         for step, goal in enumerate(goals):
@@ -108,13 +121,17 @@ class ServoModel:
             motor = np.minimum(
                 np.maximum(at["joint_stiffness"] * self._gain[step] * (goal - position), -limit), limit
             )
-            motor = (motor - at["back_emf"] * velocity) * self._powered[step]
+            motor = (
+                np.minimum(np.maximum(motor - at["back_emf"] * velocity, -most), most) * self._powered[step]
+            )
+            torque, weighs = np.abs(motor), np.abs(load)
+            at_rest = at["stribeck_friction"] + at["stribeck_load_friction"] * weighs
             friction = (
                 at["joint_friction"]
                 + at["joint_drag"] * speed
-                + at["stribeck_friction"] * np.exp(-speed / at["stribeck_speed"])
+                + at_rest * np.exp(-speed / at["stribeck_speed"])
             )
-            friction += at["load_friction"] * np.abs(motor) + at["outer_load_friction"] * np.abs(load)
+            friction += at["load_friction"] * torque + at["outer_load_friction"] * weighs
             # Friction takes as much as would stop the joint in this step, and no more.
             stopping = inertia * velocity / _STEP + motor + load
             velocity = (stopping - np.minimum(np.maximum(stopping, -friction), friction)) * _STEP / inertia
@@ -138,28 +155,29 @@ class ServoModel:
     def search(
         self, parameters: Sequence[Parameter], start: Values, generations: int, seed: int
     ) -> dict[str, float]:
-        """Differential evolution, as sticking makes many dips. The budget is the same for any model."""
+        """By CMA-ES, as sticking makes many dips. The budget is the same for any choice of parameters."""
+        # Imported here, as it loads matplotlib.
+        import cma
+
         names = [each.name for each in parameters]
-
-        def errors(population: Array) -> Array:
-            simulated = self._simulate(
-                {name: np.array(value) for name, value in start.items()}
-                | dict(zip(names, population, strict=True))
-            )
-            return (np.abs(simulated - self._real[:, None]) * self._logged[:, None]).sum(
-                axis=(0, 2)
-            ) / self._logged.sum()
-
-        bounds = np.array([(each.lowest, each.highest) for each in parameters])
-        first = np.random.default_rng(seed).uniform(bounds[:, 0], bounds[:, 1], (_POPULATION, len(names)))
+        lowest, spans = np.array([(each.lowest, each.span) for each in parameters]).T
+        random, fixed = np.random.default_rng(seed), {name: np.array(value) for name, value in start.items()}
         options = {
-            "vectorized": True,
-            "updating": "deferred",
-            "polish": False,
-            "tol": 0,
-            "recombination": 0.9,
+            "popsize": _POPULATION,
+            "verbose": -9,
+            "seed": np.nan,
+            "randn": lambda *shape: random.standard_normal(shape),
         }
-        found = optimize.differential_evolution(
-            errors, bounds, maxiter=generations, init=first, seed=seed, **options
-        )
-        return dict(start) | dict(zip(names, found.x.tolist(), strict=True))
+        # It needs two dimensions at least, so there is a spare one.
+        search = cma.CMAEvolutionStrategy([0.25] * max(len(names), 2), 0.2, options)
+        for _ in range(generations):
+            points = np.array(asked := search.ask())[:, : len(names)]
+            inside = points.clip(0, 1)
+            simulated = self._simulate(fixed | dict(zip(names, (lowest + spans * inside).T, strict=True)))
+            misses = np.abs(simulated - self._real[:, None]) * self._logged[:, None]
+            errors = misses.sum(axis=(0, 2)) / self._logged.sum() + _OUTSIDE * np.abs(points - inside).sum(
+                axis=1
+            )
+            search.tell(asked, errors.tolist())
+        best = lowest + spans * np.clip(search.result.xbest[: len(names)], 0, 1)
+        return dict(start) | dict(zip(names, best.tolist(), strict=True))

@@ -4,6 +4,7 @@ from support.commands import result_in, sim2real
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.real_time
 def test_the_demo_tells_its_story_from_what_it_measured(tmp_path):
     done = sim2real("demo", "--out", tmp_path)
     verdicts = result_in(tmp_path)["runs"]

@@ -53,3 +53,21 @@ def test_crashes(tmp_path):
 
 def test_fleet_scale(tmp_path):
     assert "per decision" in benchmark("fleet_scale", "--robots", 200, "--rounds", 1, "--work", tmp_path)
+
+
+def test_incidents(tmp_path):
+    assert "1 of 1 reproduced" in benchmark(
+        "incidents", "sensor dropout", "--each", 1, "--first-seed", 100, "--work", tmp_path
+    )
+
+
+def test_identification(tmp_path, data):
+    assert "mean validation_mae" in benchmark(
+        "identification", "servo", "--generations", 1, "--work", tmp_path
+    )
+
+
+def test_evaluation(tmp_path, data):
+    assert "ten times the episodes" in benchmark(
+        "evaluation", "growth", "--rounds", 1, "--episodes", 1, "--work", tmp_path
+    )

@@ -31,6 +31,7 @@ def test_it_passes_beside_our_own_incumbent(tmp_path, name):
     assert status == 0, result["reasons"]
 
 
+@pytest.mark.real_time
 def test_it_runs_in_hil(tmp_path):
     _, result = run_stage(tmp_path, "hil", *AMR, "--duration", "3")
     assert result["metrics"]["distance"] > 1.5

@@ -9,6 +9,7 @@ from support.links import NullModem, free_port
 V3 = ("--robot", "balancer", "--policy", "balancer/v3")
 
 
+@pytest.mark.real_time
 def test_a_controller_board_balances_the_simulated_robot_over_serial(tmp_path):
     with (
         NullModem(tmp_path) as cable,
@@ -68,6 +69,7 @@ def test_the_drivers_time_out_is_measured_and_one_that_holds_fails(tmp_path, pee
     assert (result["metrics"]["candidate_seconds"] == 0) == holds
 
 
+@pytest.mark.real_time
 def test_latency_is_right_although_the_benchs_clock_is_hours_off(tmp_path):
     _, result = run_stage(
         tmp_path, "hil", *V3, "--duration", "4", "--set", "clock_offset=-7200", "--set", "link_delay=0.02"
@@ -100,6 +102,7 @@ def test_an_envelope_is_calibrated_from_one_incumbents_runs(tmp_path):
     assert (mixed.returncode, "one incumbent" in mixed.stderr) == (2, True)
 
 
+@pytest.mark.real_time
 def test_a_cut_link_stops_the_robot_and_its_return_does_not_start_it(tmp_path, peer):
     robot, address = rover_file(tmp_path), f"127.0.0.1:{free_port()}"
     files = (

@@ -77,6 +77,7 @@ def test_the_balancer_follows_a_fixed_command_facing_the_other_way(tmp_path):
     assert result["series"]["motion"]["x"][-1] < -2
 
 
+@pytest.mark.real_time
 def test_hil_injects_the_link_and_measures_the_loop_and_the_computer(tmp_path):
     _, result = run_stage(tmp_path, "hil", *V3, "--duration", "3", "--set", "link_delay=0.02")
     metrics = result["metrics"]
@@ -87,6 +88,7 @@ def test_hil_injects_the_link_and_measures_the_loop_and_the_computer(tmp_path):
     assert result["trace_sha256"] is None
 
 
+@pytest.mark.real_time
 def test_hil_in_two_halves_is_judged_on_the_robots_side(tmp_path):
     domain = PrivateDomain()
     words = ("hil", *V3, "--duration", "2", "--domain", domain.number)
