@@ -47,7 +47,9 @@ def notes_in(value: Any) -> Iterator[Noted]:
 
 
 def _flow(value: Any, width: float = float("inf")) -> str:
-    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=width)
+    # Written as they are, Unicode's own line breaks would be read back as spaces.
+    plain = not any(escape in repr(value) for escape in ("\\x85", "\\u2028", "\\u2029"))
+    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=plain, sort_keys=False, width=width)
     return text.strip()[1:-1]
 
 

@@ -21,7 +21,9 @@ def publishers(node: Node, topic: str) -> list[Any]:
 
 
 def subscribers(node: Node, topic: str) -> list[Any]:
-    return list(node.get_subscriptions_info_by_topic(node.resolve_topic_name(topic), no_mangle=False))
+    """Without our recorder, which reads whatever is published and so is no sign of a driver."""
+    found = node.get_subscriptions_info_by_topic(node.resolve_topic_name(topic), no_mangle=False)
+    return [each for each in found if each.node_name != "flight_recorder"]
 
 
 def wrong_publisher(node: Node, topic: str, *kinds: Any) -> str | None:

@@ -68,7 +68,8 @@ class _Reader:
         if include.attrib or path.suffix != ".sdf" or any(each.tag not in _OVERRIDES for each in include):
             return include
         content = list(self.read(path, depth + 1))
-        if len(content) != 1:
+        # An actor's files are found relative to the file that names them.
+        if len(content) != 1 or content[0].find(".//filename") is not None:
             return include
         content[0].set("name", (include.findtext("name") or content[0].get("name", "")).strip())
         for override in include:

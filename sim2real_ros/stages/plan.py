@@ -136,6 +136,8 @@ def _with_defaults(request: Request) -> Request:
     namespace = checked_namespace(request.namespace)
     # A robot's turns are drawn afresh for each run, or the coin would be no coin.
     seed = request.seed if request.seed is not None else secrets.randbelow(2**31) if plant == EXTERNAL else 0
+    # Launch files often set it for everything that they include. Our own plants choose their clock.
+    request = replace(request, use_sim_time=request.use_sim_time and plant == EXTERNAL)
     return replace(request, seed=seed, plant=plant, clock=clock, incumbent=incumbent, namespace=namespace)
 
 
@@ -177,10 +179,6 @@ def _check_options(request: Request) -> None:
             request.bag
             and (stage != "shadow" or not external or request.incumbent != EXTERNAL or request.duration),
             "--bag is for the shadow stage, and takes the place of --plant, --incumbent and --duration.",
-        ),
-        (
-            request.use_sim_time and not external,
-            "--use-sim-time is for your own simulator, with --plant external. Leave it out.",
         ),
         (
             request.params_file and not request.params_file.is_file(),

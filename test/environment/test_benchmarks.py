@@ -14,6 +14,7 @@ def benchmark(name, *words):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+@pytest.mark.thorough
 def test_rollback(tmp_path):
     assert "supervised: falls in 0 of 2" in benchmark(
         "rollback", "balancer", "falls", "--seeds", 2, "--work", tmp_path
@@ -29,12 +30,14 @@ def test_fuzzing():
     assert "agree on 1000 frames" in benchmark("fuzz_frames", "--streams", 2, "--no-sanitizers")
 
 
+@pytest.mark.thorough
 def test_control_loop(tmp_path, data):
     assert "canary p99" in benchmark(
         "control_loop", "latency", "--rounds", 1, "--seconds", 1, "--work", tmp_path
     )
 
 
+@pytest.mark.thorough
 def test_training(tmp_path):
     benchmark("train_balancer", "v2", "--generations", 1, "--out", tmp_path)
     assert (tmp_path / "v2.onnx").stat().st_size > 100
@@ -55,18 +58,21 @@ def test_fleet_scale(tmp_path):
     assert "per decision" in benchmark("fleet_scale", "--robots", 200, "--rounds", 1, "--work", tmp_path)
 
 
+@pytest.mark.thorough
 def test_incidents(tmp_path):
     assert "1 of 1 reproduced" in benchmark(
         "incidents", "sensor dropout", "--each", 1, "--first-seed", 100, "--work", tmp_path
     )
 
 
+@pytest.mark.thorough
 def test_identification(tmp_path, data):
     assert "mean validation_mae" in benchmark(
         "identification", "servo", "--generations", 1, "--work", tmp_path
     )
 
 
+@pytest.mark.thorough
 def test_evaluation(tmp_path, data):
     assert "ten times the episodes" in benchmark(
         "evaluation", "growth", "--rounds", 1, "--episodes", 1, "--work", tmp_path

@@ -1,15 +1,35 @@
 """A file of each released format, never edited: every later release must open it."""
 
 import json
+import shutil
 from pathlib import Path
 
+import pytest
+
+from sim2real_ros.evaluation.episodes import evidence_of
+from sim2real_ros.evaluation.replay import job_in, unpack_inputs
+from sim2real_ros.evaluation.suite import load_suite
+from sim2real_ros.files import schema
+from sim2real_ros.files.times import read_moment
+from sim2real_ros.incidents.archive import read_incident
 from sim2real_ros.loop.checkpoint import resume
 from sim2real_ros.loop.comparator import Comparator
-from sim2real_ros.policy.contract import load_policy
-from sim2real_ros.report.pages import stage_page
-from sim2real_ros.robot.description import load_robot
-from sim2real_ros.sim.scenario import read_scenario, with_perturbations
-from sim2real_ros.stages.stored_results import read_results
+from sim2real_ros.policy.bundle import Lineage
+from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.release.coverage import read_coverage
+from sim2real_ros.release.fleet import load_fleet
+from sim2real_ros.release.history import what_ran
+from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.release.parcels import opened
+from sim2real_ros.release.progress import rollouts_of
+from sim2real_ros.release.standing import Standing
+from sim2real_ros.release.store import Store
+from sim2real_ros.release.trust import Trust
+from sim2real_ros.report.pages import stage_page, suite_page
+from sim2real_ros.robot.description import load_robot, with_overlay
+from sim2real_ros.sim.scenario import drawn, read_scenario, with_perturbations
+from sim2real_ros.sim.world_contract import WorldContract
+from sim2real_ros.stages.stored_results import read_result, read_results
 from sim2real_ros.supervision.latch import Latch
 from support.files import arm
 from support.samples import PERIOD, state
@@ -54,3 +74,46 @@ def test_checkpoint_format_1():
 
 def test_latch_format_1():
     assert "tilt_rate 5.3" in Latch(HERE / "latch-1.json").claim().detail
+
+
+def test_suite_and_world_contract_format_1():
+    (case,) = load_suite(HERE / "suite-1.yaml", load_robot("amr")).cases
+    assert 1 <= drawn(case.scenario, 0).perturbations.people <= 3
+    assert schema.load(HERE / "world-1.contract.yaml", WorldContract).movable == ["pallet_*"]
+
+
+def test_run_record_format_1(tmp_path):
+    record = read_result(HERE / "evaluation-1.json")
+    job, episode = job_in(record, "nudge/1", HERE)
+    unpack_inputs(HERE / "inputs-1.zip", job, tmp_path)
+    assert evidence_of(job, tmp_path).motion["max_tilt"] == pytest.approx(
+        episode["metrics"]["max_tilt"], rel=0.1
+    )
+    assert "nudge" in suite_page(record)
+
+
+def test_parcel_bundle_statement_lineage_and_trust_format_1():
+    bundle, envelopes = opened((HERE / "parcel-1.zip").read_bytes(), HERE)
+    standing = Standing(bundle, envelopes, Trust(HERE / "trust-1.yaml"), read_moment("2026-12-26", ""))
+    assert (standing.lacks("rollout"), bundle.differs_from(load_robot(HERE / "rover-1.yaml"))) == ([], None)
+    assert bundle.lineage["base_model"] == schema.load(HERE / "lineage-1.yaml", Lineage).base_model
+    assert Policy(bundle.contract, bundle.path, load_robot(HERE / "rover-1.yaml"), bundle).name == "new"
+
+
+def test_fleet_ledger_and_store_format_1(tmp_path):
+    assert len(load_fleet(HERE / "fleet-1.yaml").waves) == 2
+    with Ledger(HERE / "ledger-1.db", create=False) as ledger:
+        assert (ledger.fault(), rollouts_of(ledger, "ours")[0].state) == (None, "complete")
+        assert len(what_ran(ledger, "r1", read_moment("2027-01-01", ""))["bundle"]["approvals"]) == 2
+    shutil.copy(HERE / "store-1.db", tmp_path / "ledger.db")
+    assert Store(tmp_path).holding.previous
+
+
+def test_incident_coverage_and_overlay_format_1():
+    incident = read_incident(HERE / "incident-1")
+    assert (incident.note.event.trigger, incident.needs_replay) == ("left_envelope", False)
+    assert read_coverage(HERE / "coverage-1.json").ratio == 1
+    assert (
+        with_overlay(load_robot("balancer"), HERE / "overlay-1.yaml").settings.simulation.fitted["mass_scale"]
+        > 1
+    )

@@ -18,6 +18,7 @@ def test_bounds_are_scipys_exact_ones(count):
     assert ANYTIME.lower(*count) <= exact.low + 1e-9
 
 
+@pytest.mark.skipif(not hasattr(stats, "quantile_test"), reason="SciPy is older than 1.12")
 @given(samples, st.sampled_from([0.25, 0.5, 0.75, 0.9]))
 def test_percentiles_and_their_bounds_are_scipys(values, share):
     assert percentile(values, share) == np.quantile(values, share, method="inverted_cdf")

@@ -51,6 +51,7 @@ def drive_at(rovers, name):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.thorough
 def test_a_bad_policy_is_stopped_in_the_first_wave_and_then_a_good_one_goes_through(site):
     site.approved("bad")
     with socket.socket() as probe:

@@ -70,6 +70,7 @@ def test_the_drivers_time_out_is_measured_and_one_that_holds_fails(tmp_path, pee
 
 
 @pytest.mark.real_time
+@pytest.mark.thorough
 def test_latency_is_right_although_the_benchs_clock_is_hours_off(tmp_path):
     _, result = run_stage(
         tmp_path, "hil", *V3, "--duration", "4", "--set", "clock_offset=-7200", "--set", "link_delay=0.02"
@@ -84,6 +85,7 @@ def test_a_sweep_finds_the_delay_margin(tmp_path):
     assert 0 < result_in(tmp_path)["metrics"]["delay_margin"] < 0.06
 
 
+@pytest.mark.thorough
 def test_an_envelope_is_calibrated_from_one_incumbents_runs(tmp_path):
     for name in ("v1", "v3"):
         _, result = run_stage(

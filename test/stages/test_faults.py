@@ -233,6 +233,7 @@ def test_arming_needs_a_declared_driver_time_out(floor):
         assert "command.timeout" in floor.peer.ask("arm")["refusal"]
 
 
+@pytest.mark.thorough
 def test_a_shadow_run_resumes_after_a_power_cut_leaves_idling_out_and_merges(tmp_path, peer):
     Rover(peer)
     wish = [0.0]

@@ -103,6 +103,7 @@ def test_a_servo_with_its_torque_off_is_not_driven(data):
     assert abs(curve.simulated[-1]) < 0.3
 
 
+@pytest.mark.thorough
 def test_hidden_delay_mass_and_friction_are_recovered_and_eval_loads_them(tmp_path):
     hidden, robot = (
         {"actuator_delay": 0.04, "mass_scale": 1.2, "joint_drag": 0.03},

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 import yaml
 
 from sim2real_ros.cli.main import main
@@ -18,6 +19,7 @@ def incidents(*words):
     return main(["incidents", *map(str, words)])
 
 
+@pytest.mark.thorough
 def test_an_incident_becomes_a_scenario_that_the_same_policy_fails(tmp_path):
     suite, trust, inbox = write_suite(tmp_path), tmp_path / "trust.yaml", tmp_path / "inbox"
     begin(trust, "ours")
@@ -64,6 +66,7 @@ def test_a_push_that_no_policy_survives_explains_nothing(tmp_path, capsys):
     )
 
 
+@pytest.mark.thorough
 def test_a_bases_incident_brings_its_obstacles_from_the_scans(tmp_path):
     robot = shipped_robot(tmp_path, "amr", clearance={"radius": 0.3, "deceleration": 1.0, "reaction": 0.4})
     floor = {"incumbent": "amr/v1", "seed": 1, "incidents": tmp_path / "inbox"}
