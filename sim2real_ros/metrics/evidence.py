@@ -53,6 +53,10 @@ class Evidence:
         return self.plant.get("motion") or self.of("motion_recorder").get("motion") or {}
 
     @property
+    def tracking_limit(self) -> float | None:
+        return self.task.get("tracking_limit") or self.robot.settings.gate.tracking_error
+
+    @property
     def task(self) -> Record:
         """What the referee of a simulation saw."""
         return self.plant.get("task") or {}

@@ -46,7 +46,7 @@ class Figures:
         motion = evidence.motion
         drove = bool(motion.get("driven_seconds"))
         falls, error = motion.get("falls"), motion.get("tracking_error")
-        gate = evidence.robot.settings.gate.tracking_error
+        gate = evidence.tracking_limit
         astray = gate and error is not None and error > gate
         failed = bool(falls or evidence.faults() or astray or evidence.task_failure)
         self._put("success_rate", float(not failed) if drove else None, _NOTHING_DROVE)

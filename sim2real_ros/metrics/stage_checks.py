@@ -79,12 +79,13 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
     else:
         yield Check("driving", PASS, f"The robot was driven for {driven:.1f} s.")
     navigates = motion.get("tracking_error") is None and evidence.task.get("goals_reached") is not None
-    if gate.tracking_error and evidence.stage != "shadow" and not navigates:
+    limit = evidence.tracking_limit
+    if limit and evidence.stage != "shadow" and not navigates:
         if (error := motion.get("tracking_error")) is None:
             yield Check("tracking", INCONCLUSIVE, "`gate.tracking_error` is set, but no speed was measured.")
         else:
-            text = f"The speed was off by {error:.3f} m/s RMS; the limit is {gate.tracking_error:g}."
-            yield Check("tracking", PASS if error <= gate.tracking_error else trouble, text)
+            text = f"The speed was off by {error:.3f} m/s RMS; the limit is {limit:g}."
+            yield Check("tracking", PASS if error <= limit else trouble, text)
 
 
 def _task(evidence: Evidence) -> Iterator[Check]:

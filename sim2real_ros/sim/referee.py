@@ -189,6 +189,7 @@ class Referee:
         scenario = self._scenario
         return {
             "judged": bool(scenario.goals or scenario.success.never or scenario.success.at_end),
+            "tracking_limit": scenario.success.tracking_error,
             "failure": self._failure,
             "failed_at": self._failed_at,
             "shortfall": None if self._failure else self._shortfall(),

@@ -33,6 +33,7 @@ _VIEWS = 20
 _SEEDS = range(3)
 _LONGEST_LEAD = 3.0
 _SEVERITIES = (1.0, 1.07, 0.93, 1.15, 0.85, 1.3)
+_TRACKING_ROOM = 1.25
 _STOPS = ("fallen", "out_of_limit", "non_finite", "sensors_stale", "missed_deadlines")
 
 
@@ -110,9 +111,13 @@ class _Judge:
         runs = (self._evidence(self._policy, scenario, seed, engine) for seed in _SEEDS)
         return float(np.median([self._trigger_time(each) for each in runs])) - due
 
-    def is_fair(self, scenario: Scenario, engine: str) -> bool:
-        runs = (self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS)
-        return all(verdict_of(checks_of(each))[0] == PASS for each in runs)
+    def fair_tracking_limit(self, scenario: Scenario, engine: str) -> float | None:
+        """None unless the sound policy survives. With a bad load it may do so and still be off its speed."""
+        runs = [self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS]
+        checks = (check for each in runs for check in checks_of(each) if check.name != "tracking")
+        if verdict_of(list(checks))[0] != PASS:
+            return None
+        return _TRACKING_ROOM * max(each.motion.get("tracking_error") or 0.0 for each in runs)
 
 
 def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
@@ -164,10 +169,12 @@ def reproduce(
         for engine in dict.fromkeys((engines.MUJOCO, engines.best_installed())):
             if not abs(lateness := judge.lateness(scenario, moment - start, engine)) <= TOLERANCE:
                 break
-            if not judge.is_fair(scenario, engine):
+            if (needed := judge.fair_tracking_limit(scenario, engine)) is None:
                 why = f"Where the trigger comes back, {coping.name} fails too, so that explains nothing."
                 break
         else:
+            if needed and needed > (robot.settings.gate.tracking_error or np.inf):
+                keys["success"] = keys.get("success", {}) | {"tracking_error": round(needed, 3)}
             return Attempt(
                 keys,
                 f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes.",
