@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 PACKAGE = "sim2real_ros"
 ROOT = Path(__file__).parent
 ASSETS = ("launch", "config", "worlds", "examples", "deploy", "firmware")
+TRAIN = ["gymnasium>=1.0", "mujoco>=3.3", "onnx>=1.16", "scikit-learn>=1.4"]
 NODES = (
     "policy_runner",
     "latency_monitor",
@@ -80,6 +81,7 @@ setup(
         "hil": ["pyserial>=3.5", "python-can>=4.3"],
         "import": ["onnx>=1.16", "xacro>=2.0"],
         "mujoco": ["mujoco>=3.3"],
+        "ppo": [*TRAIN, "stable-baselines3>=2.4"],
         "ros-wheels": [
             "ros-jazzy-common-interfaces==5.3.6",
             "ros-jazzy-rclpy==7.1.6",
@@ -96,7 +98,7 @@ setup(
             "pytest-timeout>=2.2",
         ],
         "torch": ["onnx>=1.16", "torch>=2.2"],
-        "train": ["cma>=3.3", "onnx>=1.16"],
+        "train": TRAIN,
     },
     entry_points={
         "console_scripts": [

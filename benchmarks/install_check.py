@@ -18,7 +18,13 @@ from pathlib import Path
 from environment import children
 
 ROOT = Path(__file__).resolve().parents[1]
-_OF_THE_CHECKOUT = ("PYTHONPATH", "SIM2REAL_DATA", "LD_LIBRARY_PATH", "AMENT_PREFIX_PATH")
+_OF_THE_CHECKOUT = (
+    "PYTHONPATH",
+    "SIM2REAL_DATA",
+    "LD_LIBRARY_PATH",
+    "AMENT_PREFIX_PATH",
+    "_ROS_WHEELS_BOOTSTRAP_COMPLETE",
+)
 
 
 def call(*command: object, cwd: Path, venv: Path | None = None) -> None:

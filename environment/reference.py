@@ -10,9 +10,13 @@ from msgspec import inspect
 
 from sim2real_ros.cli.schema import KINDS
 from sim2real_ros.evaluation.suite import Thresholds
+from sim2real_ros.policy.settings import ContractFile, Network
 from sim2real_ros.policy.terms import BUILT_IN
-from sim2real_ros.sim.perturbations import Measured
+from sim2real_ros.sim.perturbations import Measured, Spreads
+from sim2real_ros.sim.scenario import ScenarioFile
 from sim2real_ros.sim.task import Condition, Rule
+from sim2real_ros.training.rewards import EVENTS, RATES
+from sim2real_ros.training.settings import Sight
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 _LISTED_ONCE = (Condition, Rule, Measured, Thresholds)
@@ -49,23 +53,30 @@ def _choices(kind: inspect.Type) -> list[Any]:
     return list(kind.values) if isinstance(kind, inspect.LiteralType) else []
 
 
+def _of_a_contract(section: type) -> tuple[str, ...]:
+    return Network.__struct_fields__ if issubclass(section, Network | Sight) else ()
+
+
 def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> Iterator[str]:
     for field in section.fields:
+        # The contract lists these keys at its top, and its parts and the training file have them too.
+        if section.cls is not ContractFile and field.name in _of_a_contract(section.cls):
+            continue
         extra = field.type.extra_json_schema if isinstance(field.type, inspect.Metadata) else None
         meaning = (extra or {}).get("description", "")
         if len(choices := _choices(field.type)) > 1:
             meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
-        plain = field.default not in (None, msgspec.NODEFAULT) and not isinstance(
-            field.default, msgspec.Struct
+        usual = (
+            field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory() or None
         )
-        default = (
-            "required" if field.required else f"`{json.dumps(field.default).strip(chr(34))}`" if plain else ""
-        )
+        plain = usual not in (None, msgspec.NODEFAULT) and not isinstance(usual, msgspec.Struct)
+        default = "required" if field.required else f"`{json.dumps(usual).strip(chr(34))}`" if plain else ""
         if meaning:
             yield f"| `{prefix}{field.encode_name}` | {default} | {meaning} |"
-        # An encoder has the keys of the contract's own network.
-        for suffix, inner in _sections(field.type) if field.name != "encoder" else ():
+        for suffix, inner in _sections(field.type):
             name = f"{prefix}{field.encode_name}{suffix}"
+            if inner.cls is Spreads and seen.get(ScenarioFile) is None:
+                continue
             if inner.cls not in _LISTED_ONCE or (first := seen.setdefault(inner.cls, name)) == name:
                 yield from _rows(inner, f"{name}.", seen)
             elif inner.cls is not Measured:
@@ -80,12 +91,15 @@ def page() -> str:
             f"## The {kind} file\n",
             "| Key | Default | Meaning |",
             "|---|---|---|",
-            *_rows(section, "", {}),
+            *_rows(section, "", {definition: ""}),
             "",
         ]
     lines += ["## Observation terms\n", "| Term | Options | Values |", "|---|---|---|"]
     for name, (build, options) in BUILT_IN.items():
         lines.append(f"| `{name}` | {', '.join(f'`{option}`' for option in options)} | {build.__doc__} |")
+    lines += ["\n## Reward terms\n", "| Term | Counts | Value |", "|---|---|---|"]
+    for when, terms in (("each second", RATES), ("once", EVENTS)):
+        lines += [f"| `{name}` | {when} | {meaning} |" for name, (_, meaning) in terms.items()]
     return "\n".join([*lines, ""])
 
 

@@ -43,6 +43,8 @@ VERBS = {
     "identify": ("twin", "fit delay, gains, friction and mass to recordings"),
     "world": ("twin", "build a world from a map, a bag's scans or a 3D scan"),
     "drift": ("twin", "hold the twin against new recordings"),
+    "train": ("train", "train a small policy, or a correction or an estimator for a frozen one"),
+    "ranges": ("train", "print the randomization ranges for Isaac Lab or mjlab"),
     "schema": ("schema", "print the JSON Schema of a kind of file, for editors"),
     "status": ("control", "show who drives, and why a rollback or a stop happened"),
     "arm": ("control", "bring the robot to its start pose and let it drive"),

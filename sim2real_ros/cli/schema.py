@@ -17,6 +17,7 @@ from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.robot.simulation_settings import Overlay
 from sim2real_ros.sim.scenario import ScenarioFile
 from sim2real_ros.sim.world_contract import WorldContract
+from sim2real_ros.training.settings import TrainingFile
 
 KINDS: dict[str, type[Section]] = {
     "robot": RobotFile,
@@ -25,6 +26,7 @@ KINDS: dict[str, type[Section]] = {
     "suite": SuiteFile,
     "world": WorldContract,
     "overlay": Overlay,
+    "training": TrainingFile,
     "lineage": Lineage,
     "trust": TrustFile,
     "fleet": FleetFile,

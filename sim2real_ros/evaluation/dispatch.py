@@ -145,6 +145,20 @@ class Dispatcher:
                 if isinstance(started, Future):
                     started.cancel()
 
+    def values(self, calls: Sequence[Call]) -> list[Any]:
+        """For work that cannot go on without every answer, and is not cached."""
+
+        def value_of(call: Call) -> Any:
+            self._may_start()
+            value, mishaps = self._workers.run(call, list(self.packs.values()))
+            with self._lock:
+                self.mishaps += [{"text": each} for each in mishaps]
+            if value is None:
+                raise InputError(f"The simulator {mishaps[-1]}, {len(mishaps)} times. Try `sim2real check`.")
+            return value
+
+        return list(self._threads.map(value_of, calls))
+
     def timing(self) -> dict[str, float]:
         counts = {name: self._counts[name] for name in ("computed_episodes", "cached_episodes", "steps")}
         return counts | {

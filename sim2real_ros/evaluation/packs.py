@@ -13,6 +13,7 @@ from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
 from sim2real_ros.files.xml_tree import Element, to_text
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.portable import as_json
+from sim2real_ros.policy.settings import parts_of
 from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
@@ -82,7 +83,7 @@ def robot_pack(robot: Robot) -> Pack:
 
 def _own_terms(policy: Policy) -> dict[str, str]:
     """Workers have the user's terms installed. Their source only goes into the name."""
-    networks = [policy.contract, *filter(None, [policy.contract.encoder])]
+    networks = [policy.contract, *parts_of(policy.contract).values()]
     names = {spec.term for network in networks for spec in network.observations} - set(BUILT_IN)
     found = {}
     for entry in entry_points(group=ENTRY_POINTS) if names else ():

@@ -54,6 +54,8 @@ class Runner:
         self.proposals = self.abstentions = 0
         self.last_note = ""
         self._confidence, self._confident_ticks = 0.0, 0
+        # From the last tick on which the robot was driven: a stop resets the estimator.
+        self._last_estimates = self.estimates()
         self.compute_time = Histogram()
 
     def hear(self, applied: Applied) -> None:
@@ -105,16 +107,23 @@ class Runner:
         if note:
             self.abstentions += 1
             return Proposal(stamp, None, note)
+        if self.policy.estimator and not self._waiting_to_start:
+            self._last_estimates = self.estimates()
         self._ticks += 1
         self.proposals += 1
         self.compute_time.add(time.perf_counter_ns() - began)
         return Proposal(stamp, self._command)
+
+    def estimates(self) -> dict[str, float | None]:
+        values = (each if math.isfinite(each) else None for each in self.policy.memory.estimates.tolist())
+        return dict(zip(self.policy.estimated, values, strict=True))
 
     def record(self) -> dict[str, Any]:
         return {
             "proposals": self.proposals,
             "abstentions": self.abstentions,
             "mean_confidence": self._confidence / self._confident_ticks if self._confident_ticks else None,
+            "estimates": self._last_estimates,
             "last_note": self.last_note,
             "compute_time": self.compute_time.summary(),
         }

@@ -32,6 +32,8 @@ class Figures:
         self._add_shadow(evidence)
         self._add_host(evidence)
         self._add_link(evidence)
+        for name, value in evidence.of(f"{evidence.tested_role}_runner").get("estimates", {}).items():
+            self._put(f"estimated_{name}", value, "the estimator never had its inputs")
 
     def _put(self, name: str, value: float | None, why_not: str) -> None:
         self.values[name] = value

@@ -123,7 +123,7 @@ class PolicyRunner(StageNode):
             "policy": runner.policy.name,
             "proposals": runner.proposals,
             "abstentions": runner.abstentions,
-        }
+        } | {f"estimated_{name}": value for name, value in runner.estimates().items()}
         if mismatch := self._inputs.mismatch():
             return Diagnosis(ERROR, mismatch, values)
         note = (None if self.lockstep else runner.hub.stale(now)) or runner.last_note

@@ -110,6 +110,19 @@ class Actuator:
             if group.relative_to in (None, "default_pose"):
                 self._values["offset"][outputs] += self._default_pose[outputs]
 
+    def action_range(self) -> tuple[Array, Array]:
+        """Where an action is neither clipped nor beyond the robot's limits."""
+        values, robot = self._values, self._robot
+        ends = np.array(
+            [
+                np.maximum(robot.lowest.take(self._cells), values["target_min"]),
+                np.minimum(robot.highest.take(self._cells), values["target_max"]),
+            ]
+        )
+        ends = np.where(self._from_current, np.outer([-1, 1], ends[1] - ends[0]), ends - values["offset"])
+        ends = np.sort(ends / np.where(values["scale"] == 0, 1.0, values["scale"]), axis=0)
+        return self.clipped(ends[0]), self.clipped(ends[1])
+
     def clipped(self, action: Array) -> Array:
         bounds = self._clips["action"]
         return np.minimum(np.maximum(action, bounds[0]), bounds[1]) if bounds else action

@@ -127,3 +127,20 @@ def encoder(context: TermContext) -> TermReader:
             f"{context.where} reads an encoder's output, but none runs before it. Add `encoder`."
         )
     return TermReader(context.latent, (), lambda _, memory: memory.latent)
+
+
+def estimates(context: TermContext) -> TermReader:
+    """The estimator's outputs on this tick, in SI units."""
+    if not context.estimates:
+        raise InputError(f"{context.where} reads estimates, but no `estimator` runs before it. Add one.")
+    chosen = indices_of(
+        context.spec.names or context.estimates, context.estimates, context.where, "`estimator`"
+    )
+    return TermReader(len(chosen), (), lambda _, memory: memory.estimates[chosen])
+
+
+def base_action(context: TermContext) -> TermReader:
+    """For a correction: this tick's action before it."""
+    if not context.has_base_action:
+        raise InputError(f"{context.where}: only a `correction` can read `base_action`. Remove it.")
+    return TermReader(context.actions, (), lambda _, memory: memory.base_action)

@@ -2,10 +2,11 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
@@ -15,21 +16,29 @@ from sim2real_ros.policy.actions import Actuator
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
 from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.policy.portable import CONTRACT, policy_files
-from sim2real_ros.policy.settings import ContractFile, Term
+from sim2real_ros.policy.settings import PARTS, ContractFile, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, Unobservable
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.joints import indices_of, per_joint
+from sim2real_ros.robot.joints import Array, indices_of, per_joint
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
+
+Inputs = list[NDArray[np.float32]]
 
 
 class Policy:
     def __init__(
-        self, contract: ContractFile, path: Path, robot: Robot, bundle: Bundle | None = None
+        self,
+        contract: ContractFile,
+        path: Path,
+        robot: Robot,
+        bundle: Bundle | None = None,
+        files: Mapping[str, bytes] | None = None,
     ) -> None:
+        """The models are in the bundle, or in `files`, or else beside `path`."""
         self.contract, self.bundle = contract, bundle
-        files = bundle.files if bundle else None
+        files = bundle.files if bundle else files
         self.path = path
         self.name = contract.name
         self.period = nanoseconds(1 / contract.rate)
@@ -37,18 +46,25 @@ class Policy:
         indices_of(joints, robot.joints, f"{path}: `joints`", robot.path.name)
         default_pose = per_joint(contract.default_pose, joints, f"{path}: `default_pose`")
         self.actuator = Actuator(contract, default_pose, robot, str(path))
-        self.encoder: LoadedNetwork | None = None
+        self.estimated = (
+            tuple(each.name for each in contract.estimator.estimates) if contract.estimator else ()
+        )
+        loaded: dict[str, LoadedNetwork] = {}
 
         def context(spec: Term, where: str) -> TermContext:
-            latent = self.encoder.output_width if self.encoder else 0
-            return TermContext(spec, robot, joints, default_pose, self.actuator.width, latent, where)
+            latent = loaded["encoder"].output_width if "encoder" in loaded else 0
+            known = self.estimated if "estimator" in loaded else (), "" in loaded
+            return TermContext(spec, robot, joints, default_pose, self.actuator.width, latent, where, *known)
 
-        if contract.encoder:
-            if all(spec.term != "encoder" for spec in contract.observations):
-                raise InputError(f"{path}: nothing reads `encoder`. Add `- term: encoder` to `observations`.")
-            self.encoder = LoadedNetwork(contract, contract.encoder, path, context, files)
-        self.network = LoadedNetwork(contract, contract, path, context, files)
-        self.networks = [network for network in (self.encoder, self.network) if network]
+        if contract.encoder and all(spec.term != "encoder" for spec in contract.observations):
+            raise InputError(f"{path}: nothing reads `encoder`. Add `- term: encoder` to `observations`.")
+        for key in ("estimator", "encoder", "", "correction"):
+            if not key or getattr(contract, key):
+                loaded[key] = LoadedNetwork(contract, key, path, context, files)
+        self.networks, self.network = list(loaded.values()), loaded[""]
+        self.estimator, self.encoder, self.correction = map(loaded.get, PARTS)
+        bound = contract.correction.bound if contract.correction else 0.0
+        self._bound = per_joint(bound, self.actuator.names, f"{path}: `correction.bound`")
         self._chunk = contract.chunk.length if contract.chunk else 1
         self._execute = (contract.chunk and contract.chunk.execute) or self._chunk
         self._check_output()
@@ -57,14 +73,26 @@ class Policy:
             *(each.observer.sensors for each in self.networks)
         )
         self.memory = Memory(np.zeros(self.actuator.width), np.zeros(0))
+        self.memory.estimates = np.full(len(self.estimated), np.nan)
         self.confidence = math.nan
         self._plan = np.zeros((self._chunk, self.actuator.width))
-        self._ticks = 0
+        self._ticks, self._base_is_finite = 0, True
 
     def _check_output(self) -> None:
         gives, width = self.network.output_width, self.actuator.width
         if self._execute > self._chunk:
             raise InputError(f"{self.path}: `chunk.execute` is more than `chunk.length`. Lower it.")
+        if (self._bound < 0).any():
+            raise InputError(f"{self.path}: `correction.bound` is negative. Write the largest change.")
+        for part, wanted, key in (
+            (self.correction, width, "joints"),
+            (self.estimator, len(self.estimated), "estimator.estimates"),
+        ):
+            if part and part.output_width != wanted:
+                raise InputError(
+                    f"{self.path}: `{key}` has {wanted} entries, but {part.model_path.name} gives "
+                    f"{part.output_width} values. Is it the right model?"
+                )
         if gives != width * self._chunk:
             chunked = gives > width and gives % width == 0
             hint = (
@@ -91,20 +119,49 @@ class Policy:
         self.memory.last_action = np.zeros(self.actuator.width)
         self._ticks, self.confidence = 0, math.nan
 
-    def act(self, state: RobotState) -> Command:
-        """One tick. Raises `Unobservable` on input that the policy must not act on."""
-        memory = self.memory
-        memory.seconds = self._ticks / self.contract.rate
-        if self.encoder:
-            self.encoder.observer.read(state, memory)
-            memory.latent = self.encoder.model.run(self.encoder.observer.commit())
-        self.network.observer.read(state, memory)
-        inputs = self.network.observer.commit()
+    def estimate(self, state: RobotState) -> None:
+        """What it cannot estimate is NaN, which stops only a policy that reads it."""
+        assert self.estimator
+        try:
+            self.memory.estimates = self.estimator.model.run(self.estimator.observe(state, self.memory))
+        except Unobservable:
+            self.memory.estimates = np.full(len(self.estimated), np.nan)
+
+    def _planned(self, inputs: Inputs) -> Array:
         step = self._ticks % self._execute
         if step == 0:
             self._plan = self.network.model.run(inputs).reshape(self._chunk, -1)
             self.confidence = self.network.model.extra
-        action = self._plan[step]
+        return self._plan[step]
+
+    def act(self, state: RobotState) -> Command:
+        """One tick. Raises `Unobservable` on input that the policy must not act on."""
+        return self.command(self.infer(self.observe(state)), state)
+
+    def observe(self, state: RobotState) -> Inputs:
+        """The inputs of the last model. Training puts a model of its own between this and `command`."""
+        memory = self.memory
+        memory.seconds = self._ticks / self.contract.rate
+        if self.estimator:
+            self.estimate(state)
+        if self.encoder:
+            memory.latent = self.encoder.model.run(self.encoder.observe(state, memory))
+        inputs = self.network.observe(state, memory)
+        if not self.correction:
+            return inputs
+        action = self._planned(inputs)
+        self._base_is_finite = math.isfinite(action.dot(action))
+        memory.base_action = self.actuator.clipped(action) if self._base_is_finite else np.zeros_like(action)
+        return self.correction.observe(state, memory)
+
+    def infer(self, inputs: Inputs) -> Array:
+        return self.correction.model.run(inputs) if self.correction else self._planned(inputs)
+
+    def command(self, output: Array, state: RobotState) -> Command:
+        memory, action = self.memory, output
+        if self.correction:
+            base = memory.base_action if self._base_is_finite else math.nan
+            action = base + self._bound * np.minimum(np.maximum(output, -1.0), 1.0)
         if not math.isfinite(action.dot(action)):
             # Passed on unclipped so that the supervisor sees it, but kept out of the memory.
             self.reset()

@@ -1,10 +1,11 @@
-"""One model of a contract with its observations: the policy itself, or its encoder."""
+"""One model of a contract with its observations: the policy itself, or one of its parts."""
 
 import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
@@ -12,7 +13,8 @@ from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.policy.observations import Observer
 from sim2real_ros.policy.onnx_model import OnnxModel, open_session
 from sim2real_ros.policy.settings import ContractFile, Network, Term
-from sim2real_ros.policy.term_types import TermContext
+from sim2real_ros.policy.term_types import Memory, TermContext
+from sim2real_ros.robot.state import RobotState
 
 WARM_UP_RUNS = 3
 
@@ -21,14 +23,16 @@ class LoadedNetwork:
     def __init__(
         self,
         contract: ContractFile,
-        network: Network,
+        key: str,
         path: Path,
         context: Callable[[Term, str], TermContext],
         files: Mapping[str, bytes] | None = None,
     ) -> None:
-        is_encoder = network is not contract
-        prefix = "encoder." if is_encoder else ""
-        self._where = f"{path}: {'in `encoder`, ' if is_encoder else ''}"
+        """`key` names the part, and is empty for the contract's own model."""
+        network: Network = getattr(contract, key) if key else contract
+        prefix = f"{key}." if key else ""
+        self._where = f"{path}: {f'in `{key}`, ' if key else ''}"
+        self.inputs: list[NDArray[np.float32]] = []
         self.model_bytes, held = None, None
         if files is None:
             self.model_path = beside(path, f"{prefix}model", network.model)
@@ -45,7 +49,7 @@ class LoadedNetwork:
             lambda index, spec: context(spec, f"{path}: `{prefix}observations[{index}]`"),
             self._where,
         )
-        confidence = contract.confidence.output if contract.confidence and not is_encoder else None
+        confidence = contract.confidence.output if contract.confidence and not key else None
         session = open_session(self.model_path, contract.runtime, str(path), held)
         self.model = OnnxModel(session, network, confidence, self.model_path.name, self._where)
         self.model.bind(self.observer.widths, self.observer.frame_width)
@@ -61,6 +65,11 @@ class LoadedNetwork:
     def reset(self) -> None:
         self.observer.reset()
         self.model.reset()
+
+    def observe(self, state: RobotState, memory: Memory) -> list[NDArray[np.float32]]:
+        self.observer.read(state, memory)
+        self.inputs = self.observer.commit()
+        return self.inputs
 
     def _warm_up(self) -> int:
         """The first inferences are slow, so they happen before the policy takes part."""

@@ -11,7 +11,7 @@ from sim2real_ros.files.locations import beside
 from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import read_bytes, with_companions
 from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES
-from sim2real_ros.policy.settings import ContractFile
+from sim2real_ros.policy.settings import ContractFile, parts_of
 
 CONTRACT = "policy.yaml"
 
@@ -33,6 +33,7 @@ def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
                 files[f"{folder}/{name}"] = weights
         return msgspec.structs.replace(network, model=f"{folder}/model.onnx")
 
-    if contract.encoder:
-        contract = msgspec.structs.replace(contract, encoder=moved(contract.encoder, "encoder"))
+    contract = msgspec.structs.replace(
+        contract, **{key: moved(part, key) for key, part in parts_of(contract).items()}
+    )
     return {CONTRACT: as_json(moved(contract, "network"))} | files

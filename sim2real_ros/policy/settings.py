@@ -39,6 +39,7 @@ class Term(Section, frozen=True, kw_only=True):
     form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
     size: Annotated[tuple[Count, Count, Count] | None, doc("`camera`: height, width, channels.")] = None
     layout: Annotated[Literal["chw", "hwc"] | None, doc("`camera`. Default: chw.")] = None
+    names: Annotated[list[str] | None, doc("`estimates`: which, in order. Default: all.")] = None
     params: Annotated[dict[str, Any] | None, doc("Handed to a term of your own.")] = None
 
 
@@ -68,6 +69,19 @@ class Network(Section, frozen=True, kw_only=True):
     recurrent: Annotated[list[Recurrent], doc("State carried from one inference to the next.")] = []
     output: Annotated[str | None, doc("The output to use, if there are several.")] = None
     references: Annotated[list[Reference], doc("Pairs run in order from a reset, at every load.")] = []
+
+
+class Estimate(Section, frozen=True, kw_only=True):
+    name: Annotated[str, doc("The perturbation that this output estimates.")]
+    error: Annotated[NonNegative, doc("Nine in ten held-out estimates were nearer than this.")]
+
+
+class Estimator(Network, frozen=True, kw_only=True):
+    estimates: Annotated[list[Estimate], doc("One for each output.")]
+
+
+class Correction(Network, frozen=True, kw_only=True):
+    bound: Annotated[PerJoint, doc("Its outputs are cut to -1 to 1, multiplied by this, and added.")]
 
 
 class Action(Section, frozen=True, kw_only=True):
@@ -117,8 +131,24 @@ class ContractFile(Network, frozen=True, kw_only=True):
     joints: Annotated[list[str], doc("The joints in the order of the model's outputs.")] = []
     default_pose: Annotated[PerJoint, doc("The pose that positions are relative to.")] = 0.0
     actions: Annotated[list[Action], doc("One group for each kind of target.")]
-    encoder: Annotated[Network | None, doc("A model run first; its output is the term `encoder`.")] = None
+    encoder: Annotated[
+        Network | None,
+        doc("A model with the keys `model` to `references`. Its output is the term `encoder`."),
+    ] = None
+    estimator: Annotated[
+        Estimator | None,
+        doc("A model with those keys too, that infers the robot's condition for the term `estimates`."),
+    ] = None
+    correction: Annotated[Correction | None, doc("Another, that runs last and adds to the action.")] = None
     chunk: Annotated[Chunk | None, doc("For a model that plans several ticks at once.")] = None
     confidence: Confidence | None = None
     runtime: Runtime = Runtime()
     reference_tolerance: Annotated[Positive, doc("Largest error of a reference output.")] = 1e-3
+
+
+# A contract's further models, each with the keys of a `Network`.
+PARTS = ("estimator", "encoder", "correction")
+
+
+def parts_of(contract: ContractFile) -> dict[str, Network]:
+    return {key: part for key in PARTS if (part := getattr(contract, key))}

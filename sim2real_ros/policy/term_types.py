@@ -1,8 +1,10 @@
 """What an observation term is made of."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Term
@@ -19,6 +21,9 @@ class Memory:
     latent: Array
     # Since the last reset, counted in ticks so that it never jitters.
     seconds: float = 0.0
+    estimates: Array = field(default_factory=lambda: np.zeros(0))
+    # This tick's action before its correction.
+    base_action: Array = field(default_factory=lambda: np.zeros(0))
 
 
 class TermReader(NamedTuple):
@@ -40,6 +45,9 @@ class TermContext(NamedTuple):
     actions: int
     latent: int
     where: str
+    # What has been worked out by the time this term is read.
+    estimates: tuple[str, ...] = ()
+    has_base_action: bool = False
 
     def required(self, option: str) -> Any:
         value = getattr(self.spec, option)

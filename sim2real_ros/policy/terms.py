@@ -25,6 +25,8 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "phase": (body_terms.phase, ("period", "start", "standing_below")),
     "constant": (body_terms.constant, ("values",)),
     "encoder": (body_terms.encoder, ()),
+    "estimates": (body_terms.estimates, ("names",)),
+    "base_action": (body_terms.base_action, ()),
     "scan": (world_terms.scan, ("count", "angles", "max_range")),
     "camera": (world_terms.camera, ("size", "layout", "max_range")),
     "goal": (world_terms.goal, ("form",)),

@@ -63,3 +63,10 @@ def twin_page(result: dict[str, Any], curves: Sequence[tuple[Any, Any]]) -> str:
     from sim2real_ros.report.plots import before_and_after
 
     return _templates().get_template("twin.html.j2").render(result=result, plot=before_and_after(curves))
+
+
+def training_page(result: dict[str, Any]) -> str:
+    from sim2real_ros.report.plots import learning_curve
+
+    plot = learning_curve(result["curve"]) if result["curve"] else ""
+    return _templates().get_template("training.html.j2").render(result=result, plot=plot)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -163,4 +164,26 @@ def before_and_after(curves: Sequence[tuple[Any, Any]]) -> str:
             axes.set_title(f"{after.title}, {after.unit}", loc="left", fontweight="bold", fontsize=9)
         rows[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, borderpad=0.2)
         rows[-1].set_xlabel("seconds")
+        return _inline(figure)
+
+
+def learning_curve(rounds: Sequence[dict[str, float]]) -> str:
+    titles = {
+        "return": "Return of an episode",
+        "success_rate": "Share of successes",
+        "width": "Share of the ranges in use",
+    }
+    titles = {key: title for key, title in titles.items() if key in rounds[0]}
+    # A round has few episodes, so each point is the mean of several.
+    parts = np.array_split(np.arange(len(rounds)), min(len(rounds), 40))
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": "learning"}):
+        figure = Figure(figsize=(9.5, 1.6 * len(titles) + 0.4), layout="constrained")
+        rows = figure.subplots(len(titles), sharex=True)
+        for axes, (key, title) in zip(rows, titles.items(), strict=True):
+            means = [np.mean([rounds[index][key] for index in part]) for part in parts]
+            axes.plot([rounds[part[-1]]["steps"] for part in parts], means, color=BLUE, marker=".")
+            axes.set_title(title, loc="left", fontweight="bold", fontsize=9)
+            if key != "return":
+                axes.set_ylim(0, 1.05)
+        rows[-1].set_xlabel("ticks")
         return _inline(figure)

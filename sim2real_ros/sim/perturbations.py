@@ -49,6 +49,7 @@ class Perturbations(Section, frozen=True, kw_only=True):
     payload: Annotated[NonNegative, doc("Kilograms fixed to the base.")] = 0.0
     payload_x: Annotated[Metres, doc("How far ahead of the base's centre of mass, m.")] = 0.0
     payload_z: Annotated[Metres, doc("How far above it, m.")] = 0.1
+    payload_time: Annotated[NonNegative, doc("Seconds until the payload is put on.")] = 0.0
     joint_stiffness: Annotated[Factor, doc("Factor on the stiffness that the motors apply.")] = 1.0
     joint_damping: Annotated[Factor, doc("Factor on the damping that they apply.")] = 1.0
     joint_drag: Annotated[NonNegative, doc("Viscous friction added to each joint, N m s/rad.")] = 0.0
@@ -105,7 +106,7 @@ KINDS = {
     "pushes": "push_force push_interval",
     "traction": "floor_friction",
     "terrain": "patch_friction patch_size slope bump_height bump_spacing",
-    "load": "mass_scale payload payload_x payload_z",
+    "load": "mass_scale payload payload_x payload_z payload_time",
     "motors": "joint_stiffness joint_damping joint_drag motor_strength battery_sag thermal_derating "
     "thermal_time joint_friction stribeck_friction stribeck_speed load_friction armature back_emf "
     "torque_limit left_wheel_scale right_wheel_scale track_scale drive_lag outer_load_friction "
@@ -170,9 +171,9 @@ def is_count(name: str) -> bool:
     return isinstance(_FIELDS[name].default, int)
 
 
-def check_spreads(spreads: Any, where: str) -> None:
+def check_spreads(spreads: Any, where: str, key: str = "perturbations") -> None:
     for name, spread in unusual(spreads).items():
-        place, (lowest, highest) = f"{where}: `perturbations.{name}`", limits_of(name)
+        place, (lowest, highest) = f"{where}: `{key}.{name}`", limits_of(name)
         if isinstance(spread, list) and (len(spread) != 2 or spread[0] > spread[1]):
             raise InputError(f"{place} is no range. Write [lowest, highest].")
         if not isinstance(spread, Measured):

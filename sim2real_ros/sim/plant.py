@@ -23,7 +23,7 @@ from sim2real_ros.sim.engines import GAZEBO, fidelity_of, start_engine
 from sim2real_ros.sim.motor_condition import MotorCondition
 from sim2real_ros.sim.motors import Motors
 from sim2real_ros.sim.referee import Referee
-from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scenario import Scenario, perturbed
 from sim2real_ros.sim.scene import Scene, Spawn
 from sim2real_ros.sim.script import Script
 from sim2real_ros.sim.sensor_suite import SensorSuite
@@ -50,9 +50,14 @@ class Plant:
     ) -> None:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
-        scene = Scene(robot, scenario, seed, fidelity_of(engine, scenario), period / SECOND)
+        fidelity, given = fidelity_of(engine, scenario), scenario.perturbations
+        scene = Scene(robot, scenario, seed, fidelity, period / SECOND)
+        self._engine_name, self._loaded_scene = engine, None
+        if given.payload and given.payload_time:
+            unloaded = perturbed(scenario, {"payload": 0.0})
+            self._loaded_scene, scene = scene, Scene(robot, unloaded, seed, fidelity, period / SECOND)
         scenario = scene.scenario
-        self._perturbations = scenario.perturbations
+        self.perturbations = scenario.perturbations
         self._folds_link = folds_link
         self.period = period
         self._steps_per_tick = math.ceil(period / nanoseconds(robot.settings.simulation.step) - 1e-6)
@@ -62,15 +67,17 @@ class Plant:
         self._engine = self._start_engine(engine, scene, start)
         footprint = robot.settings.simulation.footprint or 0.0
         self._crowd = Crowd(scenario, scene.contract, footprint, seed)
-        self._referee = Referee(scene, self._crowd)
+        self.referee = Referee(scene, self._crowd)
         self._sensors = SensorSuite(scene, self._engine, self._crowd, noise, seed)
         self._script = Script(scenario, pushes)
         self._motors, self._condition = (
             Motors(robot, scenario.perturbations, period),
             MotorCondition(robot, scenario),
         )
-        self._floor = floor_rotation(self._perturbations.slope) if self._perturbations.slope else None
+        self._floor = floor_rotation(self.perturbations.slope) if self.perturbations.slope else None
         self._truth = self._read_truth()
+        # The exact state, as of the last `sense`.
+        self.state = exact_state(self._truth, self._script.operator(0))
         self._navigates, self._rendered = any(goal.position for goal in scenario.goals), scene.rendered
         self.track = Track(scene, self._crowd)
         self._ends_at = nanoseconds(scenario.duration or 0)
@@ -86,7 +93,7 @@ class Plant:
         self._diverged = False
 
     def _start_engine(self, engine: str, scene: Scene, random: np.random.Generator) -> Engine:
-        robot, settings, given = self._robot, self._robot.settings.simulation, self._perturbations
+        robot, settings, given = self._robot, self._robot.settings.simulation, self.perturbations
         spread = settings.start_spread * given.start_spread
         state, where = scene.scenario.start, f"The scenario `{scene.scenario.name}`: `start`"
         joints = per_joint(state.joints, robot.joints, where, np.nan)
@@ -103,6 +110,15 @@ class Plant:
         )
         step, start = self.period / self._steps_per_tick / SECOND, joints.clip(*ranges.reshape(-1, 2).T)
         return start_engine(engine, scene, spawn, step, start)
+
+    def _put_on_payload(self, scene: Scene) -> None:
+        """Gazebo cannot change a mass, so either engine starts anew from the present state."""
+        truth, step = self._engine.truth(), self.period / self._steps_per_tick / SECOND
+        self._engine.close()
+        self._engine = start_engine(
+            self._engine_name, scene, scene.spawn_at(truth), step, truth.joint_position
+        )
+        self.perturbations, self._loaded_scene = scene.scenario.perturbations, None
 
     def _read_truth(self) -> Truth:
         """On a slope, places stay in the floor's frame, and directions go by gravity as an IMU's do."""
@@ -125,7 +141,7 @@ class Plant:
 
     def finished(self) -> bool:
         overtime = self._overtime if self.canary == ON_TRIAL and not self.motion.falls else 0
-        return self.time >= self._ends_at + overtime or self._diverged or self._referee.over
+        return self.time >= self._ends_at + overtime or self._diverged or self.referee.over
 
     def release(self) -> None:
         self.released = True
@@ -135,24 +151,24 @@ class Plant:
         truth, operator, time = self._truth, self._script.operator(self.time), self.time / SECOND
         self._stamp = stamp
         if self.released:
-            state = exact_state(truth, operator)
+            state = self.state = exact_state(truth, operator)
             state.scan = self._sensors.last_scan
             self.motion.add(stamp, state, driven=True)
-            self._referee.add(time, stamp, state)
+            self.referee.add(time, stamp, state)
             if self.motion.falls:
                 self._ends_at = min(self._ends_at, self.time + AFTER_A_FALL)
             self.track.add(time, truth, self.finished())
             self._trace.update(b"".join(values.tobytes() for values in truth[:3]))
             self._trace.update(_BASE.pack(*truth[3], *truth[4], *truth[5], *truth[6]))
-        return self._sensors.read(truth, operator, self._referee.goal, stamp, time)
+        return self._sensors.read(truth, operator, self.referee.goal, stamp, time)
 
     def receive(self, command: Command, arrival: int, observed: int | None) -> None:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
         command = as_driven(command, self._robot)
         self._trace.update(command.tobytes())
         if self._robot.takes_twist:
-            self._referee.asked = command.tolist()
-        perturbations = self._perturbations
+            self.referee.asked = command.tolist()
+        perturbations = self.perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0
         if self._folds_link:
             delay += 2 * (perturbations.link_delay or 0.0)
@@ -172,6 +188,8 @@ class Plant:
         if not self.released:
             return
         time, seconds = self.time / SECOND, self.period / SECOND
+        if self._loaded_scene and time >= self.perturbations.payload_time - 1e-9:
+            self._put_on_payload(self._loaded_scene)
         self._crowd.advance(time, seconds, complex(*self._truth.position[:2]))
         self._sensors.show_crowd()
         self._condition.age(time, seconds, self._truth.joint_effort)
@@ -200,7 +218,7 @@ class Plant:
         return {
             # A robot that drives to goals has no operator to follow.
             "motion": self.motion.record() | ({"tracking_error": None} if self._navigates else {}),
-            "task": self._referee.record(),
+            "task": self.referee.record(),
             "steps": self._steps,
             "finished": self.finished(),
             "diverged": self._diverged,

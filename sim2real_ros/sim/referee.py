@@ -30,6 +30,7 @@ class Referee:
         )
         # With no footprint, collisions are not known.
         self._outline = scene.obstacles if self._footprint else None
+        self._has_obstacles = bool(self._outline and len(self._outline.segments))
         self._start = complex(scenario.perturbations.start_x, scenario.perturbations.start_y)
         self._state = RobotState.unknown(0)
         self._here = self._start
@@ -39,11 +40,11 @@ class Referee:
         # A base's latest command.
         self.asked: Any = (0.0, 0.0, 0.0)
         self._time = self._goal_set_at = 0.0
-        self._stamp = self._reached = 0
+        self._stamp = self.reached = 0
         self._since: dict[int, float] = {}
         self._touching: set[int] = set()
         self._closest_person = math.inf
-        self._counts = {"collision": 0, "intervention": 0}
+        self.counts = {"collision": 0, "intervention": 0}
         self._events: list[dict[str, Any]] = []
         self._failure: str | None = None
         self._failed_at: float | None = None
@@ -54,7 +55,7 @@ class Referee:
             "x": lambda: self._here.real,
             "y": lambda: self._here.imag,
             "distance_from_start": lambda: abs(self._here - self._start),
-            "goal_distance": self._goal_distance,
+            "goal_distance": self.goal_distance,
             "obstacle_distance": self._obstacle_distance,
             "lacks_clearance": self._lacks_clearance,
             "person_distance": self._person_distance,
@@ -67,18 +68,22 @@ class Referee:
         if not goals:
             return None
         return goals[
-            self._reached % len(goals) if self._scenario.repeat_goals else min(self._reached, len(goals) - 1)
+            self.reached % len(goals) if self._scenario.repeat_goals else min(self.reached, len(goals) - 1)
         ]
 
     @property
     def over(self) -> bool:
         return bool(self._failure) or (self._completed_at is not None and not self._scenario.repeat_goals)
 
-    def _goal_distance(self) -> float:
+    def goal_distance(self) -> float:
         return abs(complex(*self.goal.position) - self._here) if self.goal and self.goal.position else 0.0
 
     def _obstacle_distance(self) -> float:
-        return self._outline.distance(self._here) - self._footprint if self._outline else math.inf
+        return (
+            self._outline.distance(self._here) - self._footprint
+            if self._has_obstacles and self._outline
+            else math.inf
+        )
 
     def _lacks_clearance(self) -> float:
         """As a canary's supervisor judges it: at the present speed, and at the one that was asked for."""
@@ -126,7 +131,7 @@ class Referee:
         return True
 
     def _note(self, kind: str, trigger: str) -> None:
-        self._counts[kind] += 1
+        self.counts[kind] += 1
         if len(self._events) < _MOST_EVENTS:
             self._events.append({"stamp": self._stamp, "kind": kind, "trigger": trigger})
 
@@ -145,17 +150,17 @@ class Referee:
                 if walker is None or self._towards(walker) > _AT_FAULT:
                     what = "an obstacle" if walker is None else "a person" if walker.is_person else "a cart"
                     self._note("collision", what)
-                    if self._counts["collision"] > self._scenario.success.allowed_collisions:
+                    if self.counts["collision"] > self._scenario.success.allowed_collisions:
                         self._fail(f"the robot ran into {what}")
         self._closest_person = min(self._closest_person, self._person_distance())
 
     def _follow_goal(self, goal: Goal) -> None:
-        if self._goal_distance() <= goal.tolerance and self._holds(goal.when):
-            self._reached, self._goal_set_at = self._reached + 1, self._time
-            if self._reached == len(self._scenario.goals):
+        if self.goal_distance() <= goal.tolerance and self._holds(goal.when):
+            self.reached, self._goal_set_at = self.reached + 1, self._time
+            if self.reached == len(self._scenario.goals):
                 self._completed_at = self._time
         elif goal.within and self._time - self._goal_set_at > goal.within:
-            self._fail(f"the {goal.within:g} s for goal {self._reached + 1} were up")
+            self._fail(f"the {goal.within:g} s for goal {self.reached + 1} were up")
 
     def add(self, time: float, stamp: int, state: RobotState) -> None:
         if self.over:
@@ -176,8 +181,8 @@ class Referee:
         """Why the run has failed, if it ends now."""
         scenario = self._scenario
         if scenario.goals and self._completed_at is None and not scenario.repeat_goals:
-            away = f", {self._goal_distance():.1f} m away" if self._goal_distance() else ""
-            return f"Goal {self._reached + 1} of {len(scenario.goals)} was not reached{away}."
+            away = f", {self.goal_distance():.1f} m away" if self.goal_distance() else ""
+            return f"Goal {self.reached + 1} of {len(scenario.goals)} was not reached{away}."
         for each in scenario.success.at_end if self._stamp else ():
             if not self._holds([each]):
                 return (
@@ -193,10 +198,10 @@ class Referee:
             "failure": self._failure,
             "failed_at": self._failed_at,
             "shortfall": None if self._failure else self._shortfall(),
-            "goals_reached": self._reached if scenario.goals else None,
+            "goals_reached": self.reached if scenario.goals else None,
             "completion_time": self._completed_at,
-            "collisions": self._counts["collision"] if self._outline else None,
-            "interventions": self._counts["intervention"],
+            "collisions": self.counts["collision"] if self._outline else None,
+            "interventions": self.counts["intervention"],
             "closest_person": self._closest_person if math.isfinite(self._closest_person) else None,
             "events": self._events,
         }

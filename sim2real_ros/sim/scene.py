@@ -1,15 +1,20 @@
 """The world of one run, with its perturbations applied, as either engine takes it."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim import terrain
-from sim2real_ros.sim.model_file import check_fit, read_model
+from sim2real_ros.sim.engine import Truth
+from sim2real_ros.sim.frames import poses_in, root_link
+from sim2real_ros.sim.model_file import body_of, check_fit, read_model
 from sim2real_ros.sim.outline import Outline
 from sim2real_ros.sim.perturbations import on_twin
 from sim2real_ros.sim.scenario import RENDERED, Fidelity, Scenario
@@ -54,6 +59,23 @@ class Scene:
         model = read_model(self.robot.model_path())
         check_fit(self.robot, model)
         return model
+
+    def spawn_at(self, truth: Truth) -> Spawn:
+        """Where the model's origin goes, for its base to be in this state."""
+        model, q = body_of(self.model()), truth.orientation
+        named = (link for link in model.findall("link") if link.get("name") == self.robot.settings.base_link)
+        base = np.eye(4)
+        base[:3, :3], base[:3, 3] = rotations.matrix(q), truth.position
+        origin = base @ np.linalg.inv(poses_in(model, self.robot.model_path())(next(named, root_link(model))))
+        (x, y, z), turn = origin[:3, 3].tolist(), origin[:3, :3]
+        roll, yaw = math.atan2(turn[2, 1], turn[2, 2]), math.atan2(turn[1, 0], turn[0, 0])
+        return Spawn(
+            (x, y, z),
+            (roll, math.atan2(-turn[2, 0], math.hypot(turn[2, 1], turn[2, 2])), yaw),
+            rotations.unrotate(q, truth.linear_velocity),
+            rotations.unrotate(q, truth.angular_velocity),
+            tuple(truth.joint_velocity.tolist()),
+        )
 
     def cut_at(self, height: float) -> Outline:
         return Outline(self._standing, [height])

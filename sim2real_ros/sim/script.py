@@ -8,7 +8,7 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.sim.scenario import Scenario
 
-_RANDOM_PUSH_SECONDS = 0.1
+RANDOM_PUSH_SECONDS = 0.1
 
 
 class Script:
@@ -20,7 +20,7 @@ class Script:
         while force and (time := time + interval * random.uniform(0.5, 1.5)) < (scenario.duration or 0):
             direction = random.uniform(0, math.tau)
             pushes.append(
-                (time, _RANDOM_PUSH_SECONDS, (force * math.cos(direction), force * math.sin(direction), 0))
+                (time, RANDOM_PUSH_SECONDS, (force * math.cos(direction), force * math.sin(direction), 0))
             )
         self._pushes = sorted(
             (nanoseconds(start), nanoseconds(start + span), push) for start, span, push in pushes

@@ -48,7 +48,9 @@ class Success(Section, frozen=True, kw_only=True):
     never: Annotated[list[Rule], doc("The run fails, and ends, when one of these applies.")] = []
     at_end: Annotated[list[Condition], doc("These must hold when it is over.")] = []
     allowed_collisions: Annotated[int, msgspec.Meta(ge=0), doc("More end it as a failure.")] = 0
-    tracking_error: Annotated[Positive | None, doc("In place of the robot file's `gate.tracking_error`.")] = None
+    tracking_error: Annotated[Positive | None, doc("In place of the robot file's `gate.tracking_error`.")] = (
+        None
+    )
 
 
 class Walk(Section, frozen=True, kw_only=True):

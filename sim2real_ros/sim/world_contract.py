@@ -88,6 +88,8 @@ def _check_robot(robot: Robot, scenario: Scenario, asked: set[str], fidelity: Fi
             raise InputError(f"{where} uses `{unmet[0]}`. Add {robot.where(f'simulation.{key}')}.")
     if "lighting" in asked and fidelity != RENDERED:
         raise InputError(f"{where} changes `lighting`, which no sensor would see. Add `fidelity: rendered`.")
+    if "payload_time" in asked and fidelity == RENDERED:
+        raise InputError(f"{where} is rendered, where no payload can come in mid-run. Remove `payload_time`.")
     if fidelity == RENDERED and not (simulation.lidar or simulation.camera):
         raise InputError(f"{where} is rendered. Add {robot.where('simulation.lidar')}, or a camera.")
 

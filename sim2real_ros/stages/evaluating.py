@@ -56,6 +56,10 @@ def start_workers(count: int | None, scheduler: str | None) -> Workers:
     return Cluster(scheduler) if scheduler else Processes(count or len(os.sched_getaffinity(0)))
 
 
+def quiet_hours_of(spans: str | None) -> QuietHours:
+    return QuietHours(os.environ.get("SIM2REAL_QUIET_HOURS", "") if spans is None else spans)
+
+
 def evaluate(
     asked: Evaluation,
     watch: Callable[[Campaign], None] = lambda campaign: None,
@@ -66,9 +70,7 @@ def evaluate(
     policies = {role: load_policy(reference, robot) for role, reference in references.items()}
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
     suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
-    quiet = QuietHours(
-        os.environ.get("SIM2REAL_QUIET_HOURS", "") if asked.quiet_hours is None else asked.quiet_hours
-    )
+    quiet = quiet_hours_of(asked.quiet_hours)
     for engine in () if asked.scheduler else engines.ENGINES if asked.engine == TIERED else [asked.engine]:
         engines.require(engine)
     cache = None if asked.no_cache else Cache(asked.cache or default_folder())

@@ -1,0 +1,1 @@
+"""Environments, randomization and optimizers, for small policies, corrections and estimators."""

@@ -1,0 +1,107 @@
+"""What a training file leaves open, worked out from the robot."""
+
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.policy.settings import Action, Term
+from sim2real_ros.robot.commands import AXES, EFFORT, POSITION, VELOCITY
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import carried_rows
+from sim2real_ros.sim.loads import mass_of
+from sim2real_ros.training.rewards import Reward
+
+_REACH = 0.5
+_SECTORS = 48
+
+
+def ranges_for(robot: Robot) -> dict[str, Any]:
+    return {
+        "actuator_delay": [0.0, 0.03],
+        "payload": [0.0, round(0.2 * mass_of(robot), 3)],
+        "floor_friction": [0.4, 1.0],
+        "motor_strength": [0.9, 1.1],
+    }
+
+
+def rewards_for(navigates: bool) -> list[Reward]:
+    if navigates:
+        weights = {"alive": -1.0, "progress": 2.0, "intervention": -30.0, "failure": -100.0}
+        return [Reward(term=term, weight=weight) for term, weight in weights.items()]
+    return [
+        Reward(term="alive", weight=1.0),
+        Reward(term="tracking_error", weight=1.0, width=0.35),
+        Reward(term="turn_error", weight=0.5, width=0.5),
+        Reward(term="tilt_rate", weight=-0.05, cap=10.0),
+        Reward(term="action_change", weight=-0.05, cap=10.0),
+    ]
+
+
+def actions_for(robot: Robot) -> dict[str, Any]:
+    """The contract's keys. Joints with a start pose get positions, and the others what the driver takes."""
+    if robot.takes_twist:
+        limits = {axis: each for axis, each in zip(AXES, robot.highest.tolist(), strict=True) if each}
+        axes: Any = list(limits)
+        highest = list(limits.values())
+        lowest = [-each for each in highest]
+        action = Action(type="base_velocity", axes=axes, target_min=lowest, target_max=highest)
+        return {"rate": 10.0, "actions": [action]}
+    rows, groups = carried_rows(robot), []
+
+    def of(chosen: Any, values: Any) -> dict[str, float]:
+        return {
+            name: float(each)
+            for name, each, wanted in zip(robot.joints, values, chosen, strict=True)
+            if wanted
+        }
+
+    posed = (robot.posed | (rows[0] == POSITION and len(rows) == 1)) & (POSITION in rows)
+    kp, kd = (robot.start_kp, robot.start_kd) if robot.takes_gains else (robot.driver_kp, robot.driver_kd)
+    if posed.any():
+        stiffness = of(posed, kp)
+        groups.append(
+            Action(type="position", joints=list(stiffness), scale=_REACH, kp=stiffness, kd=of(posed, kd))
+        )
+    if not posed.all():
+        row = EFFORT if EFFORT in rows else VELOCITY
+        scale = of(~posed, np.where(robot.highest[row] < 1e9, robot.highest[row], 1.0))
+        groups.append(
+            Action(type="effort", joints=list(scale), scale=scale)
+            if row == EFFORT
+            else Action(type="velocity", joints=list(scale), scale=scale, kd=of(~posed, kd))
+        )
+    pose = of([True] * len(robot.joints), np.nan_to_num(robot.start_pose))
+    return {"rate": 50.0, "joints": list(robot.joints), "default_pose": pose, "actions": groups}
+
+
+def _of_the_body(robot: Robot) -> list[Term]:
+    if robot.takes_twist:
+        return [Term(term="linear_velocity"), Term(term="angular_velocity")]
+    upright = ["gravity", "angular_velocity"] * bool(robot.settings.fall.tilt)
+    # A wheel's angle grows without end.
+    angled = [name for name, joint in robot.settings.joints.items() if joint.position]
+    some = angled if len(angled) < len(robot.joints) else None
+    positions = [Term(term="joint_position", joints=some)] * bool(angled)
+    return [*(Term(term=each) for each in upright), *positions, Term(term="joint_velocity")]
+
+
+def observations_for(robot: Robot, subject: str, navigates: bool, per_joint: bool) -> list[Term]:
+    goal = Term(term="goal", form="polar")
+    if subject == "estimator":
+        efforts = [] if robot.takes_twist else [Term(term="joint_effort", history=2)]
+        body = [Term(term=e.term, joints=e.joints, history=2) for e in _of_the_body(robot)]
+        return [*body, *efforts, Term(term="last_action", history=6)]
+    if subject == "correction":
+        body = [
+            each
+            for each in _of_the_body(robot)
+            if not per_joint or (each.term[:5] == "joint" and not each.joints)
+        ]
+        return [*body, Term(term="base_action"), Term(term="last_action", history=2)]
+    if navigates and robot.settings.simulation.lidar:
+        return [Term(term="scan", count=_SECTORS, max_range=4.0), goal]
+    return [
+        *_of_the_body(robot),
+        goal if navigates else Term(term="command"),
+        Term(term="last_action", history=2),
+    ]

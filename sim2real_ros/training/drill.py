@@ -1,0 +1,137 @@
+"""An episode that is stepped from outside, through the runner's own sensor, observation and action code."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.policy.contract import Inputs, Policy
+from sim2real_ros.policy.term_types import Unobservable
+from sim2real_ros.robot.commands import INCUMBENT
+from sim2real_ros.robot.description import Robot, with_fitted
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.sim.plant import Plant
+from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.supervision.limits import fault_in
+from sim2real_ros.training.rewards import Reward, Rewards, Tick
+
+Observation = NDArray[np.float32]
+
+
+class Lesson(NamedTuple):
+    """All that determines an episode, but for the actions."""
+
+    scenario: Scenario
+    seed: int
+    # False: on the robot's model as it is, without what was fitted to it.
+    fitted: bool = True
+
+
+class Step(NamedTuple):
+    observation: Observation
+    rewards: dict[str, float]
+    # The task is over, for good or ill. `truncated` is when only the time is up.
+    terminated: bool
+    truncated: bool
+
+
+class Drill:
+    def __init__(self, robot: Robot, policy: Policy, rewards: Sequence[Reward], engine: str) -> None:
+        self._robot, self.policy, self._engine = robot, policy, engine
+        self._rewards = Rewards(rewards, policy.period / SECOND, str(policy.path))
+        self._plant: Plant | None = None
+        self.inputs: Inputs = []
+        # Why the episode has failed, if it has.
+        self.failure: str | None = None
+        # Known once it is over. Being too far off the operator's speed is no success either.
+        self.succeeded = False
+
+    @property
+    def plant(self) -> Plant:
+        if self._plant is None:
+            raise InputError("No episode is running. Call reset() first.")
+        return self._plant
+
+    def start(self, lesson: Lesson) -> Observation:
+        self.close()
+        robot, policy = self._robot, self.policy
+        body = robot if lesson.fitted else with_fitted(robot, {})
+        self._plant = Plant(body, lesson.scenario, lesson.seed, policy.period, engine=self._engine)
+        self._hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read)
+        self._limit = lesson.scenario.success.tracking_error or robot.settings.gate.tracking_error
+        self._stamp, self.failure, self.succeeded = 0, None, False
+        self._action = np.zeros(policy.actuator.width)
+        # As in a stage, the first tick shows a frozen robot, and the policy starts on the second.
+        self._sense()
+        self._plant.release()
+        self._sense()
+        policy.reset()
+        if note := self._observe():
+            raise InputError(f"In the scenario `{lesson.scenario.name}` nothing can be observed: {note}.")
+        return self._observation()
+
+    def _sense(self) -> None:
+        self._stamp += self.policy.period
+        samples = self.plant.sense(self._stamp)
+        for sensor in self._hub.sensors:
+            self._hub.add(sensor, samples[sensor], self._stamp)
+
+    def _observe(self) -> str | None:
+        if note := self._hub.stale(self._stamp):
+            return note
+        try:
+            self.inputs = self.policy.observe(self._hub.current(self._stamp))
+        except Unobservable as error:
+            return str(error)
+        return None
+
+    def _observation(self) -> Observation:
+        return np.concatenate(self.inputs)
+
+    def _drive(self, action: Array) -> str | None:
+        plant = self.plant
+        try:
+            command = self.policy.command(action, self._hub.state)
+        except Unobservable as error:
+            return str(error)
+        # The supervisor would stop the robot on this.
+        if fault := fault_in(command, self._robot, INCUMBENT):
+            return f"{fault.detail} is out of its limit"
+        plant.receive(command, plant.time, plant.time)
+        plant.advance()
+        self._sense()
+        return "the robot fell" if plant.motion.falls else self._observe()
+
+    def step(self, action: Array) -> Step:
+        plant, referee = self.plant, self.plant.referee
+        distance, reached, counts = referee.goal_distance(), referee.reached, dict(referee.counts)
+        self.failure = self._drive(action)
+        terminated = bool(self.failure) or referee.over
+        over = terminated or plant.finished()
+        if over:
+            record = plant.record()
+            lost = "the simulation diverged" if record["diverged"] else None
+            self.failure = self.failure or record["task"]["failure"] or record["task"]["shortfall"] or lost
+            error = record["motion"]["tracking_error"]
+            self.succeeded = not self.failure and not (self._limit and error and error > self._limit)
+        tick = Tick(
+            plant.state,
+            action,
+            self._action,
+            distance - referee.goal_distance() if referee.reached == reached else 0.0,
+            referee.reached - reached,
+            referee.counts["intervention"] - counts["intervention"],
+            referee.counts["collision"] - counts["collision"],
+            bool(self.failure),
+        )
+        self._action = action
+        return Step(self._observation(), self._rewards.of(tick), terminated, over and not terminated)
+
+    def close(self) -> None:
+        if self._plant:
+            self._plant.close()
+        self._plant = None

@@ -1,0 +1,15 @@
+"""The libraries that only training needs."""
+
+from importlib import import_module
+from typing import Any
+
+from sim2real_ros.files.errors import InputError
+
+
+def library(name: str, extra: str = "train") -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"{error.name or name} was not found. Install it: pip install 'sim2real_ros[{extra}]'."
+        ) from error

@@ -1,0 +1,160 @@
+"""A training file, bound to a robot and perhaps a base policy: what is learned, and in which contract."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sim2real_ros.files import schema
+from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.locations import locate, share_directory
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.observations import Slot
+from sim2real_ros.policy.portable import CONTRACT, as_json
+from sim2real_ros.policy.settings import ContractFile, Correction, Estimate, Estimator, Term
+from sim2real_ros.robot.commands import AXES
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.engines import check_sensors, fidelity_of
+from sim2real_ros.sim.world_contract import check_supported, contract_of
+from sim2real_ros.sim.world_file import read_world, world_path
+from sim2real_ros.training import defaults
+from sim2real_ros.training.course import Course
+from sim2real_ros.training.graphs import blank_model
+from sim2real_ros.training.rewards import Rewards
+from sim2real_ros.training.settings import Shape, Sight, Subject, TrainingFile
+
+replace = msgspec.structs.replace
+
+
+def read_training(reference: str | Path | None, robot: Robot) -> tuple[TrainingFile, Path]:
+    """By default the shipped file of a shipped robot, and for any other every default."""
+    shipped = share_directory() / "config" / "training" / f"{robot.name}.yaml"
+    if reference is None and not (robot.name.isidentifier() and shipped.is_file()):
+        return TrainingFile(format=1), robot.path
+    path = locate(reference or shipped, "training")
+    return schema.load(path, TrainingFile), path
+
+
+class Recipe:
+    """`policy` has a blank model in the place of the one that is learned."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        settings: TrainingFile,
+        path: Path,
+        subject: Subject,
+        base: Policy | None,
+        measured: dict[str, Any],
+    ) -> None:
+        self.robot, self.settings, self.path, self.subject, self.base = robot, settings, path, subject, base
+        if subject != "policy" and base is None:
+            raise InputError(f"A {subject} is learned for a policy that exists. Name it with --base.")
+        if base and subject != "policy" and getattr(base.contract, subject):
+            raise InputError(
+                f"{base.path} has its `{subject}` already. Give the policy that it was made from."
+            )
+        unfitted = subject == "correction" and bool(robot.settings.simulation.fitted)
+        self.course = Course(robot, settings, path, measured, settings.correction.unfitted_share * unfitted)
+        self.rewards = settings.rewards or defaults.rewards_for(self.course.navigates)
+        Rewards(self.rewards, 1.0, str(path))
+        self.model_name = f"{subject}.onnx"
+        self.files = base.files() if base else {}
+        before = schema.load(path, ContractFile, self.files.pop(CONTRACT)) if base else None
+        self.shape = self._shape()
+        self.sight = self._sight(before)
+        self.contract, outputs = self._contract(before)
+        self.files[self.model_name] = blank_model(outputs)
+        self.policy = Policy(self.contract, path, robot, files=self.files)
+
+    @property
+    def slots(self) -> list[Slot]:
+        policy = self.policy
+        learned = policy.estimator if self.subject == "estimator" else None
+        return (learned or policy.networks[-1]).observer.slots
+
+    def _shape(self) -> Shape:
+        settings, robot = self.settings, self.robot
+        shape = settings.correction.network if self.subject == "correction" else settings.policy.network
+        if settings.optimizer.method == "ppo":
+            return replace(shape, kind="mlp")
+        if self.subject == "correction":
+            return replace(shape, kind=shape.kind or ("linear" if robot.takes_twist else "per_joint"))
+        drives = (
+            robot.takes_twist and not robot.highest[1] and not (settings.policy.observations or self.base)
+        )
+        steers = drives and self.course.navigates and robot.settings.simulation.lidar
+        return replace(shape, kind=shape.kind or ("steering" if steers else "linear"))
+
+    def _sight(self, before: ContractFile | None) -> Sight:
+        given: Any = getattr(self.settings, self.subject)
+        source = before if before and self.subject == "policy" and not given.observations else given
+        keys = {key: value for key in Sight.__struct_fields__ if (value := getattr(source, key)) is not None}
+        if not source.observations:
+            per_joint = self.shape.kind == "per_joint"
+            keys["observations"] = defaults.observations_for(
+                self.robot, self.subject, self.course.navigates, per_joint
+            )
+            keys["observations"] += [Term(term="estimates")] * bool(
+                before and before.estimator and not per_joint
+            )
+        # What is learned has one input.
+        keys["observations"] = [replace(each, input=None) for each in keys["observations"]]
+        return Sight(**keys)
+
+    def _contract(self, before: ContractFile | None) -> tuple[ContractFile, int]:
+        settings = self.settings
+        network: dict[str, Any] = msgspec.structs.asdict(self.sight) | {"model": self.model_name}
+        if before and self.base and self.subject == "correction":
+            correction = Correction(bound=settings.correction.bound, **network)
+            name = settings.name if settings.name and not settings.policy.observations else None
+            contract = replace(before, name=name or f"{before.name}+correction", correction=correction)
+            return contract, self.base.actuator.width
+        if before and self.subject == "estimator":
+            estimator = Estimator(
+                estimates=[Estimate(name=e, error=0.0) for e in self._estimated()], **network
+            )
+            return replace(before, name=f"{before.name}+estimator", estimator=estimator), len(
+                estimator.estimates
+            )
+        keys = ("rate", "joints", "default_pose", "actions")
+        wiring = {key: getattr(before, key) for key in keys} if before else defaults.actions_for(self.robot)
+        if settings.policy.joints and not before:
+            wiring.pop("default_pose", None)
+        wiring |= {key: value for key in keys if (value := getattr(settings.policy, key)) not in (None, [])}
+        if before:
+            reads_encoder = any(each.term == "encoder" for each in self.sight.observations)
+            wiring |= {"estimator": before.estimator, "encoder": before.encoder if reads_encoder else None}
+            kept = tuple(f"{key}/" for key in ("estimator", "encoder") if wiring[key])
+            self.files = {name: data for name, data in self.files.items() if name.startswith(kept)}
+        contract = ContractFile(
+            format=1, name=settings.name or f"{self.robot.name}/trained", **wiring, **network
+        )
+        first = contract.actions[0]
+        return contract, len((first.axes or AXES) if first.type == "base_velocity" else contract.joints) or 1
+
+    def _estimated(self) -> list[str]:
+        names, varied = self.settings.estimator.estimates, self.course.space.names
+        if not names or len(set(names)) < len(names):
+            raise InputError(
+                f"{self.path}: `estimator.estimates` is empty or repeats itself. Name each once."
+            )
+        for name in names:
+            if name not in varied:
+                raise InputError(
+                    f"{self.path}: `estimator.estimates` has `{name}`, which has no range under "
+                    f"`randomization.ranges`. {suggest(name, varied)}"
+                )
+        return names
+
+    def check(self, engine: str) -> None:
+        """Refuses now what a worker would refuse later."""
+        for file in self.course.scenarios:
+            scenario = replace(file, perturbations=replace(file.perturbations, **self.course.space.spreads))
+            path = world_path(scenario)
+            world = contract_of(read_world(path).findall("world")[0], path)
+            check_supported(world, self.robot, scenario, fidelity_of(engine, scenario))
+            check_sensors(self.policy, self.robot, scenario)
+
+    def portable(self) -> dict[str, bytes]:
+        return self.files | {CONTRACT: as_json(self.contract)}

@@ -1,0 +1,107 @@
+"""The rounds of a training run: draw episodes, run them, learn, and keep a checkpoint."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.training.checkpoint import Checkpoint, write_checkpoint
+from sim2real_ros.training.drill import Lesson
+from sim2real_ros.training.evolution import Evolution
+from sim2real_ros.training.farm import Farm
+from sim2real_ros.training.networks import family_of, normalizer_of
+from sim2real_ros.training.ppo import Ppo
+from sim2real_ros.training.recipe import Recipe
+from sim2real_ros.training.rollouts import Errand, Rollout
+from sim2real_ros.training.samplers import SAMPLERS
+
+Round = dict[str, float]
+_WARM_UP_EPISODES, _WARM_UP_NOISE, _MOST_SEEN = 8, 0.3, 2000
+_CHECKPOINT_SECONDS = 10.0
+
+
+class Learner(Protocol):
+    # How many a round takes.
+    lessons: int
+
+    def errands(self, lessons: Sequence[Lesson]) -> list[Errand]: ...
+
+    def learn(self, rollouts: Sequence[Rollout]) -> None: ...
+
+    def model(self) -> bytes: ...
+
+    def state(self) -> dict[str, Any]: ...
+
+    def restore(self, state: dict[str, Any]) -> None: ...
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, farm: Farm, seed: int, resumed: Checkpoint | None) -> None:
+        self._recipe, self._farm, self._seed = recipe, farm, seed
+        self.sampler = SAMPLERS[recipe.settings.randomization.method](recipe.course.space, seed)
+        self.curve: list[Round] = resumed.curve if resumed else []
+        self._warm_up_ticks = 0
+        self.seen = resumed.arrays["seen"] if resumed else self._warm_up()
+        self.learner = self._learner()
+        if resumed:
+            self.learner.restore(resumed.arrays)
+            for point, failure in zip(
+                resumed.arrays["points"], resumed.arrays["failures"].tolist(), strict=True
+            ):
+                self.sampler.learn(point, failure)
+
+    @property
+    def steps(self) -> int:
+        return int(self.curve[-1]["steps"]) if self.curve else self._warm_up_ticks
+
+    def _warm_up(self) -> Array:
+        """Observations under random actions, for the normalizer."""
+        recipe, numbers = self._recipe, range(_WARM_UP_EPISODES)
+        noise = np.full(recipe.policy.actuator.width, _WARM_UP_NOISE)
+        lessons = (recipe.course.lesson(self._seed, each, self.sampler.draw(each)[1]) for each in numbers)
+        rollouts = self._farm.run([Errand(each, None, noise, keeps_steps=True) for each in lessons])
+        self._warm_up_ticks = sum(each.ticks for each in rollouts)
+        # The end of a fall is far from anything that a good policy sees, and would shrink its inputs.
+        kept = (e.steps["observations"][: e.ticks // 3 + 1 if e.terminated else None] for e in rollouts)
+        seen = np.concatenate(list(kept)).astype(float)
+        return seen[:: -(-len(seen) // _MOST_SEEN)]
+
+    def _learner(self) -> Learner:
+        recipe, settings = self._recipe, self._recipe.settings.optimizer
+        if settings.method == "es":
+            return Evolution(family_of(recipe, self.seen, self._seed), settings, self._seed)
+        normalizer = normalizer_of(self.seen, recipe.slots, True)
+        return Ppo(normalizer, recipe.shape.hidden, recipe.policy.actuator.width, settings, self._seed)
+
+    def _round(self) -> Round:
+        count, first = self.learner.lessons, _WARM_UP_EPISODES + len(self.sampler.points)
+        draws = {number: self.sampler.draw(number) for number in range(first, first + count)}
+        lessons = [self._recipe.course.lesson(self._seed, number, each[1]) for number, each in draws.items()]
+        rollouts = self._farm.run(self.learner.errands(lessons))
+        self.learner.learn(rollouts)
+        successes = np.reshape([each.succeeded for each in rollouts], (-1, count)).mean(axis=0)
+        for (point, _), share in zip(draws.values(), successes.tolist(), strict=True):
+            self.sampler.learn(point, 1 - share)
+        return self.sampler.state() | {
+            "steps": self.steps + sum(each.ticks for each in rollouts),
+            "episodes": len(rollouts),
+            "return": float(np.mean([each.total for each in rollouts])),
+            "success_rate": float(successes.mean()),
+        }
+
+    def _checkpoint(self, run: dict[str, str]) -> Checkpoint:
+        outcomes = {"points": np.array(self.sampler.points), "failures": np.array(self.sampler.failures)}
+        return Checkpoint(run, list(self.curve), self.learner.state() | outcomes | {"seen": self.seen})
+
+    def run(self, path: Path, run: dict[str, str], on_round: Callable[[Round], None]) -> None:
+        saved_at = time.monotonic()
+        while not self.curve or self.steps < self._recipe.settings.optimizer.steps:
+            self.curve.append(self._round())
+            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS or len(self.curve) == 1:
+                write_checkpoint(path, self._checkpoint(run))
+                saved_at = time.monotonic()
+            on_round(self.curve[-1])
+        write_checkpoint(path, self._checkpoint(run))
