@@ -38,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--engine", choices=(*ENGINES, TIERED), default=GAZEBO, help="default: gazebo")
     options.add_whole(parser, "--seed", 0, 2**31 - 1, 0, "fixes every episode (default: 0)")
     options.add_whole(parser, "--episodes", 1, 100_000, None, "for each scenario, in place of the suite's")
+    options.add_whole(
+        parser, "--search", 1, 100_000, None, "then hunt for failures, in so many more for each"
+    )
     add("--world", metavar="SDF", help="a world in place of the scenarios'")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help=OPTIONS["set"].help)
     add("--perturbations", type=Path, metavar="YAML", help=OPTIONS["perturbations"].help)

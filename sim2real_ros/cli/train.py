@@ -16,7 +16,7 @@ from sim2real_ros.sim.engines import ENGINES
 from sim2real_ros.stages.request import OPTIONS
 from sim2real_ros.stages.teaching import Training, recipe_for, train
 from sim2real_ros.training.range_export import TRAINERS, ranges_text
-from sim2real_ros.training.settings import MAX_STEPS, Method, Subject
+from sim2real_ros.training.settings import MAX_STEPS, Method, Search, Subject
 from sim2real_ros.training.trainer import Round
 
 # Where no terminal shows the bar, a log gets so many lines.
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--learn", choices=get_args(Subject), help="default: with --base a correction, and else a policy")
     options.add_whole(parser, "--seed", 0, 2**31 - 1, 0, "fixes the whole run (default: 0)")
     options.add_whole(parser, "--steps", 1, MAX_STEPS, None, "the budget in ticks, in place of the file's")
-    add("--optimizer", choices=("es", "ppo"), help="in place of the file's")
+    add("--optimizer", choices=get_args(Search), help="in place of the file's")
     add("--randomization", choices=get_args(Method), help="in place of the file's")
     add("--engine", choices=ENGINES, help="default: mujoco, if it is installed")
     options.add_workers(parser)

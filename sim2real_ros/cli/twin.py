@@ -8,6 +8,7 @@ from rich.table import Table
 from sim2real_ros.cli import options
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.verdict import EXIT_STATUS
+from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.terminal import console, print_verdict
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim.scenario import scenario_for
@@ -52,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--overlay", type=options.path, metavar="YAML", help="the twin so far, in place of the robot file's")
     if verb == "drift":
+        add("--policy", metavar="P", help="one with an estimator, which is run on the bags too")
         add(
             "--world",
             type=options.path,
@@ -100,7 +102,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.verb == "drift":
         usual = scenario_for(robot).world if robot.settings.simulation.lidar else None
         world = arguments.world or (Path(usual) if usual else None)
-        result = check_drift(robot, arguments.logs, world, arguments.trust, out, arguments.namespace)
+        policy = load_policy(arguments.policy, robot) if arguments.policy else None
+        result = check_drift(robot, arguments.logs, world, arguments.trust, out, arguments.namespace, policy)
     else:
         search = arguments.fit, arguments.generations, arguments.seed
         result = identify(robot, arguments.logs, arguments.validate, out, *search, arguments.namespace)

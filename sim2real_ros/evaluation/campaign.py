@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from sim2real_ros.evaluation.dispatch import Dispatcher
-from sim2real_ros.evaluation.episodes import SUCCESS, Job
+from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Job
 from sim2real_ros.evaluation.packs import policy_pack, robot_pack, world_pack
 from sim2real_ros.evaluation.suite import Case, Margin, Suite, suite_sha256
 from sim2real_ros.evaluation.sweep import margin
@@ -17,6 +17,7 @@ from sim2real_ros.evaluation.tally import (
     COUNTED,
     MARGIN,
     MIRROR,
+    SEARCH,
     SWEEP,
     Episode,
     Tally,
@@ -30,7 +31,7 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import GAZEBO, MUJOCO, check_sensors, fidelity_of
-from sim2real_ros.sim.perturbations import USUAL, is_count
+from sim2real_ros.sim.perturbations import USUAL, is_count, unusual
 from sim2real_ros.sim.scenario import FAST, RENDERED, drawn, perturbed
 from sim2real_ros.sim.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world_file import read_world, world_path
@@ -39,7 +40,16 @@ TIERED = "tiered"
 _FIRST_ROUND = 2
 _CONFIRMED_PER_ROUND = 2
 _ABLATED_EPISODES = 2
+# Fixed, so that what a search draws does not depend on the number of workers.
+_SEARCHED_AT_ONCE = 16
 Order = tuple[tuple[Tally, str, str], Job]
+
+
+class Sampler(Protocol):
+    def draw(self, number: int) -> tuple[Any, dict[str, Any]]:
+        """A point to tell it about later, and the perturbations there."""
+
+    def learn(self, point: Any, failure: float) -> None: ...
 
 
 class _OutOfTimeError(Exception):
@@ -207,6 +217,22 @@ class Campaign:
             except _OutOfTimeError:
                 return
             self.margins.append(msgspec.to_builtins(wanted) | found | {"engine": tally.engine})
+
+    def search(self, episodes: int, sampler_for: Callable[[dict[str, Any], int], Sampler | None]) -> None:
+        """Looks for failures within each scenario's spreads. What it finds enters no rate and no verdict."""
+        for tally in self.tallies:
+            seeds = [tally.seed(self.seed, SEARCH, index) for index in range(episodes)]
+            sampler = sampler_for(unusual(tally.case.scenario.perturbations), seeds[0])
+            engine = MUJOCO if self.engine == TIERED and tally.sweepable else tally.engine
+            for first in range(0, episodes, _SEARCHED_AT_ONCE) if sampler else ():
+                assert sampler
+                draws = {n: sampler.draw(n) for n in range(first, min(first + _SEARCHED_AT_ONCE, episodes))}
+                orders = (
+                    self._order(tally, SEARCH, CANDIDATE, seeds[n], engine, **e[1]) for n, e in draws.items()
+                )
+                for episode, (point, _) in zip(list(self._run(orders)), draws.values(), strict=False):
+                    if episode.outcome.status != LOST:
+                        sampler.learn(point, float(is_defect(episode.outcome)))
 
     def run(self) -> None:
         for engine in {tally.engine for tally in self.tallies} | (

@@ -13,13 +13,13 @@ from sim2real_ros import __version__
 from sim2real_ros.evaluation import explanation, gate
 from sim2real_ros.evaluation.campaign import Campaign
 from sim2real_ros.evaluation.episodes import LOST, Outcome
-from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally, badness, worst_of
+from sim2real_ros.evaluation.tally import COUNTED, SEARCH, Episode, Tally, badness, is_defect, worst_of
 from sim2real_ros.metrics.intervals import percentile
 from sim2real_ros.metrics.verdict import PASS, Check, verdict_of
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 
 STAGE = "eval"
-_ANIMATED = 4
+_ANIMATED, _LISTED = 4, 8
 _WHY_NOT = {
     "collision_rate": "the robot file has no `simulation.footprint`",
     "collisions": "the robot file has no `simulation.footprint`",
@@ -64,6 +64,18 @@ def _figures(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
     )
 
 
+def _search_record(tally: Tally) -> dict[str, Any] | None:
+    if not (episodes := tally.of(SEARCH)):
+        return None
+    failed = [_episode_record(tally, each) for each in episodes if is_defect(each.outcome)]
+    return {
+        "episodes": len(episodes),
+        "engine": episodes[0].engine,
+        "failures": len(failed),
+        "first": failed[:_LISTED],
+    }
+
+
 def _scenario_record(campaign: Campaign, tally: Tally) -> dict[str, Any]:
     case, pairing = tally.case, tally.pairing()
     findings = (
@@ -89,6 +101,7 @@ def _scenario_record(campaign: Campaign, tally: Tally) -> dict[str, Any]:
         and {"regressed": pairing.regressed, "improved": pairing.improved, "cost_ratio": pairing.cost_ratio},
         "explanation": explanation.explain(tally),
         "disagreements": explanation.disagreements(tally),
+        "search": _search_record(tally),
         "world": tally.world,
         "scenario": case.described(),
     }

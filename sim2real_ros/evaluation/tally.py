@@ -19,13 +19,14 @@ from sim2real_ros.sim.perturbations import unusual
 from sim2real_ros.sim.scenario import FAST
 
 # Why an episode was run. Only COUNTED ones enter a rate.
-COUNTED, SWEEP, CONFIRMATION, MIRROR, ABLATION, MARGIN = (
+COUNTED, SWEEP, CONFIRMATION, MIRROR, ABLATION, MARGIN, SEARCH = (
     "counted",
     "sweep",
     "confirmation",
     "mirror",
     "ablation",
     "margin",
+    "search",
 )
 
 

@@ -64,7 +64,7 @@ class Policy:
         self.networks, self.network = list(loaded.values()), loaded[""]
         self.estimator, self.encoder, self.correction = map(loaded.get, PARTS)
         bound = contract.correction.bound if contract.correction else 0.0
-        self._bound = per_joint(bound, self.actuator.names, f"{path}: `correction.bound`")
+        self.bound = per_joint(bound, self.actuator.names, f"{path}: `correction.bound`")
         self._chunk = contract.chunk.length if contract.chunk else 1
         self._execute = (contract.chunk and contract.chunk.execute) or self._chunk
         self._check_output()
@@ -82,7 +82,7 @@ class Policy:
         gives, width = self.network.output_width, self.actuator.width
         if self._execute > self._chunk:
             raise InputError(f"{self.path}: `chunk.execute` is more than `chunk.length`. Lower it.")
-        if (self._bound < 0).any():
+        if (self.bound < 0).any():
             raise InputError(f"{self.path}: `correction.bound` is negative. Write the largest change.")
         for part, wanted, key in (
             (self.correction, width, "joints"),
@@ -161,7 +161,7 @@ class Policy:
         memory, action = self.memory, output
         if self.correction:
             base = memory.base_action if self._base_is_finite else math.nan
-            action = base + self._bound * np.minimum(np.maximum(output, -1.0), 1.0)
+            action = base + self.bound * np.minimum(np.maximum(output, -1.0), 1.0)
         if not math.isfinite(action.dot(action)):
             # Passed on unclipped so that the supervisor sees it, but kept out of the memory.
             self.reset()

@@ -64,3 +64,11 @@ def effort(result: dict[str, Any]) -> str:
         f"{timing['computed_episodes']} episodes were simulated and {timing['cached_episodes']} came from "
         f"the cache, in {timing['wall_seconds']:.1f} s.{rate}{retries}"
     )
+
+
+def search(scenario: dict[str, Any]) -> str:
+    found = scenario["search"]
+    return (
+        f"{scenario['name']}: a search in {found['engine']} found {found['failures']} failures in "
+        f"{found['episodes']} episodes. They enter no rate."
+    )

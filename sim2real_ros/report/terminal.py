@@ -74,6 +74,8 @@ def print_evaluation(result: dict[str, Any], out: Path) -> None:
     for each in result["scenarios"]:
         for line in suite_wording.explanations(each) if each["verdict"] != "pass" else ():
             terminal.print(f"{each['name']}: {line}")
+        if each.get("search"):
+            terminal.print(suite_wording.search(each))
     for found in result["margins"]:
         for role, policy in (("candidate", about["policy"]), ("incumbent", about["incumbent"])):
             if policy:

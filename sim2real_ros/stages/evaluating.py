@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_ros.evaluation.cache import Cache, default_folder
-from sim2real_ros.evaluation.campaign import TIERED, Campaign
+from sim2real_ros.evaluation.campaign import TIERED, Campaign, Sampler
 from sim2real_ros.evaluation.cluster import Cluster
 from sim2real_ros.evaluation.dispatch import Dispatcher, Workers
 from sim2real_ros.evaluation.processes import Processes
 from sim2real_ros.evaluation.quiet_hours import QuietHours
 from sim2real_ros.evaluation.record import record_of
 from sim2real_ros.evaluation.replay import INPUTS, inputs_of
-from sim2real_ros.evaluation.suite import load_suite
+from sim2real_ros.evaluation.suite import Suite, load_suite
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.junit import junit_of
@@ -26,6 +27,7 @@ from sim2real_ros.sim import engines
 from sim2real_ros.sim.perturbations import read_assignments, unusual
 from sim2real_ros.sim.scenario import read_spreads
 from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
+from sim2real_ros.training.space import Space
 
 JUNIT = "junit.xml"
 
@@ -50,6 +52,7 @@ class Evaluation:
     episodes: int | None = None
     budget: float | None = None
     quiet_hours: str | None = None
+    search: int | None = None
 
 
 def start_workers(count: int | None, scheduler: str | None) -> Workers:
@@ -58,6 +61,19 @@ def start_workers(count: int | None, scheduler: str | None) -> Workers:
 
 def quiet_hours_of(spans: str | None) -> QuietHours:
     return QuietHours(os.environ.get("SIM2REAL_QUIET_HOURS", "") if spans is None else spans)
+
+
+def _failure_search(spreads: dict[str, Any], seed: int) -> Sampler | None:
+    from sim2real_ros.training.samplers import FailureSearch
+
+    return FailureSearch(space, seed) if (space := Space(spreads)).names else None
+
+
+def _check_searchable(suite: Suite) -> None:
+    if not any(_failure_search(unusual(case.scenario.perturbations), 0) for case in suite.cases):
+        raise InputError(
+            f"--search: no scenario of {suite.path} has a range to search. Give a perturbation one."
+        )
 
 
 def evaluate(
@@ -73,6 +89,8 @@ def evaluate(
     quiet = quiet_hours_of(asked.quiet_hours)
     for engine in () if asked.scheduler else engines.ENGINES if asked.engine == TIERED else [asked.engine]:
         engines.require(engine)
+    if asked.search:
+        _check_searchable(suite)
     cache = None if asked.no_cache else Cache(asked.cache or default_folder())
     workers = start_workers(asked.workers, asked.scheduler)
     dispatcher = Dispatcher(workers, cache, quiet, asked.budget, suite.settings.episode_timeout, say)
@@ -81,6 +99,8 @@ def evaluate(
         clear_output(asked.out, JUNIT, INPUTS)
         watch(campaign)
         campaign.run()
+        if asked.search:
+            campaign.search(asked.search, _failure_search)
         result = record_of(campaign, started)
     finally:
         dispatcher.close()

@@ -12,6 +12,7 @@ from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.metrics.provenance import robot_named
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
+from sim2real_ros.policy.contract import Policy
 from sim2real_ros.release import trust_changes
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.report.pages import twin_page
@@ -20,6 +21,7 @@ from sim2real_ros.sim.perturbations import on_top_of
 from sim2real_ros.sim.world_contract import contract_path
 from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
 from sim2real_ros.twin import drift, mapping, tables
+from sim2real_ros.twin.estimate_drift import estimated_drift
 from sim2real_ros.twin.fitting import Model
 from sim2real_ros.twin.identification import GENERATIONS, Fit, chosen, fit, logs_in, model_for
 
@@ -135,10 +137,15 @@ def check_drift(
     trust: Path | None,
     out: Path,
     namespace: str = "",
+    policy: Policy | None = None,
 ) -> dict[str, Any]:
+    """`policy` has an estimator, whose word counts too."""
     logs, site = logs_in(places), trust and Trust(trust)
     model, warnings = model_for(robot, logs, namespace)
     bags = [each for each in logs if each.suffix.lower() not in tables.SUFFIXES]
+    estimated = (
+        [each for bag in bags for each in estimated_drift(bag, robot, policy, namespace)] if policy else []
+    )
     views = [view for bag in bags for view in mapping.views_in(bag, robot, namespace)] if world else []
     layout = drift.layout_drift(robot, world, views) if world and views else None
     if world and layout and layout.findings and (out / WORLD).resolve() == world.resolve():
@@ -152,6 +159,8 @@ def check_drift(
     if findings:
         _write_overlay(out, robot, found)
         reasons.append(f"The proposed overlay is {out / OVERLAY}.")
+    findings += estimated
+    reasons += [each["text"] for each in estimated]
     if world and layout and layout.findings:
         write_atomically(out / WORLD, to_text(layout.proposal) + "\n")
         if contract_path(world).is_file():

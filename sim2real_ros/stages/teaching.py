@@ -31,7 +31,7 @@ from sim2real_ros.training.farm import Farm
 from sim2real_ros.training.range_export import TRAINERS, ranges_text, whole_ranges
 from sim2real_ros.training.recipe import Recipe, read_training
 from sim2real_ros.training.samplers import Uniform
-from sim2real_ros.training.settings import Method, Subject
+from sim2real_ros.training.settings import Method, Search, Subject
 from sim2real_ros.training.trainer import Round, Trainer
 
 replace = msgspec.structs.replace
@@ -51,7 +51,7 @@ class Training:
     seed: int = 0
     engine: str | None = None
     steps: int | None = None
-    optimizer: str | None = None
+    optimizer: Search | None = None
     randomization: Method | None = None
     overlay: Path | None = None
     perturbations: Path | None = None

@@ -16,6 +16,8 @@ from sim2real_ros.training.drill import Lesson
 from sim2real_ros.training.settings import TrainingFile
 from sim2real_ros.training.space import Space
 
+# Between the model and the twin, the model itself is drawn as often as this much of the way.
+_UNFITTED_END = 0.3
 _MOST_ORDERS = 10_000
 
 
@@ -74,4 +76,6 @@ class Course:
             scenario = msgspec.structs.replace(scenario, commands=commands, repeat_every=None)
         # Spread evenly, so that no round lacks the fitted robot.
         unfitted = int((number + 1) * self._unfitted_share) > int(number * self._unfitted_share)
-        return Lesson(scenario, episode, not unfitted)
+        return Lesson(
+            scenario, episode, max(float(random.uniform(-_UNFITTED_END, 1)), 0.0) if unfitted else 1.0
+        )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from sim2real_ros.policy.settings import Action, Term
@@ -10,6 +11,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.sim.loads import mass_of
 from sim2real_ros.training.rewards import Reward
+from sim2real_ros.training.tied_weights import PER_JOINT
 
 _REACH = 0.5
 _SECTORS = 48
@@ -85,19 +87,18 @@ def _of_the_body(robot: Robot) -> list[Term]:
     return [*(Term(term=each) for each in upright), *positions, Term(term="joint_velocity")]
 
 
-def observations_for(robot: Robot, subject: str, navigates: bool, per_joint: bool) -> list[Term]:
+def observations_for(robot: Robot, subject: str, navigates: bool, kind: str | None) -> list[Term]:
     goal = Term(term="goal", form="polar")
+    recent = [msgspec.structs.replace(each, history=2) for each in _of_the_body(robot)]
     if subject == "estimator":
         efforts = [] if robot.takes_twist else [Term(term="joint_effort", history=2)]
-        body = [Term(term=e.term, joints=e.joints, history=2) for e in _of_the_body(robot)]
-        return [*body, *efforts, Term(term="last_action", history=6)]
+        return [*recent, *efforts, Term(term="last_action", history=6)]
+    if subject == "correction" and kind == "mlp":
+        asked = goal if navigates else Term(term="command")
+        return [*recent, asked, Term(term="base_action"), Term(term="last_action", history=4)]
     if subject == "correction":
-        body = [
-            each
-            for each in _of_the_body(robot)
-            if not per_joint or (each.term[:5] == "joint" and not each.joints)
-        ]
-        return [*body, Term(term="base_action"), Term(term="last_action", history=2)]
+        own = [e for e in _of_the_body(robot) if kind == "linear" or (e.term in PER_JOINT and not e.joints)]
+        return [*own, Term(term="base_action"), Term(term="last_action", history=2)]
     if navigates and robot.settings.simulation.lidar:
         return [Term(term="scan", count=_SECTORS, max_range=4.0), goal]
     return [

@@ -1,8 +1,10 @@
 """An episode that is stepped from outside, through the runner's own sensor, observation and action code."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,9 @@ from sim2real_ros.policy.term_types import Unobservable
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot, with_fitted
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.sim.perturbations import USUAL
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario import Scenario
 from sim2real_ros.supervision.limits import fault_in
@@ -27,8 +31,8 @@ class Lesson(NamedTuple):
 
     scenario: Scenario
     seed: int
-    # False: on the robot's model as it is, without what was fitted to it.
-    fitted: bool = True
+    # How much of what was fitted to the robot applies. At 0 it is the model as it is.
+    fitted: float = 1.0
 
 
 class Step(NamedTuple):
@@ -37,6 +41,14 @@ class Step(NamedTuple):
     # The task is over, for good or ill. `truncated` is when only the time is up.
     terminated: bool
     truncated: bool
+
+
+def _partly_fitted(robot: Robot, share: float) -> Robot:
+    if share == 1:
+        return robot
+    fitted = robot.settings.simulation.fitted if share else {}
+    usual = {name: 1.0 if (each := getattr(USUAL, name)) is None else each for name in fitted}
+    return with_fitted(robot, {name: usual[name] + share * (e - usual[name]) for name, e in fitted.items()})
 
 
 class Drill:
@@ -56,10 +68,19 @@ class Drill:
             raise InputError("No episode is running. Call reset() first.")
         return self._plant
 
+    @property
+    def sensed(self) -> RobotState:
+        return self._hub.state
+
+    @cached_property
+    def uncorrected(self) -> Policy:
+        contract = msgspec.structs.replace(self.policy.contract, correction=None)
+        return Policy(contract, self.policy.path, self._robot)
+
     def start(self, lesson: Lesson) -> Observation:
         self.close()
         robot, policy = self._robot, self.policy
-        body = robot if lesson.fitted else with_fitted(robot, {})
+        body = _partly_fitted(robot, lesson.fitted)
         self._plant = Plant(body, lesson.scenario, lesson.seed, policy.period, engine=self._engine)
         self._hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read)
         self._limit = lesson.scenario.success.tracking_error or robot.settings.gate.tracking_error

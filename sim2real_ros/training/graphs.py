@@ -38,7 +38,7 @@ class Graph:
         self._nodes.append(self._onnx.helper.make_node(kind, names, [f"n{len(self._nodes)}"], **attributes))
         return str(self._nodes[-1].output[0])
 
-    def layers(self, normalizer: Normalizer, layers: Sequence[Layer], between: str = "Tanh") -> str:
+    def layers(self, normalizer: Normalizer, layers: Sequence[Layer], between: str) -> str:
         value = self.op("Div", self.op("Sub", INPUT, normalizer.mean), normalizer.scale)
         for index, (weights, biases) in enumerate(layers):
             value = self.op("Gemm", self.op(between, value) if index else value, weights, biases)
@@ -59,10 +59,12 @@ class Graph:
         return bytes(model.SerializeToString())
 
 
-def dense_model(normalizer: Normalizer, layers: Sequence[Layer], squash: str | None) -> bytes:
+def dense_model(
+    normalizer: Normalizer, layers: Sequence[Layer], squash: str | None, between: str = "Tanh"
+) -> bytes:
     """`squash` brings the output into -1 to 1: `Tanh` or `Clip`."""
     graph = Graph()
-    value = graph.layers(normalizer, layers)
+    value = graph.layers(normalizer, layers, between)
     if squash:
         value = graph.op(squash, value, *((-1.0, 1.0) if squash == "Clip" else ()))
     return graph.model({INPUT: len(normalizer.mean)}, {OUTPUT: (value, len(layers[-1][1]))})

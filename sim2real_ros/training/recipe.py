@@ -76,7 +76,9 @@ class Recipe:
     def _shape(self) -> Shape:
         settings, robot = self.settings, self.robot
         shape = settings.correction.network if self.subject == "correction" else settings.policy.network
-        if settings.optimizer.method == "ppo":
+        if settings.optimizer.method == "hindsight" and self.subject == "policy":
+            raise InputError(f"{self.path}: the optimizer `hindsight` learns only corrections. Give --base.")
+        if settings.optimizer.method != "es":
             return replace(shape, kind="mlp")
         if self.subject == "correction":
             return replace(shape, kind=shape.kind or ("linear" if robot.takes_twist else "per_joint"))
@@ -93,7 +95,7 @@ class Recipe:
         if not source.observations:
             per_joint = self.shape.kind == "per_joint"
             keys["observations"] = defaults.observations_for(
-                self.robot, self.subject, self.course.navigates, per_joint
+                self.robot, self.subject, self.course.navigates, self.shape.kind
             )
             keys["observations"] += [Term(term="estimates")] * bool(
                 before and before.estimator and not per_joint

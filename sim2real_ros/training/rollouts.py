@@ -13,6 +13,7 @@ from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.training.drill import Drill, Lesson
 from sim2real_ros.training.graphs import INPUT
+from sim2real_ros.training.hindsight import moment_of, wanted_corrections
 from sim2real_ros.training.rewards import Reward
 
 
@@ -25,6 +26,8 @@ class Errand(NamedTuple):
     # With this deviation on each action, the sum is cut to -1 to 1.
     noise: Array | None = None
     keeps_steps: bool = False
+    # Also keep the corrections that would have made up for the delay.
+    hindsight: bool = False
 
 
 class Batch(NamedTuple):
@@ -58,7 +61,11 @@ def roll_out(drill: Drill, errand: Errand, labels: tuple[str, ...] = ()) -> Roll
     observation, total, ticks = drill.start(errand.lesson), 0.0, 0
     rows: dict[str, list[Any]] = {"observations": [], "actions": [], "rewards": [], "labels": []}
 
+    moments = []
+
     def note() -> None:
+        if errand.hindsight:
+            moments.append(moment_of(drill.sensed, policy))
         rows["observations"].append(
             policy.estimator.inputs[0] if labels and policy.estimator else observation
         )
@@ -79,6 +86,10 @@ def roll_out(drill: Drill, errand: Errand, labels: tuple[str, ...] = ()) -> Roll
         if terminated or truncated:
             note()
             steps = {name: np.array(each, np.float32) for name, each in rows.items() if errand.keeps_steps}
+            if errand.hindsight:
+                given = drill.plant.perturbations
+                delay = (given.actuator_delay + 2 * (given.link_delay or 0.0)) * policy.contract.rate
+                steps["corrections"] = wanted_corrections(drill.uncorrected, moments, delay)
             return Rollout(total, ticks, drill.succeeded, terminated, steps)
 
 

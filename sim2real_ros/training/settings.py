@@ -12,6 +12,7 @@ from sim2real_ros.training.rewards import Reward
 
 Subject = Literal["policy", "correction", "estimator"]
 Method = Literal["none", "uniform", "progressive", "adaptive", "learned"]
+Search = Literal["es", "ppo", "hindsight"]
 Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 Several = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 Span = tuple[float, float]
@@ -64,8 +65,9 @@ class NewPolicy(Sight, frozen=True, kw_only=True):
 class NewCorrection(Sight, frozen=True, kw_only=True):
     bound: Annotated[PerJoint, doc("The largest change to an action, in its own units.")] = 0.5
     unfitted_share: Annotated[
-        Fraction, doc("Of the episodes run without the overlay, so that it does no harm there.")
-    ] = 0.25
+        Fraction,
+        doc("Of the episodes with only a part of the overlay or none, so that it does no harm there."),
+    ] = 0.5
     network: Shape = Shape()
 
 
@@ -93,13 +95,17 @@ class Randomization(Section, frozen=True, kw_only=True):
 
 
 class Optimizer(Section, frozen=True, kw_only=True):
-    method: Annotated[Literal["es", "ppo"], doc("CMA-ES, or Stable-Baselines3's PPO.")] = "es"
+    method: Annotated[
+        Search, doc("CMA-ES, Stable-Baselines3's PPO, or for a correction of delay, regression.")
+    ] = "es"
     steps: Annotated[int, msgspec.Meta(ge=1, le=MAX_STEPS), doc("The budget, in ticks.")] = 300_000
-    episodes: Annotated[Several | None, doc("In a round. Default: 2 for each member; 16 for `ppo`.")] = None
+    episodes: Annotated[
+        Several | None, doc("In a round. Default: 2 for each member; 16 for `ppo`; else 32.")
+    ] = None
     population: Annotated[int, msgspec.Meta(ge=4, le=10_000), doc("`es`: members of a round.")] = 12
     spread: Annotated[Positive, doc("`es`: of the weights at the start, on normalized inputs.")] = 0.07
     exploration: Annotated[Positive, doc("`ppo`: deviation of the actions at the start.")] = 0.2
-    learning_rate: Annotated[Positive, doc("`ppo`.")] = 1e-3
+    learning_rate: Annotated[Positive, doc("`ppo` and `hindsight`.")] = 1e-3
     discount: Annotated[Fraction, doc("`ppo`: for each tick.")] = 0.99
 
 

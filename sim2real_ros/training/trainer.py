@@ -12,6 +12,7 @@ from sim2real_ros.training.checkpoint import Checkpoint, write_checkpoint
 from sim2real_ros.training.drill import Lesson
 from sim2real_ros.training.evolution import Evolution
 from sim2real_ros.training.farm import Farm
+from sim2real_ros.training.imitation import Imitation
 from sim2real_ros.training.networks import family_of, normalizer_of
 from sim2real_ros.training.ppo import Ppo
 from sim2real_ros.training.recipe import Recipe
@@ -74,6 +75,8 @@ class Trainer:
         if settings.method == "es":
             return Evolution(family_of(recipe, self.seen, self._seed), settings, self._seed)
         normalizer = normalizer_of(self.seen, recipe.slots, True)
+        if settings.method == "hindsight":
+            return Imitation(normalizer, recipe.shape.hidden, recipe.policy.bound, settings, self._seed)
         return Ppo(normalizer, recipe.shape.hidden, recipe.policy.actuator.width, settings, self._seed)
 
     def _round(self) -> Round:
