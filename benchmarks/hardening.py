@@ -97,7 +97,7 @@ def randomization(work: Path, small: bool) -> None:
     for method in METHODS[: 1 if small else None]:
         gates = []
         for seed in range(2 if small else 5):
-            out, steps = work / f"{method}-{seed}", 500 if small else 90_000
+            out, steps = work / f"{method}-{seed}", 500 if small else 80_000
             words = ("--robot", "balancer", "--seed", seed, "--steps", steps, "--randomization", method)
             spent += sim2real(out, "train", *words)["seconds"]
             policy = ("--robot", "balancer", "--policy", out / "policy.yaml")

@@ -10,16 +10,18 @@ from msgspec import inspect
 
 from sim2real_ros.cli.schema import KINDS
 from sim2real_ros.evaluation.suite import Thresholds
-from sim2real_ros.policy.settings import ContractFile, Network
+from sim2real_ros.policy.settings import Action, ContractFile, Network
 from sim2real_ros.policy.terms import BUILT_IN
 from sim2real_ros.sim.perturbations import Measured, Spreads
 from sim2real_ros.sim.scenario import ScenarioFile
 from sim2real_ros.sim.task import Condition, Rule
 from sim2real_ros.training.rewards import EVENTS, RATES
-from sim2real_ros.training.settings import Sight
+from sim2real_ros.training.settings import Shape, Sight
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
-_LISTED_ONCE = (Condition, Rule, Measured, Thresholds)
+_LISTED_ONCE = (Condition, Rule, Measured, Thresholds, Shape)
+# These are listed under one kind of file alone.
+_HOMES = {Spreads: ScenarioFile, Action: ContractFile}
 INTRODUCTION = """\
 # File reference
 
@@ -75,7 +77,7 @@ def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> It
             yield f"| `{prefix}{field.encode_name}` | {default} | {meaning} |"
         for suffix, inner in _sections(field.type):
             name = f"{prefix}{field.encode_name}{suffix}"
-            if inner.cls is Spreads and seen.get(ScenarioFile) is None:
+            if inner.cls in _HOMES and _HOMES[inner.cls] not in seen:
                 continue
             if inner.cls not in _LISTED_ONCE or (first := seen.setdefault(inner.cls, name)) == name:
                 yield from _rows(inner, f"{name}.", seen)

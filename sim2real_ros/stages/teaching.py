@@ -66,7 +66,7 @@ def recipe_for(asked: Training) -> Recipe:
     robot = with_overlay(load_robot(asked.robot), asked.overlay)
     settings, path = read_training(asked.config, robot)
     optimizer, randomization, estimator = settings.optimizer, settings.randomization, settings.estimator
-    if asked.optimizer and asked.optimizer != optimizer.method:
+    if asked.optimizer and asked.optimizer != (optimizer.method or "es"):
         # The file's other keys were tuned for the other method.
         optimizer = type(optimizer)(steps=optimizer.steps)
     settings = replace(
@@ -86,7 +86,7 @@ def recipe_for(asked: Training) -> Recipe:
 def _run_of(recipe: Recipe, farm: Farm, seed: int) -> dict[str, str]:
     """A checkpoint goes on only with the same of each. The budget may grow."""
     settings = recipe.settings
-    optimizer = replace(settings.optimizer, steps=1)
+    optimizer = replace(settings.optimizer, steps=1, method=recipe.search)
     parts = [optimizer, settings.commands, recipe.rewards, recipe.shape, settings.correction.unfitted_share]
     return {
         "seed": str(seed),
@@ -220,7 +220,7 @@ def train(
                 "policy": policy_named(policy, recipe.robot),
                 "base": recipe.base and policy_named(recipe.base, recipe.robot),
                 "learned": recipe.subject,
-                "optimizer": recipe.settings.optimizer.method,
+                "optimizer": recipe.search,
                 "randomization": recipe.settings.randomization.method,
                 "seed": asked.seed,
                 "simulator": dispatcher.identity(engine)["simulator"],

@@ -18,6 +18,7 @@ from sim2real_ros.training.space import Space
 
 # Between the model and the twin, the model itself is drawn as often as this much of the way.
 _UNFITTED_END = 0.3
+_SECONDS = 4.0
 _MOST_ORDERS = 10_000
 
 
@@ -33,23 +34,24 @@ def _widened(spreads: dict[str, Any], measured: dict[str, Any]) -> dict[str, Any
 
 class Course:
     def __init__(
-        self,
-        robot: Robot,
-        settings: TrainingFile,
-        path: Path,
-        measured: dict[str, Any],
-        unfitted_share: float,
+        self, robot: Robot, settings: TrainingFile, path: Path, measured: dict[str, Any], corrects: bool
     ) -> None:
-        self._settings, self._unfitted_share = settings, unfitted_share
+        on_a_twin = corrects and bool(robot.settings.simulation.fitted)
+        self._settings, self._unfitted_share = settings, settings.correction.unfitted_share * on_a_twin
         self.scenarios = [self._scenario(robot, path, i) for i in range(len(settings.scenarios) or 1)]
         self.navigates = any(goal.position for each in self.scenarios for goal in each.goals)
+        self._orders = settings.commands
+        if not settings.scenarios and not (own := self.scenarios[0]).goals:
+            self.scenarios = [msgspec.structs.replace(own, duration=settings.duration or _SECONDS)]
+            # A robot with no more than two joints has no way to step aside.
+            self._orders = settings.commands or defaults.orders_like(own.commands, len(robot.joints) > 2)
         if (ranges := settings.randomization.ranges) is not None:
             check_spreads(ranges, str(path), "randomization.ranges")
         for axis in ("vx", "vy", "wz") if settings.commands else ():
             if (span := getattr(settings.commands, axis))[0] > span[1]:
                 raise InputError(f"{path}: `commands.{axis}` is no range. Write [lowest, highest].")
         self.space = Space(
-            _widened(defaults.ranges_for(robot) if ranges is None else unusual(ranges), measured)
+            _widened(defaults.ranges_for(robot, on_a_twin) if ranges is None else unusual(ranges), measured)
         )
 
     def _scenario(self, robot: Robot, path: Path, index: int) -> ScenarioFile:
@@ -67,7 +69,7 @@ class Course:
         # Above the seeds that a suite draws or anyone types.
         episode = int(random.integers(2**31, 2**32))
         scenario = perturbed(drawn(self.scenarios[number % len(self.scenarios)], episode), values)
-        if orders := self._settings.commands:
+        if orders := self._orders:
             low, high = np.transpose([orders.vx, orders.vy, orders.wz])
             times = np.arange(0.0, min(scenario.duration or 0.0, _MOST_ORDERS * orders.hold), orders.hold)
             commands = [

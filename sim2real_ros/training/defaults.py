@@ -1,23 +1,50 @@
 """What a training file leaves open, worked out from the robot."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import Action, Term
 from sim2real_ros.robot.commands import AXES, EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import carried_rows
+from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.sim.loads import mass_of
+from sim2real_ros.sim.scenario import Order
 from sim2real_ros.training.rewards import Reward
+from sim2real_ros.training.settings import Orders
 from sim2real_ros.training.tied_weights import PER_JOINT
 
-_REACH = 0.5
+# Rad: how far a new policy moves a joint, and how far a correction does.
+_REACH, _BOUND = 0.5, 0.75
+_WIDEST_RANGE = 20.0
 _SECTORS = 48
 
 
-def ranges_for(robot: Robot) -> dict[str, Any]:
+def orders_like(orders: Sequence[Order], sideways: bool) -> Orders:
+    """Somewhat beyond those of the robot's own scenario."""
+    vx, vy, wz = np.abs([each.velocity for each in orders]).max(axis=0).tolist()
+    vy, wz = max(vy, vx / 2 * sideways), max(wz, vx)
+    return Orders(vx=(-vx, 1.5 * vx), vy=(-vy, vy), wz=(-wz, wz))
+
+
+def bound_for(base: Policy) -> dict[str, float]:
+    actuator = base.actuator
+    low, high = actuator.action_range()
+    bounds = np.minimum(high - low, _WIDEST_RANGE) / 4
+    for group in (each for each in base.contract.actions if each.type == "position"):
+        names = group.joints or actuator.names
+        scales = np.abs(per_joint(group.scale, names, "scale"))
+        bounds[[actuator.names.index(each) for each in names]] = _BOUND / np.where(scales > 0, scales, np.inf)
+    return dict(zip(actuator.names, bounds.round(3).tolist(), strict=True))
+
+
+def ranges_for(robot: Robot, on_a_twin: bool) -> dict[str, Any]:
+    if on_a_twin:
+        return {"actuator_delay": [0.0, 0.004], "mass_scale": [0.95, 1.05], "motor_strength": [0.95, 1.05]}
     return {
         "actuator_delay": [0.0, 0.03],
         "payload": [0.0, round(0.2 * mass_of(robot), 3)],

@@ -58,6 +58,7 @@ def write_lineage(out: Path, recipe: Recipe, farm: Farm, seed: int, steps: int) 
         settings.pop(key, None)
     config = settings | {
         "learned": recipe.subject,
+        "optimizer": settings.get("optimizer", {}) | {"method": recipe.search},
         "network": without_defaults(recipe.shape) if recipe.subject != "estimator" else {},
         "seed": seed,
         "steps": steps,

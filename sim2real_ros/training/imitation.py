@@ -29,7 +29,7 @@ class Imitation:
         self.lessons = settings.episodes or 32
         random, widths = np.random.default_rng([seed, 2]), [len(normalizer.mean), *hidden, len(bound)]
         # The last row of each is its bias.
-        self._layers = [
+        self._layers: list[Any] = [
             np.vstack([random.normal(0, rows**-0.5, (rows, columns)), np.zeros(columns)]).astype(np.float32)
             for rows, columns in pairwise(widths)
         ]

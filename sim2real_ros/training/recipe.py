@@ -21,7 +21,7 @@ from sim2real_ros.training import defaults
 from sim2real_ros.training.course import Course
 from sim2real_ros.training.graphs import blank_model
 from sim2real_ros.training.rewards import Rewards
-from sim2real_ros.training.settings import Shape, Sight, Subject, TrainingFile
+from sim2real_ros.training.settings import Search, Shape, Sight, Subject, TrainingFile
 
 replace = msgspec.structs.replace
 
@@ -54,8 +54,13 @@ class Recipe:
             raise InputError(
                 f"{base.path} has its `{subject}` already. Give the policy that it was made from."
             )
-        unfitted = subject == "correction" and bool(robot.settings.simulation.fitted)
-        self.course = Course(robot, settings, path, measured, settings.correction.unfitted_share * unfitted)
+        self.course = Course(robot, settings, path, measured, subject == "correction")
+        delay = robot.settings.simulation.fitted.get("actuator_delay", 0.0) * (
+            base.contract.rate if base else 0
+        )
+        self.search: Search = settings.optimizer.method or (
+            "hindsight" if subject == "correction" and delay > 0.5 else "es"
+        )
         self.rewards = settings.rewards or defaults.rewards_for(self.course.navigates)
         Rewards(self.rewards, 1.0, str(path))
         self.model_name = f"{subject}.onnx"
@@ -76,9 +81,12 @@ class Recipe:
     def _shape(self) -> Shape:
         settings, robot = self.settings, self.robot
         shape = settings.correction.network if self.subject == "correction" else settings.policy.network
-        if settings.optimizer.method == "hindsight" and self.subject == "policy":
+        if self.search == "hindsight" and self.subject == "policy":
             raise InputError(f"{self.path}: the optimizer `hindsight` learns only corrections. Give --base.")
-        if settings.optimizer.method != "es":
+        shape = replace(
+            shape, hidden=shape.hidden or ([256, 128] if self.search == "hindsight" else [32, 32])
+        )
+        if self.search != "es":
             return replace(shape, kind="mlp")
         if self.subject == "correction":
             return replace(shape, kind=shape.kind or ("linear" if robot.takes_twist else "per_joint"))
@@ -108,7 +116,12 @@ class Recipe:
         settings = self.settings
         network: dict[str, Any] = msgspec.structs.asdict(self.sight) | {"model": self.model_name}
         if before and self.base and self.subject == "correction":
-            correction = Correction(bound=settings.correction.bound, **network)
+            correction = Correction(
+                bound=defaults.bound_for(self.base)
+                if (given := settings.correction.bound) is None
+                else given,
+                **network,
+            )
             name = settings.name if settings.name and not settings.policy.observations else None
             contract = replace(before, name=name or f"{before.name}+correction", correction=correction)
             return contract, self.base.actuator.width

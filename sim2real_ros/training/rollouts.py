@@ -85,7 +85,9 @@ def roll_out(drill: Drill, errand: Errand, labels: tuple[str, ...] = ()) -> Roll
             rows["rewards"].append(reward)
         if terminated or truncated:
             note()
-            steps = {name: np.array(each, np.float32) for name, each in rows.items() if errand.keeps_steps}
+            steps: dict[str, Any] = {
+                name: np.array(each, np.float32) for name, each in rows.items() if errand.keeps_steps
+            }
             if errand.hindsight:
                 given = drill.plant.perturbations
                 delay = (given.actuator_delay + 2 * (given.link_delay or 0.0)) * policy.contract.rate

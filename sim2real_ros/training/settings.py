@@ -42,9 +42,11 @@ class Mirror(Section, frozen=True, kw_only=True):
 class Shape(Section, frozen=True, kw_only=True):
     kind: Annotated[
         Literal["linear", "mlp", "per_joint", "steering"] | None,
-        doc("See docs/training.md. Default: by the robot and the optimizer."),
+        doc("For `es`. Default: by the robot."),
     ] = None
-    hidden: Annotated[list[Width], doc("`mlp`: the widths of its layers.")] = _listed(32, 32)
+    hidden: Annotated[
+        list[Width], doc("`mlp`: its layers' widths. Default: 32, 32; `hindsight`, 256, 128.")
+    ] = []
     bias: Annotated[bool, doc("`linear`: without it, zeros in give zeros out.")] = True
     mirror: Annotated[Mirror | None, doc("`linear`: act alike to the left and right. Halves the search.")] = (
         None
@@ -63,7 +65,10 @@ class NewPolicy(Sight, frozen=True, kw_only=True):
 
 
 class NewCorrection(Sight, frozen=True, kw_only=True):
-    bound: Annotated[PerJoint, doc("The largest change to an action, in its own units.")] = 0.5
+    bound: Annotated[
+        PerJoint | None,
+        doc("The largest change, in action units. Default: 0.75 rad, or a quarter of the range."),
+    ] = None
     unfitted_share: Annotated[
         Fraction,
         doc("Of the episodes with only a part of the overlay or none, so that it does no harm there."),
@@ -95,9 +100,9 @@ class Randomization(Section, frozen=True, kw_only=True):
 
 
 class Optimizer(Section, frozen=True, kw_only=True):
-    method: Annotated[
-        Search, doc("CMA-ES, Stable-Baselines3's PPO, or for a correction of delay, regression.")
-    ] = "es"
+    method: Annotated[Search | None, doc("Default: `es`, but `hindsight` to correct for a fitted delay.")] = (
+        None
+    )
     steps: Annotated[int, msgspec.Meta(ge=1, le=MAX_STEPS), doc("The budget, in ticks.")] = 300_000
     episodes: Annotated[
         Several | None, doc("In a round. Default: 2 for each member; 16 for `ppo`; else 32.")
@@ -119,7 +124,9 @@ class TrainingFile(Section, frozen=True, kw_only=True):
 
     format: Annotated[Literal[1], doc("Version of this format.")]
     name: Annotated[str | None, doc("Of the policy that comes out.")] = None
-    scenarios: Annotated[list[str], doc("Files or shipped names, in turn. Default: the robot's.")] = []
+    scenarios: Annotated[
+        list[str], doc("Files or shipped names, in turn. Default: the robot's, for 4 s with random orders.")
+    ] = []
     duration: Annotated[Positive | None, doc("Seconds, in place of the scenarios'.")] = None
     commands: Annotated[Orders | None, doc("Random orders, in place of the scenarios'.")] = None
     rewards: Annotated[list[Reward], doc("Default: stay up and follow the operator, or reach the goal.")] = []

@@ -72,10 +72,10 @@ class Trainer:
 
     def _learner(self) -> Learner:
         recipe, settings = self._recipe, self._recipe.settings.optimizer
-        if settings.method == "es":
+        if recipe.search == "es":
             return Evolution(family_of(recipe, self.seen, self._seed), settings, self._seed)
         normalizer = normalizer_of(self.seen, recipe.slots, True)
-        if settings.method == "hindsight":
+        if recipe.search == "hindsight":
             return Imitation(normalizer, recipe.shape.hidden, recipe.policy.bound, settings, self._seed)
         return Ppo(normalizer, recipe.shape.hidden, recipe.policy.actuator.width, settings, self._seed)
 
