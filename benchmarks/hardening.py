@@ -37,9 +37,9 @@ HELD_OUT = {
 }
 # A failure's cell is its quarter of each range.
 SEARCHED = {
-    "actuator_delay": [0.0, 0.125],
+    "actuator_delay": [0.0, 0.118],
     "payload": [0.0, 2.0],
-    "motor_strength": [0.7, 1.25],
+    "motor_strength": [0.75, 1.25],
     "floor_friction": [0.3, 1.0],
     "packet_loss": [0.0, 0.1],
 }
@@ -144,7 +144,7 @@ def correction(work: Path, small: bool) -> None:
 
 
 def search(work: Path, small: bool) -> None:
-    count = 32 if small else 640
+    count = 32 if small else 560
     suite = suite_of(work / "searched", count, {"errand": SEARCHED}, duration=4, commands=ERRAND)
     low, high = np.transpose(list(SEARCHED.values()))
     for seed in range(1 if small else 3):

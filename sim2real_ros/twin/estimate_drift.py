@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.incidents.playback import COMMAND, Playback
+from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
 from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.policy.contract import Policy
@@ -29,20 +29,18 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
         raise InputError(f"{policy.path} has no `estimator`. Add one: sim2real train --learn estimator.")
     now, observer, rows = 0, policy.estimator.observer, list[Array]()
     hub = SensorHub(robot, observer.sensors | {robot.pace}, observer.joints, clock=lambda: now)
-    ticker, playback = (
-        Ticker(hub, robot.pace, policy.period),
-        Playback(Bag(path), robot, {*hub.sensors, COMMAND}, namespace),
-    )
-    playback.require(COMMAND, *(each for each in hub.sensors if each not in ("operator", *STANDING_ORDERS)))
+    playback = Playback(Bag(path), robot, {*hub.sensors, COMMAND, APPLIED}, namespace)
+    ticker, given = Ticker(hub, robot.pace, policy.period), APPLIED if APPLIED in playback.topics else COMMAND
+    playback.require(given, *(each for each in hub.sensors if each not in ("operator", *STANDING_ORDERS)))
     policy.reset()
     for role, time, value in playback:
-        if ticker.due(time + policy.period * (role == COMMAND)) is not None and not hub.stale(now):
+        if ticker.due(time + policy.period * (role == given)) is not None and not hub.stale(now):
             policy.estimate(hub.current(now))
             rows.append(policy.memory.estimates)
         now = time
-        if role != COMMAND:
+        if role in hub.sensors:
             ticker.add(role, value, now)
-        else:
+        elif role == given and value[1] is not None:
             command = with_gains_of(value[1], policy.actuator.template)
             policy.memory.last_action = policy.actuator.action_for(command, hub.state)
         if len(rows) >= _MOST_TICKS:

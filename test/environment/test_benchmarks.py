@@ -37,15 +37,18 @@ def test_control_loop(tmp_path, data):
     )
 
 
-@pytest.mark.thorough
-def test_training(tmp_path):
-    benchmark("train_balancer", "v2", "--generations", 1, "--out", tmp_path)
-    assert (tmp_path / "v2.onnx").stat().st_size > 100
-
-
-def test_training_the_amr(tmp_path):
-    benchmark("train_amr", "v2", "--generations", 0, "--out", tmp_path)
-    assert (tmp_path / "v2.onnx").stat().st_size > 100
+@pytest.mark.parametrize(
+    ("part", "line"),
+    [
+        pytest.param("search", "times as many distinct failures", marks=pytest.mark.thorough),
+        pytest.param("release", "seed 0: trained in", marks=pytest.mark.thorough),
+        pytest.param("randomization", "| none |", marks=pytest.mark.thorough),
+        pytest.param("correction", "corrected, 40 ms: up in", marks=pytest.mark.thorough),
+        pytest.param("estimator", "after 2 s", marks=pytest.mark.thorough),
+    ],
+)
+def test_hardening(tmp_path, data, part, line):
+    assert line in benchmark("hardening", part, "--small", "--work", tmp_path)
 
 
 def test_crashes(tmp_path):

@@ -57,6 +57,17 @@ def drive(*settings, engine="mujoco", speed=1.5, ticks=4, fidelity=None):
     return played(AMR, with_settings(scenario, ["sensor_noise=0", *settings]), engine, (speed, 0, 0), ticks)
 
 
+@on_both_engines
+def test_a_payload_can_come_in_mid_run(engine):
+    none, late, early = (
+        [each.linear_velocity[0] for each in drive(*settings, engine=engine).truths]
+        for settings in ((), ("payload=40", "payload_time=0.2"), ("payload=40",))
+    )
+    assert late[:2] == none[:2]
+    assert late[1] < late[2]
+    assert early[3] < late[3] < none[3] - 0.05
+
+
 def test_every_perturbation_has_a_kind():
     assert set(KIND_OF) == set(Perturbations.__struct_fields__)
 

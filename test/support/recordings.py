@@ -4,9 +4,13 @@ from pathlib import Path
 
 import yaml
 
+from sim2real_ros.files.schema import without_defaults
+from sim2real_ros.files.storage import write_json
+from sim2real_ros.robot.description import load_robot
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
+from sim2real_ros.twin.recording import read_recording
 from support.files import ROOT, write_yaml
 
 
@@ -29,3 +33,13 @@ def stage_result(out, stage, robot, policy, **options):
 
 def recorded(out, robot, policy, **options):
     return Path(stage_result(out, "sim", robot, policy, record=True, **options)["incidents"][0])
+
+
+def commands_of(folder, policy, scenario, seed):
+    """What the balancer's policy had applied, with every node in a process of its own."""
+    write_json(folder / "scenario.yaml", without_defaults(scenario))
+    options = {"transport": "topics", "scenario": str(folder / "scenario.yaml"), "seed": seed}
+    found = read_recording(
+        recorded(folder / "run", "balancer", str(policy), **options), load_robot("balancer")
+    )
+    return found.commands.values[[each == "incumbent" for each in found.sources]]
