@@ -1,5 +1,4 @@
 # Trained among people.
-# Written by benchmarks/train_amr.py with seed 0.
 format: 1
 name: amr/v1
 model: v1.onnx

@@ -1,5 +1,4 @@
 # Faster, but trained in an aisle with nobody in it.
-# Written by benchmarks/train_amr.py with seed 0.
 format: 1
 name: amr/v2
 model: v2.onnx

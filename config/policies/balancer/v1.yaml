@@ -1,5 +1,4 @@
 # The incumbent: cautious, and slow to follow the operator.
-# Written by benchmarks/train_balancer.py with seed 0.
 format: 1
 name: balancer/v1
 model: v1.onnx

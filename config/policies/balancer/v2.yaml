@@ -1,5 +1,4 @@
 # Follows the operator best in clean simulation, but was trained with no delay.
-# Written by benchmarks/train_balancer.py with seed 0.
 format: 1
 name: balancer/v2
 model: v2.onnx

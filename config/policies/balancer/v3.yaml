@@ -1,5 +1,4 @@
 # Trained with randomized delay and friction.
-# Written by benchmarks/train_balancer.py with seed 0.
 format: 1
 name: balancer/v3
 model: v3.onnx
