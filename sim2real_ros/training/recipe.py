@@ -115,6 +115,8 @@ class Recipe:
     def _contract(self, before: ContractFile | None) -> tuple[ContractFile, int]:
         settings = self.settings
         network: dict[str, Any] = msgspec.structs.asdict(self.sight) | {"model": self.model_name}
+        # In a file that describes a new policy, the name is that policy's.
+        name = None if settings.policy.observations else settings.name
         if before and self.base and self.subject == "correction":
             correction = Correction(
                 bound=defaults.bound_for(self.base)
@@ -122,16 +124,14 @@ class Recipe:
                 else given,
                 **network,
             )
-            name = settings.name if settings.name and not settings.policy.observations else None
             contract = replace(before, name=name or f"{before.name}+correction", correction=correction)
             return contract, self.base.actuator.width
         if before and self.subject == "estimator":
             estimator = Estimator(
                 estimates=[Estimate(name=e, error=0.0) for e in self._estimated()], **network
             )
-            return replace(before, name=f"{before.name}+estimator", estimator=estimator), len(
-                estimator.estimates
-            )
+            contract = replace(before, name=name or f"{before.name}+estimator", estimator=estimator)
+            return contract, len(estimator.estimates)
         keys = ("rate", "joints", "default_pose", "actions")
         wiring = {key: getattr(before, key) for key in keys} if before else defaults.actions_for(self.robot)
         if settings.policy.joints and not before:

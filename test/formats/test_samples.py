@@ -30,7 +30,10 @@ from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim.scenario import drawn, read_scenario, with_perturbations
 from sim2real_ros.sim.world_contract import WorldContract
 from sim2real_ros.stages.stored_results import read_result, read_results
+from sim2real_ros.stages.teaching import Training, recipe_for
 from sim2real_ros.supervision.latch import Latch
+from sim2real_ros.training.checkpoint import read_checkpoint
+from sim2real_ros.training.trainer import Trainer
 from support.files import arm
 from support.samples import PERIOD, state
 
@@ -117,3 +120,22 @@ def test_incident_coverage_and_overlay_format_1():
         with_overlay(load_robot("balancer"), HERE / "overlay-1.yaml").settings.simulation.fitted["mass_scale"]
         > 1
     )
+
+
+def test_a_policy_with_an_estimator_and_a_correction_format_1():
+    policy = load_policy(HERE / "trained-1/policy.yaml", load_robot(HERE / "robot-1.yaml"))
+    assert policy.act(state(tilt=0.05))[2].min() > 0
+    assert 0 < abs(policy.memory.last_action - policy.memory.base_action).max() <= 0.05
+    assert 0 < policy.memory.estimates[0] < 0.1
+    assert schema.load(HERE / "trained-1/lineage.yaml", Lineage).training_config["steps"] == 800
+
+
+def test_training_file_and_checkpoint_format_1():
+    files = {"robot": "robot-1.yaml", "config": "training-1.yaml", "base": "trained-1/base.yaml"}
+    recipe = recipe_for(Training(**{key: str(HERE / name) for key, name in files.items()}))
+    trainer = Trainer(recipe, None, 0, read_checkpoint(HERE / "trained-1/checkpoint.zip"))
+    stored = load_policy(HERE / "trained-1/policy.yaml", recipe.robot)
+    files = recipe.files | {recipe.model_name: trainer.learner.model()}
+    resumed = Policy(recipe.contract, recipe.path, recipe.robot, files=files)
+    assert trainer.steps == 800
+    assert resumed.act(state(tilt=0.05))[2] == pytest.approx(stored.act(state(tilt=0.05))[2], abs=1e-5)

@@ -8,6 +8,7 @@ from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario import drawn, read_scenario_file, scenario_for
 from support.files import ROOT, write_yaml
+from support.recordings import stage_result
 from support.samples import MS
 
 AMR = load_robot("amr")
@@ -134,3 +135,18 @@ def test_a_model_that_includes_itself_is_refused(tmp_path):
     (tmp_path / "crate" / "crate.sdf").write_text("<sdf><model><include><uri>.</uri></include></model></sdf>")
     with pytest.raises(InputError, match="include itself"):
         straight_ahead(scenario(tmp_path, world=world))
+
+
+@pytest.mark.parametrize(("allowed", "verdict"), [(0.01, "fail"), (2.0, "pass")])
+def test_a_scenario_sets_its_own_tracking_error(tmp_path, allowed, verdict):
+    # Far faster than the robot file's `gate.tracking_error` lets it fall behind.
+    hurried = {
+        "format": 1,
+        "name": "hurried",
+        "duration": 2,
+        "commands": [{"time": 0, "velocity": [1, 0, 0]}],
+    }
+    scenario = write_yaml(tmp_path / "hurried.yaml", hurried | {"success": {"tracking_error": allowed}})
+    result = stage_result(tmp_path / "out", "sim", "balancer", "balancer/v1", scenario=str(scenario))
+    assert result["metrics"]["tracking_error"] > 0.3
+    assert result["verdict"] == verdict
