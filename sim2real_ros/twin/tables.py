@@ -18,6 +18,9 @@ MAX_BYTES = 64 * 2**20
 SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 _TRUTH = {"true": 1.0, "yes": 1.0, "on": 1.0, "false": 0.0, "no": 0.0, "off": 0.0}
 _LONGEST_PREAMBLE = 100
+# But not a spreadsheet's error, such as #DIV/0! or #N/A.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
+_OTHER_UNITS = re.compile(r"[(\[]\s*(°|deg|rpm|rev|km/h|(?:mm|cm|ms|us|µs|ns|g)\b)", re.IGNORECASE)
 # Each column's name, and the others that it may go by.
 Names = Mapping[str, tuple[str, ...]]
 
@@ -52,6 +55,8 @@ def _known(pairs: Any, names: Names, where: str) -> dict[str, Any]:
         if name := _canonical(heading, names):
             if name in found:
                 raise InputError(f"{where} has `{name}` twice. Keep one.")
+            if _OTHER_UNITS.search(str(heading)):
+                raise InputError(f"{where} has `{heading}`. Convert it to SI units, with angles in radians.")
             found[name] = value
     return found
 
@@ -67,7 +72,7 @@ def _csv_rows(
                 columns = _known(((each, i) for i, each in enumerate(headings)), names, f"{path}:{start + 1}")
                 reader, rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True), []
                 for cells in reader:
-                    if not "".join(cells).strip() or cells[0].startswith("#"):
+                    if not "".join(cells).strip() or _COMMENT.match(cells[0]):
                         continue
                     where = f"{path}:{start + 1 + reader.line_num}"
                     if len(cells) <= max(columns.values()) or "".join(cells[len(headings) :]).strip():
