@@ -26,6 +26,8 @@ HIDDEN = {
     "viscous": ("balancer/v3", {"actuator_delay": 0.04, "mass_scale": 1.2, "joint_drag": 0.03}),
     "Coulomb": ("balancer/v3", {"actuator_delay": 0.06, "mass_scale": 0.85, "joint_friction": 0.1}),
     "floor": ("balancer/v2", {"actuator_delay": 0.024, "mass_scale": 1.1, "floor_friction": 0.22}),
+    "ice": ("balancer/v2", {"actuator_delay": 0.03, "mass_scale": 0.9, "floor_friction": 0.12}),
+    "dust": ("balancer/v2", {"actuator_delay": 0.04, "mass_scale": 1.2, "floor_friction": 0.3}),
 }
 
 

@@ -19,6 +19,8 @@ from sim2real_ros.twin.servo_model import ServoModel
 GENERATIONS = 150
 _OF_A_BODY = ("actuator_delay", "mass_scale", "floor_friction", "joint_drag", "joint_friction")
 _SCANNED = ("actuator_delay", "floor_friction")
+# What slides hops on MuJoCo's soft contacts. The fit then comes out low, and its slopes are mostly noise.
+_SLIDING = (0.8, 2.0)
 _NOT_LOGS = ("source", "license", "readme")
 
 
@@ -100,6 +102,10 @@ def fit(
     for each in parameters:
         if _never_slips(each, before, after):
             found[each.name] = Estimate(after[each.name], each.lowest, each.highest, False, None)
+        elif each.name == "floor_friction":
+            value, lower, upper = found[each.name][:3]
+            ends = min(lower, _SLIDING[0] * value), min(max(upper, _SLIDING[1] * value), each.highest)
+            found[each.name] = found[each.name]._replace(lower=ends[0], upper=ends[1])
     if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.implied(after):
         limits = (model.implied({"joint_stiffness": each})["torque_limit"] for each in stiffness[:3])
         found["torque_limit"], before["torque_limit"] = Estimate(*limits, *stiffness[3:]), 1.0  # type: ignore[call-arg]

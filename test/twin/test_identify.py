@@ -150,3 +150,18 @@ def test_a_scenario_can_start_in_motion(engine):
     truth = plant.truth
     plant.close()
     assert (truth.linear_velocity[0], truth.angular_velocity[1]) == pytest.approx((0.5, 0.3), abs=0.06)
+
+
+def test_a_slippery_floor_is_within_its_interval(tmp_path):
+    settings, robot = ["actuator_delay=0.04", "floor_friction=0.3"], shipped_robot(tmp_path, "balancer")
+    bags = [
+        recorded(tmp_path / f"run{seed}", robot, "balancer/v2", set=settings, seed=seed, plant="gazebo")
+        for seed in (0, 1)
+    ]
+    found = identify(load_robot("balancer"), bags, [], tmp_path / "fit", ("actuator_delay", "floor_friction"))
+    assert (
+        found["parameters"]["floor_friction"]["lower"]
+        < 0.3
+        < found["parameters"]["floor_friction"]["upper"]
+        < 1
+    )
