@@ -16,7 +16,7 @@ from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 # Each verb's module, which has `add_arguments(parser)` and `run(arguments)`, and its line of help.
 VERBS = {
     "demo": ("demo", "take three policies for the embedded robot through the four stages"),
-    "run": ("run", "run one stage: sim, hil, shadow or canary"),
+    "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
     "eval": ("evaluate", "gate a policy on a suite of scenarios"),
     "replay": ("replay", "run one episode of an evaluation again"),
     "import": ("importing", "write a robot file and a policy contract from what training left"),
