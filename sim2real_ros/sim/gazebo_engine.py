@@ -174,8 +174,10 @@ class GazeboEngine:
         return self.renderer.frames(self._steps * self._step)
 
     def close(self) -> None:
-        if self.renderer:
-            self.renderer.close()
         self._motors, self._joints, self._walkers = [], [], []
         self._ecm = self._base = self._server = self._fixture = None
+        # Not before: the server holds the GIL while it waits for its render thread, which would
+        # need the GIL to free a callback that was unsubscribed in the middle of a frame.
+        if self.renderer:
+            self.renderer.close()
         self._keep_our_signals()
