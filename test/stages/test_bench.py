@@ -41,6 +41,7 @@ def test_a_controller_board_balances_the_simulated_robot_over_serial(tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "holds"), [("arm", False), ("base", False), ("arm", True)])
+@pytest.mark.thorough(but_one_in=2)
 def test_the_drivers_time_out_is_measured_and_one_that_holds_fails(tmp_path, peer, kind, holds):
     if kind == "arm":
         robot = arm(tmp_path, timing=ROVER["timing"] | {"sensor_timeout": 2}, command={"timeout": 0.5})

@@ -101,6 +101,7 @@ def floor(tmp_path, peer):
 
 @pytest.mark.parametrize("fault", ["killed", "frozen", "slow", "nan"])
 @pytest.mark.parametrize(("role", "kind"), [("candidate", "rollback"), ("incumbent", "stop")])
+@pytest.mark.thorough(but_one_in=2)
 def test_a_faulty_runner(floor, role, kind, fault):
     with floor.running():
         runner = floor.node(f"{role}_runner")
@@ -161,6 +162,7 @@ def test_a_dead_monitor(floor):
 
 
 @pytest.mark.parametrize("fault", ["stopped", "frozen", "clock stopped"])
+@pytest.mark.thorough(but_one_in=2)
 def test_sensors_that_stop_stop_the_robot(floor, fault):
     with floor.running():
         floor.rover.publishing = fault != "stopped"

@@ -19,6 +19,7 @@ def walk(out, stage, policy, *words, transport="direct"):
 @pytest.mark.parametrize(
     ("policy", "transport", "yaw"), [("himloco", "topics", 0), ("robot_lab", "direct", 3.14)]
 )
+@pytest.mark.thorough(but_one_in=2)
 def test_it_walks_at_the_speed_asked_for(tmp_path, policy, transport, yaw):
     result = walk(
         tmp_path, "sim", policy, "--duration", "8", "--set", f"start_yaw={yaw}", transport=transport

@@ -117,6 +117,7 @@ def joined(process):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.thorough(but_one_in=2)
 def test_an_interrupted_simulation_is_inconclusive_and_leaves_no_process(tmp_path, ending, private_domain):
     with stage(tmp_path, "sim", *V3, "--duration", "9999", stderr=subprocess.PIPE, text=True) as process:
         with joined(process) as peer:

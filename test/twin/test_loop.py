@@ -46,6 +46,7 @@ def test_an_incident_becomes_a_scenario_that_the_same_policy_fails(tmp_path):
     ]
 
 
+@pytest.mark.thorough
 def test_a_push_that_no_policy_survives_explains_nothing(tmp_path, capsys):
     shove = {"format": 1, "name": "shove", "duration": 4, "pushes": [{"time": 2, "force": [250, 0, 0]}]}
     scenario = write_yaml(tmp_path / "shove.yaml", shove)
