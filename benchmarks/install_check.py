@@ -18,18 +18,14 @@ from pathlib import Path
 from environment import children
 
 ROOT = Path(__file__).resolve().parents[1]
-_OF_THE_CHECKOUT = (
-    "PYTHONPATH",
-    "SIM2REAL_DATA",
-    "LD_LIBRARY_PATH",
-    "AMENT_PREFIX_PATH",
-    "_ROS_WHEELS_BOOTSTRAP_COMPLETE",
-)
+_OF_THE_CHECKOUT = ("PYTHONPATH", "SIM2REAL_DATA")
+_OF_OUR_ROS = ("LD_LIBRARY_PATH", "AMENT_PREFIX_PATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE")
 
 
-def call(*command: object, cwd: Path, venv: Path | None = None) -> None:
+def call(*command: object, cwd: Path, venv: Path | None = None, alone: bool = False) -> None:
     # Nothing of the checkout may be in reach, or it would stand in for what the install lacks.
-    variables = {key: value for key, value in os.environ.items() if key not in _OF_THE_CHECKOUT}
+    hidden = (*_OF_THE_CHECKOUT, *(_OF_OUR_ROS if alone else ()))
+    variables = {key: value for key, value in os.environ.items() if key not in hidden}
     path = [entry for entry in os.get_exec_path() if not Path(entry).is_relative_to(ROOT)]
     variables["PATH"] = os.pathsep.join([str(venv / "bin"), *path] if venv else path)
     if status := children.run(command, cwd=cwd, env=variables):
@@ -50,12 +46,13 @@ def check(route: str, folder: Path, commit: str) -> str:
     requirement = build_wheel(folder) if route != "git" else f"git+{ROOT.as_uri()}@{commit}"
     venv = folder / "venv"
     # With pip alone, neither this environment's Gazebo nor its ROS is in reach.
-    shared = [] if route == "pip" else ["--system-site-packages", "--without-pip"]
-    requirement = f"{requirement}[mujoco,ros-wheels]" if route == "pip" else str(requirement)
+    alone = route == "pip"
+    shared = [] if alone else ["--system-site-packages", "--without-pip"]
+    requirement = f"{requirement}[mujoco,ros-wheels]" if alone else str(requirement)
     call(sys.executable, "-m", "venv", *shared, venv, cwd=folder)
-    call(venv / "bin" / "python", "-m", "pip", "install", "--quiet", requirement, cwd=folder)
+    call(venv / "bin" / "python", "-m", "pip", "install", "--quiet", requirement, cwd=folder, alone=alone)
     start = time.monotonic()
-    call(venv / "bin" / "sim2real", "demo", "--out", folder / "demo", cwd=folder, venv=venv)
+    call(venv / "bin" / "sim2real", "demo", "--out", folder / "demo", cwd=folder, venv=venv, alone=alone)
     engine = json.loads((folder / "demo" / "result.json").read_bytes())["engine"]
     return f"demo passed on {engine} in {time.monotonic() - start:.0f} s: {folder / 'demo'}"
 
