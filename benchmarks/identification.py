@@ -28,6 +28,10 @@ HIDDEN = {
     "floor": ("balancer/v2", {"actuator_delay": 0.024, "mass_scale": 1.1, "floor_friction": 0.22}),
     "ice": ("balancer/v2", {"actuator_delay": 0.03, "mass_scale": 0.9, "floor_friction": 0.12}),
     "dust": ("balancer/v2", {"actuator_delay": 0.04, "mass_scale": 1.2, "floor_friction": 0.3}),
+    # The fit was not developed on these.
+    "wet": ("balancer/v2", {"actuator_delay": 0.035, "mass_scale": 1.05, "floor_friction": 0.17}),
+    "oil": ("balancer/v2", {"actuator_delay": 0.02, "mass_scale": 1.25, "floor_friction": 0.09}),
+    "tiles": ("balancer/v2", {"actuator_delay": 0.05, "mass_scale": 0.85, "floor_friction": 0.35}),
 }
 
 

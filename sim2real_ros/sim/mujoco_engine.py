@@ -10,6 +10,7 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engine import Truth, Windings
 from sim2real_ros.sim.gearbox import losses_of
 from sim2real_ros.sim.mjcf import BASE_SITE, mjcf_of
+from sim2real_ros.sim.mujoco_sliding import step_without_lift
 from sim2real_ros.sim.scene import Scene, Spawn
 
 # Divergence is reported by the plant. MuJoCo would write a log file into the working directory.
@@ -38,6 +39,7 @@ class MujocoEngine:
         self._limit: Array | None = None
         self._push: Vector | None = None
         self._losses = losses_of(scene, step)
+        self._step = mujoco.mj_step
         self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
         self.place(spawn, start_position, moved=False)
         self.version = f"MuJoCo {mujoco.__version__}"
@@ -50,6 +52,11 @@ class MujocoEngine:
             if moved:
                 self._qpos[:7] = *spawn.position, q[3], *q[:3]
 
+    def slide_exactly(self) -> None:
+        """Several times slower. The scene must set a floor friction, which makes the cones elliptic."""
+        assert self._model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
+        self._step = step_without_lift
+
     def clearance(self) -> float:
         """From the robot's lowest point down to the world."""
         model, data = self._model, self._data
@@ -59,7 +66,7 @@ class MujocoEngine:
             (mujoco.mj_geomDistance(model, data, a, b, 10.0, None) for a in ours for b in theirs), default=0.0
         )
 
-    def _step_with_losses(self, windings: Windings) -> None:
+    def _apply_losses(self, windings: Windings) -> None:
         position, velocity = self._qpos[self._positions], self._qvel[self._velocities]
         effort = (windings.constant - windings.kp * position - windings.kd * velocity).clip(
             -windings.limit, windings.limit
@@ -67,7 +74,6 @@ class MujocoEngine:
         powered = (windings.kp != 0) | (windings.kd != 0) | (windings.constant != 0)
         states = zip(self._losses, effort.tolist(), velocity.tolist(), powered.tolist(), strict=True)
         self._data.qfrc_applied[self._velocities] = [-loss(*state) for loss, *state in states]
-        mujoco.mj_step(self._model, self._data)
 
     def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
         if windings is not self._windings:
@@ -78,10 +84,13 @@ class MujocoEngine:
                 self._range[:] = np.outer(np.minimum(windings.limit, 1e9), (-1, 1))
         if push != self._push:
             self._push, self._applied[:3] = push, push or 0.0
-        if not self._losses:
+        if not self._losses and self._step is mujoco.mj_step:
             mujoco.mj_step(self._model, self._data, steps)
-        for _ in range(steps if self._losses else 0):
-            self._step_with_losses(windings)
+            return
+        for _ in range(steps):
+            if self._losses:
+                self._apply_losses(windings)
+            self._step(self._model, self._data)
 
     def _base(self) -> tuple[Vector, rotations.Quaternion, Vector, Vector]:
         if self._base_is_root:

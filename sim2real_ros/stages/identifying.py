@@ -21,6 +21,7 @@ from sim2real_ros.sim.perturbations import on_top_of
 from sim2real_ros.sim.world_contract import contract_path
 from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
 from sim2real_ros.twin import drift, mapping, tables
+from sim2real_ros.twin.body_model import BodyModel
 from sim2real_ros.twin.estimate_drift import estimated_drift
 from sim2real_ros.twin.fitting import Model
 from sim2real_ros.twin.identification import GENERATIONS, Fit, chosen, fit, logs_in, model_for
@@ -126,6 +127,11 @@ def identify(
         ]
     if open_ones := [name for name, each in found.estimates.items() if not each.determined]:
         reasons.append(f"The data cannot determine: {', '.join(open_ones)}.")
+    if isinstance(model, BodyModel) and model.lacks_scale and "mass_scale" in found.estimates:
+        reasons.append(
+            "No torque was commanded, so the data cannot tell a heavier robot from weaker gains. If you "
+            "have weighed it, give --fit with joint_stiffness and without mass_scale."
+        )
     _write_overlay(out, robot, found)
     return _finish(out, result | {"reasons": reasons}, check or model, found)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.commands import KP
+from sim2real_ros.robot.commands import EFFORT, KP
 from sim2real_ros.robot.description import Robot, with_fitted
 from sim2real_ros.robot.driving import as_driven, with_gains_of
 from sim2real_ros.robot.joints import Array
@@ -22,14 +22,17 @@ from sim2real_ros.sim.motors import on_joints
 from sim2real_ros.sim.perturbations import KIND_OF, USUAL, changed
 from sim2real_ros.sim.scenario import FAST, Scenario
 from sim2real_ros.sim.scene import Scene, Spawn
-from sim2real_ros.twin.fitting import Curve, Parameter, Values
+from sim2real_ros.twin.fitting import Curve, Parameter, Values, robust_cost
 from sim2real_ros.twin.recording import Recording
 
 # Over a shorter time, the noise on the first state passes for mass.
 _HORIZON = 0.3
+_SHORTER = 0.4
 _LONGEST_DELAY = 0.15
 _MOST_STRETCHES = 70
 _NOISE_FLOOR = 2.0
+# On a floor with this friction nothing is taken to slide, which is several times faster to simulate.
+_GRIP = 1.0
 
 
 class Stretch(NamedTuple):
@@ -39,6 +42,11 @@ class Stretch(NamedTuple):
     times: Array
     # Rows of the angular velocity, the ground velocity, and the joints' velocities and positions.
     real: Array
+
+
+def sliding_exactly(values: Values) -> dict[str, float]:
+    """Feet slide a little on any floor. Just below full grip, the slower engine follows that."""
+    return {**values, "floor_friction": min(values["floor_friction"], 0.999 * _GRIP)}
 
 
 class BodyModel:
@@ -55,7 +63,7 @@ class BodyModel:
         # The values that are tried are whole, and do not come on top of an overlay's.
         self._robot = robot = with_fitted(robot, {})
         self._step, self.mass = robot.settings.simulation.step, mass_of(robot)
-        self._horizon = horizon
+        self._recordings, self._horizon, self._span = recordings, horizon, span
         self._built: tuple[Any, Any, MotorCondition] | None = None
         noise, joints = robot.settings.simulation.noise, len(robot.joints)
         levels = [
@@ -82,7 +90,7 @@ class BodyModel:
         self.parameters: Sequence[Parameter] = (
             Parameter("actuator_delay", 0.0, _LONGEST_DELAY, 0.006),
             Parameter("mass_scale", 0.5, 2.0, 0.08),
-            Parameter("floor_friction", 0.02, 1.0, 0.2),
+            Parameter("floor_friction", 0.02, _GRIP, 0.2),
             Parameter("joint_drag", 0.0, 0.03 * limit, 0.003 * limit),
             Parameter("joint_friction", 0.0, 0.1 * limit, 0.01 * limit),
             Parameter("motor_strength", 0.4, 1.6, 0.08),
@@ -101,6 +109,21 @@ class BodyModel:
         return commands.ndim == 3 and bool(
             np.nan_to_num(commands[:, KP], nan=self._robot.driver_kp.max()).any()
         )
+
+    @property
+    def lacks_scale(self) -> bool:
+        """With no torque among the commands, twice the mass, gains and friction give the same motion."""
+        commands = self.stretches[0].recording.commands.values
+        return self.has_stiffness and not np.nan_to_num(commands[:, EFFORT]).any()
+
+    def shortened(self) -> "BodyModel":
+        """In less time, a wrong guess strays less far from what was recorded."""
+        return BodyModel(self._robot, self._recordings, self._horizon * _SHORTER, self._span)
+
+    def shows_floor(self, values: Values, known: float) -> bool:
+        """A little slip also absorbs the noise on a first state, so a floor must halve the cost."""
+        others = (sliding_exactly({**values, "floor_friction": each}) for each in (known, _GRIP))
+        return robust_cost(self.residuals(values)) < 0.5 * max(robust_cost(self.residuals(e)) for e in others)
 
     def _stretches(self, recording: Recording, span: tuple[float, float]) -> list[Stretch]:
         count, free = len(self._robot.joints), self._engine({})[0].free
@@ -168,7 +191,9 @@ class BodyModel:
                 Scene(self._robot, scenario, 0, FAST, self._step),
                 np.zeros(len(self._robot.joints)),
             )
-            engine = engines.start_engine(engines.MUJOCO, scene, spawn, self._step, start)
+            engine: Any = engines.start_engine(engines.MUJOCO, scene, spawn, self._step, start)
+            if physical.get("floor_friction", _GRIP) < _GRIP:
+                engine.slide_exactly()
             self._built = physical, engine, MotorCondition(self._robot, scenario)
         return self._built[1:]
 

@@ -10,7 +10,8 @@ from scipy import optimize, special
 from sim2real_ros.robot.joints import Array
 
 Values = Mapping[str, float]
-_PROBE = 2e-3
+# Shares of a range. Where feet strike the floor, a fine step shows only noise, as if it were a steep slope.
+COARSE, MEDIUM, FINE = 0.05, 0.02, 2e-3
 # How much being a whole range away from the first guess costs, as a share of the residuals' own size.
 _PULL = 0.1
 
@@ -66,7 +67,7 @@ def robust_cost(residuals: Array) -> float:
 
 
 def _scaled(
-    residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values
+    residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values, probe: float
 ) -> tuple[Callable[[Array], dict[str, float]], Array, Callable[[Array], Array]]:
     """Each parameter goes from 0 to 1. Slopes are over a finite step, as contacts make a rough surface."""
 
@@ -76,7 +77,7 @@ def _scaled(
         }
 
     def slopes(point: Array) -> Array:
-        steps, here = np.where(point > 1 - _PROBE, -_PROBE, _PROBE), residuals(values(point))
+        steps, here = np.where(point > 1 - probe, -probe, probe), residuals(values(point))
         return np.column_stack(
             [(residuals(values(point + row)) - here) / row.sum() for row in np.diag(steps)]
         )
@@ -85,12 +86,16 @@ def _scaled(
 
 
 def refine(
-    residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values, steps: int = 15
+    residuals: Callable[[Values], Array],
+    parameters: Sequence[Parameter],
+    start: Values,
+    steps: int = 15,
+    probe: float = FINE,
 ) -> dict[str, float]:
     """Robust least squares. What the data leaves open stays near `start`."""
     if not parameters:
         return dict(start)
-    values, first, slopes = _scaled(residuals, parameters, start)
+    values, first, slopes = _scaled(residuals, parameters, start, probe)
     pull = _PULL * min(float(np.linalg.norm(residuals(start))), 10.0)
     # The solver's first step is in proportion to the point, so that is moved away from 0.
     found = optimize.least_squares(
@@ -109,9 +114,9 @@ def scan(
     residuals: Callable[[Values], Array], parameter: Parameter, start: Values, points: int = 12
 ) -> dict[str, float]:
     """For one whose effect is flat or has several dips, such as a friction that is never exceeded."""
+    spaced = np.geomspace if parameter.lowest > 0 else np.linspace
     tried = [
-        dict(start) | {parameter.name: float(e)}
-        for e in np.linspace(parameter.lowest, parameter.highest, points)
+        dict(start) | {parameter.name: float(e)} for e in spaced(parameter.lowest, parameter.highest, points)
     ]
     best = min(tried, key=lambda each: robust_cost(residuals(each)))
     return best if robust_cost(residuals(best)) < 0.98 * robust_cost(residuals(start)) else dict(start)
@@ -119,7 +124,7 @@ def scan(
 
 def estimates(model: Model, parameters: Sequence[Parameter], values: Values) -> dict[str, Estimate]:
     """95% intervals, from how much the stretches of the data disagree (a cluster-robust sandwich)."""
-    _, point, slopes = _scaled(model.residuals, parameters, values)
+    _, point, slopes = _scaled(model.residuals, parameters, values, MEDIUM)
     residuals = model.residuals(values)
     weights = (1 + residuals**2) ** -0.25
     jacobian, (_, blocks) = slopes(point) * weights[:, None], np.unique(model.blocks, return_inverse=True)

@@ -11,16 +11,25 @@ from sim2real_ros.sim.loads import own_lag
 from sim2real_ros.sim.perturbations import USUAL
 from sim2real_ros.twin import tables
 from sim2real_ros.twin.base_model import BaseModel, drive_in, drive_of
-from sim2real_ros.twin.body_model import BodyModel
-from sim2real_ros.twin.fitting import Estimate, Model, Parameter, Values, estimates, refine, scan
+from sim2real_ros.twin.body_model import BodyModel, sliding_exactly
+from sim2real_ros.twin.fitting import (
+    COARSE,
+    FINE,
+    MEDIUM,
+    Estimate,
+    Model,
+    Parameter,
+    Values,
+    estimates,
+    refine,
+    scan,
+)
 from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.twin.servo_model import ServoModel
 
 GENERATIONS = 150
 _OF_A_BODY = ("actuator_delay", "mass_scale", "floor_friction", "joint_drag", "joint_friction")
 _SCANNED = ("actuator_delay", "floor_friction")
-# What slides hops on MuJoCo's soft contacts. The fit then comes out low, and its slopes are mostly noise.
-_SLIDING = (0.8, 2.0)
 _NOT_LOGS = ("source", "license", "readme")
 
 
@@ -70,7 +79,8 @@ def chosen(model: Model, names: Sequence[str]) -> list[Parameter]:
             f"--fit has `{unknown[0]}`, which these logs' model lacks. {suggest(unknown[0], known)}"
         )
     if not names and isinstance(model, BodyModel):
-        names = (*_OF_A_BODY, *("joint_stiffness", "joint_damping") * model.has_stiffness)
+        gains = ("joint_damping",) if model.lacks_scale else ("joint_stiffness", "joint_damping")
+        names = (*_OF_A_BODY, *gains * model.has_stiffness)
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
@@ -79,15 +89,35 @@ def _never_slips(parameter: Parameter, start: Values, values: Values) -> bool:
     return parameter.name == "floor_friction" and values[parameter.name] == start[parameter.name]
 
 
-def descend(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
+def _refined(
+    model: Model, parameters: Sequence[Parameter], start: Values, values: Values, probe: float
+) -> dict[str, float]:
+    free = [each for each in parameters if not _never_slips(each, start, values)]
+    return refine(model.residuals, free, values, probe=probe)
+
+
+def _roughly(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
     values = dict(start)
-    for _ in range(2):
+    for probe in (COARSE, MEDIUM):
         for each in parameters:
             values = scan(model.residuals, each, values) if each.name in _SCANNED else values
-        values = refine(
-            model.residuals, [e for e in parameters if not _never_slips(e, start, values)], values
-        )
+        values = _refined(model, parameters, start, values, probe)
     return values
+
+
+def descend(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
+    return _refined(model, parameters, start, _roughly(model, parameters, start), FINE)
+
+
+def _fit_body(model: BodyModel, parameters: Sequence[Parameter], twin: Values) -> dict[str, float]:
+    """It begins on shorter stretches, which have fewer false minima."""
+    short, start = model.shortened(), sliding_exactly(twin)
+    values = _roughly(short, parameters, start)
+    if not (slips := short.shows_floor(values, start["floor_friction"])):
+        values["floor_friction"] = start["floor_friction"]
+    for probe in (MEDIUM, FINE):
+        values = _refined(model, parameters, start, values, probe)
+    return values if slips else values | {"floor_friction": twin["floor_friction"]}
 
 
 def fit(
@@ -96,16 +126,15 @@ def fit(
     parameters, before = chosen(model, names), twin_values(robot, model)
     if isinstance(model, ServoModel):
         after = model.search(parameters, before, generations, seed)
+    elif isinstance(model, BodyModel):
+        after = _fit_body(model, parameters, before)
     else:
         after = descend(model, parameters, before)
-    found = estimates(model, parameters, after)
-    for each in parameters:
-        if _never_slips(each, before, after):
-            found[each.name] = Estimate(after[each.name], each.lowest, each.highest, False, None)
-        elif each.name == "floor_friction":
-            value, lower, upper = found[each.name][:3]
-            ends = min(lower, _SLIDING[0] * value), min(max(upper, _SLIDING[1] * value), each.highest)
-            found[each.name] = found[each.name]._replace(lower=ends[0], upper=ends[1])
+    free = [each for each in parameters if not _never_slips(each, before, after)]
+    found = {
+        each.name: Estimate(after[each.name], each.lowest, each.highest, False, None) for each in parameters
+    }
+    found |= estimates(model, free, after) if free else {}
     if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.implied(after):
         limits = (model.implied({"joint_stiffness": each})["torque_limit"] for each in stiffness[:3])
         found["torque_limit"], before["torque_limit"] = Estimate(*limits, *stiffness[3:]), 1.0  # type: ignore[call-arg]

@@ -152,16 +152,25 @@ def test_a_scenario_can_start_in_motion(engine):
     assert (truth.linear_velocity[0], truth.angular_velocity[1]) == pytest.approx((0.5, 0.3), abs=0.06)
 
 
-def test_a_slippery_floor_is_within_its_interval(tmp_path):
-    settings, robot = ["actuator_delay=0.04", "floor_friction=0.3"], shipped_robot(tmp_path, "balancer")
+def test_a_slippery_floor_is_recovered(tmp_path):
+    hidden, robot = {"actuator_delay": 0.04, "floor_friction": 0.3}, shipped_robot(tmp_path, "balancer")
+    settings = [f"{name}={value}" for name, value in hidden.items()]
     bags = [
         recorded(tmp_path / f"run{seed}", robot, "balancer/v2", set=settings, seed=seed, plant="gazebo")
         for seed in (0, 1)
     ]
-    found = identify(load_robot("balancer"), bags, [], tmp_path / "fit", ("actuator_delay", "floor_friction"))
-    assert (
-        found["parameters"]["floor_friction"]["lower"]
-        < 0.3
-        < found["parameters"]["floor_friction"]["upper"]
-        < 1
-    )
+    found = identify(load_robot("balancer"), bags, [], tmp_path / "fit", tuple(hidden))["parameters"]
+    assert {name: found[name]["value"] for name in hidden} == pytest.approx(hidden, rel=0.1)
+    assert found["floor_friction"]["determined"]
+
+
+@pytest.mark.thorough
+@pytest.mark.timeout(600)
+def test_a_walking_robots_delay_mass_and_friction_are_recovered(tmp_path, data):
+    hidden, go2 = {"actuator_delay": 0.015, "mass_scale": 1.15, "joint_friction": 0.4}, ROOT / "examples/go2"
+    options = {"set": [f"{name}={value}" for name, value in hidden.items()], "duration": 8, "plant": "gazebo"}
+    bag = recorded(tmp_path / "run", go2 / "robot.yaml", str(go2 / "himloco.yaml"), **options)
+    result = identify(load_robot(go2 / "robot.yaml"), [bag], [], tmp_path / "fit")
+    assert {name: result["parameters"][name]["value"] for name in hidden} == pytest.approx(hidden, rel=0.1)
+    assert not result["parameters"]["floor_friction"]["determined"]
+    assert "cannot tell a heavier robot from weaker gains" in result["reasons"][-1]
