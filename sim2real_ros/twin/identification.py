@@ -84,16 +84,15 @@ def chosen(model: Model, names: Sequence[str]) -> list[Parameter]:
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
-def _never_slips(parameter: Parameter, start: Values, values: Values) -> bool:
-    """Then any friction that is large enough fits as well, and its slope only shows the solver's softness."""
-    return parameter.name == "floor_friction" and values[parameter.name] == start[parameter.name]
+def _free(parameters: Sequence[Parameter], start: Values, values: Values) -> list[Parameter]:
+    """Not a floor that never slips: any large friction fits, and its slope is only the solver's softness."""
+    return [e for e in parameters if e.name != "floor_friction" or values[e.name] != start[e.name]]
 
 
 def _refined(
     model: Model, parameters: Sequence[Parameter], start: Values, values: Values, probe: float
 ) -> dict[str, float]:
-    free = [each for each in parameters if not _never_slips(each, start, values)]
-    return refine(model.residuals, free, values, probe=probe)
+    return refine(model.residuals, _free(parameters, start, values), values, probe=probe)
 
 
 def _roughly(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
@@ -130,7 +129,7 @@ def fit(
         after = _fit_body(model, parameters, before)
     else:
         after = descend(model, parameters, before)
-    free = [each for each in parameters if not _never_slips(each, before, after)]
+    free = _free(parameters, before, after)
     found = {
         each.name: Estimate(after[each.name], each.lowest, each.highest, False, None) for each in parameters
     }
