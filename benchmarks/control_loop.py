@@ -80,6 +80,7 @@ def running(set_up: str, rate: int) -> Iterator[subprocess.Popen[bytes]]:
                 f"--policy={new}",
                 f"--incumbent={old}",
                 f"--out={folder}",
+                f"--latches={folder}/latches",
             ],
         }[set_up]
         process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)

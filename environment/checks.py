@@ -11,6 +11,10 @@ from environment import children
 ROOT = Path(__file__).resolve().parents[1]
 IN_PARALLEL = ("--pytest-args", "--numprocesses=2", "--dist=loadfile")
 STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")
+KERNEL_COVERAGE = (
+    "python -P -m pytest test/supervision test/loop --quiet --numprocesses=2 --cov=sim2real_ros/supervision "
+    "--cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered"
+)
 
 
 def passes(title: str, *arguments: object, cwd: Path = ROOT) -> bool:
@@ -21,6 +25,13 @@ def passes(title: str, *arguments: object, cwd: Path = ROOT) -> bool:
 def lint() -> list[str]:
     """Return the checks that failed."""
     return [check for check in STATIC_CHECKS if not passes(check)]
+
+
+def kernel_is_covered() -> list[str]:
+    """By the tests in injected time alone, so that no branch owes its coverage to timing."""
+    with tempfile.TemporaryDirectory(prefix="sim2real-coverage-") as folder:
+        os.environ["COVERAGE_FILE"] = str(Path(folder, "coverage"))
+        return [] if passes(KERNEL_COVERAGE) else ["branch coverage of supervision/"]
 
 
 def count_executed(junit: Path) -> int:
@@ -66,7 +77,7 @@ def main() -> int:
             os.chdir(ROOT)
         os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *arguments])
     children.exit_on_signals()
-    failed = lint() + (build_and_test() if verb == "test" else [])
+    failed = lint() + (kernel_is_covered() + build_and_test() if verb == "test" else [])
     print(f"\nFAILED: {', '.join(failed)}" if failed else "\nAll checks passed.")
     return 1 if failed else 0
 

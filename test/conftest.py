@@ -1,7 +1,5 @@
 import fcntl
-import itertools
 import os
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -27,12 +25,9 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--thorough"):
         return
-    cases = defaultdict(itertools.count)
     for item in items:
-        if marker := item.get_closest_marker("thorough"):
-            one_in = marker.kwargs.get("but_one_in")
-            if not one_in or next(cases[item.path, item.originalname]) % one_in:
-                item.add_marker(pytest.mark.skip(reason="slow: ./run test --thorough runs it"))
+        if item.get_closest_marker("thorough"):
+            item.add_marker(pytest.mark.skip(reason="slow: ./run test --thorough runs it"))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -64,6 +59,11 @@ def private_domain():
 def own_episode_cache(tmp_path_factory):
     os.environ["SIM2REAL_EPISODE_CACHE"] = str(tmp_path_factory.mktemp("episodes"))
     os.environ.pop("SIM2REAL_QUIET_HOURS", None)
+
+
+@pytest.fixture(autouse=True)
+def own_latches(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from sim2real_ros.cli import options
-from sim2real_ros.metrics.wording import describe
+from sim2real_ros.metrics.wording import explain
 
 _LONGEST_START = 60.0
 
@@ -24,7 +24,8 @@ def status_lines(status: dict[str, Any]) -> list[str]:
         progress = "completed" if canary["completed"] else f"step {canary['step']} of {canary['steps']}"
         driven = status["seconds"].get("candidate", 0.0)
         lines.append(f"canary:     {progress}, share {canary['share']:.0%}, {driven:.1f} s driven")
-        waiting = canary["paused"] or "want of evidence" * canary["holding"]
+        pause = explain(canary["pause"]) if canary.get("pause") else canary["paused"]
+        waiting = pause or "want of evidence" * canary["holding"]
         lines += [f"waiting:    {waiting}"] * bool(waiting and not status["rollback"])
         lines += [
             f"compared:   {test['cost']} x{test['ratio']:.2f}, "
@@ -32,7 +33,7 @@ def status_lines(status: dict[str, Any]) -> list[str]:
             for test in canary["comparison"]
             if test["blocks"]
         ]
-    lines += [f"{kind + ':':12}{describe(status[kind])}" for kind in ("rollback", "stop") if status[kind]]
+    lines += [f"{kind + ':':12}{explain(status[kind])}" for kind in ("rollback", "stop") if status[kind]]
     if status.get("cannot_arm"):
         lines.append(f"cannot arm: {status['cannot_arm']}")
     return lines

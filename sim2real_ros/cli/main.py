@@ -81,7 +81,9 @@ def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="sim2real: %(levelname)s: %(message)s", level=logging.WARNING)
-    before = signal.signal(signal.SIGTERM, _terminate)
+    # Under nohup SIGHUP is ignored, and stays so.
+    endings = [e for e in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(e) != signal.SIG_IGN]
+    before = {number: signal.signal(number, _terminate) for number in endings}
     try:
         arguments = _parser(words[0] if words else None, program).parse_args(words)
         return int(arguments.run(arguments))
@@ -100,7 +102,8 @@ def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 if __name__ == "__main__":

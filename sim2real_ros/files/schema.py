@@ -31,6 +31,10 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     pass
 
 
+class Safeguards(Section, frozen=True, kw_only=True):
+    """A key that was left empty would switch a protection off unnoticed, so only `null` may do that."""
+
+
 S = TypeVar("S", bound=Section)
 
 
@@ -132,6 +136,8 @@ class _Decoder:
         for name in tree:
             if name not in fields:
                 raise self.refuse(name, prefix + name[:60], f"is not a known key. {suggest(name, fields)}")
+            if issubclass(section, Safeguards) and isinstance(tree[name], Scalar) and not tree[name]:
+                raise self.refuse(name, prefix + name, "is empty. Give it a value, or remove the key.")
         for needed, field in fields.items():
             if field.required and needed not in tree:
                 example = ": 1" if needed == "format" else ""

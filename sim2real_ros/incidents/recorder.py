@@ -22,7 +22,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.sensor_wire import STRING, TYPE_NAMES, writers_for
 from sim2real_ros.robot.time import nanoseconds
-from sim2real_ros.supervision.authority import Authority
+from sim2real_ros.supervision.event_log import EventLog
 
 _MEGABYTE = 10**6
 # What a message costs in memory besides its bytes.
@@ -120,8 +120,8 @@ class Recorder:
 class DirectRecording:
     """Feeds a recorder what the topics would have carried, in a run by direct calls."""
 
-    def __init__(self, recorder: Recorder, robot: Robot, authority: Authority) -> None:
-        self._recorder, self._robot, self._authority, self._told = recorder, robot, authority, 0
+    def __init__(self, recorder: Recorder, robot: Robot, log: EventLog) -> None:
+        self._recorder, self._robot, self._log, self._told = recorder, robot, log, 0
         self._writers, self._targets = writers_for(robot.joints), TargetsCodec(robot)
 
     def __call__(
@@ -135,6 +135,6 @@ class DirectRecording:
             recorder.add(recorder.topic(proposal_topic(role), joints), stamp, self._targets.write(*proposal))
         data = self._targets.write(stamp, applied.command, label_of(applied))
         recorder.add(recorder.topic(APPLIED_TOPIC, joints), stamp, data)
-        for event in self._authority.since(self._told):
+        for event in self._log.since(self._told):
             recorder.on_event(event, stamp)
-        self._told = self._authority.event_count
+        self._told = self._log.count

@@ -15,7 +15,8 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.supervision.limits import fault_in
+from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.last_check import within_limits
 
 _REMEMBERED = 256
 # An outside incumbent's command is paired with a proposal no older than this many ticks.
@@ -126,7 +127,9 @@ class Comparator:
         self._last_judged = stamp
         self._joined |= proposed is not None
         # NaN is a fault whenever it comes.
-        if proposed is not None and (fault := fault_in(proposed, self._robot, CANDIDATE)):
+        if proposed is not None and isinstance(
+            fault := within_limits(proposed, self._robot, CANDIDATE), Event
+        ):
             tally["invalid"] += 1
             self._first_invalid = self._first_invalid or {"stamp": stamp} | fault.record()
         if not self._moving(given, observation):

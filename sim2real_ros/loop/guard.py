@@ -4,21 +4,34 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sim2real_ros.loop.monitor import HAS_STOPPED
+from sim2real_ros.loop.senders import Senders
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, STOP, Applied, Command, Proposal
+from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.supervision.authority import STOPPED
+from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
-from sim2real_ros.supervision.site import Site
-from sim2real_ros.supervision.supervisor import Supervisor
+from sim2real_ros.supervision.peers import MonitorHealth
+from sim2real_ros.supervision.signals import Origin
+from sim2real_ros.supervision.supervisor import LONGEST_TICK, Supervisor
 
-MONITOR_TIMEOUT = 2 * SECOND
+# However slow the ticks are, a lost heartbeat is seen within this.
+_LOOK_AGAIN = SECOND // 10
+# Joints may be split between publishers. Of two IMUs on one topic, neither is known to be the robot's.
+_OF_ONE_SOURCE = ("imu", "odom", "scan")
+
+
+def _reason(bar: Event | None) -> str | None:
+    return bar and f"{bar.trigger}: {bar.detail or bar.row.sentence.rstrip('.').lower()}"
 
 
 class Guard:
-    """`send` is called with everything that goes out. `now` is steady time and `clock` gives ROS time."""
+    """`send` is called with everything that goes out. `now` is steady time and `clock` gives ROS time.
+
+    Without a `clock` it is in lockstep: `now` is the stamp, and commands go out on ticks alone.
+    """
 
     def __init__(
         self,
@@ -26,34 +39,44 @@ class Guard:
         period: int,
         supervisor: Supervisor,
         send: Callable[[Applied], None],
-        clock: Callable[[], int] = lambda: 1,
-        site: Site | None = None,
+        clock: Callable[[], int] | None = None,
     ) -> None:
-        self.supervisor = supervisor
-        joints = () if robot.takes_twist else robot.joints
-        self.hub = SensorHub(
-            robot, supervisor.sensors, joints, clock=clock, optional=supervisor.optional_sensors
-        )
+        self.supervisor, self._situation, self._machine = supervisor, supervisor.situation, supervisor.machine
+        self._send, self._clock, self._lockstep = send, clock or (lambda: supervisor.stamp), clock is None
+        self._situation.monitor = None if self._lockstep else MonitorHealth()
+        optional = supervisor.sensors | (supervisor.canary.judge.sensors if supervisor.canary else set())
+        required, joints = supervisor.required_sensors, () if robot.takes_twist else robot.joints
+        self.hub = SensorHub(robot, required, joints, clock=self._clock, optional=optional - required)
         self.ticker = Ticker(self.hub, robot.pace, period)
-        self._send, self._clock = send, clock
-        self._period = period
-        self._deadline = robot.deadline(period)
-        self._idle_after = nanoseconds(robot.settings.timing.operator_timeout)
-        self._closes_at = 0
-        self._sent_at = 0
+        self._period, self._deadline = period, robot.deadline(period)
+        self._closes_at = self._sent_at = 0
+        self._robot, self._senders = robot, Senders()
         self._early: dict[str, deque[Proposal]] = {role: deque(maxlen=2) for role in supervisor.roles}
-        self._outside_idle_at: int | None = None
-        self._monitor_heard_at: int | None = None
-        self._site = site
 
     def _emit(self, applied: Applied | None, now: int) -> None:
         if applied is not None:
             self._send(applied)
             self._sent_at = now
 
-    def lockstep_tick(self, stamp: int, proposals: Mapping[str, Proposal]) -> None:
+    def look(self, now: int) -> None:
+        """Assess the situation between ticks. A stop that follows from it does not wait for the next one."""
+        before = self._machine.moving, self._machine.at_once
+        self.supervisor.assess(now, self.hub.current(now), self.hub.stale(now))
+        if (self._machine.moving, self._machine.at_once) != before and not self._lockstep:
+            self._send_stop(now)
+
+    def _send_stop(self, now: int) -> None:
+        elapsed = min(max(now - self._sent_at, 0), LONGEST_TICK)
+        self._emit(self.supervisor.stopped_output(self._clock() or self.supervisor.stamp or 1, elapsed), now)
+
+    def lockstep_tick(
+        self, stamp: int, proposals: Mapping[str, Proposal], signals: Mapping[str, float | None]
+    ) -> None:
         supervisor = self.supervisor
-        self._emit(supervisor.open(stamp, self.hub.current(stamp), self.hub.stale(stamp)), stamp)
+        for name, value in signals.items():
+            if value is not None:
+                self._situation.site.hear(name, value, stamp, Origin())
+        self._emit(supervisor.open(stamp, stamp, self.hub.current(stamp), self.hub.stale(stamp)), stamp)
         for role in supervisor.roles:
             if role in proposals:
                 self._emit(supervisor.offer(role, proposals[role]), stamp)
@@ -63,99 +86,87 @@ class Guard:
         # Not equality: a node that lost a sample, or stamps on arrival, ticks on a neighbouring one.
         return self.supervisor.is_open and abs(proposal.stamp - self.supervisor.stamp) <= self._period // 2
 
-    def on_proposal(self, role: str, proposal: Proposal, now: int) -> None:
+    def on_sample(self, sensor: str, sample: Sample, now: int, sequence: int | None = None) -> None:
+        if sensor in _OF_ONE_SOURCE:
+            self._senders.changed(sensor, sequence, now)
+            self.hub.contested.pop(sensor, None)
+            if self._senders.several(sensor, now):
+                self.hub.contested[sensor] = f"several publishers send {self._robot.topic(sensor)}"
+        self.ticker.add(sensor, sample, now)
+
+    def on_proposal(self, role: str, proposal: Proposal, now: int, sequence: int | None = None) -> None:
+        if self._senders.changed(role, sequence, now):
+            self.supervisor.restarted(role)
         if self._answers_open_tick(proposal):
             self._emit(self.supervisor.offer(role, proposal), now)
         else:
             self._early[role].append(proposal)
 
     def on_outside_command(self, command: Command, now: int) -> None:
-        self._outside_idle_at = now + self._idle_after
-        self._emit(self.supervisor.pass_through(self._clock(), command), now)
+        assert self._situation.outside
+        self._situation.outside.hear(command, now)
+        self.look(now)
+        self._emit(self.supervisor.pass_through(self._clock()), now)
 
-    def on_monitor(self, alarm: str, now: int) -> None:
-        self._monitor_heard_at = now
-        if alarm and self.supervisor.authority.source == CANDIDATE:
-            self.supervisor.report(Event("monitor_alarm", alarm))
+    def on_monitor(self, alarm: str, now: int, sequence: int | None = None) -> None:
+        assert self._situation.monitor
+        if self._senders.changed("monitor", sequence, now):
+            self.supervisor.report(Event("monitor_alarm", "latency_monitor was restarted"))
+        self._situation.monitor.hear(alarm, alarm.endswith(HAS_STOPPED), now)
 
-    def on_signal(self, name: str, value: float, now: int, source: str = "") -> None:
-        """Heeded one by one, so that a press and its release are both seen however close they come."""
-        if self._site:
-            self._site.hear(name, value, now, source)
-            self._heed(self._site, now)
-
-    def _heed(self, site: Site, now: int) -> None:
-        supervisor = self.supervisor
-        was_moving = supervisor.authority.phase != STOPPED
-        supervisor.heed(site.conditions(now))
-        if was_moving and supervisor.authority.phase == STOPPED:
-            self._send_stop(now)
-
-    def _send_stop(self, now: int) -> None:
-        elapsed = min(max(now - self._sent_at, 0), 2 * self._period)
-        self._emit(self.supervisor.stopped_output(self._clock() or self.supervisor.stamp or 1, elapsed), now)
+    def on_signal(self, name: str, value: float, now: int, origin: Origin) -> None:
+        """A press and its release are both seen, however close they come."""
+        site = self._situation.site
+        before = site.raised(name, now)
+        site.hear(name, value, now, origin)
+        if site.raised(name, now) != before:
+            self.look(now)
 
     def poll(self, now: int) -> int:
         """Do what is due in wall time, and return when to be called next."""
         supervisor = self.supervisor
-        if self._site:
-            self._heed(self._site, now)
-        if self._outside_idle_at is not None and now >= self._outside_idle_at:
-            self._outside_idle_at = None
-            supervisor.pass_through(self._clock(), None)
         if (stamp := self.ticker.due(now)) is not None:
             self._emit(supervisor.close(), now)
             self._open(stamp, now)
         if supervisor.is_open and (supervisor.complete() or now >= self._closes_at):
             self._emit(supervisor.close(), now)
+        # When no observation is starting ticks, the steady clock must.
+        silent = not supervisor.is_open and now - self._sent_at >= self._period * 3 // 2
+        if silent or now - self._situation.now >= _LOOK_AGAIN:
+            self.look(now)
+        if silent and not self._machine.moving and self._sent_at != now:
+            self._send_stop(now)
         if supervisor.is_open:
             return self._closes_at
-        if now - self._sent_at >= self._period * 3 // 2:
-            self._watch_silence(now)
         return self.ticker.wake_at() or max(self._sent_at + self._period * 3 // 2, now + self._period // 2)
 
     def _open(self, stamp: int, now: int) -> None:
         supervisor = self.supervisor
         self._closes_at = self.ticker.observed_at + self._deadline
-        if (
-            self._monitor_heard_at is not None
-            and now - self._monitor_heard_at > MONITOR_TIMEOUT
-            and supervisor.canary
-        ):
-            supervisor.report(Event("monitor_alarm", "latency_monitor has gone silent"))
-        self._emit(supervisor.open(stamp, self.hub.current(now), self.hub.stale(now)), now)
+        self._emit(supervisor.open(stamp, now, self.hub.current(now), self.hub.stale(now)), now)
         for role, proposals in self._early.items():
             while proposals:
                 if self._answers_open_tick(proposal := proposals.pop()):
                     self._emit(supervisor.offer(role, proposal), now)
 
-    def _watch_silence(self, now: int) -> None:
-        """No observation is starting ticks, so the steady clock must."""
-        supervisor = self.supervisor
-        if supervisor.authority.phase != STOPPED and (stale := self.hub.stale(now)):
-            supervisor.report(Event("sensors_stale", stale))
-        if supervisor.authority.phase == STOPPED:
-            self._send_stop(now)
-
     def arm(self, now: int) -> str | None:
         """Arm, or say why not."""
-        if self.supervisor.authority.phase != STOPPED:
-            return None
-        refusal = self.supervisor.why_not_arm(self.hub.current(now), self.hub.stale(now))
-        if refusal is None:
-            self.supervisor.arm()
-        return refusal
+        self.look(now)
+        return _reason(self.supervisor.arm())
 
-    def stop(self, event: Event, now: int, at_once: bool = True) -> None:
+    def stop(self, event: Event, now: int, at_once: bool = False) -> None:
         """In lockstep the stop waits for the next tick, which is no time at all to the plant."""
+        self.supervisor.see(now, self.hub.current(now))
         self.supervisor.report(event)
-        if at_once:
+        if at_once or not self._lockstep:
             self._send_stop(now)
 
     def status(self, now: int) -> dict[str, Any]:
+        if not self._machine.moving:
+            self.look(now)
         status = self.supervisor.status()
-        if status["authority"] == STOP and status["state"] == STOPPED:
-            status["cannot_arm"] = self.supervisor.why_not_arm(self.hub.current(now), self.hub.stale(now))
-        if status["authority"] == INCUMBENT and INCUMBENT not in self.supervisor.roles:
-            status["incumbent_idle"] = self._outside_idle_at is None
+        if not self._machine.moving:
+            status["cannot_arm"] = _reason(self._machine.bar())
+        if status["authority"] == INCUMBENT and (outside := self._situation.outside):
+            status["incumbent_idle"] = outside.command(now) is None
         return status

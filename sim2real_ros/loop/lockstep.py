@@ -29,21 +29,19 @@ class DirectNodes:
         # Told of every tick: its samples, its proposals and what was applied.
         self.watch: Callable[[Mapping[str, Sample], Mapping[str, Proposal], Applied], None] | None = None
         self._runners = {role: Runner(robot, policy, period, role=role) for role, policy in policies.items()}
-        supervisor = Supervisor(
-            robot, period, CANDIDATE in policies and not shadow, seed=seed, simulated=True
-        )
+        supervisor = Supervisor(robot, period, CANDIDATE in policies and not shadow, seed=seed)
         self._sent: list[Applied] = []
         self.guard = Guard(robot, period, supervisor, self._sent.append)
         self._comparator = Comparator(robot, period) if shadow else None
         self._monitor = Monitor(robot, period, monitored, policies, outside=False) if monitored else None
         self._hubs = [part.hub for part in (*self._runners.values(), self.guard, self._comparator) if part]
 
-    def tick(self, stamp: int, samples: Mapping[str, Sample]) -> Applied:
+    def tick(self, stamp: int, samples: Mapping[str, Sample], signals: Mapping[str, float | None]) -> Applied:
         for hub in self._hubs:
             for sensor in hub.sensors:
                 hub.add(sensor, samples[sensor], stamp)
         proposals = {role: runner.tick(stamp, stamp) for role, runner in self._runners.items()}
-        self.guard.lockstep_tick(stamp, proposals)
+        self.guard.lockstep_tick(stamp, proposals, signals)
         applied = self._sent.pop()
         for runner in self._runners.values():
             runner.hear(applied)

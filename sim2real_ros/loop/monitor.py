@@ -12,6 +12,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
 APPLIED_TOPIC, EVENTS_TOPIC = "canary_supervisor/applied", "canary_supervisor/events"
+HAS_STOPPED = " has stopped"
 # One slow tick in twenty is a trend, not an outlier.
 _SLOW_TICKS_FOR_ALARM = RECENT_TICKS // 20
 
@@ -67,7 +68,7 @@ class Monitor:
     def alarm(self, now: int) -> str:
         for topic in self.sensor_topics.values():
             if self.topics[topic].stopped(now):
-                return f"{topic} has stopped"
+                return topic + HAS_STOPPED
         slow = sum(latency > self._latency_budget for latency in self.loop.recent)
         if slow > _SLOW_TICKS_FOR_ALARM:
             budget = self._latency_budget / SECOND

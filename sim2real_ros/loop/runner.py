@@ -12,10 +12,11 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.histogram import Histogram
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.policy.term_types import Unobservable
+from sim2real_ros.policy.term_types import Undecided, Unobservable
 from sim2real_ros.robot.commands import (
     CANDIDATE,
     INCUMBENT,
+    NO_INPUT,
     ON_TRIAL,
     ROLLED_BACK,
     START,
@@ -91,14 +92,14 @@ class Runner:
         # Until a policy drives, every tick may be its first, so it starts as it did in training.
         if self._waiting_to_start:
             self._reset()
-        note = self.hub.stale(now)
+        note, cause = self.hub.stale(now), NO_INPUT
         if note:
             self._reset()
         elif self._ticks % self._stride == 0:
             try:
                 self._command = self.policy.act(self._state(now))
             except Unobservable as error:
-                note = str(error)
+                note, cause = str(error), "" if isinstance(error, Undecided) else NO_INPUT
         if math.isfinite(self.policy.confidence):
             self._confidence += self.policy.confidence
             self._confident_ticks += 1
@@ -106,7 +107,7 @@ class Runner:
         self._recovering = max(0, self._recovering - 1)
         if note:
             self.abstentions += 1
-            return Proposal(stamp, None, note)
+            return Proposal(stamp, None, cause + note)
         if self.policy.estimator and not self._waiting_to_start:
             self._last_estimates = self.estimates()
         self._ticks += 1

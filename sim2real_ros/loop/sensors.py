@@ -9,10 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import ImuSample, JointSample, NoSample, OdomSample, PosesSample, Sample
-from sim2real_ros.robot.state import UNKNOWN, RobotState
+from sim2real_ros.robot.samples import (
+    ImuSample,
+    JointSample,
+    NoSample,
+    OdomSample,
+    PosesSample,
+    Sample,
+    TwistSample,
+)
+from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
 # Sent once and valid until replaced.
@@ -37,6 +46,7 @@ class _Layout(NamedTuple):
     joints: frozenset[str]
     source: NDArray[np.intp]
     target: NDArray[np.intp]
+    indices: list[int]
     length: int
 
 
@@ -75,7 +85,11 @@ class SensorHub:
         self._operator_timeout = nanoseconds(robot.settings.timing.operator_timeout)
         imu = robot.settings.imu
         self._imu_mount = rotations.from_rpy(*imu.rpy) if any(imu.rpy) else None
-        self._mergers: dict[str, Callable[[Any], None]] = {
+        self._joint_readings = JointReadings(robot, self.state, sensor_timeout(robot, "joint_states"))
+        self._body = BodyReadings(self.state, sensor_timeout(robot, "imu"), sensor_timeout(robot, "odom"))
+        # The sensors whose samples are not taken, and why.
+        self.contested: dict[str, str] = {}
+        self._mergers: dict[str, Callable[[Any, int, int], None]] = {
             "joint_states": self._merge_joints,
             "imu": self._merge_imu,
             "odom": self._merge_odom,
@@ -84,10 +98,13 @@ class SensorHub:
 
     def add(self, sensor: str, sample: Sample, now: int) -> Stream | None:
         """Merge a sample. Return its stream if it is periodic and brought news."""
-        if sensor not in self.sensors or isinstance(sample, NoSample):
+        if sensor not in self.sensors or sensor in self.contested or isinstance(sample, NoSample):
             return None
-        if sensor == "operator":
-            self.state.operator = sample.velocity  # type: ignore[union-attr,assignment]
+        if isinstance(sample, TwistSample):
+            # What cannot be meant is a wish to stand. The one before it may be to go on at speed.
+            self.state.operator = (
+                sample.velocity if math.hypot(*sample.velocity) < FASTEST else (0.0, 0.0, 0.0)
+            )
             self._operator_expires = now + self._operator_timeout
             return None
         stream = None
@@ -96,7 +113,7 @@ class SensorHub:
             if stream is None or not self._advance(stream, sample.stamp or self._clock(), now):
                 return None
         if merge := self._mergers.get(sensor):
-            merge(sample)
+            merge(sample, stream.stamp if stream else 0, now)
         else:
             setattr(self.state, sensor, sample)
         return stream
@@ -134,21 +151,22 @@ class SensorHub:
             known = {name: position for position, name in enumerate(names) if name in index}
             source = np.array(list(known.values()), dtype=np.intp)
             target = np.array([index[name] for name in known], dtype=np.intp)
-            layout = self._layouts[names] = _Layout(frozenset(known), source, target, len(names))
+            layout = self._layouts[names] = _Layout(
+                frozenset(known), source, target, target.tolist(), len(names)
+            )
         return layout
 
-    def _merge_joints(self, sample: JointSample) -> None:
-        _, source, target, length = self._layout(sample.names)
-        state = self.state
-        for values, field in (
-            (sample.position, state.joint_position),
-            (sample.velocity, state.joint_velocity),
-            (sample.effort, state.joint_effort),
-        ):
-            field[target] = values[source] if len(values) == length else np.nan
+    def _merge_joints(self, sample: JointSample, stamp: int, now: int) -> None:
+        _, source, target, indices, length = self._layout(sample.names)
+        position, velocity = (
+            values[source].tolist() if len(values) == length else [math.nan] * len(indices)
+            for values in (sample.position, sample.velocity)
+        )
+        self._joint_readings.merge(indices, position, velocity, stamp, now)
+        self.state.joint_effort[target] = sample.effort[source] if len(sample.effort) == length else np.nan
 
-    def _merge_imu(self, sample: ImuSample) -> None:
-        settings, mount, state = self._robot.settings.imu, self._imu_mount, self.state
+    def _merge_imu(self, sample: ImuSample, _stamp: int, now: int) -> None:
+        settings, mount = self._robot.settings.imu, self._imu_mount
         q = sample.orientation
         q = rotations.normalized((q[1], q[2], q[3], q[0]) if settings.quaternion_order == "wxyz" else q)
         spin, acceleration = sample.angular_velocity, sample.linear_acceleration
@@ -159,29 +177,31 @@ class SensorHub:
                 spin = rotations.rotate(mount, spin)
         if settings.gyro_frame == "world":
             spin = rotations.unrotate(q, spin)
-        state.orientation, state.angular_velocity, state.linear_acceleration = q, spin, acceleration
+        self._body.merge_imu(q, spin, acceleration, now)
 
-    def _merge_odom(self, sample: OdomSample) -> None:
+    def _merge_odom(self, sample: OdomSample, _stamp: int, now: int) -> None:
         state, q = self.state, rotations.normalized(sample.orientation)
         in_world = self._robot.settings.odom.velocity_frame == "world"
-        state.linear_velocity = (
-            rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
-        )
+        velocity = rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
+        self._body.merge_odometry(velocity, now)
         if "pose" not in self.sensors:
             state.pose, state.pose_frame = (
                 (sample.position[0], sample.position[1], rotations.yaw(q)),
                 sample.frame,
             )
 
-    def _merge_pose(self, sample: PosesSample) -> None:
+    def _merge_pose(self, sample: PosesSample, _stamp: int, _now: int) -> None:
         x, y, yaw = sample.poses[0].tolist()
         self.state.pose, self.state.pose_frame = (x, y, yaw), sample.frame
 
     def current(self, now: int) -> RobotState:
+        """With all that is too old made unknown."""
         if now > self._operator_expires:
             self.state.operator = (0.0, 0.0, 0.0)
-        if (odom := self._streams.get("odom")) and now - odom.fresh_at > odom.timeout:
-            self.state.linear_velocity = UNKNOWN
+        self._joint_readings.expire(now)
+        self._body.expire(now)
+        if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:
+            self.state.scan = None
         return self.state
 
     def stale(self, now: int) -> str | None:
@@ -189,6 +209,8 @@ class SensorHub:
         fresh = [stream for stream in self._streams.values() if now - stream.fresh_at <= stream.timeout]
         sensors = {stream.sensor for stream in fresh}
         for sensor in self._periodic:
+            if sensor in self.contested:
+                return self.contested[sensor]
             if sensor not in sensors:
                 heard = [stream.fresh_at for stream in self._streams.values() if stream.sensor == sensor]
                 if heard:

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 
 Record = Mapping[str, Any]
-# These end a run; they say nothing about the policy.
-ORDERED_STOPS = ("operator_stop", "shutdown")
 
 
 @dataclass(frozen=True)
@@ -98,6 +96,4 @@ class Evidence:
 
     def faults(self) -> list[dict[str, Any]]:
         """The stops that nobody ordered."""
-        return [
-            each for each in self.events() if each["kind"] == "stop" and each["trigger"] not in ORDERED_STOPS
-        ]
+        return [each for each in self.events() if each["kind"] == "stop" and each["blame"] != OPERATOR]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.commands import KP, Command
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 
@@ -27,14 +27,17 @@ def speed(state: RobotState) -> float:
     return math.hypot(*state.linear_velocity[:2])
 
 
+def joint_speed(state: RobotState) -> float:
+    """Unknown if any joint's is: `max` would pass over a NaN."""
+    speeds = state.joint_velocity.tolist()
+    return max(map(abs, speeds)) if speeds and not math.isnan(sum(speeds)) else math.nan
+
+
 # Each quantity's sensor and its measure.
 QUANTITIES: dict[str, tuple[str, Measure]] = {
     "tilt": ("imu", lambda state: rotations.tilt(state.orientation)),
     "tilt_rate": ("imu", lambda state: math.hypot(*state.angular_velocity[:2])),
-    "joint_speed": (
-        "joint_states",
-        lambda state: max(map(abs, state.joint_velocity.tolist()), default=math.nan),
-    ),
+    "joint_speed": ("joint_states", joint_speed),
     "speed": ("odom", speed),
 }
 # Each cost's sensors, its measure, and the floor that is added so that two costs near 0 compare as equal.
@@ -53,10 +56,12 @@ COSTS: dict[str, tuple[tuple[str, ...], Measure, float]] = {
 
 def command_rate(command: Command, before: Command, seconds: float) -> float:
     """How fast commands change: as torque, which is alike under any gains, or as a base's speed."""
-    change = command - before
+    change = (command - before).tolist()
     if command.ndim == 2:
-        change = command[KP] * change[POSITION] + command[KD] * change[VELOCITY] + change[EFFORT]
-    return float(np.abs(change).max()) / seconds
+        # Plain floats, as this stands between a proposal and the motors.
+        rows = zip(*change[:KP], *command[KP:].tolist(), strict=True)
+        change = [kp * position + kd * velocity + effort for position, velocity, effort, kp, kd in rows]
+    return float(max(map(abs, change))) / seconds
 
 
 class PeakCommandRate:

@@ -70,7 +70,11 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
     for stop in evidence.faults():
         if not (falls and stop["trigger"] == "fallen"):
             text = f"The supervisor stopped the robot at {stop['time']:.2f} s: {describe(stop)}."
-            yield Check("stops", trouble, text)
+            # A scenario is there to be got through, whatever it does to a policy that drives alone.
+            alone = evidence.simulated and evidence.tested_role != CANDIDATE
+            yield Check(
+                "stops", FAIL if alone or stop["blame"] == evidence.tested_role else INCONCLUSIVE, text
+            )
     if evidence.simulated and any(event["trigger"] == "operator_stop" for event in events):
         yield Check("stops", INCONCLUSIVE, "An operator stopped the simulated robot.", voids=True)
     if driven < gate.min_seconds and evidence.task.get("completion_time") is None:
@@ -151,8 +155,8 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
         yield from _comparisons(canary)
     elif canary and CANDIDATE in supervisor["joined"]:
         why = (
-            f", paused by {canary['paused']}"
-            if canary["paused"]
+            f", paused by {describe(canary['pause'])}"
+            if canary["pause"]
             else ", held for want of evidence" * canary["holding"]
         )
         text = (

@@ -8,3 +8,8 @@ def describe(event: dict[str, Any]) -> str:
     figures = f"{event['value']:.3g}, limit {event['limit']:.3g}" if measured else ""
     particulars = " ".join(part for part in (event.get("detail"), figures) if part)
     return f"{event['trigger']} ({particulars})" if particulars else str(event["trigger"])
+
+
+def explain(event: dict[str, Any]) -> str:
+    """With its sentence from the event table. Falls, and events from an earlier release, have none."""
+    return f"{describe(event)}. {event['sentence']}" if event.get("sentence") else describe(event)

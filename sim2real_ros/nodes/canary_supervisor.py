@@ -1,6 +1,7 @@
 """The only publisher of commands."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -11,39 +12,35 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, Header, String
+from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
-from sim2real_ros.metrics.wording import describe
+from sim2real_ros.metrics.wording import explain
 from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec
 from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import (
-    ALARM_TOPIC,
-    HEARTBEAT_TOPIC,
-    IN_CONTROL_TOPIC,
-    SUPERVISOR,
-    hear_proposals,
-)
+from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, hear_proposals
 from sim2real_ros.nodes.parameters import DEVICE, INCUMBENT_SOURCE, Parameter
-from sim2real_ros.nodes.site_signals import hear_signals
+from sim2real_ros.nodes.site_signals import SignalListener
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot import cdr
 from sim2real_ros.robot.command_wire import TargetsCodec, label_of
 from sim2real_ros.robot.commands import Applied, Command, Proposal
 from sim2real_ros.robot.driving import as_driven
-from sim2real_ros.robot.samples import Sample
-from sim2real_ros.supervision.authority import STOPPED
+from sim2real_ros.robot.samples import NoSample, Sample
+from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.latch import Latch
-from sim2real_ros.supervision.site import Site
+from sim2real_ros.supervision.signals import Origin
+from sim2real_ros.supervision.state_machine import STOPPED
 from sim2real_ros.supervision.supervisor import Supervisor
 
 # The last stop is sent a few times, as a best-effort driver may miss one and the process is about to end.
 _LAST_STOPS = 3
+_STOP_PERIOD = SECOND // 100
 
 
 class CanarySupervisor(StageNode):
@@ -57,6 +54,13 @@ class CanarySupervisor(StageNode):
             "latch_file": Parameter(
                 "", "While this file stands, a restarted supervisor keeps the candidate out."
             ),
+            "robot_latch_file": Parameter("", "A second such file, where every run on this robot finds it."),
+            "released_file": Parameter(
+                "", "If it exists once the canary is complete, the limits for trials no longer apply."
+            ),
+            "driver_timeout": Parameter(
+                0.0, "Seconds after which the driver stops by itself, if the robot file does not say."
+            ),
             "tests_driver": Parameter(
                 False, "After arming, measure the driver's command time-out. For a bench."
             ),
@@ -65,24 +69,18 @@ class CanarySupervisor(StageNode):
 
     def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         super().__init__(node, settings)
-        robot = self._robot = self.load_robot(settings)
-        simulated, outside = settings["simulated"], settings["outside_incumbent"]
-        supervisor = Supervisor(
-            robot, self.period, settings["has_candidate"], outside, settings["seed"], simulated
+        robot = self.load_robot(settings)
+        robot = self._robot = robot.on_device(settings["device"]) if settings["device"] else robot
+        supervisor = self._supervisor = Supervisor(
+            robot, self.period, settings["has_candidate"], settings["outside_incumbent"], settings["seed"]
         )
         supervisor.tests_driver = settings["tests_driver"]
-        self._supervisor = supervisor
-        # A simulation has no site around it.
-        site = Site(robot)
+        self._machine, self._situation = supervisor.machine, supervisor.situation
         self._guard = Guard(
-            robot,
-            self.period,
-            supervisor,
-            self._send,
-            self.ros_time,
-            site if site.topics and not simulated else None,
+            robot, self.period, supervisor, self._send, None if self.lockstep else self.ros_time
         )
-        self._barrier = Barrier(self._guard.hub.sensors, supervisor.roles, self.hang_timeout)
+        needed = (*self._guard.hub.sensors, *robot.signal_topics)
+        self._barrier = Barrier(needed, supervisor.roles, self.hang_timeout)
         self._topic = robot.settings.topics.command
         self._codec, self._applied_codec = CommandCodec(robot, self.period), TargetsCodec(robot)
         self._commands = node.create_publisher(
@@ -92,33 +90,34 @@ class CanarySupervisor(StageNode):
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
         self._announced = self._logged = 0
-        self._latch = (
-            Latch(Path(settings["latch_file"])) if settings["latch_file"] and supervisor.canary else None
-        )
+        paths = [Path(path) for name in ("latch_file", "robot_latch_file") if (path := settings[name])]
+        self._latch = Latch(*paths) if paths and supervisor.canary else None
         if self._latch and (rollback := self._latch.claim()):
             supervisor.report(rollback)
-        self._subscribe(site)
+        self._subscribe()
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
-        self._told_to_stop = False
+        self._told_to_stop = self._closing = False
         for name, request in (requests | {"rearm": self._rearm}).items():
             node.create_service(Trigger, f"{SUPERVISOR}/{name}", self._service(request))
 
-    def _subscribe(self, site: Site) -> None:
-        robot, guard, simulated = self._robot, self._guard, self.settings["simulated"]
+    def _subscribe(self) -> None:
+        robot, guard, loop, roles = self._robot, self._guard, self.loop, self._supervisor.roles
         self._inputs = Inputs(self, robot)
-        self._inputs.sensors(guard.hub.sensors, self._collect if self.lockstep else guard.ticker.add)
-        hear_proposals(
-            self, robot, self._supervisor.roles, self._collect if self.lockstep else guard.on_proposal
-        )
+        on_signal = self._collect_signal if self.lockstep else guard.on_signal
+        self._signals = SignalListener(self, self._situation.site, robot.signal_topics, on_signal)
         if self.settings["outside_incumbent"]:
             self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
-        if (robot.settings.driver or self.settings["device"]) and not simulated:
-            self._supervisor.driver_in_control = False
-            self.loop.listen(Bool, IN_CONTROL_TOPIC, self._on_handover, qos.RELIABLE)
-        if not simulated:
-            hear_signals(self, site.topics, guard.on_signal)
-        if not self.lockstep:
-            self.loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
+        if self.lockstep:
+            self._inputs.sensors(guard.hub.sensors, self._collect, also_absent=robot.signal_topics)
+            hear_proposals(self, robot, roles, self._collect)
+            return
+        self._inputs.sensors(
+            guard.hub.sensors, lambda key, each, now: guard.on_sample(key, each, now, loop.sequence)
+        )
+        hear_proposals(
+            self, robot, roles, lambda key, each, now: guard.on_proposal(key, each, now, loop.sequence)
+        )
+        loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
 
     def _now(self) -> int:
         return self._supervisor.stamp if self.lockstep else time.monotonic_ns()
@@ -130,22 +129,23 @@ class CanarySupervisor(StageNode):
         self._applied.publish(self._applied_codec.write(applied.stamp, applied.command, label_of(applied)))
 
     def _announce(self) -> None:
-        authority = self._supervisor.authority
-        for event in authority.since(self._announced):
+        log = self._supervisor.log
+        for event in log.since(self._announced):
             self._events.publish(cdr.write_string(json.dumps(event)))
-        self._announced = authority.event_count
+        self._announced = log.count
 
     def _collect(self, key: str, item: Sample | Proposal, arrival: int) -> None:
         self._barrier.put(key, item.stamp, item, arrival)
 
+    def _collect_signal(self, name: str, value: float, arrival: int, _origin: Origin) -> None:
+        # A Bool has no stamp. The plant waits for each answer, so it belongs to the next tick.
+        self._barrier.put(name, self._supervisor.stamp + self.period, value, arrival)
+
     def _on_outside_command(self, command: Command, arrival: int) -> None:
         self._guard.on_outside_command(as_driven(command, self._robot), arrival)
 
-    def _on_handover(self, data: bytes, arrival: int) -> None:
-        self._supervisor.driver_in_control = deserialize_message(data, Bool).data
-
     def _on_alarm(self, data: bytes, arrival: int) -> None:
-        self._guard.on_monitor(deserialize_message(data, String).data, arrival)
+        self._guard.on_monitor(deserialize_message(data, String).data, arrival, self.loop.sequence)
 
     def step(self, now: int) -> int | None:
         if not self.lockstep:
@@ -157,7 +157,9 @@ class CanarySupervisor(StageNode):
             stamp, items = tick
             for sensor in hub.sensors:
                 hub.add(sensor, items[sensor], stamp)
-            self._guard.lockstep_tick(stamp, items)
+            signals = {name: items[name] for name in self._robot.signal_topics}
+            heard = {name: None if isinstance(each, NoSample) else each for name, each in signals.items()}
+            self._guard.lockstep_tick(stamp, items, heard)
         return None
 
     def _service(self, request: Callable[[], str | None]) -> Callable[[Any, Any], Any]:
@@ -165,13 +167,22 @@ class CanarySupervisor(StageNode):
 
         def answer(_request: Any, response: Any) -> Any:
             refusal = request()
-            status = self._guard.status(self._now()) | {"refusal": refusal}
-            if "cannot_arm" in status:
-                status["cannot_arm"] = self._miswiring() or status["cannot_arm"]
+            status = self._status() | {"refusal": refusal}
             response.success, response.message = refusal is None, json.dumps(status)
             return response
 
         return answer
+
+    def _status(self) -> dict[str, Any]:
+        self._check_wiring()
+        return self._guard.status(self._now())
+
+    def _check_wiring(self) -> None:
+        """Questions to the graph are slow, so a moving robot is spared all but a count."""
+        moving = self._machine.moving
+        crowded = not moving or self.node.count_publishers(self._commands.topic_name) > 1
+        self._situation.rival = self._rival() if crowded else None
+        self._situation.miswiring = None if moving else self._miswiring()
 
     def _rival(self) -> str | None:
         if len(graph.publishers(self.node, HEARTBEAT_TOPIC)) > 1:
@@ -186,7 +197,7 @@ class CanarySupervisor(StageNode):
         return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
 
     def _miswiring(self) -> str | None:
-        if self._robot.settings.command.timeout is None and not self.settings["simulated"]:
+        if self._robot.settings.command.timeout is None and not self.settings["driver_timeout"] > 0:
             return (
                 f"{self._robot.path.name} declares no `command.timeout`. If this node dies, "
                 "only the driver's own "
@@ -199,22 +210,23 @@ class CanarySupervisor(StageNode):
                 f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}, but "
                 f"`command.type` in {self._robot.path.name} sends {ours}"
             )
-        return self._rival() or self._inputs.mismatch()
+        return self._inputs.mismatch() or self._signals.mismatch()
 
     def _arm(self) -> str | None:
-        if self._supervisor.authority.phase == STOPPED and (miswiring := self._miswiring()):
-            return miswiring
+        if self._closing:
+            return "the stage is ending"
+        self._check_wiring()
         return self._guard.arm(self._now())
 
     def _rearm(self) -> str | None:
         """For a fleet agent that has replaced a driving stage. It never overrules a person or a fault."""
-        if self._told_to_stop or self._supervisor.authority.stop:
+        if self._told_to_stop or self._machine.stop:
             return "it has been stopped since it started"
         return self._arm()
 
     def _stop(self) -> None:
         self._told_to_stop = True
-        self._guard.stop(Event("operator_stop"), self._now(), at_once=not self.lockstep)
+        self._guard.stop(Event("operator_stop"), self._now())
 
     def _roll_back(self) -> str | None:
         if self._supervisor.canary is None:
@@ -222,53 +234,70 @@ class CanarySupervisor(StageNode):
         self._supervisor.report(Event("operator_rollback"))
         return None
 
+    def _beat(self) -> None:
+        phase = self._machine.phase if self._machine.moving else STOPPED
+        self._heartbeat.publish(cdr.write_header(self.ros_time(), phase))
+
     def housekeep(self, now: int) -> None:
-        authority = self._supervisor.authority
         # From the control loop itself, so that it stops when that does.
-        self._heartbeat.publish(cdr.write_header(self.ros_time(), authority.phase))
+        self._beat()
         self._inputs.housekeep()
-        crowded = authority.phase != STOPPED and self.node.count_publishers(self._commands.topic_name) > 1
-        if crowded and (rival := self._rival()):
-            self._guard.stop(Event("rival_publisher", rival), self._now(), at_once=not self.lockstep)
+        if not self.lockstep:
+            self._signals.housekeep()
+        if self._machine.moving:
+            self._check_wiring()
+        canary, released = self._supervisor.canary, self.settings["released_file"]
+        if self._situation.on_trial and released and canary and canary.schedule.completed:
+            self.journal.do(partial(self._look_for_release, released))
         self._tell_news()
+
+    def _look_for_release(self, path: str) -> None:
+        self._situation.on_trial &= not os.path.exists(path)
 
     def _tell_news(self) -> None:
         self._announce()
-        for event in self._supervisor.authority.since(self._logged):
+        for event in self._supervisor.log.since(self._logged):
             if event["kind"] != "arm" and event["trigger"] != "shutdown":
-                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event['kind']}: {describe(event)}")
+                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event['kind']}: {explain(event)}")
             if event["kind"] == "rollback" and self._latch:
                 self.journal.do(partial(self._latch.explain, event))
-        self._logged = self._supervisor.authority.event_count
+        self._logged = self._supervisor.log.count
 
     def diagnose(self, now: int) -> Diagnosis:
-        status = self._guard.status(self._now())
+        status = self._status()
         values = {"state": status["state"], "authority": status["authority"]} | status["seconds"]
         if status["stop"]:
-            return Diagnosis(ERROR, f"stopped: {describe(status['stop'])}", values)
+            return Diagnosis(ERROR, f"stopped: {explain(status['stop'])}", values)
         if status["state"] == STOPPED:
-            obstacle = self._miswiring() or status["cannot_arm"]
+            obstacle = status["cannot_arm"]
             return Diagnosis(
                 WARN, f"cannot be armed: {obstacle}" if obstacle else "waiting to be armed", values
             )
         if status["rollback"]:
-            return Diagnosis(WARN, f"rolled back: {describe(status['rollback'])}", values)
+            return Diagnosis(WARN, f"rolled back: {explain(status['rollback'])}", values)
+        if pause := status["canary"] and status["canary"]["pause"]:
+            return Diagnosis(WARN, f"the candidate is paused: {explain(pause)}", values)
         return Diagnosis(OK, status["state"], values)
 
     def close(self) -> None:
-        # Nothing may arm the robot again while the stop sequence runs, so no more is read.
-        left = _LAST_STOPS
+        self._closing, left = True, _LAST_STOPS
         while left:
-            self._guard.stop(Event("shutdown"), self._now())
-            self._heartbeat.publish(cdr.write_header(self.ros_time(), STOPPED))
-            left -= self.lockstep or not self._supervisor.stopping
-            time.sleep(0.01)
+            self._guard.stop(Event("shutdown"), self._now(), at_once=True)
+            self._beat()
+            left -= self.lockstep or self._machine.phase == STOPPED
+            # The stop is still made from fresh readings, and an emergency stop still cuts it short.
+            until = time.monotonic_ns() + min(self.period, _STOP_PERIOD)
+            while (wait := until - time.monotonic_ns()) > 0:
+                if self.ended_cleanly:
+                    self.loop.turn(wait)
+                else:
+                    time.sleep(wait / SECOND)
         self._tell_news()
-        if self._latch and self._supervisor.authority.rollback is None and self.ended_cleanly:
+        if self._latch and self._machine.rollback is None and self.ended_cleanly:
             self._latch.release()
 
     def record(self) -> dict[str, Any]:
-        obstacle = None if self._supervisor.authority.ever_armed else self._miswiring()
+        obstacle = None if self._machine.ever_armed else self._rival() or self._miswiring()
         return self._supervisor.record() | {"dropped": self._barrier.dropped, "miswiring": obstacle}
 
 

@@ -18,6 +18,8 @@ from sim2real_ros.robot.time import SECOND
 Handler = Callable[[bytes, int], None]
 # Per subscription and turn, so that a flood on one topic cannot starve the watchdogs.
 _MOST_AT_ONCE = 256
+# Arrival, order of taking, handler, bytes and sequence number.
+_Message = tuple[int, int, Handler, bytes, int | None]
 
 
 class _NotForTheExecutor(ReentrantCallbackGroup):
@@ -43,6 +45,8 @@ class EventLoop:
         self._wait_set: Any = None
         self._entities: tuple[list[Any], ...] = ()
         self.attentive = False
+        # The number that its publisher gave the message that is being handled. None on some RMWs.
+        self.sequence: int | None = None
 
     def listen(self, kind: Any, topic: str, handler: Handler, qos: Any, wakes: bool | None = True) -> Any:
         """A topic that does not wake the loop is read whenever something else does."""
@@ -93,14 +97,16 @@ class EventLoop:
         for handle in clients:
             wait_set.add_client(handle)
         wait_set.wait(max(timeout, 0))
-        for arrival, _, handler, data in sorted(self._take(wait_set.get_ready_entities("subscription"))):
+        ready = wait_set.get_ready_entities("subscription")
+        for arrival, _, handler, data, sequence in sorted(self._take(ready)):
+            self.sequence = sequence
             with contextlib.suppress(cdr.Malformed):
                 handler(data, arrival)
         if wait_set.get_ready_entities("service") or (clients and wait_set.get_ready_entities("client")):
             self._executor.spin_once(0)
 
-    def _take(self, ready: list[int]) -> list[tuple[int, int, Handler, bytes]]:
-        messages: list[tuple[int, int, Handler, bytes]] = []
+    def _take(self, ready: list[int]) -> list[_Message]:
+        messages: list[_Message] = []
         steady, system = time.monotonic_ns(), time.time_ns()
         for subscription, (handler, wakes) in self._listeners.items():
             handle, kind = subscription.handle, subscription.msg_type
@@ -115,5 +121,7 @@ class EventLoop:
                 # DDS notes the arrival in system time. Some RMWs leave it 0, and the clock may be set.
                 waited = system - info["received_timestamp"]
                 arrival = steady - waited if abs(waited) < SECOND else steady
-                messages.append((arrival, len(messages), handler, data))
+                messages.append(
+                    (arrival, len(messages), handler, data, info.get("publication_sequence_number"))
+                )
         return messages

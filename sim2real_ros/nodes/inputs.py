@@ -57,10 +57,16 @@ class Inputs:
         self._twists.append(_EitherTwist(self._owner, topic, handler))
         self._expected[topic] = tuple(_TWIST_READERS)
 
-    def sensors(self, sensors: Collection[str], on_sample: OnSample, wakes: bool = True) -> None:
+    def sensors(
+        self,
+        sensors: Collection[str],
+        on_sample: OnSample,
+        wakes: bool = True,
+        also_absent: Collection[str] = (),
+    ) -> None:
         def on_absent(data: bytes, arrival: int) -> None:
             stamp, names = cdr.read_header(data)
-            for sensor in set(names.split()).intersection(sensors):
+            for sensor in set(names.split()).intersection((*sensors, *also_absent)):
                 on_sample(sensor, NoSample(stamp), arrival)
 
         if self._owner.lockstep:

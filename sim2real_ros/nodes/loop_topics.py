@@ -13,7 +13,6 @@ from sim2real_ros.robot.command_wire import TargetsCodec, applied_from
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 
-IN_CONTROL_TOPIC = "driver_bridge/in_control"
 ALARM_TOPIC = "latency_monitor/alarm"
 TICK_DONE_TOPIC = "plant/tick_done"
 HEARTBEAT_TOPIC = "canary_supervisor/heartbeat"

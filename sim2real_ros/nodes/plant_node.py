@@ -19,6 +19,7 @@ from sim2real_ros.nodes.inputs import ABSENT_TOPIC, Inputs
 from sim2real_ros.nodes.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, hear_applied
 from sim2real_ros.nodes.parameters import Parameter
 from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
+from sim2real_ros.nodes.site_signals import signal_message, signal_type
 from sim2real_ros.nodes.stage_node import FINISHED_TOPIC, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.robot import cdr
 from sim2real_ros.robot.commands import Applied, Command
@@ -69,6 +70,11 @@ class PlantNode(StageNode):
             sensor: node.create_publisher(SENSOR_TYPES[sensor], topic, profile)
             for sensor, topic in self._topics.items()
         }
+        self._signals = {
+            name: node.create_publisher(signal_type(name), topic, profile)
+            for name, topic in robot.signal_topics.items()
+        }
+        self._signalled: dict[str, float | None] = {}
         self._clock = None if self.ACROSS_LINK else node.create_publisher(Clock, "/clock", qos.RELIABLE)
         self._finished = node.create_publisher(String, FINISHED_TOPIC, qos.RELIABLE)
         self._arm = node.create_client(Trigger, f"{SUPERVISOR}/arm")
@@ -143,11 +149,24 @@ class PlantNode(StageNode):
         if self._clock:
             self._clock.publish(cdr.write_clock(stamp))
         absent = [sensor for sensor in self._publishers if isinstance(samples[sensor], NoSample)]
+        if self.lockstep:
+            absent += self._publish_signals()
         if absent and self.lockstep:
             self._absent.publish(cdr.write_header(stamp, " ".join(absent)))
         for sensor, publisher in self._publishers.items():
             if sensor not in absent:
                 publisher.publish(self._writers[sensor](samples[sensor]))
+
+    def _publish_signals(self) -> list[str]:
+        """The site is not behind the robot's link, so nothing delays these. Returns the silent ones."""
+        signals = self._signalled = dict(self._plant.site.signals)
+        for name, value in signals.items():
+            if value is not None:
+                self._signals[name].publish(signal_message(name, value))
+        return [name for name, value in signals.items() if value is None]
+
+    def _ask_to_arm(self, now: int) -> None:
+        self._arming, self._asked_at = self._arm.call_async(Trigger.Request()), now
 
     def step(self, now: int) -> int | None:
         if self._arming is not None and self._arming.done():
@@ -157,6 +176,10 @@ class PlantNode(StageNode):
             return None
         for stamp, samples in self._real_time.poll(now):
             self._publish(stamp, samples)
+        if self._plant.site.signals != self._signalled:
+            self._publish_signals()
+        if self._plant.site.wants_arming():
+            self._ask_to_arm(now)
         self.done = self._real_time.finished
         return self._real_time.wake_at()
 
@@ -168,6 +191,11 @@ class PlantNode(StageNode):
                 self._answer, self._heard_at = tick[1][APPLIED], now
             answer = self._answer
             if answer is None or (answer.command is not None and not self._commands) or not plant.released:
+                return
+            # The answer is awaited, so that the arming falls between the same two ticks in every run.
+            if plant.site.wants_arming() and not plant.finished():
+                self._ask_to_arm(now)
+            if self._arming is not None:
                 return
             command = None if answer.command is None else self._commands.popleft()
             if self._stamp > self.period:
@@ -184,6 +212,8 @@ class PlantNode(StageNode):
 
     def housekeep(self, now: int) -> None:
         self._inputs.housekeep()
+        if not self.lockstep:
+            self._publish_signals()
         if not self._plant.released:
             self._start(now)
             limit = nanoseconds(self.settings["start_timeout"])
@@ -204,11 +234,11 @@ class PlantNode(StageNode):
         elif not self._arm.service_is_ready():
             self._waiting_for = "the supervisor"
         elif self._arming is None or now - self._asked_at > SECOND:
-            self._arming, self._asked_at = self._arm.call_async(Trigger.Request()), now
+            self._ask_to_arm(now)
 
     def _on_armed(self, response: Any) -> None:
         self._arming, self._heard_at = None, time.monotonic_ns()
-        if response.success:
+        if response.success or self._plant.released:
             self._plant.release()
             return
         self._waiting_for = f"the supervisor, which refuses to arm: {json.loads(response.message)['refusal']}"

@@ -17,11 +17,14 @@ from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import hear_applied, hear_proposals, tick_acknowledger
 from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
-from sim2real_ros.nodes.site_signals import hear_signals
+from sim2real_ros.nodes.site_signals import SignalListener
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
 from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.signals import INTERVENTION
 from sim2real_ros.robot.time import nanoseconds
+from sim2real_ros.supervision.signals import Origin
+from sim2real_ros.supervision.site import Site
 
 
 class ShadowComparator(StageNode):
@@ -41,6 +44,8 @@ class ShadowComparator(StageNode):
         self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE], self.hang_timeout)
         self._checkpoint = Path(settings["checkpoint_file"]) if settings["checkpoint_file"] else None
         self._checkpoint_at = 0
+        self._site = Site(robot)
+        self._signals: SignalListener | None = None
         if self._checkpoint and self._checkpoint.exists():
             resume(comparator, self._checkpoint)
         elif self._checkpoint:
@@ -56,12 +61,8 @@ class ShadowComparator(StageNode):
         hear_proposals(
             self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False
         )
-        if topic := robot.topic("intervention"):
-            hear_signals(
-                self,
-                {"intervention": topic},
-                lambda _, on, *rest: setattr(comparator, "teleoperated", bool(on)),
-            )
+        if topic := robot.topic(INTERVENTION):
+            self._signals = SignalListener(self, self._site, {INTERVENTION: topic}, self._on_signal)
         if settings["outside_incumbent"]:
             self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
         else:
@@ -74,6 +75,10 @@ class ShadowComparator(StageNode):
         self._observe(arrival)
         self._ticker.add(sensor, sample, arrival)
         self._observe(arrival)
+
+    def _on_signal(self, name: str, value: float, arrival: int, origin: Origin) -> None:
+        self._site.hear(name, value, arrival, origin)
+        self._comparator.teleoperated = self._site.raised(name, arrival)
 
     def _observe(self, now: int) -> None:
         if (stamp := self._ticker.due(now)) is not None:
@@ -94,6 +99,9 @@ class ShadowComparator(StageNode):
 
     def housekeep(self, now: int) -> None:
         self._inputs.housekeep()
+        if self._signals:
+            self._signals.housekeep()
+            self._comparator.teleoperated = self._site.raised(INTERVENTION, now)
         if now >= self._checkpoint_at:
             self._checkpoint_at = now + nanoseconds(self.settings["checkpoint_interval"])
             self._save()

@@ -3,37 +3,74 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import BatteryState, Temperature
 from std_msgs.msg import Bool
 
-from sim2real_ros.nodes import qos
+from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.stage_node import StageNode
+from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, GAUGES, TEMPERATURE
+from sim2real_ros.supervision.signals import Origin
+from sim2real_ros.supervision.site import Site
 
-# The signal's name, its value, its arrival and its source.
-OnSignal = Callable[[str, float, int, str], None]
-_READINGS = {"temperature": (Temperature, "temperature"), "battery": (BatteryState, "percentage")}
+# The signal's name, its value, its arrival and its origin.
+OnSignal = Callable[[str, float, int, Origin], None]
+_FIELDS = {TEMPERATURE: (Temperature, "temperature"), BATTERY: (BatteryState, "percentage")}
+_PLAIN = (ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
 
 
 def signal_type(name: str) -> Any:
-    return _READINGS[name][0] if name in _READINGS else Bool
+    return _FIELDS[name][0] if name in _FIELDS else Bool
 
 
-def hear_signals(owner: StageNode, topics: Mapping[str, str], on_signal: OnSignal) -> None:
-    def listen(name: str, topic: str) -> None:
-        kind, field = _READINGS.get(name, (Bool, "data"))
+def signal_message(name: str, value: float) -> Any:
+    kind, field = _FIELDS.get(name, (Bool, "data"))
+    return kind(**{field: bool(value) if kind is Bool else float(value)})
+
+
+class SignalListener:
+    def __init__(self, owner: StageNode, site: Site, topics: Mapping[str, str], on_signal: OnSignal) -> None:
+        self._owner, self._site, self._topics, self._on_signal = owner, site, topics, on_signal
+        self._subscriptions: dict[str, dict[tuple[Any, Any], Any]] = {name: {} for name in topics}
+        for name in topics:
+            self._listen(name, _PLAIN)
+
+    def _listen(self, name: str, offered: tuple[Any, Any]) -> None:
+        (kind, field), loop = _FIELDS.get(name, (Bool, "data")), self._owner.loop
+        number = len(self._subscriptions[name])
 
         def handle(data: bytes, arrival: int) -> None:
             message = deserialize_message(data, kind)
-            on_signal(
-                name,
-                float(getattr(message, field)),
-                arrival,
-                message.header.frame_id if kind is Temperature else "",
-            )
+            label = message.header.frame_id if name in GAUGES else ""
+            origin = Origin(number, loop.sequence, subscription.get_publisher_count(), label)
+            self._on_signal(name, float(getattr(message, field)), arrival, origin)
 
-        # Volatile, so that a permit which a publisher has stored is never replayed to us.
-        owner.loop.listen(kind, topic, handle, qos.BEST_EFFORT, wakes=name not in _READINGS)
+        profile = QoSProfile(depth=100, reliability=offered[0], durability=offered[1])
+        subscription = self._subscriptions[name][offered] = loop.listen(
+            kind,
+            self._topics[name],
+            handle,
+            qos.LOCKSTEP if self._owner.lockstep else profile,
+            name not in GAUGES,
+        )
 
-    for name, topic in topics.items():
-        listen(name, topic)
+    def housekeep(self) -> None:
+        """A subscription that matches every publisher gets neither what one has stored nor what is lost."""
+        for name, subscriptions in self._subscriptions.items():
+            if name in GAUGES:
+                continue
+            # What grants authority must be live, so a stored permit is never asked for.
+            for each in (
+                () if name in ALL_WELL_WHEN_TRUE else graph.publishers(self._owner.node, self._topics[name])
+            ):
+                if (
+                    offered := (each.qos_profile.reliability, each.qos_profile.durability)
+                ) not in subscriptions:
+                    self._listen(name, offered)
+            for number, subscription in enumerate(subscriptions.values()):
+                self._site.switches[name].count_publishers(number, subscription.get_publisher_count())
+
+    def mismatch(self) -> str | None:
+        found = (graph.wrong_publisher(self._owner.node, e, signal_type(n)) for n, e in self._topics.items())
+        return next(filter(None, found), None)

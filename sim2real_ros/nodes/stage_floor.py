@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from sim2real_ros.metrics.evidence import ORDERED_STOPS
+from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.metrics.wording import describe
 from sim2real_ros.nodes.loop_topics import SUPERVISOR
 from sim2real_ros.release.agent import Observation
+from sim2real_ros.release.options import RELEASED
 from sim2real_ros.stages.tether import start_tied
 
 _ASK_AGAIN = 1.0
@@ -49,12 +50,15 @@ class StageFloor:
     def _forget(self) -> None:
         self._asked: tuple[str, Any, float] | None = None
         self._first_heard = self._heard = 0.0
-        self._stops: set[int] = set()
         self._seen = Observation()
 
     def run(self, bundle: Path | None, standby: Path | None, label: str) -> None:
         self._wanted, self._changed_at = _Stage(bundle, standby, label) if bundle else None, time.monotonic()
         self._start_at = 0.0
+
+    def keep(self) -> None:
+        if self._current:
+            write_atomically(self._folder(self._current) / RELEASED, "")
 
     def _goes_back(self) -> bool:
         """What is wanted is the present canary's standby, so a rollback gets there without a stop."""
@@ -72,6 +76,8 @@ class StageFloor:
             return
         words = ["canary", f"--incumbent={stage.standby}"] if stage.standby else ["production"]
         words += [f"--policy={stage.bundle}", f"--out={self._folder(stage)}", *self._words]
+        # A rollback holds for its rollout. The coordinator begins another of that bundle only with --again.
+        words.append(f"--latches={self._folder(stage) / 'latches'}")
         self._process = start_tied([sys.executable, "-P", "-m", "sim2real_ros.cli.main", "run", *words])
 
     def _on_exit(self, status: int, now: float) -> None:
@@ -95,15 +101,13 @@ class StageFloor:
 
     def _take(self, verb: str, status: dict[str, Any], now: float) -> None:
         self._first_heard, self._heard = self._first_heard or now, now
-        if (stop := status["stop"]) and stop["trigger"] not in ORDERED_STOPS:
-            self._stops.add(stop["stamp"])
         self._seen = Observation(
             status["state"] not in ("driving", "starting"),
             bool(status["canary"] and status["canary"]["completed"]),
             describe(status["rollback"]) if status["rollback"] else "",
             status["seconds"].get("candidate", 0.0),
             status["interventions"]["candidate"],
-            len(self._stops),
+            status["stops"]["candidate"],
         )
         # In its first moments a supervisor has not heard the button yet, and takes it as pressed.
         pressed = "emergency_stop" in (status["refusal"] or "") and now - self._first_heard > _ASK_AGAIN

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.monitor import HAS_STOPPED
 from sim2real_ros.metrics.topic_timing import TopicTiming
 from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.probe import Probe
@@ -53,7 +54,7 @@ class TopicWatch:
         owner.loop.listen(kind, topic, handle, qos.BEST_EFFORT, wakes=False)
 
     def alarm(self, now: int) -> str:
-        return next((f"{topic} has stopped" for topic, each in self.topics.items() if each.stopped(now)), "")
+        return next((topic + HAS_STOPPED for topic, each in self.topics.items() if each.stopped(now)), "")
 
     def figures(self) -> dict[str, Any]:
         figures = {topic: timing.figures() for topic, timing in self.topics.items()}

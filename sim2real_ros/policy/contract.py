@@ -1,9 +1,11 @@
 """A policy: a contract bound to its model and a robot."""
 
 import hashlib
+import json
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,7 @@ from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
 from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.policy.portable import CONTRACT, policy_files
 from sim2real_ros.policy.settings import PARTS, ContractFile, Term
-from sim2real_ros.policy.term_types import Memory, TermContext, Unobservable
+from sim2real_ros.policy.term_types import Memory, TermContext, Undecided, Unobservable
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array, indices_of, per_joint
@@ -25,6 +27,15 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
 
 Inputs = list[NDArray[np.float32]]
+
+
+def _without_labels(contract: dict[str, Any]) -> dict[str, Any]:
+    labels = ("name", "model", "references", "reference_tolerance", "runtime")
+    return {
+        key: _without_labels(value) if key in PARTS else value
+        for key, value in contract.items()
+        if key not in labels
+    }
 
 
 class Policy:
@@ -113,6 +124,13 @@ class Policy:
         )
         return [contract, *(network.sha256() for network in self.networks)]
 
+    def behaviour_sha256(self) -> str:
+        """Of the weights and of what the contract does with them, however and wherever they are written."""
+        models = (data for name, data in self.files().items() if name != CONTRACT)
+        weights = sorted(hashlib.sha256(data).hexdigest() for data in models)
+        behaviour = _without_labels(schema.without_defaults(self.contract))
+        return hashlib.sha256(json.dumps([behaviour, weights], sort_keys=True).encode()).hexdigest()
+
     def reset(self) -> None:
         for network in self.networks:
             network.reset()
@@ -170,7 +188,7 @@ class Policy:
         memory.last_action = self.actuator.clipped(action)
         minimum = self.contract.confidence.minimum if self.contract.confidence else None
         if minimum is not None and not self.confidence >= minimum:
-            raise Unobservable(f"confidence {self.confidence:.3g} is below {minimum:g}")
+            raise Undecided(f"confidence {self.confidence:.3g} is below {minimum:g}")
         return self.actuator.command(memory.last_action, state)
 
 

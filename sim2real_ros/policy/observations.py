@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Network, Term
-from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
+from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Undecided, Unobservable
 from sim2real_ros.policy.terms import build_term
 from sim2real_ros.robot.joints import Array, PerJoint, per_joint
 from sim2real_ros.robot.state import RobotState
@@ -124,7 +124,7 @@ class Observer:
             frame[span] = reader.read(state, memory)
         # The bound keeps the value finite as float32 too.
         if not frame.dot(frame) < 1e60:
-            raise Unobservable(self._first_non_finite())
+            raise self._first_non_finite()
         for span, (lowest, highest) in self._clipped:
             frame[span] = frame[span].clip(lowest, highest)
         if self._offset is not None:
@@ -143,9 +143,10 @@ class Observer:
         history[0] = self._frame
         return [history.take(indices) for indices in self._gather.values()]
 
-    def _first_non_finite(self) -> str:
+    def _first_non_finite(self) -> Unobservable:
         for spec, reader, span in self._columns:
             for index, value in enumerate(self._frame[span]):
                 if not (math.isfinite(value) and abs(value) < 1e20):
-                    return f"{spec.term}{f' of {reader.joints[index]}' if reader.joints else ''} is {value}"
-        return "the observation is not finite"
+                    name = f"{spec.term} of {reader.joints[index]}" if reader.joints else spec.term
+                    return (Unobservable if reader.sensors else Undecided)(f"{name} is {value}")
+        return Unobservable("the observation is not finite")

@@ -58,3 +58,7 @@ class TermContext(NamedTuple):
 
 class Unobservable(Exception):  # noqa: N818
     """A term cannot be read now; the policy abstains with this message."""
+
+
+class Undecided(Unobservable):
+    """The policy abstains for a reason of its own, and no sensor is to blame."""

@@ -41,6 +41,9 @@ class Floor(Protocol):
     def run(self, bundle: Path | None, standby: Path | None, label: str) -> None:
         """Run `bundle` alone, or in a canary beside `standby`; or with neither, stop the robot."""
 
+    def keep(self) -> None:
+        """The canary's candidate is released, so the limits for trials no longer apply to it."""
+
     def observe(self) -> Observation: ...
 
 
@@ -183,6 +186,7 @@ class Agent:
                 self._store.ledger, self.name, order.bundle, None, f"kept, in rollout {order.rollout}"
             )
             self._store.tidy()
+            self._floor.keep()
         elif order.action == "install" and not holding.on_trial and order.parcel_bytes <= MAX_BYTES:
             tried = holding.given_up and holding.rollout == order.rollout
             if order.bundle != holding.last_good and not tried:

@@ -16,3 +16,5 @@ COORDINATOR_OPTIONS: dict[str, tuple[Any, str]] = {
     "metrics_port": (9462, "Of the Prometheus metrics. 0: none."),
     "metrics_address": ("127.0.0.1", "The address that they are served on."),
 }
+# An agent makes this file in a canary's folder once the rollout has kept the candidate.
+RELEASED = "released"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from sim2real_ros.metrics.wording import describe
+from sim2real_ros.metrics.wording import explain
 from sim2real_ros.report import formatting, suite_wording
 from sim2real_ros.report.animation import animation_of
 
@@ -37,7 +37,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"formatting": formatting, "describe": describe, "timeline": _timeline}
+    environment.globals |= {"formatting": formatting, "explain": explain, "timeline": _timeline}
     environment.globals |= {"wording": suite_wording, "animation_of": animation_of, "quote": shlex.quote}
     environment.filters["ms"] = formatting.milliseconds
     return environment

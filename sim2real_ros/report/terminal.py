@@ -1,5 +1,8 @@
 """The summary that ends a run in the terminal."""
 
+import errno
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +51,16 @@ def topic_table(topics: dict[str, Any], stopped: list[str]) -> Table:
 
 
 def print_summary(result: dict[str, Any], out: Path) -> None:
+    try:
+        _print_summary(result, out)
+    except OSError as error:
+        # The terminal was closed, which is what ended the run. The verdict is in its files.
+        if error.errno != errno.EIO:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_summary(result: dict[str, Any], out: Path) -> None:
     terminal = console()
     print_verdict(result["verdict"], title(result), result["reasons"])
     table = Table.grid(padding=(0, 2))

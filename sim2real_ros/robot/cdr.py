@@ -28,7 +28,7 @@ LITTLE_ENDIAN = b"\0\1\0\0"
 _STAMP = struct.Struct("<iI")
 _COUNT = struct.Struct("<I")
 _AFTER_STAMP = 12
-_IMU = struct.Struct("<4dd64x3d72x3d72x")
+_IMU = struct.Struct("<4dd64x3dd64x3dd64x")
 _ODOMETRY = struct.Struct("<7d288x6d288x")
 _TWIST = struct.Struct("<6d")
 _NOTHING = np.zeros(0)
@@ -138,14 +138,16 @@ class JointStateWriter:
 
 def read_imu(data: bytes) -> ImuSample:
     values = _IMU.unpack_from(data, _aligned(_read_string(data, _AFTER_STAMP)[1], 8))
-    # REP 145: a covariance of -1 says that the IMU gives no orientation.
+    # REP 145: a covariance of -1 says that the IMU does not give that quantity.
     orientation = (math.nan,) * 4 if values[4] == -1 else values[:4]
-    return ImuSample(read_stamp(data), orientation, values[5:8], values[8:])
+    spin = (math.nan,) * 3 if values[8] == -1 else values[5:8]
+    acceleration = (math.nan,) * 3 if values[12] == -1 else values[9:12]
+    return ImuSample(read_stamp(data), orientation, spin, acceleration)
 
 
 def write_imu(sample: ImuSample) -> bytes:
     return _before_doubles(sample.stamp, "imu_link") + _IMU.pack(
-        *sample.orientation, 0.0, *sample.angular_velocity, *sample.linear_acceleration
+        *sample.orientation, 0.0, *sample.angular_velocity, 0.0, *sample.linear_acceleration, 0.0
     )
 
 

@@ -21,6 +21,8 @@ INCUMBENT, CANDIDATE = "incumbent", "candidate"
 # Who else an applied command can come from.
 OPERATOR, START, STOP = "operator", "start", "stop"
 ON_TRIAL, ROLLED_BACK = "canary", "rolled_back"
+# Begins the note of an abstention that a sensor is to blame for, and not the policy.
+NO_INPUT = "no input: "
 
 
 class Proposal(NamedTuple):
@@ -29,6 +31,10 @@ class Proposal(NamedTuple):
     stamp: int
     command: Command | None
     note: str = ""
+
+    @property
+    def lacks_input(self) -> bool:
+        return self.note.startswith(NO_INPUT)
 
 
 class Applied(NamedTuple):

@@ -12,12 +12,14 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.joints import Array, PerJoint, indices_of, per_joint
-from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile
-from sim2real_ros.robot.simulation_settings import Overlay
+from sim2real_ros.robot.settings import Bounds, Calibration, Commanding, Driver, RobotFile
+from sim2real_ros.robot.signals import IN_CONTROL, IN_CONTROL_TOPIC, SITE_SIGNALS
+from sim2real_ros.robot.simulation_settings import Overlay, SimulatedLidar
 from sim2real_ros.robot.time import nanoseconds
 
 MAX_JOINTS = 256
 _USUAL_COMMAND_TIMEOUT = 0.25
+_POSITION_TOLERANCE = 0.1
 ROS_NAME = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
 
 
@@ -27,6 +29,13 @@ def checked_namespace(text: str) -> str:
     if name and not (ROS_NAME.fullmatch(name) and len(name) < 128):
         raise InputError(f"--namespace is `{text}`. Use letters, digits and _, with / between the parts.")
     return f"/{name}" if name else ""
+
+
+def carried_by(command: Commanding) -> tuple[int, ...]:
+    """Which of position, velocity and effort the command message holds."""
+    if command.type == "joint_targets" or (command.type == "joint_state" and command.interface is None):
+        return (POSITION, VELOCITY, EFFORT)
+    return (ROWS.index(command.interface or "position"),)
 
 
 class Robot:
@@ -51,7 +60,9 @@ class Robot:
         self.implicit_damping = self._gains(settings.simulation.joint_damping, "simulation.joint_damping")
         self.effort_limit = np.array([joint.effort or np.inf for joint in settings.joints.values()])
         self.lowest, self.highest = self._command_limits()
+        self.flat_limits = self.lowest.ravel().tolist(), self.highest.ravel().tolist()
         self._check_start_gains()
+        self._find_what_is_watched()
         self.stop_poses = [
             (self._within_range(step.pose, f"safe_command.sequence[{index}].pose"), step.seconds)
             for index, step in enumerate(settings.safe_command.sequence)
@@ -59,6 +70,36 @@ class Robot:
         self.envelope = self._envelope_limits()
         # The first moments of driving show the start, not the policy.
         self.settling = nanoseconds(settings.canary.warmup)
+
+    def _find_what_is_watched(self) -> None:
+        settings, joints = self.settings, list(self.settings.joints.values())
+        self.joint_ranges = np.array([e.position or (-np.inf, np.inf) for e in joints]).reshape(-1, 2).T
+        self.position_tolerance = self.per_joint(
+            settings.limits.position_tolerance, "limits.position_tolerance", _POSITION_TOLERANCE
+        )
+        if (self.position_tolerance <= 0).any():
+            raise InputError(f"{self.where('limits.position_tolerance')} is not above 0. Raise it.")
+        tolerances = self.position_tolerance.tolist()
+        self.ranges = [(i, *e.position, tolerances[i]) for i, e in enumerate(joints) if e.position]
+        self.speed_limits = [(index, joint.velocity) for index, joint in enumerate(joints) if joint.velocity]
+        rows = () if self.takes_twist else carried_by(settings.command)
+        # Without their positions the robot can be neither checked nor held.
+        placed = self.posed | np.isfinite(self.joint_ranges[0]) | (rows == (POSITION,))
+        self.watched_joints: list[int] = np.flatnonzero(placed).tolist() if rows else []
+        # Where no torque can be bounded, a position target may move no faster than its joint. 0: it is free.
+        bounded = np.isfinite(self.effort_limit) & (self.takes_gains | (self.driver_kp > 0))
+        self.target_speed = np.array([e.velocity or 0.0 for e in joints]) * ~bounded * (POSITION in rows)
+        self.slews = bool(self.target_speed.any())
+
+    @property
+    def signal_topics(self) -> dict[str, str]:
+        named = {name: topic for name in SITE_SIGNALS if (topic := self.topic(name))}
+        return named | ({IN_CONTROL: IN_CONTROL_TOPIC} if self.settings.driver else {})
+
+    @property
+    def simulated_lidar(self) -> SimulatedLidar | None:
+        """A robot whose `clearance` rule reads a scan has one in simulation too."""
+        return self.settings.simulation.lidar or (SimulatedLidar() if self.settings.clearance else None)
 
     def _envelope_limits(self) -> dict[str, float]:
         envelope = self.settings.envelope
@@ -195,6 +236,10 @@ class Robot:
                 raise InputError(
                     f"{self.where(f'topics.{key}')} is missing, and `site` has a limit on it. Name the topic."
                 )
+        if settings.site.emergency_stops > 1 and not settings.topics.emergency_stop:
+            raise InputError(
+                f"{self.where('topics.emergency_stop')} is missing, and `site` counts on it. Name the topic."
+            )
         if drive := settings.simulation.drive:
             indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
 

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.description import Robot, carried_by
 
 
 def carried_rows(robot: Robot) -> tuple[int, ...]:
     """Which of position, velocity and effort the robot's command message holds."""
-    settings = robot.settings.command
-    if robot.takes_gains or (settings.type == "joint_state" and settings.interface is None):
-        return (POSITION, VELOCITY, EFFORT)
-    return (ROWS.index(settings.interface or "position"),)
+    return carried_by(robot.settings.command)
 
 
 def as_driven(command: Command, robot: Robot) -> Command:

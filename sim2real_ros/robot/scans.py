@@ -1,6 +1,9 @@
 """Laser scans, read as REP 117 says and seen from the base."""
 
+import math
+
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
@@ -8,12 +11,23 @@ from sim2real_ros.robot.samples import ScanSample
 from sim2real_ros.robot.settings import Lidar
 
 
+def _valid(scan: ScanSample) -> NDArray[np.bool_]:
+    """NaN, 0 and anything else below the minimum is a failed measurement, not an obstacle."""
+    described = scan.range_max > scan.range_min and math.isfinite(scan.angle_min + scan.angle_increment)
+    measured = np.isneginf(scan.ranges) | ((scan.ranges >= scan.range_min) & (scan.ranges > 0))
+    valid: NDArray[np.bool_] = measured & described
+    return valid
+
+
+def valid_bearings(scan: ScanSample, lidar: Lidar) -> Array:
+    """The directions in which it has measured, whatever it found there."""
+    return beams_from_base(scan._replace(ranges=np.where(_valid(scan), np.inf, np.nan)), lidar, math.inf)[0]
+
+
 def beams_from_base(scan: ScanSample, lidar: Lidar, farthest: float) -> tuple[Array, Array]:
     """Bearing and distance of each valid beam. One with no return is `farthest` away."""
     ranges = np.where(np.isneginf(scan.ranges), scan.range_min, scan.ranges)
-    clear = ranges > scan.range_max
-    # NaN, 0 and anything else below the minimum is a failed measurement, not an obstacle.
-    valid = (ranges >= scan.range_min) & ((scan.ranges > 0) | np.isneginf(scan.ranges))
+    clear, valid = np.isposinf(ranges) | (ranges > scan.range_max), _valid(scan)
     angles = scan.angle_min + scan.angle_increment * np.flatnonzero(valid)
     reach = np.where(clear, 1e6, ranges)[valid]
     mount = rotations.from_rpy(*lidar.rpy)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Safeguards, Section, Vector, doc
 from sim2real_ros.robot.joints import PerJoint
 from sim2real_ros.robot.simulation_settings import Simulation
 
@@ -13,15 +13,15 @@ CommandType = Literal[
 ]
 
 
-class JointLimits(Section, frozen=True, kw_only=True):
+class JointLimits(Safeguards, frozen=True, kw_only=True):
     position: Annotated[tuple[float, float] | None, doc("Range of motion, rad or m. None for a wheel.")] = (
         None
     )
     velocity: Annotated[Positive | None, doc("Largest velocity target.")] = None
-    effort: Annotated[Positive | None, doc("Largest effort target; simulated motors saturate here.")] = None
+    effort: Annotated[Positive | None, doc("Largest torque or force that a command may imply.")] = None
 
 
-class Topics(Section, frozen=True, kw_only=True):
+class Topics(Safeguards, frozen=True, kw_only=True):
     joint_states: Annotated[str, doc("sensor_msgs/JointState.")] = "joint_states"
     imu: Annotated[str, doc("sensor_msgs/Imu.")] = "imu"
     odom: Annotated[str, doc("nav_msgs/Odometry.")] = "odom"
@@ -45,7 +45,7 @@ class Topics(Section, frozen=True, kw_only=True):
     battery: Annotated[str | None, doc("sensor_msgs/BatteryState.")] = None
 
 
-class Site(Section, frozen=True, kw_only=True):
+class Site(Safeguards, frozen=True, kw_only=True):
     heartbeat_timeout: Annotated[
         Positive, doc("Silence after which the emergency stop is pressed, and no permit given.")
     ] = 0.5
@@ -56,6 +56,7 @@ class Site(Section, frozen=True, kw_only=True):
     stop_temperature: Annotated[Positive | None, doc("°C above which the robot stops.")] = None
     battery: Annotated[Fraction | None, doc("Charge below which the candidate may not drive.")] = None
     stop_battery: Annotated[Fraction | None, doc("Charge below which the robot stops.")] = None
+    emergency_stops: Annotated[Count, doc("How many publishers must repeat the emergency stop's topic.")] = 1
 
 
 class Imu(Section, frozen=True, kw_only=True):
@@ -95,13 +96,24 @@ class Driver(Section, frozen=True, kw_only=True):
     params: Annotated[dict[str, Any], doc("Handed to the adapter.")] = {}
 
 
-class Limits(Section, frozen=True, kw_only=True):
+class Limits(Safeguards, frozen=True, kw_only=True):
     target_margin: Annotated[NonNegative, doc("How far a position target may lie outside the range.")] = 0.5
     kp: Annotated[Positive, doc("Largest stiffness.")] = 1000.0
     kd: Annotated[Positive, doc("Largest damping.")] = 100.0
     base_velocity: Annotated[
         tuple[NonNegative, NonNegative, NonNegative] | None, doc("Largest vx, vy and wz; needed for a twist.")
     ] = None
+    command_rate: Annotated[
+        Positive | None, doc("Anyone's commands are slowed to this: N m/s, or for a base m/s² and rad/s².")
+    ] = None
+    torque_factor: Annotated[
+        float,
+        msgspec.Meta(ge=1, le=1e6),
+        doc("A candidate that asks for so many times a joint's `effort` is rolled back."),
+    ] = 10.0
+    position_tolerance: Annotated[
+        PerJoint, doc("Measured so far outside its range, a joint rolls back. Three times as far, it stops.")
+    ] = 0.1
 
 
 class Start(Section, frozen=True, kw_only=True):
@@ -129,12 +141,12 @@ class SafeCommand(Section, frozen=True, kw_only=True):
     ] = None
 
 
-class Fall(Section, frozen=True, kw_only=True):
+class Fall(Safeguards, frozen=True, kw_only=True):
     tilt: Annotated[Positive | None, doc("Angle from upright that counts as a fall, rad.")] = None
     height: Annotated[Positive | None, doc("Base height that counts as a fall, m. Simulation only.")] = None
 
 
-class Bounds(Section, frozen=True, kw_only=True):
+class Bounds(Safeguards, frozen=True, kw_only=True):
     tilt: Annotated[Positive | None, doc("Angle from upright, rad.")] = None
     tilt_rate: Annotated[Positive | None, doc("Roll and pitch rate together, rad/s.")] = None
     joint_speed: Annotated[Positive | None, doc("Speed of the fastest joint, rad/s.")] = None
@@ -162,6 +174,9 @@ class Clearance(Section, frozen=True, kw_only=True):
     deceleration: Annotated[Positive, doc("How hard the base can brake, m/s².")]
     reaction: Annotated[NonNegative, doc("Seconds until it begins to.")] = 0.2
     margin: Annotated[NonNegative, doc("Metres that must be left.")] = 0.1
+    blind_angle: Annotated[
+        Positive, doc("Widest gap between valid beams in the direction of travel, rad.")
+    ] = 0.35
 
 
 class Progress(Section, frozen=True, kw_only=True):

@@ -62,7 +62,7 @@ def simulated_sensors(robot: Robot, scenario: Scenario) -> tuple[str, ...]:
         "goal": any(goal.position for goal in scenario.goals),
         "pose": robot.settings.topics.pose,
         "camera": simulation.camera and scenario.fidelity == RENDERED,
-        "scan": simulation.lidar,
+        "scan": robot.simulated_lidar,
     }
     return (*(sensor for sensor, there in present.items() if there), "imu", "odom", "joint_states")
 

@@ -12,15 +12,17 @@ from sim2real_ros.sim.scenario import Scenario
 def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
     # The first tick shows the supervisor a standing robot, so that it can be armed.
     stamp = plant.period
-    nodes.tick(stamp, plant.sense(stamp))
+    nodes.tick(stamp, plant.sense(stamp), plant.site.signals)
     if refusal := nodes.guard.arm(stamp):
         return f"the plant never started; it was waiting for the supervisor, which refuses to arm: {refusal}"
     plant.release()
     while True:
         stamp += plant.period
-        _, command, _, plant.canary = nodes.tick(stamp, plant.sense(stamp))
+        _, command, _, plant.canary = nodes.tick(stamp, plant.sense(stamp), plant.site.signals)
         if plant.finished():
             return None
+        if plant.site.wants_arming():
+            nodes.guard.arm(stamp)
         if command is not None:
             plant.receive(command, plant.time, plant.time)
         plant.advance()

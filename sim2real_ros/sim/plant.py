@@ -28,6 +28,7 @@ from sim2real_ros.sim.scene import Scene, Spawn
 from sim2real_ros.sim.script import Script
 from sim2real_ros.sim.sensor_suite import SensorSuite
 from sim2real_ros.sim.simulated_sensors import exact_state
+from sim2real_ros.sim.site_script import SiteScript
 from sim2real_ros.sim.terrain import floor_rotation
 from sim2real_ros.sim.track import Track
 
@@ -70,6 +71,7 @@ class Plant:
         self.referee = Referee(scene, self._crowd)
         self._sensors = SensorSuite(scene, self._engine, self._crowd, noise, seed)
         self._script = Script(scenario, pushes)
+        self.site = SiteScript(scenario.site, robot)
         self._motors, self._condition = (
             Motors(robot, scenario.perturbations, period),
             MotorCondition(robot, scenario),
@@ -99,7 +101,6 @@ class Plant:
         joints = per_joint(state.joints, robot.joints, where, np.nan)
         joints = np.nan_to_num(np.where(np.isnan(joints), robot.start_pose, joints))
         joints += random.uniform(-spread, spread, len(robot.joints))
-        ranges = np.array([joint.position or (-np.inf, np.inf) for joint in robot.settings.joints.values()])
         pitch = random.uniform(-spread, spread)
         spawn = Spawn(
             (given.start_x, given.start_y, settings.spawn_height if state.height is None else state.height),
@@ -108,7 +109,7 @@ class Plant:
             state.angular_velocity,
             tuple(per_joint(state.joint_velocities, robot.joints, where, 0.0).tolist()),
         )
-        step, start = self.period / self._steps_per_tick / SECOND, joints.clip(*ranges.reshape(-1, 2).T)
+        step, start = self.period / self._steps_per_tick / SECOND, joints.clip(*robot.joint_ranges)
         return start_engine(engine, scene, spawn, step, start)
 
     def _put_on_payload(self, scene: Scene) -> None:
@@ -151,6 +152,7 @@ class Plant:
         truth, operator, time = self._truth, self._script.operator(self.time), self.time / SECOND
         self._stamp = stamp
         if self.released:
+            self.site.advance(self.time)
             state = self.state = exact_state(truth, operator)
             state.scan = self._sensors.last_scan
             self.motion.add(stamp, state, driven=True)

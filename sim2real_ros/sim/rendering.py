@@ -58,7 +58,7 @@ class Renderer:
             terrain.add_shape(
                 link, "cylinder", (0, 0, _HEIGHT / 2), True, radius=repr(RADIUS), length=repr(_HEIGHT)
             )
-        if lidar := settings.simulation.lidar:
+        if lidar := scene.robot.simulated_lidar:
             first, increment = beam_angles(lidar)
             values = {
                 "lidar/scan/horizontal/samples": lidar.beams,

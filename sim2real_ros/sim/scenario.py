@@ -20,6 +20,7 @@ from sim2real_ros.sim.perturbations import (
     draw,
     read_assignments,
 )
+from sim2real_ros.sim.site_script import SiteChange, check_site
 from sim2real_ros.sim.task import Goal, Rule, Success, Walk
 
 Fidelity = Literal["fast", "physics", "rendered"]
@@ -70,6 +71,7 @@ class Scenario(Section, frozen=True, kw_only=True):
     pushes: Annotated[list[Push], doc("Pushes at fixed times.")] = []
     start: StartState = StartState()
     dropouts: Annotated[list[Dropout], doc("Silences at fixed times.")] = []
+    site: Annotated[list[SiteChange], doc("What the site's signals say, and when someone arms.")] = []
     goals: Annotated[list[Goal], doc("To be reached in order. The last one ends the run.")] = []
     repeat_goals: Annotated[bool, doc("Start over after the last, until the time is up.")] = False
     success: Success = Success()
@@ -135,9 +137,10 @@ def _check_task(file: Scenario, path: Path) -> None:
 
 def read_scenario_file(path: Path) -> ScenarioFile:
     file = schema.load(path, ScenarioFile)
-    times = [order.time for order in file.commands]
-    if times != sorted(set(times)):
-        raise InputError(f"{path}: the times in `commands` do not rise. Put them in order, each once.")
+    for key in ("commands", "site"):
+        times = [each.time for each in getattr(file, key)]
+        if times != sorted(set(times)):
+            raise InputError(f"{path}: the times in `{key}` do not rise. Put them in order, each once.")
     check_spreads(file.perturbations, str(path))
     _check_task(file, path)
     if file.world:
@@ -164,6 +167,7 @@ def scenario_file_for(robot: Robot, reference: str | Path | None = None) -> Scen
         file = read_scenario_file(beside(robot.path, "simulation.scenario", defaults.scenario))
     else:
         file = ScenarioFile(format=1, name="default")
+    check_site(file.site, robot, file.name)
     world = file.world or (defaults.world and str(beside(robot.path, "simulation.world", defaults.world)))
     return msgspec.structs.replace(
         file,

@@ -23,7 +23,7 @@ class SensorSuite:
     def __init__(
         self, scene: Scene, engine: Engine, crowd: Crowd, noise: np.random.Generator, seed: int
     ) -> None:
-        robot, given, lidar = scene.robot, scene.scenario.perturbations, scene.robot.settings.simulation.lidar
+        robot, given, lidar = scene.robot, scene.scenario.perturbations, scene.robot.simulated_lidar
         self._given, self._crowd, self._period = given, crowd, scene.period
         self._sent = simulated_sensors(robot, scene.scenario)
         self._body = SimulatedSensors(robot, given, noise, seed, scene.period)

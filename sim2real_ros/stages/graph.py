@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
 from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.release.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.authorization import admission_of
@@ -49,6 +51,13 @@ def _fingerprint(hashes: list[str]) -> str:
 
 def latch_file(plan: Plan) -> Path:
     return plan.request.out / f"latch-{_fingerprint(plan.tested.hashes())}.json"
+
+
+def robot_latch_file(plan: Plan) -> Path:
+    """Named after what the policy does, so that no comment, name or folder makes it a new one."""
+    state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")).absolute()
+    folder = plan.request.latches or state / "sim2real_ros" / "latches"
+    return folder / plan.request.namespace.strip("/") / f"latch-{plan.tested.behaviour_sha256()[:12]}.json"
 
 
 def checkpoint_file(plan: Plan) -> Path:
@@ -97,6 +106,12 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
                 "has_candidate": plan.stage == "canary",
                 "seed": plan.seed,
                 "latch_file": str(latch_file(plan)) if external else "",
+                "robot_latch_file": str(robot_latch_file(plan))
+                if external and plan.stage == "canary"
+                else "",
+                "released_file": str(request.out / RELEASED) if external else "",
+                # The simulated driver has one, whatever the robot file says.
+                "driver_timeout": 0.0 if external else plan.robot.command_timeout / SECOND,
                 "tests_driver": external and plan.stage == "hil",
             }
         )

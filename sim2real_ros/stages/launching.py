@@ -2,12 +2,13 @@
 
 import signal
 import sys
+import threading
 from collections import Counter
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, TimerAction
-from launch.events import matches_action
+from launch.events import Shutdown, matches_action
 from launch.events.process import SignalProcess
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
@@ -108,10 +109,24 @@ class _LaunchedStage:
             raise StageNotPassedError(f"The verdict of the {plan.stage} stage is {result['verdict']}.")
 
 
+def _end_on_hangup(context: LaunchContext) -> None:
+    """launch dies of SIGHUP at once, which would leave the nodes running and the run without a verdict."""
+
+    def shut_down(_number: int, _frame: object) -> None:
+        context.asyncio_loop.call_soon_threadsafe(context.emit_event_sync, Shutdown(reason="SIGHUP"))
+
+    if (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
+    ):
+        signal.signal(signal.SIGHUP, shut_down)
+
+
 def _start(context: LaunchContext, stage: str) -> list[Any]:
     request = read_request(stage, {name: context.launch_configurations.get(name) for name in OPTIONS})
     if request.transport == "direct" or request.bag:
         raise InputError("transport:=direct or a bag starts no node. Use `sim2real run` for it.")
+    _end_on_hangup(context)
     return _LaunchedStage(plan_for(request)).actions()
 
 

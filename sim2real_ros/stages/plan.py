@@ -100,9 +100,7 @@ class Plan:
         """Those whose silence is a fault."""
         needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
         if self.supervised:
-            needed |= Supervisor(
-                self.robot, self.period, self.stage == "canary", simulated=self.simulated
-            ).sensors
+            needed |= Supervisor(self.robot, self.period, self.stage == "canary").sensors
         return tuple(sorted(needed - {"operator", *STANDING_ORDERS}))
 
 

@@ -37,6 +37,7 @@ class Request:
     bench: bool = False
     bag: Path | None = None
     incidents: Path | None = None
+    latches: Path | None = None
     record: bool = False
     trust: Path | None = None
     ledger: Path | None = None
@@ -133,6 +134,9 @@ OPTIONS = {
     ),
     "bag": Option("PATH", "shadow: a recording in place of the robot, as fast as it can be read", _path),
     "incidents": Option("DIR", "where the flight recorder writes (default: OUT/incidents)", _path),
+    "latches": Option(
+        "DIR", "where this robot's rollbacks are kept (default: $XDG_STATE_HOME/sim2real_ros/latches)", _path
+    ),
     "record": Option("", "have it write its ring at the end too, whatever happened", _truth),
     "trust": Option("YAML", "the site's trust file, against which the bundles are verified", _path),
     "ledger": Option("DB", "a ledger in which to note what ran", _path),

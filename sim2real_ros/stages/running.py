@@ -57,7 +57,7 @@ def _by_direct_calls(plan: Plan) -> dict[str, Any]:
     if plan.incident_folder is None:
         return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
     recorder = Recorder(robot, request.namespace, plan.policies_named, plan.incident_folder)
-    nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor.authority)
+    nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor.log)
     records = play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
     if request.record:
         recorder.request()

@@ -8,6 +8,7 @@ import msgspec
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.release.options import RELEASED
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
@@ -42,7 +43,7 @@ class Workspace:
         self.nodes = graph.nodes_of(plan)
         if request.params_file:
             check_user_parameters(request.params_file)
-        clear_output(request.out)
+        clear_output(request.out, RELEASED)
         note_start(request, plan.robot, plan.policies, plan.standings)
         self.parameter_files = [self._write_files(plan), *filter(None, [request.params_file])]
         self._private = PrivateDomain() if plan.simulated and request.domain is None else None

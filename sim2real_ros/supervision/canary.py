@@ -1,81 +1,65 @@
-"""When the candidate may drive, and what is held against it."""
+"""The candidate's trial: its turns, what is held against its proposals, and the slow harms."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from sim2real_ros.metrics.quantities import speed
+from sim2real_ros.metrics.quantities import QUANTITIES, command_rate, speed
 from sim2real_ros.robot.commands import CANDIDATE, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.supervision.clearance import lack_of_clearance
-from sim2real_ros.supervision.envelope import EnvelopeCheck
+from sim2real_ros.supervision.clearance import clearance_problem
 from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.handover import blended
 from sim2real_ros.supervision.judge import Judge
 from sim2real_ros.supervision.schedule import Schedule
 
-# What happens this soon after the candidate's turn was brought about by the candidate.
-BLAME_WINDOW = SECOND // 2
 _ASKED_TO_MOVE = 0.05
 
 
 class Canary:
-    def __init__(self, robot: Robot, seed: int, has_scan: bool) -> None:
-        settings = self._settings = robot.settings
-        self._on_base = robot.takes_twist
-        self._clearance = settings.clearance if has_scan else None
-        self._envelope = EnvelopeCheck(robot.envelope)
+    def __init__(self, robot: Robot, seed: int) -> None:
+        self._robot, settings = robot, robot.settings
         self.schedule, self.judge = Schedule(settings.canary, seed), Judge(robot)
-        self.sensors = set(self._envelope.sensors)
-        self.sensors |= {"scan", "odom"} if self._clearance else set()
+        # Those that its rules read.
+        self.sensors = {QUANTITIES[name][0] for name in robot.envelope if name in QUANTITIES}
+        self.sensors |= {"scan", "odom"} if settings.clearance else set()
         self.sensors |= {"odom", "operator"} if settings.progress else set()
         self.sensors |= {"operator"} if settings.canary.speed_cap else set()
-        self._since_driving = math.inf
+        self.rate_limit = robot.envelope.get("command_rate", math.inf)
+        # Its part in the command: 0 or 1, except during a handover.
+        self.weight = 0.0
+        self.proposed: Command | None = None
         self._stalled = 0
-        self._proposed: Command | None = None
-        # Why the candidate is not given its turns at present.
-        self.paused = ""
+        # Why it is not given its turns at present.
+        self.pause: Event | None = None
 
-    @property
-    def answerable(self) -> bool:
-        return self._since_driving <= BLAME_WINDOW
-
-    def drove(self) -> None:
-        self._since_driving = 0
-
-    def breach(self, state: RobotState, elapsed: int) -> Event | None:
-        """What is wrong with the state, whoever brought it about."""
-        self._since_driving += elapsed
-        turning = state.angular_velocity[2] if math.isfinite(state.angular_velocity[2]) else 0.0
-        return self._envelope.breach(state) or self._obstacle(state, (*state.linear_velocity[:2], turning))
-
-    def _obstacle(self, state: RobotState, velocity: Any) -> Event | None:
-        if self._clearance is None or state.scan is None:
-            return None
-        return lack_of_clearance(state.scan, self._settings.lidar, self._clearance, velocity)
-
-    def too_fast(self, state: RobotState) -> bool:
-        """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
-        cap = self._settings.canary.speed_cap
-        return bool(cap and not self._on_base and math.hypot(*state.operator[:2]) > cap)
-
-    def capped(self, command: Command) -> Command:
-        cap = self._settings.canary.speed_cap
-        if not (cap and self._on_base) or (asked := math.hypot(*command[:2])) <= cap:
-            return command
-        # The turn is slowed too, so that the path stays the same.
-        return np.multiply(command, cap / asked)
+    def weigh(self, pause: Event | None, elapsed: int) -> None:
+        """The schedule waits while the candidate could not take its turn."""
+        step = elapsed / max(nanoseconds(self._robot.settings.handover.blend), 1)
+        towards = step if self.schedule.turn() == CANDIDATE else -step
+        self.pause, self.weight = pause, 0.0 if pause else min(max(self.weight + towards, 0.0), 1.0)
 
     def objection(self, command: Command, state: RobotState, elapsed: int) -> Event | None:
         """To a proposal that is about to be sent."""
-        return self._envelope.jolt(command, self._proposed, elapsed) or (
-            self._obstacle(state, command.tolist()) if self._on_base else None
-        )
+        if self.rate_limit < math.inf and self.proposed is not None:
+            rate = command_rate(command, self.proposed, elapsed / SECOND)
+            if rate > self.rate_limit:
+                return Event("left_envelope", "command_rate", rate, self.rate_limit)
+        if not self._robot.takes_twist:
+            return None
+        vx, vy, wz = command.tolist()
+        return clearance_problem(state.scan, self._robot, (vx, vy, wz))
 
-    def remember(self, proposed: Command | None) -> None:
-        self._proposed = proposed
+    def shaped(self, command: Command, incumbent: Command | None) -> Command:
+        """Slowed to the speed cap, and blended with the incumbent's during a handover."""
+        cap = self._robot.settings.canary.speed_cap
+        if cap and self._robot.takes_twist and (asked := math.hypot(*command[:2])) > cap:
+            # The turn is slowed too, so that the path stays the same.
+            command = np.multiply(command, cap / asked)
+        return command if incumbent is None else blended(incumbent, command, self.weight)
 
     def advance(
         self, state: RobotState, source: str, incumbent: Command | None, elapsed: int
@@ -91,18 +75,23 @@ class Canary:
 
     def _stall(self, state: RobotState, incumbent: Command | None, elapsed: int) -> Event | None:
         """Counted over the candidate's own time, across turns."""
-        if (rule := self._settings.progress) is None:
+        settings = self._robot.settings
+        if (rule := settings.progress) is None:
             return None
         asked = math.hypot(
-            *(incumbent[:2] if self._on_base and incumbent is not None else state.operator[:2])
+            *(incumbent[:2] if self._robot.takes_twist and incumbent is not None else state.operator[:2])
         )
         if asked < _ASKED_TO_MOVE:
             return None
-        expected = rule.share * min(asked, self._settings.canary.speed_cap or math.inf)
+        expected = rule.share * min(asked, settings.canary.speed_cap or math.inf)
         self._stalled = 0 if speed(state) >= expected else self._stalled + elapsed
         if self._stalled < nanoseconds(rule.seconds):
             return None
         return Event("no_progress", f"for {rule.seconds:g} s; m/s", speed(state), expected)
 
     def record(self) -> dict[str, Any]:
-        return self.schedule.record() | {"paused": self.paused, "comparison": self.judge.record()}
+        pause = {
+            "paused": self.pause.trigger if self.pause else "",
+            "pause": self.pause and self.pause.record(),
+        }
+        return self.schedule.record() | pause | {"comparison": self.judge.record()}

@@ -1,58 +1,89 @@
-"""What can go wrong, and what each thing leads to."""
+"""The event table: all that each event does, whose fault it is, and what a person reads."""
 
 import math
-from enum import Enum
+from enum import Flag, auto
 from typing import Any, NamedTuple
 
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR
 
-class Response(Enum):
-    ROLL_BACK = "rollback"
-    STOP = "stop"
+SITE = "site"
+# The candidate during its turn and just after it, otherwise the incumbent.
+WHO_DROVE = "who drove"
 
 
-RESPONSES = {
-    "candidate_non_finite": Response.ROLL_BACK,
-    "candidate_out_of_limit": Response.ROLL_BACK,
-    "candidate_missed_deadlines": Response.ROLL_BACK,
-    "left_envelope": Response.ROLL_BACK,
-    "no_clearance": Response.ROLL_BACK,
-    "no_progress": Response.ROLL_BACK,
-    "worse_than_incumbent": Response.ROLL_BACK,
-    "intervention": Response.ROLL_BACK,
-    "protective_stop": Response.ROLL_BACK,
-    "motor_hot": Response.ROLL_BACK,
-    "battery_low": Response.ROLL_BACK,
-    "stopped_under_candidate": Response.ROLL_BACK,
-    "latched": Response.ROLL_BACK,
-    "monitor_alarm": Response.ROLL_BACK,
-    "operator_rollback": Response.ROLL_BACK,
-    "incumbent_non_finite": Response.STOP,
-    "incumbent_out_of_limit": Response.STOP,
-    "incumbent_missed_deadlines": Response.STOP,
-    "sensors_stale": Response.STOP,
-    "fallen": Response.STOP,
-    "start_pose_not_reached": Response.STOP,
-    "handover_failed": Response.STOP,
-    "driver_lost_control": Response.STOP,
-    "driver_holds_command": Response.STOP,
-    "rival_publisher": Response.STOP,
-    "emergency_stop": Response.STOP,
-    "motor_overheated": Response.STOP,
-    "battery_empty": Response.STOP,
-    "operator_stop": Response.STOP,
-    "shutdown": Response.STOP,
+class Effect(Flag):
+    BAR_ARMING = auto()
+    PAUSE = auto()
+    # Unless the incumbent is to blame.
+    ROLL_BACK = auto()
+    STOP = auto()
+    # With no stop sequence: moving on would do harm, or the robot does not obey.
+    AT_ONCE = auto()
+    # As an intervention.
+    COUNT = auto()
+
+
+BAR, PAUSE, ROLL_BACK, STOP, AT_ONCE, COUNT = Effect
+HALT = STOP | AT_ONCE
+
+
+class Row(NamedTuple):
+    effects: Effect
+    blame: str
+    sentence: str
+
+
+# fmt: off
+TABLE = {
+    "miswired": Row(BAR, SITE, "The robot file does not match the live topics."),
+    "still_stopping": Row(BAR, SITE, "The robot is still stopping."),
+    "incumbent_not_ready": Row(BAR, INCUMBENT, "The incumbent is not proposing."),
+
+    "candidate_not_ready": Row(PAUSE, CANDIDATE, "The candidate is not proposing."),
+    "incumbent_idle": Row(PAUSE, INCUMBENT, "The outside incumbent is silent, or commands a stop."),
+    "speed_cap": Row(PAUSE, OPERATOR, "The operator asks for more than `canary.speed_cap`."),
+    "sensor_unknown": Row(PAUSE, SITE, "A sensor that the candidate needs cannot be read."),
+    "signal_unknown": Row(PAUSE, SITE, "A site signal cannot be read."),
+    "no_permit": Row(PAUSE, SITE, "The site gives no permit."),
+    "motor_hot": Row(PAUSE, SITE, "A motor is not known to be under `site.temperature`."),
+    "battery_low": Row(PAUSE, SITE, "The battery is not known to be over `site.battery`."),
+
+    "left_envelope": Row(PAUSE | ROLL_BACK, WHO_DROVE, "The robot or a proposal is outside the envelope."),
+    "joint_limit": Row(PAUSE | ROLL_BACK, WHO_DROVE, "A joint is outside its range, or too fast."),
+    "no_clearance": Row(PAUSE | ROLL_BACK, WHO_DROVE, "The base could not stop short of an obstacle."),
+    "monitor_alarm": Row(PAUSE | ROLL_BACK, WHO_DROVE, "Commands are slow, or the monitor is not heard."),
+    "intervention": Row(PAUSE | ROLL_BACK | COUNT, WHO_DROVE, "An operator has taken over."),
+    "protective_stop": Row(PAUSE | ROLL_BACK | COUNT, WHO_DROVE, "A safety scanner holds the robot."),
+
+    "candidate_non_finite": Row(ROLL_BACK, CANDIDATE, "The candidate proposed NaN or infinity."),
+    "candidate_out_of_limit": Row(ROLL_BACK, CANDIDATE, "The candidate asked for more than a limit allows."),
+    "candidate_missed_deadlines": Row(ROLL_BACK, CANDIDATE, "The candidate did not answer in time."),
+    "no_progress": Row(ROLL_BACK, CANDIDATE, "The candidate is slower than `progress` allows."),
+    "worse_than_incumbent": Row(ROLL_BACK, CANDIDATE, "The sequential test shows the candidate to be worse."),
+    "stopped_under_candidate": Row(ROLL_BACK, CANDIDATE, "The robot had to stop while the candidate drove."),
+    "latched": Row(ROLL_BACK, CANDIDATE, "An earlier rollback or crash keeps this policy out."),
+    "operator_rollback": Row(ROLL_BACK, OPERATOR, "Someone asked for a rollback."),
+
+    "incumbent_non_finite": Row(STOP, INCUMBENT, "The incumbent proposed NaN or infinity."),
+    "incumbent_out_of_limit": Row(STOP, INCUMBENT, "The incumbent asked for more than a limit allows."),
+    "incumbent_missed_deadlines": Row(STOP, INCUMBENT, "The incumbent did not answer in time."),
+    "joint_overtravel": Row(BAR | STOP | ROLL_BACK, WHO_DROVE, "A joint is far outside its range."),
+    "sensors_stale": Row(BAR | STOP, SITE, "A sensor that guards the robot cannot be read."),
+    "rival_publisher": Row(BAR | STOP, SITE, "Someone else publishes commands."),
+    "motor_overheated": Row(BAR | STOP, SITE, "A motor is not known to be under `site.stop_temperature`."),
+    "battery_empty": Row(BAR | STOP, SITE, "The battery is not known to be over `site.stop_battery`."),
+    "operator_stop": Row(STOP, OPERATOR, "Someone asked for a stop."),
+    "shutdown": Row(STOP, OPERATOR, "The stage is ending."),
+
+    "emergency_stop": Row(BAR | HALT | ROLL_BACK | COUNT, WHO_DROVE, "The emergency stop is not released."),
+    "fallen": Row(BAR | HALT | ROLL_BACK, WHO_DROVE, "The robot is tilted past `fall.tilt`."),
+    "start_pose_not_reached": Row(HALT, SITE, "A joint did not follow the ramp to `start.pose`."),
+    "handover_failed": Row(HALT, SITE, "The driver adapter did not get control of the robot."),
+    "driver_lost_control": Row(HALT, SITE, "The robot no longer obeys the driver adapter."),
+    "driver_holds_command": Row(HALT, SITE, "The driver did not stop within `command.timeout`."),
+    "unsafe_command": Row(HALT, SITE, "A command could not be checked, and was not sent."),
 }
-# These skip the stop sequence: moving on would do harm, or the robot does not obey.
-SUDDEN_STOPS = frozenset(
-    (
-        "emergency_stop",
-        "fallen",
-        "start_pose_not_reached",
-        "handover_failed",
-        "driver_lost_control",
-        "driver_holds_command",
-    )
-)
+# fmt: on
 
 
 class Event(NamedTuple):
@@ -61,6 +92,10 @@ class Event(NamedTuple):
     value: float | None = None
     limit: float | None = None
 
+    @property
+    def row(self) -> Row:
+        return TABLE[self.trigger]
+
     def record(self) -> dict[str, Any]:
         value = self.value if self.value is not None and math.isfinite(self.value) else None
-        return {"trigger": self.trigger, "detail": self.detail, "value": value, "limit": self.limit}
+        return self._asdict() | {"value": value, "blame": self.row.blame, "sentence": self.row.sentence}

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,35 +15,46 @@ from sim2real_ros.supervision.events import Event
 _UNFINISHED = "its last canary did not end cleanly"
 
 
+def _cause_in(path: Path) -> str:
+    try:
+        return str(json.loads(read_text(path, 2**20))["cause"])
+    except (InputError, ValueError, TypeError, KeyError):
+        return _UNFINISHED
+
+
 class Latch:
     """The file is made before the candidate may drive, and removed only by a clean end with no rollback.
 
     So a crash, a power cut or a disk that has filled up meanwhile all leave it standing.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, *paths: Path) -> None:
+        """It stands while any of `paths` does."""
+        self._paths = paths
 
     def claim(self) -> Event | None:
         """The rollback that holds from the start, if one does."""
-        if self._path.exists():
-            return Event("latched", f"{self._cause()}; to try this policy again, delete {self._path}")
+        standing = [path for path in self._paths if os.path.exists(path)]
+        cause = _cause_in(standing[0]) if standing else _UNFINISHED
         try:
-            write_json(self._path, {"format": 1, "cause": _UNFINISHED})
+            self._write(cause, [path for path in self._paths if path not in standing])
         except InputError as error:
-            return Event("latched", f"a rollback could not be kept: {error}")
-        return None
+            if not standing:
+                self.release()
+                return Event("latched", f"a rollback could not be kept: {error}")
+        files = " and ".join(map(str, self._paths))
+        return Event("latched", f"{cause}; to try this policy again, delete {files}") if standing else None
 
-    def _cause(self) -> str:
-        try:
-            return str(json.loads(read_text(self._path, 2**20))["cause"])
-        except (InputError, ValueError, TypeError, KeyError):
-            return _UNFINISHED
+    @staticmethod
+    def _write(cause: str, paths: Iterable[Path]) -> None:
+        for path in paths:
+            write_json(path, {"format": 1, "cause": cause})
 
     def explain(self, rollback: dict[str, Any]) -> None:
         if rollback["trigger"] != "latched":
-            write_json(self._path, {"format": 1, "cause": f"it was rolled back on {describe(rollback)}"})
+            self._write(f"it was rolled back on {describe(rollback)}", self._paths)
 
     def release(self) -> None:
-        with contextlib.suppress(OSError):
-            self._path.unlink()
+        for path in self._paths:
+            with contextlib.suppress(OSError):
+                path.unlink()

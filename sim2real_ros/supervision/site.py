@@ -3,58 +3,64 @@
 import math
 
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, GAUGES, IN_CONTROL, TEMPERATURE
 from sim2real_ros.robot.time import nanoseconds
-from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.signals import Gauge, Origin, Switch
 
-SIGNALS = ("emergency_stop", "permit", "intervention", "protective_stop", "temperature", "battery")
+# A driver that gives per cent, or a broken probe's -127 °C, would never cross a limit.
+_PLAUSIBLE = {TEMPERATURE: (-100.0, math.inf), BATTERY: (0.0, 1.05)}
+_WORSE = {TEMPERATURE: 1.0, BATTERY: -1.0}
 
 
 class Site:
     """`now` is steady time. Stamps play no part, so no clock can keep a signal alive."""
 
     def __init__(self, robot: Robot) -> None:
-        self._limits = robot.settings.site
-        self.topics = {name: topic for name in SIGNALS if (topic := robot.topic(name))}
-        # By signal and source: each motor has a temperature of its own.
-        self._heard: dict[str, dict[str, tuple[float, int]]] = {name: {} for name in SIGNALS}
+        site, self.topics = robot.settings.site, robot.signal_topics
+        # The bridge shares a process with the sensors, so it is given as long as they are.
+        patience = {IN_CONTROL: max(site.heartbeat_timeout, robot.settings.timing.slow_sensor_timeout)}
+        self.switches = {
+            name: Switch(nanoseconds(patience.get(name, site.heartbeat_timeout)))
+            for name in self.topics
+            if name not in GAUGES
+        }
+        self._gauges = {name: Gauge(nanoseconds(site.reading_timeout)) for name in GAUGES}
 
-    def hear(self, name: str, value: float, now: int, source: str = "") -> None:
-        if len(self._heard[name]) < 1000:
-            self._heard[name][source] = (value, now)
+    def hear(self, name: str, value: float, now: int, origin: Origin) -> None:
+        if name in GAUGES:
+            lowest, highest = _PLAUSIBLE[name]
+            self._gauges[name].hear(
+                _WORSE[name] * value if lowest <= value <= highest else math.nan, now, origin
+            )
+        else:
+            self.switches[name].hear(bool(value) != (name in ALL_WELL_WHEN_TRUE), now, origin)
 
-    def _highest(self, name: str, now: int, timeout: float = math.inf) -> float:
-        """NaN if nothing was heard, or if any source has gone silent."""
-        limit = math.inf if math.isinf(timeout) else nanoseconds(timeout)
-        values = [value if now - heard <= limit else math.nan for value, heard in self._heard[name].values()]
-        return max(values) if values and not math.isnan(sum(values)) else math.nan
+    def raised(self, name: str, now: int) -> bool:
+        return name in self.switches and self.switches[name].raised(now)
 
-    def conditions(self, now: int) -> dict[str, Event]:
-        """Each keeps the candidate from driving. Some do more: see the table of events."""
-        limits, found = self._limits, []
-        if "emergency_stop" in self.topics and (
-            pressed := self._highest("emergency_stop", now, limits.heartbeat_timeout)
-        ):
-            found.append(
-                Event("emergency_stop", "its heartbeat is lost" if math.isnan(pressed) else "pressed")
-            )
-        if "permit" in self.topics and self._highest("permit", now, limits.heartbeat_timeout) != 1:
-            found.append(Event("no_permit"))
-        found += [
-            Event(name) for name in ("intervention", "protective_stop") if self._highest(name, now) == 1
-        ]
-        heat, charge = (
-            self._highest(name, now, limits.reading_timeout) for name in ("temperature", "battery")
-        )
-        if limits.temperature and not heat <= limits.temperature:
-            found.append(
-                Event("motor_hot", "no reading" if math.isnan(heat) else "°C", heat, limits.temperature)
-            )
-        if limits.stop_temperature and heat > limits.stop_temperature:
-            found.append(Event("motor_overheated", "°C", heat, limits.stop_temperature))
-        if limits.battery and not charge >= limits.battery:
-            found.append(
-                Event("battery_low", "no reading" if math.isnan(charge) else "", charge, limits.battery)
-            )
-        if limits.stop_battery and charge < limits.stop_battery:
-            found.append(Event("battery_empty", "", charge, limits.stop_battery))
-        return {event.trigger: event for event in found}
+    def heartbeat_lost(self, name: str, now: int, sources: int = 1) -> bool:
+        switch = self.switches.get(name)
+        return switch is not None and (switch.live(now) < sources or switch.lost(now))
+
+    def unknown(self, name: str, now: int) -> str | None:
+        """Why a signal that may be sent on change alone cannot be read."""
+        if (switch := self.switches.get(name)) is None:
+            return None
+        if not switch.published:
+            return f"nobody publishes {self.topics[name]}"
+        if not switch.heard():
+            return f"nothing was heard on {self.topics[name]}; repeat it, or publish it transient local"
+        return f"a source that repeated {self.topics[name]} has gone silent" if switch.lost(now) else None
+
+    def beyond(self, name: str, limit: float | None, now: int) -> tuple[str, float, float] | None:
+        """The label, value and limit of the worst reading, if any is not known to be within the limit."""
+        if not limit:
+            return None
+        sign, readings = _WORSE[name], self._gauges[name].readings(now)
+        if over := [(value, label) for label, value in readings.items() if value > sign * limit]:
+            value, label = max(over)
+            return f"{label} {'°C' * (name == TEMPERATURE)}".strip(), sign * value, limit
+        for label, value in readings.items():
+            if math.isnan(value):
+                return f"no reading{f' of {label}' * bool(label)}", value, limit
+        return None

@@ -12,6 +12,8 @@ from sim2real_ros.supervision.events import Event
 class StartRamp:
     def __init__(self, robot: Robot, position: Array) -> None:
         self._robot = robot
+        # A position driver has no gain to set to zero, so a joint with no start pose is told to stay.
+        self._pose = np.where(robot.posed, robot.start_pose, np.nan_to_num(position))
         self._offset = self._offset_of(position)
         farthest = float(np.abs(self._offset).max(initial=0.0))
         self._duration = 0 if robot.takes_twist else nanoseconds(farthest / robot.settings.start.speed)
@@ -28,7 +30,7 @@ class StartRamp:
             return np.zeros(3)
         self._elapsed += elapsed
         command = self._robot.resting_command()
-        command[POSITION] += self._offset * max(0.0, 1 - self._elapsed / max(self._duration, 1))
+        command[POSITION] = self._pose + self._offset * max(0.0, 1 - self._elapsed / max(self._duration, 1))
         return command
 
     def shortfall(self, position: Array) -> Event | None:

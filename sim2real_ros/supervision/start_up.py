@@ -2,7 +2,6 @@
 
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.driver_probe import DriverProbe
@@ -21,8 +20,9 @@ class StartUp:
         self.had_control = self.finished = False
         self.fault: Event | None = None
 
-    def step(self, state: RobotState, position: Array, in_control: bool, elapsed: int) -> Command | None:
+    def step(self, state: RobotState, in_control: bool, elapsed: int) -> Command | None:
         """What to send, unless `finished` or `fault` is set afterwards."""
+        position = state.joint_position
         if not in_control:
             # The ramp must begin where the robot is once the driver obeys, so until then it is held there.
             self._awaited += elapsed

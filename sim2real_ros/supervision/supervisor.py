@@ -1,15 +1,15 @@
 """One tick of supervision: `open` it on an observation, `offer` the proposals, `close` it at the deadline.
 
-Exactly one of these calls returns what goes out, as early as that is known.
+Exactly one of these calls returns what goes out, as early as that is known. This file chooses whose command
+that is. What is wrong, what that leads to and what may be sent are for the conditions, the table and the
+last check.
 """
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from sim2real_ros.metrics.motion import fall_in
 from sim2real_ros.metrics.quantities import PeakCommandRate
 from sim2real_ros.robot.commands import (
     CANDIDATE,
@@ -24,17 +24,18 @@ from sim2real_ros.robot.commands import (
     Proposal,
 )
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.settings import Fall
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.supervision.authority import DRIVING, STARTING, STOPPED, Authority
 from sim2real_ros.supervision.canary import Canary
-from sim2real_ros.supervision.events import SUDDEN_STOPS, Event
-from sim2real_ros.supervision.handover import blended
-from sim2real_ros.supervision.limits import fault_in
-from sim2real_ros.supervision.oversight import Oversight
+from sim2real_ros.supervision.conditions import OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
+from sim2real_ros.supervision.event_log import EventLog
+from sim2real_ros.supervision.events import PAUSE, Event
+from sim2real_ros.supervision.last_check import within_limits
+from sim2real_ros.supervision.output import Output
+from sim2real_ros.supervision.peers import OutsideIncumbent, RunnerHealth
+from sim2real_ros.supervision.site import Site
 from sim2real_ros.supervision.start_up import StartUp
-from sim2real_ros.supervision.stop_sequence import StopSequence
+from sim2real_ros.supervision.state_machine import DRIVING, STARTING, Entry, StateMachine
 
 # A longer gap between stamps is a jump of the clock, not time driven.
 LONGEST_TICK = SECOND // 2
@@ -42,152 +43,90 @@ LONGEST_TICK = SECOND // 2
 
 class Supervisor:
     def __init__(
-        self,
-        robot: Robot,
-        period: int,
-        has_candidate: bool,
-        outside_incumbent: bool = False,
-        seed: int = 0,
-        simulated: bool = False,
+        self, robot: Robot, period: int, has_candidate: bool, outside_incumbent: bool = False, seed: int = 0
     ) -> None:
-        self._robot, self._period, self._outside = robot, period, outside_incumbent
-        self.authority = Authority()
-        has_scan = not simulated or robot.settings.simulation.lidar is not None
-        self.canary = Canary(robot, seed, has_scan) if has_candidate else None
-        self.oversight = Oversight(robot, self.authority, self.canary)
-        # Height is not known on a real robot, and a node must act the same on a simulated one.
-        self._fall = Fall(tilt=robot.settings.fall.tilt)
-        self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
-        self.sensors = {robot.pace} | (self.canary.sensors if self.canary else set())
-        self.sensors |= {"imu"} if self._fall.tilt else set()
-        self.sensors |= set() if robot.takes_twist else {"joint_states"}
-        self.sensors |= {"operator"} if robot.takes_twist and robot.topic("intervention") else set()
-        # Without these there is no evidence and the canary holds, which is no reason to stop the robot.
-        self.optional_sensors = self.canary.judge.sensors - self.sensors if self.canary else set()
-        timing = robot.settings.timing
-        self._allowed_misses = {
-            CANDIDATE: timing.missed_deadlines,
-            INCUMBENT: timing.incumbent_missed_deadlines,
+        self._robot, self._period, timing = robot, period, robot.settings.timing
+        self.log = EventLog()
+        self.machine = StateMachine(self._note, robot.settings.canary.allowed_interventions)
+        self.canary = Canary(robot, seed) if has_candidate else None
+        self._runners = {
+            CANDIDATE: RunnerHealth(CANDIDATE, timing.missed_deadlines),
+            INCUMBENT: RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines),
         }
-        self._misses = {CANDIDATE: 0, INCUMBENT: 0}
-        self._joined: set[str] = set()
-        self._notes: dict[str, str] = {}
+        self._outside = OutsideIncumbent(nanoseconds(timing.operator_timeout)) if outside_incumbent else None
+        unknown = RobotState.unknown(len(robot.joints))
+        self.situation = Situation(
+            robot, Site(robot), unknown, self._runners[CANDIDATE], self._runners[INCUMBENT], self._outside
+        )
+        self._output = Output(robot, period, self.situation)
+        self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
+        # Without these the robot stops.
+        self.required_sensors = {robot.pace} | ({"imu"} if robot.settings.fall.tilt else set())
+        self.required_sensors |= set() if robot.takes_twist else {"joint_states"}
+        self.required_sensors |= {"operator"} if robot.takes_twist and robot.topic("intervention") else set()
+        # Without the others the candidate is paused.
+        self.sensors = self.required_sensors | (self.canary.sensors if self.canary else set())
         self._offers: dict[str, Command | None] = {}
-        self._outside_command: Command | None = None
-        self._state = RobotState.unknown(len(robot.joints))
-        self._position = np.full(len(robot.joints), np.nan)
-        self._last_sent: Command | None = None
         self._start_up = StartUp(robot, False)
-        self._stopping: StopSequence | None = None
-        # The candidate's part in the command: 0 or 1, except during a handover.
-        self._weight = 0.0
-        self._elapsed = 0
-        self._answered, self._scheduled = True, False
         self._command_rates = PeakCommandRate(robot.settling)
-        # False while a driver adapter says that the robot obeys someone else.
-        self.driver_in_control = True
+        self._answered, self._scheduled = True, False
         self.tests_driver = self.is_open = False
-        self.stamp = 0
+        self.stamp = self._elapsed = 0
 
-    def why_not_arm(self, state: RobotState, stale: str | None) -> str | None:
-        if problem := self.oversight.bar_to_arming() or self._state_problem(state, stale):
-            return f"{problem.trigger}: {problem.detail}"
-        if self.stopping:
-            return "the robot is still stopping"
-        if not self._outside and (INCUMBENT not in self._joined or self._misses[INCUMBENT] > 1):
-            return f"the incumbent is not proposing: {self._notes.get(INCUMBENT, 'nothing heard from it')}"
-        return None
+    def _note(self, entry: Entry) -> Entry:
+        self.log.add(entry := {"stamp": self.stamp} | entry)
+        if entry["kind"] == "intervention" and self.canary:
+            self.canary.judge.penalize(entry["blame"])
+        return entry
 
-    def arm(self) -> None:
-        if self.authority.phase == STOPPED:
-            self._start_up, self._stopping = StartUp(self._robot, self.tests_driver), None
-            self._misses[CANDIDATE], self._weight = 0, 0.0
-            self.authority.arm(self.stamp)
+    def see(self, now: int, state: RobotState) -> None:
+        self.situation.now, self.situation.state = max(now, self.situation.now), state
+        self._output.note_reading()
+
+    def assess(self, now: int, state: RobotState, stale: str | None) -> None:
+        """Look at every condition. `stale` says which of the required sensors is missing or too old."""
+        it, machine = self.situation, self.machine
+        self.see(now, state)
+        it.stale, it.had_control = stale, machine.moving and self._start_up.had_control
+        conditions = OF_THE_ROBOT + OF_THE_CANDIDATE if self.canary and not machine.rollback else OF_THE_ROBOT
+        machine.update([event for condition in conditions if (event := condition(it))], it.now)
 
     def report(self, event: Event) -> None:
-        self.authority.apply(event, self.stamp)
+        self.machine.apply([event], self.situation.now)
 
-    def heed(self, conditions: Mapping[str, Event]) -> None:
-        self.oversight.heed(conditions, self.stamp)
+    def arm(self) -> Event | None:
+        """What bars it, as of the last `assess`."""
+        if not self.machine.moving and not self.machine.bar():
+            self._start_up, self._runners[CANDIDATE].misses = StartUp(self._robot, self.tests_driver), 0
+            if self.canary:
+                self.canary.weight = 0.0
+        return self.machine.arm()
 
-    @property
-    def stopping(self) -> bool:
-        return self._stopping is not None and not self._stopping.finished
-
-    def stopped_output(self, stamp: int, elapsed: int = 0) -> Applied:
-        """The stop sequence; before the first arming, silence, so that nothing is told to move."""
-        self._answered = True
-        self.authority.hold(STOP, stamp, elapsed)
-        if not self.authority.ever_armed:
-            return Applied(stamp, None, STOP, self._trial)
-        at_once = (self.authority.stop or {}).get("trigger") in SUDDEN_STOPS or self.oversight.emergency
-        if self._stopping is None or (at_once and self.stopping):
-            self._stopping = StopSequence(self._robot, self._position, self._last_sent, at_once)
-        return Applied(stamp, self._stopping.advance(elapsed), STOP)
-
-    def _state_problem(self, state: RobotState, stale: str | None) -> Event | None:
-        if stale:
-            return Event("sensors_stale", stale)
-        if fall := fall_in(state, self._fall):
-            return Event("fallen", *fall)
-        if self.authority.phase != DRIVING:
-            if self._fall.tilt and math.isnan(state.orientation[3]):
-                return Event("sensors_stale", "the IMU gives no valid orientation")
-            if not self._robot.takes_twist and not np.isfinite(state.joint_position[self._robot.posed]).all():
-                return Event("sensors_stale", "a joint's position is missing or not finite")
-        if self.authority.phase != STOPPED and self._start_up.had_control and not self.driver_in_control:
-            return Event("driver_lost_control")
-        return None
-
-    def open(self, stamp: int, state: RobotState, stale: str | None) -> Applied | None:
-        gap = stamp - self.stamp
+    def open(self, stamp: int, now: int, state: RobotState, stale: str | None) -> Applied | None:
+        gap, machine, start_up = stamp - self.stamp, self.machine, self._start_up
         self._elapsed = gap if self.stamp and 0 < gap <= LONGEST_TICK else self._period
-        self.stamp, self._state = stamp, state
-        self.is_open, self._answered, self._scheduled = True, False, False
+        self.stamp, self.is_open, self._answered, self._scheduled = stamp, True, False, False
         self._offers.clear()
-        np.copyto(self._position, state.joint_position, where=np.isfinite(state.joint_position))
-        if self.authority.phase != STOPPED and (problem := self._state_problem(state, stale)):
-            self.report(problem)
-        if self.authority.phase == STARTING:
-            command = self._start_up.step(state, self._position, self.driver_in_control, self._elapsed)
-            if self._start_up.fault:
-                self.report(self._start_up.fault)
-            elif not self._start_up.finished:
-                return self._answer(command, START)
-            self.authority.started()
-        if self.authority.phase == DRIVING and self.canary and not self.authority.rollback:
-            self._weigh(self.canary, state)
+        self.assess(now, state, stale)
+        if machine.phase == STARTING:
+            command = start_up.step(state, self.situation.in_control, self._elapsed)
+            if start_up.fault:
+                self.report(start_up.fault)
+            elif not start_up.finished:
+                return self._answer(self._send(command, START, stamp, self._elapsed))
+            else:
+                machine.finish()
+        if self.canary and machine.phase == DRIVING and not machine.rollback:
+            self.canary.weigh(machine.first(PAUSE), self._elapsed)
+            self._scheduled = True
         return self._decide(final=False)
-
-    def _pause(self, canary: Canary, state: RobotState) -> str:
-        if breach := canary.breach(state, self._elapsed):
-            if canary.answerable:
-                self.report(breach)
-            return breach.trigger
-        if CANDIDATE not in self._joined:
-            return "the candidate is not proposing"
-        if self._outside and self._outside_command is None:
-            return "the incumbent is idle"
-        return "speed_cap" if canary.too_fast(state) else next(iter(self.oversight.conditions), "")
-
-    def _weigh(self, canary: Canary, state: RobotState) -> None:
-        """The schedule waits while the candidate could not take its turn."""
-        canary.paused = self._pause(canary, state)
-        self._scheduled = not canary.paused
-        step = self._elapsed / max(nanoseconds(self._robot.settings.handover.blend), 1)
-        towards = step if canary.schedule.turn() == CANDIDATE else -step
-        self._weight = min(max(self._weight + towards, 0.0), 1.0) if self._scheduled else 0.0
 
     def offer(self, role: str, proposal: Proposal) -> Applied | None:
         """Take a proposal that answers the open tick."""
         if not self.is_open or role in self._offers or role not in self.roles:
             return None
         self._offers[role] = proposal.command
-        if proposal.command is None:
-            self._notes[role] = proposal.note
-        else:
-            self._notes.pop(role, None)
-            self._joined.add(role)
+        self._runners[role].hear(proposal)
         return self._decide(final=False)
 
     def complete(self) -> bool:
@@ -200,125 +139,148 @@ class Supervisor:
         self.is_open = False
         for role in self.roles:
             self._check_runner(role)
-        applied = self._decide(final=True)
-        source = self.authority.source
+        applied, source = self._decide(final=True), self.log.source
         if self.canary is None:
-            self._command_rates.add(
-                self._offers.get(INCUMBENT) if source == INCUMBENT else None, self._elapsed
-            )
+            driven = self._offers.get(INCUMBENT) if source == INCUMBENT else None
+            self._command_rates.add(driven, self._elapsed)
             return applied
-        self.canary.remember(self._offers.get(CANDIDATE))
-        running = self._scheduled and self.authority.phase == DRIVING and not self.authority.rollback
-        if running and (event := self.canary.advance(self._state, source, self._incumbents(), self._elapsed)):
+        self.canary.proposed, state = self._offers.get(CANDIDATE), self.situation.state
+        running = self._scheduled and not self.canary.pause and self.machine.candidate_may_drive
+        if running and (event := self.canary.advance(state, source, self._incumbents(), self._elapsed)):
             self.report(event)
         return applied
 
     def _check_runner(self, role: str) -> None:
-        command = self._offers.get(role)
-        self._misses[role] = 0 if command is not None else self._misses[role] + 1
-        misses, allowed = self._misses[role], self._allowed_misses[role]
-        if self.authority.phase != DRIVING or role not in self._joined:
-            return
-        if misses >= allowed:
-            self.report(Event(f"{role}_missed_deadlines", self._notes.get(role, "in a row"), misses, allowed))
+        command, runner = self._offers.get(role), self._runners[role]
+        # A candidate that says in time that it lacks a sensor is paused, and not to blame.
+        excused = role == CANDIDATE and role in self._offers and runner.blind
+        fault = runner.count(answered=command is not None or excused)
         # A standby's proposals may wander out of range, as it does not see their effect. NaN is a fault.
-        elif command is not None and command is not self._last_sent and not np.isfinite(command).all():
-            self._accept(role, command)
-
-    def pass_through(self, stamp: int, command: Command | None) -> Applied | None:
-        """Take an outside incumbent's command as it arrives, or None once it has gone idle."""
-        self._outside_command = command
-        if command is None or self.authority.phase != DRIVING:
-            return None
-        if not self._accept(INCUMBENT, command):
-            return self.stopped_output(stamp)
-        if self.authority.source != INCUMBENT:
-            return None
-        self._last_sent = command
-        return Applied(stamp, command, INCUMBENT, self._trial)
-
-    def _accept(self, role: str, command: Command) -> bool:
-        fault = fault_in(command, self._robot, role)
-        if fault:
+        if command is not None and command is not self._output.last and not np.isfinite(command).all():
+            fault = self._fault_in(command, role)
+        if fault and self.machine.phase == DRIVING:
             self.report(fault)
-        return fault is None
+
+    def restarted(self, role: str) -> None:
+        """A runner that is back before its misses add up has crashed all the same, and lost its history."""
+        if self.machine.phase == DRIVING:
+            self.report(Event(f"{role}_missed_deadlines", "its runner was restarted, or there are two"))
+
+    def pass_through(self, stamp: int) -> Applied | None:
+        """After an outside incumbent's command was heard and assessed. Its stop does not wait for a tick."""
+        command, source = self._incumbents(), self.log.source
+        if command is None or self.machine.phase != DRIVING:
+            return None
+        if source == INCUMBENT or (source == CANDIDATE and not self.machine.candidate_may_drive):
+            return self._send(command, INCUMBENT, stamp, 0)
+        if fault := self._fault_in(command, INCUMBENT):
+            self.report(fault)
+        return None
+
+    def _fault_in(self, command: Command, role: str) -> Event | None:
+        checked = within_limits(command, self._robot, role)
+        return checked if isinstance(checked, Event) else None
 
     def _incumbents(self) -> Command | None:
-        return self._outside_command if self._outside else self._offers.get(INCUMBENT)
-
-    def _candidates(self, canary: Canary) -> Command | None:
-        command = self._offers.get(CANDIDATE)
-        if command is None or not self._accept(CANDIDATE, command):
-            return None
-        if objection := canary.objection(command, self._state, self._elapsed):
-            self.report(objection)
-            return None
-        command, other = canary.capped(command), self._incumbents()
-        if self._weight < 1 and other is not None and not fault_in(other, self._robot, INCUMBENT):
-            return blended(other, command, self._weight)
-        return command
+        return self._outside.command(self.situation.now) if self._outside else self._offers.get(INCUMBENT)
 
     def _decide(self, final: bool) -> Applied | None:
         if self._answered:
             return None
-        if self.authority.phase != DRIVING:
+        if self.machine.phase != DRIVING:
             return self.stopped_output(self.stamp, self._elapsed)
-        if self._robot.takes_twist and "intervention" in self.oversight.conditions:
-            return self._answer(
-                np.nan_to_num(self._state.operator).clip(self._robot.lowest, self._robot.highest), OPERATOR
-            )
-        if self.canary and self._weight and not (self.authority.rollback or self.oversight.conditions):
-            if not (final or (self.complete() if self._weight < 1 else CANDIDATE in self._offers)):
+        if self._robot.takes_twist and "intervention" in self.machine.active:
+            asked = np.array(self.situation.state.operator)
+            return self._answer(self._send(asked, OPERATOR, self.stamp, self._elapsed))
+        if self.canary and self.canary.weight and self.machine.candidate_may_drive:
+            if not (final or (self.complete() if self.canary.weight < 1 else CANDIDATE in self._offers)):
                 return None
-            if (command := self._candidates(self.canary)) is not None:
-                self.canary.drove()
-                return self._answer(command, CANDIDATE)
+            if applied := self._from_candidate(self.canary):
+                return self._answer(applied)
         return self._from_incumbent(final)
 
+    def _from_candidate(self, canary: Canary) -> Applied | None:
+        if (command := self._offers.get(CANDIDATE)) is None:
+            return None
+        state, other = self.situation.state, self._incumbents()
+        if fault := self._fault_in(command, CANDIDATE) or canary.objection(command, state, self._elapsed):
+            self.machine.apply([fault], self.situation.now, of_a_proposal=True)
+            canary.weigh(fault, self._elapsed)
+            return None
+        blends = canary.weight < 1 and other is not None and not self._fault_in(other, INCUMBENT)
+        # From its own last proposal the step has just been checked. From anything else it is bounded.
+        rate = math.inf if self._output.last is canary.proposed else canary.rate_limit
+        checked = self._output.checked(canary.shaped(command, other if blends else None), CANDIDATE, rate)
+        if isinstance(checked, Event):
+            self.report(checked)
+            return None
+        return self._applied(checked, CANDIDATE, self.stamp, self._elapsed)
+
     def _from_incumbent(self, final: bool) -> Applied | None:
+        if self.machine.phase != DRIVING:
+            return self.stopped_output(self.stamp, self._elapsed)
         if not (final or self._outside or INCUMBENT in self._offers):
             return None
         command = self._incumbents()
-        if self._outside and self.authority.source == INCUMBENT:
-            # Its commands went out as they came.
+        if self._outside and command is self._output.last:
+            # It went out as it came.
             command = None
-        elif self._outside and command is None and self.authority.source in (CANDIDATE, OPERATOR):
-            command = self._robot.safe_command(self._position)
-        if command is not None and not self._accept(INCUMBENT, command):
-            return self.stopped_output(self.stamp, self._elapsed)
-        return self._answer(command, INCUMBENT)
+        elif self._outside and command is None and self.log.source in (CANDIDATE, OPERATOR):
+            command = self._output.hold()
+        return self._answer(self._send(command, INCUMBENT, self.stamp, self._elapsed))
 
-    def _answer(self, command: Command | None, source: str) -> Applied:
-        self._answered = True
-        self._last_sent = self._last_sent if command is None else command
-        self.authority.hold(source, self.stamp, self._elapsed)
-        return Applied(self.stamp, command, source, self._trial)
+    def _send(self, command: Command | None, source: str, stamp: int, elapsed: int) -> Applied:
+        checked = None if command is None else self._output.checked(command, source)
+        if isinstance(checked, Event):
+            self.report(checked)
+            return self.stopped_output(stamp, elapsed)
+        return self._applied(checked, source, stamp, elapsed)
 
-    @property
-    def _trial(self) -> str:
+    def stopped_output(self, stamp: int, elapsed: int = 0) -> Applied:
+        """The stop sequence; before the first arming, silence, so that nothing is told to move."""
+        machine, checked = self.machine, None
+        if machine.ever_armed:
+            limp = "emergency_stop" in machine.active or not self.situation.in_control
+            command, finished = self._output.stop(machine.at_once, limp)
+            checked = self._output.checked(command, STOP)
+            if finished:
+                machine.finish()
+        applied = self._applied(None if isinstance(checked, Event) else checked, STOP, stamp, elapsed)
+        return self._answer(applied._replace(canary="") if machine.ever_armed else applied)
+
+    def _applied(self, command: Command | None, source: str, stamp: int, elapsed: int) -> Applied:
+        self.log.hold(source, stamp, elapsed)
+        self.machine.drove(source, self.situation.now)
         if self.canary is None:
-            return ""
-        return ROLLED_BACK if self.authority.rollback else "" if self.canary.schedule.completed else ON_TRIAL
+            return Applied(stamp, command, source)
+        on_trial = "" if self.canary.schedule.completed else ON_TRIAL
+        return Applied(stamp, command, source, ROLLED_BACK if self.machine.rollback else on_trial)
+
+    def _answer(self, applied: Applied) -> Applied:
+        self._answered = True
+        return applied
 
     def status(self) -> dict[str, Any]:
-        authority = self.authority
+        machine = self.machine
         return {
-            "state": "stopping" if self.stopping else authority.phase,
-            "authority": authority.source if authority.phase != STOPPED else STOP,
-            "rollback": authority.rollback,
-            "stop": authority.stop,
+            "state": machine.phase,
+            "authority": self.log.source if machine.moving else STOP,
+            "rollback": machine.rollback,
+            "stop": machine.stop,
             "canary": self.canary.record() if self.canary else None,
-            "seconds": authority.seconds(),
-            "interventions": self.oversight.interventions,
+            "seconds": self.log.seconds(),
+            "interventions": machine.interventions,
+            "stops": self.log.stops,
+            "conditions": [event.record() for event in machine.active.values()],
         }
 
     def record(self) -> dict[str, Any]:
         probe = self._start_up.probe
         return (
             self.status()
-            | self.authority.record()
+            | self.log.record()
             | {
-                "joined": sorted(self._joined),
+                "joined": sorted(role for role, runner in self._runners.items() if runner.joined),
                 "driver_timeout": probe.record() if probe else None,
                 "peak_command_rate": self._command_rates.peak,
             }

@@ -20,7 +20,8 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.perturbations import USUAL
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario import Scenario
-from sim2real_ros.supervision.limits import fault_in
+from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.last_check import last_check
 from sim2real_ros.training.rewards import Reward, Rewards, Tick
 
 Observation = NDArray[np.float32]
@@ -86,6 +87,7 @@ class Drill:
         self._limit = lesson.scenario.success.tracking_error or robot.settings.gate.tracking_error
         self._stamp, self.failure, self.succeeded = 0, None, False
         self._action = np.zeros(policy.actuator.width)
+        self._sent: Array | None = None
         # As in a stage, the first tick shows a frozen robot, and the policy starts on the second.
         self._sense()
         self._plant.release()
@@ -119,10 +121,14 @@ class Drill:
             command = self.policy.command(action, self._hub.state)
         except Unobservable as error:
             return str(error)
+        robot, state = self._robot, self._hub.state
+        before = robot.safe_command(state.joint_position) if self._sent is None else self._sent
+        sent = last_check(command, INCUMBENT, robot, state, before, self.policy.period / SECOND)
         # The supervisor would stop the robot on this.
-        if fault := fault_in(command, self._robot, INCUMBENT):
-            return f"{fault.detail} is out of its limit"
-        plant.receive(command, plant.time, plant.time)
+        if isinstance(sent, Event):
+            return f"{sent.detail} is out of its limit"
+        self._sent = sent
+        plant.receive(sent, plant.time, plant.time)
         plant.advance()
         self._sense()
         return "the robot fell" if plant.motion.falls else self._observe()

@@ -14,11 +14,14 @@ def benchmark(name, *words):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-@pytest.mark.thorough
 def test_rollback(tmp_path):
     assert "supervised: falls in 0 of 2" in benchmark(
         "rollback", "balancer", "falls", "--seeds", 2, "--work", tmp_path
     )
+
+
+def test_invariants(tmp_path):
+    assert "10000 steps broke no invariant" in benchmark("invariants", "--steps", 10000, "--work", tmp_path)
 
 
 def test_sequential_test():

@@ -82,7 +82,6 @@ def test_a_dask_cluster_agrees_though_a_worker_is_killed_and_the_files_are_gone(
     until(lambda: not simulators())
 
 
-@pytest.mark.thorough
 def test_a_hang_is_retried(tmp_path):
     watch = after_the_first_episode(lambda: simulators()[0].send_signal(signal.SIGSTOP))
     result = evaluated(write_suite(tmp_path, episode_timeout=6), watch)

@@ -2,42 +2,14 @@
 
 import pytest
 
-from sim2real_ros.loop.guard import Guard
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, STOP, Proposal
-from sim2real_ros.supervision.supervisor import Supervisor
-from support.files import arm
-from support.samples import MS, PERIOD, imu, joints, targets
-
-
-class Bench:
-    def __init__(self, folder):
-        robot = arm(folder, canary={"warmup": 0, "block": 1e-9, "steps": [{"share": 1, "seconds": 100}]})
-        self.now, self.sent = 10**9, []
-        self.guard = Guard(robot, PERIOD, Supervisor(robot, PERIOD, True), self.sent.append, lambda: self.now)
-        self.tick()
-        assert self.guard.arm(self.now) is None
-
-    def observe(self):
-        self.now += PERIOD
-        self.guard.ticker.add("imu", imu(self.now), self.now)
-        self.guard.ticker.add("joint_states", joints(self.now), self.now)
-        self.guard.poll(self.now)
-
-    def propose(self, role, after=MS):
-        self.guard.on_proposal(role, Proposal(self.now, targets(0.1, 0.1)), self.now + after)
-        self.guard.poll(self.now + after)
-
-    def tick(self, roles=(INCUMBENT, CANDIDATE)):
-        self.observe()
-        for role in roles:
-            self.propose(role)
-        self.guard.poll(self.now + 16 * MS)
-        return self.sent[-1].source
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, STOP
+from support.bench import NEW, arm_bench, base_bench
+from support.samples import MS
 
 
 @pytest.fixture
 def bench(tmp_path):
-    return Bench(tmp_path)
+    return arm_bench(tmp_path)
 
 
 def test_the_drivers_proposal_goes_out_without_waiting_for_the_standby(bench):
@@ -52,13 +24,12 @@ def test_the_incumbent_fills_in_at_the_deadline_and_a_late_proposal_is_not_sent(
     assert bench.guard.poll(bench.now + 15 * MS) == bench.now + 16 * MS
     assert bench.sent[-1].stamp < bench.now
     bench.guard.poll(bench.now + 16 * MS)
-    bench.propose(CANDIDATE, after=17 * MS)
+    bench.propose(CANDIDATE)
     assert [each.source for each in bench.sent if each.stamp == bench.now] == [INCUMBENT]
 
 
 def test_only_three_misses_in_a_row_roll_back(bench):
-    missed, both = (INCUMBENT,), (INCUMBENT, CANDIDATE)
-    sources = [bench.tick(roles) for roles in (missed, missed, both, missed, missed, missed, both)]
+    sources = [bench.tick(candidate=each) for each in (None, None, NEW, None, None, None, NEW)]
     assert sources == [INCUMBENT, INCUMBENT, CANDIDATE, INCUMBENT, INCUMBENT, INCUMBENT, INCUMBENT]
 
 
@@ -71,8 +42,53 @@ def test_silent_sensors_stop_the_robot_and_their_return_does_not_start_it(bench)
     assert [bench.tick() for _ in range(3)] == [STOP] * 3
 
 
-def test_a_monitor_alarm_rolls_the_candidate_back(bench):
+def test_a_monitor_alarm_rolls_the_candidate_back_unless_a_sensor_is_to_blame(bench):
     bench.tick()
-    bench.guard.on_monitor("imu has stopped", bench.now)
-    assert bench.tick() == INCUMBENT
-    assert bench.guard.status(bench.now)["rollback"]["detail"] == "imu has stopped"
+    assert (bench.once(monitor="camera has stopped"), bench.outcome) == (
+        INCUMBENT,
+        ("sensor_unknown", None, None),
+    )
+    assert bench.tick() == CANDIDATE
+    assert bench.once(monitor="commands are slow") == INCUMBENT
+    assert bench.guard.status(bench.now)["rollback"]["detail"] == "commands are slow"
+
+
+def test_a_monitor_that_never_starts_keeps_the_candidate_out_and_is_named(tmp_path):
+    bench = arm_bench(tmp_path, {"monitor": None})
+    assert (bench.tick(500), bench.outcome) == (INCUMBENT, ("monitor_alarm", None, None))
+    assert bench.status["canary"]["pause"]["detail"] == "latency_monitor has not been heard"
+
+
+@pytest.mark.parametrize(
+    ("node", "outcome"),
+    [
+        (CANDIDATE, ("candidate_missed_deadlines", None)),
+        (INCUMBENT, (None, "incumbent_missed_deadlines")),
+        ("monitor", ("monitor_alarm", None)),
+    ],
+)
+def test_a_node_that_is_back_before_it_was_missed_has_crashed_all_the_same(bench, node, outcome):
+    bench.tick(5)
+    bench.restart(node)
+    bench.tick()
+    assert bench.outcome[1:] == outcome
+
+
+def test_a_restart_before_arming_or_of_a_sensor_is_no_fault(tmp_path):
+    bench = arm_bench(tmp_path, options={"armed": False})
+    for node in (CANDIDATE, INCUMBENT, "monitor"):
+        bench.restart(node)
+    bench.tick()
+    assert bench.arm() is None
+    bench.tick(5)
+    bench.restart("tilt")
+    assert bench.tick(20) == CANDIDATE
+
+
+def test_a_lost_heartbeat_does_not_wait_for_a_slow_tick(tmp_path):
+    slow = {"topics": {"emergency_stop": "e"}, "timing": {"slow_sensor_timeout": 3}}
+    bench = base_bench(tmp_path, options={"period": 1000 * MS, "armed": False}, **slow)
+    bench.observe()
+    assert bench.guard.arm(bench.now) is None
+    bench.guard.poll(bench.now + 600 * MS)
+    assert (bench.sent[-1].source, bench.trigger("stop")) == (STOP, "emergency_stop")

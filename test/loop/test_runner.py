@@ -50,7 +50,7 @@ def test_joint_states_give_the_same_command_however_they_come(runner, samples):
 
 def test_nothing_comes_of_a_non_finite_input(runner):
     proposal = tick(runner, PERIOD, joints(1, (0.0, math.nan)))
-    assert (proposal.command, proposal.note) == (None, "joint_position of elbow is nan")
+    assert (proposal.command, proposal.note) == (None, "no input: joint_position of elbow is nan")
 
 
 def test_a_frozen_stamp_is_stale(runner):

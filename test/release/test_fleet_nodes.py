@@ -7,8 +7,10 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
+from sensor_msgs.msg import BatteryState
 
 from support.commands import SIM2REAL, interrupt, node, sim2real, stage, started, until
+from support.files import ROVER, rover_file
 from support.peers import Peer, Rover
 from support.releases import ROBOTS, SPEEDS
 
@@ -41,8 +43,29 @@ def fleet_of_three(site):
         yield [rover for _, rover in rovers]
 
 
+@contextmanager
+def one_robot(site):
+    """Its agent has no --rearm."""
+    site.fleet_file(soak=3, sites=[{"name": "lab", "class": "lab", "robots": [{"namespace": "solo"}]}])
+    words = ["--robot", site.robot, "--trust", site.trust, "--policy", site.bundle("old")]
+    agent = [*SIM2REAL, "rollout", "agent", "--namespace", "solo", "--store", site.folder / "solo", *words]
+    with Peer(namespace="/solo") as peer, started(agent):
+        yield peer, Rover(peer)
+
+
+def on_trial(peer, rover):
+    until(lambda: peer.ask("status")["canary"])
+    peer.arm()
+    until(lambda: SPEEDS["new"] in rover.speeds)
+
+
+def supervisors_in(namespace):
+    wanted = {"__node:=canary_supervisor", f"__ns:={namespace}"}
+    return [each for each in psutil.Process().children(recursive=True) if wanted <= set(each.cmdline())]
+
+
 def coordinator(site, name, *words):
-    files = ["--fleet", site.fleet_file(soak=1), "--bundle", site.bundle(name), "--trust", site.trust]
+    files = ["--fleet", site.folder / "fleet.yaml", "--bundle", site.bundle(name), "--trust", site.trust]
     return started([*SIM2REAL, "rollout", "start", *files, "--key", site.key("coordinator"), *words])
 
 
@@ -51,9 +74,9 @@ def drive_at(rovers, name):
 
 
 @pytest.mark.timeout(400)
-@pytest.mark.thorough
 def test_a_bad_policy_is_stopped_in_the_first_wave_and_then_a_good_one_goes_through(site):
     site.approved("bad")
+    site.fleet_file(soak=1)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -91,6 +114,39 @@ def test_a_bad_policy_is_stopped_in_the_first_wave_and_then_a_good_one_goes_thro
 
         assert sim2real("rollout", "revert", "--robot", "r3").returncode == 0
         drive_at(rovers[2:], "old")
+
+
+def test_without_rearm_a_rollback_leaves_the_robot_driving_under_the_incumbent(site):
+    with one_robot(site) as (peer, rover), coordinator(site, "new", "--metrics-port", 0):
+        on_trial(peer, rover)
+        before, (supervisor,) = len(rover.speeds), supervisors_in(peer.namespace)
+        peer.ask("rollback")
+        until(lambda: "rolled_back" in sim2real("rollout", "status", "--timeout", 60).stdout)
+        until(lambda: rover.speeds[before:].count(SPEEDS["old"]) > 160)
+        assert (0.0 in rover.speeds[before:], supervisor.is_running()) == (False, True)
+
+
+def test_a_low_battery_pauses_a_trial_and_neither_reverts_it_nor_downgrades_a_released_robot(site):
+    charge = [0.9]
+    rover_file(site.folder, topics=ROVER["topics"] | {"battery": "battery"}, site={"battery": 0.3})
+
+    def rollout():
+        return json.loads(sim2real("rollout", "status", "--json", "--timeout", 60).stdout)
+
+    with one_robot(site) as (peer, rover), coordinator(site, "new", "--metrics-port", 0):
+        peer.repeat(BatteryState, "battery", lambda: BatteryState(percentage=charge[0]))
+        on_trial(peer, rover)
+        charge[0] = 0.2
+        until(lambda: peer.ask("status")["canary"]["paused"] == "battery_low")
+        drive_at([rover], "old")
+        charge[0] = 0.9
+        until(lambda: rollout()["robots"][0]["last_good"] == site.digest("new"))
+        charge[0] = 0.2
+        until(lambda: not peer.ask("status")["conditions"])
+        before = len(rover.speeds)
+        until(lambda: len(rover.speeds) > before + 40)
+        assert set(rover.speeds[-30:]) == {SPEEDS["new"]}
+        assert (rollout()["state"], rollout()["metrics"]["rollbacks"]) == ("complete", 0)
 
 
 def test_only_an_approved_bundle_commands_a_robot_and_its_result_can_promote(site, peer, tmp_path):

@@ -32,7 +32,6 @@ def test_it_passes_beside_our_own_incumbent(tmp_path, name):
 
 
 @pytest.mark.real_time
-@pytest.mark.thorough
 def test_it_runs_in_hil(tmp_path):
     _, result = run_stage(tmp_path, "hil", *AMR, "--duration", "3")
     assert result["metrics"]["distance"] > 1.5

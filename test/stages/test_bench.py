@@ -41,7 +41,6 @@ def test_a_controller_board_balances_the_simulated_robot_over_serial(tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "holds"), [("arm", False), ("base", False), ("arm", True)])
-@pytest.mark.thorough(but_one_in=2)
 def test_the_drivers_time_out_is_measured_and_one_that_holds_fails(tmp_path, peer, kind, holds):
     if kind == "arm":
         robot = arm(tmp_path, timing=ROVER["timing"] | {"sensor_timeout": 2}, command={"timeout": 0.5})
@@ -71,7 +70,6 @@ def test_the_drivers_time_out_is_measured_and_one_that_holds_fails(tmp_path, pee
 
 
 @pytest.mark.real_time
-@pytest.mark.thorough
 def test_latency_is_right_although_the_benchs_clock_is_hours_off(tmp_path):
     _, result = run_stage(
         tmp_path, "hil", *V3, "--duration", "4", "--set", "clock_offset=-7200", "--set", "link_delay=0.02"
@@ -86,7 +84,6 @@ def test_a_sweep_finds_the_delay_margin(tmp_path):
     assert 0 < result_in(tmp_path)["metrics"]["delay_margin"] < 0.06
 
 
-@pytest.mark.thorough
 def test_an_envelope_is_calibrated_from_one_incumbents_runs(tmp_path):
     for name in ("v1", "v3"):
         _, result = run_stage(

@@ -1,14 +1,16 @@
 """A driver and an incumbent that are not ours, over real DDS."""
 
+import os
 import signal
 import time
 
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
 
 from support.commands import gone, interrupt, nodes_of, result_in, sim2real, stage, until
-from support.files import ROVER, rover_file, rover_policy, write_yaml
+from support.files import ROVER, arm, arm_policy, rover_file, rover_policy, write_yaml
 from support.peers import Rover, twist
 
 OLD, NEW = 0.25, 0.375
@@ -172,3 +174,34 @@ def test_an_unanswered_stop_is_not_confirmed(peer):
     done = sim2real("stop", "--namespace", peer.namespace, "--timeout", "0.5")
     assert done.returncode == 2
     assert "NOT confirmed" in done.stderr
+
+
+def test_closing_the_terminal_stops_the_robot_and_leaves_a_verdict(tmp_path, peer):
+    rover, (ours, theirs) = Rover(peer), os.openpty()
+    files = ["--robot", rover_file(tmp_path), "--policy", rover_policy(tmp_path, "new", NEW)]
+    words = ["production", "--bench", "--namespace", peer.namespace, *files]
+    with stage(tmp_path / "out", *words, stdout=theirs, stderr=theirs) as process:
+        peer.arm()
+        until(lambda: rover.speeds.count(NEW) > 40)
+        nodes = nodes_of(process)
+        os.close(ours), os.close(theirs)
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(60) == 0
+    assert (rover.speeds[-1], result_in(tmp_path / "out")["verdict"]) == (0, "pass")
+    assert all(map(gone, nodes.values()))
+
+
+def test_above_200_hz_the_stop_sequence_runs_to_its_end_at_shutdown(tmp_path, peer):
+    lies_down = {"kd": 2, "sequence": [{"pose": {"elbow": -1}, "seconds": 3}]}
+    timing = {"deadline": 1, "incumbent_missed_deadlines": 1000, "sensor_timeout": 2}
+    robot = arm(tmp_path, safe_command=lies_down, timing=timing, fall={}, envelope={})
+    files = ["--robot", robot.path, "--policy", arm_policy(tmp_path, robot, rate=1000).path]
+    peer.repeat(
+        JointState, "joint_states", lambda: JointState(name=["shoulder", "elbow"], position=[0.0, 0.0])
+    )
+    commands = peer.heard(JointState, "robot_command", 1)
+    with stage(tmp_path / "out", "production", "--bench", "--namespace", peer.namespace, *files) as process:
+        peer.arm()
+        until(lambda: peer.ask("status")["state"] == "driving")
+        interrupt(process, tmp_path / "out")
+    assert (list(commands[-1].position), list(commands[-1].velocity)) == ([0, -1, 0, 0], [0, 0, 2, 2])

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import resource
+import shutil
 import time
 
 import numpy as np
@@ -57,7 +58,7 @@ class Floor:
         return message
 
     @contextlib.contextmanager
-    def running(self, options=None, armed=True, **robot):
+    def running(self, options=None, armed=True, comment="", **robot):
         folder = self.folder
         files = [
             "--robot",
@@ -65,6 +66,7 @@ class Floor:
             "--policy",
             poisonable(folder, "new", NEW, 0),
         ]
+        files[-1].write_text(files[-1].read_text() + comment)
         files += ["--incumbent", poisonable(folder, "old", OLD, 2)]
         files += [
             "--params-file",
@@ -101,16 +103,12 @@ def floor(tmp_path, peer):
 
 @pytest.mark.parametrize("fault", ["killed", "frozen", "slow", "nan"])
 @pytest.mark.parametrize(("role", "kind"), [("candidate", "rollback"), ("incumbent", "stop")])
-@pytest.mark.thorough(but_one_in=2)
 def test_a_faulty_runner(floor, role, kind, fault):
     with floor.running():
         runner = floor.node(f"{role}_runner")
         if fault == "nan":
             floor.order = twist(1.0) if role == "candidate" else Twist(angular=type(Twist().angular)(z=1.0))
         elif fault == "killed":
-            # Frozen first, so that a quick restart cannot come before the misses are counted.
-            runner.suspend()
-            time.sleep(0.8)
             runner.kill()
         else:
             runner.suspend()
@@ -142,27 +140,37 @@ def test_a_killed_supervisor_comes_back_stopped_and_keeps_the_candidate_out(floo
         assert interrupt(floor.process, floor.folder / "out")[0] == 1
 
 
-def test_a_rollback_outlives_the_stage(floor):
+def test_a_rollback_outlives_the_stage_its_folder_and_an_edit_of_the_file(floor):
     with floor.running():
         floor.peer.ask("rollback")
-    with floor.running(armed=False):
+    shutil.rmtree(floor.folder / "out")
+    with floor.running(armed=False, comment="# rolled back on Monday\n"):
         assert "operator_rollback" in until(lambda: floor.peer.ask("status")["rollback"])["detail"]
         floor.candidate_stays_out()
 
 
-def test_a_dead_monitor(floor):
-    diagnostics = floor.peer.diagnostics()
+@pytest.mark.parametrize("fault", ["killed", "frozen"])
+def test_a_dead_monitor(floor, fault):
     with floor.running():
-        until(lambda: "latency_monitor" in diagnostics)
-        time.sleep(0.5)
-        floor.node("latency_monitor").suspend()
+        monitor = floor.node("latency_monitor")
+        monitor.kill() if fault == "killed" else monitor.suspend()
         floor.ends("rollback", "monitor_alarm")
-        floor.node("latency_monitor").kill()
+        if fault == "frozen":
+            monitor.resume()
         floor.candidate_stays_out()
 
 
+def test_a_monitor_that_never_starts_keeps_the_candidate_out(floor):
+    diagnostics = floor.peer.diagnostics()
+    with floor.running(armed=False):
+        (monitor := floor.node("latency_monitor")).suspend()
+        floor.candidate_stays_out()
+        until(lambda: "latency_monitor has not been heard" in diagnostics["canary_supervisor"].message)
+        monitor.resume()
+        until(lambda: NEW in floor.rover.speeds)
+
+
 @pytest.mark.parametrize("fault", ["stopped", "frozen", "clock stopped"])
-@pytest.mark.thorough(but_one_in=2)
 def test_sensors_that_stop_stop_the_robot(floor, fault):
     with floor.running():
         floor.rover.publishing = fault != "stopped"
@@ -235,7 +243,6 @@ def test_arming_needs_a_declared_driver_time_out(floor):
         assert "command.timeout" in floor.peer.ask("arm")["refusal"]
 
 
-@pytest.mark.thorough
 def test_a_shadow_run_resumes_after_a_power_cut_leaves_idling_out_and_merges(tmp_path, peer):
     Rover(peer)
     wish = [0.0]

@@ -19,7 +19,6 @@ def walk(out, stage, policy, *words, transport="direct"):
 @pytest.mark.parametrize(
     ("policy", "transport", "yaw"), [("himloco", "topics", 0), ("robot_lab", "direct", 3.14)]
 )
-@pytest.mark.thorough(but_one_in=2)
 def test_it_walks_at_the_speed_asked_for(tmp_path, policy, transport, yaw):
     result = walk(
         tmp_path, "sim", policy, "--duration", "8", "--set", f"start_yaw={yaw}", transport=transport
@@ -29,17 +28,14 @@ def test_it_walks_at_the_speed_asked_for(tmp_path, policy, transport, yaw):
 
 
 @pytest.mark.parametrize(("policy", "falls"), [("himloco", 0), ("robot_lab", 1)])
-@pytest.mark.thorough
 def test_only_himloco_bears_40_ms_of_delay(tmp_path, policy, falls):
     assert walk(tmp_path, "sim", policy, *DELAYED)["metrics"]["falls"] == falls
 
 
-@pytest.mark.thorough
 def test_a_canary_with_that_delay_rolls_robot_lab_back(tmp_path):
     assert walk(tmp_path, "canary", "robot_lab", *BESIDE_HIMLOCO, *DELAYED)["metrics"]["rollbacks"] == 1
 
 
-@pytest.mark.thorough
 def test_robot_lab_passes_in_himlocos_shadow_on_implied_torque(tmp_path):
     result = walk(tmp_path, "shadow", "robot_lab", *BESIDE_HIMLOCO, "--duration", "8")
     assert result["verdict"] == "pass"

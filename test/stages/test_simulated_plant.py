@@ -18,7 +18,6 @@ BESIDE_V1 = ("--robot", "balancer", "--plant", "gazebo", "--incumbent", "balance
 DIRECT = ("--transport", "direct")
 
 
-@pytest.mark.thorough
 def test_a_seed_repeats_over_topics_and_directly_and_another_seed_does_not(tmp_path):
     rough = ("sim", *V3, "--duration", "3", "--set", "actuator_jitter=0.01", "--set", "push_force=5")
     runs = [(), ("--namespace", "bay_2/balancer"), DIRECT, (*DIRECT, "--seed", "1")]
@@ -33,7 +32,6 @@ def test_a_seed_repeats_over_topics_and_directly_and_another_seed_does_not(tmp_p
     assert "lockstep" in first["unmeasured"]["latency_p99"]
 
 
-@pytest.mark.thorough
 def test_a_wild_candidate_in_shadow_fails_and_leaves_the_plant_alone(tmp_path):
     short = ("--duration", "3")
     _, alone = run_stage(
@@ -91,7 +89,6 @@ def test_hil_injects_the_link_and_measures_the_loop_and_the_computer(tmp_path):
 
 
 @pytest.mark.real_time
-@pytest.mark.thorough
 def test_hil_in_two_halves_is_judged_on_the_robots_side(tmp_path):
     domain = PrivateDomain()
     words = ("hil", *V3, "--duration", "2", "--domain", domain.number)
@@ -116,8 +113,7 @@ def joined(process):
     return Peer(int(re.search(r"ROS_DOMAIN_ID=(\d+)", process.stderr.readline())[1]), "/")
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.thorough(but_one_in=2)
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_simulation_is_inconclusive_and_leaves_no_process(tmp_path, ending, private_domain):
     with stage(tmp_path, "sim", *V3, "--duration", "9999", stderr=subprocess.PIPE, text=True) as process:
         with joined(process) as peer:
@@ -132,7 +128,6 @@ def test_an_interrupted_simulation_is_inconclusive_and_leaves_no_process(tmp_pat
     assert (result_in(tmp_path)["verdict"], result_in(tmp_path)["trace_sha256"]) == ("inconclusive", None)
 
 
-@pytest.mark.thorough
 def test_a_hung_candidate_is_dropped_and_voids_the_trace(tmp_path):
     parameters = write_yaml(tmp_path / "parameters.yaml", {"/**": {"ros__parameters": {"hang_timeout": 3.0}}})
     words = ("canary", *BESIDE_V1, "--policy", "balancer/v3", "--params-file", parameters, "--duration", "30")

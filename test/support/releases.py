@@ -139,6 +139,9 @@ class ScriptedFloor:
     def run(self, bundle, standby, label):
         self.bundle, self.standby = bundle and bundle.stem, standby and standby.stem
 
+    def keep(self):
+        self.kept = True
+
     def observe(self):
         return Observation(not self.bundle, bool(self.standby))._replace(**self.trouble)
 

@@ -1,0 +1,10 @@
+"""The names of the signals that a robot and its site publish besides the sensors."""
+
+EMERGENCY_STOP, PERMIT = "emergency_stop", "permit"
+INTERVENTION, PROTECTIVE_STOP = "intervention", "protective_stop"
+TEMPERATURE, BATTERY = GAUGES = "temperature", "battery"
+# The keys under `topics`.
+SITE_SIGNALS = (EMERGENCY_STOP, PERMIT, INTERVENTION, PROTECTIVE_STOP, *GAUGES)
+# Whether the robot obeys its driver adapter.
+IN_CONTROL, IN_CONTROL_TOPIC = "in_control", "driver_bridge/in_control"
+ALL_WELL_WHEN_TRUE = (PERMIT, IN_CONTROL)

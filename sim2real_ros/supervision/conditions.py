@@ -1,0 +1,240 @@
+"""One small function for each hazard. What its event leads to is in the table, and not here."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sim2real_ros.metrics.quantities import QUANTITIES, speed
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.signals import (
+    BATTERY,
+    EMERGENCY_STOP,
+    IN_CONTROL,
+    INTERVENTION,
+    PERMIT,
+    PROTECTIVE_STOP,
+    TEMPERATURE,
+)
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.supervision.clearance import clearance_problem
+from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.peers import MonitorHealth, OutsideIncumbent, RunnerHealth
+from sim2real_ros.supervision.site import Site
+
+# In `limits.position_tolerance`s beyond a joint's range, and in its `velocity` limits.
+OVERTRAVEL, OVERSPEED = 3.0, 1.5
+
+
+@dataclass(slots=True)
+class Situation:
+    """All that a condition may read. `now` is steady time, and NaN in the state is unknown."""
+
+    robot: Robot
+    site: Site
+    state: RobotState
+    candidate: RunnerHealth
+    incumbent: RunnerHealth
+    outside: OutsideIncumbent | None
+    # None in lockstep, which has no timing to watch.
+    monitor: MonitorHealth | None = None
+    now: int = 0
+    stale: str | None = None
+    miswiring: str | None = None
+    rival: str | None = None
+    # The robot has obeyed the driver adapter since it was armed, and is not stopped.
+    had_control: bool = False
+    # False once the fleet has kept the candidate: the limits for trials then no longer bind it.
+    on_trial: bool = True
+
+    @property
+    def in_control(self) -> bool:
+        return not (self.site.raised(IN_CONTROL, self.now) or self.site.heartbeat_lost(IN_CONTROL, self.now))
+
+
+Condition = Callable[[Situation], Event | None]
+
+
+def _if_given(trigger: str, detail: str | None) -> Event | None:
+    return Event(trigger, detail) if detail else None
+
+
+def _gauge(it: Situation, trigger: str, name: str, limit: float | None) -> Event | None:
+    found = it.site.beyond(name, limit, it.now)
+    return Event(trigger, *found) if found else None
+
+
+def _past_range(it: Situation, trigger: str, tolerances: float) -> Event | None:
+    positions = it.state.joint_position.tolist()
+    for index, lowest, highest, tolerance in it.robot.ranges:
+        position, slack = positions[index], tolerances * tolerance
+        if position < lowest - slack or position > highest + slack:
+            return Event(trigger, it.robot.joints[index], position, min(max(position, lowest), highest))
+    return None
+
+
+def rival_publisher(it: Situation) -> Event | None:
+    return _if_given("rival_publisher", it.rival)
+
+
+def miswired(it: Situation) -> Event | None:
+    return _if_given("miswired", it.miswiring)
+
+
+def emergency_stop(it: Situation) -> Event | None:
+    if it.site.raised(EMERGENCY_STOP, it.now):
+        return Event("emergency_stop", "pressed")
+    lost = it.site.heartbeat_lost(EMERGENCY_STOP, it.now, it.robot.settings.site.emergency_stops)
+    return Event("emergency_stop", "its heartbeat is lost") if lost else None
+
+
+def fallen(it: Situation) -> Event | None:
+    limit = it.robot.settings.fall.tilt
+    if limit and (tilt := rotations.tilt(it.state.orientation)) > limit:
+        return Event("fallen", "tilt", tilt, limit)
+    return None
+
+
+def joint_overtravel(it: Situation) -> Event | None:
+    return _past_range(it, "joint_overtravel", OVERTRAVEL)
+
+
+def sensors_stale(it: Situation) -> Event | None:
+    if it.stale:
+        return Event("sensors_stale", it.stale)
+    if it.robot.settings.fall.tilt and math.isnan(it.state.orientation[3]):
+        return Event("sensors_stale", "the IMU gives no valid orientation")
+    positions = it.state.joint_position.tolist()
+    for index in it.robot.watched_joints:
+        if math.isnan(positions[index]):
+            return Event("sensors_stale", f"the position of {it.robot.joints[index]} is not plausible")
+    return None
+
+
+def driver_lost_control(it: Situation) -> Event | None:
+    return Event("driver_lost_control") if it.had_control and not it.in_control else None
+
+
+def motor_overheated(it: Situation) -> Event | None:
+    return _gauge(it, "motor_overheated", TEMPERATURE, it.robot.settings.site.stop_temperature)
+
+
+def battery_empty(it: Situation) -> Event | None:
+    return _gauge(it, "battery_empty", BATTERY, it.robot.settings.site.stop_battery)
+
+
+def incumbent_not_ready(it: Situation) -> Event | None:
+    if it.outside or (it.incumbent.joined and it.incumbent.misses <= 1):
+        return None
+    return Event(
+        "incumbent_not_ready", f"the incumbent is not proposing: {it.incumbent.note or 'it is silent'}"
+    )
+
+
+def intervention(it: Situation) -> Event | None:
+    return Event("intervention") if it.site.raised(INTERVENTION, it.now) else None
+
+
+def protective_stop(it: Situation) -> Event | None:
+    return Event("protective_stop") if it.site.raised(PROTECTIVE_STOP, it.now) else None
+
+
+def left_envelope(it: Situation) -> Event | None:
+    for name, limit in it.robot.envelope.items():
+        if name in QUANTITIES and (value := QUANTITIES[name][1](it.state)) > limit:
+            return Event("left_envelope", name, value, limit)
+    return None
+
+
+def joint_limit(it: Situation) -> Event | None:
+    velocities = it.state.joint_velocity.tolist()
+    for index, limit in it.robot.speed_limits:
+        if abs(velocities[index]) > OVERSPEED * limit:
+            return Event("joint_limit", f"{it.robot.joints[index]} velocity", abs(velocities[index]), limit)
+    return _past_range(it, "joint_limit", 1.0)
+
+
+def no_clearance(it: Situation) -> Event | None:
+    turning = it.state.angular_velocity[2]
+    velocity = (*it.state.linear_velocity[:2], 0.0 if math.isnan(turning) else turning)
+    return clearance_problem(it.state.scan, it.robot, velocity)
+
+
+def sensor_unknown(it: Situation) -> Event | None:
+    robot, settings = it.robot, it.robot.settings
+    for name in robot.envelope:
+        if name in QUANTITIES and math.isnan(QUANTITIES[name][1](it.state)):
+            return Event("sensor_unknown", f"{name} from {robot.topic(QUANTITIES[name][0])}")
+    if (settings.clearance or settings.progress) and math.isnan(speed(it.state)):
+        return Event("sensor_unknown", f"speed from {robot.topic('odom')}")
+    if it.candidate.blind:
+        return Event("sensor_unknown", it.candidate.note)
+    return _if_given("sensor_unknown", it.monitor.stopped_topic if it.monitor else None)
+
+
+def signal_unknown(it: Situation) -> Event | None:
+    why = it.site.unknown(INTERVENTION, it.now) or it.site.unknown(PROTECTIVE_STOP, it.now)
+    return _if_given("signal_unknown", why)
+
+
+def no_permit(it: Situation) -> Event | None:
+    withheld = it.site.raised(PERMIT, it.now) or it.site.heartbeat_lost(PERMIT, it.now)
+    return Event("no_permit") if withheld and it.on_trial else None
+
+
+def motor_hot(it: Situation) -> Event | None:
+    return _gauge(it, "motor_hot", TEMPERATURE, it.robot.settings.site.temperature) if it.on_trial else None
+
+
+def battery_low(it: Situation) -> Event | None:
+    return _gauge(it, "battery_low", BATTERY, it.robot.settings.site.battery) if it.on_trial else None
+
+
+def candidate_not_ready(it: Situation) -> Event | None:
+    return None if it.candidate.joined else Event("candidate_not_ready", it.candidate.note)
+
+
+def incumbent_idle(it: Situation) -> Event | None:
+    return _if_given("incumbent_idle", it.outside.why_idle(it.now) if it.outside else None)
+
+
+def speed_cap(it: Situation) -> Event | None:
+    """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
+    cap, asked = it.robot.settings.canary.speed_cap, math.hypot(*it.state.operator[:2])
+    return Event("speed_cap", "m/s", asked, cap) if cap and not it.robot.takes_twist and asked > cap else None
+
+
+def monitor_alarm(it: Situation) -> Event | None:
+    return _if_given("monitor_alarm", it.monitor.alarm(it.now) if it.monitor else None)
+
+
+# Where several hold, the first is the one that is named.
+OF_THE_ROBOT: tuple[Condition, ...] = (
+    rival_publisher,
+    miswired,
+    emergency_stop,
+    fallen,
+    joint_overtravel,
+    sensors_stale,
+    driver_lost_control,
+    motor_overheated,
+    battery_empty,
+    incumbent_not_ready,
+    intervention,
+    protective_stop,
+)
+# Looked at only while there is a candidate that has not been rolled back.
+OF_THE_CANDIDATE: tuple[Condition, ...] = (
+    left_envelope,
+    joint_limit,
+    no_clearance,
+    sensor_unknown,
+    signal_unknown,
+    no_permit,
+    motor_hot,
+    battery_low,
+    candidate_not_ready,
+    incumbent_idle,
+    speed_cap,
+    monitor_alarm,
+)

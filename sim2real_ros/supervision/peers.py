@@ -1,0 +1,92 @@
+"""What the supervisor knows of the nodes that it depends on: runners, an outside incumbent, the monitor."""
+
+import math
+
+import numpy as np
+
+from sim2real_ros.robot.commands import EFFORT, POSITION, VELOCITY, Command, Proposal
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.events import Event
+
+MONITOR_TIMEOUT = 2 * SECOND
+# In m/s and rad/s. A smoother's output decays towards zero, and a planner's is noisy.
+_STANDING = 0.01
+# In rad and N m, and for how long they must stay the same to be a hold.
+_SAME, _HELD = 1e-3, SECOND // 4
+# Two nodes may share the incumbent's topic, so a stop outlasts the other one's next command.
+_STOP_HOLDS = SECOND // 2
+
+
+class RunnerHealth:
+    def __init__(self, role: str, allowed_misses: int) -> None:
+        self._role, self._allowed = role, allowed_misses
+        self.joined = False
+        self.misses = 0
+        # Why it last abstained, and whether that was for want of a sensor.
+        self.note, self.blind = "", False
+
+    def hear(self, proposal: Proposal) -> None:
+        self.joined |= proposal.command is not None
+        self.note, self.blind = proposal.note, proposal.lacks_input
+
+    def count(self, answered: bool) -> Event | None:
+        """At the end of a tick."""
+        self.misses = 0 if answered else self.misses + 1
+        if self.joined and self.misses >= self._allowed:
+            return Event(
+                f"{self._role}_missed_deadlines", self.note or "in a row", self.misses, self._allowed
+            )
+        return None
+
+
+class OutsideIncumbent:
+    """Someone else's node, which keeps its own time."""
+
+    def __init__(self, timeout: int) -> None:
+        self._timeout = timeout
+        self._command: Command | None = None
+        self._held: Command | None = None
+        self._heard = self._changed = self._stopped = -math.inf
+
+    def hear(self, command: Command, now: int) -> None:
+        self._command, self._heard = command, now
+        if command.ndim == 1:
+            stands = np.abs(command).max() < _STANDING
+        else:
+            targets = np.nan_to_num(command[[POSITION, EFFORT]], posinf=0.0, neginf=0.0)
+            if self._held is None:
+                self._held = targets
+            elif np.abs(targets - self._held).max() > _SAME:
+                self._held, self._changed = targets, now
+            stands = now - self._changed > _HELD and np.abs(command[VELOCITY]).max() < _STANDING
+        if stands:
+            self._stopped = now
+
+    def command(self, now: int) -> Command | None:
+        return self._command if now - self._heard < self._timeout else None
+
+    def why_idle(self, now: int) -> str | None:
+        if self.command(now) is None:
+            return "it is silent"
+        return (
+            "it commands a stop"
+            if now - self._stopped < _STOP_HOLDS or self._stopped == self._heard
+            else None
+        )
+
+
+class MonitorHealth:
+    def __init__(self) -> None:
+        self._heard: int | None = None
+        self._alarm = ""
+        # A stopped topic is the site's doing, and every other alarm that of whoever drives.
+        self.stopped_topic = ""
+
+    def hear(self, alarm: str, of_a_topic: bool, now: int) -> None:
+        self._heard = now
+        self._alarm, self.stopped_topic = ("", alarm) if of_a_topic else (alarm, "")
+
+    def alarm(self, now: int) -> str:
+        if self._heard is None:
+            return "latency_monitor has not been heard"
+        return "latency_monitor has gone silent" if now - self._heard > MONITOR_TIMEOUT else self._alarm

@@ -1,0 +1,62 @@
+import shutil
+
+import pytest
+
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.stages.promoting import make_bundle
+from sim2real_ros.supervision.latch import Latch
+from support.files import rover_file, rover_policy
+
+
+def test_the_latch_stands_unless_a_run_ended_cleanly(tmp_path):
+    latch = Latch(tmp_path / "latch.json")
+    assert latch.claim() is None
+    assert "did not end cleanly" in latch.claim().detail
+    latch.explain({"trigger": "left_envelope"})
+    latch.explain({"trigger": "latched"})
+    assert "left_envelope" in latch.claim().detail
+    (tmp_path / "latch.json").write_text("{cut off")
+    assert "did not end cleanly" in latch.claim().detail
+    latch.release()
+    assert latch.claim() is None
+
+
+def test_either_file_keeps_the_candidate_out_and_brings_the_other_back(tmp_path):
+    ours, robots = tmp_path / "out" / "latch.json", tmp_path / "state" / "latch.json"
+    Latch(ours).explain({"trigger": "left_envelope"})
+    assert f"delete {ours} and {robots}" in Latch(ours, robots).claim().detail
+    assert "left_envelope" in Latch(tmp_path / "elsewhere.json", robots).claim().detail
+
+
+def test_a_latch_that_cannot_be_written_keeps_the_candidate_out_of_this_run_alone(tmp_path):
+    (tmp_path / "file").touch()
+    ours, blocked = tmp_path / "latch.json", tmp_path / "file" / "latch.json"
+    assert "could not be kept" in Latch(ours, blocked).claim().detail
+    assert Latch(ours).claim() is None
+    assert "did not end cleanly" in Latch(ours, blocked).claim().detail
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("format: 1", "format: 1  # rolled back on Monday", True),
+        ("name: p", "name: fixed", True),
+        ("rate: 20", "history: 1\r\nrate: 2e1", True),
+        ("p.onnx", "copy.onnx", True),
+        ("rate: 20", "rate: 25", False),
+        ("p.onnx", "other.onnx", False),
+    ],
+)
+def test_a_policy_is_known_by_its_weights_and_its_contract(tmp_path, old, new, same):
+    robot, path = load_robot(rover_file(tmp_path)), rover_policy(tmp_path, "p", 0.5)
+    (folder := tmp_path / "elsewhere").mkdir()
+    rover_policy(folder, "other", 0.6)
+    for name in ("p.onnx", "copy.onnx"):
+        shutil.copy(tmp_path / "p.onnx", folder / name)
+    (folder / "p.yaml").write_text(path.read_text().replace(old, new))
+    make_bundle(robot.path, path, tmp_path / "p.s2r")
+    first, bundled, second = (
+        load_policy(each, robot).behaviour_sha256() for each in (path, tmp_path / "p.s2r", folder / "p.yaml")
+    )
+    assert (first == bundled, first == second) == (True, same)
