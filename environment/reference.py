@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the definitions of the files: ./run exec python -m environment.reference"""
+"""Writes docs/reference.md and the table of events: ./run exec python -m environment.reference"""
 
 import json
 from collections.abc import Iterator
@@ -15,10 +15,20 @@ from sim2real_ros.policy.terms import BUILT_IN
 from sim2real_ros.sim.perturbations import Measured, Spreads
 from sim2real_ros.sim.scenario import ScenarioFile
 from sim2real_ros.sim.task import Condition, Rule
+from sim2real_ros.supervision import events
 from sim2real_ros.training.rewards import EVENTS, RATES
 from sim2real_ros.training.settings import Shape, Sight
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+SUPERVISOR_PAGE = PAGE.with_name("supervisor.md")
+_EFFECTS = {
+    events.BAR: "bars arming",
+    events.PAUSE: "pauses",
+    events.ROLL_BACK: "rolls back",
+    events.STOP: "stops",
+    events.AT_ONCE: "at once",
+    events.COUNT: "counts",
+}
 _LISTED_ONCE = (Condition, Rule, Measured, Thresholds, Shape)
 # These are listed under one kind of file alone.
 _HOMES = {Spreads: ScenarioFile, Action: ContractFile}
@@ -105,5 +115,16 @@ def page() -> str:
     return "\n".join([*lines, ""])
 
 
+def supervisor_page() -> str:
+    """With its table of events made anew."""
+    lines = ["| Trigger | Effects | Counts against | Meaning |", "|---|---|---|---|"]
+    for trigger, (effects, blame, sentence) in events.TABLE.items():
+        does = ", ".join(_EFFECTS[effect] for effect in effects).replace(", at once", " at once")
+        lines.append(f"| `{trigger}` | {does.capitalize()} | {blame.capitalize()} | {sentence} |")
+    blocks = SUPERVISOR_PAGE.read_text(encoding="utf-8").split("\n\n")
+    return "\n\n".join("\n".join(lines) if each.startswith("| Trigger |") else each for each in blocks)
+
+
 if __name__ == "__main__":
+    SUPERVISOR_PAGE.write_text(supervisor_page(), encoding="utf-8")
     PAGE.write_text(page(), encoding="utf-8")

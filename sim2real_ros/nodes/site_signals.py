@@ -61,15 +61,16 @@ class SignalListener:
             if name in GAUGES:
                 continue
             # What grants authority must be live, so a stored permit is never asked for.
-            for each in (
-                () if name in ALL_WELL_WHEN_TRUE else graph.publishers(self._owner.node, self._topics[name])
-            ):
-                if (
-                    offered := (each.qos_profile.reliability, each.qos_profile.durability)
-                ) not in subscriptions:
-                    self._listen(name, offered)
+            if name not in ALL_WELL_WHEN_TRUE:
+                self._match_publishers(name)
             for number, subscription in enumerate(subscriptions.values()):
                 self._site.switches[name].count_publishers(number, subscription.get_publisher_count())
+
+    def _match_publishers(self, name: str) -> None:
+        for each in graph.publishers(self._owner.node, self._topics[name]):
+            offered = each.qos_profile.reliability, each.qos_profile.durability
+            if offered[0] == ReliabilityPolicy.RELIABLE and offered not in self._subscriptions[name]:
+                self._listen(name, offered)
 
     def mismatch(self) -> str | None:
         found = (graph.wrong_publisher(self._owner.node, e, signal_type(n)) for n, e in self._topics.items())

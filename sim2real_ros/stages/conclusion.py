@@ -36,7 +36,9 @@ def collect_records(
         except (OSError, ValueError):
             flaws.append(f"{node} {_how_it_ended(status)} and left no record.")
             continue
-        if "error" in records[node]:
+        if "error" in records[node] and restarts.get(node):
+            flaws.append(f"{node} could not start again: {records.pop(node)['error']}")
+        elif "error" in records[node]:
             raise InputError(records[node]["error"])
     return records, flaws
 

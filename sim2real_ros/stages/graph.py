@@ -184,8 +184,11 @@ def is_restarted(plan: Plan, status: int, restarts: int) -> bool:
     return not plan.simulated and status not in (0, BAD_INPUT_STATUS) and restarts < _MOST_RESTARTS
 
 
-def ends_stage(plan: Plan, node: str, status: int) -> bool:
+def ends_stage(plan: Plan, node: str, status: int, restarts: int) -> bool:
     """Whether the exit of a node that is not restarted ends the others."""
+    # A candidate that crashed, and whose bundle is now refused, has cost its rollback already.
+    if node == "candidate_runner" and restarts:
+        return False
     if not plan.simulated:
         lead = "motion_recorder"
     else:

@@ -88,7 +88,9 @@ class _LaunchedStage:
         self._interrupted |= context.is_shutdown and not self._ending and self._plan.simulated
         if len(self._statuses) == len(self._nodes):
             self._conclude()
-        elif not (self._ending or context.is_shutdown) and graph.ends_stage(self._plan, name, status):
+        elif not (self._ending or context.is_shutdown) and graph.ends_stage(
+            self._plan, name, status, self._restarts[name]
+        ):
             self._ending = True
             rest = OpaqueFunction(function=lambda _: self._signals(list(self._nodes)))
             return [

@@ -75,7 +75,7 @@ def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], Counter
             restarts[node.name] += 1
             processes[node.name] = _start(plan, workspace, node)
             return True
-        return not graph.ends_stage(plan, node.name, status)
+        return not graph.ends_stage(plan, node.name, status, restarts[node.name])
 
     with _signals_noted() as signals:
         try:

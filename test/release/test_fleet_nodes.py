@@ -53,10 +53,14 @@ def one_robot(site):
         yield peer, Rover(peer)
 
 
-def on_trial(peer, rover):
+def rollout():
+    return json.loads(sim2real("rollout", "status", "--json", "--timeout", 60).stdout)
+
+
+def on_trial(peer, rover, driving="new"):
     until(lambda: peer.ask("status")["canary"])
     peer.arm()
-    until(lambda: SPEEDS["new"] in rover.speeds)
+    until(lambda: SPEEDS[driving] in rover.speeds)
 
 
 def supervisors_in(namespace):
@@ -116,22 +120,28 @@ def test_a_bad_policy_is_stopped_in_the_first_wave_and_then_a_good_one_goes_thro
         drive_at(rovers[2:], "old")
 
 
-def test_without_rearm_a_rollback_leaves_the_robot_driving_under_the_incumbent(site):
-    with one_robot(site) as (peer, rover), coordinator(site, "new", "--metrics-port", 0):
-        on_trial(peer, rover)
+@pytest.mark.parametrize("cause", ["the policy", "the coordinator", "a person, once it is kept"])
+def test_without_rearm_a_rollback_leaves_the_robot_driving_under_the_incumbent(site, cause):
+    name = "bad" if cause == "the policy" else "new"
+    if name == "bad":
+        site.approved(name)
+    with one_robot(site) as (peer, rover), coordinator(site, name, "--metrics-port", 0):
+        on_trial(peer, rover, "old" if name == "bad" else name)
         before, (supervisor,) = len(rover.speeds), supervisors_in(peer.namespace)
-        peer.ask("rollback")
-        until(lambda: "rolled_back" in sim2real("rollout", "status", "--timeout", 60).stdout)
-        until(lambda: rover.speeds[before:].count(SPEEDS["old"]) > 160)
+        if cause == "the coordinator":
+            assert sim2real("rollout", "revert", "--timeout", 60).returncode == 0
+        elif name == "new":
+            until(lambda: rollout()["robots"][0]["last_good"] == site.digest("new"))
+            peer.ask("rollback")
+        until(lambda: rollout()["robots"][0]["condition"] == "rolled_back")
+        # For longer than the agent waits for any answer.
+        until(lambda: set(rover.speeds[-130:]) == {SPEEDS["old"]} and len(rover.speeds) > before + 130)
         assert (0.0 in rover.speeds[before:], supervisor.is_running()) == (False, True)
 
 
 def test_a_low_battery_pauses_a_trial_and_neither_reverts_it_nor_downgrades_a_released_robot(site):
     charge = [0.9]
     rover_file(site.folder, topics=ROVER["topics"] | {"battery": "battery"}, site={"battery": 0.3})
-
-    def rollout():
-        return json.loads(sim2real("rollout", "status", "--json", "--timeout", 60).stdout)
 
     with one_robot(site) as (peer, rover), coordinator(site, "new", "--metrics-port", 0):
         peer.repeat(BatteryState, "battery", lambda: BatteryState(percentage=charge[0]))

@@ -124,6 +124,17 @@ def test_a_faulty_runner(floor, role, kind, fault):
             floor.candidate_stays_out()
 
 
+def test_a_killed_candidate_that_cannot_be_loaded_again_does_not_end_the_stage(floor):
+    with floor.running():
+        (floor.folder / "new.onnx").write_bytes(b"damaged")
+        floor.node("candidate_runner").kill()
+        floor.ends("rollback", "candidate_missed_deadlines")
+        until((floor.folder / "out" / "nodes" / "candidate_runner.json").exists)
+        until(lambda: "candidate_runner" not in nodes_of(floor.process))
+        floor.candidate_stays_out()
+        assert (0 in floor.rover.speeds, interrupt(floor.process, floor.folder / "out")[0]) == (False, 1)
+
+
 def test_a_killed_supervisor_comes_back_stopped_and_keeps_the_candidate_out(floor):
     with floor.running():
         assert until(lambda: floor.heartbeats[-1:] and floor.heartbeats[-1].frame_id == "driving")
@@ -165,6 +176,7 @@ def test_a_monitor_that_never_starts_keeps_the_candidate_out(floor):
     with floor.running(armed=False):
         (monitor := floor.node("latency_monitor")).suspend()
         floor.candidate_stays_out()
+        until(lambda: "canary_supervisor" in diagnostics)
         until(lambda: "latency_monitor has not been heard" in diagnostics["canary_supervisor"].message)
         monitor.resume()
         until(lambda: NEW in floor.rover.speeds)

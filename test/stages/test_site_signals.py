@@ -61,11 +61,9 @@ def test_two_emergency_stops_held_released_dead_and_restarted(tmp_path, peer):
         peer.arm()
 
 
-@pytest.mark.parametrize("reliability", [ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT])
-def test_a_stored_takeover_outlasts_another_publishers_heartbeat(tmp_path, peer, reliability):
+def test_a_stored_takeover_outlasts_another_publishers_heartbeat(tmp_path, peer):
     rover = Rover(peer)
-    profile = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL, reliability=reliability)
-    (scanner := peer.node.create_publisher(Bool, "scanner", profile)).publish(Bool(data=True))
+    (scanner := peer.node.create_publisher(Bool, "scanner", LATCHED)).publish(Bool(data=True))
     peer.repeat(Bool, "scanner", Bool)
     with canary(tmp_path, peer, {"protective_stop": "scanner"}):
         until(lambda: "protective_stop" in conditions(peer))

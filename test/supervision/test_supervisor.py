@@ -1,14 +1,17 @@
 """Whose command goes out, and who is blamed, in injected time."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, START, STOP, Proposal
+from sim2real_ros.supervision import conditions, events, supervisor
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.signals import Origin
 from support.bench import ALWAYS, LIMITS, NEW, OLD, SIGNALS, arm_bench, base_bench, forward
+from support.files import ROOT
 from support.samples import MS, targets
 
 OUTSIDE = {"outside": True}
@@ -310,3 +313,17 @@ def test_arming_a_robot_that_drives_changes_nothing(tmp_path):
     bench.supervisor.report(Event("operator_stop"))
     assert [each["kind"] for each in bench.supervisor.log.since(1)] == ["stop"]
     assert bench.supervisor.log.since(2) == []
+
+
+def test_the_manuals_new_hazard_takes_one_condition_and_one_row(tmp_path, monkeypatch):
+    function, row = re.findall(
+        "```python\n(.*?)```", (ROOT / "docs" / "supervisor.md").read_text(), re.DOTALL
+    )
+    names = vars(conditions) | vars(events)
+    exec(function, names)
+    monkeypatch.setitem(events.TABLE, *eval(f"{{{row}}}", names).popitem())
+    monkeypatch.setattr(supervisor, "OF_THE_ROBOT", (*conditions.OF_THE_ROBOT, names["spinning"]))
+    bench = arm_bench(tmp_path)
+    assert [bench.tick(spin=(0, 0, rate)) for rate in (3, 5)] == [CANDIDATE, STOP]
+    assert (bench.outcome, bench.arm()) == ((None, "stopped_under_candidate", "spinning"), "spinning: rad/s")
+    assert bench.status["stop"]["sentence"] == "The robot is not known to turn slowly enough."
