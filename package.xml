@@ -31,6 +31,7 @@
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-prometheus-client</exec_depend>
+  <exec_depend>python3-protobuf</exec_depend>
   <exec_depend>python3-psutil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

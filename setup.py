@@ -68,6 +68,7 @@ setup(
         "onnxruntime>=1.17",
         "pillow>=9.0",
         "prometheus-client>=0.19",
+        "protobuf>=4.21",
         "psutil>=5.9",
         "pyyaml>=6.0",
         "rich>=13.3",

@@ -46,7 +46,9 @@ class Guard:
         self._situation.monitor = None if self._lockstep else MonitorHealth()
         optional = supervisor.sensors | (supervisor.canary.judge.sensors if supervisor.canary else set())
         required, joints = supervisor.required_sensors, () if robot.takes_twist else robot.joints
-        self.hub = SensorHub(robot, required, joints, clock=self._clock, optional=optional - required)
+        self.hub = SensorHub(
+            robot, required, joints, clock=self._clock, optional=optional - required, wary=True
+        )
         self.ticker = Ticker(self.hub, robot.pace, period)
         self._period, self._deadline = period, robot.deadline(period)
         self._closes_at = self._sent_at = 0

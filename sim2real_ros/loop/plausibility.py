@@ -5,85 +5,131 @@ import math
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.description import USUAL_JOINT_SPEED, Robot
 from sim2real_ros.robot.rotations import Quaternion
 from sim2real_ros.robot.state import UNKNOWN, RobotState
 from sim2real_ros.robot.time import SECOND
 
 # No robot turns or travels faster, in rad/s and m/s.
 FASTEST = 100.0
-# For a joint with no `velocity` limit.
-_USUAL_SPEED = 50.0
 # A position may be so many `limits.position_tolerance`s outside the range, and a velocity so many limits.
 _ABSURD = 10.0
 # A joint may move at twice its limit, and by this much more for noise and backlash.
 _SLACK = 0.05
 # A field is dead once it has stood bit for bit while its partner showed so much motion, at so many rad/s.
 _DEAD_AFTER, _MOVING = 0.3, 0.2
+# After so many changes a sensor is known to have noise.
 _NOISY_AFTER = 20
 
 
-class JointReadings:
-    """Plain floats: this runs on every sample, and on a dozen values numpy is slower."""
-
-    def __init__(self, robot: Robot, state: RobotState, timeout: int) -> None:
-        self._state, self._timeout = state, timeout
-        room = _ABSURD * robot.position_tolerance
-        lowest, highest = robot.joint_ranges
-        speeds = [joint.velocity or _USUAL_SPEED for joint in robot.settings.joints.values()]
-        self._joints = list(map(_Joint, (lowest - room).tolist(), (highest + room).tolist(), speeds))
-        self._oldest = 0
-
-    def merge(
-        self, indices: list[int], positions: list[float], velocities: list[float], stamp: int, now: int
-    ) -> None:
-        for index, position, velocity in zip(indices, positions, velocities, strict=True):
-            self._joints[index].take(position, velocity, stamp, now, self._timeout)
-        self.expire(now, force=True)
-
-    def expire(self, now: int, force: bool = False) -> None:
-        if force or now - self._oldest > self._timeout:
-            since, joints, state = now - self._timeout, self._joints, self._state
-            state.joint_position[:] = [e.position if e.position_at >= since else math.nan for e in joints]
-            state.joint_velocity[:] = [e.velocity if e.velocity_at >= since else math.nan for e in joints]
-            self._oldest = min([now] + [min(each.position_at, each.velocity_at) for each in joints])
-
-
 class _Joint:
-    __slots__ = (
-        "_highest", "_lowest", "_speed", "_stamp", "_unseen_motion", "_unseen_speed",
-        "position", "position_at", "velocity", "velocity_at",
-    )  # fmt: skip
-
-    def __init__(self, lowest: float, highest: float, speed: float) -> None:
-        self._lowest, self._highest, self._speed = max(lowest, -1e9), min(highest, 1e9), speed
+    def __init__(self, lowest: float, highest: float, tolerance: float, speed: float) -> None:
+        self._usual, self._speed = (lowest - tolerance, highest + tolerance), speed
+        self._possible = max(lowest - _ABSURD * tolerance, -1e9), min(highest + _ABSURD * tolerance, 1e9)
+        self._endless = math.isinf(highest)
         self.position = self.velocity = math.nan
         self.position_at = self.velocity_at = self._stamp = 0
+        # The last sample's, if it was held back.
+        self._doubted = math.nan
+        self._was_fast = False
         # What the velocity told of while the position stood, and the reverse. Some drivers never fill a
         # wheel's position, so one that has never changed is not held to it.
-        self._unseen_motion, self._unseen_speed = -math.inf, 0.0
+        self._unseen_motion, self._unseen_speed = math.nan if self._endless else 0.0, 0.0
 
-    def take(self, position: float, velocity: float, stamp: int, now: int, timeout: int) -> None:
+    def take(self, position: float, velocity: float, stamp: int, now: int, timeout: int, wary: bool) -> None:
+        speed, step, (lowest, highest) = abs(velocity), abs(position - self.position), self._usual
+        explained = _SLACK + 2 * speed * (stamp - self._stamp) / SECOND
+        if 0 < speed <= self._speed and 0 < step <= explained and lowest <= position <= highest:
+            self.position, self.velocity, self._stamp = position, velocity, stamp
+            self.position_at = self.velocity_at = now
+            self._unseen_motion = self._unseen_speed = 0.0
+            self._doubted, self._was_fast = math.nan, False
+            return
         # Messages that come in a burst were measured apart, and unstamped ones may be read together.
-        age = max(stamp - self._stamp, now - self.position_at)
-        moved, seconds = position - self.position, age / SECOND
-        reach = 2 * max(self._speed, abs(self.velocity)) * seconds + _SLACK
-        wraps = self._highest == 1e9 and abs(abs(moved) - math.tau) <= reach
+        seconds = max(stamp - self._stamp, now - self.position_at) / SECOND
         # A reset encoder is believed again once it has been missed, and a reset simulator at once.
         anew = now - self.position_at > 3 * timeout or stamp < self._stamp - timeout
-        jumps = abs(moved) > reach and not (wraps or anew)
-        if moved == 0 and abs(velocity) > _MOVING:
-            self._unseen_motion += min(abs(velocity), self._speed) * min(seconds, timeout / SECOND)
-        elif abs(moved) > 0:
-            self._unseen_motion = 0.0
-        if self._lowest <= position <= self._highest and not jumps and self._unseen_motion < _DEAD_AFTER:
+        self._compare(position - self.position, velocity, min(seconds, timeout / SECOND))
+        if self._is_possible(position, seconds, anew) and not (
+            wary and self._doubts(position, speed, seconds)
+        ):
             self.position, self.position_at, self._stamp = position, now, stamp
-            if velocity == 0 and _MOVING * seconds < abs(moved) <= reach:
-                self._unseen_speed += moved if abs(self._unseen_speed) < _DEAD_AFTER else 0.0
-        if 0 < abs(velocity) <= _ABSURD * self._speed:
-            self.velocity, self.velocity_at, self._unseen_speed = velocity, now, 0.0
-        elif velocity == 0 and abs(self._unseen_speed) < _DEAD_AFTER:
+        suddenly_fast, self._was_fast = speed > self._speed and not self._was_fast, speed > self._speed
+        dead = abs(self._unseen_speed) >= _DEAD_AFTER
+        if speed <= _ABSURD * self._speed and not dead and not (wary and suddenly_fast):
             self.velocity, self.velocity_at = velocity, now
+
+    def _compare(self, moved: float, velocity: float, seconds: float) -> None:
+        if abs(moved) > 0:
+            self._unseen_motion = 0.0
+        elif not abs(velocity) > _MOVING:
+            self._unseen_motion *= 1 - min(seconds, 1.0)
+        # A stalled gripper may report the speed that it was told. Only a velocity that changes is measured.
+        elif moved == 0 and velocity != self.velocity and abs(self._unseen_motion) < _DEAD_AFTER:
+            self._unseen_motion += max(-self._speed, min(velocity, self._speed)) * seconds
+        if velocity != 0:
+            self._unseen_speed = 0.0
+        elif (
+            _MOVING * seconds < abs(moved) <= self._speed * seconds and abs(self._unseen_speed) < _DEAD_AFTER
+        ):
+            self._unseen_speed += moved
+
+    def _is_possible(self, position: float, seconds: float, anew: bool) -> bool:
+        step = abs(position - self.position)
+        reach = 2 * max(self._speed, abs(self.velocity)) * seconds + _SLACK
+        jumps = step > reach and not (anew or (self._endless and abs(step - math.tau) <= reach))
+        stuck = abs(self._unseen_motion) >= _DEAD_AFTER
+        return self._possible[0] <= position <= self._possible[1] and not (jumps or stuck)
+
+    def _doubts(self, position: float, speed: float, seconds: float) -> bool:
+        """A step that its velocity does not explain, or out of the range, waits for the next sample."""
+        lowest, highest = self._usual
+        explained = 2 * _SLACK + 2 * min(max(0.0, speed, abs(self.velocity)), self._speed) * seconds
+        leaves = lowest <= self.position <= highest and not lowest <= position <= highest
+        # The next sample confirms it by being nearer to it than to the last that was believed.
+        confirms = abs(position - self._doubted) < abs(position - self.position)
+        doubts = (leaves or abs(position - self.position) > explained) and not confirms
+        self._doubted = position if doubts else math.nan
+        return doubts
+
+
+class JointReadings:
+    """Plain floats: this runs on every sample, and on a dozen values numpy is slower.
+
+    If `wary`, what is possible but surprising must be said twice. That suits stops and holds, not a policy.
+    """
+
+    def __init__(self, robot: Robot, state: RobotState, timeout: int, wary: bool) -> None:
+        self._state, self._timeout, self._wary = state, timeout, wary
+        speeds = [joint.velocity or USUAL_JOINT_SPEED for joint in robot.settings.joints.values()]
+        self._joints = list(
+            map(_Joint, *robot.joint_ranges.tolist(), robot.position_tolerance.tolist(), speeds)
+        )
+        self._oldest = 0
+        self._last: tuple[list[float], ...] = ([], [], [])
+        self._changes = 0
+
+    def merge(self, indices: list[int], sample: tuple[list[float], ...], stamp: int, now: int) -> None:
+        """`sample` holds the positions, velocities and efforts of those joints."""
+        positions, velocities, _ = sample
+        # A driver that had noise and now repeats itself bit for bit, in motion, is sending a cached copy.
+        frozen = sample == self._last and self._changes > _NOISY_AFTER and max(map(abs, velocities)) > _MOVING
+        self._changes += velocities != self._last[1]
+        self._last = sample
+        joints, timeout, wary = self._joints, self._timeout, self._wary
+        for index, position, velocity in () if frozen else zip(indices, positions, velocities, strict=True):
+            joints[index].take(position, velocity, stamp, now, timeout, wary)
+        self._publish(now)
+
+    def expire(self, now: int) -> None:
+        if now - self._oldest > self._timeout:
+            self._publish(now)
+
+    def _publish(self, now: int) -> None:
+        since, joints, state = now - self._timeout, self._joints, self._state
+        state.joint_position[:] = [e.position if e.position_at >= since else math.nan for e in joints]
+        state.joint_velocity[:] = [e.velocity if e.velocity_at >= since else math.nan for e in joints]
+        self._oldest = min([now, *[e.position_at for e in joints], *[e.velocity_at for e in joints]])
 
 
 class BodyReadings:

@@ -68,6 +68,7 @@ class SensorHub:
         fixed_operator: Vector | None = None,
         clock: Callable[[], int] = lambda: 1,
         optional: Collection[str] = (),
+        wary: bool = False,
     ) -> None:
         self._robot = robot
         self._joints = frozenset(joints)
@@ -85,7 +86,7 @@ class SensorHub:
         self._operator_timeout = nanoseconds(robot.settings.timing.operator_timeout)
         imu = robot.settings.imu
         self._imu_mount = rotations.from_rpy(*imu.rpy) if any(imu.rpy) else None
-        self._joint_readings = JointReadings(robot, self.state, sensor_timeout(robot, "joint_states"))
+        self._joint_readings = JointReadings(robot, self.state, sensor_timeout(robot, "joint_states"), wary)
         self._body = BodyReadings(self.state, sensor_timeout(robot, "imu"), sensor_timeout(robot, "odom"))
         # The sensors whose samples are not taken, and why.
         self.contested: dict[str, str] = {}
@@ -158,12 +159,12 @@ class SensorHub:
 
     def _merge_joints(self, sample: JointSample, stamp: int, now: int) -> None:
         _, source, target, indices, length = self._layout(sample.names)
-        position, velocity = (
+        fields = tuple(
             values[source].tolist() if len(values) == length else [math.nan] * len(indices)
-            for values in (sample.position, sample.velocity)
+            for values in sample[2:]
         )
-        self._joint_readings.merge(indices, position, velocity, stamp, now)
-        self.state.joint_effort[target] = sample.effort[source] if len(sample.effort) == length else np.nan
+        self._joint_readings.merge(indices, fields, stamp, now)
+        self.state.joint_effort[target] = fields[2]
 
     def _merge_imu(self, sample: ImuSample, _stamp: int, now: int) -> None:
         settings, mount = self._robot.settings.imu, self._imu_mount

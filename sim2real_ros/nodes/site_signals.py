@@ -38,12 +38,12 @@ class SignalListener:
 
     def _listen(self, name: str, offered: tuple[Any, Any]) -> None:
         (kind, field), loop = _FIELDS.get(name, (Bool, "data")), self._owner.loop
-        number = len(self._subscriptions[name])
+        number, durable = len(self._subscriptions[name]), offered[1] == DurabilityPolicy.TRANSIENT_LOCAL
 
         def handle(data: bytes, arrival: int) -> None:
             message = deserialize_message(data, kind)
             label = message.header.frame_id if name in GAUGES else ""
-            origin = Origin(number, loop.sequence, subscription.get_publisher_count(), label)
+            origin = Origin(number, loop.sequence, subscription.get_publisher_count(), label, durable)
             self._on_signal(name, float(getattr(message, field)), arrival, origin)
 
         profile = QoSProfile(depth=100, reliability=offered[0], durability=offered[1])

@@ -11,12 +11,14 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.storage import write_atomically
-from sim2real_ros.metrics.verdict import PASS
+from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS
 from sim2real_ros.metrics.wording import describe
 from sim2real_ros.nodes.loop_topics import SUPERVISOR
 from sim2real_ros.release.agent import Observation
 from sim2real_ros.release.options import RELEASED
+from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.stages.tether import start_tied
+from sim2real_ros.supervision.events import SITE
 
 _ASK_AGAIN = 1.0
 _RESTART_PAUSE = 3.0
@@ -30,6 +32,17 @@ class _Stage(NamedTuple):
     bundle: Path
     standby: Path | None
     label: str
+
+
+def observed_in(result: dict[str, Any]) -> Observation:
+    """A simulated canary that the site held up has neither passed nor been rolled back."""
+    blames = [event["blame"] for event in result["events"] if event["kind"] == "stop"]
+    pause = (result["canary"] or {}).get("pause") or {}
+    passed = result["verdict"] == PASS
+    held_up = result["verdict"] == INCONCLUSIVE and SITE in (*blames, pause.get("blame"))
+    seconds, interventions = (result["metrics"][name] or 0 for name in ("candidate_seconds", "interventions"))
+    rollback = "" if passed or held_up else result["reasons"][0]
+    return Observation(False, passed, rollback, seconds, interventions, blames.count(CANDIDATE))
 
 
 class StageFloor:
@@ -89,12 +102,7 @@ class StageFloor:
             and status in (0, 1, 3)
             and (path := self._folder(self._current) / "result.json").exists()
         ):
-            result = json.loads(path.read_bytes())
-            counts = (
-                result["metrics"][name] or 0 for name in ("candidate_seconds", "interventions", "stops")
-            )
-            passed = result["verdict"] == PASS
-            self._seen = Observation(False, passed, "" if passed else result["reasons"][0], *counts)
+            self._seen = observed_in(json.loads(path.read_bytes()))
         else:
             self._seen = self._seen._replace(stopped=True, rollback=f"its stage ended with status {status}")
             self._current, self._start_at, self._was_driving = None, now + _RESTART_PAUSE, False

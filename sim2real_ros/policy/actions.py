@@ -1,5 +1,7 @@
 """From the model's output to a command."""
 
+from typing import Any
+
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
@@ -122,6 +124,19 @@ class Actuator:
         ends = np.where(self._from_current, np.outer([-1, 1], ends[1] - ends[0]), ends - values["offset"])
         ends = np.sort(ends / np.where(values["scale"] == 0, 1.0, values["scale"]), axis=0)
         return self.clipped(ends[0]), self.clipped(ends[1])
+
+    def resolved(self) -> list[Any]:
+        """What each output does, however the contract spelt it."""
+        gains = self.template[KP:, self._columns].tolist() if self.template.ndim == 2 else []
+        values = {key: each.tolist() for key, each in self._values.items()}
+        return [
+            self.names,
+            self._rows.tolist(),
+            self._from_current.tolist(),
+            self._default_pose.tolist(),
+            gains,
+            values,
+        ]
 
     def clipped(self, action: Array) -> Array:
         bounds = self._clips["action"]

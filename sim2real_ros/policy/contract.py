@@ -1,11 +1,9 @@
 """A policy: a contract bound to its model and a robot."""
 
 import hashlib
-import json
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,15 +25,6 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
 
 Inputs = list[NDArray[np.float32]]
-
-
-def _without_labels(contract: dict[str, Any]) -> dict[str, Any]:
-    labels = ("name", "model", "references", "reference_tolerance", "runtime")
-    return {
-        key: _without_labels(value) if key in PARTS else value
-        for key, value in contract.items()
-        if key not in labels
-    }
 
 
 class Policy:
@@ -123,13 +112,6 @@ class Policy:
             hashlib.sha256(self.bundle.files[CONTRACT]).hexdigest() if self.bundle else sha256_of(self.path)
         )
         return [contract, *(network.sha256() for network in self.networks)]
-
-    def behaviour_sha256(self) -> str:
-        """Of the weights and of what the contract does with them, however and wherever they are written."""
-        models = (data for name, data in self.files().items() if name != CONTRACT)
-        weights = sorted(hashlib.sha256(data).hexdigest() for data in models)
-        behaviour = _without_labels(schema.without_defaults(self.contract))
-        return hashlib.sha256(json.dumps([behaviour, weights], sort_keys=True).encode()).hexdigest()
 
     def reset(self) -> None:
         for network in self.networks:

@@ -113,6 +113,10 @@ class Observer:
             )
         return gather
 
+    def resolved(self) -> list[list[float]]:
+        """Each value's scale and offset, however the contract spelt them."""
+        return [self._scale.tolist(), [] if self._offset is None else self._offset.tolist()]
+
     def reset(self) -> None:
         self._history[:] = 0.0
         self._fresh = True

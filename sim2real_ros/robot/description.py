@@ -20,6 +20,8 @@ from sim2real_ros.robot.time import nanoseconds
 MAX_JOINTS = 256
 _USUAL_COMMAND_TIMEOUT = 0.25
 _POSITION_TOLERANCE = 0.1
+# In rad/s, for a joint with no `velocity` limit.
+USUAL_JOINT_SPEED = 50.0
 ROS_NAME = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
 
 
@@ -88,7 +90,8 @@ class Robot:
         self.watched_joints: list[int] = np.flatnonzero(placed).tolist() if rows else []
         # Where no torque can be bounded, a position target may move no faster than its joint. 0: it is free.
         bounded = np.isfinite(self.effort_limit) & (self.takes_gains | (self.driver_kp > 0))
-        self.target_speed = np.array([e.velocity or 0.0 for e in joints]) * ~bounded * (POSITION in rows)
+        speeds = np.array([joint.velocity or USUAL_JOINT_SPEED for joint in joints])
+        self.target_speed = speeds * ~bounded * (POSITION in rows)
         self.slews = bool(self.target_speed.any())
 
     @property

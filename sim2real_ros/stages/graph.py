@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
 from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.release.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
@@ -57,7 +58,7 @@ def robot_latch_file(plan: Plan) -> Path:
     """Named after what the policy does, so that no comment, name or folder makes it a new one."""
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")).absolute()
     folder = plan.request.latches or state / "sim2real_ros" / "latches"
-    return folder / plan.request.namespace.strip("/") / f"latch-{plan.tested.behaviour_sha256()[:12]}.json"
+    return folder / plan.request.namespace.strip("/") / f"latch-{behaviour_sha256(plan.tested)[:12]}.json"
 
 
 def checkpoint_file(plan: Plan) -> Path:

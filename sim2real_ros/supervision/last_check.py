@@ -93,7 +93,7 @@ def _within_torque(driven: Command, robot: Robot, state: RobotState) -> bool:
 def _torque_bounded(
     command: Command, source: str, robot: Robot, state: RobotState, before: Command, step: float
 ) -> Command | Event:
-    """Draws a joint's targets towards rest until the torque is allowed. Gains, and so damping, stay."""
+    """Draws a joint's targets towards rest until the torque is allowed, and then lowers its gains."""
     driven, limit, blind = as_driven(command, robot), robot.effort_limit, np.isnan(state.joint_position)
     if source != STOP and (unchecked := blind & (driven[KP] > 0)).any():
         return Event("sensors_stale", f"the position of {robot.joints[unchecked.argmax()]} is unknown")
@@ -107,9 +107,13 @@ def _torque_bounded(
     allowed = _stepped(torque, implied_effort(as_driven(before, robot), position, velocity), step, 0.0)
     excess = torque - allowed.clip(-limit, limit)
     cut = np.divide(excess, pull, out=np.zeros_like(pull), where=pull != 0).clip(0.0, 1.0)
-    if not cut.any():
+    # What is left is damping, which is in our hands only where the message has gains.
+    left = np.abs(torque - cut * pull) / limit
+    softer = np.where((left > 1 + ROUNDING) & robot.takes_gains, left, 1.0)
+    if not cut.any() and (softer == 1).all():
         return command
     bounded = command.copy()
     bounded[POSITION] -= cut * (command[POSITION] - position) * (driven[KP] > 0)
     bounded[[VELOCITY, EFFORT]] *= 1 - cut
+    bounded[[EFFORT, KP, KD]] /= softer
     return bounded.clip(robot.lowest, robot.highest)

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.commands import KP, POSITION, STOP, Command
+from sim2real_ros.robot.commands import POSITION, STOP, Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import as_driven, carried_rows
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.conditions import Situation
@@ -14,15 +13,18 @@ from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.last_check import last_check
 from sim2real_ros.supervision.stop_sequence import StopSequence
 
+_JUMP, _SETTLING = 0.2, SECOND
+
 
 class Output:
     def __init__(self, robot: Robot, period: int, situation: Situation) -> None:
         self._robot, self._period, self._it = robot, period, situation
         self._last_reading = np.nan_to_num(robot.start_pose)
         self.last: Command | None = None
-        self._sent_at = 0
+        self._sent_at = self._began = 0
         self._stop: StopSequence | None = None
-        self._was_limp = False
+        # As of the last stop command.
+        self._was_limp, self._seen = False, self._last_reading
 
     def note_reading(self) -> None:
         position = self._it.state.joint_position
@@ -39,9 +41,7 @@ class Output:
     def checked(self, command: Command, source: str, rate: float = math.inf) -> Command | Event:
         """The command as it must now be sent, or why it must not."""
         it, before = self._it, self._in_force()
-        elapsed = (
-            self._period if before is not self.last else min(max(it.now - self._sent_at, 0), self._period)
-        )
+        elapsed = min(it.now - self._sent_at, self._period)
         result = last_check(command, source, self._robot, it.state, before, elapsed / SECOND, rate)
         if not isinstance(result, Event):
             self.last, self._sent_at = result, it.now
@@ -49,13 +49,9 @@ class Output:
         return result
 
     def _where_joints_are(self) -> Array:
-        """With no fresh reading, a joint that had a position target has gone there, not stayed behind."""
-        robot, position = self._robot, self._it.state.joint_position
-        if robot.takes_twist or self.last is None:
-            return self._last_reading
-        pulled = (as_driven(self.last, robot)[KP] > 0) | (carried_rows(robot) == (POSITION,))
-        targets = self.last[POSITION].clip(*robot.joint_ranges)
-        return np.where(np.isnan(position) & pulled, targets, self._last_reading)
+        """By the last reading that was believed. A stop never asks for a place outside the range."""
+        position: Array = self._last_reading.clip(*self._robot.joint_ranges)
+        return position
 
     def hold(self) -> Command:
         return self._robot.safe_command(self._where_joints_are())
@@ -63,16 +59,22 @@ class Output:
     def stop(self, at_once: bool, limp: bool) -> tuple[Command, bool]:
         """The stop's command now, and whether its sequence is over. `limp` motors may be moved by hand."""
         robot, now, stop = self._robot, self._it.now, self._stop
-        if stop is None or (at_once and not stop.finished(now)) or self._has_been_moved(stop, limp):
-            began = now - self._period if stop else max(self._sent_at, now - self._period)
-            sudden = at_once or stop is not None
-            stop = self._stop = StopSequence(robot, self._where_joints_are(), self._in_force(), began, sudden)
-        self._was_limp = limp
+        if stop is None:
+            self._began = max(self._sent_at, now - self._period)
+            stop = StopSequence(robot, self._where_joints_are(), self._in_force(), self._began, at_once)
+        elif self._is_outdated(stop, limp) if stop.finished(now) else at_once:
+            stop = StopSequence(robot, self._where_joints_are(), self._in_force(), now, at_once=True)
+        self._stop, self._was_limp, self._seen = stop, limp, self._it.state.joint_position.copy()
         return stop.command(now), stop.finished(now)
 
-    def _has_been_moved(self, stop: StopSequence, limp: bool) -> bool:
-        """Following every reading would let a held arm sink, so only a clear move renews the hold."""
-        if self._robot.takes_twist or not self._was_limp:
+    def _is_outdated(self, hold: StopSequence, limp: bool) -> bool:
+        """Following every reading would let a held arm sink, so only these renew the hold."""
+        position, now = self._it.state.joint_position, self._it.now
+        if self._robot.takes_twist:
             return False
-        away = np.abs(self._it.state.joint_position - stop.command(self._it.now)[POSITION])
-        return not limp or bool((away > self._robot.settings.start.tolerance).any())
+        seen_again = np.isnan(self._seen) & ~np.isnan(position)
+        # Right after the stop, a jump says that the hold was made from a wrong reading.
+        corrected = (np.abs(position - self._seen) > _JUMP) & (now - self._began <= _SETTLING)
+        away = np.abs(self._where_joints_are() - hold.command(now)[POSITION])
+        moved = (away > self._robot.settings.start.tolerance) & limp
+        return (self._was_limp and not limp) or bool((seen_again | corrected | moved).any())

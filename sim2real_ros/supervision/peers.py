@@ -4,15 +4,17 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.commands import EFFORT, POSITION, VELOCITY, Command, Proposal
-from sim2real_ros.robot.time import SECOND
+from sim2real_ros.robot.commands import EFFORT, KP, POSITION, VELOCITY, Command, Proposal
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import carried_rows
+from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.supervision.events import Event
 
 MONITOR_TIMEOUT = 2 * SECOND
 # In m/s and rad/s. A smoother's output decays towards zero, and a planner's is noisy.
 _STANDING = 0.01
 # In rad and N m, and for how long they must stay the same to be a hold.
-_SAME, _HELD = 1e-3, SECOND // 4
+_SAME, _HELD = 0.01, SECOND // 4
 # Two nodes may share the incumbent's topic, so a stop outlasts the other one's next command.
 _STOP_HOLDS = SECOND // 2
 
@@ -42,25 +44,29 @@ class RunnerHealth:
 class OutsideIncumbent:
     """Someone else's node, which keeps its own time."""
 
-    def __init__(self, timeout: int) -> None:
-        self._timeout = timeout
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self._timeout = robot, nanoseconds(robot.settings.timing.operator_timeout)
         self._command: Command | None = None
         self._held: Command | None = None
         self._heard = self._changed = self._stopped = -math.inf
 
     def hear(self, command: Command, now: int) -> None:
         self._command, self._heard = command, now
-        if command.ndim == 1:
-            stands = np.abs(command).max() < _STANDING
-        else:
-            targets = np.nan_to_num(command[[POSITION, EFFORT]], posinf=0.0, neginf=0.0)
-            if self._held is None:
-                self._held = targets
-            elif np.abs(targets - self._held).max() > _SAME:
-                self._held, self._changed = targets, now
-            stands = now - self._changed > _HELD and np.abs(command[VELOCITY]).max() < _STANDING
-        if stands:
+        if np.abs(command).max() < _STANDING if self._robot.takes_twist else self._holds_still(command, now):
             self._stopped = now
+
+    def _holds_still(self, command: Command, now: int) -> bool:
+        """No joint is told a speed, and all are limp or have been told the same for a while."""
+        pulls = command[KP] > 0 if self._robot.takes_gains else POSITION in carried_rows(self._robot)
+        targets = np.nan_to_num(
+            [np.where(pulls, command[POSITION], 0.0), command[EFFORT]], posinf=0, neginf=0
+        )
+        if self._held is None:
+            self._held = targets
+        elif np.abs(targets - self._held).max() > _SAME:
+            self._held, self._changed = targets, now
+        limp = not np.any(pulls) and not targets.any()
+        return bool((limp or now - self._changed > _HELD) and np.abs(command[VELOCITY]).max() < _STANDING)
 
     def command(self, now: int) -> Command | None:
         return self._command if now - self._heard < self._timeout else None

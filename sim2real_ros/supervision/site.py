@@ -8,7 +8,7 @@ from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.supervision.signals import Gauge, Origin, Switch
 
 # A driver that gives per cent, or a broken probe's -127 °C, would never cross a limit.
-_PLAUSIBLE = {TEMPERATURE: (-100.0, math.inf), BATTERY: (0.0, 1.05)}
+_PLAUSIBLE = {TEMPERATURE: (-100.0, 1000.0), BATTERY: (0.0, 1.05)}
 _WORSE = {TEMPERATURE: 1.0, BATTERY: -1.0}
 
 
@@ -50,6 +50,8 @@ class Site:
             return f"nobody publishes {self.topics[name]}"
         if not switch.heard():
             return f"nothing was heard on {self.topics[name]}; repeat it, or publish it transient local"
+        if switch.mixed:
+            return f"this RMW cannot tell the publishers of {self.topics[name]} apart; merge them into one"
         return f"a source that repeated {self.topics[name]} has gone silent" if switch.lost(now) else None
 
     def beyond(self, name: str, limit: float | None, now: int) -> tuple[str, float, float] | None:

@@ -1,5 +1,6 @@
 """Applies the event table: whether the robot may move, and whether the candidate may drive it."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -35,8 +36,8 @@ class StateMachine:
         self.stop: Entry | None = None
         self.interventions = {INCUMBENT: 0, CANDIDATE: 0}
         self.active: dict[str, Event] = {}
-        # Of the candidate's turn: None while it lasts.
-        self._turn_ended: int | None = -2 * BLAME_WINDOW
+        # When the candidate's turn did: None while it lasts.
+        self._turn_ended: float | None = -math.inf
 
     @property
     def moving(self) -> bool:
@@ -56,6 +57,7 @@ class StateMachine:
         if bar := self.bar():
             return bar
         self.phase, self.ever_armed, self.at_once, self.stop = STARTING, True, False, None
+        self._turn_ended = -math.inf
         self._note({"kind": "arm", "trigger": "arm", "detail": "", "value": None, "limit": None})
         return None
 
@@ -82,11 +84,13 @@ class StateMachine:
     def apply(self, events: Iterable[Event], now: int, of_a_proposal: bool = False) -> None:
         """Events of one moment, or `of_a_proposal` of the candidate. Blame is settled before any acts."""
         in_turn = of_a_proposal or self._turn_ended is None or now - self._turn_ended < BLAME_WINDOW
-        was_driving = self.phase == DRIVING
-        driver = CANDIDATE if was_driving and in_turn and not self.rollback else INCUMBENT
+        was_driving, answerable = self.phase == DRIVING, in_turn and not self.rollback
         for event in events:
             effects, blame, _ = event.row
-            blame = driver if blame == WHO_DROVE else blame
+            if blame == WHO_DROVE:
+                # Once stopped, it answers for a fall that was under way, and not for how the stop goes.
+                harm = STOP in effects and COUNT not in effects
+                blame = CANDIDATE if answerable and (was_driving or harm) else INCUMBENT
             if COUNT in effects and was_driving:
                 self.interventions[blame] += 1
                 self._enter("intervention", event._replace(detail=f"while the {blame} drove"), blame)

@@ -25,7 +25,7 @@ from sim2real_ros.robot.commands import (
 )
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
-from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.canary import Canary
 from sim2real_ros.supervision.conditions import OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
 from sim2real_ros.supervision.event_log import EventLog
@@ -53,7 +53,7 @@ class Supervisor:
             CANDIDATE: RunnerHealth(CANDIDATE, timing.missed_deadlines),
             INCUMBENT: RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines),
         }
-        self._outside = OutsideIncumbent(nanoseconds(timing.operator_timeout)) if outside_incumbent else None
+        self._outside = OutsideIncumbent(robot) if outside_incumbent else None
         unknown = RobotState.unknown(len(robot.joints))
         self.situation = Situation(
             robot, Site(robot), unknown, self._runners[CANDIDATE], self._runners[INCUMBENT], self._outside

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim2real_ros.nodes.stage_floor import observed_in
 from sim2real_ros.release import messages
 from sim2real_ros.release.coverage import FleetCoverage, coverage_of
 from sim2real_ros.release.fleet import Fleet, FleetFile, load_fleet
@@ -241,3 +242,19 @@ def test_the_way_back_survives_time_and_lost_keys_but_not_revocation(network, si
 )
 def test_noise_is_no_message(text):
     assert messages.decoded(text) is None
+
+
+@pytest.mark.parametrize(
+    ("verdict", "pause", "stop", "rollback", "stops"),
+    [
+        ("inconclusive", "site", None, "", 0),
+        ("inconclusive", None, "site", "", 0),
+        ("inconclusive", "candidate", None, "why", 0),
+        ("fail", None, "candidate", "why", 1),
+    ],
+)
+def test_a_simulated_canary_that_the_site_held_up_is_no_rollback(verdict, pause, stop, rollback, stops):
+    result = {"verdict": verdict, "reasons": ["why"], "metrics": {"candidate_seconds": 1, "interventions": 0}}
+    result |= {"canary": {"pause": {"blame": pause}}, "events": [{"kind": "stop", "blame": stop}]}
+    seen = observed_in(result)
+    assert (seen.completed, seen.rollback, seen.stops) == (False, rollback, stops)

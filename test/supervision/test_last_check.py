@@ -101,16 +101,23 @@ def test_every_term_of_the_torque_counts(robot, sign):
         )
 
 
-def test_a_velocity_target_is_bounded_too_and_damping_is_left_alone(robot):
-    sent = check(robot, with_row(1, 10, 0, kp=0, kd=8), position=(1, 1), velocity=(0, 9))
+def test_a_velocity_target_is_bounded_too(robot):
+    sent = check(robot, with_row(1, 10, 0, kp=0, kd=8), position=(1, 1))
     assert sent.tolist() == with_row(1, 2.5, 0, kp=0, kd=8).tolist()
+
+
+def test_where_damping_alone_is_too_much_the_gains_are_lowered_and_no_pull_is_reversed(robot):
+    sent = check(robot, targets(0.1, 0.1, kp=0.5, kd=8), velocity=(-10, 0))
+    assert sent.tolist() == [[0, 0.1], [0, 0], [0, 0], [0.125, 0.5], [2, 8]]
     braking = with_row(1, 2, 0, kp=0, kd=8)
-    assert check(robot, braking, velocity=(9, 0)) is braking
+    braking[2, 0] = 16
+    assert check(robot, braking, velocity=(9, 0))[1:].tolist() == [[2, 0], [8, 0], [0, 0], [4, 8]]
+    assert check(robot, targets(0, 0, kd=3), velocity=(10, 0))[4].tolist() == [2, 3]
 
 
-def test_where_damping_alone_is_too_much_a_pull_is_dropped_and_never_reversed(robot):
-    sent = check(robot, targets(0.1, 0, kp=0.5, kd=8), velocity=(-9, 0))
-    assert sent.tolist() == targets(0, 0, kp=0.5, kd=8).tolist()
+def test_a_drivers_own_damping_is_not_ours_to_lower(tmp_path):
+    command = targets(0, 0)
+    assert check(arm(tmp_path, command=SERVOS | {"kp": 1, "kd": 8}), command, velocity=(10, 0)) is command
 
 
 def test_a_candidate_that_asks_for_many_times_the_torque_is_at_fault(robot):
@@ -149,7 +156,7 @@ def test_an_unknown_velocity_does_not_switch_the_bound_off(robot):
 
 
 def test_with_no_gains_known_a_target_moves_no_faster_than_its_joint(tmp_path):
-    joints = ARM["joints"] | {"elbow": {"position": [-2, 2]}}
+    joints = ARM["joints"] | {"elbow": {"position": [-2, 2], "velocity": 1000}}
     robot, before = arm(tmp_path, command=SERVOS, joints=joints), targets(1, 1)
     assert check(robot, targets(2, 2), before=before, position=(1, 1))[0] == pytest.approx([1.2, 2])
     assert check(robot, targets(-2, -2), before=before, position=(1, 1))[0] == pytest.approx([0.8, -2])
@@ -161,6 +168,12 @@ def test_with_no_gains_known_a_target_moves_no_faster_than_its_joint(tmp_path):
         assert sent[0].tolist() == [side * 2.5, 0]
 
 
+@pytest.mark.parametrize(("joint", "step"), [({}, 1.0), ({"velocity": 0.5}, 0.01)])
+def test_a_joint_with_no_effort_limit_has_its_step_bounded_beside_one_that_has(tmp_path, joint, step):
+    robot = arm(tmp_path, joints=ARM["joints"] | {"elbow": joint})
+    assert check(robot, targets(1.9, 1.9))[0] == pytest.approx([1.9, step])
+
+
 def test_a_bounded_target_stays_within_its_limits(robot):
     for side in (1, -1):
         assert check(robot, targets(0, 0, kp=100), position=(side * 2.9, 0))[0].tolist() == [side * 2.5, 0]
@@ -170,6 +183,8 @@ def test_the_torques_step_is_bounded_but_letting_go_is_not(tmp_path):
     robot = arm(tmp_path, limits={"command_rate": 100})
     assert check(robot, targets(1, -1), before=targets(0.5, 0))[0] == pytest.approx([0.7, -0.2])
     assert check(robot, targets(0, -1), before=targets(1.5, 1.5))[0] == pytest.approx([0, 0])
+    assert check(robot, targets(0, 0), before=targets(-1.5, 1.5))[0].tolist() == [0, 0]
+    assert check(robot, targets(1, 1), before=targets(-1.5, -1.5))[0] == pytest.approx([0, 0])
     assert check(robot, targets(1, 1), rate=50)[0] == pytest.approx([0.1, 0.1])
     assert check(robot, targets(1, 1), rate=500)[0] == pytest.approx([0.2, 0.2])
 

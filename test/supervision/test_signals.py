@@ -148,9 +148,49 @@ def test_what_was_stored_counts_as_pressed_but_not_as_alive(topic):
 
 def test_without_sequence_numbers_a_repeated_press_still_holds():
     switch = Switch(TIMEOUT)
-    for tick in range(50):
-        switch.hear(tick % 5 == 0, tick * 50 * MS, Origin(0, None, 2))
-        assert switch.raised(tick * 50 * MS)
+    for tick in range(200):
+        switch.hear(tick % 20 == 0, tick * 50 * MS, Origin(0, None, 2))
+        assert (switch.raised(tick * 50 * MS), switch.live(tick * 50 * MS)) == (True, 2)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_publishers_that_all_count_from_one_and_send_on_change_never_lose_a_press(topic, seed):
+    pick, held = random.Random(seed), {}
+    for name in "abc":
+        topic.join(name)
+    for name in pick.choices("abc", k=60):
+        held[name] = not held[name] if name in held else pick.random() < 0.5
+        topic.now += 1000 * MS
+        topic.say(**{name: held[name]})
+        assert topic.switch.raised(topic.now + 999 * MS) or not any(held.values())
+
+
+def test_a_passing_false_does_not_jam_a_button(topic):
+    topic.say(button=True)
+    topic.say(passing=False)
+    topic.leave("passing")
+    topic.now += 1000 * MS
+    topic.say(button=False)
+    assert not topic.reads[0]
+
+
+@pytest.mark.parametrize("same_publisher", [False, True])
+def test_stored_messages_whose_numbers_follow_each_other_release_only_once_all_are_heard(same_publisher):
+    switch = Switch(TIMEOUT)
+    for number, value in ((2, True), (3, False), *[(1, False)] * same_publisher):
+        switch.hear(value, 0, Origin(1, number, 2, durable=True))
+    assert switch.raised(5000 * MS) != same_publisher
+    switch.hear(False, 5000 * MS, Origin(1, 4, 2, durable=True))
+    assert not switch.raised(5000 * MS)
+
+
+def test_a_burst_of_losses_beside_a_mute_publisher_is_no_lost_heartbeat(topic):
+    topic.join("mute")
+    topic.repeat(1, a=False)
+    topic.join("a", 100)
+    for _ in range(20):
+        topic.repeat(0.1, a=False)
+        assert not topic.reads[2]
 
 
 def test_readings_that_share_a_label_each_stand_for_their_time():

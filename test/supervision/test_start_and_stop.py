@@ -157,17 +157,43 @@ def test_a_glitch_costs_nothing_and_is_never_held(tmp_path, glitch, joint):
     assert bench.last[POSITION].tolist() == [0.1, 0.1]
 
 
+@pytest.mark.parametrize("glitch", [2.45, 1.9, 0.9])
+def test_a_glitch_that_the_joint_could_have_made_must_be_said_twice(tmp_path, glitch):
+    bench = arm_bench(tmp_path, {"position": (1.5, 0.0)}, {"period": 50 * MS}, command=SERVOS, start={})
+    bench.tick(5)
+    assert bench.once(position=(glitch, 0.0)) == CANDIDATE
+    stop(bench)
+    assert (bench.last[POSITION, 0], bench.outcome) == (1.5, (None, None, "operator_stop"))
+
+
+def test_a_hold_from_wrong_readings_is_corrected_but_a_later_glitch_does_not_move_it(tmp_path):
+    bench = arm_bench(tmp_path, {"position": (1.5, 0.0)}, command=SERVOS, start={})
+    bench.tick(3, position=(1.2, 0.0))
+    stop(bench)
+    bench.tick(3, position=(1.5, 0.0))
+    assert bench.last[POSITION, 0] == 1.5
+    bench.tick(60)
+    bench.tick(3, position=(1.2, 0.0))
+    assert bench.last[POSITION, 0] == 1.5
+
+
+def test_a_hold_is_never_outside_the_range(tmp_path):
+    bench = arm_bench(tmp_path, {"position": (2.25, -2.25)}, command=SERVOS, start={})
+    stop(bench)
+    bench.tick(5)
+    assert bench.last[POSITION].tolist() == [2, -2]
+
+
 @pytest.mark.parametrize("reading", [None, (6553.5, 6553.5)])
-def test_with_no_reading_a_servo_is_held_at_its_last_target_and_not_pulled_back(tmp_path, reading):
-    bench = arm_bench(tmp_path, command=SERVOS)
-    bench.tick()
-    bench.tick(20, position=reading, candidate=targets(0.15, -0.15))
-    last_driven = next(e.command for e in reversed(bench.sent) if e.source == CANDIDATE)
-    assert (bench.trigger("stop"), bench.last[POSITION].tolist()) == (
-        "sensors_stale",
-        last_driven[POSITION].tolist(),
+def test_a_blind_stop_holds_the_last_reading_and_not_the_target_until_readings_return(tmp_path, reading):
+    bench = arm_bench(
+        tmp_path, {CANDIDATE: targets(1.9, 0), "position": (0.1, 0.0)}, safe_command=HOLDS, start={}
     )
-    assert bench.last[POSITION, 0] >= 0.15
+    bench.tick(5)
+    bench.tick(100, position=reading)
+    assert (bench.trigger("stop"), bench.last[POSITION].tolist()) == ("sensors_stale", [0.1, 0])
+    bench.tick(2, position=(0.4, 0.0))
+    assert bench.last[POSITION].tolist() == [0.4, 0]
 
 
 def test_a_hold_does_not_sink_with_the_arm(tmp_path):
@@ -199,3 +225,48 @@ def test_each_stop_holds_where_the_arm_is_then(tmp_path):
         stop(bench)
         bench.tick()
         assert bench.last[POSITION, 0] == position
+
+
+@pytest.mark.parametrize(
+    ("timeout", "silence", "brakes"),
+    [(0.5, 500, True), (0.5, 501, False), (0.01, 40, True), (0.01, 41, False)],
+)
+def test_a_command_is_in_force_until_the_drivers_time_out_and_for_two_ticks_at_least(
+    tmp_path, timeout, silence, brakes
+):
+    bench = base_bench(
+        tmp_path, command={"type": "twist", "timeout": timeout}, safe_command={"deceleration": [1, 4]}
+    )
+    bench.tick()
+    bench.guard.stop(Event("operator_stop"), bench.now + silence * MS)
+    assert bench.last[0] == pytest.approx(0.48 * brakes)
+
+
+def test_a_step_is_bounded_by_the_time_since_the_last_command_and_by_a_tick(tmp_path):
+    limits = {"base_velocity": [1, 0, 2], "command_rate": 10}
+    bench = base_bench(tmp_path, {INCUMBENT: None}, {"outside": True}, limits=limits, canary={"warmup": 99})
+    bench.tick()
+    for after in (20, 25, 85):
+        bench.guard.on_outside_command(forward(1), bench.now + after * MS)
+    assert [each[0] for each in bench.commands] == pytest.approx([0.2, 0.25, 0.45])
+
+
+def test_joints_are_held_where_they_are_when_an_outside_incumbent_falls_silent(tmp_path):
+    world = {INCUMBENT: lambda tick: targets(tick / 50, 0), "position": (0.05, 0.0)}
+    bench = arm_bench(
+        tmp_path, world, {"outside": True}, safe_command=HOLDS, start={}, timing={"operator_timeout": 0.1}
+    )
+    assert bench.tick(10) == CANDIDATE
+    assert (bench.tick(10, incumbent=None), bench.last[POSITION].tolist()) == (INCUMBENT, [0.05, 0])
+
+
+def test_a_hold_follows_only_a_limp_joint_and_only_past_the_tolerance(tmp_path):
+    bench = arm_bench(
+        tmp_path, {"position": (-1.0, 0.0)}, safe_command=HOLDS, topics=SIGNALS, start={"kp": 1}
+    )
+    stop(bench)
+    for limp, to, held in ((0, 0.0, -1), (0, -0.5, -1), (1, -0.5, -1), (1, -0.4375, -0.4375)):
+        while (position := bench.world["position"][0]) != to:
+            bench.tick(position=(position + math.copysign(0.0625, to - position), 0.0), velocity=(1, 0))
+        bench.tick(emergency_stop=limp, velocity=(0, 0))
+        assert bench.last[POSITION, 0] == held

@@ -44,6 +44,7 @@ STATES = {
     "stopping": ("arm finish candidate operator_stop", "stopping", False),
     "stopped": ("arm finish candidate operator_stop finish", "stopped", False),
     "stopped and rolled back": ("arm finish candidate latched shutdown finish", "stopped", False),
+    "long stopped": ("arm finish candidate operator_stop incumbent:500 finish", "stopped", False),
     "armed again": ("arm finish candidate operator_stop finish arm", "starting", False),
 }
 
@@ -76,7 +77,9 @@ def test_every_state_against_every_event(state):
         earlier_rollback, earlier_stop = machine.rollback, machine.stop
         machine.update([Event(trigger)], NOW)
 
-        blamed = blame or (C if answerable else I)
+        # A fall that comes just after a stop was under way before it.
+        just_stopped = state in ("stopping", "stopped") and trigger in ("fallen", "joint_overtravel")
+        blamed = blame or (C if answerable or just_stopped else I)
         counts = "counts" in does and phase == "driving"
         stops = "stops" in does and phase in ("starting", "driving")
         rolls = "rolls" in does and blamed != I and not earlier_rollback

@@ -38,7 +38,6 @@ def test_the_candidates_share_grows_in_steps(tmp_path):
         ({"candidate": targets(0, -3)}, "candidate_out_of_limit", -3, -2.5),
         ({"candidate": targets(2.4, 0, kp=1000)}, "candidate_out_of_limit", 2400, 200),
         ({"tilt": 0.5}, "left_envelope", 0.5, 0.3),
-        ({"velocity": (0, -16)}, "joint_limit", 16, 10),
     ],
 )
 def test_a_rollback_acts_in_the_same_tick_and_latches(tmp_path, fault, trigger, value, limit):
@@ -96,6 +95,23 @@ def test_a_joint_past_its_range_rolls_back_and_far_past_it_stops(tmp_path, side)
     outcomes = [glide(bench, side * position) or bench.outcome[1:] for position in (2.09, 2.29, 2.31)]
     assert outcomes == [(None, None), ("joint_limit", None), ("joint_limit", "joint_overtravel")]
     assert (bench.status["stop"]["detail"], bench.status["stop"]["limit"]) == ("shoulder", side * 2)
+
+
+def test_a_joint_that_is_too_fast_for_two_samples_rolls_back(tmp_path):
+    bench = arm_bench(tmp_path)
+    bench.tick(5)
+    assert [bench.once(velocity=(0, -90)), bench.tick(), bench.tick(2, velocity=(0, -16))] == [
+        CANDIDATE
+    ] * 2 + [INCUMBENT]
+
+
+@pytest.mark.parametrize(("later", "rollback"), [(10, "stopped_under_candidate"), (30, None)])
+def test_a_fall_just_after_a_stop_is_still_the_candidates(tmp_path, later, rollback):
+    bench = arm_bench(tmp_path)
+    bench.tick(5)
+    bench.tick(6 + later, tilt=None)
+    bench.tick(tilt=1.4)
+    assert bench.outcome == (None, rollback, "sensors_stale")
 
 
 def test_a_candidate_that_lacks_a_sensor_loses_its_turn_and_one_that_gives_up_is_rolled_back(tmp_path):
@@ -187,6 +203,14 @@ def test_with_no_stop_limit_a_lost_reading_only_pauses(tmp_path, key, trigger):
     assert (bench.tick(30, **{key: None}), bench.outcome) == (INCUMBENT, (trigger, None, None))
 
 
+@pytest.mark.parametrize("fault", [None, math.nan, math.inf])
+def test_one_of_two_thermometers_with_the_same_frame_id_is_missed(tmp_path, fault):
+    site = {"temperature": 70, "reading_timeout": 0.5}
+    bench = base_bench(tmp_path, {"temperature": [40, 40]}, topics=SIGNALS, site=site)
+    assert [bench.tick(50), bench.once(temperature=[40, fault]), bench.tick(50)] == [CANDIDATE] * 3
+    assert (bench.tick(30, temperature=[40, fault]), bench.outcome[0]) == (INCUMBENT, "motor_hot")
+
+
 def test_a_silent_thermometer_does_not_hide_a_hot_one(tmp_path):
     bench = base_bench(
         tmp_path, {"temperature": {"hip": 40, "knee": 40}}, topics=SIGNALS, site={"temperature": 70}
@@ -272,6 +296,24 @@ def test_an_outside_incumbent_that_holds_a_pose_has_said_stop(tmp_path):
     assert bench.tick(50) == INCUMBENT
     assert bench.tick(50, incumbent=lambda tick: targets(0.2 * math.sin(tick / 9), 0)) == CANDIDATE
     assert bench.tick(14, incumbent=OLD) == INCUMBENT
+
+
+@pytest.mark.parametrize(
+    ("stop", "ticks"),
+    [(lambda tick: targets(tick / 100, 0, kp=0), 1), (lambda tick: targets(0.001 * (tick % 5), 0), 15)],
+    ids=["limp", "a hold with noise"],
+)
+def test_other_ways_in_which_an_outside_incumbent_stops_joints(tmp_path, stop, ticks):
+    bench = arm_bench(tmp_path, options=OUTSIDE)
+    assert bench.tick(50, incumbent=lambda tick: targets(0.2 * math.sin(tick / 9), 0)) == CANDIDATE
+    bench.tick(ticks, incumbent=stop)
+    assert {bench.tick() for _ in range(100)} == {INCUMBENT}
+
+
+def test_publishers_that_cannot_be_told_apart_are_unknown(tmp_path):
+    bench = base_bench(tmp_path, {"intervention": None}, topics=SIGNALS)
+    bench.guard.on_signal("intervention", 0, bench.now, Origin(0, None, 2))
+    assert (bench.tick(), "cannot tell" in bench.status["canary"]["pause"]["detail"]) == (INCUMBENT, True)
 
 
 def test_an_outside_incumbents_commands_pass_the_last_check(tmp_path):

@@ -1,0 +1,42 @@
+"""A hash of what a policy does, which no comment, name, folder or other spelling of a value changes."""
+
+import hashlib
+import json
+from typing import Any
+
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from sim2real_ros.files.schema import without_defaults
+from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.portable import CONTRACT
+
+# Labels, and the keys that are hashed as they were resolved.
+_LEFT_OUT = {"name", "model", "references", "reference_tolerance", "runtime"}
+_LEFT_OUT |= {"actions", "default_pose", "scale", "offset", "bound"}
+# The fields of an ONNX ModelProto that compute: its graph and its functions. The others are about it.
+_COMPUTING = (7, 25)
+
+
+def _structure(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: e if k == "params" else _structure(e) for k, e in value.items() if k not in _LEFT_OUT}
+    return list(map(_structure, value)) if isinstance(value, list) else value
+
+
+def _weights(name: str, data: bytes) -> str:
+    if name.endswith("/model.onnx"):
+        fields = UnknownFieldSet(Empty.FromString(data))
+        data = b"".join(field.data for field in fields if field.field_number in _COMPUTING)
+    return hashlib.sha256(data).hexdigest()
+
+
+def behaviour_sha256(policy: Policy) -> str:
+    behaviour = [
+        sorted(_weights(name, data) for name, data in policy.files().items() if name != CONTRACT),
+        _structure(without_defaults(policy.contract)),
+        [network.observer.resolved() for network in policy.networks],
+        policy.actuator.resolved(),
+        policy.bound.tolist(),
+    ]
+    return hashlib.sha256(json.dumps(behaviour, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,65 @@
+"""Readings of ordinary drivers must be believed, and dead ones must not."""
+
+import math
+import random
+
+import pytest
+
+from sim2real_ros.loop.sensors import SensorHub
+from support.files import arm
+from support.samples import PERIOD, joints
+
+
+def unknown_ticks(robot, reading, ticks=3000, wary=True):
+    hub, unknown = SensorHub(robot, ["joint_states"], wary=wary), []
+    for tick in range(1, ticks):
+        position, velocity, *effort = reading(tick)
+        sample = joints(tick * PERIOD, (position, 0), velocity=(velocity, 0), effort=(*effort, 0))
+        hub.add("joint_states", sample, tick * PERIOD)
+        unknown += [tick] * math.isnan(hub.current(tick * PERIOD).joint_position[0])
+    return unknown
+
+
+NOISE = random.Random(0)
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        lambda tick: (0.5, NOISE.gauss(0, 0.15)),
+        lambda tick: (min(tick / 100, 0.5), 0.5),
+        lambda tick: (math.sin(tick / 6), math.cos(tick / 6) / 0.12),
+        lambda tick: (math.sin(tick / 6), math.nan),
+        lambda tick: (round(math.sin(tick / 60) / 0.07) * 0.07, math.cos(tick / 60) / 1.2),
+    ],
+    ids=["still, with a noisy velocity", "a stalled gripper", "fast", "no velocity", "a coarse encoder"],
+)
+def test_an_ordinary_joint_is_believed(tmp_path, reading):
+    assert unknown_ticks(arm(tmp_path), reading) == []
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        lambda tick: (0.0, 3 + math.sin(tick)),
+        lambda tick: (math.sin(min(tick, 50) / 20), math.cos(min(tick, 50) / 20) / 0.4, 1.0),
+    ],
+    ids=["the position was never filled in", "a cached copy"],
+)
+def test_a_dead_one_becomes_unknown_and_stays_so(tmp_path, reading):
+    assert unknown_ticks(arm(tmp_path), reading, 200)[-140:] == list(range(60, 200))
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [lambda tick: ((tick / 10 + math.pi) % math.tau - math.pi, 5.0), lambda tick: (0.0, 3 + math.sin(tick))],
+    ids=["wrapped", "no position"],
+)
+def test_a_wheel_is_believed(tmp_path, reading):
+    assert unknown_ticks(arm(tmp_path, joints={"shoulder": {"velocity": 10}, "elbow": {}}), reading) == []
+
+
+def test_an_encoder_that_was_reset_is_missed_and_then_believed(tmp_path):
+    robot = arm(tmp_path, joints={"shoulder": {"velocity": 10}, "elbow": {}})
+    unknown = unknown_ticks(robot, lambda tick: (500 * (tick < 50) + tick / 100, 0.5), 100)
+    assert unknown == list(range(55, 66))
