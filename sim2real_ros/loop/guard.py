@@ -112,7 +112,7 @@ class Guard:
 
     def on_monitor(self, alarm: str, now: int, sequence: int | None = None) -> None:
         assert self._situation.monitor
-        if self._senders.changed("monitor", sequence, now):
+        if self._senders.changed("monitor", sequence, now) and self.supervisor.on_trial:
             self.supervisor.report(Event("monitor_alarm", "latency_monitor was restarted"))
         self._situation.monitor.hear(alarm, alarm.endswith(HAS_STOPPED), now)
 

@@ -20,6 +20,8 @@ _SLACK = 0.05
 _DEAD_AFTER, _MOVING = 0.3, 0.2
 # After so many changes a sensor is known to have noise.
 _NOISY_AFTER = 20
+# In rad/s. A coarse gyro at rest may repeat its bias, but no accelerometer repeats itself along with it.
+_BIAS, _NOT_ZERO = 0.02, 1e-6
 
 
 class _Joint:
@@ -140,15 +142,19 @@ class BodyReadings:
         self._orientation_at = self._spin_at = self._velocity_at = self._imu_at = 0
         self._last: tuple[Quaternion, Vector, Vector] = (state.orientation, UNKNOWN, UNKNOWN)
         self._unseen_turn = self._unseen_spin = 0.0
-        self._changes = 0
+        self._gyro_changes = self._accelerometer_changes = 0
 
     def merge_imu(self, q: Quaternion, spin: Vector, acceleration: Vector, now: int) -> None:
-        state, (last_q, last_spin, _) = self._state, self._last
+        state, (last_q, last_spin, last_acceleration) = self._state, self._last
         seconds = min(now - self._imu_at, self._imu_timeout) / SECOND
         tipping, turning = math.hypot(*spin[:2]), math.hypot(*spin)
         # A sensor that had noise and now repeats itself bit for bit is a driver's cached copy.
-        frozen = (q, spin, acceleration) == self._last and self._changes > _NOISY_AFTER and turning > 1e-6
-        self._changes += spin != last_spin
+        least = _NOT_ZERO if self._accelerometer_changes > _NOISY_AFTER else _BIAS
+        frozen = (
+            (q, spin, acceleration) == self._last and self._gyro_changes > _NOISY_AFTER and turning > least
+        )
+        self._gyro_changes += spin != last_spin
+        self._accelerometer_changes += acceleration != last_acceleration
         self._last, self._imu_at = (q, spin, acceleration), now
         if q != last_q:
             self._unseen_turn = 0.0

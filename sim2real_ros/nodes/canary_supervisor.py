@@ -247,12 +247,12 @@ class CanarySupervisor(StageNode):
         if self._machine.moving:
             self._check_wiring()
         canary, released = self._supervisor.canary, self.settings["released_file"]
-        if self._situation.on_trial and released and canary and canary.schedule.completed:
+        if self._supervisor.on_trial and released and canary and canary.schedule.completed:
             self.journal.do(partial(self._look_for_release, released))
         self._tell_news()
 
     def _look_for_release(self, path: str) -> None:
-        self._situation.on_trial &= not os.path.exists(path)
+        self._supervisor.on_trial &= not os.path.exists(path)
 
     def _tell_news(self) -> None:
         self._announce()

@@ -44,8 +44,6 @@ class Situation:
     rival: str | None = None
     # The robot has obeyed the driver adapter since it was armed, and is not stopped.
     had_control: bool = False
-    # False once the fleet has kept the candidate: the limits for trials then no longer bind it.
-    on_trial: bool = True
 
     @property
     def in_control(self) -> bool:
@@ -179,15 +177,15 @@ def signal_unknown(it: Situation) -> Event | None:
 
 def no_permit(it: Situation) -> Event | None:
     withheld = it.site.raised(PERMIT, it.now) or it.site.heartbeat_lost(PERMIT, it.now)
-    return Event("no_permit") if withheld and it.on_trial else None
+    return Event("no_permit") if withheld else None
 
 
 def motor_hot(it: Situation) -> Event | None:
-    return _gauge(it, "motor_hot", TEMPERATURE, it.robot.settings.site.temperature) if it.on_trial else None
+    return _gauge(it, "motor_hot", TEMPERATURE, it.robot.settings.site.temperature)
 
 
 def battery_low(it: Situation) -> Event | None:
-    return _gauge(it, "battery_low", BATTERY, it.robot.settings.site.battery) if it.on_trial else None
+    return _gauge(it, "battery_low", BATTERY, it.robot.settings.site.battery)
 
 
 def candidate_not_ready(it: Situation) -> Event | None:
@@ -229,12 +227,9 @@ OF_THE_CANDIDATE: tuple[Condition, ...] = (
     joint_limit,
     no_clearance,
     sensor_unknown,
-    signal_unknown,
-    no_permit,
-    motor_hot,
-    battery_low,
     candidate_not_ready,
     incumbent_idle,
     speed_cap,
-    monitor_alarm,
 )
+# And these only until a fleet has kept the candidate. They say nothing against a released policy.
+OF_A_TRIAL: tuple[Condition, ...] = (signal_unknown, no_permit, motor_hot, battery_low, monitor_alarm)

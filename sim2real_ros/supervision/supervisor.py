@@ -27,7 +27,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.canary import Canary
-from sim2real_ros.supervision.conditions import OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
+from sim2real_ros.supervision.conditions import OF_A_TRIAL, OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
 from sim2real_ros.supervision.event_log import EventLog
 from sim2real_ros.supervision.events import PAUSE, Event
 from sim2real_ros.supervision.last_check import within_limits
@@ -71,6 +71,8 @@ class Supervisor:
         self._command_rates = PeakCommandRate(robot.settling)
         self._answered, self._scheduled = True, False
         self.tests_driver = self.is_open = False
+        # False once a fleet has kept the candidate.
+        self.on_trial = True
         self.stamp = self._elapsed = 0
 
     def _note(self, entry: Entry) -> Entry:
@@ -88,7 +90,9 @@ class Supervisor:
         it, machine = self.situation, self.machine
         self.see(now, state)
         it.stale, it.had_control = stale, machine.moving and self._start_up.had_control
-        conditions = OF_THE_ROBOT + OF_THE_CANDIDATE if self.canary and not machine.rollback else OF_THE_ROBOT
+        conditions = OF_THE_ROBOT
+        if self.canary and not machine.rollback:
+            conditions += OF_THE_CANDIDATE + OF_A_TRIAL * self.on_trial
         machine.update([event for condition in conditions if (event := condition(it))], it.now)
 
     def report(self, event: Event) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from sim2real_ros.loop.sensors import SensorHub
 from support.files import arm
-from support.samples import PERIOD, joints
+from support.samples import PERIOD, imu, joints
 
 
 def unknown_ticks(robot, reading, ticks=3000, wary=True):
@@ -63,3 +63,17 @@ def test_an_encoder_that_was_reset_is_missed_and_then_believed(tmp_path):
     robot = arm(tmp_path, joints={"shoulder": {"velocity": 10}, "elbow": {}})
     unknown = unknown_ticks(robot, lambda tick: (500 * (tick < 50) + tick / 100, 0.5), 100)
     assert unknown == list(range(55, 66))
+
+
+@pytest.mark.parametrize(("accelerometer_noise", "believed"), [(0.0, True), (0.01, False)])
+def test_an_imu_that_repeats_its_bias_is_dead_only_if_its_accelerometer_had_noise(
+    tmp_path, accelerometer_noise, believed
+):
+    hub = SensorHub(arm(tmp_path), ["imu"])
+    for tick in range(1, 100):
+        noise = math.sin(min(tick, 50))
+        sample = imu(tick * PERIOD, spin=(0.002 * noise, 0.001, 0.0))
+        hub.add(
+            "imu", sample._replace(linear_acceleration=(accelerometer_noise * noise, 0, 9.81)), tick * PERIOD
+        )
+    assert math.isfinite(hub.state.orientation[3]) == believed

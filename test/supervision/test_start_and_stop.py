@@ -256,7 +256,7 @@ def test_joints_are_held_where_they_are_when_an_outside_incumbent_falls_silent(t
     bench = arm_bench(
         tmp_path, world, {"outside": True}, safe_command=HOLDS, start={}, timing={"operator_timeout": 0.1}
     )
-    assert bench.tick(10) == CANDIDATE
+    assert bench.tick(40) == CANDIDATE
     assert (bench.tick(10, incumbent=None), bench.last[POSITION].tolist()) == (INCUMBENT, [0.05, 0])
 
 

@@ -222,8 +222,8 @@ def test_a_silent_thermometer_does_not_hide_a_hot_one(tmp_path):
 
 def test_the_limits_for_trials_do_not_bind_a_released_policy(tmp_path):
     bench = base_bench(tmp_path, topics=SIGNALS, site=LIMITS)
-    bench.supervisor.situation.on_trial = False
-    assert bench.tick(50, battery=0.2, temperature=75, permit=0) == CANDIDATE
+    bench.supervisor.on_trial = False
+    assert bench.tick(150, battery=0.2, temperature=75, permit=0, monitor=None) == CANDIDATE
     assert bench.tick(battery=0.01) == STOP
 
 
