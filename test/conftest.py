@@ -1,5 +1,7 @@
 import fcntl
+import itertools
 import os
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -25,9 +27,12 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--thorough"):
         return
+    cases = defaultdict(itertools.count)
     for item in items:
-        if item.get_closest_marker("thorough"):
-            item.add_marker(pytest.mark.skip(reason="slow: ./run test --thorough runs it"))
+        if marker := item.get_closest_marker("thorough"):
+            one_in = marker.kwargs.get("but_one_in")
+            if not one_in or next(cases[item.path, item.originalname]) % one_in:
+                item.add_marker(pytest.mark.skip(reason="slow: ./run test --thorough runs it"))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -142,6 +142,7 @@ def test_swapped_legs(data, tmp_path, capsys):
         ),
     ],
 )
+@pytest.mark.thorough
 def test_a_history_of_the_right_width(data, tmp_path, capsys, mistake, found):
     edit(published("himloco", data, tmp_path) / "policy.yaml", **mistake)
     status, output = check(capsys, tmp_path)
@@ -149,6 +150,7 @@ def test_a_history_of_the_right_width(data, tmp_path, capsys, mistake, found):
     assert found in output
 
 
+@pytest.mark.thorough
 def test_gains_in_another_order_than_the_joints(data, tmp_path, capsys):
     path = published("g1_29dof", data, tmp_path) / "policy.yaml"
     (group,) = setting(path, "actions")
@@ -163,6 +165,7 @@ def test_gains_in_another_order_than_the_joints(data, tmp_path, capsys):
     assert "the gains are listed in another order" in output
 
 
+@pytest.mark.thorough
 def test_dropped_lstm_state(data, tmp_path, capsys):
     path = published("g1_lstm", data, tmp_path) / "policy.yaml"
     edit(path, recurrent=None)

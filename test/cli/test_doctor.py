@@ -73,6 +73,7 @@ def doctor(tmp_path, peer, *words):
     ],
     ids=lambda value: value.partition(":")[0] if isinstance(value, str) and ": " in value else "",
 )
+@pytest.mark.thorough(but_one_in=3)
 def test_a_fault_is_named_with_its_remedy(tmp_path, peer, fault, finding, remedy):
     wire(peer, **fault)
     done = doctor(tmp_path, peer)

@@ -71,6 +71,7 @@ def test_an_episode_is_the_sim_stage_on_its_seed_over_topics_too(tmp_path):
     )
 
 
+@pytest.mark.thorough
 def test_the_faster_amr_policy_is_rejected_for_the_human_scenario(tmp_path):
     options = {"robot": "amr", "policy": "amr/v2", "workers": 2, "out": tmp_path, "no_cache": True}
     human = {"scenario": "amr/shift_change", "class": "human", "thresholds": {"intervention_rate": 0.2}}

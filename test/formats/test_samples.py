@@ -47,6 +47,7 @@ def test_robot_and_policy_format_1():
 
 def test_scenario_format_1():
     assert read_scenario(HERE / "scenario-1.yaml").commands
+    assert read_scenario(HERE / "scenario-1-with-site.yaml").site[1].silent == ["battery"]
 
 
 def test_result_format_1():

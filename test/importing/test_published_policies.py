@@ -195,6 +195,7 @@ def test_observations_and_targets_match(data, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", POLICIES)
+@pytest.mark.thorough(but_one_in=3)
 def test_it_walks_facing_either_way(data, tmp_path, name):
     trial = try_out(*loaded(name, data, tmp_path))
     assert trial.passed, trial.reasons
