@@ -106,7 +106,7 @@ def _torque_bounded(
         return Event("candidate_out_of_limit", f"{robot.joints[joint]} torque", torque[joint], most[joint])
     allowed = _stepped(torque, implied_effort(as_driven(before, robot), position, velocity), step, 0.0)
     excess = torque - allowed.clip(-limit, limit)
-    cut = np.divide(excess, pull, out=np.zeros_like(pull), where=pull != 0).clip(0.0, 1.0)
+    cut = (excess / np.where(pull == 0, np.inf, pull)).clip(0.0, 1.0)
     # What is left is damping, which is in our hands only where the message has gains.
     left = np.abs(torque - cut * pull) / limit
     softer = np.where((left > 1 + ROUNDING) & robot.takes_gains, left, 1.0)

@@ -32,9 +32,8 @@ class Output:
 
     def _in_force(self) -> Command:
         """After its time-out the driver has let go, and what was sent last says nothing any more."""
-        if self.last is not None and self._it.now - self._sent_at <= max(
-            self._robot.command_timeout, 2 * self._period
-        ):
+        lasts = max(self._robot.command_timeout, 2 * self._period)
+        if self.last is not None and self._it.now - self._sent_at <= lasts:
             return self.last
         return self._robot.safe_command(self._last_reading)
 
@@ -70,8 +69,6 @@ class Output:
     def _is_outdated(self, hold: StopSequence, limp: bool) -> bool:
         """Following every reading would let a held arm sink, so only these renew the hold."""
         position, now = self._it.state.joint_position, self._it.now
-        if self._robot.takes_twist:
-            return False
         seen_again = np.isnan(self._seen) & ~np.isnan(position)
         # Right after the stop, a jump says that the hold was made from a wrong reading.
         corrected = (np.abs(position - self._seen) > _JUMP) & (now - self._began <= _SETTLING)

@@ -211,3 +211,9 @@ def test_whatever_is_asked_the_torque_is_within_the_limit(
     sent = check(arm(tmp_path), command, position=position, velocity=velocity)
     asked, given = (implied_effort(each, np.array(position), np.array(velocity)) for each in (command, sent))
     assert given == pytest.approx(asked.clip(-20, 20), abs=1e-6)
+
+
+def test_rounding_in_the_bound_does_not_change_the_gains(robot):
+    for position in np.linspace(-1, 1, 101).tolist():
+        sent = check(robot, targets(2, -2, kp=97.3), position=(position, position), velocity=(0.3, 0.7))
+        assert sent[3:].tolist() == [[97.3, 97.3], [1, 1]]

@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 
 from sim2real_ros.robot.commands import CANDIDATE, EFFORT, INCUMBENT, KD, KP, POSITION, START, STOP, VELOCITY
+from sim2real_ros.robot.description import load_robot
 from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.output import Output
+from sim2real_ros.supervision.supervisor import Supervisor
 from support.bench import SIGNALS, arm_bench, base_bench, forward
+from support.files import rover_file
 from support.samples import MS, targets
 
 SERVOS = {"type": "float_array", "interface": "position", "timeout": 0.25}
@@ -270,3 +274,19 @@ def test_a_hold_follows_only_a_limp_joint_and_only_past_the_tolerance(tmp_path):
             bench.tick(position=(position + math.copysign(0.0625, to - position), 0.0), velocity=(1, 0))
         bench.tick(emergency_stop=limp, velocity=(0, 0))
         assert bench.last[POSITION, 0] == held
+
+
+def test_every_stop_runs_its_sequence_and_a_sudden_one_never_begins_it(tmp_path):
+    bench = arm_bench(tmp_path, safe_command=LIES_DOWN)
+    for trigger, stiffness in (("operator_stop", 10), ("operator_stop", 10), ("fallen", 0)):
+        assert (bench.arm(), bench.tick(5)) == (None, CANDIDATE)
+        stop(bench, trigger)
+        assert bench.last[KP, 1] == stiffness
+        bench.tick(60)
+
+
+def test_the_first_command_steps_from_rest_however_early_the_clock_begins(tmp_path):
+    robot = load_robot(rover_file(tmp_path, limits={"base_velocity": [1, 0, 2], "command_rate": 10}))
+    situation = Supervisor(robot, 20 * MS, False).situation
+    situation.now = 20 * MS
+    assert Output(robot, 20 * MS, situation).checked(forward(1), INCUMBENT).tolist() == [0.2, 0, 0]
