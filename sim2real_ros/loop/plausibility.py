@@ -2,6 +2,7 @@
 sensor's time-out, and then the quantity is unknown."""
 
 import math
+from typing import Any
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
@@ -29,7 +30,7 @@ class _Joint:
         self._usual, self._speed = (lowest - tolerance, highest + tolerance), speed
         self._possible = max(lowest - _ABSURD * tolerance, -1e9), min(highest + _ABSURD * tolerance, 1e9)
         self._endless = math.isinf(highest)
-        self.position = self.velocity = math.nan
+        self.position = self.velocity = self.effort = math.nan
         self.position_at = self.velocity_at = self._stamp = 0
         # The last sample's, if it was held back.
         self._doubted = math.nan
@@ -102,25 +103,34 @@ class JointReadings:
     """
 
     def __init__(self, robot: Robot, state: RobotState, timeout: int, wary: bool) -> None:
-        self._state, self._timeout, self._wary = state, timeout, wary
+        self._timeout, self._wary = timeout, wary
+        # Views of the state's arrays, which take single values faster than numpy does.
+        self._fields: list[Any] = [
+            e.data for e in (state.joint_position, state.joint_velocity, state.joint_effort)
+        ]
         speeds = [joint.velocity or USUAL_JOINT_SPEED for joint in robot.settings.joints.values()]
         self._joints = list(
             map(_Joint, *robot.joint_ranges.tolist(), robot.position_tolerance.tolist(), speeds)
         )
         self._oldest = 0
-        self._last: tuple[list[float], ...] = ([], [], [])
+        self._last: list[list[float]] = [[], [], []]
         self._changes = 0
 
-    def merge(self, indices: list[int], sample: tuple[list[float], ...], stamp: int, now: int) -> None:
-        """`sample` holds the positions, velocities and efforts of those joints."""
-        positions, velocities, _ = sample
+    def merge(
+        self, source: list[int], target: list[int], sample: list[list[float]], stamp: int, now: int
+    ) -> None:
+        """`sample` holds a message's positions, velocities and efforts. Its `source` are our `target`."""
+        positions, velocities, efforts = sample
+        if velocities != self._last[1]:
+            self._changes += 1
         # A driver that had noise and now repeats itself bit for bit, in motion, is sending a cached copy.
-        frozen = sample == self._last and self._changes > _NOISY_AFTER and max(map(abs, velocities)) > _MOVING
-        self._changes += velocities != self._last[1]
-        self._last = sample
-        joints, timeout, wary = self._joints, self._timeout, self._wary
-        for index, position, velocity in () if frozen else zip(indices, positions, velocities, strict=True):
-            joints[index].take(position, velocity, stamp, now, timeout, wary)
+        elif sample == self._last and self._changes > _NOISY_AFTER and max(map(abs, velocities)) > _MOVING:
+            source = target = []
+        self._last, joints, timeout, wary = sample, self._joints, self._timeout, self._wary
+        for theirs, ours in zip(source, target, strict=True):
+            joint = joints[ours]
+            joint.take(positions[theirs], velocities[theirs], stamp, now, timeout, wary)
+            joint.effort = efforts[theirs]
         self._publish(now)
 
     def expire(self, now: int) -> None:
@@ -128,10 +138,14 @@ class JointReadings:
             self._publish(now)
 
     def _publish(self, now: int) -> None:
-        since, joints, state = now - self._timeout, self._joints, self._state
-        state.joint_position[:] = [e.position if e.position_at >= since else math.nan for e in joints]
-        state.joint_velocity[:] = [e.velocity if e.velocity_at >= since else math.nan for e in joints]
-        self._oldest = min([now, *[e.position_at for e in joints], *[e.velocity_at for e in joints]])
+        since, self._oldest = now - self._timeout, now
+        position, velocity, effort = self._fields
+        for index, joint in enumerate(self._joints):
+            position[index], velocity[index], effort[index] = joint.position, joint.velocity, joint.effort
+            if joint.position_at != now or joint.velocity_at != now:
+                self._oldest = min(self._oldest, joint.position_at, joint.velocity_at)
+                position[index] = joint.position if joint.position_at >= since else math.nan
+                velocity[index] = joint.velocity if joint.velocity_at >= since else math.nan
 
 
 class BodyReadings:

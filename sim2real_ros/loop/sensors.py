@@ -5,9 +5,6 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
@@ -29,7 +26,7 @@ STANDING_ORDERS = ("goal", "path")
 _MAX_LAYOUTS = 64
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Stream:
     """One publisher's share of a sensor: several may split the joints between them."""
 
@@ -44,9 +41,8 @@ class Stream:
 
 class _Layout(NamedTuple):
     joints: frozenset[str]
-    source: NDArray[np.intp]
-    target: NDArray[np.intp]
-    indices: list[int]
+    source: list[int]
+    target: list[int]
     length: int
 
 
@@ -81,6 +77,7 @@ class SensorHub:
             sensor for sensor in self.sensors if sensor not in (*STANDING_ORDERS, "operator", *optional)
         ]
         self._streams: dict[Hashable, Stream] = {}
+        self._sufficient: list[Stream] | None = None
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._operator_expires = math.inf
         self._operator_timeout = nanoseconds(robot.settings.timing.operator_timeout)
@@ -150,21 +147,14 @@ class SensorHub:
                 self._layouts.clear()
             index = {joint: position for position, joint in enumerate(self._robot.joints)}
             known = {name: position for position, name in enumerate(names) if name in index}
-            source = np.array(list(known.values()), dtype=np.intp)
-            target = np.array([index[name] for name in known], dtype=np.intp)
-            layout = self._layouts[names] = _Layout(
-                frozenset(known), source, target, target.tolist(), len(names)
-            )
+            source, target = list(known.values()), [index[name] for name in known]
+            layout = self._layouts[names] = _Layout(frozenset(known), source, target, len(names))
         return layout
 
     def _merge_joints(self, sample: JointSample, stamp: int, now: int) -> None:
-        _, source, target, indices, length = self._layout(sample.names)
-        fields = tuple(
-            values[source].tolist() if len(values) == length else [math.nan] * len(indices)
-            for values in sample[2:]
-        )
-        self._joint_readings.merge(indices, fields, stamp, now)
-        self.state.joint_effort[target] = fields[2]
+        _, source, target, length = self._layout(sample.names)
+        fields = [values.tolist() if len(values) == length else [math.nan] * length for values in sample[2:]]
+        self._joint_readings.merge(source, target, fields, stamp, now)
 
     def _merge_imu(self, sample: ImuSample, _stamp: int, now: int) -> None:
         settings, mount = self._robot.settings.imu, self._imu_mount
@@ -208,6 +198,9 @@ class SensorHub:
     def stale(self, now: int) -> str | None:
         """What is missing or too old, if anything is."""
         fresh = [stream for stream in self._streams.values() if now - stream.fresh_at <= stream.timeout]
+        # On most ticks the same streams are fresh as on the last.
+        if fresh == self._sufficient and not self.contested:
+            return None
         sensors = {stream.sensor for stream in fresh}
         for sensor in self._periodic:
             if sensor in self.contested:
@@ -221,9 +214,10 @@ class SensorHub:
                 of_ours = " with this robot's joints" if sensor == "joint_states" else ""
                 return f"no message on {self._robot.topic(sensor)}{of_ours}"
         missing = self._joints.difference(*(stream.joints for stream in fresh))
-        return (
-            f"{min(missing)} is missing or stale on {self._robot.topic('joint_states')}" if missing else None
-        )
+        if missing:
+            return f"{min(missing)} is missing or stale on {self._robot.topic('joint_states')}"
+        self._sufficient = fresh
+        return None
 
     def awaits(self, stamp: int, now: int) -> bool:
         """Whether a stream's sample for `stamp` should be on its way, as when one driver sends them all."""
