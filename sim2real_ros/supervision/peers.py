@@ -52,7 +52,10 @@ class OutsideIncumbent:
 
     def hear(self, command: Command, now: int) -> None:
         self._command, self._heard = command, now
-        if np.abs(command).max() < _STANDING if self._robot.takes_twist else self._holds_still(command, now):
+        on_base = self._robot.takes_twist
+        stands = np.abs(command).max() < _STANDING if on_base else self._holds_still(command, now)
+        # What cannot be read is not known to be anything but a stop.
+        if stands or not np.isfinite(command).all():
             self._stopped = now
 
     def _holds_still(self, command: Command, now: int) -> bool:

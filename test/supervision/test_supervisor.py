@@ -277,6 +277,13 @@ def test_an_outside_incumbents_stop_goes_out_as_it_comes_and_holds(tmp_path, sto
     assert [bench.tick(count, incumbent=forward(0, 0.5)) for count in (20, 10)] == [INCUMBENT, CANDIDATE]
 
 
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_an_outside_incumbents_nan_from_before_arming_gives_the_candidate_no_turn(tmp_path, value):
+    bench = base_bench(tmp_path, {INCUMBENT: forward(value)}, OUTSIDE)
+    assert (bench.tick(), bench.trigger("stop")) == (STOP, "incumbent_non_finite")
+    assert bench.status["seconds"][CANDIDATE] == 0
+
+
 def test_a_stop_that_is_sent_once_holds_until_the_next_command(tmp_path):
     bench = base_bench(tmp_path, options=OUTSIDE, timing={"operator_timeout": 5})
     bench.tick(incumbent=forward(0.0))

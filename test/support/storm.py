@@ -126,7 +126,8 @@ class Storm:
             "battery": world["battery"] in (0.9, 0.2),
             "permit": world["permit"] == 1,
             "monitor": world["monitor"] is not None,
-            "incumbent": world["incumbent"] is not None and np.abs(world["incumbent"]).max() >= 0.01,
+            "incumbent": world["incumbent"] is not None
+            and 0.01 <= np.abs(world["incumbent"]).max() < math.inf,
         }
         self.good |= {key: now for key, is_good in good.items() if is_good}
         self.said |= {key: value for key, value in world.items() if value is not None}
