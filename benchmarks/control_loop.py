@@ -5,6 +5,7 @@
 latency    five interleaved rounds at 50 Hz: the plain node, our runner alone, and the canary
 deadlines  the plain node and the canary at 200 Hz, for a minute each
 memory     the canary at 200 Hz, for ten minutes
+paired     the canary of this checkout and of --against DIR, both up and fed in turns of half a second
 
 It needs SIM2REAL_DATA and an idle computer. Each finished round is kept in DIR.
 """
@@ -17,7 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ CANARY = {
     "limits": {"target_margin": 1000},
     "canary": {"warmup": 0, "block": 0.2, "steps": [{"share": 1, "seconds": 9999}]},
     # A miss is counted from outside. It must not end the measurement.
-    "timing": {"missed_deadlines": 1000, "incumbent_missed_deadlines": 1000, "sensor_timeout": 1},
+    "timing": {"missed_deadlines": 1000, "incumbent_missed_deadlines": 1000, "sensor_timeout": 1000},
     "budgets": {"latency_p99": 1},
 }
 
@@ -53,7 +54,7 @@ def read(name: str) -> dict[str, Any]:
 
 
 @contextmanager
-def running(set_up: str, rate: int) -> Iterator[subprocess.Popen[bytes]]:
+def running(set_up: str, rate: int, checkout: Path = HERE.parent) -> Iterator[subprocess.Popen[bytes]]:
     with tempfile.TemporaryDirectory() as folder:
         robot, old, new = (Path(folder, name) for name in ("robot.yaml", "himloco.yaml", "robot_lab.yaml"))
         write_json(robot, read(robot.name) | CANARY)
@@ -80,10 +81,12 @@ def running(set_up: str, rate: int) -> Iterator[subprocess.Popen[bytes]]:
                 f"--policy={new}",
                 f"--incumbent={old}",
                 f"--out={folder}",
-                f"--latches={folder}/latches",
             ],
         }[set_up]
-        process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
+        # Each round ends in a rollback, whose latch must not outlive it.
+        environment = os.environ | {"XDG_STATE_HOME": folder, "PYTHONPATH": str(checkout)}
+        command = [sys.executable, *map(str, words)]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment, cwd=checkout)
         try:
             yield process
         finally:
@@ -186,12 +189,37 @@ def measure(path: Path, set_up: str, rate: int, seconds: float, parts: int = 1) 
     return json.loads(path.read_text(encoding="utf-8"))
 
 
+def paired(other: Path, turns: int) -> None:
+    """A computer's speed drifts over seconds, which hides a small difference between whole rounds."""
+    with ExitStack() as stack:
+        robots = []
+        for checkout in (HERE.parent, other.absolute()):
+            stack.callback((domain := PrivateDomain()).release)
+            os.environ["ROS_DOMAIN_ID"] = str(domain.number)
+            robots.append(robot := stack.enter_context(closing(Robot("robot_command", 50))))
+            process = stack.enter_context(running("canary", 50, checkout))
+            while not np.isfinite(robot.drive(0.3)).any() and process.poll() is None:
+                robot.ask("arm", attempts=1)
+            robot.drive(2)
+        ratios = []
+        for turn in range(turns):
+            order = robots if turn % 2 else robots[::-1]
+            medians = {robot: np.median(np.minimum(robot.drive(0.5)[3:], 1.0)) for robot in order}
+            ratios.append(medians[robots[0]] / medians[robots[1]])
+        if any(robot.ask("status")["authority"] != "candidate" for robot in robots):
+            sys.exit("FAILED: a candidate was not driving")
+    resampled = np.median(np.random.default_rng(0).choice(ratios, (2000, turns)), axis=1)
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    print(f"canary p50 {np.median(ratios):.3f} x that of {other} (95%: {low:.3f} to {high:.3f})")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["latency", "deadlines", "memory"])
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "sim2real-control-loop"))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=10, help="of each round")
+    parser.add_argument("--against", type=Path, default=HERE.parent, help="another checkout, for `paired`")
     arguments = parser.parse_args()
     work, domain = arguments.work, PrivateDomain()
     environment = on_localhost(os.environ, domain.number) | {
@@ -219,6 +247,8 @@ def main() -> None:
             f"{name:7}missed {measure(work / f'{name}-200.json', name, 200, 60)['missed']:.3%} of "
             "deadlines at 200 Hz"
         )
+    if "paired" in arguments.parts:
+        paired(arguments.against, 120)
     if "memory" in arguments.parts:
         minutes = measure(work / "memory.json", "canary", 200, 600, parts=10)["memory"]
         for node in minutes[0]:

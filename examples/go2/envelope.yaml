@@ -5,4 +5,4 @@ limits:
   tilt_rate: 3.52
   speed: 1.28
   joint_speed: 25.7
-  command_rate: 1960.0
+  command_rate: 1900.0
