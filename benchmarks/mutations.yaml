@@ -12,5 +12,5 @@ A torque on its limit then takes the slow path, which returns the same command:
   - "abs(kp * (target - position) + kd * (speed - velocity) + effort) < limit"
 All of these lists have one entry for each joint:
   - "*driven.tolist(), *measured, strict=None"
-  - "*driven.tolist(), *measured,"
+  - "*driven.tolist(), *measured, )"
   - "*driven.tolist(), *measured, strict=False"
