@@ -10,22 +10,31 @@ from std_msgs.msg import Bool
 
 from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.stage_node import StageNode
-from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, GAUGES, TEMPERATURE
+from sim2real_ros.robot.signals import (
+    ALL_WELL_WHEN_TRUE,
+    BATTERY,
+    GAUGES,
+    IN_CONTROL,
+    SITE_SIGNALS,
+    TEMPERATURE,
+)
 from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.site import Site
 
 # The signal's name, its value, its arrival and its origin.
 OnSignal = Callable[[str, float, int, Origin], None]
-_FIELDS = {TEMPERATURE: (Temperature, "temperature"), BATTERY: (BatteryState, "percentage")}
+# Each signal's type and field.
+_FIELDS: dict[str, tuple[Any, str]] = dict.fromkeys((*SITE_SIGNALS, IN_CONTROL), (Bool, "data"))
+_FIELDS |= {TEMPERATURE: (Temperature, "temperature"), BATTERY: (BatteryState, "percentage")}
 _PLAIN = (ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
 
 
 def signal_type(name: str) -> Any:
-    return _FIELDS[name][0] if name in _FIELDS else Bool
+    return _FIELDS[name][0]
 
 
 def signal_message(name: str, value: float) -> Any:
-    kind, field = _FIELDS.get(name, (Bool, "data"))
+    kind, field = _FIELDS[name]
     return kind(**{field: bool(value) if kind is Bool else float(value)})
 
 
@@ -37,7 +46,7 @@ class SignalListener:
             self._listen(name, _PLAIN)
 
     def _listen(self, name: str, offered: tuple[Any, Any]) -> None:
-        (kind, field), loop = _FIELDS.get(name, (Bool, "data")), self._owner.loop
+        (kind, field), loop = _FIELDS[name], self._owner.loop
         number, durable = len(self._subscriptions[name]), offered[1] == DurabilityPolicy.TRANSIENT_LOCAL
 
         def handle(data: bytes, arrival: int) -> None:
