@@ -6,26 +6,18 @@ PART is falls, unsupervised, false_alarms or standby; the default is the first t
 """
 
 import argparse
-import json
-import multiprocessing
-import os
 import tempfile
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from direct_runs import run_each
 from scipy.stats import binomtest
 
 from sim2real_ros.cli.main import main as sim2real
 from sim2real_ros.files.storage import write_json
-from sim2real_ros.loop.lockstep import DirectNodes
-from sim2real_ros.metrics.evidence import Evidence
-from sim2real_ros.sim.episode import play
-from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
-from sim2real_ros.stages.result import provenance_of, result_of
 
 ROOT = Path(__file__).resolve().parents[1]
 GO2 = ROOT / "examples" / "go2"
@@ -60,28 +52,13 @@ CASES = {
 }
 
 
-def run(request: Request) -> dict[str, Any]:
-    """What `sim2real run --transport direct` does, without drawing a report."""
-    path = request.out / "result.json"
-    if not path.exists():
-        plan = plan_for(request)
-        assert plan.scenario
-        nodes = DirectNodes(plan.robot, plan.policies, plan.period, seed=plan.seed)
-        evidence = Evidence(
-            plan.stage, plan.robot, plan.period, True, True, play(plan.robot, plan.scenario, plan.seed, nodes)
-        )
-        write_json(path, result_of(evidence, provenance_of(plan)) | {"series": {}})
-    return json.loads(path.read_text(encoding="utf-8"))
-
-
 def run_all(work: Path, robot: dict[str, Any], seeds: Iterable[int], **request: Any) -> list[dict[str, Any]]:
     write_json(work / "robot.yaml", robot)
     requests = [
         Request(robot=str(work / "robot.yaml"), out=work / str(seed), seed=seed, plant="gazebo", **request)
         for seed in seeds
     ]
-    with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(run, requests))
+    return run_each(requests)
 
 
 def report(name: str, results: list[dict[str, Any]], metric: str) -> None:

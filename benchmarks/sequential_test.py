@@ -1,14 +1,22 @@
-"""Error rates and power of the canary's comparison, on costs with AR(1) correlation, read after every block.
+"""Error rates and power of the canary's comparison, read after every block.
 
-./run exec python benchmarks/sequential_test.py [--comparisons N] [--blocks N]
+    ./run exec python benchmarks/sequential_test.py [--comparisons N] [--blocks N] [--supervised N]
+
+First on costs with AR(1) correlation. Then through the supervisor, with interventions that befall both alike.
 """
 
 import argparse
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
 
 from sim2real_ros.metrics.sequential import Comparison
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
+from support.interventions import is_rolled_back
 
 MARGIN, LEVEL, CORRELATION = 0.2, 0.05, 0.8
 
@@ -33,6 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--comparisons", type=int, default=2000)
     parser.add_argument("--blocks", type=int, default=300)
+    parser.add_argument("--supervised", type=int, default=150)
     arguments = parser.parse_args()
     random = np.random.default_rng(0)
     for spread in (0.1, 0.3, 0.6):
@@ -53,6 +62,13 @@ def main() -> None:
             f"80% of 20% regressions roll back by block {np.quantile(rolled_back, 0.8, method='higher'):g}",
             flush=True,
         )
+    blocks, seeds = min(arguments.blocks, 60), range(1000, 1000 + arguments.supervised)
+    with tempfile.TemporaryDirectory() as folder:
+        for share in (0.25, 0.5, 0.9):
+            count = sum(is_rolled_back(Path(folder), seed, blocks, share, (0.03, 0.03)) for seed in seeds)
+            print(
+                f"share {share}, with interventions: {count} of {len(seeds)} rolled back in {blocks} blocks"
+            )
 
 
 if __name__ == "__main__":

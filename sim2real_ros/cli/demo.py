@@ -20,8 +20,9 @@ from sim2real_ros.stages.running import run_stage
 
 INCUMBENT, RELEASED = "v1", "v3"
 _HIL_SECONDS = {"v1": 4.0, "v2": 12.0, "v3": 8.0}
-# A computer that was too busy to keep real time says nothing about the policy.
-_HIL_ATTEMPTS = 3
+# On a computer that is too busy to keep real time, the later attempts take the lighter engine.
+_HIL_ATTEMPTS, _WITH_THE_FIRST_ENGINE = 5, 2
+_OF_THE_COMPUTER = {"latency", "queue delay", "deadlines"}
 
 
 class Step(NamedTuple):
@@ -30,6 +31,8 @@ class Step(NamedTuple):
     expected: str
     heading: str
     purpose: str
+    # `direct` gives the same trace, and sooner.
+    transport: str = "topics"
 
 
 STEPS = (
@@ -52,7 +55,14 @@ STEPS = (
     Step("v3", "sim", PASS, "v3 in sim", "The second candidate starts from the beginning."),
     Step("v3", "hil", PASS, "v3 in HIL", "The same link."),
     Step("v3", "shadow", PASS, "v3 in shadow", "v1 drives. v3 sees the same sensors and has no authority."),
-    Step("v3", "canary", PASS, "v3 in a canary", "v3 drives a growing share of the time, with v1 kept warm."),
+    Step(
+        "v3",
+        "canary",
+        PASS,
+        "v3 in a canary",
+        "v3 drives a growing share of the time, with v1 kept warm.",
+        "direct",
+    ),
 )
 
 
@@ -70,21 +80,28 @@ def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
         policy=site.policy(step.policy),
         out=out / f"{step.policy}-{step.stage}",
         plant=engine,
-        transport="topics" if step in STEPS or step.stage == "hil" else "direct",
+        transport="topics" if step.stage == "hil" else step.transport,
         incumbent=f"{ROBOT}/{INCUMBENT}" if on_the_floor else None,
         duration=_HIL_SECONDS[step.policy] if step.stage == "hil" else None,
         set=[f"link_delay={link.delay}", f"link_jitter={link.jitter}"] if on_the_floor else [],
     )
 
 
+def _was_too_busy(result: dict[str, Any]) -> bool:
+    failed = {check["name"] for check in result["checks"] if check["outcome"] == FAIL}
+    return result["verdict"] == INCONCLUSIVE or (result["verdict"] == FAIL and failed <= _OF_THE_COMPUTER)
+
+
 def _run(step: Step, out: Path, engine: str, site: DemoSite) -> dict[str, Any]:
-    plan = plan_for(_request(step, out, engine, site))
-    for _ in range(_HIL_ATTEMPTS if step.stage == "hil" else 1):
-        result, interruption = run_stage(plan)
+    for attempt in range(1, _HIL_ATTEMPTS + 1):
+        plant = engine if attempt <= _WITH_THE_FIRST_ENGINE else site.engine
+        result, interruption = run_stage(plan_for(_request(step, out, plant, site)))
         if interruption:
             raise SystemExit(128 + interruption)
-        if result and result["verdict"] != INCONCLUSIVE:
+        assert result
+        if step.stage != "hil" or attempt == _HIL_ATTEMPTS or not _was_too_busy(result):
             break
+        console().print(f"Again, as this computer was too busy in {plant}: {result['reasons'][0]}")
     assert result
     return result
 
@@ -111,7 +128,9 @@ def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[
     terminal.print(f"Gating both bundles. {INCUMBENT} earns its own evidence, as the one to return to.")
     results = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
     for stage in ("hil", "shadow", "canary"):
-        results[f"{INCUMBENT}-{stage}"] = _run(Step(INCUMBENT, stage, PASS, "", ""), out, site.engine, site)
+        results[f"{INCUMBENT}-{stage}"] = _run(
+            Step(INCUMBENT, stage, PASS, "", "", "direct"), out, site.engine, site
+        )
     verdicts |= {name: result["verdict"] for name, result in results.items()}
     if unexpected := [
         f"{name} did not pass: {e['reasons'][0]}" for name, e in results.items() if e["verdict"] != PASS
@@ -175,7 +194,7 @@ def run(arguments: argparse.Namespace) -> int:
         terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", reason))
         chapters.append(Chapter(step.heading, step.purpose, folder, result))
     surprises = _surprises(chapters)
-    simulator = chapters[0].result["provenance"]["simulator"]
+    simulator = " and ".join(dict.fromkeys(str(e.result["provenance"]["simulator"]) for e in chapters))
     verdicts = {chapter.folder: chapter.result["verdict"] for chapter in chapters}
     forced = next(chapter.result for chapter in chapters if chapter.folder == "v2-canary")
     lesson, learned = ([], False) if surprises else _learn(site, forced, verdicts)

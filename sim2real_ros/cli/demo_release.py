@@ -39,7 +39,13 @@ _OURS = (
     "v?.s2r",
     "v?.s2r.evidence",
 )
-_PATIENCE = 300.0
+_LENIENT = {
+    "accept_emulated_hil": True,
+    "accept_simulated_floor": True,
+    "minimums": {"hil": {"seconds": 3, "distance": 0.5}},
+}
+# Only against a hang: a slow computer is waited for.
+_PATIENCE = 1800.0
 _FLEET = """\
 format: 1
 name: demo
@@ -57,7 +63,7 @@ class DemoSite:
     def __init__(self, out: Path, engine: str) -> None:
         self._out, self.engine, self.trust = out, engine, out / "trust.yaml"
         self._clear()
-        trust_changes.begin(self.trust, "demo", accept_emulated_hil=True, accept_simulated_floor=True)
+        trust_changes.begin(self.trust, "demo", **_LENIENT)
         write_atomically(self.trust, _MARK + self.trust.read_text(encoding="utf-8"))
         for role in ROLES:
             entry = {

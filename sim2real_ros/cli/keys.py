@@ -3,15 +3,15 @@
 import argparse
 import datetime
 import json
-import os
 
 from sim2real_ros.cli import options
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import read_moment, utc_now
-from sim2real_ros.policy.bundle import read_bundle
 from sim2real_ros.release import trust_changes
 from sim2real_ros.release.keys import ask_passphrase, create_key, public_half
-from sim2real_ros.release.trust import ROLES, Trust, checked_digest
+from sim2real_ros.release.revocation import revoke_bundle, revoke_key
+from sim2real_ros.release.trust import ROLES, Trust
+from sim2real_ros.report.release_wording import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,11 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--bundle", metavar="BUNDLE", help="its file, or its SHA-256")
     what.add_argument("--key", metavar="HEX", help="the public key, as the trust file has it")
+    add("--ledger", type=options.path, metavar="DB", help="one that knows the bundle's hash")
 
 
 def _keygen(arguments: argparse.Namespace) -> None:
     expires = arguments.expires or f"{utc_now() + datetime.timedelta(days=365):%Y-%m-%d}"
-    read_moment(expires, "--expires")
+    if read_moment(expires, "--expires") <= utc_now():
+        raise InputError(f"--expires {expires} is past, so the key could sign nothing. Give a later day.")
     if not arguments.person.strip():
         raise InputError("--person is empty. Say whose key this is.")
     if arguments.trust and arguments.trust.exists():
@@ -70,17 +72,10 @@ def _require(arguments: argparse.Namespace) -> None:
 
 
 def _revoke(arguments: argparse.Namespace) -> None:
-    if arguments.key:
-        key, digest = "revoked_keys", checked_digest(arguments.key, "--key")
-    elif os.path.isfile(arguments.bundle):
-        key, digest = "revoked_bundles", read_bundle(options.path(arguments.bundle)).sha256
-    else:
-        key, digest = (
-            "revoked_bundles",
-            checked_digest(arguments.bundle, "--bundle is no file, and as a hash it"),
-        )
-    trust_changes.add(arguments.trust, key, digest)
-    print(f"Revoked {digest}. Copy {arguments.trust} to every robot of the site.")
+    revoke, text = (revoke_bundle, arguments.bundle) if arguments.key is None else (revoke_key, arguments.key)
+    what, news = revoke(Trust(arguments.trust), text, arguments.ledger)
+    done = f"Revoked {what}." if news else f"Nothing was added: {what} is revoked already."
+    print(printable(f"{done} Copy {arguments.trust} to every robot of the site."))
 
 
 def run(arguments: argparse.Namespace) -> int:

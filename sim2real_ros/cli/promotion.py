@@ -25,7 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("bundle", type=options.path, metavar="BUNDLE")
     if verb == "promote":
         add(
-            "runs", nargs="+", type=options.path, metavar="RUN", help="folders of eval, hil, shadow or canary"
+            "runs",
+            nargs="+",
+            type=options.path,
+            metavar="RUN",
+            help="folders of eval, hil, shadow or canary, or of any run that failed",
         )
     else:
         add("--stage", required=True, choices=(HIL, CANARY, ROLLOUT), help="in which it may have authority")
@@ -41,8 +45,13 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     common = arguments.trust, arguments.key, arguments.ledger
     if arguments.verb == "promote":
-        standing = promoting.promote(arguments.bundle, arguments.runs, *common)
+        standing, signed = promoting.promote(arguments.bundle, arguments.runs, *common)
     else:
-        standing = promoting.approve(arguments.bundle, arguments.stage, *common)
-    print("Signed.", *standing_lines(standing), sep="\n")
+        standing, signed = promoting.approve(arguments.bundle, arguments.stage, *common)
+    seen = f"Signed, having seen {len(standing.failures)} failed run{'s' * (len(standing.failures) > 1)}."
+    approves_failures = arguments.verb == "approve" and standing.failures
+    news = (
+        seen if approves_failures else "Signed." if signed else "That was signed before. Nothing was added."
+    )
+    print(news, *standing_lines(standing), sep="\n")
     return 0

@@ -6,14 +6,14 @@ from pathlib import Path
 import msgspec
 
 from sim2real_ros.cli import options
-from sim2real_ros.evaluation.sweep import margin
+from sim2real_ros.evaluation.sweep import is_at_the_end, margin
 from sim2real_ros.evaluation.trial import judged_run
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, PASS
 from sim2real_ros.stages.plan import plan_for
+from sim2real_ros.stages.provenance import provenance_of
 from sim2real_ros.stages.request import Request
-from sim2real_ros.stages.result import provenance_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,8 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
     found = margin(bears, arguments.up_to, arguments.resolution)
     present = usual.actuator_delay + 2 * (usual.link_delay or 0.0)
     verdict, reason = FAIL, f"{plan.tested.name} fails with no delay added."
+    open_ended = is_at_the_end(found, arguments.up_to, arguments.resolution)
     if found is not None:
-        bound = " at least" if found + arguments.resolution > arguments.up_to else ""
+        bound = " at least" * open_ended
         verdict, reason = (
             PASS,
             f"{plan.tested.name} bears{bound} {found * 1e3:g} ms of delay, on top of {present * 1e3:.1f} ms.",
@@ -71,6 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
             "verdict": verdict,
             "reasons": [reason],
             "metrics": {"delay_margin": found},
+            "at_least": open_ended,
         }
         write_json(
             arguments.out / "result.json",

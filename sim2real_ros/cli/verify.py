@@ -9,8 +9,9 @@ from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.policy.bundle import MAX_BYTES, SUFFIX, read_bundle
 from sim2real_ros.release import parcels
+from sim2real_ros.release.history import standing_of
 from sim2real_ros.release.standing import Standing
-from sim2real_ros.release.statements import CANARY, STAGES, envelopes_beside
+from sim2real_ros.release.statements import CANARY, STAGES
 from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.report.release_wording import printable, standing_lines, statement_line
 
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help="exit with 0 if it may enter this (default: canary)",
         )
         add("--json", action="store_true", help="print the standing as JSON")
+        add("--ledger", type=options.path, metavar="DB", help="read failures from this one too")
     else:
         add("--out", required=True, type=options.path, metavar="BUNDLE" if verb == "receive" else "PARCEL")
 
@@ -36,10 +38,13 @@ def _verify(standing: Standing, arguments: argparse.Namespace) -> int:
     about = {
         "sha256": standing.bundle.sha256,
         "revoked": standing.revoked,
+        "suspended": any(map(standing.is_suspended, STAGES)),
         "lacks": lacks,
         "rejected": standing.rejected,
     }
-    statements = [each.summary() for each in (*standing.results.values(), *standing.approvals)]
+    statements = [
+        each.summary() for each in (*standing.results.values(), *standing.failures, *standing.approvals)
+    ]
     print(
         json.dumps(about | {"statements": statements})
         if arguments.json
@@ -62,7 +67,8 @@ def _export(standing: Standing, arguments: argparse.Namespace) -> int:
     print(printable(f"  the robot's settings: {', '.join(bundle.robot)}"))
     print(printable(f"  its lineage: {json.dumps(bundle.lineage, ensure_ascii=False)}"))
     print(
-        "Signed statements. A result has its verdict, its metrics, and the names of the site and the suite:"
+        "Signed statements. A result has its verdict, its metrics, what it exercised, "
+        "and the names of the site and the suite:"
     )
     print(*(f"  {statement_line(each.summary())}" for each in standing.genuine), sep="\n")
     return 0
@@ -83,10 +89,9 @@ def _receive(standing: Standing, arguments: argparse.Namespace) -> int:
 def run(arguments: argparse.Namespace) -> int:
     trust, path = Trust(arguments.trust), arguments.file
     if arguments.verb == "receive":
-        bundle, envelopes = parcels.opened(read_bytes(path, MAX_BYTES), path)
+        standing = Standing(*parcels.opened(read_bytes(path, MAX_BYTES), path), trust, utc_now())
     else:
-        bundle, envelopes = read_bundle(path), envelopes_beside(path)
-    standing = Standing(bundle, envelopes, trust, utc_now())
+        standing = standing_of(read_bundle(path), trust, utc_now(), getattr(arguments, "ledger", None))
     if arguments.verb != "verify":
         standing.demand(STAGES[0])
     return {"verify": _verify, "export": _export, "receive": _receive}[arguments.verb](standing, arguments)

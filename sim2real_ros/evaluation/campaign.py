@@ -10,7 +10,7 @@ from sim2real_ros.evaluation.dispatch import Dispatcher
 from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Job
 from sim2real_ros.evaluation.packs import policy_pack, robot_pack, world_pack
 from sim2real_ros.evaluation.suite import Case, Margin, Suite, suite_sha256
-from sim2real_ros.evaluation.sweep import margin
+from sim2real_ros.evaluation.sweep import is_at_the_end, margin
 from sim2real_ros.evaluation.tally import (
     ABLATION,
     CONFIRMATION,
@@ -24,6 +24,7 @@ from sim2real_ros.evaluation.tally import (
     is_defect,
     worst_of,
 )
+from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.provenance import policy_named, robot_named
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE
@@ -68,7 +69,7 @@ class Campaign:
         budgeted: bool = False,
     ) -> None:
         self.robot, self.policies, self.suite, self.engine, self.seed = robot, policies, suite, engine, seed
-        self.dispatcher = dispatcher
+        self.dispatcher, self.purpose = dispatcher, purpose_of(policies[CANDIDATE].sensors, robot)
         self.stops_early = engine == TIERED or budgeted
         self.confidence = Confidence(suite.settings.error_rate, anytime=self.stops_early)
         self.robot_digest = dispatcher.add(robot_pack(robot))
@@ -216,7 +217,12 @@ class Campaign:
                 found = {role: self._margin(tally, wanted, role) for role in tally.roles}
             except _OutOfTimeError:
                 return
-            self.margins.append(msgspec.to_builtins(wanted) | found | {"engine": tally.engine})
+            open_ended = [
+                role for role, e in found.items() if is_at_the_end(e, wanted.up_to, wanted.resolution)
+            ]
+            self.margins.append(
+                msgspec.to_builtins(wanted) | found | {"at_least": open_ended, "engine": tally.engine}
+            )
 
     def search(self, episodes: int, sampler_for: Callable[[dict[str, Any], int], Sampler | None]) -> None:
         """Looks for failures within each scenario's spreads. What it finds enters no rate and no verdict."""

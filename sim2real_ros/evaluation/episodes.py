@@ -10,12 +10,14 @@ from typing import Any
 
 import msgspec
 
+from sim2real_ros.evaluation import pulse
 from sim2real_ros.evaluation.cores import on_a_free_core
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.packs import ROBOT, WORLD
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.exercise import purpose_of, together
 from sim2real_ros.metrics.figures import Figures
 from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, verdict_of
@@ -40,6 +42,9 @@ _KEPT = (
     "max_tilt",
     "closest_person",
     "driven_seconds",
+    "goals_reached",
+    "distance",
+    "speed_ratio",
 )
 
 
@@ -69,6 +74,7 @@ class Outcome(msgspec.Struct, frozen=True):
     track: dict[str, Any] | None = None
     steps: int = 0
     cpu_seconds: float = 0.0
+    exercise: dict[str, Any] = {}
 
     def had(self, name: str) -> bool:
         return bool(self.metrics.get(name))
@@ -107,9 +113,17 @@ def evidence_of(job: Job, packs: Path) -> Evidence:
     policy.reset()
     scenario = msgspec.structs.replace(job.scenario, world=str(packs / job.world / WORLD))
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
-    return Evidence(
-        "sim", robot, policy.period, True, True, play(robot, scenario, job.seed, nodes, job.engine)
-    )
+    nodes.watch = lambda *_: pulse.beat()
+    records = play(robot, scenario, job.seed, nodes, job.engine)
+    return Evidence("sim", robot, policy.period, True, True, records, (), purpose_of(policy.sensors, robot))
+
+
+def _exercise(evidence: Evidence) -> dict[str, Any]:
+    return together([evidence.motion]) | {
+        "navigates": evidence.navigates,
+        "min_speed_ratio": evidence.min_speed_ratio,
+        "goal_progress": evidence.task["goal_progress"],
+    }
 
 
 def run_job(job: Job, packs: Path) -> Outcome:
@@ -137,4 +151,5 @@ def run_job(job: Job, packs: Path) -> Outcome:
         plant["track"],
         plant["steps"],
         time.process_time() - began,
+        _exercise(evidence),
     )

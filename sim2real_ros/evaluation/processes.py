@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.evaluation.packs import Pack
-from sim2real_ros.evaluation.worker import DONE, REFUSED
+from sim2real_ros.evaluation.worker import ALIVE, DONE, REFUSED
 from sim2real_ros.files.errors import InputError
 
 ATTEMPTS = 3
@@ -72,9 +72,11 @@ class _Child:
                 (call.function, call.argument, [p for p in packs if p.digest not in self._has])
             )
             self._has |= {pack.digest for pack in packs}
-            if not self._connection.poll(call.timeout):
-                raise _CrashError(f"hung for {call.timeout:g} s")
-            kind, value = self._connection.recv()
+            kind, value = ALIVE, None
+            while kind == ALIVE:
+                if not self._connection.poll(call.timeout):
+                    raise _CrashError(f"hung for {call.timeout:g} s")
+                kind, value = self._connection.recv()
         except (EOFError, OSError) as error:
             status = self._process.wait()
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"

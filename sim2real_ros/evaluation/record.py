@@ -3,18 +3,18 @@
 import datetime
 import hashlib
 import math
-import platform
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from sim2real_ros import __version__
-from sim2real_ros.evaluation import explanation, gate
+from sim2real_ros.evaluation import earned, explanation, gate
 from sim2real_ros.evaluation.campaign import Campaign
 from sim2real_ros.evaluation.episodes import LOST, Outcome
 from sim2real_ros.evaluation.tally import COUNTED, SEARCH, Episode, Tally, badness, is_defect, worst_of
 from sim2real_ros.metrics.intervals import percentile
+from sim2real_ros.metrics.provenance import computer_name
 from sim2real_ros.metrics.verdict import PASS, Check, verdict_of
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 
@@ -28,6 +28,7 @@ _WHY_NOT = {
     "calibration_error": "the policy states no confidence",
     "closest_person": "no person was there",
     "tracking_error": "no episode followed an operator",
+    "speed_ratio": "no episode was commanded to travel for over a second",
 }
 
 
@@ -43,7 +44,7 @@ def summary_of(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
         summary[name] = sum(map(happened, seen)) / len(seen) if known else None
     for name in ("falls", "stops", "interventions", "collisions"):
         summary[name] = sum(values(name)) if values(name) else None
-    for name in ("mean_speed", "tracking_error"):
+    for name in ("mean_speed", "tracking_error", "speed_ratio"):
         summary[name] = math.fsum(values(name)) / len(values(name)) if values(name) else None
     summary["candidate_seconds"] = math.fsum(values("driven_seconds"))
     summary["closest_person"] = min(values("closest_person"), default=None)
@@ -95,6 +96,7 @@ def _scenario_record(campaign: Campaign, tally: Tally) -> dict[str, Any]:
         "verdict": worst_of(findings),
         "findings": [finding._asdict() for finding in findings],
         "planned_episodes": case.episodes,
+        "exercised": earned.exercised(tally.counted(), campaign.purpose),
         "candidate": _figures(tally.counted()),
         "incumbent": _figures(tally.counted(INCUMBENT)) if pairing else None,
         "paired": pairing
@@ -144,15 +146,18 @@ def _metrics(campaign: Campaign, scenarios: list[dict[str, Any]]) -> dict[str, f
     return metrics
 
 
-def _provenance(campaign: Campaign, started: datetime.datetime, engines: set[str]) -> dict[str, Any]:
+def _provenance(
+    campaign: Campaign, started: datetime.datetime, engines: set[str], options: dict[str, Any]
+) -> dict[str, Any]:
     dispatcher = campaign.dispatcher
     software = {engine: dispatcher.identity(engine) for engine in sorted(engines)}
     return {
         "version": __version__,
         "started": started.isoformat(timespec="seconds"),
-        "computer": f"{platform.node()} ({platform.machine()})",
+        "computer": computer_name(),
         **campaign.subjects,
         "engine": campaign.engine,
+        "options": options,
         "seed": campaign.seed,
         "error_rate": campaign.confidence.error_rate,
         "anytime_bounds": campaign.confidence.anytime,
@@ -176,10 +181,14 @@ def _checks(campaign: Campaign, scenarios: list[dict[str, Any]]) -> list[Check]:
         counted = [outcome for tally in campaign.tallies for outcome in tally.counted()]
         limit = campaign.suite.settings.calibration_error or 0.0
         checks.append(Check(*gate.calibration_finding(counted, limit, campaign.confidence)[:3]))
+    by_scenario = [gate.sound(tally.counted()) for tally in campaign.tallies]
+    if all(by_scenario):
+        minimums = campaign.suite.settings.minimums
+        checks += earned.suite_checks(by_scenario, campaign.robot, campaign.purpose, minimums)
     return checks
 
 
-def record_of(campaign: Campaign, started: datetime.datetime) -> dict[str, Any]:
+def record_of(campaign: Campaign, started: datetime.datetime, options: dict[str, Any]) -> dict[str, Any]:
     tallies = campaign.tallies
     scenarios = [_scenario_record(campaign, tally) for tally in tallies]
     episodes = [_episode_record(tally, episode) for tally in tallies for episode in tally.episodes]
@@ -204,12 +213,13 @@ def record_of(campaign: Campaign, started: datetime.datetime) -> dict[str, Any]:
         "verdict": verdict,
         "reasons": reasons,
         "checks": [{"name": check.name, "outcome": check.outcome, "text": check.text} for check in checks],
+        "exercised": earned.exercised([e for tally in tallies for e in tally.counted()], campaign.purpose),
         "metrics": metrics,
         "unmeasured": {
             name: _WHY_NOT.get(name, "too few episodes show it") for name in metrics if metrics[name] is None
         },
         "events": lost + [{"kind": "retry"} | each for each in campaign.dispatcher.mishaps],
-        "provenance": _provenance(campaign, started, {each["engine"] for each in episodes}),
+        "provenance": _provenance(campaign, started, {each["engine"] for each in episodes}, options),
         "trace_sha256": hashlib.sha256(msgspec.json.encode(traces)).hexdigest() if repeats else None,
         "timing": timing,
         "scenarios": scenarios,

@@ -60,6 +60,13 @@ class Margin(Section, frozen=True, kw_only=True):
     seeds: Annotated[Count, doc("Episodes that must all succeed.")] = 3
 
 
+class Minimums(Section, frozen=True, kw_only=True):
+    seconds: Annotated[NonNegative | None, doc("Under the policy.")] = None
+    distance: Annotated[NonNegative | None, doc("In place of the robot file's `gate.min_distance`.")] = None
+    joint_range: Annotated[NonNegative | None, doc("In place of `gate.min_joint_range`.")] = None
+    command_range: Annotated[NonNegative | None, doc("In place of `gate.min_command_range`.")] = None
+
+
 class SuiteFile(Section, frozen=True, kw_only=True):
     """What a policy must pass."""
 
@@ -68,6 +75,9 @@ class SuiteFile(Section, frozen=True, kw_only=True):
     scenarios: list[Entry]
     episodes: Annotated[Count, doc("For each scenario.")] = 40
     thresholds: Thresholds = Thresholds()
+    minimums: Annotated[Minimums, doc("Of all counted episodes together, or it is inconclusive.")] = (
+        Minimums()
+    )
     calibration_error: Annotated[
         Fraction | None, doc("Largest gap between a policy's confidence, if it has one, and its success.")
     ] = None
@@ -81,7 +91,8 @@ class SuiteFile(Section, frozen=True, kw_only=True):
     sweep: Annotated[Count, doc("`tiered`: episodes for each scenario that MuJoCo searches.")] = 60
     margins: Annotated[list[Margin], doc("Measured for each policy and reported, but not judged.")] = []
     episode_timeout: Annotated[
-        Positive | None, doc("Wall seconds after which one has hung. Default: 120 + 20 x its duration.")
+        Positive | None,
+        doc("Wall seconds without a tick after which one has hung. Default: 120 + 20 x its duration."),
     ] = None
 
 
@@ -191,7 +202,10 @@ def suite_sha256(suite: Suite, robot: Robot) -> str:
         ]
         for case in suite.cases
     }
-    rules = [suite.settings.error_rate, suite.settings.regression_margin, suite.settings.calibration_error]
+    settings = suite.settings
+    rules: list[Any] = [settings.error_rate, settings.regression_margin, settings.calibration_error]
+    # Only if given, so that a suite of the first release keeps its hash.
+    rules += filter(None, [without_defaults(settings.minimums)])
     body = {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
     twin = without_defaults(
         msgspec.structs.replace(with_overlay(robot).settings.simulation, world=None, scenario=None)

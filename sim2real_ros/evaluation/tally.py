@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from sim2real_ros.evaluation.earned import following_findings
 from sim2real_ros.evaluation.episodes import FAILURE, LOST, Job, Outcome
 from sim2real_ros.evaluation.gate import Finding, findings_of
 from sim2real_ros.evaluation.pairing import Pairing, pair_up, regression_finding
@@ -92,6 +93,9 @@ class Tally:
         findings = list(findings_of(self.counted(), case.thresholds, confidence))
         if case.kind == GOLDEN and (pairing := self.pairing()) is not None:
             findings.insert(0, regression_finding(pairing, case.episodes, margin, confidence))
+        # It has no bound, so it must not stop the count on the first few episodes.
+        if worst_of(findings) == PASS or len(self.counted()) >= case.episodes:
+            findings += following_findings(self.counted())
         return findings
 
     def shortfall(self) -> list[Finding]:

@@ -8,12 +8,14 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from sim2real_ros.evaluation import pulse
 from sim2real_ros.files.errors import InputError
 
-DONE, REFUSED, RAISED = "done", "refused", "raised"
+DONE, REFUSED, RAISED, ALIVE = "done", "refused", "raised", "alive"
 
 
 def serve(connection: Connection, folder: Path) -> None:
+    pulse.send_with(lambda: connection.send((ALIVE, None)))
     while True:
         function, argument, packs = connection.recv()
         try:

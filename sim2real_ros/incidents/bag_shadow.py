@@ -21,7 +21,10 @@ def shadow_records(
     """The records that the nodes would have written."""
     now, period = 0, policy.period
     runner = Runner(robot, policy, period, fixed, lambda: now, CANDIDATE)
-    comparator, motion = Comparator(robot, period, lambda: now), Motion(robot.settings.fall, robot.settling)
+    comparator, motion = (
+        Comparator(robot, period, lambda: now, fixed),
+        Motion(robot.settings.fall, robot.settling),
+    )
     seen = SensorHub(robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, lambda: now)
     ticker = Ticker(runner.hub, robot.pace, period)
     playback = Playback(bag, robot, {*runner.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}, namespace)

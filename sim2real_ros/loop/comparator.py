@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.divergence import Divergence
-from sim2real_ros.metrics.quantities import speed
+from sim2real_ros.metrics.exercise import Exercise, together
+from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import with_gains_of
@@ -31,6 +33,8 @@ _TALLIED = (
     "compared_distance",
     "left_out_seconds",
 )
+# Seconds from a checkpoint of the first release, which does not say on which clock it was made.
+UNVERIFIED = "unverified_seconds"
 
 
 class _Observation(NamedTuple):
@@ -38,17 +42,28 @@ class _Observation(NamedTuple):
     arrival: int
     position: Array
     velocity: Array
-    speed: float
 
 
 class Comparator:
-    def __init__(self, robot: Robot, period: int, clock: Callable[[], int] = lambda: 1) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        period: int,
+        clock: Callable[[], int] = lambda: 1,
+        fixed_command: Vector | None = None,
+    ) -> None:
         self._robot = robot
         self._period = period
         self._deadline = robot.deadline(period)
         sensors = {robot.pace} if robot.takes_twist else {robot.pace, "joint_states"}
         sensors |= {"odom"} if robot.settings.shadow.min_distance else set()
-        self.hub = SensorHub(robot, sensors, clock=clock)
+        watched = {"odom"} if robot.takes_twist else {"odom", "imu", "operator"}
+        self.hub = SensorHub(robot, sensors, (), fixed_command, clock, watched - sensors)
+        self._history, self._exercise = CommandHistory(), Exercise()
+        self._windows = Windows(self._history)
+        # The last command that was compared, until one is not.
+        self._given: Command | None = None
+        self._earlier: list[Mapping[str, Any]] = []
         self.divergence = Divergence(robot)
         self._observations: deque[_Observation] = deque(maxlen=_REMEMBERED)
         self._proposals: deque[tuple[Proposal, int]] = deque(maxlen=_REMEMBERED)
@@ -57,19 +72,36 @@ class Comparator:
         self._joined = False
         self._last_judged: int | None = None
         self.teleoperated = False
+        # Whether any of the figures come from a simulator's clock.
+        self.simulated_time = False
         # Names the runs that the figures come from, so that a merge counts none twice.
         self.origins: list[str] = []
-        self.tally: dict[str, float] = dict.fromkeys(_TALLIED, 0)
+        self.tally: dict[str, float] = dict.fromkeys((*_TALLIED, UNVERIFIED), 0)
         self._first_invalid: dict[str, Any] | None = None
         self._last_note = ""
 
     def observe(self, stamp: int, now: int) -> None:
         if self._observations:
             self._tick_gap = min(max(now - self._observations[-1].arrival, self._period), SECOND // 2)
+            self._follow(stamp, now)
         state = self.hub.state
         self._observations.append(
-            _Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy(), speed(state))
+            _Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy())
         )
+
+    def _follow(self, stamp: int, now: int) -> None:
+        """What the robot does while commands are compared. A base's commands are the incumbent's."""
+        if self._given is None or abs(stamp - (self._last_judged or 0)) > SECOND:
+            return
+        state, elapsed = self.hub.current(now), min(max(stamp - self._observations[-1].stamp, 0), WINDOW)
+        vx, vy, wz = self._given.tolist() if self._robot.takes_twist else state.operator
+        self._history.add((vx, vy, wz), elapsed)
+        self._exercise.joints.add(state.joint_position)
+        if window := self._windows.add(state, elapsed):
+            self._exercise.add(window)
+            self.tally["compared_distance"] += (
+                window.speed * window.seconds if math.isfinite(window.speed) else 0.0
+            )
 
     def on_proposal(self, proposal: Proposal, now: int) -> None:
         self._proposals.append((proposal, now))
@@ -124,7 +156,7 @@ class Comparator:
         tally, stamp, proposed = self.tally, observation.stamp, proposal.command if proposal else None
         gap = self._period if self._last_judged is None else stamp - self._last_judged
         seconds = (gap if 0 <= gap <= SECOND // 2 else self._period) / SECOND
-        self._last_judged = stamp
+        self._last_judged, self._given = stamp, None
         self._joined |= proposed is not None
         # NaN is a fault whenever it comes.
         if proposed is not None and isinstance(
@@ -142,17 +174,18 @@ class Comparator:
         else:
             tally["commands"] += 1
             tally["compared_seconds"] += seconds
-            tally["compared_distance"] += (
-                seconds * observation.speed if math.isfinite(observation.speed) else 0.0
-            )
+            self._given = given if np.isfinite(given).all() else None
             self.divergence.add(
                 stamp, with_gains_of(given, proposed), proposed, observation.position, observation.velocity
             )
 
     def absorb(self, record: Mapping[str, Any]) -> None:
         """Add an earlier run's figures, or another robot's."""
-        for name in self.tally:
+        for name in _TALLIED:
             self.tally[name] += record[name]
+        self.tally[UNVERIFIED] += record.get(UNVERIFIED, record["compared_seconds"])
+        self.simulated_time |= record.get("simulated_time", False)
+        self._earlier = [together([*self._earlier, record.get("exercise", {})])]
         self._first_invalid = self._first_invalid or record["first_invalid"]
         self.origins += record["origins"]
         self.divergence.absorb(record)
@@ -162,4 +195,6 @@ class Comparator:
             self.divergence.record()
             | self.tally
             | {"first_invalid": self._first_invalid, "last_note": self._last_note, "origins": self.origins}
+            | {"exercise": together([*self._earlier, self._exercise.record()])}
+            | {"simulated_time": self.simulated_time}
         )

@@ -44,7 +44,7 @@ class Guard:
         self.supervisor, self._situation, self._machine = supervisor, supervisor.situation, supervisor.machine
         self._send, self._clock, self._lockstep = send, clock or (lambda: supervisor.stamp), clock is None
         self._situation.monitor = None if self._lockstep else MonitorHealth()
-        optional = supervisor.sensors | (supervisor.canary.judge.sensors if supervisor.canary else set())
+        optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
         required, joints = supervisor.required_sensors, () if robot.takes_twist else robot.joints
         self.hub = SensorHub(
             robot, required, joints, clock=self._clock, optional=optional - required, wary=True

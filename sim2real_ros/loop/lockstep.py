@@ -29,7 +29,9 @@ class DirectNodes:
         # Told of every tick: its samples, its proposals and what was applied.
         self.watch: Callable[[Mapping[str, Sample], Mapping[str, Proposal], Applied], None] | None = None
         self._runners = {role: Runner(robot, policy, period, role=role) for role, policy in policies.items()}
-        supervisor = Supervisor(robot, period, CANDIDATE in policies and not shadow, seed=seed)
+        candidate = None if shadow else policies.get(CANDIDATE)
+        reads = candidate.sensors if candidate else ()
+        supervisor = Supervisor(robot, period, candidate is not None, seed=seed, candidate_sensors=reads)
         self._sent: list[Applied] = []
         self.guard = Guard(robot, period, supervisor, self._sent.append)
         self._comparator = Comparator(robot, period) if shadow else None

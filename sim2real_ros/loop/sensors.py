@@ -175,6 +175,7 @@ class SensorHub:
         in_world = self._robot.settings.odom.velocity_frame == "world"
         velocity = rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
         self._body.merge_odometry(velocity, now)
+        state.odometry_yaw_rate = sample.angular_velocity[2]
         if "pose" not in self.sensors:
             state.pose, state.pose_frame = (
                 (sample.position[0], sample.position[1], rotations.yaw(q)),

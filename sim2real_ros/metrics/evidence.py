@@ -1,14 +1,22 @@
 """All that the nodes of one run recorded, as the figures and the verdict read it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from sim2real_ros.metrics.exercise import Purpose
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 
 Record = Mapping[str, Any]
+
+
+def min_speed_ratio(robot: Robot, of_the_scenario: float | None, its_tracking_error: float | None) -> float:
+    """A scenario with a limit of its own on the speed error has said how well the robot must follow."""
+    if of_the_scenario is not None:
+        return of_the_scenario
+    return 0.0 if its_tracking_error else robot.settings.gate.min_speed_ratio
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Evidence:
     records: Mapping[str, Record]
     # Why the run as a whole proves nothing, such as an interruption.
     flaws: tuple[str, ...] = ()
+    purpose: Purpose = field(default_factory=Purpose)
 
     def of(self, node: str) -> Record:
         return self.records.get(node) or {}
@@ -53,6 +62,22 @@ class Evidence:
     @property
     def tracking_limit(self) -> float | None:
         return self.task.get("tracking_limit") or self.robot.settings.gate.tracking_error
+
+    @property
+    def min_speed_ratio(self) -> float:
+        return min_speed_ratio(self.robot, self.task.get("min_speed_ratio"), self.task.get("tracking_limit"))
+
+    @property
+    def navigates(self) -> bool:
+        """It drives to goals, so it has no operator to follow."""
+        return bool(self.plant.get("navigates", self.purpose.navigates))
+
+    @property
+    def tested_seconds(self) -> float:
+        """With authority. The start ramp and the stop are nobody's driving."""
+        if not self.supervisor:
+            return float(self.motion.get("driven_seconds") or 0.0)
+        return float(self.supervisor["seconds"].get(self.tested_role, 0.0))
 
     @property
     def task(self) -> Record:

@@ -4,6 +4,10 @@ import math
 from typing import Any
 
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.exercise_checks import FOLLOWING, exercise_checks
+from sim2real_ros.metrics.following import RATIOS
+from sim2real_ros.metrics.verdict import FAIL
+from sim2real_ros.robot.commands import CANDIDATE
 
 QUANTILES = ("p50", "p95", "p99", "max")
 _IN_LOCKSTEP = "lockstep has no wall time"
@@ -50,6 +54,7 @@ class Figures:
         falls, error = motion.get("falls"), motion.get("tracking_error")
         gate = evidence.tracking_limit
         astray = gate and error is not None and error > gate
+        astray = astray or (drove and any(e[:2] == (FOLLOWING, FAIL) for e in exercise_checks(evidence)))
         failed = bool(falls or evidence.faults() or astray or evidence.task_failure)
         self._put("success_rate", float(not failed) if drove else None, _NOTHING_DROVE)
         no_imu = "no IMU orientation came" if drove else _NOTHING_DROVE
@@ -57,8 +62,17 @@ class Figures:
         self._put("max_tilt", motion.get("max_tilt"), no_imu)
         self._put("driven_seconds", motion.get("driven_seconds"), "no motion was recorded")
         no_speed = "no half second of upright driving with odometry" if drove else _NOTHING_DROVE
-        for name in ("mean_speed", "distance", "tracking_error"):
+        for name in ("mean_speed", "distance", "tracking_error", "time_per_metre"):
             self._put(name, motion.get(name), no_speed)
+        for name in ("tilt_rms", "tilt_rate_rms", "effort_rms"):
+            self._put(name, motion.get(name), "its sensor gave no half second" if drove else _NOTHING_DROVE)
+        turns = (evidence.supervisor.get("canary") or {}).get("turns")
+        for name in RATIOS:
+            self._put(
+                name,
+                (turns[CANDIDATE] if turns else motion).get(name),
+                "too little was commanded and measured",
+            )
         if error is None and motion.get("mean_speed") is not None:
             self.unmeasured["tracking_error"] = "the robot drove to goals, with no operator to follow"
 

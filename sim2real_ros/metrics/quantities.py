@@ -1,9 +1,7 @@
-"""The quantities that an envelope bounds, and the costs on which two policies are compared."""
+"""The quantities of one moment, such as those that an envelope bounds."""
 
 import math
 from collections.abc import Callable
-
-import numpy as np
 
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import KP, Command
@@ -23,6 +21,12 @@ def ground_velocity(state: RobotState) -> tuple[float, float]:
     return cos * east + sin * north, cos * north - sin * east
 
 
+def yaw_rate(state: RobotState) -> float:
+    """By the gyro, or without one by odometry."""
+    spin = state.angular_velocity[2]
+    return spin if math.isfinite(spin) else state.odometry_yaw_rate
+
+
 def speed(state: RobotState) -> float:
     return math.hypot(*state.linear_velocity[:2])
 
@@ -39,18 +43,6 @@ QUANTITIES: dict[str, tuple[str, Measure]] = {
     "tilt_rate": ("imu", lambda state: math.hypot(*state.angular_velocity[:2])),
     "joint_speed": ("joint_states", joint_speed),
     "speed": ("odom", speed),
-}
-# Each cost's sensors, its measure, and the floor that is added so that two costs near 0 compare as equal.
-COSTS: dict[str, tuple[tuple[str, ...], Measure, float]] = {
-    "tracking_error": (
-        ("odom", "operator"),
-        lambda state: math.dist(ground_velocity(state), state.operator[:2]),
-        0.1,
-    ),
-    "time_per_metre": (("odom",), lambda state: 1 / (speed(state) + 0.05), 0.0),
-    "tilt": (("imu",), QUANTITIES["tilt"][1], 0.05),
-    "tilt_rate": (("imu",), QUANTITIES["tilt_rate"][1], 0.2),
-    "effort": (("joint_states",), lambda state: float(np.linalg.norm(state.joint_effort)), 0.1),
 }
 
 

@@ -12,6 +12,8 @@ import numpy as np
 
 # The wealth is spread over bets of these sizes on tanh(difference / scale), as the noise is not known.
 _STAKES, _SCALES = np.meshgrid([0.25, 0.6, 0.95], [0.05, 0.2, 0.8])
+# A candidate is rolled back only for being worse by more than this part of the margin.
+_TOLERATED = 0.25
 
 
 class Wealth:
@@ -33,14 +35,16 @@ class Comparison:
         """`margin` is the share by which the candidate's cost may exceed the incumbent's."""
         self._margin = math.log1p(margin)
         self.worse, self.within_margin = Wealth(), Wealth()
-        self.blocks = 0
+        self.blocks = self.idle_blocks = 0
         self._total = 0.0
 
-    def add(self, candidate: float, incumbent: float) -> None:
-        """One block's two costs, both above 0."""
+    def add(self, candidate: float, incumbent: float, can_clear: bool = True) -> None:
+        """One block's two costs, both above 0. An idle one counts against the candidate, never for it."""
         difference = math.log(candidate / incumbent)
-        self.worse.add(difference)
-        self.within_margin.add(self._margin - difference)
+        self.worse.add(difference - _TOLERATED * self._margin)
+        if can_clear:
+            self.within_margin.add(self._margin - difference)
+        self.idle_blocks += not can_clear
         self.blocks += 1
         self._total += difference
 

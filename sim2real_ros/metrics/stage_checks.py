@@ -4,18 +4,28 @@ from collections.abc import Iterator
 
 from sim2real_ros.metrics.bench_checks import bench_checks
 from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.metrics.exercise_checks import FOLLOWING, exercise_checks, following_checks
+from sim2real_ros.metrics.following import ENOUGH_FOR_AN_EPISODE
 from sim2real_ros.metrics.topic_checks import topic_checks
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.metrics.wording import describe
-from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
 
 # A bench that falls further behind the wall clock than this was not running in real time.
 LARGEST_SLIP = 0.05
 
 
+def stage_checks(evidence: Evidence) -> list[Check]:
+    checks = [check for check in checks_of(evidence) if check.name != FOLLOWING]
+    # Of a run in which nothing drove, that is all there is to say.
+    return checks + (
+        exercise_checks(evidence) if evidence.tested_seconds or evidence.stage == "shadow" else []
+    )
+
+
 def checks_of(evidence: Evidence) -> list[Check]:
-    """The most telling come first."""
+    """Of one episode. The most telling come first."""
     checks = list(_soundness(evidence))
     if evidence.stage == "shadow":
         checks += shadow_checks(evidence)
@@ -77,19 +87,29 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
             )
     if evidence.simulated and any(event["trigger"] == "operator_stop" for event in events):
         yield Check("stops", INCONCLUSIVE, "An operator stopped the simulated robot.", voids=True)
-    if driven < gate.min_seconds and evidence.task.get("completion_time") is None:
+    if evidence.supervisor:
+        driven = min(
+            driven, sum(evidence.supervisor["seconds"].get(role, 0.0) for role in (CANDIDATE, INCUMBENT))
+        )
+    if driven < gate.min_seconds and not (driven and evidence.task.get("completion_time")):
         text = f"Only {driven:.2f} s of driving were seen; `gate.min_seconds` is {gate.min_seconds:g}."
         yield Check("driving", INCONCLUSIVE, text)
     else:
         yield Check("driving", PASS, f"The robot was driven for {driven:.1f} s.")
+    yield from tracking_checks(evidence, trouble)
+
+
+def tracking_checks(evidence: Evidence, trouble: str) -> Iterator[Check]:
+    motion, limit = evidence.motion, evidence.tracking_limit
     navigates = motion.get("tracking_error") is None and evidence.task.get("goals_reached") is not None
-    limit = evidence.tracking_limit
     if limit and evidence.stage != "shadow" and not navigates:
         if (error := motion.get("tracking_error")) is None:
             yield Check("tracking", INCONCLUSIVE, "`gate.tracking_error` is set, but no speed was measured.")
         else:
             text = f"The speed was off by {error:.3f} m/s RMS; the limit is {limit:g}."
             yield Check("tracking", PASS if error <= limit else trouble, text)
+    if evidence.tested_role == INCUMBENT and not evidence.navigates:
+        yield from following_checks(motion, evidence.min_speed_ratio, ENOUGH_FOR_AN_EPISODE)
 
 
 def _task(evidence: Evidence) -> Iterator[Check]:
@@ -149,10 +169,10 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
     if rollback := next((event for event in evidence.events() if event["kind"] == "rollback"), None):
         yield Check("canary", FAIL, f"Rolled back at {rollback['time']:.2f} s: {describe(rollback)}.")
     elif canary and canary["completed"] and seconds:
+        yield from _comparisons(canary, evidence)
         yield Check(
             "canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary['steps']} steps."
         )
-        yield from _comparisons(canary)
     elif canary and CANDIDATE in supervisor["joined"]:
         why = (
             f", paused by {describe(canary['pause'])}"
@@ -164,30 +184,36 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
             "Run it for longer."
         )
         yield Check("canary", INCONCLUSIVE, text)
-        yield from _comparisons(canary)
+        yield from _comparisons(canary, evidence)
     else:
         note = evidence.of("candidate_runner").get("last_note") or "nothing was heard from it"
         yield Check("canary", INCONCLUSIVE, f"The candidate never proposed: {note}.")
 
 
-def _comparisons(canary: Record) -> Iterator[Check]:
-    if not (tests := [test for test in canary["comparison"] if test["blocks"]]):
-        if canary["completed"]:
-            yield Check("comparison", PASS, "The policies were not compared: the steps went by time alone.")
-        elif canary["holding"]:
-            yield Check(
-                "comparison",
-                INCONCLUSIVE,
-                "No block was compared. Are the sensors for `canary.compare` there?",
+def _comparisons(canary: Record, evidence: Evidence) -> Iterator[Check]:
+    if evidence.robot.settings.canary.compare == []:
+        text = "Nothing was compared, as `canary.compare` is empty: the candidate may be the worse one."
+        yield Check("comparison", PASS, text)
+    elif not canary["comparison"]:
+        text = "Nothing was compared. List costs in `canary.compare`, or write `[]` there to go by time."
+        yield Check("comparison", INCONCLUSIVE, text)
+    for test in canary["comparison"]:
+        if test["blocks"] > test["idle_blocks"]:
+            text = (
+                f"Its {test['cost']} is {test['ratio']:.2f} times the incumbent's over {test['blocks']} "
+                f"blocks. The evidence that it is less than {test['margin']:.0%} worse is "
+                f"{test['evidence_within_margin']:.3g}, of {test['evidence_needed']:g} needed."
             )
-    for test in tests:
-        shown, needed = test["evidence_within_margin"], test["evidence_needed"]
-        text = (
-            f"Its {test['cost']} is {test['ratio']:.2f} times the incumbent's over {test['blocks']} "
-            "blocks. The evidence "
-            f"that it is less than {test['margin']:.0%} worse is {shown:.3g}, of {needed:g} needed."
-        )
-        yield Check("comparison", PASS if canary["completed"] or shown >= needed else INCONCLUSIVE, text)
+        elif test["blocks"]:
+            text = (
+                f"Nothing was compared on {test['cost']}: the robot stood, or had no command, in every block."
+            )
+        else:
+            text = (
+                f"Nothing was compared on {test['cost']}. That takes its sensors, a step in which both "
+                "policies drive, and slots longer than `handover.blend`."
+            )
+        yield Check("comparison", PASS if test["decided"] else INCONCLUSIVE, text)
 
 
 def _within(evidence: Evidence, name: str, value: float, budget: float, text: str) -> Check:

@@ -23,12 +23,12 @@ from sim2real_ros.nodes import graph, qos
 from sim2real_ros.nodes.command_messages import CommandCodec
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, hear_proposals
-from sim2real_ros.nodes.parameters import DEVICE, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.parameters import DEVICE, FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
 from sim2real_ros.nodes.site_signals import SignalListener
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot import cdr
 from sim2real_ros.robot.command_wire import TargetsCodec, label_of
-from sim2real_ros.robot.commands import Applied, Command, Proposal
+from sim2real_ros.robot.commands import Applied, Command, Proposal, parse_velocity
 from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.time import SECOND
@@ -48,8 +48,12 @@ class CanarySupervisor(StageNode):
     PARAMETERS = (
         INCUMBENT_SOURCE
         | DEVICE
+        | FIXED_COMMAND
         | {
             "has_candidate": Parameter(False, "Give a candidate authority in the robot file's steps."),
+            "candidate_sensors": Parameter(
+                [""], "Those that it reads, which tell what its trial must exercise."
+            ),
             "seed": Parameter(0, "Seeds the order of the turns in each block."),
             "latch_file": Parameter(
                 "", "While this file stands, a restarted supervisor keeps the candidate out."
@@ -72,8 +76,14 @@ class CanarySupervisor(StageNode):
         robot = self.load_robot(settings)
         robot = self._robot = robot.on_device(settings["device"]) if settings["device"] else robot
         supervisor = self._supervisor = Supervisor(
-            robot, self.period, settings["has_candidate"], settings["outside_incumbent"], settings["seed"]
+            robot,
+            self.period,
+            settings["has_candidate"],
+            settings["outside_incumbent"],
+            settings["seed"],
+            settings["candidate_sensors"],
         )
+        supervisor.situation.fixed_command = parse_velocity(settings["command"], "command")
         supervisor.tests_driver = settings["tests_driver"]
         self._machine, self._situation = supervisor.machine, supervisor.situation
         self._guard = Guard(

@@ -5,9 +5,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from rclpy.node import Node
 
 from sim2real_ros.hil.board import Board
+from sim2real_ros.metrics.provenance import boot_id, computer_name
 from sim2real_ros.nodes.bench_clock import answer_questions
 from sim2real_ros.nodes.parameters import DEVICE
 from sim2real_ros.nodes.plant_node import PlantNode
@@ -50,7 +52,11 @@ class HilBridge(PlantNode):
         return min(super().step(now) or now, now + _POLL)
 
     def record(self) -> dict[str, Any]:
-        return super().record() | {"device": self._board.channel.record() if self._board else None}
+        bench = {"scenario": msgspec.to_builtins(self.scenario), "engine": self.settings["engine"]}
+        return super().record() | {
+            "device": self._board.channel.record() if self._board else None,
+            "bench": bench | {"computer": computer_name(), "boot_id": boot_id()},
+        }
 
     def close(self) -> None:
         super().close()

@@ -12,6 +12,7 @@ from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import hear_applied
 from sim2real_ros.nodes.parameters import FIXED_COMMAND, Parameter
+from sim2real_ros.nodes.sim_clock import SimClockWatch
 from sim2real_ros.nodes.stage_node import OK, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.samples import Sample
@@ -37,7 +38,7 @@ class MotionRecorder(StageNode):
         )
         self._ticker = Ticker(self._hub, robot.pace, self.period)
         self._motion = Motion(robot.settings.fall, robot.settling)
-        self._driven_until = 0
+        self._driven_until, self._clock = 0, SimClockWatch(self)
         self._driving = not settings["supervised"]
         self._ends_at = time.monotonic_ns() + nanoseconds(settings["duration"])
         self._inputs = Inputs(self, robot)
@@ -53,6 +54,7 @@ class MotionRecorder(StageNode):
     def _on_sample(self, sensor: str, sample: Sample, arrival: int) -> None:
         self._ticker.add(sensor, sample, arrival)
         if (stamp := self._ticker.due(arrival + self.period)) is not None:
+            self._clock.see(stamp)
             state = self._hub.current(arrival)
             self._motion.add(stamp, state, self._driving, answerable=arrival < self._driven_until)
 
@@ -65,7 +67,7 @@ class MotionRecorder(StageNode):
         return Diagnosis(OK, "recording", {"falls": len(self._motion.falls)})
 
     def record(self) -> dict[str, Any]:
-        return {"motion": self._motion.record()}
+        return {"motion": self._motion.record(), "simulated_time": self._clock.simulated}
 
 
 def main() -> int:

@@ -58,7 +58,7 @@ class PlantNode(StageNode):
         seed, engine = settings["seed"], settings["engine"]
         if engine not in ENGINES:
             raise InputError(f"The parameter `engine` is `{engine}`. {suggest(engine, ENGINES)}")
-        scenario = scenario_for(robot, settings["scenario"] or None, seed)
+        scenario = self.scenario = scenario_for(robot, settings["scenario"] or None, seed)
         self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine)
         self._topics = {
             sensor: topic for sensor in simulated_sensors(robot, scenario) if (topic := robot.topic(sensor))

@@ -52,7 +52,8 @@ class PolicyRunner(StageNode):
             "policy": Parameter("", "The policy's contract or bundle, or a shipped name."),
             "bundle_sha256": Parameter("", "If given, no other bundle is loaded."),
             "admit_to": Parameter(
-                "canary", "With `trust`: the stage that it must be ready for, or `fallback`."
+                "canary",
+                "With `trust`: the stage that it must be ready for, `fallback` or `incumbent`.",
             ),
             "has_authority": Parameter(True, "With `trust`: it needs the two approvals too."),
             "role": Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal."),

@@ -16,10 +16,11 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.nodes.inputs import Inputs
 from sim2real_ros.nodes.loop_topics import hear_applied, hear_proposals, tick_acknowledger
-from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.parameters import FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.nodes.sim_clock import SimClockWatch
 from sim2real_ros.nodes.site_signals import SignalListener
 from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
-from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.signals import INTERVENTION
 from sim2real_ros.robot.time import nanoseconds
@@ -29,15 +30,22 @@ from sim2real_ros.supervision.site import Site
 
 class ShadowComparator(StageNode):
     NAME = "shadow_comparator"
-    PARAMETERS = INCUMBENT_SOURCE | {
-        "checkpoint_file": Parameter("", "The figures so far: read at the start, and written now and then."),
-        "checkpoint_interval": Parameter(30.0, "Seconds between those writes."),
-    }
+    PARAMETERS = (
+        INCUMBENT_SOURCE
+        | FIXED_COMMAND
+        | {
+            "checkpoint_file": Parameter(
+                "", "The figures so far: read at the start, and written now and then."
+            ),
+            "checkpoint_interval": Parameter(30.0, "Seconds between those writes."),
+        }
+    )
 
     def __init__(self, node: Node, settings: dict[str, Any]) -> None:
         super().__init__(node, settings)
         robot = self.load_robot(settings)
-        comparator = self._comparator = Comparator(robot, self.period, self.ros_time)
+        fixed = parse_velocity(settings["command"], "command")
+        comparator = self._comparator = Comparator(robot, self.period, self.ros_time, fixed)
         self._ticker = Ticker(comparator.hub, robot.pace, self.period)
         self._patience = 2 * robot.deadline(self.period)
         self._inputs = Inputs(self, robot)
@@ -46,8 +54,10 @@ class ShadowComparator(StageNode):
         self._checkpoint_at = 0
         self._site = Site(robot)
         self._signals: SignalListener | None = None
+        self._clock = SimClockWatch(self)
+        self._resumed: dict[str, Any] | None = None
         if self._checkpoint and self._checkpoint.exists():
-            resume(comparator, self._checkpoint)
+            self._resumed = resume(comparator, self._checkpoint)
         elif self._checkpoint:
             comparator.origins.append(uuid.uuid4().hex)
         if self.lockstep:
@@ -82,6 +92,8 @@ class ShadowComparator(StageNode):
 
     def _observe(self, now: int) -> None:
         if (stamp := self._ticker.due(now)) is not None:
+            self._clock.see(stamp)
+            self._comparator.simulated_time |= self._clock.simulated
             self._comparator.observe(stamp, self._ticker.observed_at)
 
     def step(self, now: int) -> int | None:
@@ -135,8 +147,8 @@ class ShadowComparator(StageNode):
         return Diagnosis(ERROR if failing else OK, message, values)
 
     def record(self) -> dict[str, Any]:
-        dropped = self._barrier.dropped
-        return self._comparator.record() | {"dropped": dropped, "miswiring": self._inputs.mismatch()}
+        ours = {"dropped": self._barrier.dropped, "miswiring": self._inputs.mismatch()}
+        return self._comparator.record() | ours | {"resumed": self._resumed}
 
 
 def main() -> int:

@@ -11,6 +11,7 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.storage import write_atomically
+from sim2real_ros.metrics.exercise_checks import EXERCISED
 from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS
 from sim2real_ros.metrics.wording import describe
 from sim2real_ros.nodes.loop_topics import SUPERVISOR
@@ -39,7 +40,9 @@ def observed_in(result: dict[str, Any]) -> Observation:
     blames = [event["blame"] for event in result["events"] if event["kind"] == "stop"]
     pause = (result["canary"] or {}).get("pause") or {}
     passed = result["verdict"] == PASS
-    held_up = result["verdict"] == INCONCLUSIVE and SITE in (*blames, pause.get("blame"))
+    open_checks = {check["name"] for check in result["checks"] if check["outcome"] != PASS}
+    by_the_site = SITE in (*blames, pause.get("blame")) or open_checks == {EXERCISED}
+    held_up = result["verdict"] == INCONCLUSIVE and by_the_site
     seconds, interventions = (result["metrics"][name] or 0 for name in ("candidate_seconds", "interventions"))
     rollback = "" if passed or held_up else result["reasons"][0]
     return Observation(False, passed, rollback, seconds, interventions, blames.count(CANDIDATE))
@@ -109,13 +112,16 @@ class StageFloor:
 
     def _take(self, verb: str, status: dict[str, Any], now: float) -> None:
         self._first_heard, self._heard = self._first_heard or now, now
+        completed = bool(status["canary"] and status["canary"]["completed"])
+        lacks = " ".join(status["canary"]["lacks"]) if completed else ""
         self._seen = Observation(
             status["state"] not in ("driving", "starting"),
-            bool(status["canary"] and status["canary"]["completed"]),
+            completed and not lacks,
             describe(status["rollback"]) if status["rollback"] else "",
             status["seconds"].get("candidate", 0.0),
             status["interventions"]["candidate"],
             status["stops"]["candidate"],
+            lacks,
         )
         # In its first moments a supervisor has not heard the button yet, and takes it as pressed.
         pressed = "emergency_stop" in (status["refusal"] or "") and now - self._first_heard > _ASK_AGAIN

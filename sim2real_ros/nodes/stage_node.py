@@ -148,7 +148,7 @@ def run_node(kind: type[StageNode]) -> int:
     node = Node(kind.NAME)
     record_file = ""
     try:
-        settings = declare(node, COMMON | kind.PARAMETERS)
+        settings = declare(node, declared := COMMON | kind.PARAMETERS)
         record_file = settings["record_file"]
         running = kind(node, settings)
         try:
@@ -158,7 +158,11 @@ def run_node(kind: type[StageNode]) -> int:
             running.close()
             running.journal.flush(_LAST_WRITES)
         if record_file:
-            write_json(Path(record_file), running.record())
+            ran_with = settings | {"use_sim_time": node.get_parameter("use_sim_time").value}
+            defaults = [name for name, each in declared.items() if settings[name] == each.default]
+            write_json(
+                Path(record_file), running.record() | {"parameters": ran_with, "default_parameters": defaults}
+            )
         return running.exit_status()
     except InputError as error:
         if not _left_for_the_stage(record_file, error):

@@ -16,7 +16,7 @@ from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.policy.portable import CONTRACT, as_json
 from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.identity import first_difference, identity_of
+from sim2real_ros.robot.identity import differences, identity_of
 
 SUFFIX = ".s2r"
 MANIFEST = "manifest.json"
@@ -87,9 +87,9 @@ class Bundle:
     def name(self) -> str:
         return f"{self.contract.name} ({self.sha256[:12]})"
 
-    def differs_from(self, robot: Robot) -> str | None:
-        """The first key in which this robot is not the one that the bundle is for."""
-        return first_difference(json.loads(as_json(identity_of(robot))), self.robot)
+    def differences(self, robot: Robot) -> list[str]:
+        """The keys in which this robot is not the one that the bundle is for."""
+        return list(differences(json.loads(as_json(identity_of(robot))), self.robot))
 
 
 def read_bundle(path: Path) -> Bundle:

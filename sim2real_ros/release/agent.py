@@ -12,8 +12,8 @@ from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.policy.bundle import MAX_BYTES, Bundle, read_bundle
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.release import messages, parcels
-from sim2real_ros.release.admission import FALLBACK, admit, check_robot
-from sim2real_ros.release.history import check_clock, note_evidence, note_running
+from sim2real_ros.release.admission import BESIDE, admit, robot_faults
+from sim2real_ros.release.history import clock_faults, note_evidence, note_running
 from sim2real_ros.release.messages import EPISODE_SECONDS, Chunk, Message, Order, Report, Revert, Signed
 from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import ROLLOUT
@@ -35,6 +35,8 @@ class Observation(NamedTuple):
     candidate_seconds: float = 0.0
     interventions: int = 0
     stops: int = 0
+    # What a canary that is through its steps has yet to exercise.
+    lacks: str = ""
 
 
 class Floor(Protocol):
@@ -89,12 +91,21 @@ class Agent:
                 raise InputError(
                     f"{self._store.folder} has no bundle yet. Give the one in production as --policy."
                 )
-            standing = admit(read_bundle(first), self._robot, self._trust, FALLBACK, True, self._clock())
+            standing = admit(read_bundle(first), self._robot, self._trust, BESIDE, True, self._clock())
             self._install(standing)
             self._store.change(last_good=standing.bundle.sha256)
         self._store.change(on_trial=False)
         self._store.tidy()
+        self.note = " ".join(self._faults_of_the_last_good())
         self._run("the agent started")
+
+    def _faults_of_the_last_good(self) -> list[str]:
+        """Its stage would refuse it."""
+        try:
+            bundle = read_bundle(self._store.path_of(str(self._holding.last_good)))
+        except InputError as error:
+            return [str(error)]
+        return robot_faults(bundle, self._robot, as_incumbent=True)
 
     def end(self) -> None:
         note_running(self._store.ledger, self.name, None, None, "the agent ended")
@@ -214,10 +225,9 @@ class Agent:
             raise RefusalError(f"What came is {bundle.name}, and not the bundle that was ordered.")
         if self._wanted()[0] is None:
             raise RefusalError("The last good bundle is revoked, so a canary would have no way back.")
-        check_clock(self._store.ledger, self._clock())
-        check_robot(bundle, self._robot)
+        causes = [*clock_faults(self._store.ledger, self._clock()), *robot_faults(bundle, self._robot)]
         standing = Standing(bundle, envelopes, self._trust, self._clock())
-        standing.demand(ROLLOUT)
+        standing.demand(ROLLOUT, other_causes=causes + self._faults_of_the_last_good())
         self._install(standing)
         counts = {}
         if order.rollout != self._holding.rollout:
@@ -293,7 +303,7 @@ class Agent:
             robot=self.name,
             challenge=self._challenges[0],
             state=self._state(),
-            note=(self.note or holding.given_up)[:1000],
+            note=(self.note or holding.given_up or self._seen.lacks * holding.on_trial)[:1000],
             running=running,
             standby=standby if holding.on_trial else None,
             stopped=self._seen.stopped,

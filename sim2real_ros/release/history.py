@@ -1,23 +1,54 @@
 """What the ledger is told about bundles and robots, and what it answers months later."""
 
+import datetime
+from pathlib import Path
 from typing import Any
 
 from sim2real_ros.files.errors import InputError, suggest
-from sim2real_ros.files.times import Moment, written
-from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.files.times import Moment, read_moment, written
+from sim2real_ros.metrics.verdict import FAIL
+from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.release.ledger import Ledger, ledger_beside
 from sim2real_ros.release.standing import CLOCK_TOLERANCE, Standing
-from sim2real_ros.release.statements import Statement
-from sim2real_ros.release.trust import RefusalError
+from sim2real_ros.release.statements import Statement, envelopes_beside
+from sim2real_ros.release.trust import Trust
 
 BUNDLE, STATEMENT, RUNNING = "bundle", "statement", "running"
+# A signature from further ahead was made on a wrong clock itself.
+_BELIEVABLE = datetime.timedelta(days=366)
 
 
-def check_clock(ledger: Ledger, now: Moment) -> None:
-    """A clock that was set back would revive what has expired."""
-    if (head := ledger.head()) and head.time > written(now + CLOCK_TOLERANCE):
-        raise RefusalError(
-            f"The clock is wrong: it is {written(now)}, and {ledger.path} goes to {head.time}. Set it."
-        )
+def clock_faults(ledger: Ledger, now: Moment) -> list[str]:
+    """A clock that was set back would revive what has expired.
+
+    Only signatures bear witness, and it takes two. Any robot writes entries, whatever its clock says.
+    """
+    summaries = (entry.body["summary"] for entry in ledger.entries(STATEMENT))
+    times = {read_moment(each["signed"], f"{ledger.path}: `signed`") for each in summaries}
+    later = [each for each in times if now + CLOCK_TOLERANCE < each < now + _BELIEVABLE]
+    if len(later) < 2:
+        return []
+    found = f"it is {written(now)}, and {ledger.path} has signatures up to {written(max(later))}"
+    return [f"The clock is wrong: {found}. Set it."]
+
+
+def standing_of(
+    bundle: Bundle, trust: Trust, now: Moment | None, ledger_file: Path | None = None
+) -> Standing:
+    """With the failures that the ledger knows, so that deleting a file forgets none."""
+    envelopes = envelopes_beside(bundle.path)
+    for path in filter(Path.is_file, {ledger_beside(trust.path), *filter(None, [ledger_file])}):
+        with Ledger(path, create=False) as ledger:
+            bodies = [entry.body for entry in ledger.entries(STATEMENT, bundle.sha256)]
+        envelopes |= {
+            each["file"]: each["envelope"] for each in bodies if each["summary"].get("verdict") == FAIL
+        }
+    return Standing(bundle, envelopes, trust, now)
+
+
+def knows_bundle(ledger: Ledger, digest: str) -> bool:
+    ran = (digest in (entry.body["bundle"], entry.body["standby"]) for entry in ledger.entries(RUNNING))
+    return bool(ledger.latest(BUNDLE, digest)) or any(ran)
 
 
 def note_evidence(ledger: Ledger, standing: Standing, statements: list[Statement]) -> None:
@@ -34,6 +65,7 @@ def note_evidence(ledger: Ledger, standing: Standing, statements: list[Statement
     known = {entry.body["file"] for entry in ledger.entries(STATEMENT, bundle.sha256)}
     for each in statements:
         if each.file_name not in known:
+            known.add(each.file_name)
             ledger.append(
                 STATEMENT, bundle.sha256, file=each.file_name, summary=each.summary(), envelope=each.envelope
             )

@@ -1,116 +1,122 @@
-"""Signing a stage's result, and approving a stage."""
+"""Signing a stage's result, and approving a stage. Nothing is written until all has been accepted."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+import msgspec
 from securesystemslib.signer import Signer
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.times import Moment, read_moment
+from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.history import check_clock, note_evidence
+from sim2real_ros.release.claims import STAGE_OF, Run, alterations, claim_in, foreign
+from sim2real_ros.release.history import clock_faults, note_evidence, standing_of
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import (
-    CANARY,
-    HIL,
-    SHADOW,
-    SIM,
+    SIGNING_ROLES,
+    STAGES,
     Approval,
     Claim,
     Result,
     Statement,
-    envelopes_beside,
+    is_failure,
     keep_beside,
     signed,
     verified,
 )
-from sim2real_ros.release.trust import RefusalError, Trust
-
-_STAGE_OF = {"eval": SIM, HIL: HIL, SHADOW: SHADOW, CANARY: CANARY}
+from sim2real_ros.release.trust import Trust
 
 
 class Promoter:
-    def __init__(self, bundle: Bundle, trust: Trust, signer: Signer, ledger: Ledger, now: Moment) -> None:
-        check_clock(ledger, now)
-        self._signer, self._ledger, self._now = signer, ledger, now
-        self.standing = Standing(bundle, envelopes_beside(bundle.path), trust, now)
+    def __init__(
+        self,
+        bundle: Bundle,
+        trust: Trust,
+        signer: Signer,
+        ledger: Path,
+        clock: Callable[[], Moment] = utc_now,
+    ) -> None:
+        self._signer, self._ledger, self._clock, self._now = signer, ledger, clock, clock()
+        self.standing = standing_of(bundle, trust, self._now, ledger)
 
-    def _sign(self, claim: Claim, what: str) -> Statement:
-        standing = self.standing
-        standing.demand(claim.stage, authority=False)
-        try:
-            statement = verified(signed(claim, standing.bundle, self._signer), standing.trust, self._now)
-            standing.add(statement)
-        except RefusalError as error:
-            raise RefusalError(f"{what} cannot be signed: {error}.") from error
-        # The ledger first, so that nothing counts that it has not heard of.
-        note_evidence(
-            self._ledger, standing, [*standing.results.values(), *[statement] * isinstance(claim, Approval)]
+    def _signing_faults(self, kind: type[Claim]) -> Iterator[str]:
+        if self._ledger.exists():
+            with Ledger(self._ledger) as ledger:
+                yield from clock_faults(ledger, self._now)
+        yield from self.standing.trust.key_faults(
+            self._signer.public_key.keyid, self._now, SIGNING_ROLES[kind]
         )
-        keep_beside(standing.bundle.path, statement)
+
+    def _sign(self, claim: Claim) -> Statement:
+        standing = self.standing
+        standing.add(
+            statement := verified(signed(claim, standing.bundle, self._signer), standing.trust, None)
+        )
         return statement
 
-    def _claim_in(self, result: Mapping[str, Any], digest: str, path: Path) -> Result:
-        about, bundle = result["provenance"], self.standing.bundle
-        if result["stage"] not in _STAGE_OF:
-            raise RefusalError(
-                f"{path} is from `{result['stage']}`. Give the result of eval, hil, shadow or canary."
-            )
-        if (ran := about["policy"].get("bundle")) != bundle.sha256:
-            other = f"another bundle, {ran[:12]}" if ran else "a policy that was in no bundle"
-            raise RefusalError(f"{path} is evidence for {other}. Run the stage with --policy {bundle.path}.")
-        if key := about["policy"].get("robot_differs_in"):
-            raise RefusalError(
-                f"{path} is for another robot: its `{key}` is not the bundle's. Use that robot file."
-            )
-        simulated, device, suite = (
-            about.get("plant") != "external",
-            about.get("device"),
-            about.get("suite") or {},
-        )
-        return Result(
-            stage=_STAGE_OF[result["stage"]],
-            site=self.standing.trust.site,
-            signed=self._now,
-            ran=read_moment(about["started"], f"{path}: `started`"),
-            verdict=result["verdict"],
-            robot=about["robot"]["name"],
-            bench=bool(about.get("bench")),
-            emulated=bool(device["emulated"] if device else simulated and about.get("side") != "robot")
-            or bool(about.get("use_sim_time")),
-            simulated=simulated
-            or bool(about.get("use_sim_time") or about.get("bag") or (device and device["emulated"])),
-            suite=suite.get("name"),
-            suite_sha256=suite.get("sha256"),
-            simulator=about.get("simulator"),
-            result_sha256=digest,
-            metrics={
-                name: value
-                for name, value in result["metrics"].items()
-                if value is not None and math.isfinite(value)
-            },
-        )
+    def _keep(self, statements: list[Statement]) -> list[Statement]:
+        standing = self.standing
+        # The ledger first, so that nothing counts that it has not heard of.
+        with Ledger(self._ledger, clock=self._clock) as ledger:
+            note_evidence(ledger, standing, [*standing.results.values(), *standing.failures, *statements])
+        for statement in statements:
+            keep_beside(standing.bundle.path, statement)
+        return statements
 
-    def sign_result(self, result: Mapping[str, Any], digest: str, path: Path) -> Statement:
-        try:
-            claim = self._claim_in(result, digest, path)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is not the whole result of a stage ({error!r}). Give one.") from error
-        return self._sign(claim, str(path))
+    def _is_signed(self, claim: Result) -> bool:
+        """A second signature on a failure would suspend the bundle anew."""
+        ours, standing = self._signer.public_key.keyid, self.standing
+        passes = (each for each in standing.results.values() if each.signer.key.keyid == ours)
+        signed_before = [each.claim for each in (*passes, *standing.failures)]
+        return any(isinstance(e, Result) and e.result_sha256 == claim.result_sha256 for e in signed_before)
+
+    def _judged(self, run: Run, signed_here: Sequence[Result]) -> tuple[Result | None, list[str]]:
+        standing = self.standing
+        causes = list(foreign(run, standing.bundle))
+        if run.result["stage"] not in STAGE_OF:
+            return None, causes
+        earlier = [each.claim for each in standing.results.values() if isinstance(each.claim, Result)]
+        declared = [e.exercised.declared_link_delay or 0.0 for e in (*earlier, *signed_here) if e.exercised]
+        claim = claim_in(run, standing.bundle, standing.trust.site, self._now, max(declared, default=0.0))
+        if not is_failure(claim):
+            skipped = standing.evidence_lacking(claim.stage, [*earlier, *signed_here])
+            causes += [
+                *alterations(run),
+                *standing.faults(claim),
+                *["the bundle is revoked"] * standing.revoked,
+            ]
+            causes += [f"the bundle lacks {each}. No stage may be skipped" for each in skipped]
+        return claim, causes
+
+    def sign_results(self, runs: Iterable[Run], other_causes: Iterable[str] = ()) -> list[Statement]:
+        """In any order. Returns the statements that are new."""
+        claims, lines = list[Result](), [*self._signing_faults(Result), *other_causes]
+        for run in sorted(
+            runs, key=lambda each: STAGES.index(STAGE_OF.get(str(each.result["stage"]), STAGES[0]))
+        ):
+            try:
+                claim, causes = self._judged(run, [each for each in claims if not is_failure(each)])
+            except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
+                raise InputError(
+                    f"{run.path} is not the whole result of a stage ({error!r}). Give one."
+                ) from error
+            lines += [f"{run.path}: {cause}." for cause in causes]
+            claims += [claim] if claim and not causes else []
+        if lines:
+            self.standing.refuse("Nothing was signed", lines)
+        return self._keep([self._sign(claim) for claim in claims if not self._is_signed(claim)])
 
     def approve(self, stage: str) -> Statement:
-        standing = self.standing
-        ours = self._signer.public_key.keyid
+        standing, ours = self.standing, self._signer.public_key.keyid
+        lines = [*self._signing_faults(Approval), *standing.obstacles(stage, authority=False)]
         for other in (each.signer for each in standing.approvers(stage) if each.claim.stage == stage):
             if other.key.keyid == ours or other.person == standing.trust.person_of(ours):
-                raise RefusalError(
+                lines.append(
                     f"{other.entry.person} has approved {stage} already, as {other.entry.role}. "
                     "The second approval must come from another person."
                 )
-        claim = Approval(
-            stage=stage, site=standing.trust.site, signed=self._now, evidence=sorted(standing.results)
-        )
-        return self._sign(claim, "The approval")
+        if lines:
+            standing.refuse(f"{standing.bundle.name} cannot be approved for {stage}", lines)
+        seen = sorted([*standing.results, *(each.digest for each in standing.failures)])
+        claim = Approval(stage=stage, site=standing.trust.site, signed=self._now, evidence=seen)
+        return self._keep([self._sign(claim)])[0]

@@ -15,7 +15,7 @@ from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release import messages
 from sim2real_ros.release.coverage import FleetCoverage
 from sim2real_ros.release.fleet import SLACK, Fleet, Member
-from sim2real_ros.release.history import RUNNING, check_clock, note_evidence, note_running
+from sim2real_ros.release.history import RUNNING, clock_faults, note_evidence, note_running, standing_of
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.messages import EPISODE_SECONDS, Chunk, Message, Order, Report, Revert, Signed
 from sim2real_ros.release.parcels import parcel_of
@@ -29,8 +29,7 @@ from sim2real_ros.release.progress import (
     resumes,
     rollouts_of,
 )
-from sim2real_ros.release.standing import Standing
-from sim2real_ros.release.statements import ROLLOUT, envelopes_beside
+from sim2real_ros.release.statements import ROLLOUT
 from sim2real_ros.release.trust import COORDINATOR, OPERATIONS_OWNER, RefusalError, Trust
 
 CHUNK_BYTES = 2**17
@@ -54,7 +53,7 @@ class Rollout:
         self._ledger, self._clock = ledger, clock
         rollouts = rollouts_of(ledger, fleet.settings.name)
         resumed = resumes(rollouts, bundle.sha256, again)
-        self._parcel, self._barred = b"", ""
+        self._parcel, self._barred, self._suspended = b"", "", False
         # What bars new orders must not keep a coordinator from coming back to revert.
         self.verify()
         if self._barred and not resumed:
@@ -75,10 +74,13 @@ class Rollout:
         """Reads the trust file and the evidence anew, as keys expire and approvals come in."""
         try:
             self._trust = Trust(self._trust.path)
-            standing = Standing(self.bundle, envelopes_beside(self.bundle.path), self._trust, self._clock())
-            standing.demand(ROLLOUT)
-            self._trust.holder(self._signer.public_key.keyid, self._clock(), (COORDINATOR,))
-            check_clock(self._ledger, self._clock())
+            standing = standing_of(self.bundle, self._trust, self._clock(), self._ledger.path)
+            self._suspended = standing.is_suspended(ROLLOUT)
+            causes = clock_faults(self._ledger, self._clock())
+            keyid = self._signer.public_key.keyid
+            standing.demand(
+                ROLLOUT, None, causes + self._trust.key_faults(keyid, self._clock(), (COORDINATOR,))
+            )
             note_evidence(self._ledger, standing, standing.genuine)
             self._parcel, self._barred = parcel_of(standing), ""
         except InputError as error:
@@ -186,7 +188,7 @@ class Rollout:
         progress, ours = self.progress, report.rollout == self.progress.rollout
         if report.state == messages.PASSED and report.bundle:
             rollout = progress if ours else self._earlier.get(report.bundle)
-            if rollout is None or rollout.state != COMPLETE:
+            if rollout is None or rollout.state != COMPLETE or (ours and self._suspended):
                 return None
             return self._signed("keep", report, rollout.rollout, report.bundle)
         if self.waiting() or report.last_good == progress.bundle:

@@ -10,8 +10,10 @@ from securesystemslib.signer import Signer
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text, write_atomically
 from sim2real_ros.files.times import Moment
+from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.envelopes import sealed, signer_of, unsealed
+from sim2real_ros.release.minimums import Exercised
 from sim2real_ros.release.trust import OWNERS, TESTER, Keyholder, RefusalError, Trust
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -38,13 +40,17 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     simulator: str | None
     result_sha256: str
     metrics: dict[str, float]
+    # None in a statement of the first release, which no minimum applies to.
+    exercised: Exercised | None = None
+    # Of its rollbacks and falls.
+    triggers: list[str] = []
 
 
 class Approval(msgspec.Struct, frozen=True, kw_only=True):
     stage: str
     site: str
     signed: Moment
-    # The digests of the results that the approver saw.
+    # The digests of the results that the approver saw, the failed ones too.
     evidence: list[str]
 
 
@@ -53,7 +59,11 @@ _PREDICATES: dict[str, type[Claim]] = {
     "urn:sim2real_ros:result:1": Result,
     "urn:sim2real_ros:approval:1": Approval,
 }
-SIGNING_ROLES = {Result: (*OWNERS, TESTER), Approval: OWNERS}
+SIGNING_ROLES: dict[type[Claim], tuple[str, ...]] = {Result: (*OWNERS, TESTER), Approval: OWNERS}
+
+
+def is_failure(claim: Claim) -> bool:
+    return isinstance(claim, Result) and claim.verdict == FAIL
 
 
 class Statement(NamedTuple):
@@ -67,7 +77,7 @@ class Statement(NamedTuple):
 
     @property
     def file_name(self) -> str:
-        kind = type(self.claim).__name__.lower()
+        kind = "failure" if is_failure(self.claim) else type(self.claim).__name__.lower()
         return f"{self.claim.stage}-{kind}-{self.digest[:12]}-{self.signer.key.keyid[:8]}.json"
 
     def summary(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Positive, Section, doc
 from sim2real_ros.files.times import Moment, read_moment
 from sim2real_ros.release.keys import public_key
+from sim2real_ros.release.minimums import Minimums
 
 ML_OWNER, OPERATIONS_OWNER, TESTER, COORDINATOR = ROLES = (
     "ml_owner",
@@ -65,6 +66,9 @@ class TrustFile(Section, frozen=True, kw_only=True):
         False
     )
     evidence_days: Annotated[Positive, doc("How old a result or an approval may be.")] = 90.0
+    minimums: Annotated[Minimums, doc("What a pass must have exercised to count, for each stage.")] = (
+        Minimums()
+    )
 
 
 class Keyholder(NamedTuple):
@@ -122,6 +126,20 @@ class Trust:
         if holder.entry.role not in roles:
             raise RefusalError(f"the key of {holder} has not the role {' or '.join(roles)}")
         return holder
+
+    def key_faults(self, keyid: str, now: Moment, roles: tuple[str, ...]) -> list[str]:
+        try:
+            self.holder(keyid, now, roles)
+        except RefusalError as error:
+            return [f"This key cannot sign that: {error}."]
+        return []
+
+    def holder_named(self, key: str) -> Keyholder | None:
+        """By its public half, or by its id."""
+        return self._holders.get(key) or self._holders.get(public_key(key).keyid)
+
+    def has_revoked(self, key: str) -> bool:
+        return key in self._revoked_keys
 
     def person_of(self, keyid: str) -> str | None:
         return self._holders[keyid].person if keyid in self._holders else None

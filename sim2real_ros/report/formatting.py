@@ -1,6 +1,9 @@
 """How each metric is named and written for people."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from sim2real_ros.metrics.exercise import summary
 
 
 class Shown(NamedTuple):
@@ -28,6 +31,13 @@ _METRICS = {
     "stops": Shown("Stops on a fault", "{:.0f}"),
     "driven_seconds": Shown("Time driven", "{:.1f} s"),
     "distance": Shown("Distance", "{:.1f} m"),
+    "speed_ratio": Shown("Share of the commanded speed", "{:.0%}"),
+    "change_ratio": Shown("Share of the commanded changes of speed", "{:.0%}"),
+    "turn_ratio": Shown("Share of the commanded turns", "{:.0%}"),
+    "time_per_metre": Shown("Time per metre, RMS", "{:.2f} s"),
+    "tilt_rms": Shown("Tilt, RMS", "{:.3f} rad"),
+    "tilt_rate_rms": Shown("Tilt rate, RMS", "{:.2f} rad/s"),
+    "effort_rms": Shown("Effort, RMS", "{:.3g}"),
     "missed_deadlines": Shown("Missed deadlines", "{:.0f}"),
     "compared_seconds": Shown("Time compared", "{:.1f} s"),
     "invalid_proposals": Shown("Invalid proposals", "{:.0f}"),
@@ -86,6 +96,39 @@ def every_metric(result: dict[str, Any]) -> list[tuple[str, str | None, str]]:
         if name in result["metrics"]
         and (result["provenance"].get("device") or not name.startswith("device_"))
     ]
+
+
+def exercised(result: dict[str, Any]) -> str:
+    """Empty for a result of the first release, which does not say."""
+    return f"Exercised: {summary(result['exercised'])}." if "exercised" in result else ""
+
+
+def _option(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{value['file']} (sha256 {value['sha256'][:12]})"
+    return " ".join(value) if isinstance(value, list) else str(value)
+
+
+def shaping(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """What else shaped a run, beside its robot and its policies."""
+    for name, value in about.get("options", {}).items():
+        yield "--" + name.replace("_", "-"), _option(value)
+    for node, changes in about.get("overridden", {}).items():
+        yield f"Overridden in {node}", ", ".join(f"{name}: {value}" for name, value in changes.items())
+    if resumed := about.get("resumed"):
+        yield "Resumed from", f"{_option(resumed)}, with {resumed['compared_seconds']:.1f} s compared"
+    if bench := about.get("bench_computer"):
+        yield "The bench", bench + ", the same computer" * about["one_computer"]
+    for path in about.get("merged", ()):
+        yield "Merged", path
+
+
+def cautions(about: dict[str, Any]) -> Iterator[str]:
+    """Why a pass may be worth less than it seems."""
+    if about.get("use_sim_time"):
+        yield "The time was a simulator's, so this is no time on the floor."
+    if names := about.get("altered_by"):
+        yield f"The stage's own settings were overridden ({', '.join(names)}): it cannot promote the policy."
 
 
 def milliseconds(seconds: float | None) -> str:

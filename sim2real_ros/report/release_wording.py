@@ -7,8 +7,9 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from sim2real_ros.metrics import exercise
 from sim2real_ros.release.standing import Standing
-from sim2real_ros.release.statements import ROLLOUT, STAGES
+from sim2real_ros.release.statements import ROLLOUT, STAGES, Result
 
 _COLOURS = {
     "healthy": "green",
@@ -29,24 +30,30 @@ def statement_line(summary: dict[str, Any]) -> str:
     suite = f" on {summary['suite']}" if summary.get("suite") else ""
     how = ", emulated" if summary["stage"] == "hil" and summary.get("emulated") else ""
     how += ", simulated" if summary["stage"] in ("shadow", "canary") and summary.get("simulated") else ""
+    how += ", on a bench" * bool(summary.get("bench"))
+    how += f" ({', '.join(summary['triggers'])})" if summary.get("triggers") else ""
     what = f"{summary['verdict']}{suite}{how}, signed" if summary["kind"] == "result" else "approved"
     who = f"{summary['person']} ({summary['role']})"
-    return printable(f"{summary['stage']}: {what} at {summary['site']} by {who} on {summary['signed'][:10]}")
+    line = f"{summary['stage']}: {what} at {summary['site']} by {who} on {summary['signed'][:10]}"
+    amounts = exercise.summary(summary.get("exercised") or {})
+    return printable(line if amounts == exercise.NOTHING else f"{line}; {amounts}")
 
 
 def standing_lines(standing: Standing) -> list[str]:
-    bundle, counted = standing.bundle, [*standing.results.values(), *standing.approvals]
+    bundle, counted = standing.bundle, [*standing.results.values(), *standing.failures, *standing.approvals]
     lines = [
         printable(f"{bundle.contract.name}, for {bundle.robot.get('name')}, at {standing.trust.site}"),
         f"sha256:{bundle.sha256}",
     ]
     ordered = sorted(
-        counted, key=lambda each: (STAGES.index(each.claim.stage), each in standing.results.values())
+        counted, key=lambda e: (STAGES.index(e.claim.stage), isinstance(e.claim, Result), e.claim.signed)
     )
     lines += [f"  {statement_line(each.summary())}" for each in ordered]
     lines += [printable(f"  {name} does not count: {why}.") for name, why in standing.rejected.items()]
     if standing.revoked:
         return [*lines, "It is revoked."]
+    if any(map(standing.is_suspended, STAGES)):
+        lines.append("A failure has suspended an approval. Both owners must approve again.")
     reached = [stage for stage in STAGES if not standing.lacks(stage)][-1]
     if reached == ROLLOUT:
         return [*lines, "It is approved for rollout."]

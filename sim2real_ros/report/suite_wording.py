@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sim2real_ros.evaluation.sweep import is_at_the_end
+
 _COLUMNS = {
     "episodes": ("Episodes", "{:.0f}"),
     "success_rate": ("Success", "{:.0%}"),
@@ -10,6 +12,7 @@ _COLUMNS = {
     "abnormal_stop_rate": ("Stopped", "{:.0%}"),
     "completion_time_p90": ("Time p90", "{:.1f} s"),
     "tracking_error": ("Speed error", "{:.3f} m/s"),
+    "speed_ratio": ("Of commanded speed", "{:.0%}"),
     "instability": ("Instability", "{:.2f}"),
 }
 
@@ -24,7 +27,9 @@ def suite_columns(result: dict[str, Any]) -> list[tuple[str, str]]:
         each[role] for each in result["scenarios"] for role in ("candidate", "incumbent") if each[role]
     ]
     return [
-        (name, label) for name, (label, _) in _COLUMNS.items() if any(e[name] is not None for e in figures)
+        (name, label)
+        for name, (label, _) in _COLUMNS.items()
+        if any(e.get(name) is not None for e in figures)
     ]
 
 
@@ -36,7 +41,7 @@ def margin(found: dict[str, Any], role: str) -> str:
     if (value := found[role]) is None:
         return "it fails with none"
     timed = found["perturbation"].endswith(("_delay", "_jitter"))
-    bound = "at least " if value + found["resolution"] > found["up_to"] * (1 + 1e-9) else ""
+    bound = "at least " if is_at_the_end(value, found["up_to"], found["resolution"]) else ""
     return f"{bound}{value * 1e3:g} ms" if timed else f"{bound}{value:g}"
 
 

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sim2real_ros.report import suite_wording
-from sim2real_ros.report.formatting import headlines, milliseconds, title
+from sim2real_ros.report.formatting import cautions, exercised, headlines, milliseconds, title
 
 COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
@@ -50,6 +50,12 @@ def topic_table(topics: dict[str, Any], stopped: list[str]) -> Table:
     return table
 
 
+def _print_what_it_is_worth(result: dict[str, Any]) -> None:
+    for line in (exercised(result), *cautions(result["provenance"])):
+        if line and line not in result["reasons"]:
+            console().print(f"  {line}")
+
+
 def print_summary(result: dict[str, Any], out: Path) -> None:
     try:
         _print_summary(result, out)
@@ -63,6 +69,7 @@ def print_summary(result: dict[str, Any], out: Path) -> None:
 def _print_summary(result: dict[str, Any], out: Path) -> None:
     terminal = console()
     print_verdict(result["verdict"], title(result), result["reasons"])
+    _print_what_it_is_worth(result)
     table = Table.grid(padding=(0, 2))
     for label, value in headlines(result):
         table.add_row(Text(f"  {label}", style="dim"), value)
@@ -77,6 +84,7 @@ def _print_summary(result: dict[str, Any], out: Path) -> None:
 def print_evaluation(result: dict[str, Any], out: Path) -> None:
     terminal, about = console(), result["provenance"]
     print_verdict(result["verdict"], suite_wording.suite_title(result), result["reasons"])
+    _print_what_it_is_worth(result)
     table = Table("scenario", "class", "verdict", "episodes", "success", box=None, padding=(0, 0, 0, 2))
     for each in result["scenarios"]:
         figures = (

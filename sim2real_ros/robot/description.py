@@ -40,13 +40,17 @@ def carried_by(command: Commanding) -> tuple[int, ...]:
     return (ROWS.index(command.interface or "position"),)
 
 
+def takes_twist(settings: RobotFile) -> bool:
+    return settings.command.type in ("twist", "twist_stamped")
+
+
 class Robot:
     def __init__(self, settings: RobotFile, path: Path) -> None:
         self.settings = settings
         self.path = path
         self.name = settings.name
         self.joints = tuple(settings.joints)
-        self.takes_twist = settings.command.type in ("twist", "twist_stamped")
+        self.takes_twist = takes_twist(settings)
         self.takes_gains = settings.command.type == "joint_targets"
         self.pace = settings.timing.pace or ("odom" if self.takes_twist else "joint_states")
         self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)

@@ -228,6 +228,20 @@ class Budgets(Section, frozen=True, kw_only=True):
 class Gate(Section, frozen=True, kw_only=True):
     tracking_error: Annotated[Positive | None, doc("Largest RMS error of the ground velocity, m/s.")] = None
     min_seconds: Annotated[Positive, doc("Driving time below which a run is inconclusive.")] = 1.0
+    min_speed_ratio: Annotated[
+        Fraction, doc("The share of the commanded speed that the robot must reach. 0: it need not follow.")
+    ] = 0.6
+    min_distance: Annotated[
+        NonNegative | None,
+        doc("Metres under the policy, or a run is inconclusive. Default: 0.05, if it travels."),
+    ] = None
+    min_joint_range: Annotated[
+        NonNegative | None,
+        doc("The same for the joint that moves most. Default: 0.02, if it does not travel."),
+    ] = None
+    min_command_range: Annotated[
+        NonNegative | None, doc("The same for the span of the velocity commands, on the widest axis.")
+    ] = None
 
 
 class Shadow(Section, frozen=True, kw_only=True):
@@ -262,18 +276,24 @@ class Compared(Section, frozen=True, kw_only=True):
 
 class Canary(Section, frozen=True, kw_only=True):
     warmup: Annotated[NonNegative, doc("Seconds in which only the incumbent drives.")] = 1.0
-    block: Annotated[Positive, doc("Seconds in which each policy has one turn.")] = 2.0
+    block: Annotated[
+        Positive | None,
+        doc("Seconds in which each policy has one turn. Default: enough to score each for 0.5 s, or else 2."),
+    ] = None
     steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
-    settle: Annotated[NonNegative, doc("Seconds at the start of a slot that are not scored.")] = 0.2
+    settle: Annotated[
+        NonNegative | None, doc("Seconds after a handover that count for neither policy. Default: 0.9.")
+    ] = None
     compare: Annotated[
         list[Compared] | None,
-        doc("Default: tracking_error if it has a gate, else time_per_metre for a base."),
+        doc("Default: tracking_error if it has a gate, else time_per_metre for a base. `[]`: by time alone."),
     ] = None
     error_rate: Annotated[
         float,
         msgspec.Meta(gt=0, lt=0.5),
         doc("Of rolling back an equal policy, and of advancing one at the margin."),
     ] = 0.05
+    min_seconds: Annotated[NonNegative, doc("Under the candidate, or the canary is inconclusive.")] = 0.5
     allowed_interventions: Annotated[int, msgspec.Meta(ge=0), doc("During the candidate's turns.")] = 0
     speed_cap: Annotated[Positive | None, doc("The candidate's top speed, m/s.")] = None
 

@@ -22,6 +22,7 @@ class RobotState:
     angular_velocity: Vector = UNKNOWN
     linear_acceleration: Vector = UNKNOWN
     linear_velocity: Vector = UNKNOWN
+    odometry_yaw_rate: float = math.nan
     # x, y and yaw in `pose_frame`.
     pose: Vector = UNKNOWN
     pose_frame: str = ""

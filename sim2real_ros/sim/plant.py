@@ -220,6 +220,7 @@ class Plant:
         return {
             # A robot that drives to goals has no operator to follow.
             "motion": self.motion.record() | ({"tracking_error": None} if self._navigates else {}),
+            "navigates": self._navigates,
             "task": self.referee.record(),
             "steps": self._steps,
             "finished": self.finished(),

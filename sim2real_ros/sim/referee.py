@@ -39,7 +39,8 @@ class Referee:
         )
         # A base's latest command.
         self.asked: Any = (0.0, 0.0, 0.0)
-        self._time = self._goal_set_at = 0.0
+        self._time = self._goal_set_at = self._progress = 0.0
+        self._distance_before: float | None = None
         self._stamp = self.reached = 0
         self._since: dict[int, float] = {}
         self._touching: set[int] = set()
@@ -155,8 +156,11 @@ class Referee:
         self._closest_person = min(self._closest_person, self._person_distance())
 
     def _follow_goal(self, goal: Goal) -> None:
-        if self.goal_distance() <= goal.tolerance and self._holds(goal.when):
-            self.reached, self._goal_set_at = self.reached + 1, self._time
+        distance = self.goal_distance()
+        self._progress += 0.0 if self._distance_before is None else self._distance_before - distance
+        self._distance_before = distance
+        if distance <= goal.tolerance and self._holds(goal.when):
+            self.reached, self._goal_set_at, self._distance_before = self.reached + 1, self._time, None
             if self.reached == len(self._scenario.goals):
                 self._completed_at = self._time
         elif goal.within and self._time - self._goal_set_at > goal.within:
@@ -195,10 +199,12 @@ class Referee:
         return {
             "judged": bool(scenario.goals or scenario.success.never or scenario.success.at_end),
             "tracking_limit": scenario.success.tracking_error,
+            "min_speed_ratio": scenario.success.min_speed_ratio,
             "failure": self._failure,
             "failed_at": self._failed_at,
             "shortfall": None if self._failure else self._shortfall(),
             "goals_reached": self.reached if scenario.goals else None,
+            "goal_progress": self._progress,
             "completion_time": self._completed_at,
             "collisions": self.counts["collision"] if self._outline else None,
             "interventions": self.counts["intervention"],

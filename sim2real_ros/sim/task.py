@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from sim2real_ros.files.schema import NonNegative, Positive, Section, doc
+from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, doc
 
 Point = tuple[float, float]
 Quantity = Literal[
@@ -51,6 +51,10 @@ class Success(Section, frozen=True, kw_only=True):
     tracking_error: Annotated[Positive | None, doc("In place of the robot file's `gate.tracking_error`.")] = (
         None
     )
+    min_speed_ratio: Annotated[
+        Fraction | None,
+        doc("In place of `gate.min_speed_ratio`. Default: 0, if `tracking_error` is given here."),
+    ] = None
 
 
 class Walk(Section, frozen=True, kw_only=True):

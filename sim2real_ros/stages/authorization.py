@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.release.admission import FALLBACK, admit
+from sim2real_ros.release.admission import BESIDE, FALLBACK, admit
 from sim2real_ros.release.history import note_evidence, note_running
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.standing import Standing
-from sim2real_ros.release.trust import Trust
+from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.stages.request import EXTERNAL, Request
@@ -18,7 +18,8 @@ from sim2real_ros.stages.request import EXTERNAL, Request
 def admission_of(request: Request, role: str) -> tuple[str, bool]:
     """As what the policy in this role is admitted, and whether it has authority over a real robot."""
     tested = role == CANDIDATE or request.stage in ("sim", "hil")
-    return request.stage if tested else FALLBACK, request.plant == EXTERNAL and not (
+    released = FALLBACK if request.stage == "production" else BESIDE
+    return request.stage if tested else released, request.plant == EXTERNAL and not (
         tested and request.stage == "shadow"
     )
 
@@ -26,7 +27,7 @@ def admission_of(request: Request, role: str) -> tuple[str, bool]:
 def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) -> dict[str, Standing]:
     if request.bench or request.trust is None:
         return {}
-    trust, standings = Trust(request.trust), {}
+    trust, standings, refusals = Trust(request.trust), {}, []
     for role, policy in policies.items():
         stage, authority = admission_of(request, role)
         if policy.bundle is None:
@@ -37,7 +38,12 @@ def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) ->
             raise InputError(
                 "The sim stage cannot be approved for an external plant. On a test bench, add --bench."
             )
-        standings[role] = admit(policy.bundle, robot, trust, stage, authority, utc_now())
+        try:
+            standings[role] = admit(policy.bundle, robot, trust, stage, authority, utc_now(), request.ledger)
+        except RefusalError as error:
+            refusals.append(str(error))
+    if refusals:
+        raise RefusalError("\n".join(refusals))
     return standings
 
 
@@ -51,7 +57,9 @@ def note_start(
     names = " and ".join(f"{policy.name} as the {role}" for role, policy in policies.items())
     with Ledger(request.ledger) as ledger:
         for standing in standings.values():
-            note_evidence(ledger, standing, [*standing.results.values(), *standing.approvals])
+            note_evidence(
+                ledger, standing, [*standing.results.values(), *standing.failures, *standing.approvals]
+            )
         standby = digests.get(INCUMBENT) if driving == CANDIDATE else None
         why = f"the {request.stage} stage began{' with --bench' * request.bench}: {names}"
         note_running(ledger, request.namespace or robot.name, digests.get(driving), standby, why)

@@ -12,6 +12,7 @@ from sim2real_ros.report.pages import stage_page
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_end
 from sim2real_ros.stages.plan import Plan
+from sim2real_ros.stages.provenance import as_it_ran
 from sim2real_ros.stages.result import result_of
 from sim2real_ros.stages.workspace import PERTURBATIONS, REPORT, RESULT
 
@@ -64,8 +65,9 @@ def conclude(
         plan.simulated,
         records,
         tuple(flaws),
+        plan.purpose,
     )
-    result = result_of(evidence, provenance)
+    result = result_of(evidence, provenance | as_it_ran(plan, evidence))
     write_json(plan.request.out / RESULT, result, indent=1)
     if plan.stage == "hil" and result["metrics"]["link_delay"] is not None:
         write_atomically(plan.request.out / PERTURBATIONS, _measured_perturbations(result["metrics"]))

@@ -18,6 +18,7 @@ from sim2real_ros.evaluation.replay import INPUTS, inputs_of
 from sim2real_ros.evaluation.suite import Suite, load_suite
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.provenance import options_named
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.junit import junit_of
 from sim2real_ros.report.pages import suite_page
@@ -30,6 +31,7 @@ from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
 from sim2real_ros.training.space import Space
 
 JUNIT = "junit.xml"
+_SHAPING = ("world", "set", "perturbations", "overlay", "episodes", "budget", "search")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,7 @@ def evaluate(
     policies = {role: load_policy(reference, robot) for role, reference in references.items()}
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
     suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
-    quiet = quiet_hours_of(asked.quiet_hours)
+    quiet, options = quiet_hours_of(asked.quiet_hours), options_named(asked, _SHAPING)
     for engine in () if asked.scheduler else engines.ENGINES if asked.engine == TIERED else [asked.engine]:
         engines.require(engine)
     if asked.search:
@@ -101,7 +103,7 @@ def evaluate(
         campaign.run()
         if asked.search:
             campaign.search(asked.search, _failure_search)
-        result = record_of(campaign, started)
+        result = record_of(campaign, started, options)
     finally:
         dispatcher.close()
     write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))

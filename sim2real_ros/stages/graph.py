@@ -14,6 +14,7 @@ from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.authorization import admission_of
 from sim2real_ros.stages.plan import Plan
+from sim2real_ros.stages.user_parameters import HARMLESS, read_user_parameters
 
 _NICENESS = 10
 _MOST_RESTARTS = 5
@@ -61,10 +62,19 @@ def robot_latch_file(plan: Plan) -> Path:
     return folder / plan.request.namespace.strip("/") / f"latch-{behaviour_sha256(plan.tested)[:12]}.json"
 
 
-def checkpoint_file(plan: Plan) -> Path:
+def checkpoint_file(plan: Plan, with_options: bool = True) -> Path:
     """Named after all that the figures depend on, so that only the same comparison goes on."""
-    hashes = [each for policy in plan.policies.values() for each in policy.hashes()]
-    return plan.request.out / f"checkpoint-{_fingerprint([sha256_of(plan.robot.path), *hashes])}.json"
+    request, hashes = plan.request, [each for policy in plan.policies.values() for each in policy.hashes()]
+    settings = read_user_parameters(request.params_file)
+    options = {
+        "use_sim_time": request.use_sim_time or any(e.name == "use_sim_time" and e.value for e in settings),
+        "bench": request.bench,
+        "device": request.device,
+        "command": request.command,
+        "parameters": [each for each in settings if each.name not in HARMLESS],
+    }
+    hashes += [repr(option) for option in options.items() if option[1] and with_options]
+    return request.out / f"checkpoint-{_fingerprint([sha256_of(plan.robot.path), *hashes])}.json"
 
 
 def _verification(plan: Plan, role: str) -> dict[str, Any]:
@@ -103,7 +113,9 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
         others["canary_supervisor"] = (
             outside
             | device
+            | command
             | {
+                "candidate_sensors": sorted(plan.tested.sensors) or [""],
                 "has_candidate": plan.stage == "canary",
                 "seed": plan.seed,
                 "latch_file": str(latch_file(plan)) if external else "",
@@ -118,7 +130,10 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
         )
     if plan.stage == "shadow":
         others["shadow_comparator"] = (
-            outside | behind_production | {"checkpoint_file": str(checkpoint_file(plan)) if external else ""}
+            outside
+            | command
+            | behind_production
+            | {"checkpoint_file": str(checkpoint_file(plan)) if external else ""}
         )
     if plan.incident_folder:
         others["flight_recorder"] = {

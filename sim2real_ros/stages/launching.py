@@ -22,8 +22,8 @@ from sim2real_ros.robot.description import checked_namespace
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan, plan_for
+from sim2real_ros.stages.provenance import provenance_of
 from sim2real_ros.stages.request import OPTIONS, REQUIRED, read_request
-from sim2real_ros.stages.result import provenance_of
 from sim2real_ros.stages.running import INTERRUPTED, opening_lines
 from sim2real_ros.stages.workspace import Workspace
 

@@ -11,6 +11,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.metrics.exercise import Purpose, purpose_of
 from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.standing import Standing
@@ -94,6 +95,10 @@ class Plan:
     @property
     def tested(self) -> Policy:
         return self.policies.get(CANDIDATE) or self.policies[INCUMBENT]
+
+    @property
+    def purpose(self) -> Purpose:
+        return purpose_of(self.tested.sensors, self.robot)
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -198,8 +203,7 @@ def _scenario(request: Request, robot: Robot) -> Scenario:
     scenario = with_settings(scenario, request.set)
     duration = scenario.duration or 0.0
     if request.stage == "canary" and not request.duration:
-        canary = robot.settings.canary
-        overtime = scenario.overtime or planned_seconds(canary) + _BLOCKS_FOR_EVIDENCE * canary.block
+        overtime = scenario.overtime or planned_seconds(robot.settings, _BLOCKS_FOR_EVIDENCE)
         scenario = msgspec.structs.replace(scenario, overtime=overtime)
     scenario = msgspec.structs.replace(scenario, duration=request.duration or duration)
     if velocity := parse_velocity(request.command or "", "--command"):

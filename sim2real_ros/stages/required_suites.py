@@ -1,11 +1,12 @@
 """Keeps a trust file's hashes of suites true to the suites."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from sim2real_ros.evaluation.suite import load_suite, suite_sha256
 from sim2real_ros.files.locations import beside
 from sim2real_ros.release import trust_changes
-from sim2real_ros.release.trust import RefusalError, Trust
+from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import Robot, load_robot
 
 
@@ -18,7 +19,7 @@ def require(trust: Path, robot: str | Path, reference: str | Path) -> str:
     return f"{name} ({digest[:12]})"
 
 
-def check_current(trust: Trust, name: str, robot: Robot) -> None:
+def changed_suites(trust: Trust, name: str, robot: Robot) -> Iterator[str]:
     for each in trust.settings.required_suites:
         path = beside(trust.path, "file", each.file or "", must_exist=False)
         if (
@@ -26,7 +27,7 @@ def check_current(trust: Trust, name: str, robot: Robot) -> None:
             and path.is_file()
             and suite_sha256(load_suite(path, robot), robot) != trust.suites[name]
         ):
-            raise RefusalError(
+            yield (
                 f"{path} has changed since {trust.path} required it, so the suite there is outdated. "
                 "Run `sim2real require`, and then the evaluation."
             )

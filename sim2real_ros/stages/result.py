@@ -1,46 +1,17 @@
 """The contents of result.json."""
 
-import datetime
-import platform
 from typing import Any
 
-import msgspec
-
-from sim2real_ros import __version__
 from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.metrics.exercise_checks import exercised
 from sim2real_ros.metrics.figures import Figures
-from sim2real_ros.metrics.provenance import policy_named, robot_named
-from sim2real_ros.metrics.stage_checks import checks_of
+from sim2real_ros.metrics.stage_checks import stage_checks
 from sim2real_ros.metrics.verdict import Check, verdict_of
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.stages.plan import Plan
 
 RESULT_FORMAT = 1
-
-
-def provenance_of(plan: Plan) -> dict[str, Any]:
-    """Taken before the run, so that a file edited meanwhile is not named as the one that ran."""
-    request, robot = plan.request, plan.robot
-    incumbent = plan.policies.get(INCUMBENT) if CANDIDATE in plan.policies else None
-    return {
-        "version": __version__,
-        "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "computer": f"{platform.node()} ({platform.machine()})",
-        "robot": robot_named(robot),
-        "policy": policy_named(plan.tested, robot),
-        "incumbent": policy_named(incumbent, robot) if incumbent else request.incumbent,
-        "plant": request.plant,
-        "clock": request.clock,
-        "transport": request.transport,
-        "rate": SECOND / plan.period,
-        "seed": request.seed,
-        "scenario": msgspec.to_builtins(plan.scenario),
-        "bench": request.bench,
-        "bag": request.bag and str(request.bag),
-        "side": request.side,
-        "use_sim_time": request.use_sim_time,
-    }
+_OF_THE_NODE = ("series", "dropped", "miswiring", "parameters", "default_parameters", "resumed")
 
 
 def _timed(evidence: Evidence, series: Record | None) -> dict[str, Any] | None:
@@ -66,9 +37,7 @@ def _shadow(evidence: Evidence) -> dict[str, Any] | None:
     if not (comparator := evidence.comparator):
         return None
     worst = [{"time": evidence.seconds(moment["stamp"])} | moment for moment in comparator["worst"]]
-    return {
-        key: value for key, value in comparator.items() if key not in ("series", "dropped", "miswiring")
-    } | {"worst": worst}
+    return {key: value for key, value in comparator.items() if key not in _OF_THE_NODE} | {"worst": worst}
 
 
 def _peaks(evidence: Evidence) -> dict[str, float]:
@@ -90,7 +59,7 @@ def result_of(
     evidence: Evidence, provenance: dict[str, Any], checks: list[Check] | None = None
 ) -> dict[str, Any]:
     """Judged by `checks`, or else by the stage's own."""
-    checks, figures = checks or checks_of(evidence), Figures(evidence)
+    checks, figures = checks or stage_checks(evidence), Figures(evidence)
     verdict, reasons = verdict_of(checks)
     plant, monitor = evidence.plant, evidence.monitor
     repeatable = evidence.lockstep and plant.get("finished") and not evidence.dropped and not evidence.flaws
@@ -108,6 +77,7 @@ def result_of(
         "verdict": verdict,
         "reasons": reasons,
         "checks": [{"name": check.name, "outcome": check.outcome, "text": check.text} for check in checks],
+        "exercised": exercised(evidence),
         "metrics": figures.values,
         "unmeasured": figures.unmeasured,
         "events": evidence.events(),

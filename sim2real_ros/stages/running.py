@@ -14,7 +14,7 @@ from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.processes import run_nodes
-from sim2real_ros.stages.result import provenance_of
+from sim2real_ros.stages.provenance import provenance_of
 from sim2real_ros.stages.workspace import Workspace, clear_output
 
 INTERRUPTED = "The run was interrupted before its scenario was over."

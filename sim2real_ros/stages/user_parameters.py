@@ -1,7 +1,9 @@
-"""Checks a user's ROS parameter file, which rcl would answer with a traceback in every node."""
+"""A user's ROS parameter file: whether it can be read, and what it changed."""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -9,22 +11,85 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text
 
 _LARGEST = 1 << 20
+# These change neither what is tested nor how it is judged. The clock is recorded on its own.
+HARMLESS = frozenset(
+    {
+        "camera",
+        "checkpoint_interval",
+        "duration",
+        "folder",
+        "hang_timeout",
+        "niceness",
+        "record_at_end",
+        "start_timeout",
+        "topics",
+        "use_sim_time",
+    }
+)
+# With these a node would drive on something else than the stage has verified.
+_VERIFIED = (
+    "robot",
+    "policy",
+    "role",
+    "trust",
+    "bundle_sha256",
+    "admit_to",
+    "has_authority",
+    "has_candidate",
+    "released_file",
+)
 
 
-def _holds_parameters(tree: Any, depth: int = 0) -> bool:
-    if not isinstance(tree, dict) or not tree or depth > 8:
-        return False
-    if "ros__parameters" in tree:
-        return depth > 0 and isinstance(tree["ros__parameters"], dict)
-    return all(_holds_parameters(branch, depth + 1) for branch in tree.values())
+class Setting(NamedTuple):
+    nodes: str
+    name: str
+    value: Any
 
 
-def check_user_parameters(path: Path) -> None:
-    try:
-        tree = yaml.safe_load(read_text(path, _LARGEST))
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
-    if not _holds_parameters(tree):
+def _settings_in(tree: Any, path: Path, nodes: tuple[str, ...] = ()) -> Iterator[Setting]:
+    if not isinstance(tree, dict) or not tree or len(nodes) > 8:
         raise InputError(
             f"{path} is no ROS parameter file. Put the values under `/**/NODE:` and `ros__parameters:`."
         )
+    for key, branch in tree.items():
+        if key == "ros__parameters" and nodes and isinstance(branch, dict):
+            yield from (Setting("/".join(nodes), str(name), value) for name, value in branch.items())
+        else:
+            yield from _settings_in(branch, path, (*nodes, str(key)))
+
+
+def read_user_parameters(path: Path | None) -> list[Setting]:
+    """Checked here, as rcl would answer a bad file with a traceback in every node."""
+    try:
+        return list(_settings_in(yaml.safe_load(read_text(path, _LARGEST)), path)) if path else []
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+
+
+def check_verified(path: Path | None, planned: Sequence[Mapping[str, Any]]) -> None:
+    """`planned` has each node's parameters if the stage verifies its bundles, and is empty otherwise."""
+    changed = {
+        name
+        for _, name, value in read_user_parameters(path)
+        if name in _VERIFIED and any(each.get(name, value) != value for each in planned)
+    }
+    if changed:
+        names = ", ".join(f"`{name}`" for name in sorted(changed))
+        raise InputError(
+            f"{path} sets {names}, so the nodes would not run what --trust has verified. "
+            "Remove that, and use the stage's own options."
+        )
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    both_numbers = isinstance(ours, float) and isinstance(theirs, float)
+    return math.isclose(ours, theirs, abs_tol=1e-9) if both_numbers else bool(ours == theirs)
+
+
+def overridden(planned: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a node says it ran with, where they are not the stage's."""
+    return {
+        name: value
+        for name, value in record.get("parameters", {}).items()
+        if not (_same(planned[name], value) if name in planned else name in record["default_parameters"])
+    }

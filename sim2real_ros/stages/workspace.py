@@ -8,12 +8,13 @@ import msgspec
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.loop.checkpoint import carry_over
 from sim2real_ros.release.options import RELEASED
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from sim2real_ros.stages.plan import Plan
-from sim2real_ros.stages.user_parameters import check_user_parameters
+from sim2real_ros.stages.user_parameters import check_verified
 
 RESULT, REPORT, PERTURBATIONS = "result.json", "report.html", "perturbations.yaml"
 # Idle worker threads that spin would take the cores from the control loop.
@@ -41,9 +42,10 @@ class Workspace:
     def __init__(self, plan: Plan) -> None:
         request = plan.request
         self.nodes = graph.nodes_of(plan)
-        if request.params_file:
-            check_user_parameters(request.params_file)
+        check_verified(request.params_file, [node.parameters for node in self.nodes if plan.standings])
         clear_output(request.out, RELEASED)
+        if plan.stage == "shadow" and not plan.simulated:
+            carry_over(graph.checkpoint_file(plan, with_options=False), graph.checkpoint_file(plan))
         note_start(request, plan.robot, plan.policies, plan.standings)
         self.parameter_files = [self._write_files(plan), *filter(None, [request.params_file])]
         self._private = PrivateDomain() if plan.simulated and request.domain is None else None

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.metrics.exercise import Purpose
+from sim2real_ros.metrics.exercise_checks import following_in_turns, turn_checks
 from sim2real_ros.metrics.quantities import QUANTITIES, command_rate, speed
-from sim2real_ros.robot.commands import CANDIDATE, Command
+from sim2real_ros.metrics.verdict import FAIL, PASS
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -15,19 +19,25 @@ from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.handover import blended
 from sim2real_ros.supervision.judge import Judge
 from sim2real_ros.supervision.schedule import Schedule
+from sim2real_ros.supervision.turns import Phase, Turns
 
 _ASKED_TO_MOVE = 0.05
+# Commanded metres after which a candidate that does not follow is rolled back.
+_CLEARLY_ASTRAY = 2.0
 
 
 class Canary:
-    def __init__(self, robot: Robot, seed: int) -> None:
-        self._robot, settings = robot, robot.settings
-        self.schedule, self.judge = Schedule(settings.canary, seed), Judge(robot)
+    def __init__(self, robot: Robot, seed: int, purpose: Purpose) -> None:
+        self._robot, self._purpose, settings = robot, purpose, robot.settings
+        self.schedule, self.judge = Schedule(settings, seed), Judge(robot)
+        self._turns, self._driver = Turns(robot, self.judge.score), INCUMBENT
         # Those that its rules read.
         self.sensors = {QUANTITIES[name][0] for name in robot.envelope if name in QUANTITIES}
         self.sensors |= {"scan", "odom"} if settings.clearance else set()
         self.sensors |= {"odom", "operator"} if settings.progress else set()
         self.sensors |= {"operator"} if settings.canary.speed_cap else set()
+        # Read if they are there, to tell what its turns exercised.
+        self.watched = self.judge.sensors | {"odom", "operator"}
         self.rate_limit = robot.envelope.get("command_rate", math.inf)
         # Its part in the command: 0 or 1, except during a handover.
         self.weight = 0.0
@@ -41,6 +51,13 @@ class Canary:
         step = elapsed / max(nanoseconds(self._robot.settings.handover.blend), 1)
         towards = step if self.schedule.turn() == CANDIDATE else -step
         self.pause, self.weight = pause, 0.0 if pause else min(max(self.weight + towards, 0.0), 1.0)
+        if pause:
+            self.schedule.switch()
+
+    def note_intervention(self) -> None:
+        """Only the two slots are alike for both policies, so only what happens in them can be compared."""
+        if self.schedule.scored():
+            self.judge.block.intervened.add(self.schedule.turn())
 
     def objection(self, command: Command, state: RobotState, elapsed: int) -> Event | None:
         """To a proposal that is about to be sent."""
@@ -62,24 +79,41 @@ class Canary:
         return command if incumbent is None else blended(incumbent, command, self.weight)
 
     def advance(
-        self, state: RobotState, source: str, incumbent: Command | None, elapsed: int
+        self, state: RobotState, command: Vector, source: str, incumbent: Command | None, elapsed: int
     ) -> Event | None:
-        """After a tick in which the schedule ran, and `source` had authority."""
-        if self.schedule.scored() and source == self.schedule.turn():
-            self.judge.score(source, state)
-        event = self._stall(state, incumbent, elapsed) if source == CANDIDATE else None
-        if self.schedule.advance(elapsed):
-            event = self.judge.end_block() or event
-            self.schedule.next_block(self.judge.proven())
+        """After a tick in which the schedule ran, and `source` had authority. `command` is the operator's."""
+        schedule = self.schedule
+        if (role := schedule.turn()) != self._driver:
+            schedule.switch()
+        self._driver, phase = role, Phase(role, schedule.settled(), schedule.scored())
+        self._turns.add(phase, state, command, incumbent, elapsed)
+        if phase.scored:
+            self.judge.block.joints.add(state.joint_position)
+        event = self._stall(state, command, incumbent, elapsed) if source == CANDIDATE else None
+        if schedule.advance(elapsed):
+            if phase.scored:
+                self._turns.cut()
+            event = self.judge.end_block() or self._astray() or event
+            schedule.next_block(self.judge.proven())
         return event
 
-    def _stall(self, state: RobotState, incumbent: Command | None, elapsed: int) -> Event | None:
+    def _astray(self) -> Event | None:
+        """With `compare: []` the user has asked for no judgement of slow harms while it drives."""
+        if not self.judge.compared:
+            return None
+        checks = following_in_turns(self._turns.record(), self._robot, self._purpose, _CLEARLY_ASTRAY)
+        failed = (check.text.rstrip(".") for check in checks if check.outcome == FAIL)
+        return next((Event("commands_not_followed", text) for text in failed), None)
+
+    def _stall(
+        self, state: RobotState, command: Vector, incumbent: Command | None, elapsed: int
+    ) -> Event | None:
         """Counted over the candidate's own time, across turns."""
         settings = self._robot.settings
         if (rule := settings.progress) is None:
             return None
         asked = math.hypot(
-            *(incumbent[:2] if self._robot.takes_twist and incumbent is not None else state.operator[:2])
+            *(incumbent[:2] if self._robot.takes_twist and incumbent is not None else command[:2])
         )
         if asked < _ASKED_TO_MOVE:
             return None
@@ -89,9 +123,13 @@ class Canary:
             return None
         return Event("no_progress", f"for {rule.seconds:g} s; m/s", speed(state), expected)
 
-    def record(self) -> dict[str, Any]:
+    def record(self, seconds: float) -> dict[str, Any]:
+        """`seconds` are those under the candidate."""
         pause = {
             "paused": self.pause.trigger if self.pause else "",
             "pause": self.pause and self.pause.record(),
         }
-        return self.schedule.record() | pause | {"comparison": self.judge.record()}
+        turns = self._turns.record()
+        lacks = [e.text for e in turn_checks(turns, seconds, self._robot, self._purpose) if e.outcome != PASS]
+        found = {"comparison": self.judge.record(), "turns": turns, "lacks": lacks}
+        return self.schedule.record() | pause | found

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.quantities import QUANTITIES, speed
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
@@ -44,6 +45,13 @@ class Situation:
     rival: str | None = None
     # The robot has obeyed the driver adapter since it was armed, and is not stopped.
     had_control: bool = False
+    # From --command. The operator's topic is still heard, as it steers during an intervention.
+    fixed_command: Vector | None = None
+
+    @property
+    def command(self) -> Vector:
+        """What the policies are asked to follow."""
+        return self.fixed_command or self.state.operator
 
     @property
     def in_control(self) -> bool:
@@ -198,7 +206,7 @@ def incumbent_idle(it: Situation) -> Event | None:
 
 def speed_cap(it: Situation) -> Event | None:
     """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
-    cap, asked = it.robot.settings.canary.speed_cap, math.hypot(*it.state.operator[:2])
+    cap, asked = it.robot.settings.canary.speed_cap, math.hypot(*it.command[:2])
     return Event("speed_cap", "m/s", asked, cap) if cap and not it.robot.takes_twist and asked > cap else None
 
 

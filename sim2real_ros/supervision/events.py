@@ -60,6 +60,7 @@ TABLE = {
     "candidate_missed_deadlines": Row(ROLL_BACK, CANDIDATE, "The candidate did not answer in time."),
     "no_progress": Row(ROLL_BACK, CANDIDATE, "The candidate is slower than `progress` allows."),
     "worse_than_incumbent": Row(ROLL_BACK, CANDIDATE, "The sequential test shows the candidate to be worse."),
+    "commands_not_followed": Row(ROLL_BACK, CANDIDATE, "The candidate does not follow its commands."),
     "stopped_under_candidate": Row(ROLL_BACK, CANDIDATE, "The robot had to stop while the candidate drove."),
     "latched": Row(ROLL_BACK, CANDIDATE, "An earlier rollback or crash keeps this policy out."),
     "operator_rollback": Row(ROLL_BACK, OPERATOR, "Someone asked for a rollback."),

@@ -1,66 +1,85 @@
 """The slow harms: each block's costs, and what the sequential tests make of them."""
 
-import math
 from typing import Any
 
-from sim2real_ros.metrics.quantities import COSTS
+from sim2real_ros.metrics.costs import COSTS, Costs
+from sim2real_ros.metrics.exercise import MOVING, JointRange, is_commanded
 from sim2real_ros.metrics.sequential import Comparison
+from sim2real_ros.metrics.windows import WINDOW, Window
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
-from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.settings import Compared
-from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.description import Robot, takes_twist
+from sim2real_ros.robot.settings import Compared, RobotFile
+from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
 
-# A slot in which someone had to step in counts as this many times as costly.
+# A slot in which someone had to step in counts as this many times as costly as the other.
 _INTERVENTION = 10.0
+_ROLES = (CANDIDATE, INCUMBENT)
 
 
-def compared_on(robot: Robot) -> list[Compared]:
-    settings = robot.settings
+def compared_on(settings: RobotFile) -> list[Compared]:
     if settings.canary.compare is not None:
         return settings.canary.compare
     if settings.gate.tracking_error:
         return [Compared(cost="tracking_error")]
-    return [Compared(cost="time_per_metre")] if robot.takes_twist else []
+    return [Compared(cost="time_per_metre")] if takes_twist(settings) else []
+
+
+class _Block:
+    def __init__(self) -> None:
+        self.costs = {role: Costs() for role in _ROLES}
+        self.scored: set[str] = set()
+        self.intervened: set[str] = set()
+        self.joints = JointRange()
+        self.commanded = self.travelled = False
+
+    def costs_in(self, compared: Compared) -> tuple[float, float] | None:
+        if self.intervened:
+            ours, theirs = (_INTERVENTION if role in self.intervened else 1.0 for role in _ROLES)
+            return (ours, theirs) if ours != theirs else None
+        floor = (COSTS[compared.cost].floor if compared.floor is None else compared.floor) + 1e-9
+        found = [cost + floor for role in _ROLES if (cost := self.costs[role].of(compared.cost)) is not None]
+        return (found[0], found[1]) if len(found) == len(_ROLES) else None
 
 
 class Judge:
     def __init__(self, robot: Robot) -> None:
-        self._costs = compared_on(robot)
+        self.compared, self._on_base = compared_on(robot.settings), robot.takes_twist
         self._level = robot.settings.canary.error_rate
-        self._tests = [Comparison(each.margin) for each in self._costs]
-        self.sensors = {sensor for each in self._costs for sensor in COSTS[each.cost][0]}
-        self._begin_block()
+        self._tests = [Comparison(each.margin) for each in self.compared]
+        self._decided = [False] * len(self._tests)
+        self.sensors = {sensor for each in self.compared for sensor in COSTS[each.cost].sensors}
+        self.block = _Block()
 
-    def _begin_block(self) -> None:
-        self._squares = {role: [0.0] * len(self._costs) for role in (CANDIDATE, INCUMBENT)}
-        self._ticks = {CANDIDATE: 0, INCUMBENT: 0}
-        self._factor = {CANDIDATE: 1.0, INCUMBENT: 1.0}
+    def score(self, role: str, window: Window) -> None:
+        block = self.block
+        # What is left over of a slot is too short to average a stride out.
+        if role not in block.scored or window.seconds * SECOND >= WINDOW / 2:
+            block.costs[role].add(window)
+        block.scored.add(role)
+        block.commanded |= is_commanded(window)
+        block.travelled |= window.speed >= MOVING
 
-    def score(self, role: str, state: RobotState) -> None:
-        self._ticks[role] += 1
-        for index, each in enumerate(self._costs):
-            self._squares[role][index] += COSTS[each.cost][1](state) ** 2
-
-    def penalize(self, role: str) -> None:
-        self._factor[role] = _INTERVENTION
-
-    def _cost(self, role: str, index: int) -> float:
-        compared = self._costs[index]
-        floor = COSTS[compared.cost][2] if compared.floor is None else compared.floor
-        return (math.sqrt(self._squares[role][index] / self._ticks[role]) + floor + 1e-9) * self._factor[role]
+    def _worked(self, cost: str) -> bool:
+        """Any two policies look alike on a robot that stands."""
+        block = self.block
+        if cost == "tracking_error":
+            return block.travelled and block.commanded
+        by_odometry = self._on_base or cost == "time_per_metre"
+        return block.travelled if by_odometry else (block.joints.value or 0.0) >= MOVING
 
     def end_block(self) -> Event | None:
-        for index, test in enumerate(self._tests if all(self._ticks.values()) else ()):
-            costs = self._cost(CANDIDATE, index), self._cost(INCUMBENT, index)
-            if math.isfinite(sum(costs)):
-                test.add(*costs)
-        self._begin_block()
+        for compared, test in zip(self.compared, self._tests, strict=True):
+            if costs := self.block.costs_in(compared):
+                test.add(*costs, can_clear=self._worked(compared.cost))
+        self.block = _Block()
         # Any one cost can roll back, so they share the error rate. Advancing needs all, so there they need
         # not.
         needed = len(self._tests) / self._level
-        for compared, test in zip(self._costs, self._tests, strict=True):
-            if test.rolls_back(1 / needed, self._level):
+        for index, (compared, test) in enumerate(zip(self.compared, self._tests, strict=True)):
+            worse = test.rolls_back(1 / needed, self._level)
+            self._decided[index] |= worse or test.advances(self._level)
+            if worse:
                 detail = (
                     f"{compared.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
                     "blocks; evidence"
@@ -77,10 +96,12 @@ class Judge:
                 "cost": compared.cost,
                 "margin": compared.margin,
                 "blocks": test.blocks,
+                "idle_blocks": test.idle_blocks,
                 "ratio": test.ratio,
                 "evidence_worse": test.worse.value,
                 "evidence_within_margin": test.within_margin.value,
                 "evidence_needed": 1 / self._level,
+                "decided": decided,
             }
-            for compared, test in zip(self._costs, self._tests, strict=True)
+            for compared, test, decided in zip(self.compared, self._tests, self._decided, strict=True)
         ]

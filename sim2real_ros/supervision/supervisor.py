@@ -6,10 +6,12 @@ last check.
 """
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.quantities import PeakCommandRate
 from sim2real_ros.robot.commands import (
     CANDIDATE,
@@ -43,12 +45,18 @@ LONGEST_TICK = SECOND // 2
 
 class Supervisor:
     def __init__(
-        self, robot: Robot, period: int, has_candidate: bool, outside_incumbent: bool = False, seed: int = 0
+        self,
+        robot: Robot,
+        period: int,
+        has_candidate: bool,
+        outside_incumbent: bool = False,
+        seed: int = 0,
+        candidate_sensors: Collection[str] = (),
     ) -> None:
         self._robot, self._period, timing = robot, period, robot.settings.timing
         self.log = EventLog()
         self.machine = StateMachine(self._note, robot.settings.canary.allowed_interventions)
-        self.canary = Canary(robot, seed) if has_candidate else None
+        self.canary = Canary(robot, seed, purpose_of(candidate_sensors, robot)) if has_candidate else None
         self._runners = {
             CANDIDATE: RunnerHealth(CANDIDATE, timing.missed_deadlines),
             INCUMBENT: RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines),
@@ -78,7 +86,7 @@ class Supervisor:
     def _note(self, entry: Entry) -> Entry:
         self.log.add(entry := {"stamp": self.stamp} | entry)
         if entry["kind"] == "intervention" and self.canary:
-            self.canary.judge.penalize(entry["blame"])
+            self.canary.note_intervention()
         return entry
 
     def see(self, now: int, state: RobotState) -> None:
@@ -104,6 +112,7 @@ class Supervisor:
             self._start_up, self._runners[CANDIDATE].misses = StartUp(self._robot, self.tests_driver), 0
             if self.canary:
                 self.canary.weight = 0.0
+                self.canary.schedule.switch()
         return self.machine.arm()
 
     def open(self, stamp: int, now: int, state: RobotState, stale: str | None) -> Applied | None:
@@ -148,9 +157,11 @@ class Supervisor:
             driven = self._offers.get(INCUMBENT) if source == INCUMBENT else None
             self._command_rates.add(driven, self._elapsed)
             return applied
-        self.canary.proposed, state = self._offers.get(CANDIDATE), self.situation.state
+        self.canary.proposed, it = self._offers.get(CANDIDATE), self.situation
         running = self._scheduled and not self.canary.pause and self.machine.candidate_may_drive
-        if running and (event := self.canary.advance(state, source, self._incumbents(), self._elapsed)):
+        if running and (
+            event := self.canary.advance(it.state, it.command, source, self._incumbents(), self._elapsed)
+        ):
             self.report(event)
         return applied
 
@@ -271,7 +282,7 @@ class Supervisor:
             "authority": self.log.source if machine.moving else STOP,
             "rollback": machine.rollback,
             "stop": machine.stop,
-            "canary": self.canary.record() if self.canary else None,
+            "canary": self.canary.record(self.log.seconds().get(CANDIDATE, 0.0)) if self.canary else None,
             "seconds": self.log.seconds(),
             "interventions": machine.interventions,
             "stops": self.log.stops,

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.stage_checks import tracking_checks
+from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.contract import Inputs, Policy
 from sim2real_ros.policy.term_types import Unobservable
 from sim2real_ros.robot.commands import INCUMBENT
@@ -84,7 +87,6 @@ class Drill:
         body = _partly_fitted(robot, lesson.fitted)
         self._plant = Plant(body, lesson.scenario, lesson.seed, policy.period, engine=self._engine)
         self._hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read)
-        self._limit = lesson.scenario.success.tracking_error or robot.settings.gate.tracking_error
         self._stamp, self.failure, self.succeeded = 0, None, False
         self._action = np.zeros(policy.actuator.width)
         self._sent: Array | None = None
@@ -143,8 +145,9 @@ class Drill:
             record = plant.record()
             lost = "the simulation diverged" if record["diverged"] else None
             self.failure = self.failure or record["task"]["failure"] or record["task"]["shortfall"] or lost
-            error = record["motion"]["tracking_error"]
-            self.succeeded = not self.failure and not (self._limit and error and error > self._limit)
+            evidence = Evidence("sim", self._robot, self.policy.period, True, True, {"gz_bridge": record})
+            astray = any(check.outcome == FAIL for check in tracking_checks(evidence, FAIL))
+            self.succeeded = not (self.failure or astray)
         tick = Tick(
             plant.state,
             action,

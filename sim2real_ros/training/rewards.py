@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.schema import Positive, Section, doc
-from sim2real_ros.metrics.quantities import COSTS, QUANTITIES
+from sim2real_ros.metrics.quantities import QUANTITIES, ground_velocity
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
 
@@ -45,7 +45,10 @@ def _norm(values: Array) -> float:
 # These count for each second, so that a weight means the same at any rate.
 RATES: dict[str, tuple[Callable[[Tick], float], str]] = {
     "alive": (lambda tick: 1.0, "1. With a negative weight, the cost of time."),
-    "tracking_error": (_squared(COSTS["tracking_error"][1]), "Square of the error in ground velocity."),
+    "tracking_error": (
+        _squared(lambda s: math.dist(ground_velocity(s), s.operator[:2])),
+        "Square of the error in ground velocity.",
+    ),
     "turn_error": (_squared(lambda s: s.angular_velocity[2] - s.operator[2]), "The same for the turn rate."),
     "tilt": (_squared(QUANTITIES["tilt"][1]), "Its square."),
     "tilt_rate": (_squared(QUANTITIES["tilt_rate"][1]), "Its square."),

@@ -1,7 +1,6 @@
 """Searches for the scenario in which a policy meets its incident again, and a sound policy does not."""
 
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 from sim2real_ros.incidents.archive import Incident, Trigger
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.exercise_checks import FOLLOWING
 from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
@@ -28,7 +28,8 @@ from sim2real_ros.twin.occupancy import write_world
 from sim2real_ros.twin.recording import Recording, read_recording
 
 TOLERANCE = 0.5
-SECONDS = 100.0
+# No further scenario is begun after so many episodes.
+EPISODES = 200
 _VIEWS = 20
 _SEEDS = range(3)
 _LONGEST_LEAD = 3.0
@@ -91,9 +92,11 @@ def _scaled(causes: Causes, severity: float) -> Causes:
 class _Judge:
     def __init__(self, robot: Robot, event: Trigger, policy: Policy, coping: Policy) -> None:
         self._robot, self._event, self._policy, self._coping = robot, event, policy, coping
+        self.episodes = 0
 
     def _evidence(self, policy: Policy, scenario: Scenario, seed: int, engine: str) -> Evidence:
         policy.reset()
+        self.episodes += 1
         records = play(
             self._robot, scenario, seed, DirectNodes(self._robot, {INCUMBENT: policy}, policy.period), engine
         )
@@ -111,13 +114,20 @@ class _Judge:
         runs = (self._evidence(self._policy, scenario, seed, engine) for seed in _SEEDS)
         return float(np.median([self._trigger_time(each) for each in runs])) - due
 
-    def fair_tracking_limit(self, scenario: Scenario, engine: str) -> float | None:
+    def fair_limits(self, scenario: Scenario, engine: str) -> dict[str, float] | None:
         """None unless the sound policy survives. With a bad load it may do so and still be off its speed."""
         runs = [self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS]
-        checks = (check for each in runs for check in checks_of(each) if check.name != "tracking")
+        checks = (
+            check for each in runs for check in checks_of(each) if check.name not in ("tracking", FOLLOWING)
+        )
         if verdict_of(list(checks))[0] != PASS:
             return None
-        return _TRACKING_ROOM * max(each.motion.get("tracking_error") or 0.0 for each in runs)
+        needed = _TRACKING_ROOM * max(each.motion.get("tracking_error") or 0.0 for each in runs)
+        gate = self._robot.settings.gate
+        if needed > (gate.tracking_error or np.inf):
+            return {"tracking_error": round(needed, 3)}
+        # An incident is too short and too rough to judge following on. The other scenarios do that.
+        return {"min_speed_ratio": 0.0}
 
 
 def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
@@ -134,7 +144,7 @@ def reproduce(
     incident: Incident, robot: Robot, policies: dict[str, Policy], coping: Policy | None, world: Path
 ) -> Attempt:
     """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
-    event, limit = incident.note.event, time.monotonic() + SECONDS
+    event = incident.note.event
     if not (rule_for(event) or _plain(event.trigger) in _STOPS):
         return Attempt(
             None, f"Nothing in a simulation gives the trigger `{event.trigger}`. Write its scenario yourself."
@@ -158,23 +168,22 @@ def reproduce(
             yield from (
                 (causes, start)
                 for start in _starts(recording, moment, role, causes)
-                if time.monotonic() < limit
+                if judge.episodes < EPISODES
             )
 
     for causes, start in candidates():
         if (keys := scenario_from(robot, recording, event, causes, start, body)) is None:
             continue
         scenario = msgspec.convert({"format": 1, "name": "incident", "world": surroundings} | keys, Scenario)
-        # MuJoCo sifts, and the best engine that is installed decides.
+        # MuJoCo pre-screens, and the best engine that is installed decides.
         for engine in dict.fromkeys((engines.MUJOCO, engines.best_installed())):
             if not abs(lateness := judge.lateness(scenario, moment - start, engine)) <= TOLERANCE:
                 break
-            if (needed := judge.fair_tracking_limit(scenario, engine)) is None:
+            if (limits := judge.fair_limits(scenario, engine)) is None:
                 why = f"Where the trigger comes back, {coping.name} fails too, so that explains nothing."
                 break
         else:
-            if needed and needed > (robot.settings.gate.tracking_error or np.inf):
-                keys["success"] = keys.get("success", {}) | {"tracking_error": round(needed, 3)}
+            keys["success"] = keys.get("success", {}) | (limits or {})
             return Attempt(
                 keys,
                 f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes.",

@@ -25,7 +25,20 @@ def test_invariants(tmp_path):
 
 
 def test_sequential_test():
-    assert "spread 0.1: false rollbacks" in benchmark("sequential_test", "--comparisons", 10, "--blocks", 40)
+    lines = benchmark("sequential_test", "--comparisons", 10, "--blocks", 20, "--supervised", 1)
+    assert ("spread 0.1: false rollbacks" in lines, "with interventions: 0 of 1" in lines) == (True, True)
+
+
+def test_canary_verdicts(tmp_path, data):
+    words = ("robot_lab", "--engine", "mujoco", "--seeds", 1, "--work", tmp_path)
+    assert "rolled back in 0 of 1" in benchmark("canary_verdicts", *words)
+
+
+def test_useless_policies(tmp_path):
+    words = ("balancer", "--stages", "sim", "--engine", "mujoco", "--work", tmp_path)
+    assert "| balancer | sim | pass | fail | fail | fail | fail | fail |" in benchmark(
+        "useless_policies", *words
+    )
 
 
 @pytest.mark.skipif(shutil.which("cc") is None, reason="no C compiler")

@@ -4,6 +4,7 @@ import datetime
 import shutil
 import signal
 import threading
+import time
 
 import psutil
 import pytest
@@ -86,6 +87,24 @@ def test_a_hang_is_retried(tmp_path):
     watch = after_the_first_episode(lambda: simulators()[0].send_signal(signal.SIGSTOP))
     result = evaluated(write_suite(tmp_path, episode_timeout=6), watch)
     assert (result["verdict"], result["events"][0]["text"]) == ("pass", "hung for 6 s")
+
+
+def test_a_slow_episode_is_no_hang(tmp_path):
+    def crawl():
+        """For twice the time-out it runs only a hundredth of the time."""
+        for _ in range(12):
+            worker.suspend(), time.sleep(0.99), worker.resume(), time.sleep(0.01)
+
+    def slow_down():
+        nonlocal worker
+        worker = simulators()[0]
+        crawling.start()
+
+    worker, crawling = None, threading.Thread(target=crawl)
+    suite = write_suite(tmp_path, {"duration": 60}, episode_timeout=6, episodes=2)
+    result = evaluated(suite, after_the_first_episode(slow_down))
+    crawling.join()
+    assert (result["metrics"]["episodes"], result["events"]) == (2, [])
 
 
 def test_an_episode_that_never_ends_is_lost_and_neither_passes_nor_fails(tmp_path):

@@ -99,7 +99,7 @@ def test_run_record_format_1(tmp_path):
 def test_parcel_bundle_statement_lineage_and_trust_format_1():
     bundle, envelopes = opened((HERE / "parcel-1.zip").read_bytes(), HERE)
     standing = Standing(bundle, envelopes, Trust(HERE / "trust-1.yaml"), read_moment("2026-12-26", ""))
-    assert (standing.lacks("rollout"), bundle.differs_from(load_robot(HERE / "rover-1.yaml"))) == ([], None)
+    assert (standing.lacks("rollout"), bundle.differences(load_robot(HERE / "rover-1.yaml"))) == ([], [])
     assert bundle.lineage["base_model"] == schema.load(HERE / "lineage-1.yaml", Lineage).base_model
     assert Policy(bundle.contract, bundle.path, load_robot(HERE / "rover-1.yaml"), bundle).name == "new"
 

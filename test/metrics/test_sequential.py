@@ -14,11 +14,12 @@ costs = st.floats(0.01, 100)
 
 @given(st.lists(st.tuples(costs, costs), min_size=1, max_size=5))
 def test_whatever_the_slots_cost_the_coin_makes_both_bets_fair(blocks):
+    """One at the margin, and one at a quarter of it, below which nothing is rolled back."""
     worse, within = [], []
     for coins in itertools.product((0, 1), repeat=len(blocks)):
         equal, at_margin = Comparison(0.2), Comparison(0.2)
         for slots, coin in zip(blocks, coins, strict=True):
-            equal.add(slots[coin], slots[1 - coin])
+            equal.add(1.2**0.25 * slots[coin], slots[1 - coin])
             at_margin.add(1.2 * slots[coin], slots[1 - coin])
         worse.append(equal.worse.value)
         within.append(at_margin.within_margin.value)

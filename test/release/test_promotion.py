@@ -143,10 +143,10 @@ def test_a_result_that_cannot_promote(site, done, stage, about, cause):
     assert len(site.standing("next").genuine) == done
 
 
-def test_a_failed_result_cannot_promote_and_a_site_may_accept_an_emulator(site):
+def test_an_inconclusive_result_cannot_promote_and_a_site_may_accept_an_emulator(site):
     site.tested("next", ["eval"])
-    with pytest.raises(RefusalError, match="its verdict is fail"):
-        site.sign("next", site.result("next", "hil") | {"verdict": "fail"})
+    with pytest.raises(RefusalError, match="its verdict is inconclusive"):
+        site.sign("next", site.result("next", "hil") | {"verdict": "inconclusive"})
     site.change(accept_emulated_hil=True)
     site.sign("next", site.result("next", "hil", plant="gazebo"))
     assert site.standing("next").lacks("shadow") == []

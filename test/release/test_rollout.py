@@ -255,6 +255,7 @@ def test_noise_is_no_message(text):
 )
 def test_a_simulated_canary_that_the_site_held_up_is_no_rollback(verdict, pause, stop, rollback, stops):
     result = {"verdict": verdict, "reasons": ["why"], "metrics": {"candidate_seconds": 1, "interventions": 0}}
+    result["checks"] = [{"name": "canary", "outcome": verdict}]
     result |= {"canary": {"pause": {"blame": pause}}, "events": [{"kind": "stop", "blame": stop}]}
     seen = observed_in(result)
     assert (seen.completed, seen.rollback, seen.stops) == (False, rollback, stops)

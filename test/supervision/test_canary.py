@@ -154,7 +154,7 @@ def test_a_calibration_leaves_room_above_the_largest_peak():
     [({"gate": {"tracking_error": 1}}, ["tracking_error"]), ({}, [])],
 )
 def test_what_is_compared_by_default(tmp_path, robot, costs):
-    assert [each.cost for each in compared_on(arm(tmp_path, **robot))] == costs
+    assert [each.cost for each in compared_on(arm(tmp_path, **robot).settings)] == costs
 
 
 def test_a_block_whose_cost_is_unknown_is_no_evidence(tmp_path):
@@ -166,7 +166,7 @@ def test_a_block_whose_cost_is_unknown_is_no_evidence(tmp_path):
         True,
         (None, None, None),
     )
-    assert planned_seconds(bench.robot.settings.canary) == pytest.approx(3.6)
+    assert planned_seconds(bench.robot.settings) == pytest.approx(3.6)
 
 
 commands = st.builds(targets, st.floats(-2, 2), kp=st.floats(0, 100), kd=st.floats(0, 5))

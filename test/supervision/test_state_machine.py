@@ -19,6 +19,7 @@ GROUPS = [
     ("pauses rolls", DROVE, "left_envelope joint_limit no_clearance monitor_alarm"),
     ("pauses rolls counts", DROVE, "intervention protective_stop"),
     ("rolls", C, "candidate_non_finite candidate_out_of_limit candidate_missed_deadlines no_progress"),
+    ("rolls", C, "commands_not_followed"),
     ("rolls", C, "worse_than_incumbent stopped_under_candidate latched"),
     ("rolls", PERSON, "operator_rollback"),
     ("stops", I, "incumbent_non_finite incumbent_out_of_limit incumbent_missed_deadlines"),

@@ -1,6 +1,8 @@
 """A site with keys and bundles for the test rover. Its results are made up, as signing is under test."""
 
 import datetime
+import hashlib
+import json
 from pathlib import Path
 
 import yaml
@@ -9,6 +11,7 @@ from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.policy.bundle import read_bundle
 from sim2real_ros.release import messages
 from sim2real_ros.release.agent import Agent, Observation
+from sim2real_ros.release.claims import Run
 from sim2real_ros.release.fleet import load_fleet
 from sim2real_ros.release.keys import create_key, public_half, read_key
 from sim2real_ros.release.ledger import Ledger
@@ -89,14 +92,13 @@ class Site:
         }
 
     def promoter(self, name, key):
-        ledger = Ledger(self.folder / "ledger.db", clock=self.now)
-        return Promoter(
-            read_bundle(self.bundle(name)), Trust(self.trust), read_key(self.key(key)), ledger, self.now()
-        )
+        bundle, ledger = read_bundle(self.bundle(name)), self.folder / "ledger.db"
+        return Promoter(bundle, Trust(self.trust), read_key(self.key(key)), ledger, self.now)
 
     def sign(self, name, result, key="tester"):
         result = self.result(name, result) if isinstance(result, str) else result
-        return self.promoter(name, key).sign_result(result, "0" * 64, Path("result.json"))
+        digest = hashlib.sha256(json.dumps(result).encode()).hexdigest()
+        return self.promoter(name, key).sign_results([Run(result, digest, Path("result.json"))])
 
     def tested(self, name, stages=STAGES):
         for stage in stages:

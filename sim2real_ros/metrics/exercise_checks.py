@@ -1,0 +1,139 @@
+"""A pass is earned: the robot followed its commands, and the run exercised enough to show that."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sim2real_ros.metrics import following
+from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.metrics.exercise import Facts, Minimum, Purpose, facts_of, shortfalls, summary
+from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import Robot
+
+FOLLOWING, EXERCISED = "following", "exercised"
+_LEAST_DISTANCE, _LEAST_JOINT_RANGE = 0.05, 0.02
+
+
+def minimums_of(robot: Robot) -> dict[str, Minimum]:
+    gate = robot.settings.gate
+    return {
+        "distance": Minimum(gate.min_distance, _LEAST_DISTANCE, "`gate.min_distance`"),
+        "joint_range": Minimum(gate.min_joint_range, _LEAST_JOINT_RANGE, "`gate.min_joint_range`"),
+        "command_range": Minimum(gate.min_command_range, 0.0, "`gate.min_command_range`"),
+    }
+
+
+def minimum_checks(facts: Facts, minimums: Mapping[str, Minimum]) -> list[Check]:
+    lacks = [
+        Check(EXERCISED, INCONCLUSIVE, f"Too little was exercised: {e}.") for e in shortfalls(facts, minimums)
+    ]
+    return lacks or [Check(EXERCISED, PASS, f"Exercised: {summary(facts)}.")]
+
+
+def following_checks(
+    record: Record, least: float, enough: float, otherwise: str = FAIL, of_an_operator: bool = True
+) -> list[Check]:
+    found = following.findings(record, least, enough, of_an_operator)
+    return [Check(FOLLOWING, PASS if holds else otherwise, text) for holds, text in found]
+
+
+def never_judged(record: Record) -> Check:
+    if record.get("travel") is None:
+        why = "no odometry came. Publish it"
+    else:
+        why = f"they asked for under {following.ENOUGH:g} m, leaving out the first second. Command more"
+    text = f"It was not seen whether the robot follows commands: {why}, or set `gate.min_speed_ratio: 0`."
+    return Check(FOLLOWING, INCONCLUSIVE, text)
+
+
+def goal_checks(reached: float | None, progress: float, travel: float, least: float) -> Iterator[Check]:
+    """Where goals repeat, none is missed by a robot that wanders about until the time is up."""
+    if reached == 0 and least and progress <= least / 2 * travel:
+        text = f"No goal was reached, and {travel:.1f} m of travel gained only {progress:.1f} m on one."
+        yield Check(FOLLOWING, INCONCLUSIVE, text)
+
+
+def following_in_turns(
+    turns: Mapping[str, Record], robot: Robot, purpose: Purpose, enough: float
+) -> list[Check]:
+    """The candidate is to blame only if the same robot follows under the incumbent."""
+    least = robot.settings.gate.min_speed_ratio
+    by_operator = not purpose.navigates and turns[CANDIDATE]["commanded_distance"] >= following.ENOUGH
+    by_operator |= purpose.reads_commands
+    ours, theirs = (
+        turns[role] if by_operator else turns[role]["keeping_up"] for role in (CANDIDATE, INCUMBENT)
+    )
+    incumbents = following_checks(theirs, least, following.ENOUGH, FAIL, by_operator)
+    if incumbents and all(check.outcome == PASS for check in incumbents):
+        return following_checks(ours, least, enough, FAIL, by_operator)
+    checks = following_checks(ours, least, enough, INCONCLUSIVE, by_operator)
+    note = " It did not follow under the incumbent either." * bool(incumbents)
+    return [check._replace(text=check.text + note * (check.outcome != PASS)) for check in checks]
+
+
+def turn_checks(turns: Mapping[str, Record], seconds: float, robot: Robot, purpose: Purpose) -> list[Check]:
+    """What a canary's verdict and a fleet both ask of the candidate's turns."""
+    settings, checks = robot.settings, following_in_turns(turns, robot, purpose, following.ENOUGH)
+    if (
+        purpose.reads_commands
+        and settings.gate.min_speed_ratio
+        and not checks
+        and settings.canary.compare != []
+    ):
+        checks.append(never_judged(turns[CANDIDATE]))
+    minimums = {"seconds": Minimum(settings.canary.min_seconds, 0.0, "`canary.min_seconds`")} | minimums_of(
+        robot
+    )
+    return checks + minimum_checks(facts_of(turns[CANDIDATE], seconds, purpose), minimums)
+
+
+def exercised(evidence: Evidence) -> dict[str, Any]:
+    """Under the tested policy, or in shadow while it was compared."""
+    purpose, canary, comparator = (
+        evidence.purpose,
+        evidence.supervisor.get("canary") or {},
+        evidence.comparator,
+    )
+    if evidence.stage == "shadow":
+        seconds = comparator.get("compared_seconds", 0.0) - comparator.get("unverified_seconds", 0.0)
+        return facts_of(comparator.get("exercise", {}), seconds, purpose)
+    if evidence.stage != "canary":
+        return facts_of(evidence.motion, evidence.tested_seconds, purpose)
+    decided = sum(test["decided"] for test in canary.get("comparison", ()))
+    turns = canary["turns"][CANDIDATE] if canary else {}
+    return facts_of(turns, evidence.tested_seconds, purpose) | {"comparisons": decided}
+
+
+def _in_shadow(evidence: Evidence) -> Iterator[Check]:
+    """The incumbent drives, so a robot that does not follow says nothing about the candidate."""
+    robot, record = evidence.robot, evidence.comparator.get("exercise", {})
+    least = robot.settings.gate.min_speed_ratio * (robot.takes_twist or evidence.purpose.reads_commands)
+    checks = following_checks(record, least, following.ENOUGH, INCONCLUSIVE, not robot.takes_twist)
+    yield from (check for check in checks if check.outcome != PASS)
+    yield from minimum_checks(exercised(evidence), minimums_of(robot))
+
+
+def _alone(evidence: Evidence) -> Iterator[Check]:
+    motion, task, least = evidence.motion, evidence.task, evidence.min_speed_ratio
+    checks = following_checks(motion, least * (not evidence.navigates), following.ENOUGH)
+    yield from checks
+    if evidence.purpose.reads_commands and least and not (checks or evidence.navigates):
+        yield never_judged(motion)
+    if task:
+        yield from goal_checks(task["goals_reached"], task["goal_progress"], motion["travel"] or 0.0, least)
+    seconds = Minimum(evidence.robot.settings.gate.min_seconds, 0.0, "`gate.min_seconds`")
+    yield from minimum_checks(exercised(evidence), {"seconds": seconds} | minimums_of(evidence.robot))
+
+
+def exercise_checks(evidence: Evidence) -> list[Check]:
+    """For a whole stage. Of a suite they are asked once, as one of its scenarios may well be to stand."""
+    if evidence.stage == "shadow":
+        return list(_in_shadow(evidence))
+    if evidence.stage != "canary":
+        return list(_alone(evidence))
+    canary = evidence.supervisor.get("canary")
+    return (
+        turn_checks(canary["turns"], evidence.tested_seconds, evidence.robot, evidence.purpose)
+        if canary
+        else []
+    )

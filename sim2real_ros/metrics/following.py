@@ -1,0 +1,106 @@
+"""Whether a robot does what it is told, as ratios that a push or a slow response hardly changes."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.metrics.windows import RESPONSE_TIMES, Window
+
+# Each ratio, and the amount of commands that stands behind it.
+RATIOS = {
+    "speed_ratio": "commanded_distance",
+    "change_ratio": "commanded_change",
+    "turn_ratio": "commanded_turn",
+}
+# With less than this, in m and rad, a ratio is mostly noise. One episode of many is judged only on more.
+ENOUGH, ENOUGH_FOR_AN_EPISODE = 0.25, 1.0
+# In m/s and rad/s. Good walkers drift by as much.
+_LEAST_CHANGE, _LEAST_TURN = 0.1, 0.25
+
+
+class Following:
+    """Least-squares slopes of the velocity on the command, at the response time that fits best."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+        self._velocity = np.zeros(2)
+        self._commands = np.zeros((len(RESPONSE_TIMES), 2))
+        # For each response time: velocity times command, and the command squared.
+        self._travel, self._turn = np.zeros((2, 2, len(RESPONSE_TIMES)))
+        self._distance = self._angle = 0.0
+
+    def add(self, window: Window) -> None:
+        if not (window.commands_before and math.isfinite(window.speed)):
+            return
+        seconds, velocity = window.seconds, np.array(window.velocity[:2])
+        before = np.array(window.commands_before)
+        commands, turns = before[:, :2], before[:, 2] * (np.abs(before[:, 2]) >= _LEAST_TURN)
+        self._seconds += seconds
+        self._velocity += velocity * seconds
+        self._commands += commands * seconds
+        self._travel += np.array([commands @ velocity, (commands**2).sum(1)]) * seconds
+        self._distance += math.hypot(*commands[-1]) * seconds
+        if math.isfinite(turning := window.velocity[2]):
+            self._turn += np.array([turns * turning, turns**2]) * seconds
+            self._angle += abs(float(turns[-1])) * seconds
+
+    def record(self) -> dict[str, float | None]:
+        seconds = self._seconds or 1.0
+        changes = (
+            self._travel - np.array([self._commands @ self._velocity, (self._commands**2).sum(1)]) / seconds
+        )
+        deviation = math.sqrt(max(changes[1].min(), 0.0) / seconds)
+        change = deviation * seconds if deviation >= _LEAST_CHANGE else 0.0
+        return {
+            "speed_ratio": _slope(self._travel) if self._distance else None,
+            "commanded_distance": self._distance,
+            "change_ratio": _slope(changes) if change else None,
+            "commanded_change": change,
+            "turn_ratio": _slope(self._turn) if self._angle else None,
+            "commanded_turn": self._angle,
+        }
+
+
+def _slope(sums: Any) -> float:
+    fits = [
+        (product / math.sqrt(square), product / square) for product, square in sums.T.tolist() if square > 0
+    ]
+    return float(max(fits)[1])
+
+
+def pooled(records: Iterable[Mapping[str, Any]]) -> dict[str, float | None]:
+    """Of several runs, each weighted by its commands."""
+    records, found = list(records), dict[str, float | None]()
+    for ratio, amount in RATIOS.items():
+        pairs = [(each[ratio], each[amount]) for each in records if each.get(ratio) is not None]
+        total = found[amount] = math.fsum(weight for _, weight in pairs)
+        found[ratio] = math.fsum(value * weight for value, weight in pairs) / total if total else None
+    return found
+
+
+def findings(
+    record: Mapping[str, Any], least: float, enough: float = ENOUGH, of_an_operator: bool = True
+) -> Iterator[tuple[bool, str]]:
+    """Whether each ratio that can be judged is within its limits, and a sentence about it.
+
+    Commands that are not an operator's are another policy's. A candidate may well be faster than that, or
+    take another way.
+    """
+    ratios = {ratio: record[ratio] for ratio, amount in RATIOS.items() if (record.get(amount) or 0) >= enough}
+    if not least or (speed := ratios.get("speed_ratio")) is None:
+        pass
+    elif of_an_operator:
+        limits = f"it must be {least:.0%} to {1 / least:.0%}"
+        yield least <= speed <= 1 / least, f"The robot reached {speed:.0%} of the commanded speed; {limits}."
+    else:
+        limits = f"it must be at least {least:.0%}"
+        yield (
+            least <= speed,
+            f"The robot reached {speed:.0%} of the speed that the incumbent asked for; {limits}.",
+        )
+    for ratio, what in (("change_ratio", "changes of speed"), ("turn_ratio", "turns")):
+        if least and of_an_operator and (value := ratios.get(ratio)) is not None:
+            text = f"The robot made {value:.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
+            yield value >= least / 2, text

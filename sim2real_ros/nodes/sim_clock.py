@@ -1,0 +1,29 @@
+"""Notices a simulator behind the topics, also if nobody has said `use_sim_time`."""
+
+import time
+
+from rosgraph_msgs.msg import Clock
+
+from sim2real_ros.nodes import qos
+from sim2real_ros.nodes.stage_node import StageNode
+from sim2real_ros.robot import cdr
+from sim2real_ros.robot.time import SECOND
+
+_NEAR = 2 * SECOND
+
+
+class SimClockWatch:
+    def __init__(self, owner: StageNode) -> None:
+        # Once true it stays so.
+        self.simulated: bool = owner.node.get_parameter("use_sim_time").value
+        self._clock: int | None = None
+        if not (self.simulated or owner.settings["simulated"]):
+            owner.loop.listen(Clock, "/clock", self._on_clock, qos.BEST_EFFORT, wakes=False)
+
+    def _on_clock(self, data: bytes, arrival: int) -> None:
+        self._clock = cdr.read_stamp(data)
+
+    def see(self, stamp: int) -> None:
+        """A sensor's stamp that follows /clock, and not this computer's time, is a simulator's."""
+        if self._clock is not None:
+            self.simulated |= abs(stamp - self._clock) < _NEAR < abs(stamp - time.time_ns())

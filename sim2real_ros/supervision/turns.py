@@ -1,0 +1,72 @@
+"""What the robot did in each policy's turns."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.metrics.exercise import Exercise
+from sim2real_ros.metrics.following import Following
+from sim2real_ros.metrics.windows import CommandHistory, Window, Windows
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import nanoseconds
+
+
+class Phase(NamedTuple):
+    role: str
+    settled: bool
+    scored: bool
+
+
+def _capped(command: Vector, cap: float) -> Vector:
+    share = cap / max(math.hypot(*command[:2]), cap)
+    return command[0] * share, command[1] * share, command[2] * share
+
+
+class Turns:
+    """No window spans two phases. `score` is given those of the scored ones."""
+
+    def __init__(self, robot: Robot, score: Callable[[str, Window], None]) -> None:
+        self._score, self._on_base, self._cap = score, robot.takes_twist, robot.settings.canary.speed_cap
+        self._commands, self._incumbents = CommandHistory(), CommandHistory()
+        self._windows, self._phase = Windows(self._commands), Phase(INCUMBENT, False, False)
+        self._exercise = {role: Exercise() for role in (CANDIDATE, INCUMBENT)}
+        # A base that no operator commands is held against what its incumbent asks for.
+        self._keeping_up = {role: Following() for role in self._exercise}
+
+    def add(
+        self, phase: Phase, state: RobotState, command: Vector, incumbent: Command | None, elapsed: int
+    ) -> None:
+        if phase != self._phase:
+            self.cut()
+        self._phase = phase
+        vx, vy, wz = incumbent.tolist() if self._on_base and incumbent is not None else (0.0, 0.0, 0.0)
+        self._commands.add(command, elapsed)
+        self._incumbents.add((vx, vy, wz), elapsed)
+        self._exercise[phase.role].joints.add(state.joint_position)
+        self._take(self._windows.add(state, elapsed))
+
+    def cut(self) -> None:
+        self._take(self._windows.cut())
+
+    def _take(self, window: Window | None) -> None:
+        if window is None:
+            return
+        role, settled, scored = self._phase
+        before = window.commands_before * settled
+        asked = self._incumbents.before(nanoseconds(window.seconds)) * settled
+        if (cap := self._cap) and role == CANDIDATE:
+            window = window._replace(command=_capped(window.command, cap))
+            before, asked = (tuple(_capped(each, cap) for each in both) for both in (before, asked))
+        self._exercise[role].add(window._replace(commands_before=before))
+        self._keeping_up[role].add(window._replace(commands_before=asked))
+        if scored:
+            self._score(role, window)
+
+    def record(self) -> dict[str, dict[str, Any]]:
+        return {
+            role: exercise.record() | {"keeping_up": self._keeping_up[role].record()}
+            for role, exercise in self._exercise.items()
+        }
