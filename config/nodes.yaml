@@ -1,4 +1,5 @@
 # A sample for --params-file, or params_file:= in launch. These override what the stage sets.
+# A result records them. Those below are harmless; one that changes the test keeps a pass from promoting.
 # The runners are named incumbent_runner and candidate_runner.
 
 /**:
