@@ -42,7 +42,7 @@ def keep_releasing(site: Site, acknowledgements: int) -> None:
         with Ledger(site.folder / "ledger.db") as ledger:
             name = f"v{sum(each.state == 'complete' for each in rollouts_of(ledger, 'ours'))}"
         for stage, signed_as in zip(STAGES, ("sim", *STAGES[1:]), strict=True):
-            if site.standing(name).missing(signed_as):
+            if signed_as not in {each.claim.stage for each in site.standing(name).results.values()}:
                 site.sign(name, stage)
         for role in OWNERS:
             if role not in {each.signer.entry.role for each in site.standing(name).approvers("rollout")}:

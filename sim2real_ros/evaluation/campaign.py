@@ -8,7 +8,7 @@ import msgspec
 
 from sim2real_ros.evaluation.dispatch import Dispatcher
 from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Job
-from sim2real_ros.evaluation.packs import policy_pack, robot_pack, world_pack
+from sim2real_ros.evaluation.packs import policy_pack, robot_pack, twin_sha256, world_pack
 from sim2real_ros.evaluation.suite import Case, Margin, Suite, suite_sha256
 from sim2real_ros.evaluation.sweep import is_at_the_end, margin
 from sim2real_ros.evaluation.tally import (
@@ -82,6 +82,7 @@ class Campaign:
         # Taken now, so that a file edited meanwhile is not named as the one that ran.
         self.subjects = {
             "robot": robot_named(robot) | {"pack": self.robot_digest},
+            "twin_sha256": twin_sha256(robot),
             "policy": named[CANDIDATE],
             "incumbent": named.get(INCUMBENT),
             "suite": {

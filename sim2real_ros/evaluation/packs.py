@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
 from sim2real_ros.files.xml_tree import Element, to_text
 from sim2real_ros.policy.contract import Policy
@@ -24,6 +25,7 @@ from sim2real_ros.sim.world_contract import contract_of, contract_path
 from sim2real_ros.sim.world_file import read_world
 
 ROBOT, WORLD = "robot.yaml", "world.sdf"
+_OF_A_RUN = ("world", "scenario", "command", "duration", "link", "step")
 
 
 class Pack:
@@ -79,6 +81,14 @@ def robot_pack(robot: Robot) -> Pack:
         robot.settings, model="model.xml", simulation=simulation, envelope=envelope
     )
     return Pack(_take_assets(model) | {ROBOT: as_json(settings), "model.xml": to_text(model).encode()})
+
+
+def twin_sha256(robot: Robot) -> str:
+    """Of the simulated robot itself, and not of what a run does with it."""
+    body = {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
+    settings = without_defaults(with_overlay(robot).settings.simulation)
+    own = {key: value for key, value in settings.items() if key not in _OF_A_RUN}
+    return hashlib.sha256(as_json([body, own])).hexdigest()
 
 
 def _own_terms(policy: Policy) -> dict[str, str]:

@@ -150,7 +150,7 @@ def shortfalls(facts: Facts, minimums: Mapping[str, Minimum]) -> Iterator[str]:
         least = given if given is not None else 0.0 if name == idle or value is None else default
         if least and value is None:
             yield f"no measured {name.replace('_', ' ')}, and {key} is {least:g}"
-        elif value is not None and value < least * (1 - 1e-6):
+        elif value is not None and not value >= least * (1 - 1e-6):
             yield f"only {_AMOUNTS[name].format(value)}, and {key} is {least:g}"
 
 

@@ -27,6 +27,9 @@ def minimum_checks(facts: Facts, minimums: Mapping[str, Minimum]) -> list[Check]
     lacks = [
         Check(EXERCISED, INCONCLUSIVE, f"Too little was exercised: {e}.") for e in shortfalls(facts, minimums)
     ]
+    if all(facts.get(name) is None and minimums[name].given is None for name in ("distance", "joint_range")):
+        fix = "Publish odometry or joint states, or set `gate.min_distance: 0`."
+        lacks.append(Check(EXERCISED, INCONCLUSIVE, f"It was not seen whether the robot moved. {fix}"))
     return lacks or [Check(EXERCISED, PASS, f"Exercised: {summary(facts)}.")]
 
 

@@ -13,11 +13,14 @@ RATIOS = {
     "speed_ratio": "commanded_distance",
     "change_ratio": "commanded_change",
     "turn_ratio": "commanded_turn",
+    "veer": "commanded_straight",
 }
 # With less than this, in m and rad, a ratio is mostly noise. One episode of many is judged only on more.
 ENOUGH, ENOUGH_FOR_AN_EPISODE = 0.25, 1.0
 # In m/s and rad/s. Good walkers drift by as much.
 _LEAST_CHANGE, _LEAST_TURN = 0.1, 0.25
+# In rad/s. And what a second with no turn commanded counts for: a shove's spin takes a few to average out.
+_MOST_VEER, _STRAIGHT_SECOND = 0.3, 0.125
 
 
 class Following:
@@ -29,7 +32,7 @@ class Following:
         self._commands = np.zeros((len(RESPONSE_TIMES), 2))
         # For each response time: velocity times command, and the command squared.
         self._travel, self._turn = np.zeros((2, 2, len(RESPONSE_TIMES)))
-        self._distance = self._angle = 0.0
+        self._distance = self._angle = self._straight = self._veered = 0.0
 
     def add(self, window: Window) -> None:
         if not (window.commands_before and math.isfinite(window.speed)):
@@ -45,6 +48,9 @@ class Following:
         if math.isfinite(turning := window.velocity[2]):
             self._turn += np.array([turns * turning, turns**2]) * seconds
             self._angle += abs(float(turns[-1])) * seconds
+            if not turns.any():
+                self._straight += seconds
+                self._veered += (turning - window.command[2]) * seconds
 
     def record(self) -> dict[str, float | None]:
         seconds = self._seconds or 1.0
@@ -60,6 +66,8 @@ class Following:
             "commanded_change": change,
             "turn_ratio": _slope(self._turn) if self._angle else None,
             "commanded_turn": self._angle,
+            "veer": abs(self._veered) / self._straight if self._straight else None,
+            "commanded_straight": self._straight * _STRAIGHT_SECOND,
         }
 
 
@@ -89,7 +97,7 @@ def findings(
     take another way.
     """
     ratios = {ratio: record[ratio] for ratio, amount in RATIOS.items() if (record.get(amount) or 0) >= enough}
-    if not least or (speed := ratios.get("speed_ratio")) is None:
+    if (speed := ratios.get("speed_ratio")) is None or not least:
         pass
     elif of_an_operator:
         limits = f"it must be {least:.0%} to {1 / least:.0%}"
@@ -104,3 +112,9 @@ def findings(
         if least and of_an_operator and (value := ratios.get(ratio)) is not None:
             text = f"The robot made {value:.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
             yield value >= least / 2, text
+    # Going straight is what a robot that stands does too, so this is no finding in its favour.
+    if least and of_an_operator and speed is not None and (veer := ratios.get("veer", 0.0)) > _MOST_VEER:
+        yield (
+            False,
+            f"The robot turned at {veer:.2f} rad/s that nobody commanded; the limit is {_MOST_VEER:g}.",
+        )

@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,12 @@ def computer_name() -> str:
 def boot_id() -> str:
     """The same in every container of one computer, and different on two that have the same name."""
     return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
+
+
+def began(provenance: Mapping[str, Any]) -> str:
+    """When the oldest of its figures were taken, which is before it started if it was resumed."""
+    started: str = provenance["started"]
+    return min(started, (provenance.get("resumed") or {}).get("since") or started)
 
 
 def _named(value: Any) -> Any:

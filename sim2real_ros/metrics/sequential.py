@@ -49,7 +49,8 @@ class Comparison:
         self._total += difference
 
     def advances(self, level: float) -> bool:
-        return self.within_margin.value >= 1 / level
+        """The bet sees the typical block. The mean must agree, so that a few very bad ones are not lost."""
+        return self.within_margin.value >= 1 / level and self._total <= self._margin * self.blocks
 
     def rolls_back(self, level: float, level_to_advance: float) -> bool:
         """Being worse is no reason while it is also shown to be within the margin."""

@@ -54,7 +54,7 @@ class MotionRecorder(StageNode):
     def _on_sample(self, sensor: str, sample: Sample, arrival: int) -> None:
         self._ticker.add(sensor, sample, arrival)
         if (stamp := self._ticker.due(arrival + self.period)) is not None:
-            self._clock.see(stamp)
+            self._clock.see(stamp, arrival)
             state = self._hub.current(arrival)
             self._motion.add(stamp, state, self._driving, answerable=arrival < self._driven_until)
 

@@ -10,6 +10,7 @@ from typing import Any
 from rclpy.node import Node
 
 from sim2real_ros.files.storage import write_json
+from sim2real_ros.files.times import utc_now
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.checkpoint import checkpoint_of, resume
 from sim2real_ros.loop.comparator import Comparator
@@ -56,8 +57,10 @@ class ShadowComparator(StageNode):
         self._signals: SignalListener | None = None
         self._clock = SimClockWatch(self)
         self._resumed: dict[str, Any] | None = None
+        self._since = utc_now().isoformat(timespec="seconds")
         if self._checkpoint and self._checkpoint.exists():
             self._resumed = resume(comparator, self._checkpoint)
+            self._since = self._resumed["since"] or self._since
         elif self._checkpoint:
             comparator.origins.append(uuid.uuid4().hex)
         if self.lockstep:
@@ -92,7 +95,7 @@ class ShadowComparator(StageNode):
 
     def _observe(self, now: int) -> None:
         if (stamp := self._ticker.due(now)) is not None:
-            self._clock.see(stamp)
+            self._clock.see(stamp, self._ticker.observed_at)
             self._comparator.simulated_time |= self._clock.simulated
             self._comparator.observe(stamp, self._ticker.observed_at)
 
@@ -123,7 +126,9 @@ class ShadowComparator(StageNode):
 
     def _save(self) -> None:
         if self._checkpoint:
-            self.journal.do(partial(write_json, self._checkpoint, checkpoint_of(self._comparator)))
+            self.journal.do(
+                partial(write_json, self._checkpoint, checkpoint_of(self._comparator, self._since))
+            )
 
     def diagnose(self, now: int) -> Diagnosis:
         comparator = self._comparator

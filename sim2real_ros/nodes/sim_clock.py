@@ -4,6 +4,7 @@ import time
 
 from rosgraph_msgs.msg import Clock
 
+from sim2real_ros.metrics.stamp_pace import StampPace
 from sim2real_ros.nodes import qos
 from sim2real_ros.nodes.stage_node import StageNode
 from sim2real_ros.robot import cdr
@@ -17,13 +18,16 @@ class SimClockWatch:
         # Once true it stays so.
         self.simulated: bool = owner.node.get_parameter("use_sim_time").value
         self._clock: int | None = None
-        if not (self.simulated or owner.settings["simulated"]):
+        self._watches, self._pace = not (self.simulated or owner.settings["simulated"]), StampPace()
+        if self._watches:
             owner.loop.listen(Clock, "/clock", self._on_clock, qos.BEST_EFFORT, wakes=False)
 
     def _on_clock(self, data: bytes, arrival: int) -> None:
         self._clock = cdr.read_stamp(data)
 
-    def see(self, stamp: int) -> None:
-        """A sensor's stamp that follows /clock, and not this computer's time, is a simulator's."""
+    def see(self, stamp: int, arrival: int) -> None:
+        """A simulator's stamps follow /clock and not this computer's time, or outrun its steady clock."""
         if self._clock is not None:
             self.simulated |= abs(stamp - self._clock) < _NEAR < abs(stamp - time.time_ns())
+        if self._watches:
+            self.simulated |= self._pace.outruns(stamp, arrival)

@@ -50,16 +50,20 @@ def admit(
     return standing
 
 
+def standing_despite_damage(bundle: Bundle, trust: Trust, ledger: Path | None) -> Standing:
+    """Of a bundle to return to, which a damaged ledger must not bar."""
+    try:
+        return standing_of(bundle, trust, None, ledger)
+    except InputError:
+        return Standing(bundle, envelopes_beside(bundle.path), trust, None)
+
+
 def _admit_released(
     bundle: Bundle, robot: Robot, trust: Trust, beside: bool, authority: bool, ledger: Path | None
 ) -> Standing:
     """Nothing that time does may bar the way back. What a robot has kept as good needs no key any more."""
     kept = _kept_as_good(bundle.path, bundle.sha256)
-    try:
-        standing = standing_of(bundle, trust, None, ledger)
-    except InputError:
-        # Nor may a damaged ledger.
-        standing = Standing(bundle, envelopes_beside(bundle.path), trust, None)
+    standing = standing_despite_damage(bundle, trust, ledger)
     faults = robot_faults(bundle, robot, beside or kept)
     if standing.revoked or (authority and not kept):
         standing.demand(ROLLOUT, other_causes=faults)

@@ -12,7 +12,7 @@ from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.policy.bundle import MAX_BYTES, Bundle, read_bundle
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.release import messages, parcels
-from sim2real_ros.release.admission import BESIDE, admit, robot_faults
+from sim2real_ros.release.admission import BESIDE, admit, robot_faults, standing_despite_damage
 from sim2real_ros.release.history import clock_faults, note_evidence, note_running
 from sim2real_ros.release.messages import EPISODE_SECONDS, Chunk, Message, Order, Report, Revert, Signed
 from sim2real_ros.release.standing import Standing
@@ -96,8 +96,14 @@ class Agent:
             self._store.change(last_good=standing.bundle.sha256)
         self._store.change(on_trial=False)
         self._store.tidy()
-        self.note = " ".join(self._faults_of_the_last_good())
+        self.note = " ".join(self._faults_of_the_last_good() or self._suspension())
         self._run("the agent started")
+
+    def _suspension(self) -> list[str]:
+        """It goes on running, as it has nothing better to return to."""
+        bundle = read_bundle(self._store.path_of(str(self._holding.last_good)))
+        standing = standing_despite_damage(bundle, self._trust, None)
+        return ["Its bundle is suspended, as a failure was signed."] * standing.is_suspended(ROLLOUT)
 
     def _faults_of_the_last_good(self) -> list[str]:
         """Its stage would refuse it."""
@@ -225,7 +231,9 @@ class Agent:
             raise RefusalError(f"What came is {bundle.name}, and not the bundle that was ordered.")
         if self._wanted()[0] is None:
             raise RefusalError("The last good bundle is revoked, so a canary would have no way back.")
-        causes = [*clock_faults(self._store.ledger, self._clock()), *robot_faults(bundle, self._robot)]
+        causes = clock_faults(self._store.ledger, self._trust, self._clock()) + robot_faults(
+            bundle, self._robot
+        )
         standing = Standing(bundle, envelopes, self._trust, self._clock())
         standing.demand(ROLLOUT, other_causes=causes + self._faults_of_the_last_good())
         self._install(standing)

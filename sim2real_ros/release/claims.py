@@ -1,13 +1,14 @@
 """What a result.json says of a bundle, as the summary that is signed."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from sim2real_ros.files.times import Moment, read_moment
+from sim2real_ros.metrics.provenance import began
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.minimums import Exercised
@@ -34,7 +35,7 @@ def foreign(run: Run, bundle: Bundle) -> Iterator[str]:
         yield f"it is evidence for {other}. Run the stage with --policy {bundle.path}"
 
 
-def alterations(run: Run) -> Iterator[str]:
+def alterations(run: Run, accepted_perturbations: Collection[str]) -> Iterator[str]:
     """Why a pass in it is not one of the bundle as it would be released."""
     about = run.result["provenance"]
     if key := about["policy"].get("robot_differs_in"):
@@ -42,6 +43,17 @@ def alterations(run: Run) -> Iterator[str]:
     if names := about.get("altered_by"):
         listed = ", ".join(f"`{name}`" for name in names)
         yield f"the stage's own settings were overridden: {listed}. Run it without that"
+    if names := [e for e in about.get("changed_in_the_robot", ()) if e not in accepted_perturbations]:
+        listed = ", ".join(f"`{name}`" for name in names)
+        fix = "Run it without that, or list it in the site's `accept_perturbations`"
+        yield f"it changed the simulated robot, which may have made it easier: {listed}. {fix}"
+
+
+def another_twin(claim: Result, earlier: Iterable[Result]) -> Iterator[str]:
+    """The gate's twin is the site's, as the suite's hash covers it."""
+    twins = {each.twin_sha256 for each in earlier if each.stage == SIM} - {None}
+    if claim.stage != SIM and claim.twin_sha256 and twins and claim.twin_sha256 not in twins:
+        yield "its `model` or `simulation` is not the one that the gate ran on. Use that robot file"
 
 
 def _of_the_first_release(result: Mapping[str, Any], bundle: Bundle) -> dict[str, Any]:
@@ -86,7 +98,7 @@ def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_del
         stage=STAGE_OF[result["stage"]],
         site=site,
         signed=now,
-        ran=read_moment(about["started"], f"{run.path}: `started`"),
+        ran=read_moment(began(about), f"{run.path}: `started`"),
         verdict=result["verdict"],
         robot=about["robot"]["name"],
         bench=bool(about.get("bench")),
@@ -99,4 +111,5 @@ def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_del
         metrics={name: e for name, e in result["metrics"].items() if e is not None and math.isfinite(e)},
         exercised=_exercised(result, bundle, emulated, declared_link_delay),
         triggers=sorted({e["trigger"] for e in result.get("events", ()) if e["kind"] in _TROUBLE}),
+        twin_sha256=about.get("twin_sha256"),
     )

@@ -28,7 +28,10 @@ def unsealed(text: str, kind: str) -> Envelope:
 
 
 def signer_of(envelope: Envelope, trust: Trust, now: Moment | None, roles: tuple[str, ...]) -> Keyholder:
-    holder = trust.holder(next(iter(envelope.signatures)), now, roles)
+    return matched(envelope, trust.holder(next(iter(envelope.signatures)), now, roles))
+
+
+def matched(envelope: Envelope, holder: Keyholder) -> Keyholder:
     try:
         envelope.verify([holder.key], 1)
     except VerificationError as error:

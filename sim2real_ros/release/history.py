@@ -11,39 +11,46 @@ from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.ledger import Ledger, ledger_beside
 from sim2real_ros.release.standing import CLOCK_TOLERANCE, Standing
 from sim2real_ros.release.statements import Statement, envelopes_beside
-from sim2real_ros.release.trust import Trust
+from sim2real_ros.release.trust import KeyEntry, Trust
 
 BUNDLE, STATEMENT, RUNNING = "bundle", "statement", "running"
 # A signature from further ahead was made on a wrong clock itself.
 _BELIEVABLE = datetime.timedelta(days=366)
 
 
-def clock_faults(ledger: Ledger, now: Moment) -> list[str]:
+def clock_faults(ledger: Ledger, trust: Trust, now: Moment) -> list[str]:
     """A clock that was set back would revive what has expired.
 
-    Only signatures bear witness, and it takes two. Any robot writes entries, whatever its clock says.
+    Only signatures bear witness, and it takes two keys: any one computer's clock may have been wrong.
     """
     summaries = (entry.body["summary"] for entry in ledger.entries(STATEMENT))
-    times = {read_moment(each["signed"], f"{ledger.path}: `signed`") for each in summaries}
-    later = [each for each in times if now + CLOCK_TOLERANCE < each < now + _BELIEVABLE]
+    times = ((read_moment(each["signed"], f"{ledger.path}: `signed`"), each) for each in summaries)
+    later = {
+        each["key"]: f"{each['person']} on {written(time)}"
+        for time, each in times
+        if now + CLOCK_TOLERANCE < time < now + _BELIEVABLE and not trust.has_revoked(each["key"].lower())
+    }
     if len(later) < 2:
         return []
-    found = f"it is {written(now)}, and {ledger.path} has signatures up to {written(max(later))}"
-    return [f"The clock is wrong: {found}. Set it."]
+    found = f"it is {written(now)}, and {ledger.path} has signatures by {' and '.join(later.values())}"
+    return [f"The clock is wrong: {found}. Set it. If it is right and theirs were wrong, revoke those keys."]
 
 
 def standing_of(
     bundle: Bundle, trust: Trust, now: Moment | None, ledger_file: Path | None = None
 ) -> Standing:
-    """With the failures that the ledger knows, so that deleting a file forgets none."""
-    envelopes = envelopes_beside(bundle.path)
+    """With the failures that the ledger knows, so that deleting a file or a key forgets none."""
+    envelopes, signers = envelopes_beside(bundle.path), []
     for path in filter(Path.is_file, {ledger_beside(trust.path), *filter(None, [ledger_file])}):
         with Ledger(path, create=False) as ledger:
             bodies = [entry.body for entry in ledger.entries(STATEMENT, bundle.sha256)]
-        envelopes |= {
-            each["file"]: each["envelope"] for each in bodies if each["summary"].get("verdict") == FAIL
-        }
-    return Standing(bundle, envelopes, trust, now)
+        failures = [each for each in bodies if each["summary"].get("verdict") == FAIL]
+        envelopes |= {each["file"]: each["envelope"] for each in failures}
+        signers += [each["summary"] for each in failures]
+    former = [
+        KeyEntry(key=e["key"], person=e["person"], role=e["role"], expires=e["signed"]) for e in signers
+    ]
+    return Standing(bundle, envelopes, trust, now, former)
 
 
 def knows_bundle(ledger: Ledger, digest: str) -> bool:

@@ -8,8 +8,9 @@ from securesystemslib.signer import Signer
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import Moment, utc_now
+from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.claims import STAGE_OF, Run, alterations, claim_in, foreign
+from sim2real_ros.release.claims import STAGE_OF, Run, alterations, another_twin, claim_in, foreign
 from sim2real_ros.release.history import clock_faults, note_evidence, standing_of
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.statements import (
@@ -39,10 +40,10 @@ class Promoter:
         self._signer, self._ledger, self._clock, self._now = signer, ledger, clock, clock()
         self.standing = standing_of(bundle, trust, self._now, ledger)
 
-    def _signing_faults(self, kind: type[Claim]) -> Iterator[str]:
-        if self._ledger.exists():
+    def _signing_faults(self, kind: type[Claim], grants: bool = True) -> Iterator[str]:
+        if grants and self._ledger.exists():
             with Ledger(self._ledger) as ledger:
-                yield from clock_faults(ledger, self._now)
+                yield from clock_faults(ledger, self.standing.trust, self._now)
         yield from self.standing.trust.key_faults(
             self._signer.public_key.keyid, self._now, SIGNING_ROLES[kind]
         )
@@ -81,27 +82,31 @@ class Promoter:
         if not is_failure(claim):
             skipped = standing.evidence_lacking(claim.stage, [*earlier, *signed_here])
             causes += [
-                *alterations(run),
+                *alterations(run, standing.trust.settings.accept_perturbations),
+                *another_twin(claim, [*earlier, *signed_here]),
                 *standing.faults(claim),
                 *["the bundle is revoked"] * standing.revoked,
             ]
             causes += [f"the bundle lacks {each}. No stage may be skipped" for each in skipped]
         return claim, causes
 
-    def sign_results(self, runs: Iterable[Run], other_causes: Iterable[str] = ()) -> list[Statement]:
+    def sign_results(self, runs: Sequence[Run], other_causes: Iterable[str] = ()) -> list[Statement]:
         """In any order. Returns the statements that are new."""
-        claims, lines = list[Result](), [*self._signing_faults(Result), *other_causes]
+        passes = any(run.result.get("verdict") != FAIL for run in runs)
+        claims, lines = list[Result](), [*self._signing_faults(Result, passes), *other_causes]
         for run in sorted(
             runs, key=lambda each: STAGES.index(STAGE_OF.get(str(each.result["stage"]), STAGES[0]))
         ):
             try:
                 claim, causes = self._judged(run, [each for each in claims if not is_failure(each)])
-            except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
+            except (KeyError, TypeError, AttributeError, ValueError, msgspec.ValidationError) as error:
                 raise InputError(
                     f"{run.path} is not the whole result of a stage ({error!r}). Give one."
                 ) from error
             lines += [f"{run.path}: {cause}." for cause in causes]
             claims += [claim] if claim and not causes else []
+        if lines and passes and any(is_failure(each) and not self._is_signed(each) for each in claims):
+            lines.append("The failed run has suspended nothing yet. Give it alone.")
         if lines:
             self.standing.refuse("Nothing was signed", lines)
         return self._keep([self._sign(claim) for claim in claims if not self._is_signed(claim)])

@@ -76,7 +76,7 @@ class Rollout:
             self._trust = Trust(self._trust.path)
             standing = standing_of(self.bundle, self._trust, self._clock(), self._ledger.path)
             self._suspended = standing.is_suspended(ROLLOUT)
-            causes = clock_faults(self._ledger, self._clock())
+            causes = clock_faults(self._ledger, self._trust, self._clock())
             keyid = self._signer.public_key.keyid
             standing.demand(
                 ROLLOUT, None, causes + self._trust.key_faults(keyid, self._clock(), (COORDINATOR,))

@@ -1,7 +1,7 @@
 """Where a bundle stands at a site, and what it lacks for each stage."""
 
 import datetime
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NoReturn
 
 from sim2real_ros.files.times import Moment
@@ -23,7 +23,7 @@ from sim2real_ros.release.statements import (
     is_failure,
     verified,
 )
-from sim2real_ros.release.trust import ML_OWNER, OPERATIONS_OWNER, OWNERS, RefusalError, Trust
+from sim2real_ros.release.trust import ML_OWNER, OPERATIONS_OWNER, OWNERS, KeyEntry, RefusalError, Trust
 
 CLOCK_TOLERANCE = datetime.timedelta(minutes=5)
 _LISTED = 10
@@ -31,7 +31,12 @@ _LISTED = 10
 
 class Standing:
     def __init__(
-        self, bundle: Bundle, envelopes: Mapping[str, str], trust: Trust, now: Moment | None
+        self,
+        bundle: Bundle,
+        envelopes: Mapping[str, str],
+        trust: Trust,
+        now: Moment | None,
+        former_keys: Sequence[KeyEntry] = (),
     ) -> None:
         """With no `now`, what merely goes out of date is left aside: that is for a bundle to return to."""
         self.bundle, self.trust, self._now = bundle, trust, now
@@ -46,7 +51,7 @@ class Standing:
         self.rejected: dict[str, str] = {}
         for name, text in envelopes.items():
             try:
-                statement = verified(text, trust, None)
+                statement = verified(text, trust, None, former_keys)
                 if not is_failure(statement.claim):
                     trust.holder(statement.signer.key.keyid, now, SIGNING_ROLES[type(statement.claim)])
                 self.add(statement)

@@ -1,6 +1,7 @@
 """Results and approvals as in-toto statements about a bundle, kept in a folder beside it."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +13,9 @@ from sim2real_ros.files.storage import read_text, write_atomically
 from sim2real_ros.files.times import Moment
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.envelopes import sealed, signer_of, unsealed
+from sim2real_ros.release.envelopes import matched, sealed, signer_of, unsealed
 from sim2real_ros.release.minimums import Exercised
-from sim2real_ros.release.trust import OWNERS, TESTER, Keyholder, RefusalError, Trust
+from sim2real_ros.release.trust import OWNERS, TESTER, KeyEntry, Keyholder, RefusalError, Trust
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -44,6 +45,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     exercised: Exercised | None = None
     # Of its rollbacks and falls.
     triggers: list[str] = []
+    # Of the simulated robot, where the run knew it.
+    twin_sha256: str | None = None
 
 
 class Approval(msgspec.Struct, frozen=True, kw_only=True):
@@ -103,7 +106,8 @@ def signed(claim: Claim, bundle: Bundle, signer: Signer) -> str:
     return sealed(msgspec.json.encode(statement), PAYLOAD_TYPE, signer)
 
 
-def verified(text: str, trust: Trust, now: Moment | None) -> Statement:
+def verified(text: str, trust: Trust, now: Moment | None, former: Iterable[KeyEntry] = ()) -> Statement:
+    """`former` are keys that the trust file once had."""
     envelope = unsealed(text, PAYLOAD_TYPE)
     try:
         statement = msgspec.json.decode(envelope.payload)
@@ -113,7 +117,11 @@ def verified(text: str, trust: Trust, now: Moment | None) -> Statement:
         raise RefusalError("it is no statement that this release knows") from error
     if claim.stage not in STAGES or not (claim.signed.tzinfo and getattr(claim, "ran", claim.signed).tzinfo):
         raise RefusalError("it names no stage, or a time without its zone")
-    signer = signer_of(envelope, trust, now, SIGNING_ROLES[type(claim)])
+    # Taking a key's authority away must not give any back to a bundle.
+    witness = trust.ever_held(next(iter(envelope.signatures)), former) if is_failure(claim) else None
+    signer = (
+        matched(envelope, witness) if witness else signer_of(envelope, trust, now, SIGNING_ROLES[type(claim)])
+    )
     return Statement(hashlib.sha256(envelope.payload).hexdigest(), bundle, claim, signer, text)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -54,7 +55,7 @@ class TrustFile(Section, frozen=True, kw_only=True):
     site: Annotated[str, doc("Approvals and sim results count only where they name this.")]
     keys: list[KeyEntry] = []
     required_suites: list[RequiredSuite] = []
-    revoked_keys: Annotated[list[str], doc("Public keys, whose statements no longer count.")] = []
+    revoked_keys: Annotated[list[str], doc("Public keys, whose passes and approvals no longer count.")] = []
     revoked_bundles: Annotated[list[str], doc("Their SHA-256. No robot runs one, or returns to one.")] = []
     drifted_suites: Annotated[
         list[str], doc("Hashes of suites whose twin has drifted, from `sim2real drift`.")
@@ -65,6 +66,9 @@ class TrustFile(Section, frozen=True, kw_only=True):
     accept_simulated_floor: Annotated[bool, doc("Whether shadow and canary count on a simulated plant.")] = (
         False
     )
+    accept_perturbations: Annotated[
+        list[str], doc("Those of load, motors and traction that a simulated stage may have had.")
+    ] = []
     evidence_days: Annotated[Positive, doc("How old a result or an approval may be.")] = 90.0
     minimums: Annotated[Minimums, doc("What a pass must have exercised to count, for each stage.")] = (
         Minimums()
@@ -126,6 +130,12 @@ class Trust:
         if holder.entry.role not in roles:
             raise RefusalError(f"the key of {holder} has not the role {' or '.join(roles)}")
         return holder
+
+    def ever_held(self, keyid: str, former: Iterable[KeyEntry]) -> Keyholder | None:
+        """Also if it has been revoked or removed since."""
+        keys = ((entry, public_key(checked_digest(entry.key, "A key in the ledger"))) for entry in former)
+        gone = (Keyholder(e, key, read_moment(e.expires, "")) for e, key in keys if key.keyid == keyid)
+        return self._holders.get(keyid) or next(gone, None)
 
     def key_faults(self, keyid: str, now: Moment, roles: tuple[str, ...]) -> list[str]:
         try:

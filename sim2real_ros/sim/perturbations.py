@@ -225,6 +225,13 @@ def on_twin(given: Perturbations, robot: Robot) -> Perturbations:
     return changed(given, changes)
 
 
+def changes_to_the_robot(given: Mapping[str, Any]) -> list[str]:
+    """Those that make it another robot, and maybe an easier one. The rest only disturb it."""
+    usual = msgspec.to_builtins(USUAL)
+    ours = (name for name, kind in KIND_OF.items() if kind in ("traction", "load", "motors"))
+    return sorted(name for name in ours if given.get(name, usual[name]) != usual[name])
+
+
 def on_top_of(name: str, fitted: float, whole: float) -> float:
     """What a scenario must say for `whole` to come out on that twin, as far as it can."""
     usual = getattr(USUAL, name)

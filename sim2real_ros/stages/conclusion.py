@@ -2,7 +2,7 @@
 
 import json
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sim2real_ros.files.errors import InputError
@@ -55,8 +55,13 @@ def _measured_perturbations(metrics: Mapping[str, float | None]) -> str:
 
 
 def conclude(
-    plan: Plan, provenance: dict[str, Any], records: Mapping[str, Record], flaws: list[str]
+    plan: Plan,
+    provenance: dict[str, Any],
+    records: Mapping[str, Record],
+    flaws: list[str],
+    nodes: Sequence[graph.NodeSpec] = (),
 ) -> dict[str, Any]:
+    """`nodes` are as they were started: the files that they were planned from may have changed since."""
     evidence = Evidence(
         plan.stage,
         plan.robot,
@@ -67,7 +72,7 @@ def conclude(
         tuple(flaws),
         plan.purpose,
     )
-    result = result_of(evidence, provenance | as_it_ran(plan, evidence))
+    result = result_of(evidence, provenance | as_it_ran(plan, evidence, nodes))
     write_json(plan.request.out / RESULT, result, indent=1)
     if plan.stage == "hil" and result["metrics"]["link_delay"] is not None:
         write_atomically(plan.request.out / PERTURBATIONS, _measured_perturbations(result["metrics"]))

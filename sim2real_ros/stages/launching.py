@@ -105,7 +105,8 @@ class _LaunchedStage:
         records, flaws = collect_records(plan, self._statuses, self._restarts)
         if plan.request.side == "bench":
             return
-        result = conclude(plan, self._provenance, records, [INTERRUPTED] if self._interrupted else flaws)
+        flaws = [INTERRUPTED] if self._interrupted else flaws
+        result = conclude(plan, self._provenance, records, flaws, self._workspace.nodes)
         print_summary(result, plan.request.out)
         if result["verdict"] != PASS:
             raise StageNotPassedError(f"The verdict of the {plan.stage} stage is {result['verdict']}.")

@@ -10,7 +10,7 @@ from sim2real_ros.loop.comparator import UNVERIFIED, Comparator
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.exercise import Purpose
 from sim2real_ros.metrics.exercise_checks import exercise_checks
-from sim2real_ros.metrics.provenance import robot_named
+from sim2real_ros.metrics.provenance import began, robot_named
 from sim2real_ros.metrics.stage_checks import shadow_checks
 from sim2real_ros.metrics.verdict import FAIL, PASS, Check
 from sim2real_ros.report.pages import stage_page
@@ -45,7 +45,8 @@ def _checks_of_runs(results: Mapping[Path, dict[str, Any]], robot: Robot, out: P
             raise InputError(f"{path} is no shadow run of the same policies on {robot.name}. Leave it out.")
         if path.resolve() == (out / RESULT).resolve():
             raise InputError(f"--out would replace {path}. Choose another folder.")
-        for origin in result["shadow"]["origins"]:
+        repeatable = result.get("trace_sha256"), result["provenance"].get("bag")
+        for origin in (*result["shadow"]["origins"], *filter(None, repeatable)):
             if origins.setdefault(origin, path) != path:
                 raise InputError(
                     f"{path} and {origins[origin]} hold the same run's figures. Give only the later."
@@ -55,7 +56,20 @@ def _checks_of_runs(results: Mapping[Path, dict[str, Any]], robot: Robot, out: P
     return [Check("runs", FAIL, f"{path} failed: {result['reasons'][0]}") for path, result in failed.items()]
 
 
+def _check_whole(results: Mapping[Path, dict[str, Any]], robot: Robot) -> None:
+    for path, result in results.items():
+        try:
+            _subject(result), began(run := result["provenance"]), run["robot"]["sha256"], result["verdict"]
+            if result["shadow"]:
+                Comparator(robot, nanoseconds(1 / run["rate"])).absorb(_comparison_in(result))
+        except (KeyError, TypeError, AttributeError, ValueError, ZeroDivisionError) as error:
+            raise InputError(
+                f"{path} is no whole shadow run on {robot.name} ({error!r}). Leave it out."
+            ) from error
+
+
 def merge(results: Mapping[Path, dict[str, Any]], robot: Robot, out: Path) -> dict[str, Any]:
+    _check_whole(results, robot)
     checks, runs = _checks_of_runs(results, robot, out), [each["provenance"] for each in results.values()]
     period = nanoseconds(1 / runs[0]["rate"])
     comparator = Comparator(robot, period)

@@ -83,6 +83,5 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
     interruption = ending if plan.simulated else None
     if plan.request.side == "bench":
         return Outcome(None, interruption)
-    return Outcome(
-        conclude(plan, provenance, records, [INTERRUPTED] if interruption else flaws), interruption
-    )
+    flaws = [INTERRUPTED] if interruption else flaws
+    return Outcome(conclude(plan, provenance, records, flaws, workspace.nodes), interruption)

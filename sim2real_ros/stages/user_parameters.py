@@ -1,6 +1,7 @@
 """A user's ROS parameter file: whether it can be read, and what it changed."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,18 @@ HARMLESS = frozenset(
         "use_sim_time",
     }
 )
+_OUR_NODES = (
+    "candidate_runner",
+    "incumbent_runner",
+    "canary_supervisor",
+    "shadow_comparator",
+    "latency_monitor",
+    "motion_recorder",
+    "flight_recorder",
+    "driver_bridge",
+    "gz_bridge",
+    "hil_bridge",
+)
 # With these a node would drive on something else than the stage has verified.
 _VERIFIED = (
     "robot",
@@ -46,22 +59,35 @@ class Setting(NamedTuple):
     value: Any
 
 
-def _settings_in(tree: Any, path: Path, nodes: tuple[str, ...] = ()) -> Iterator[Setting]:
-    if not isinstance(tree, dict) or not tree or len(nodes) > 8:
+def _settings_in(
+    tree: yaml.Node | None, loader: yaml.SafeLoader, path: Path, nodes: tuple[str, ...] = ()
+) -> Iterator[Setting]:
+    """From YAML's own tree, as rcl takes every one of two sections with the same name."""
+    if not isinstance(tree, yaml.MappingNode) or not tree.value or len(nodes) > 8:
         raise InputError(
             f"{path} is no ROS parameter file. Put the values under `/**/NODE:` and `ros__parameters:`."
         )
-    for key, branch in tree.items():
-        if key == "ros__parameters" and nodes and isinstance(branch, dict):
-            yield from (Setting("/".join(nodes), str(name), value) for name, value in branch.items())
+    for key, branch in tree.value:
+        if key.value == "ros__parameters" and nodes and isinstance(branch, yaml.MappingNode):
+            for name, value in branch.value:
+                yield Setting("/".join(nodes), str(name.value), loader.construct_object(value, deep=True))
         else:
-            yield from _settings_in(branch, path, (*nodes, str(key)))
+            yield from _settings_in(branch, loader, path, (*nodes, str(key.value)))
+
+
+def _may_be_ours(nodes: str) -> bool:
+    """rclpy matches a section's name as a regular expression, so only a plain one is surely another's."""
+    plain = re.fullmatch(r"(?:[\w/*]*/)?(\w+)", nodes)
+    return not plain or plain[1] in _OUR_NODES
 
 
 def read_user_parameters(path: Path | None) -> list[Setting]:
-    """Checked here, as rcl would answer a bad file with a traceback in every node."""
+    """Those for a stage's nodes. Checked here, as rcl would answer a bad file with a traceback in each."""
+    if path is None:
+        return []
     try:
-        return list(_settings_in(yaml.safe_load(read_text(path, _LARGEST)), path)) if path else []
+        loader = yaml.SafeLoader(read_text(path, _LARGEST))
+        return [e for e in _settings_in(loader.get_single_node(), loader, path) if _may_be_ours(e.nodes)]
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
 

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim2real_ros.metrics.exercise import Minimum, Purpose, facts_of, shortfalls, summary, together
+from sim2real_ros.metrics.exercise_checks import minimum_checks
 from sim2real_ros.metrics.following import findings
 from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.stamp_pace import StampPace
 from sim2real_ros.robot.settings import Fall
 from support.samples import PERIOD, state
 
@@ -40,6 +42,8 @@ def driven(response, command=errand, seconds=12):
         (lambda t: (0.6, errand(t)[2]), "changes of speed"),
         (lambda t: (errand(t)[0], 0.0), "commanded turns"),
         (lambda t: (errand(t)[0], -errand(t)[2]), "commanded turns"),
+        (lambda t: (errand(t)[0], errand(t)[2] + 0.5), "0.50 rad/s that nobody commanded"),
+        (lambda t: (errand(t)[0], errand(t)[2] + 2 * (3 < t < 3.3)), None),
     ],
     ids=[
         "exact",
@@ -52,6 +56,8 @@ def driven(response, command=errand, seconds=12):
         "constant",
         "straight",
         "mirrored",
+        "circling",
+        "spun by a shove",
     ],
 )
 def test_what_counts_as_following(response, fault):
@@ -99,3 +105,25 @@ def test_runs_add_up():
 def test_a_minimum_that_was_set_is_never_met_by_an_unknown(facts, given, lacks):
     minimums = {name: Minimum(given.get(name), 1.0, name[0]) for name in ("distance", "joint_range")}
     assert list(shortfalls(facts, minimums)) == lacks
+
+
+@pytest.mark.parametrize(("given", "outcome"), [(None, "inconclusive"), (0, "pass")])
+def test_a_robot_that_was_never_seen_to_move_has_not_moved(given, outcome):
+    minimums = {"distance": Minimum(given, 1.0, "d"), "joint_range": Minimum(None, 1.0, "j")}
+    assert [each.outcome for each in minimum_checks({"travels": True, "seconds": 60}, minimums)] == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("stamp", "arrival", "simulated"),
+    [
+        (lambda n: n, lambda n: n, False),
+        (lambda n: n + 10**6 * (n > 500), lambda n: n, False),
+        (lambda n: n, lambda n: max(n, 400) if n > 100 else n, False),
+        (lambda n: n, lambda n: n // 2, True),
+        (lambda n: 8 * n, lambda n: n, True),
+    ],
+    ids=["real", "the clock is set", "a stall and a burst", "twice as fast", "eight times"],
+)
+def test_stamps_that_outrun_the_steady_clock_are_a_simulators(stamp, arrival, simulated):
+    pace = StampPace()
+    assert any(pace.outruns(stamp(n) * PERIOD, arrival(n) * PERIOD) for n in range(1000)) == simulated

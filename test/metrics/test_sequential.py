@@ -37,3 +37,10 @@ def test_a_clocks_offset_and_drift_are_found_through_queues_and_after_it_is_set(
             sync.add(asked, heard, heard + 5 * MS, asked + there + 5 * MS + back)
     assert sync.record()["drift"] == pytest.approx(200e-6, rel=0.1)
     assert sync.offset_at(10**18) == pytest.approx(offset, abs=MS / 2)
+
+
+def test_a_few_very_bad_blocks_hold_back_a_candidate_whose_typical_block_is_fine():
+    test = Comparison(0.2)
+    for block in range(100):
+        test.add(10.0 if block % 10 == 0 else 1.0, 1.0)
+    assert (test.within_margin.value > 20, test.advances(0.05)) == (True, False)

@@ -68,6 +68,9 @@ def stored(site, name, result):
         ("hil", {}, link(0.01) | {"robot": {"name": "rover", "link_delay": 0.03}}, {}, "link_delay` is 0.03"),
         ("hil", {}, link(0) | {"side": "robot", "one_computer": True}, {}, "only a link delay of 0 s"),
         ("hil", {}, {}, {"link_delay": 0.01}, "no measured link delay"),
+        ("hil", {}, link(0.01) | {"changed_in_the_robot": ["armature"]}, {}, "made it easier: `armature`"),
+        ("hil", {"seconds": float("nan")}, {}, {}, "only nan s"),
+        ("shadow", {}, {"resumed": {"since": "2001-01-01T00:00:00+00:00"}}, {}, "it is stale"),
         ("shadow", {"seconds": 20}, {}, {}, "`minimums.shadow.seconds` is 30"),
         ("shadow", {}, {}, {"command_range": 1}, "only a range of commands of 0.5"),
         ("shadow", {}, {"use_sim_time": True}, {}, "from a simulated plant"),
@@ -104,6 +107,22 @@ def test_a_link_that_was_edited_out_of_the_robot_file_is_known_from_the_gate(sit
         site.sign("next", site.result("next", "hil", **link(0.002)))
 
 
+def test_a_simulated_stage_runs_on_the_gates_twin_and_with_what_the_site_accepts(site):
+    site.change(accept_emulated_hil=True, accept_perturbations=["payload"])
+    site.sign("next", site.result("next", "eval", twin_sha256="a"))
+    about = link(0.01) | {"changed_in_the_robot": ["payload"]}
+    with pytest.raises(RefusalError, match="not the one that the gate ran on"):
+        site.sign("next", site.result("next", "hil", twin_sha256="b", **about))
+    assert site.sign("next", site.result("next", "hil", twin_sha256="a", **about))
+
+
+@pytest.mark.parametrize("damage", [{"exercised": "abc"}, {"events": [1]}, {"provenance": {}}])
+def test_a_damaged_result_is_bad_input(site, capsys, damage):
+    path = stored(site, "hil", site.result("new", "hil") | damage)
+    assert cli(site, "promote", site.bundle("new"), path, key="tester") == 2
+    assert "hil.json is not the whole result" in capsys.readouterr().err
+
+
 def test_a_result_of_the_first_release_is_judged_on_its_metrics(site):
     site.tested("next", ["eval"])
     with pytest.raises(RefusalError, match=r"(?s)only 1\.5 s.*only 0 m"):
@@ -138,8 +157,28 @@ def test_a_failure_outlives_its_file_its_age_and_its_signers_key(site):
         path.unlink()
     with pytest.raises(RefusalError, match="It is suspended"):
         admitted(site)
-    site.change(revoked_keys=[site.public("night")])
+    for change in ({"revoked_keys": [site.public("night")]}, {"keys": keys[:-1]}):
+        site.change(**change)
+        with pytest.raises(RefusalError, match="It is suspended"):
+            admitted(site)
+    with pytest.raises(RefusalError, match="This key cannot sign"):
+        site.sign("new", failed(site), "night")
+    for owner in OWNERS:
+        site.promoter("new", owner).approve("rollout")
     admitted(site)
+
+
+def test_a_failure_that_came_with_a_refused_run_is_not_left_unmentioned(site, capsys):
+    unfinished = stored(site, "a", site.result("new", "shadow") | {"verdict": "inconclusive"})
+    assert cli(site, "promote", site.bundle("new"), unfinished, stored(site, "b", failed(site)), key="tester")
+    assert "has suspended nothing yet" in capsys.readouterr().err
+
+
+def test_a_robot_that_keeps_a_suspended_bundle_says_so(site):
+    network = Network(site)
+    site.sign("old", failed(site, "old"))
+    network.boot("r1")
+    assert (network.running[0], "suspended" in network.agents["r1"].report().note) == ("old", True)
 
 
 def test_a_failure_travels_with_the_bundle_and_is_shown(site, tmp_path, capsys):
@@ -271,10 +310,17 @@ def test_entries_from_a_clock_that_was_ahead_do_not_lock_the_ledger(site, days):
     assert Network(site).run(30) == ["new"] * 3
 
 
-def test_nor_does_one_signature(site):
-    site.ahead = DAY
-    site.sign("next", "eval")
-    site.ahead = 0 * DAY
+def test_nor_do_one_keys_signatures_and_those_of_two_leave_a_way_out(site):
+    site.add_key("night", "the night shift", "tester")
+    for key, locked in (("tester", False), ("night", True)):
+        site.ahead = DAY
+        site.sign("next", "eval", key), site.sign("next", "hil", key)
+        site.ahead = 0 * DAY
+        assert locked or site.sign("next", "eval")
+    with pytest.raises(RefusalError, match="revoke those keys"):
+        site.sign("next", "eval")
+    assert site.sign("new", failed(site))
+    site.change(revoked_keys=[site.public("night")])
     assert site.sign("next", "eval")
 
 

@@ -180,9 +180,18 @@ def test_only_an_approved_bundle_commands_a_robot_and_its_result_can_promote(sit
         peer.arm()
         until(lambda: peer.ask("status")["canary"]["completed"] and rover.x > 1)
         assert interrupt(process, tmp_path / "out")[0] == 0
-    signed = sim2real(
-        "promote", site.bundle("next"), tmp_path / "out", "--trust", site.trust, "--key", site.key("tester")
-    )
+    words = [
+        "promote",
+        site.bundle("next"),
+        tmp_path / "out",
+        "--trust",
+        site.trust,
+        "--key",
+        site.key("tester"),
+    ]
+    assert "only 0 comparisons decided" in sim2real(*words).stderr
+    site.change(minimums={"canary": {"seconds": 1, "distance": 0.1, "comparisons": 0}})
+    signed = sim2real(*words)
     assert "It may enter canary. For rollout it lacks:" in signed.stdout, signed.stderr
 
 

@@ -1,16 +1,20 @@
 """A result records all that shaped it, and promotion reads that."""
 
+import contextlib
 import json
 import shutil
 
+import msgspec
 import pytest
 from geometry_msgs.msg import Twist
+from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
+from sim2real_ros.evaluation.packs import twin_sha256
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import sha256_of, write_json
 from sim2real_ros.release.trust import RefusalError
-from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.merging import merge
 from sim2real_ros.stages.plan import plan_for
@@ -36,8 +40,8 @@ def site(tmp_path):
     return site
 
 
-def shadow(site, peer, *words, **values):
-    """Until it has compared for two seconds more."""
+def shadow(site, peer, *words, seconds=2, **values):
+    """Until it has compared for so many seconds more."""
     out = site.folder / "out"
 
     def saved():
@@ -47,7 +51,7 @@ def shadow(site, peer, *words, **values):
     files += ["--params-file", parameters(site.folder, checkpoint_interval=0.2, **values)]
     before = saved()
     with stage(out, "shadow", *files, *words) as process:
-        until(lambda: saved() > before + 2)
+        until(lambda: saved() > before + seconds)
         return interrupt(process, out)[1]
 
 
@@ -77,6 +81,7 @@ def test_a_rehearsal_is_not_resumed_on_the_floor_and_the_floor_is(site, peer):
     assert (first["provenance"]["resumed"], first["provenance"]["use_sim_time"]) == (None, False)
     assert second["provenance"]["resumed"]["compared_seconds"] == first["exercised"]["seconds"]
     assert second["exercised"]["distance"] > first["exercised"]["distance"] + 0.2
+    assert second["provenance"]["resumed"]["since"] < second["provenance"]["started"]
     assert site.sign("new", second)
 
     results = {site.folder / "a": second, site.folder / "b": rehearsal}
@@ -89,6 +94,13 @@ def test_a_simulator_that_nobody_declared_is_noticed_and_marks_its_checkpoint(si
     assert shadow(site, peer)["provenance"]["use_sim_time"]
     rover.real = True
     assert shadow(site, peer)["provenance"]["use_sim_time"]
+
+
+def test_a_simulator_without_a_clock_topic_is_noticed_if_it_outruns_the_wall(site, peer):
+    rover, wall = simulator(peer), peer.node.get_clock()
+    rover.real, began = True, wall.now().nanoseconds
+    rover.stamp = lambda: Time(nanoseconds=3 * (wall.now().nanoseconds - began)).to_msg()
+    assert shadow(site, peer, seconds=6)["provenance"]["use_sim_time"]
 
 
 def test_a_parameter_that_changes_the_judgement_is_recorded_and_cannot_promote(site, peer, tmp_path):
@@ -111,6 +123,52 @@ def test_no_parameter_undoes_what_trust_has_verified(site, tmp_path, values):
     request = Request(stage="production", out=tmp_path, params_file=parameters(tmp_path, **values), **given)
     with pytest.raises(InputError, match="would not run what --trust has verified"):
         Workspace(plan_for(request))
+
+
+@pytest.mark.parametrize(
+    ("section", "refused"),
+    [("/**/canary_supervisor", True), ("/bay/.*", True), ("/*/*", True), ("/**/my_lidar_driver", False)],
+)
+def test_every_section_for_our_nodes_is_read_and_no_other(site, tmp_path, section, refused):
+    site.change(minimums={})
+    path = tmp_path / "two files.yaml"
+    path.write_text(
+        "".join(f"{section}:\n  ros__parameters: {{{e}}}\n" for e in ("robot: go2", "niceness: 1"))
+    )
+    given = {"robot": str(site.robot), "policy": str(site.approved("old")), "trust": site.trust}
+    with pytest.raises(InputError, match="sets `robot`") if refused else contextlib.nullcontext():
+        Workspace(plan_for(Request(stage="production", out=tmp_path, params_file=path, **given)))
+
+
+def test_the_twin_is_the_simulated_robot_and_not_what_a_run_does_with_it():
+    robot = load_robot("balancer")
+
+    def with_simulation(**keys):
+        simulation = msgspec.structs.replace(robot.settings.simulation, **keys)
+        settings = msgspec.structs.replace(robot.settings, simulation=simulation)
+        return twin_sha256(Robot(settings, robot.path))
+
+    assert with_simulation(duration=3.0) == twin_sha256(robot) != with_simulation(fitted={"armature": 0.06})
+
+
+def test_merge_counts_a_repeated_simulation_once_and_refuses_a_damaged_result(tmp_path):
+    words = [
+        "--robot",
+        "balancer",
+        "--policy",
+        "balancer/v3",
+        "--incumbent",
+        "balancer/v1",
+        "--duration",
+        "3",
+    ]
+    _, result = run_stage(tmp_path / "a", "shadow", *words, "--plant", "mujoco", "--transport", "direct")
+    for other, cause in (
+        (result, "the same run's figures"),
+        (result | {"provenance": {}}, "no whole shadow"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            merge({tmp_path / "a": result, tmp_path / "b": other}, load_robot("balancer"), tmp_path / "both")
 
 
 def test_any_run_goes_on_from_a_checkpoint_of_the_first_release(site, tmp_path):

@@ -92,12 +92,14 @@ def test_hil_injects_the_link_and_measures_the_loop_and_the_computer(tmp_path):
 def test_hil_in_two_halves_is_judged_on_the_robots_side(tmp_path):
     domain = PrivateDomain()
     words = ("hil", *V3, "--duration", "2", "--domain", domain.number)
-    with stage(tmp_path / "bench", *words, "--side", "bench") as bench:
+    with stage(tmp_path / "bench", *words, "--side", "bench", "--set", "payload=0.1") as bench:
         _, result = run_stage(tmp_path / "robot", *words, "--side", "robot")
         assert bench.wait(60) == 0
     domain.release()
     assert result["metrics"]["driven_seconds"] > 0
-    assert result["provenance"]["simulator"].startswith("Gazebo")
+    about = result["provenance"]
+    assert about["simulator"].startswith("Gazebo")
+    assert (about["one_computer"], about["changed_in_the_robot"]) == (True, ["payload"])
 
 
 def test_a_simulation_refuses_a_domain_in_which_a_robot_publishes(tmp_path, peer, private_domain):
