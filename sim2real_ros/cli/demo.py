@@ -37,7 +37,14 @@ class Step(NamedTuple):
 
 STEPS = (
     Step("v1", "sim", PASS, "v1 in sim", "The incumbent, as the mark to beat."),
-    Step("v2", "sim", PASS, "v2 in sim", "The same errand, with commands that reach the motors at once."),
+    Step(
+        "v2",
+        "sim",
+        PASS,
+        "v2 in sim",
+        "The same errand, with commands that reach the motors at once.",
+        "direct",
+    ),
     Step(
         "v2",
         "hil",
@@ -52,9 +59,16 @@ STEPS = (
         "v2 forced into a canary",
         "The HIL verdict is ignored. The link's delay is still there.",
     ),
-    Step("v3", "sim", PASS, "v3 in sim", "The second candidate starts from the beginning."),
+    Step("v3", "sim", PASS, "v3 in sim", "The second candidate starts from the beginning.", "direct"),
     Step("v3", "hil", PASS, "v3 in HIL", "The same link."),
-    Step("v3", "shadow", PASS, "v3 in shadow", "v1 drives. v3 sees the same sensors and has no authority."),
+    Step(
+        "v3",
+        "shadow",
+        PASS,
+        "v3 in shadow",
+        "v1 drives. v3 sees the same sensors and has no authority.",
+        "direct",
+    ),
     Step(
         "v3",
         "canary",
