@@ -28,7 +28,7 @@ VERBS = {
     "merge": ("merge", "judge several robots' shadow runs together"),
     "emulate": ("emulate", "stand in for a controller board or an actuator on a link"),
     "bundle": ("promotion", "put a policy, its robot and its lineage into one .s2r file"),
-    "promote": ("promotion", "sign a bundle's passing results"),
+    "promote": ("promotion", "sign a bundle's results, passed or failed"),
     "approve": ("promotion", "approve a bundle for a stage, as an owner"),
     "verify": ("verify", "show where a bundle stands, and what it lacks"),
     "export": ("verify", "pack a bundle and its summary evidence for another site"),
