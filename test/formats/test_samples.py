@@ -8,7 +8,7 @@ import pytest
 
 from sim2real_ros.evaluation.episodes import evidence_of
 from sim2real_ros.evaluation.replay import job_in, unpack_inputs
-from sim2real_ros.evaluation.suite import load_suite
+from sim2real_ros.evaluation.suite import load_suite, suite_sha256
 from sim2real_ros.files import schema
 from sim2real_ros.files.times import read_moment
 from sim2real_ros.incidents.archive import read_incident
@@ -102,6 +102,26 @@ def test_parcel_bundle_statement_lineage_and_trust_format_1():
     assert (standing.lacks("rollout"), bundle.differences(load_robot(HERE / "rover-1.yaml"))) == ([], [])
     assert bundle.lineage["base_model"] == schema.load(HERE / "lineage-1.yaml", Lineage).base_model
     assert Policy(bundle.contract, bundle.path, load_robot(HERE / "rover-1.yaml"), bundle).name == "new"
+
+
+def standing_of(parcel, trust):
+    bundle, envelopes = opened((HERE / parcel).read_bytes(), HERE)
+    return Standing(bundle, envelopes, Trust(HERE / trust), read_moment("2026-12-28", ""))
+
+
+def test_what_the_first_demo_signed_still_clears_the_shipped_balancer():
+    standing, robot = standing_of("demo-1/parcel.zip", "demo-1/trust.yaml"), load_robot("balancer")
+    assert (standing.lacks("rollout"), standing.rejected, standing.bundle.differences(robot)) == ([], {}, [])
+    signed = {each.claim.suite_sha256 for each in standing.results.values()}
+    assert signed == {None, suite_sha256(load_suite(HERE / "demo-1/suite.yaml", robot), robot)}
+
+
+def test_a_signed_failure_and_minimums_format_1():
+    standing = standing_of("parcel-1-with-failure.zip", "trust-1-with-minimums.yaml")
+    (failure,) = standing.failures
+    assert (list(failure.claim.triggers), standing.rejected) == (["left_envelope"], {})
+    assert failure.claim.exercised.seconds == pytest.approx(14.2, abs=0.1)
+    assert (standing.evidence_lacking("rollout"), standing.is_suspended("rollout")) == ([], True)
 
 
 def test_fleet_ledger_and_store_format_1(tmp_path):
