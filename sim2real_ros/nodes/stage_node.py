@@ -143,8 +143,14 @@ def run_node(kind: type[StageNode]) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
-    # rclpy's handlers would shut the context down before the supervisor has published its stop.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        # rclpy's handlers would shut the context down before the supervisor has published its stop.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        # rcl reads less than YAML allows: no aliases, and no lists of mixed types.
+        cause = str(error).partition(", at /")[0].strip()
+        print(f"{kind.NAME}: {cause}. Correct the node's ROS arguments.", file=sys.stderr)
+        return BAD_INPUT_STATUS
     node = Node(kind.NAME)
     record_file = ""
     try:

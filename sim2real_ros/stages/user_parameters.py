@@ -70,6 +70,9 @@ def _settings_in(
     for key, branch in tree.value:
         if key.value == "ros__parameters" and nodes and isinstance(branch, yaml.MappingNode):
             for name, value in branch.value:
+                if value.value == "" and not value.style:
+                    line = name.start_mark.line + 1
+                    raise InputError(f"{path}:{line}: `{name.value}` is empty. Give a value, or remove it.")
                 yield Setting("/".join(nodes), str(name.value), loader.construct_object(value, deep=True))
         else:
             yield from _settings_in(branch, loader, path, (*nodes, str(key.value)))

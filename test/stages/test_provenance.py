@@ -20,7 +20,7 @@ from sim2real_ros.stages.merging import merge
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.workspace import Workspace
-from support.commands import interrupt, run_stage, stage, until
+from support.commands import interrupt, run_stage, sim2real, stage, until
 from support.files import ROOT, rover_file, write_yaml
 from support.peers import Rover, twist
 from support.releases import Site
@@ -138,6 +138,19 @@ def test_every_section_for_our_nodes_is_read_and_no_other(site, tmp_path, sectio
     given = {"robot": str(site.robot), "policy": str(site.approved("old")), "trust": site.trust}
     with pytest.raises(InputError, match="sets `robot`") if refused else contextlib.nullcontext():
         Workspace(plan_for(Request(stage="production", out=tmp_path, params_file=path, **given)))
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [("niceness:", 2, "p.yaml:3: `niceness` is empty"), ("topics: [odom, 1]", 3, "same type")],
+)
+def test_a_parameter_file_that_rcl_cannot_read_is_explained(tmp_path, line, status, said):
+    (path := tmp_path / "p.yaml").write_text(f"/**:\n  ros__parameters:\n    {line}\n")
+    words = ["--robot", "balancer", "--policy", "balancer/v1", "--plant", "mujoco", "--params-file", path]
+    done = sim2real("run", "sim", *words, "--out", tmp_path / "out")
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert said in done.stderr
+    assert str(path) in done.stderr
 
 
 def test_the_twin_is_the_simulated_robot_and_not_what_a_run_does_with_it():
