@@ -19,7 +19,7 @@ BESIDE_V1 = {"plant": "gazebo", "incumbent": "balancer/v1"}
 ARGUMENTS = {
     "sim": {"duration": "3", "namespace": "bay_2", "set": "actuator_delay=0.02 push_force=3"},
     "hil": {"duration": "3"},
-    "shadow": BESIDE_V1 | {"duration": "3"},
+    "shadow": BESIDE_V1 | {"duration": "6"},
     "canary": BESIDE_V1,
 }
 
