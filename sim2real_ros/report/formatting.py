@@ -99,8 +99,10 @@ def every_metric(result: dict[str, Any]) -> list[tuple[str, str | None, str]]:
 
 
 def exercised(result: dict[str, Any]) -> str:
-    """Empty for a result of the first release, which does not say."""
-    return f"Exercised: {summary(result['exercised'])}." if "exercised" in result else ""
+    """Empty where the reasons say it, and for a result of the first release, which does not know."""
+    if "exercised" not in result or any(each.startswith("Exercised:") for each in result["reasons"]):
+        return ""
+    return f"Exercised: {summary(result['exercised'])}."
 
 
 def _option(value: Any) -> str:
