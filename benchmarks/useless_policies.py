@@ -32,12 +32,14 @@ class Subject(NamedTuple):
     good: str
     incumbent: str
     suite: str | None
+    # For the gate, where the suite is meant to reject `good`.
+    gated: str | None = None
 
 
 SUBJECTS = {
     "balancer": Subject("balancer", "balancer/v3", "balancer/v1", "balancer/release"),
     "amr": Subject("amr", "amr/v1", "amr/v1", "amr/release"),
-    "go2": Subject(*(str(GO2 / f"{each}.yaml") for each in ("robot", "robot_lab", "himloco", "suite"))),
+    "go2": Subject(*(str(GO2 / f"{e}.yaml") for e in ("robot", "robot_lab", "himloco", "suite", "himloco"))),
     "go1": Subject(str(GO1 / "robot.yaml"), str(GO1 / "policy.yaml"), str(GO1 / "policy.yaml"), None),
 }
 
@@ -90,11 +92,12 @@ def main() -> int:
     print("| Robot | Stage |", " | ".join(("good", *USELESS)), "|")
     for robot in arguments.robots:
         subject, work = SUBJECTS[robot], arguments.work / robot
-        policies = {"good": subject.good} | {
-            e: str(useless(subject.good, e, work / "policies")) for e in USELESS
-        }
         for stage in arguments.stages:
             folder = work / f"{stage}-{arguments.engine}-{arguments.seed}"
+            original = (stage == "gate" and subject.gated) or subject.good
+            policies = {"good": original} | {
+                e: str(useless(original, e, folder / "policies")) for e in USELESS
+            }
             results = results_in(stage, subject, policies, folder, arguments.engine, arguments.seed)
             good, *others = verdicts = [each["verdict"] for each in results]
             surprises += (good != "pass") + others.count("pass") * (stage in ("gate", "canary"))

@@ -124,13 +124,17 @@ def together(records: Iterable[Facts]) -> dict[str, Any]:
 
 # How each amount is written.
 _AMOUNTS = {
-    "seconds": "{:.3g} s under the policy",
-    "distance": "{:.3g} m of travel",
-    "command_range": "a range of commands of {:.3g}",
-    "joint_range": "{:.3g} rad of joint motion",
-    "comparisons": "{:.0f} comparisons decided",
-    "link_delay": "a link delay of {:.3g} s",
+    "seconds": "{} s under the policy",
+    "distance": "{} m of travel",
+    "command_range": "a range of commands of {}",
+    "joint_range": "{} rad of joint motion",
+    "comparisons": "{} comparisons decided",
+    "link_delay": "a link delay of {} s",
 }
+
+
+def _amount(name: str, value: float) -> str:
+    return _AMOUNTS[name].format(f"{value:.3g}" if value < 100 else f"{value:.0f}")
 
 
 class Minimum(NamedTuple):
@@ -151,7 +155,7 @@ def shortfalls(facts: Facts, minimums: Mapping[str, Minimum]) -> Iterator[str]:
         if least and value is None:
             yield f"no measured {name.replace('_', ' ')}, and {key} is {least:g}"
         elif value is not None and not value >= least * (1 - 1e-6):
-            yield f"only {_AMOUNTS[name].format(value)}, and {key} is {least:g}"
+            yield f"only {_amount(name, value)}, and {key} is {least:g}"
 
 
 def summary(facts: Facts) -> str:
@@ -159,7 +163,7 @@ def summary(facts: Facts) -> str:
         "seconds",
         "distance" if facts.get("travels") and facts.get("distance") is not None else "joint_range",
     )
-    parts = [_AMOUNTS[name].format(facts[name]) for name in amounts if facts.get(name) is not None]
+    parts = [_amount(name, facts[name]) for name in amounts if facts.get(name) is not None]
     ranges = [
         f"{axis} {low:.2g}" + f" to {high:.2g}" * (high > low)
         for axis, (low, high) in (facts.get("commands") or {}).items()

@@ -127,3 +127,8 @@ def test_a_robot_that_was_never_seen_to_move_has_not_moved(given, outcome):
 def test_stamps_that_outrun_the_steady_clock_are_a_simulators(stamp, arrival, simulated):
     pace = StampPace()
     assert any(pace.outruns(stamp(n) * PERIOD, arrival(n) * PERIOD) for n in range(1000)) == simulated
+
+
+def test_a_long_run_is_given_in_plain_figures():
+    facts = {"seconds": 3600.2, "distance": 999.7, "travels": True}
+    assert summary(facts) == "3600 s under the policy; 1000 m of travel"
