@@ -101,16 +101,16 @@ def findings(
         pass
     elif of_an_operator:
         limits = f"it must be {least:.0%} to {1 / least:.0%}"
-        yield least <= speed <= 1 / least, f"The robot reached {speed:.0%} of the commanded speed; {limits}."
+        yield least <= speed <= 1 / least, f"The robot reached {speed:z.0%} of the commanded speed; {limits}."
     else:
         limits = f"it must be at least {least:.0%}"
         yield (
             least <= speed,
-            f"The robot reached {speed:.0%} of the speed that the incumbent asked for; {limits}.",
+            f"The robot reached {speed:z.0%} of the speed that the incumbent asked for; {limits}.",
         )
     for ratio, what in (("change_ratio", "changes of speed"), ("turn_ratio", "turns")):
         if least and of_an_operator and (value := ratios.get(ratio)) is not None:
-            text = f"The robot made {value:.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
+            text = f"The robot made {value:z.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
             yield value >= least / 2, text
     # Going straight is what a robot that stands does too, so this is no finding in its favour.
     if least and of_an_operator and speed is not None and (veer := ratios.get("veer", 0.0)) > _MOST_VEER:
