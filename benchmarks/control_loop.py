@@ -29,11 +29,11 @@ from sensor_msgs.msg import Imu, JointState
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.storage import write_json
-from sim2real_ros.nodes import qos
-from sim2real_ros.nodes.probe import Probe
-from sim2real_ros.robot import cdr
 from sim2real_ros.robot.samples import ImuSample
+from sim2real_ros.ros import qos
+from sim2real_ros.ros.probe import Probe
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
+from sim2real_ros.wire import cdr
 
 HERE = Path(__file__).resolve().parent
 GO2 = HERE.parent / "examples" / "go2"

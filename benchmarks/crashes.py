@@ -18,11 +18,11 @@ from rounds import kept, parser_for
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.bundle import read_bundle
+from sim2real_ros.release.fleet.progress import rollouts_of
+from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.ledger import Entry, Ledger
-from sim2real_ros.release.progress import rollouts_of
-from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import envelopes_beside
-from sim2real_ros.release.store import Store
+from sim2real_ros.release.status import Standing
 from sim2real_ros.release.trust import OWNERS, Trust
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))

@@ -18,15 +18,15 @@ import psutil
 from rounds import interleaved, median_of, parser_for
 
 from sim2real_ros.evaluation.campaign import Campaign
-from sim2real_ros.evaluation.cores import on_a_free_core
+from sim2real_ros.evaluation.workers.cores import on_a_free_core
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.sim.gazebo_modules import gazebo
-from sim2real_ros.sim.gazebo_world import MODEL_NAME, add_robot, set_physics
-from sim2real_ros.sim.scenario import scenario_for
-from sim2real_ros.sim.scene import Scene, Spawn
-from sim2real_ros.stages.evaluating import Evaluation, evaluate
+from sim2real_ros.sim.engines.gazebo_modules import gazebo
+from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
+from sim2real_ros.sim.world.scene import Scene, Spawn
+from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 
 GO2 = Path(__file__).resolve().parents[1] / "examples" / "go2"
 ROBOT, GOOD, BAD = (str(GO2 / f"{name}.yaml") for name in ("robot", "himloco", "robot_lab"))

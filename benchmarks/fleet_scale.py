@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from rounds import interleaved, median_of, parser_for
 
-from sim2real_ros.release.messages import Chunk, Report
+from sim2real_ros.release.fleet.messages import Chunk, Report
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.releases import Site

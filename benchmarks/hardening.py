@@ -23,7 +23,7 @@ from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario import read_scenario
+from sim2real_ros.sim.scenario.scenario_file import read_scenario
 
 GO2 = Path(__file__).resolve().parents[1] / "examples" / "go2"
 ON_GO2 = ("--robot", GO2 / "robot.yaml")

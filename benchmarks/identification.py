@@ -13,10 +13,10 @@ from typing import Any
 from rounds import kept, parser_for
 
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.stages.identifying import identify
 from sim2real_ros.twin.identification import GENERATIONS
 from sim2real_ros.twin.servo_model import SIMPLE
 from sim2real_ros.twin.site_world import build_world
+from sim2real_ros.workflows.identify import identify
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "test"))

@@ -18,9 +18,9 @@ from sim2real_ros.files.locations import locate
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.incidents.archive import read_incident
 from sim2real_ros.stages.plan import plan_for
-from sim2real_ros.stages.replaying import Replayer
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
+from sim2real_ros.workflows.replay_incidents import Replayer
 
 CAUSES = ("delay", "payload", "slippery floor", "push", "sensor dropout")
 LINK = 0.024

@@ -11,7 +11,7 @@ from pathlib import Path
 from rounds import parser_for
 
 from sim2real_ros.report.terminal import print_evaluation
-from sim2real_ros.stages.evaluating import Evaluation, evaluate
+from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 
 GO2 = Path(__file__).resolve().parents[1] / "examples" / "go2"
 # The robot, the suite, and for each policy its incumbent and the classes of scenario that it must fail.

@@ -13,10 +13,10 @@ from direct_runs import run_each
 from rounds import kept, parser_for
 
 from sim2real_ros.files.storage import write_json
-from sim2real_ros.stages.evaluating import Evaluation, evaluate
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
+from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "test"))

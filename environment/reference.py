@@ -12,9 +12,9 @@ from sim2real_ros.cli.schema import KINDS
 from sim2real_ros.evaluation.suite import Thresholds
 from sim2real_ros.policy.settings import Action, ContractFile, Network
 from sim2real_ros.policy.terms import BUILT_IN
-from sim2real_ros.sim.perturbations import Measured, Spreads
-from sim2real_ros.sim.scenario import ScenarioFile
-from sim2real_ros.sim.task import Condition, Rule
+from sim2real_ros.sim.scenario.perturbations import Measured, Spreads
+from sim2real_ros.sim.scenario.scenario_file import ScenarioFile
+from sim2real_ros.sim.scenario.task import Condition, Rule
 from sim2real_ros.supervision import events
 from sim2real_ros.training.rewards import EVENTS, RATES
 from sim2real_ros.training.settings import Shape, Sight

@@ -13,11 +13,11 @@ from sim2real_ros.files.locations import locate
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.perturbations import Spreads, read_assignments, unusual
-from sim2real_ros.sim.scenario import read_spreads
-from sim2real_ros.training.drill import Drill, Observation
+from sim2real_ros.sim.scenario.perturbations import Spreads, read_assignments, unusual
+from sim2real_ros.sim.scenario.scenario_file import read_spreads
+from sim2real_ros.training.episode import Drill, Observation
+from sim2real_ros.training.randomization.samplers import SAMPLERS
 from sim2real_ros.training.recipe import Recipe, read_training
-from sim2real_ros.training.samplers import SAMPLERS
 from sim2real_ros.training.settings import Randomization
 
 __all__ = ["ENV_ID", "RobotEnv", "make_env", "make_vector_env"]

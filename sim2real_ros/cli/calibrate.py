@@ -7,8 +7,8 @@ from typing import Any
 from sim2real_ros.cli import options
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
-from sim2real_ros.stages.stored_results import read_results
 from sim2real_ros.supervision.calibration import calibrated
+from sim2real_ros.workflows.stored_results import read_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from sim2real_ros.evaluation.diagnosis import lost_state, try_remedies, unproven_conventions
 from sim2real_ros.evaluation.trial import SECONDS, try_out
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.metrics.histogram import Histogram
+from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS, Check, verdict_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.network import LoadedNetwork
@@ -17,7 +17,7 @@ from sim2real_ros.report.terminal import print_verdict
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.engines import best_installed, simulated_sensors
-from sim2real_ros.sim.scenario import scenario_for
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
 
 _MOST_SLOTS = 60
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2

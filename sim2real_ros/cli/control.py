@@ -57,7 +57,7 @@ def _outcome(verb: str, status: dict[str, Any]) -> tuple[bool, str]:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that --help works without ROS.
-    from sim2real_ros.nodes.node_client import NodeClient
+    from sim2real_ros.ros.node_client import NodeClient
 
     client = NodeClient(arguments.namespace, arguments.timeout)
     try:

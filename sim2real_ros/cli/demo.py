@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from sim2real_ros.cli.demo_release import ROBOT, DemoSite
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.report.pages import Chapter, story_page
@@ -17,6 +16,7 @@ from sim2real_ros.sim.engines import ENGINES, MUJOCO, best_installed, is_install
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
+from sim2real_ros.workflows.demo_release import ROBOT, DemoSite
 
 INCUMBENT, RELEASED = "v1", "v3"
 _HIL_SECONDS = {"v1": 4.0, "v2": 12.0, "v3": 8.0}

@@ -38,8 +38,8 @@ def _needed_rates(robot: Robot, policy: Policy | None) -> dict[str, float]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sim2real_ros.nodes.doctor import Doctor
-    from sim2real_ros.nodes.probe import Probe
+    from sim2real_ros.ros.doctor import Doctor
+    from sim2real_ros.ros.probe import Probe
 
     robot = load_robot(arguments.robot)
     policy = load_policy(arguments.policy, robot) if arguments.policy else None

@@ -13,8 +13,8 @@ from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.report.terminal import print_evaluation
 from sim2real_ros.sim.engines import ENGINES, GAZEBO
-from sim2real_ros.stages.evaluating import Evaluation, evaluate
 from sim2real_ros.stages.request import OPTIONS
+from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 
 # Where no terminal shows the bar, a log gets so many lines.
 _LINES = 10

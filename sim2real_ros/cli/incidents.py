@@ -10,7 +10,7 @@ from sim2real_ros.cli import options
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.archive import incidents_in, read_incident
 from sim2real_ros.report.release_wording import printable
-from sim2real_ros.stages.replaying import Replayer, write_coverage
+from sim2real_ros.workflows.replay_incidents import Replayer, write_coverage
 
 _POLL_SECONDS = 5.0
 
@@ -66,7 +66,7 @@ def _report(folder: Path) -> int:
 
 def _record(arguments: argparse.Namespace) -> int:
     # Imported here, as the rest needs no ROS.
-    from sim2real_ros.nodes.node_client import NodeClient
+    from sim2real_ros.ros.node_client import NodeClient
 
     with closing(
         NodeClient(arguments.namespace, arguments.timeout, "flight_recorder", ("record",))

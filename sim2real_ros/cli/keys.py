@@ -66,7 +66,7 @@ def _keygen(arguments: argparse.Namespace) -> None:
 
 def _require(arguments: argparse.Namespace) -> None:
     # Imported here, as a robot revokes with no simulator's libraries loaded.
-    from sim2real_ros.stages.required_suites import require
+    from sim2real_ros.workflows.required_suites import require
 
     print(f"{arguments.trust} requires {require(arguments.trust, arguments.robot, arguments.suite)}.")
 

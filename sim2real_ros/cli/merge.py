@@ -6,8 +6,8 @@ from pathlib import Path
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.stages.merging import merge
-from sim2real_ros.stages.stored_results import read_results
+from sim2real_ros.workflows.merge import merge
+from sim2real_ros.workflows.stored_results import read_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

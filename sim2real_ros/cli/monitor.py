@@ -17,7 +17,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.incidents.bag_timing import timing_of
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.metrics.topic_checks import topic_checks
+from sim2real_ros.metrics.checks.topics import topic_checks
 from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, PASS, Check, verdict_of
 from sim2real_ros.report.pages import monitor_page
 from sim2real_ros.report.terminal import console, print_verdict, topic_table
@@ -44,9 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _watch(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, float]]:
     """Each topic's figures, and when each one that stopped first did."""
-    from sim2real_ros.nodes.graph import DISCOVERY_SECONDS
-    from sim2real_ros.nodes.probe import Probe
-    from sim2real_ros.nodes.topic_watch import TopicWatch
+    from sim2real_ros.ros.graph import DISCOVERY_SECONDS
+    from sim2real_ros.ros.probe import Probe
+    from sim2real_ros.ros.topic_watch import TopicWatch
 
     stopped: dict[str, float] = {}
     with closing(Probe(arguments.namespace, arguments.use_sim_time)) as probe:

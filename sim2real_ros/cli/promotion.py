@@ -6,7 +6,7 @@ from pathlib import Path
 from sim2real_ros.cli import options
 from sim2real_ros.release.statements import CANARY, HIL, ROLLOUT
 from sim2real_ros.report.release_wording import standing_lines
-from sim2real_ros.stages import promoting
+from sim2real_ros.workflows import promote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.verb == "bundle":
-        bundle = promoting.make_bundle(arguments.robot, arguments.policy, arguments.out, arguments.lineage)
+        bundle = promote.make_bundle(arguments.robot, arguments.policy, arguments.out, arguments.lineage)
         print(f"{bundle.path}\nsha256:{bundle.sha256}")
         return 0
     common = arguments.trust, arguments.key, arguments.ledger
     if arguments.verb == "promote":
-        standing, signed = promoting.promote(arguments.bundle, arguments.runs, *common)
+        standing, signed = promote.promote(arguments.bundle, arguments.runs, *common)
     else:
-        standing, signed = promoting.approve(arguments.bundle, arguments.stage, *common)
+        standing, signed = promote.approve(arguments.bundle, arguments.stage, *common)
     seen = f"Signed, having seen {len(standing.failures)} failed run{'s' * (len(standing.failures) > 1)}."
     approves_failures = arguments.verb == "approve" and standing.failures
     news = (

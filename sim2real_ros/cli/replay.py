@@ -18,8 +18,8 @@ from sim2real_ros.report.terminal import print_verdict
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.result import result_of
-from sim2real_ros.stages.stored_results import read_result, result_path
 from sim2real_ros.stages.workspace import REPORT, RESULT
+from sim2real_ros.workflows.stored_results import read_result, result_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

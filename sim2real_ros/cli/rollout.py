@@ -10,15 +10,15 @@ from typing import Any
 from rich.live import Live
 
 from sim2real_ros.cli import options
-from sim2real_ros.release import messages
+from sim2real_ros.release.fleet import messages
+from sim2real_ros.release.fleet.options import COORDINATOR, COORDINATOR_OPTIONS, REQUIRED
+from sim2real_ros.release.fleet.progress import PAUSED, REVERTED, UNDER_WAY
 from sim2real_ros.release.keys import read_key
-from sim2real_ros.release.options import COORDINATOR, COORDINATOR_OPTIONS, REQUIRED
-from sim2real_ros.release.progress import PAUSED, REVERTED, UNDER_WAY
 from sim2real_ros.report.release_wording import printable, rollout_view
 from sim2real_ros.report.terminal import console
 from sim2real_ros.robot.description import checked_namespace
+from sim2real_ros.stages.child_processes import node_command
 from sim2real_ros.stages.request import flag
-from sim2real_ros.stages.tether import node_command
 
 _ACTIONS = {
     "start": "run the coordinator, or resume its rollout after a crash",
@@ -119,7 +119,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.action == "agent":
         _become("fleet_agent", arguments, _AGENT_OPTIONS)
     # Imported here, so that --help works without ROS.
-    from sim2real_ros.nodes.node_client import NodeClient
+    from sim2real_ros.ros.node_client import NodeClient
 
     robot = getattr(arguments, "robot", None)
     where = (checked_namespace(robot), "fleet_agent") if robot else (arguments.namespace, COORDINATOR)

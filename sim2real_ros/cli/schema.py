@@ -11,12 +11,12 @@ from sim2real_ros.files.schema import Section
 from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.policy.terms import BUILT_IN
-from sim2real_ros.release.fleet import FleetFile
+from sim2real_ros.release.fleet.fleet_file import FleetFile
 from sim2real_ros.release.trust import TrustFile
 from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.robot.simulation_settings import Overlay
-from sim2real_ros.sim.scenario import ScenarioFile
-from sim2real_ros.sim.world_contract import WorldContract
+from sim2real_ros.sim.scenario.scenario_file import ScenarioFile
+from sim2real_ros.sim.world.world_contract import WorldContract
 from sim2real_ros.training.settings import TrainingFile
 
 KINDS: dict[str, type[Section]] = {

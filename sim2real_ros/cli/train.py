@@ -14,10 +14,10 @@ from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.report.terminal import console, print_verdict
 from sim2real_ros.sim.engines import ENGINES
 from sim2real_ros.stages.request import OPTIONS
-from sim2real_ros.stages.teaching import Training, recipe_for, train
-from sim2real_ros.training.range_export import TRAINERS, ranges_text
+from sim2real_ros.training.randomization.range_export import TRAINERS, ranges_text
 from sim2real_ros.training.settings import MAX_STEPS, Method, Search, Subject
 from sim2real_ros.training.trainer import Round
+from sim2real_ros.workflows.train import Training, recipe_for, train
 
 # Where no terminal shows the bar, a log gets so many lines.
 _LINES = 20

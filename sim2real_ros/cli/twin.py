@@ -11,10 +11,10 @@ from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.terminal import console, print_verdict
 from sim2real_ros.robot.description import load_robot, with_overlay
-from sim2real_ros.sim.scenario import scenario_for
-from sim2real_ros.stages.identifying import check_drift, identify
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.twin.identification import GENERATIONS
 from sim2real_ros.twin.site_world import build_world
+from sim2real_ros.workflows.identify import check_drift, identify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

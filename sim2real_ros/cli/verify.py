@@ -8,10 +8,10 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.policy.bundle import MAX_BYTES, SUFFIX, read_bundle
-from sim2real_ros.release import parcels
+from sim2real_ros.release import export_archive
 from sim2real_ros.release.history import standing_of
-from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import CANARY, STAGES
+from sim2real_ros.release.status import Standing
 from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.report.release_wording import printable, standing_lines, statement_line
 
@@ -57,7 +57,7 @@ def _export(standing: Standing, arguments: argparse.Namespace) -> int:
     bundle = standing.bundle
     if arguments.out.suffix == SUFFIX:
         raise InputError(f"--out {arguments.out}: a parcel is no bundle. Name it NAME.zip.")
-    write_atomically(arguments.out, parcels.parcel_of(standing))
+    write_atomically(arguments.out, export_archive.parcel_of(standing))
     print(
         printable(f"This leaves the site, in {arguments.out}:"),
         printable(f"The bundle {bundle.name}, with"),
@@ -80,8 +80,8 @@ def _receive(standing: Standing, arguments: argparse.Namespace) -> int:
     if not standing.genuine:
         causes = "; ".join(dict.fromkeys(standing.rejected.values())) or "it has no statement"
         raise RefusalError(f"No key that this site trusts vouches for {standing.bundle.name}: {causes}.")
-    parcels.write_bundle(arguments.out, standing.bundle.data, standing.bundle.sha256)
-    parcels.install(standing, arguments.out)
+    export_archive.write_bundle(arguments.out, standing.bundle.data, standing.bundle.sha256)
+    export_archive.install(standing, arguments.out)
     print(f"Wrote {arguments.out}.", *standing_lines(standing), sep="\n")
     return 0
 
@@ -89,7 +89,7 @@ def _receive(standing: Standing, arguments: argparse.Namespace) -> int:
 def run(arguments: argparse.Namespace) -> int:
     trust, path = Trust(arguments.trust), arguments.file
     if arguments.verb == "receive":
-        standing = Standing(*parcels.opened(read_bytes(path, MAX_BYTES), path), trust, utc_now())
+        standing = Standing(*export_archive.opened(read_bytes(path, MAX_BYTES), path), trust, utc_now())
     else:
         standing = standing_of(read_bundle(path), trust, utc_now(), getattr(arguments, "ledger", None))
     if arguments.verb != "verify":

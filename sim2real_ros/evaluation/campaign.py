@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import msgspec
 
-from sim2real_ros.evaluation.dispatch import Dispatcher
 from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Job
 from sim2real_ros.evaluation.packs import policy_pack, robot_pack, twin_sha256, world_pack
 from sim2real_ros.evaluation.suite import Case, Margin, Suite, suite_sha256
@@ -24,6 +23,7 @@ from sim2real_ros.evaluation.tally import (
     is_defect,
     worst_of,
 )
+from sim2real_ros.evaluation.workers.dispatch import Dispatcher
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.provenance import policy_named, robot_named
@@ -32,10 +32,10 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import GAZEBO, MUJOCO, check_sensors, fidelity_of
-from sim2real_ros.sim.perturbations import USUAL, is_count, unusual
-from sim2real_ros.sim.scenario import FAST, RENDERED, drawn, perturbed
-from sim2real_ros.sim.world_contract import check_supported, contract_of
-from sim2real_ros.sim.world_file import read_world, world_path
+from sim2real_ros.sim.scenario.perturbations import USUAL, is_count, unusual
+from sim2real_ros.sim.scenario.scenario_file import FAST, RENDERED, drawn, perturbed
+from sim2real_ros.sim.world.world_contract import check_supported, contract_of
+from sim2real_ros.sim.world.world_file import read_world, world_path
 
 TIERED = "tiered"
 _FIRST_ROUND = 2

@@ -10,14 +10,14 @@ from sim2real_ros.evaluation.episodes import Outcome
 from sim2real_ros.evaluation.gate import Finding, sound
 from sim2real_ros.evaluation.suite import Minimums
 from sim2real_ros.metrics import following
-from sim2real_ros.metrics.exercise import Minimum, Purpose, facts_of, together
-from sim2real_ros.metrics.exercise_checks import (
+from sim2real_ros.metrics.checks.exercise import (
     following_checks,
     goal_checks,
     minimum_checks,
     minimums_of,
     never_judged,
 )
+from sim2real_ros.metrics.exercise import Minimum, Purpose, facts_of, together
 from sim2real_ros.metrics.verdict import Check
 from sim2real_ros.robot.description import Robot
 

@@ -10,16 +10,16 @@ from typing import Any
 
 import msgspec
 
-from sim2real_ros.evaluation import pulse
-from sim2real_ros.evaluation.cores import on_a_free_core
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.packs import ROBOT, WORLD
+from sim2real_ros.evaluation.workers import heartbeat
+from sim2real_ros.evaluation.workers.cores import on_a_free_core
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.exercise import purpose_of, together
 from sim2real_ros.metrics.figures import Figures
-from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, verdict_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
@@ -27,7 +27,7 @@ from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.sim.engines import GAZEBO
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario import RENDERED, Scenario
+from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
 
 SUCCESS, FAILURE, LOST = "success", "failure", "lost"
 _STATUS = {PASS: SUCCESS, FAIL: FAILURE, INCONCLUSIVE: LOST}
@@ -113,7 +113,7 @@ def evidence_of(job: Job, packs: Path) -> Evidence:
     policy.reset()
     scenario = msgspec.structs.replace(job.scenario, world=str(packs / job.world / WORLD))
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
-    nodes.watch = lambda *_: pulse.beat()
+    nodes.watch = lambda *_: heartbeat.beat()
     records = play(robot, scenario, job.seed, nodes, job.engine)
     return Evidence("sim", robot, policy.period, True, True, records, (), purpose_of(policy.sensors, robot))
 

@@ -17,7 +17,7 @@ from sim2real_ros.evaluation.tally import (
     is_defect,
 )
 from sim2real_ros.sim.engines import GAZEBO, MUJOCO
-from sim2real_ros.sim.perturbations import USUAL
+from sim2real_ros.sim.scenario.perturbations import USUAL
 
 _LEVEL = 0.01
 

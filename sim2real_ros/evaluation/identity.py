@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.sim.engines import GAZEBO, version_of
-from sim2real_ros.sim.gazebo_modules import gazebo
+from sim2real_ros.sim.engines.gazebo_modules import gazebo
 
 
 @cache

@@ -18,11 +18,11 @@ from sim2real_ros.policy.settings import parts_of
 from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
-from sim2real_ros.sim.meshes import MAX_MESH_BYTES
-from sim2real_ros.sim.model_file import check_fit, read_model
-from sim2real_ros.sim.perturbations import USUAL, on_twin
-from sim2real_ros.sim.world_contract import contract_of, contract_path
-from sim2real_ros.sim.world_file import read_world
+from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES
+from sim2real_ros.sim.model.model_file import check_fit, read_model
+from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
+from sim2real_ros.sim.world.world_contract import contract_of, contract_path
+from sim2real_ros.sim.world.world_file import read_world
 
 ROBOT, WORLD = "robot.yaml", "world.sdf"
 _OF_A_RUN = ("world", "scenario", "command", "duration", "link", "step")

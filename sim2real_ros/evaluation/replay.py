@@ -11,7 +11,7 @@ from sim2real_ros.evaluation.packs import Pack
 from sim2real_ros.files.archives import archive_of, read_archive
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.robot.commands import CANDIDATE
-from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scenario.scenario_file import Scenario
 
 INPUTS = "inputs.zip"
 _LARGEST = 4 * 2**30

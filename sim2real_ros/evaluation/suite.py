@@ -15,9 +15,16 @@ from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc, without_defaults
 from sim2real_ros.robot.description import Robot, with_overlay
-from sim2real_ros.sim.perturbations import KIND_OF, limits_of
-from sim2real_ros.sim.scenario import PHYSICS, RENDERED, Fidelity, ScenarioFile, in_world, scenario_file_for
-from sim2real_ros.sim.world_file import world_path
+from sim2real_ros.sim.scenario.perturbations import KIND_OF, limits_of
+from sim2real_ros.sim.scenario.scenario_file import (
+    PHYSICS,
+    RENDERED,
+    Fidelity,
+    ScenarioFile,
+    in_world,
+    scenario_file_for,
+)
+from sim2real_ros.sim.world.world_file import world_path
 
 GOLDEN = "golden"
 MAX_SCENARIOS = 1000

@@ -16,8 +16,8 @@ from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.sim.engines import MUJOCO
-from sim2real_ros.sim.perturbations import unusual
-from sim2real_ros.sim.scenario import FAST
+from sim2real_ros.sim.scenario.perturbations import unusual
+from sim2real_ros.sim.scenario.scenario_file import FAST
 
 # Why an episode was run. Only COUNTED ones enter a rate.
 COUNTED, SWEEP, CONFIRMATION, MIRROR, ABLATION, MARGIN, SEARCH = (

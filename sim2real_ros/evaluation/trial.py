@@ -6,15 +6,15 @@ from typing import NamedTuple
 import msgspec
 
 from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
-from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import best_installed
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario import Scenario, scenario_for
+from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
 
 SECONDS = 4.0
 # A wrong frame or quaternion can hide while the robot faces along the world's x axis.

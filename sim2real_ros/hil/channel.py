@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sim2real_ros.hil import frames
 from sim2real_ros.hil.frames import Frame
 from sim2real_ros.hil.links import Link
-from sim2real_ros.metrics.histogram import Histogram
+from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot.time import SECOND
 
 _MICROSECOND = 1000

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.hil.frames import IN_CONTROL, Frame
+from sim2real_ros.hil.frames import Frame
 from sim2real_ros.robot.commands import ROWS, Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.drivers import DriverState
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample, TwistSample
 
-# Orientation, angular velocity, acceleration, linear velocity and the operator's order come before the
-# joints.
-_BASE = 16
+# Orientation, angular velocity, acceleration, linear velocity and the velocity command come first.
+BASE_VALUES = 16
 
 
 def state_values(samples: Mapping[str, Any]) -> Array:
@@ -23,30 +21,13 @@ def state_values(samples: Mapping[str, Any]) -> Array:
     return np.concatenate([*base, *samples["joint_states"][2:]])
 
 
-def driver_state(frame: Frame, joints: int) -> DriverState | None:
-    """None if the frame is for another number of joints. What a device does not measure, it sends as NaN."""
-    if len(frame.values) != _BASE + 3 * joints:
-        return None
-    base, (position, velocity, effort) = (
-        frame.values[:_BASE].tolist(),
-        frame.values[_BASE:].reshape(3, joints).tolist(),
-    )
-    return DriverState(
-        position,
-        velocity,
-        bool(frame.flags & IN_CONTROL),
-        effort,
-        None if math.isnan(base[3]) else tuple(base[:4]),
-        tuple(base[4:7]),
-        tuple(base[7:10]),
-        None if math.isnan(base[10]) else tuple(base[10:13]),
-    )
-
-
 def state_samples(frame: Frame, robot: Robot, stamp: int) -> dict[str, Sample]:
-    if len(frame.values) != _BASE + 3 * len(robot.joints):
+    if len(frame.values) != BASE_VALUES + 3 * len(robot.joints):
         return {}
-    base, joints = frame.values[:_BASE].tolist(), frame.values[_BASE:].astype(float).reshape(3, -1)
+    base, joints = (
+        frame.values[:BASE_VALUES].tolist(),
+        frame.values[BASE_VALUES:].astype(float).reshape(3, -1),
+    )
     return {
         "operator": TwistSample(stamp, tuple(base[13:])),
         "imu": ImuSample(stamp, tuple(base[:4]), tuple(base[4:7]), tuple(base[7:10])),

@@ -10,9 +10,17 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, read_xml
 from sim2real_ros.importing.body import Body, Joint, Link, Shape, turned
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.frames import axis_of, inertial_of, joint_end, number, numbers, placement, poses_in
-from sim2real_ros.sim.meshes import read_mesh
-from sim2real_ros.sim.model_file import body_of, read_model
+from sim2real_ros.sim.model.frames import (
+    axis_of,
+    inertial_of,
+    joint_end,
+    number,
+    numbers,
+    placement,
+    poses_in,
+)
+from sim2real_ros.sim.model.meshes import read_mesh
+from sim2real_ros.sim.model.model_file import body_of, read_model
 
 _MOVABLE = ("revolute", "continuous", "prismatic")
 # Exporters write such a range for a joint that has none.

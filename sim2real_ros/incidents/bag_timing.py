@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from sim2real_ros.incidents.bags import Bag, closest_topic, is_stamped
-from sim2real_ros.metrics.topic_timing import TopicTiming
-from sim2real_ros.robot import cdr
+from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.wire import cdr
 
 
 def timing_of(

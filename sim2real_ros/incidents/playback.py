@@ -9,10 +9,10 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.loop.monitor import APPLIED_TOPIC
-from sim2real_ros.robot import cdr
-from sim2real_ros.robot.command_wire import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.sensor_wire import BOOL, TWIST, TYPE_NAMES, reader_for
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
+from sim2real_ros.wire.sensors import BOOL, TWIST, TYPE_NAMES, reader_for
 
 COMMAND, APPLIED, INTERVENTION = "command", "applied", "intervention"
 _TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}

@@ -15,14 +15,14 @@ from sim2real_ros.incidents.archive import NOTE, REQUEST, Note, Trigger
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bag_writing import bag_of
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
-from sim2real_ros.robot import cdr
-from sim2real_ros.robot.command_wire import TargetsCodec, label_of
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample
-from sim2real_ros.robot.sensor_wire import STRING, TYPE_NAMES, writers_for
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.supervision.event_log import EventLog
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import TargetsCodec, label_of
+from sim2real_ros.wire.sensors import STRING, TYPE_NAMES, writers_for
 
 _MEGABYTE = 10**6
 # What a message costs in memory besides its bytes.

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from sim2real_ros.loop.sensors import sensor_timeout
-from sim2real_ros.metrics.loop_timing import RECENT_TICKS, LoopTiming
-from sim2real_ros.metrics.topic_timing import TopicTiming
+from sim2real_ros.metrics.timing.loop_timing import RECENT_TICKS, LoopTiming
+from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.robot.commands import Applied
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND, nanoseconds

@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
-from sim2real_ros.metrics.histogram import Histogram
+from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.term_types import Undecided, Unobservable
 from sim2real_ros.robot.commands import (

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks
 from sim2real_ros.metrics.evidence import Evidence
-from sim2real_ros.metrics.exercise_checks import FOLLOWING, exercise_checks
 from sim2real_ros.metrics.following import RATIOS
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.robot.commands import CANDIDATE

@@ -110,7 +110,9 @@ def findings(
         )
     for ratio, what in (("change_ratio", "changes of speed"), ("turn_ratio", "turns")):
         if least and of_an_operator and (value := ratios.get(ratio)) is not None:
-            text = f"The robot made {value:z.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
+            text = (
+                f"The robot made {value:z.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
+            )
             yield value >= least / 2, text
     # Going straight is what a robot that stands does too, so this is no finding in its favour.
     if least and of_an_operator and speed is not None and (veer := ratios.get("veer", 0.0)) > _MOST_VEER:

@@ -1,1 +1,1 @@
-"""The ROS nodes: the only code that imports rclpy."""
+"""One file per executable."""

@@ -19,24 +19,24 @@ from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
 from sim2real_ros.metrics.wording import explain
-from sim2real_ros.nodes import graph, qos
-from sim2real_ros.nodes.command_messages import CommandCodec
-from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, hear_proposals
-from sim2real_ros.nodes.parameters import DEVICE, FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
-from sim2real_ros.nodes.site_signals import SignalListener
-from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
-from sim2real_ros.robot import cdr
-from sim2real_ros.robot.command_wire import TargetsCodec, label_of
 from sim2real_ros.robot.commands import Applied, Command, Proposal, parse_velocity
 from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.command_messages import CommandCodec
+from sim2real_ros.ros.inputs import Inputs
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, hear_proposals
+from sim2real_ros.ros.parameters import DEVICE, FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.ros.site_signals import SignalListener
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.state_machine import STOPPED
 from sim2real_ros.supervision.supervisor import Supervisor
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import TargetsCodec, label_of
 
 # The last stop is sent a few times, as a best-effort driver may miss one and the process is about to end.
 _LAST_STOPS = 3

@@ -7,19 +7,19 @@ from typing import Any
 from rclpy.node import Node
 from std_msgs.msg import Bool
 
+from sim2real_ros.drivers.adapter import open_adapter
+from sim2real_ros.drivers.session import Driver
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.loop.driver import Driver
-from sim2real_ros.nodes import qos
-from sim2real_ros.nodes.command_messages import CommandCodec
-from sim2real_ros.nodes.loop_topics import hear_applied
-from sim2real_ros.nodes.parameters import DEVICE
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
-from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import START, Applied
-from sim2real_ros.robot.drivers import open_adapter
-from sim2real_ros.robot.sensor_wire import writers_for
 from sim2real_ros.robot.signals import IN_CONTROL_TOPIC
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import qos
+from sim2real_ros.ros.command_messages import CommandCodec
+from sim2real_ros.ros.loop_topics import hear_applied
+from sim2real_ros.ros.parameters import DEVICE
+from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.wire.sensors import writers_for
 
 _POLL = SECOND // 1000
 

@@ -12,14 +12,14 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.nodes import qos
-from sim2real_ros.nodes.parameters import TRUST, Parameter, required_path
-from sim2real_ros.nodes.stage_floor import StageFloor
-from sim2real_ros.nodes.stage_node import OK, WARN, Diagnosis, StageNode, run_node
-from sim2real_ros.release import messages
-from sim2real_ros.release.agent import Agent
-from sim2real_ros.release.store import Store
+from sim2real_ros.release.fleet import messages
+from sim2real_ros.release.fleet.agent import Agent
+from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import qos
+from sim2real_ros.ros.managed_stage import StageFloor
+from sim2real_ros.ros.parameters import TRUST, Parameter, required_path
+from sim2real_ros.ros.stage_node import OK, WARN, Diagnosis, StageNode, run_node
 
 _PLANTS = ("external", "gazebo", "mujoco")
 

@@ -16,14 +16,14 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.recorder import Recorder
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import STANDING_ORDERS
-from sim2real_ros.nodes import graph, qos
-from sim2real_ros.nodes.command_messages import COMMAND_TYPES
-from sim2real_ros.nodes.loop_topics import tick_acknowledger
-from sim2real_ros.nodes.parameters import Parameter, required_path
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
-from sim2real_ros.nodes.stage_node import ERROR, OK, Diagnosis, StageNode, run_node
-from sim2real_ros.robot import cdr
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.command_messages import COMMAND_TYPES
+from sim2real_ros.ros.loop_topics import tick_acknowledger
+from sim2real_ros.ros.parameters import Parameter, required_path
+from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
+from sim2real_ros.ros.stage_node import ERROR, OK, Diagnosis, StageNode, run_node
+from sim2real_ros.wire import cdr
 
 _BATCH = SECOND // 20
 _LAST_WRITE = 8.0

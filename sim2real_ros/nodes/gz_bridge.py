@@ -2,8 +2,8 @@
 
 import sys
 
-from sim2real_ros.nodes.plant_node import PlantNode
-from sim2real_ros.nodes.stage_node import run_node
+from sim2real_ros.ros.plant_node import PlantNode
+from sim2real_ros.ros.stage_node import run_node
 
 
 class GzBridge(PlantNode):

@@ -10,11 +10,11 @@ from rclpy.node import Node
 
 from sim2real_ros.hil.board import Board
 from sim2real_ros.metrics.provenance import boot_id, computer_name
-from sim2real_ros.nodes.bench_clock import answer_questions
-from sim2real_ros.nodes.parameters import DEVICE
-from sim2real_ros.nodes.plant_node import PlantNode
-from sim2real_ros.nodes.stage_node import run_node
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros.bench_clock import answer_questions
+from sim2real_ros.ros.parameters import DEVICE
+from sim2real_ros.ros.plant_node import PlantNode
+from sim2real_ros.ros.stage_node import run_node
 
 _POLL = SECOND // 2000
 

@@ -10,18 +10,18 @@ from std_msgs.msg import String
 
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import Monitor
-from sim2real_ros.metrics.host import HostLoad
-from sim2real_ros.nodes import graph, qos
-from sim2real_ros.nodes.bench_clock import BenchClock
-from sim2real_ros.nodes.loop_topics import ALARM_TOPIC, hear_applied, hear_proposals, tick_acknowledger
-from sim2real_ros.nodes.parameters import INCUMBENT_SOURCE, Parameter
-from sim2real_ros.nodes.sensor_messages import SENSOR_TYPES
-from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
-from sim2real_ros.nodes.topic_watch import TopicWatch
-from sim2real_ros.robot import cdr
+from sim2real_ros.metrics.timing.host import HostLoad
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.bench_clock import BenchClock
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, hear_applied, hear_proposals, tick_acknowledger
+from sim2real_ros.ros.parameters import INCUMBENT_SOURCE, Parameter
+from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.topic_watch import TopicWatch
+from sim2real_ros.wire import cdr
 
 # Often enough that a queue of 100 holds a topic of 4 kHz.
 _BATCH = SECOND // 40

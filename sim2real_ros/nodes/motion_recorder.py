@@ -9,14 +9,14 @@ from rclpy.node import Node
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import Motion
-from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import hear_applied
-from sim2real_ros.nodes.parameters import FIXED_COMMAND, Parameter
-from sim2real_ros.nodes.sim_clock import SimClockWatch
-from sim2real_ros.nodes.stage_node import OK, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.ros.inputs import Inputs
+from sim2real_ros.ros.loop_topics import hear_applied
+from sim2real_ros.ros.parameters import FIXED_COMMAND, Parameter
+from sim2real_ros.ros.sim_clock import SimClockWatch
+from sim2real_ros.ros.stage_node import OK, Diagnosis, StageNode, run_node
 
 # A fall this soon after a policy drove is that policy's, although the supervisor has stopped by then.
 _AFTERMATH = SECOND // 2

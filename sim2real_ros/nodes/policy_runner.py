@@ -13,17 +13,17 @@ from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import proposal_topic
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.ticker import Ticker
-from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import hear_applied
-from sim2real_ros.nodes.parameters import FIXED_COMMAND, TRUST, Parameter, required_path
-from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.policy.contract import load_policy
-from sim2real_ros.robot.command_wire import TargetsCodec
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros.inputs import Inputs
+from sim2real_ros.ros.loop_topics import hear_applied
+from sim2real_ros.ros.parameters import FIXED_COMMAND, TRUST, Parameter, required_path
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.wire.commands import TargetsCodec
 
 _STANDBY_WAIT = SECOND // 1000
 

@@ -13,20 +13,20 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.nodes import qos
-from sim2real_ros.nodes.fleet_metrics import FleetMetrics
-from sim2real_ros.nodes.parameters import Parameter, required_path
-from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.policy.bundle import read_bundle
-from sim2real_ros.release import messages
-from sim2real_ros.release.coverage import coverage_of
-from sim2real_ros.release.fleet import load_fleet
+from sim2real_ros.release.fleet import messages
+from sim2real_ros.release.fleet.coverage import coverage_of
+from sim2real_ros.release.fleet.fleet_file import load_fleet
+from sim2real_ros.release.fleet.options import COORDINATOR, COORDINATOR_OPTIONS
+from sim2real_ros.release.fleet.progress import COMPLETE, REVERTED
+from sim2real_ros.release.fleet.prometheus import FleetMetrics
+from sim2real_ros.release.fleet.rollout import Rollout
 from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.ledger import Ledger, ledger_beside
-from sim2real_ros.release.options import COORDINATOR, COORDINATOR_OPTIONS
-from sim2real_ros.release.progress import COMPLETE, REVERTED
-from sim2real_ros.release.rollout import Rollout
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import qos
+from sim2real_ros.ros.parameters import Parameter, required_path
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 
 _TICK = SECOND // 2
 _VERIFY = 10 * SECOND

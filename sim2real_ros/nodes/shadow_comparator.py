@@ -15,16 +15,16 @@ from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.checkpoint import checkpoint_of, resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.ticker import Ticker
-from sim2real_ros.nodes.inputs import Inputs
-from sim2real_ros.nodes.loop_topics import hear_applied, hear_proposals, tick_acknowledger
-from sim2real_ros.nodes.parameters import FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
-from sim2real_ros.nodes.sim_clock import SimClockWatch
-from sim2real_ros.nodes.site_signals import SignalListener
-from sim2real_ros.nodes.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.signals import INTERVENTION
 from sim2real_ros.robot.time import nanoseconds
+from sim2real_ros.ros.inputs import Inputs
+from sim2real_ros.ros.loop_topics import hear_applied, hear_proposals, tick_acknowledger
+from sim2real_ros.ros.parameters import FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.ros.sim_clock import SimClockWatch
+from sim2real_ros.ros.site_signals import SignalListener
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
 from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.site import Site
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.times import Moment
 from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.history import standing_of
-from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import ROLLOUT, STAGES, envelopes_beside
-from sim2real_ros.release.store import Store
+from sim2real_ros.release.status import Standing
 from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.robot.description import Robot
 

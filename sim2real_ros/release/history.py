@@ -9,8 +9,8 @@ from sim2real_ros.files.times import Moment, read_moment, written
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.ledger import Ledger, ledger_beside
-from sim2real_ros.release.standing import CLOCK_TOLERANCE, Standing
 from sim2real_ros.release.statements import Statement, envelopes_beside
+from sim2real_ros.release.status import CLOCK_TOLERANCE, Standing
 from sim2real_ros.release.trust import KeyEntry, Trust
 
 BUNDLE, STATEMENT, RUNNING = "bundle", "statement", "running"

@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sim2real_ros.metrics import exercise
-from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import ROLLOUT, STAGES, Result
+from sim2real_ros.release.status import Standing
 
 _COLOURS = {
     "healthy": "green",

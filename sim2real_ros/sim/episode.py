@@ -6,7 +6,7 @@ from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import GAZEBO
 from sim2real_ros.sim.plant import Plant
-from sim2real_ros.sim.scenario import Scenario
+from sim2real_ros.sim.scenario.scenario_file import Scenario
 
 
 def _drive(plant: Plant, nodes: DirectNodes) -> str | None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.metrics.histogram import Histogram
 from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.metrics.series import Series
+from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import ON_TRIAL, Command
 from sim2real_ros.robot.description import Robot
@@ -17,20 +17,20 @@ from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.sim.crowd import Crowd
-from sim2real_ros.sim.engine import Engine, Truth
 from sim2real_ros.sim.engines import GAZEBO, fidelity_of, start_engine
-from sim2real_ros.sim.motor_condition import MotorCondition
-from sim2real_ros.sim.motors import Motors
-from sim2real_ros.sim.referee import Referee
-from sim2real_ros.sim.scenario import Scenario, perturbed
-from sim2real_ros.sim.scene import Scene, Spawn
-from sim2real_ros.sim.script import Script
-from sim2real_ros.sim.sensor_suite import SensorSuite
-from sim2real_ros.sim.simulated_sensors import exact_state
-from sim2real_ros.sim.site_script import SiteScript
-from sim2real_ros.sim.terrain import floor_rotation
+from sim2real_ros.sim.engines.interface import Engine, GroundTruth
+from sim2real_ros.sim.model.motor_condition import MotorCondition
+from sim2real_ros.sim.model.motors import Motors
+from sim2real_ros.sim.scenario.referee import Referee
+from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed
+from sim2real_ros.sim.scenario.script import Script
+from sim2real_ros.sim.scenario.site_script import SiteScript
+from sim2real_ros.sim.sensors.body import exact_state
+from sim2real_ros.sim.sensors.suite import SensorSuite
 from sim2real_ros.sim.track import Track
+from sim2real_ros.sim.world.crowd import Crowd
+from sim2real_ros.sim.world.scene import Scene, Spawn
+from sim2real_ros.sim.world.terrain import floor_rotation
 
 # Long enough for the report to show the supervisor's stop.
 AFTER_A_FALL = SECOND // 5
@@ -121,7 +121,7 @@ class Plant:
         )
         self.perturbations, self._loaded_scene = scene.scenario.perturbations, None
 
-    def _read_truth(self) -> Truth:
+    def _read_truth(self) -> GroundTruth:
         """On a slope, places stay in the floor's frame, and directions go by gravity as an IMU's do."""
         truth = self._engine.truth()
         if self._floor is None:
@@ -133,7 +133,7 @@ class Plant:
         )
 
     @property
-    def truth(self) -> Truth:
+    def truth(self) -> GroundTruth:
         return self._truth
 
     @property

@@ -8,8 +8,8 @@ import numpy as np
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.sim.perturbations import Perturbations
 from sim2real_ros.sim.plant import Plant
+from sim2real_ros.sim.scenario.perturbations import Perturbations
 
 _REMEMBERED = 1024
 _LINK_STREAM = 4

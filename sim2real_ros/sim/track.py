@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from sim2real_ros.robot import rotations
-from sim2real_ros.sim.crowd import Crowd
-from sim2real_ros.sim.engine import Truth
-from sim2real_ros.sim.scene import Scene
+from sim2real_ros.sim.engines.interface import GroundTruth
+from sim2real_ros.sim.world.crowd import Crowd
+from sim2real_ros.sim.world.scene import Scene
 
 _FRAMES = 120
 _MOST_SEGMENTS = 2000
@@ -18,7 +18,7 @@ class Track:
         self._interval, self._next = max((scene.scenario.duration or 0.0) / _FRAMES, 0.05), 0.0
         self._frames: list[list[float]] = []
 
-    def add(self, time: float, truth: Truth, last: bool) -> None:
+    def add(self, time: float, truth: GroundTruth, last: bool) -> None:
         if time < self._next and not last:
             return
         self._next = time + self._interval - 1e-9

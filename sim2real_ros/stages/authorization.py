@@ -8,7 +8,7 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.release.admission import BESIDE, FALLBACK, admit
 from sim2real_ros.release.history import note_evidence, note_running
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.standing import Standing
+from sim2real_ros.release.status import Standing
 from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot

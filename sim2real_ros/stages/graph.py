@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.policy.behaviour import behaviour_sha256
-from sim2real_ros.release.options import RELEASED
+from sim2real_ros.release.fleet.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.authorization import admission_of

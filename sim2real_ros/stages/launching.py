@@ -16,7 +16,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.verdict import PASS
-from sim2real_ros.release import options
+from sim2real_ros.release.fleet import options
 from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.robot.description import checked_namespace
 from sim2real_ros.stages import graph

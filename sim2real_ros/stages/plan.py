@@ -8,22 +8,22 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from sim2real_ros.drivers.adapter import adapter_entry
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.metrics.exercise import Purpose, purpose_of
 from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.standing import Standing
+from sim2real_ros.release.status import Standing
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
-from sim2real_ros.robot.drivers import adapter_entry
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.scenario import (
+from sim2real_ros.sim.scenario.scenario_file import (
     FAST,
-    Order,
     Scenario,
+    VelocityCommand,
     in_world,
     scenario_for,
     with_perturbations,
@@ -31,7 +31,7 @@ from sim2real_ros.sim.scenario import (
 )
 from sim2real_ros.stages.authorization import authorize
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
-from sim2real_ros.supervision.schedule import planned_seconds
+from sim2real_ros.supervision.canary.schedule import planned_seconds
 from sim2real_ros.supervision.supervisor import Supervisor
 
 _BLOCKS_FOR_EVIDENCE = 60
@@ -207,7 +207,7 @@ def _scenario(request: Request, robot: Robot) -> Scenario:
         scenario = msgspec.structs.replace(scenario, overtime=overtime)
     scenario = msgspec.structs.replace(scenario, duration=request.duration or duration)
     if velocity := parse_velocity(request.command or "", "--command"):
-        scenario = msgspec.structs.replace(scenario, commands=[Order(time=0.0, velocity=velocity)])
+        scenario = msgspec.structs.replace(scenario, commands=[VelocityCommand(time=0.0, velocity=velocity)])
     if request.world:
         scenario = in_world(scenario, request.world)
     if request.stage != "hil" or request.device:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.stages import graph
+from sim2real_ros.stages.child_processes import node_command, start_tied
 from sim2real_ros.stages.plan import Plan
-from sim2real_ros.stages.tether import node_command, start_tied
 from sim2real_ros.stages.workspace import Workspace
 
 # Seconds that a node has to write its record before it is killed.

@@ -19,7 +19,7 @@ from sim2real_ros.metrics.provenance import (
 )
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.perturbations import changes_to_the_robot
+from sim2real_ros.sim.scenario.perturbations import changes_to_the_robot
 from sim2real_ros.stages.graph import NodeSpec
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.user_parameters import HARMLESS, overridden

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from sim2real_ros.metrics.checks.exercise import exercised
+from sim2real_ros.metrics.checks.stage import stage_checks
 from sim2real_ros.metrics.evidence import Evidence, Record
-from sim2real_ros.metrics.exercise_checks import exercised
 from sim2real_ros.metrics.figures import Figures
-from sim2real_ros.metrics.stage_checks import stage_checks
 from sim2real_ros.metrics.verdict import Check, verdict_of
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.time import SECOND

@@ -9,7 +9,7 @@ import msgspec
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.loop.checkpoint import carry_over
-from sim2real_ros.release.options import RELEASED
+from sim2real_ros.release.fleet.options import RELEASED
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost

@@ -28,7 +28,7 @@ from sim2real_ros.robot.commands import (
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.supervision.canary import Canary
+from sim2real_ros.supervision.canary.trial import Canary
 from sim2real_ros.supervision.conditions import OF_A_TRIAL, OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
 from sim2real_ros.supervision.event_log import EventLog
 from sim2real_ros.supervision.events import PAUSE, Event

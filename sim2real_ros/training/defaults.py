@@ -12,11 +12,11 @@ from sim2real_ros.robot.commands import AXES, EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import per_joint
-from sim2real_ros.sim.loads import mass_of
-from sim2real_ros.sim.scenario import Order
+from sim2real_ros.sim.model.loads import mass_of
+from sim2real_ros.sim.scenario.scenario_file import VelocityCommand
+from sim2real_ros.training.models.tied_weights import PER_JOINT
 from sim2real_ros.training.rewards import Reward
 from sim2real_ros.training.settings import Orders
-from sim2real_ros.training.tied_weights import PER_JOINT
 
 # Rad: how far a new policy moves a joint, and how far a correction does.
 _REACH, _BOUND = 0.5, 0.75
@@ -24,7 +24,7 @@ _WIDEST_RANGE = 20.0
 _SECTORS = 48
 
 
-def orders_like(orders: Sequence[Order], sideways: bool) -> Orders:
+def orders_like(orders: Sequence[VelocityCommand], sideways: bool) -> Orders:
     """Somewhat beyond those of the robot's own scenario."""
     vx, vy, wz = np.abs([each.velocity for each in orders]).max(axis=0).tolist()
     vy, wz = max(vy, vx / 2 * sideways), max(wz, vx)

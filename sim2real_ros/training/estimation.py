@@ -11,12 +11,12 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Estimate, Recurrent
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.training.extras import library
-from sim2real_ros.training.farm import Farm
-from sim2real_ros.training.graphs import INPUT, OUTPUT, Graph
-from sim2real_ros.training.networks import normalizer_of
+from sim2real_ros.training.models.graphs import INPUT, OUTPUT, Graph
+from sim2real_ros.training.models.networks import normalizer_of
+from sim2real_ros.training.randomization.samplers import Uniform
 from sim2real_ros.training.recipe import Recipe
 from sim2real_ros.training.rollouts import Errand, Rollout
-from sim2real_ros.training.samplers import Uniform
+from sim2real_ros.training.worker_pool import Farm
 
 STATE = Recurrent(input="average", output="next_average")
 _EPISODES_A_ROUND, _HELD_OUT_EVERY = 20, 5

@@ -15,8 +15,8 @@ from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.policy.settings import ContractFile, Reference
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.farm import Farm
 from sim2real_ros.training.recipe import Recipe
+from sim2real_ros.training.worker_pool import Farm
 
 LINEAGE = "lineage.yaml"
 _HEADING = ["Written by `sim2real train`. lineage.yaml says from what."]

@@ -11,9 +11,9 @@ from sim2real_ros.evaluation.packs import WORLD
 from sim2real_ros.policy.onnx_model import open_session
 from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.drill import Drill, Lesson
-from sim2real_ros.training.graphs import INPUT
-from sim2real_ros.training.hindsight import moment_of, wanted_corrections
+from sim2real_ros.training.episode import Drill, Lesson
+from sim2real_ros.training.models.graphs import INPUT
+from sim2real_ros.training.optimizers.hindsight import moment_of, wanted_corrections
 from sim2real_ros.training.rewards import Reward
 
 

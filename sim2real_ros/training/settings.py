@@ -7,7 +7,7 @@ import msgspec
 from sim2real_ros.files.schema import Fraction, Positive, Section, doc
 from sim2real_ros.policy.settings import Action, Age, Frames, Term
 from sim2real_ros.robot.joints import PerJoint
-from sim2real_ros.sim.perturbations import Spreads
+from sim2real_ros.sim.scenario.perturbations import Spreads
 from sim2real_ros.training.rewards import Reward
 
 Subject = Literal["policy", "correction", "estimator"]

@@ -9,15 +9,15 @@ import numpy as np
 
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.training.checkpoint import Checkpoint, write_checkpoint
-from sim2real_ros.training.drill import Lesson
-from sim2real_ros.training.evolution import Evolution
-from sim2real_ros.training.farm import Farm
-from sim2real_ros.training.imitation import Imitation
-from sim2real_ros.training.networks import family_of, normalizer_of
-from sim2real_ros.training.ppo import Ppo
+from sim2real_ros.training.episode import Lesson
+from sim2real_ros.training.models.networks import family_of, normalizer_of
+from sim2real_ros.training.optimizers.evolution import Evolution
+from sim2real_ros.training.optimizers.imitation import Imitation
+from sim2real_ros.training.optimizers.ppo import Ppo
+from sim2real_ros.training.randomization.samplers import SAMPLERS
 from sim2real_ros.training.recipe import Recipe
 from sim2real_ros.training.rollouts import Errand, Rollout
-from sim2real_ros.training.samplers import SAMPLERS
+from sim2real_ros.training.worker_pool import Farm
 
 Round = dict[str, float]
 _WARM_UP_EPISODES, _WARM_UP_NOISE, _MOST_SEEN = 8, 0.3, 2000

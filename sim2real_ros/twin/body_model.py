@@ -15,13 +15,13 @@ from sim2real_ros.robot.description import Robot, with_fitted
 from sim2real_ros.robot.driving import as_driven, with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.engine import Windings
-from sim2real_ros.sim.loads import mass_of
-from sim2real_ros.sim.motor_condition import MotorCondition
-from sim2real_ros.sim.motors import on_joints
-from sim2real_ros.sim.perturbations import KIND_OF, USUAL, changed
-from sim2real_ros.sim.scenario import FAST, Scenario
-from sim2real_ros.sim.scene import Scene, Spawn
+from sim2real_ros.sim.engines.interface import Windings
+from sim2real_ros.sim.model.loads import mass_of
+from sim2real_ros.sim.model.motor_condition import MotorCondition
+from sim2real_ros.sim.model.motors import on_joints
+from sim2real_ros.sim.scenario.perturbations import KIND_OF, USUAL, changed
+from sim2real_ros.sim.scenario.scenario_file import FAST, Scenario
+from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.twin.fitting import Curve, Parameter, Values, robust_cost
 from sim2real_ros.twin.recording import Recording
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.outline import Outline, Points
-from sim2real_ros.sim.world_file import read_world, solids_of
+from sim2real_ros.sim.world.outline import Outline, Points
+from sim2real_ros.sim.world.world_file import read_world, solids_of
 from sim2real_ros.twin import mapping
 from sim2real_ros.twin.fitting import Model, robust_cost
 from sim2real_ros.twin.identification import Fit

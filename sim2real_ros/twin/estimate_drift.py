@@ -14,7 +14,7 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import with_gains_of
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.perturbations import USUAL, on_twin
+from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 
 # The estimator's average needs a while to forget its start. After that, each window's median counts.
 _SETTLING, _WINDOW = 2.0, 2.0

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.incidents.archive import incident_folders
 from sim2real_ros.robot.description import Robot, with_overlay
-from sim2real_ros.sim.loads import own_lag
-from sim2real_ros.sim.perturbations import USUAL
+from sim2real_ros.sim.model.loads import own_lag
+from sim2real_ros.sim.scenario.perturbations import USUAL
 from sim2real_ros.twin import tables
 from sim2real_ros.twin.base_model import BaseModel, drive_in, drive_of
 from sim2real_ros.twin.body_model import BodyModel, sliding_exactly

@@ -8,8 +8,8 @@ import numpy as np
 
 from sim2real_ros.incidents.archive import Trigger
 from sim2real_ros.robot.description import Robot, with_overlay
-from sim2real_ros.sim.perturbations import on_top_of
-from sim2real_ros.sim.scene import Spawn
+from sim2real_ros.sim.scenario.perturbations import on_top_of
+from sim2real_ros.sim.world.scene import Spawn
 from sim2real_ros.twin.body_model import BodyModel
 from sim2real_ros.twin.causes import Causes
 from sim2real_ros.twin.recording import Recording

@@ -16,8 +16,8 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.scans import beams_from_base
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.outline import Outline, Points
-from sim2real_ros.sim.world_file import read_world, solids_of
+from sim2real_ros.sim.world.outline import Outline, Points
+from sim2real_ros.sim.world.world_file import read_world, solids_of
 from sim2real_ros.twin.occupancy import Grid, empty_grid, without_specks
 
 MAX_SCANS = 2000

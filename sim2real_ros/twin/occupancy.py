@@ -11,10 +11,10 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import share_directory
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.files.xml_tree import Element, child, read_xml, to_text
-from sim2real_ros.sim.frames import written
-from sim2real_ros.sim.outline import Points
-from sim2real_ros.sim.terrain import add_shape, add_static_link
-from sim2real_ros.sim.world_contract import contract_path
+from sim2real_ros.sim.model.frames import written
+from sim2real_ros.sim.world.outline import Points
+from sim2real_ros.sim.world.terrain import add_shape, add_static_link
+from sim2real_ros.sim.world.world_contract import contract_path
 
 MAX_CELLS = 50_000_000
 MAX_BOXES = 1500

@@ -9,7 +9,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.meshes import Mesh
+from sim2real_ros.sim.model.meshes import Mesh
 
 MAX_BYTES = 2**31
 _NAMES = (

@@ -12,7 +12,7 @@ from sim2real_ros.evaluation.suite import GOLDEN, SuiteFile
 from sim2real_ros.files import schema, yaml_edit
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.files.yaml_tree import plain, read_tree
-from sim2real_ros.sim.world_contract import contract_path
+from sim2real_ros.sim.world.world_contract import contract_path
 
 _ALIKE = 0.25
 # Differences below these are none.

@@ -10,17 +10,17 @@ import numpy as np
 
 from sim2real_ros.incidents.archive import Incident, Trigger
 from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.checks.exercise import FOLLOWING
+from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
-from sim2real_ros.metrics.exercise_checks import FOLLOWING
-from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario import Scenario, scenario_for
-from sim2real_ros.sim.world_file import world_path
+from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
+from sim2real_ros.sim.world.world_file import world_path
 from sim2real_ros.twin import mapping
 from sim2real_ros.twin.causes import Causes, body_around, causes_in
 from sim2real_ros.twin.incident_scenario import rule_for, scenario_from

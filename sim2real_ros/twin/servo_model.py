@@ -9,9 +9,9 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.loads import joint_loads
-from sim2real_ros.sim.model_file import body_of, read_model
-from sim2real_ros.sim.perturbations import USUAL, on_twin
+from sim2real_ros.sim.model.loads import joint_loads
+from sim2real_ros.sim.model.model_file import body_of, read_model
+from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.twin.fitting import Curve, Parameter, Values
 from sim2real_ros.twin.recording import Track
 from sim2real_ros.twin.tables import read_table

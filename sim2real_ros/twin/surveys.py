@@ -15,7 +15,7 @@ from sim2real_ros.files.locations import beside
 from sim2real_ros.files.schema import Fraction, Section, Vector
 from sim2real_ros.files.storage import read_bytes, read_text
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.meshes import Mesh, read_mesh
+from sim2real_ros.sim.model.meshes import Mesh, read_mesh
 from sim2real_ros.twin.occupancy import MAX_CELLS, Grid, empty_grid, without_specks
 from sim2real_ros.twin.point_files import MAX_BYTES, read_pcd, read_ply
 

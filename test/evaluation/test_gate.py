@@ -11,8 +11,8 @@ from scipy import stats
 from sim2real_ros.evaluation.episodes import FAILURE, LOST, SUCCESS, Outcome
 from sim2real_ros.evaluation.gate import calibration_finding, findings_of, rate_finding
 from sim2real_ros.evaluation.pairing import pair_up, regression_finding
-from sim2real_ros.evaluation.quiet_hours import QuietHours
 from sim2real_ros.evaluation.suite import CompletionTime, Thresholds
+from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.intervals import Confidence
 

@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 from sim2real_ros.evaluation.campaign import Campaign
-from sim2real_ros.evaluation.dispatch import Dispatcher
-from sim2real_ros.evaluation.processes import Processes
-from sim2real_ros.evaluation.quiet_hours import QuietHours
 from sim2real_ros.evaluation.suite import load_suite
+from sim2real_ros.evaluation.workers.dispatch import Dispatcher
+from sim2real_ros.evaluation.workers.processes import Processes
+from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
 from support.commands import until
@@ -28,7 +28,7 @@ def simulators():
     found = []
     for child in psutil.Process().children(recursive=True):
         try:
-            found += [child] * ("sim2real_ros.evaluation.worker" in child.cmdline())
+            found += [child] * ("sim2real_ros.evaluation.workers.worker" in child.cmdline())
         except psutil.Error:
             continue
     return found

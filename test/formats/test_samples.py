@@ -16,24 +16,24 @@ from sim2real_ros.loop.checkpoint import resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.coverage import read_coverage
-from sim2real_ros.release.fleet import load_fleet
+from sim2real_ros.release.export_archive import opened
+from sim2real_ros.release.fleet.coverage import read_coverage
+from sim2real_ros.release.fleet.fleet_file import load_fleet
+from sim2real_ros.release.fleet.progress import rollouts_of
+from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.history import what_ran
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.parcels import opened
-from sim2real_ros.release.progress import rollouts_of
-from sim2real_ros.release.standing import Standing
-from sim2real_ros.release.store import Store
+from sim2real_ros.release.status import Standing
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.report.pages import stage_page, suite_page
 from sim2real_ros.robot.description import load_robot, with_overlay
-from sim2real_ros.sim.scenario import drawn, read_scenario, with_perturbations
-from sim2real_ros.sim.world_contract import WorldContract
-from sim2real_ros.stages.stored_results import read_result, read_results
-from sim2real_ros.stages.teaching import Training, recipe_for
+from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario, with_perturbations
+from sim2real_ros.sim.world.world_contract import WorldContract
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.training.checkpoint import read_checkpoint
 from sim2real_ros.training.trainer import Trainer
+from sim2real_ros.workflows.stored_results import read_result, read_results
+from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import arm
 from support.samples import PERIOD, state
 

@@ -9,13 +9,13 @@ import tty
 import numpy as np
 import pytest
 
+from sim2real_ros.drivers.adapter import DriverContext
+from sim2real_ros.drivers.frame_adapter import FrameAdapter
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil import frames
-from sim2real_ros.hil.adapter import FrameAdapter
 from sim2real_ros.hil.channel import Channel
 from sim2real_ros.hil.emulator import ActuatorEmulator
 from sim2real_ros.hil.links import Link
-from sim2real_ros.robot.drivers import DriverContext
 from support.commands import until
 from support.files import arm
 from support.links import NullModem, free_port

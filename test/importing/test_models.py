@@ -9,7 +9,7 @@ from sim2real_ros.importing.body_files import read_body
 from sim2real_ros.importing.mechanics import mobility, standing_height
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.plant import Plant
-from sim2real_ros.sim.scenario import scenario_for
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from support.files import ROOT, write_yaml
 from support.models import INERTIAL, two_legs
 from support.samples import PERIOD

@@ -16,8 +16,8 @@ from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bag_timing import timing_of
 from sim2real_ros.incidents.bag_writing import STORAGE, bag_of
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.robot import cdr
 from sim2real_ros.robot.samples import OdomSample, TwistSample
+from sim2real_ros.wire import cdr
 from support.commands import result_in
 from support.files import rover_file, rover_policy
 from support.samples import MS

@@ -11,13 +11,13 @@ from sim2real_ros.files.times import utc_now
 from sim2real_ros.incidents.archive import REPLAY, coverage_in, incidents_in, read_incident
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.recorder import Recorder
-from sim2real_ros.release.coverage import read_coverage
-from sim2real_ros.robot import cdr
+from sim2real_ros.release.fleet.coverage import read_coverage
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.samples import ImageSample, PosesSample, ScanSample
-from sim2real_ros.robot.sensor_wire import STRING
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.stages.replaying import write_coverage
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import STRING
+from sim2real_ros.workflows.replay_incidents import write_coverage
 from support.commands import interrupt, sim2real, stage, until
 from support.files import rover_file, rover_policy
 from support.peers import Rover, twist

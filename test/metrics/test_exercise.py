@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim2real_ros.metrics.checks.exercise import minimum_checks
 from sim2real_ros.metrics.exercise import Minimum, Purpose, facts_of, shortfalls, summary, together
-from sim2real_ros.metrics.exercise_checks import minimum_checks
 from sim2real_ros.metrics.following import findings
 from sim2real_ros.metrics.motion import Motion
-from sim2real_ros.metrics.stamp_pace import StampPace
+from sim2real_ros.metrics.timing.stamp_pace import StampPace
 from sim2real_ros.robot.settings import Fall
 from support.samples import PERIOD, state
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim2real_ros.metrics.clock_sync import ClockSync
 from sim2real_ros.metrics.sequential import Comparison
+from sim2real_ros.metrics.timing.clock_sync import ClockSync
 from support.samples import MS
 
 costs = st.floats(0.01, 100)

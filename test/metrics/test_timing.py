@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim2real_ros.metrics.histogram import Histogram
-from sim2real_ros.metrics.loop_timing import LoopTiming
 from sim2real_ros.metrics.series import MAX_POINTS, Series
-from sim2real_ros.metrics.topic_timing import TopicTiming
+from sim2real_ros.metrics.timing.histogram import Histogram
+from sim2real_ros.metrics.timing.loop_timing import LoopTiming
+from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from support.samples import MS, PERIOD
 
 EPOCH = 1_790_000_000 * 10**9

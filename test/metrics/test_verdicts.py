@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.figures import Figures
-from sim2real_ros.metrics.stage_checks import checks_of
 from sim2real_ros.metrics.verdict import Check, verdict_of
 from sim2real_ros.robot.description import load_robot
 from support.samples import PERIOD

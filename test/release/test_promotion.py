@@ -26,7 +26,7 @@ from sim2real_ros.release.statements import evidence_folder
 from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.state import RobotState
-from sim2real_ros.stages.promoting import make_bundle
+from sim2real_ros.workflows.promote import make_bundle
 from support.files import ROVER, rover_file, rover_policy, write_yaml
 from support.releases import SUITE, Site
 

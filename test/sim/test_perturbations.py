@@ -13,9 +13,9 @@ from sim2real_ros.robot.commands import KD, KP, POSITION
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.sim.engines import ENGINES
-from sim2real_ros.sim.perturbations import KIND_OF, Perturbations
 from sim2real_ros.sim.plant import Plant
-from sim2real_ros.sim.scenario import scenario_for, with_settings
+from sim2real_ros.sim.scenario.perturbations import KIND_OF, Perturbations
+from sim2real_ros.sim.scenario.scenario_file import scenario_for, with_settings
 from support.files import ROOT, write_yaml
 from support.samples import MS
 

@@ -7,7 +7,7 @@ from sim2real_ros.robot.commands import EFFORT
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.real_time import RealTimePlant
-from sim2real_ros.sim.scenario import scenario_for, with_settings
+from sim2real_ros.sim.scenario.scenario_file import scenario_for, with_settings
 from support.samples import MS, PERIOD
 
 ROBOT = load_robot("balancer")

@@ -6,7 +6,7 @@ import pytest
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.plant import Plant
-from sim2real_ros.sim.scenario import drawn, read_scenario_file, scenario_for
+from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario_file, scenario_for
 from support.files import ROOT, write_yaml
 from support.recordings import stage_result
 from support.samples import MS

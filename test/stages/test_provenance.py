@@ -16,10 +16,10 @@ from sim2real_ros.files.storage import sha256_of, write_json
 from sim2real_ros.release.trust import RefusalError
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.stages import graph
-from sim2real_ros.stages.merging import merge
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.workspace import Workspace
+from sim2real_ros.workflows.merge import merge
 from support.commands import interrupt, run_stage, sim2real, stage, until
 from support.files import ROOT, rover_file, write_yaml
 from support.peers import Rover, twist

@@ -6,8 +6,8 @@ import pytest
 from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.stages.promoting import make_bundle
 from sim2real_ros.supervision.latch import Latch
+from sim2real_ros.workflows.promote import make_bundle
 from support.files import arm, arm_policy, rover_file, rover_policy
 
 

@@ -2,7 +2,7 @@
 
 import yaml
 
-from sim2real_ros.stages.teaching import Training, recipe_for, train
+from sim2real_ros.workflows.train import Training, recipe_for, train
 from support.files import ROOT, write_yaml
 
 SHIPPED = yaml.safe_load((ROOT / "config/training/balancer.yaml").read_text())

@@ -9,20 +9,20 @@ import yaml
 
 from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.policy.bundle import read_bundle
-from sim2real_ros.release import messages
-from sim2real_ros.release.agent import Agent, Observation
 from sim2real_ros.release.claims import Run
-from sim2real_ros.release.fleet import load_fleet
+from sim2real_ros.release.fleet import messages
+from sim2real_ros.release.fleet.agent import Agent, Observation
+from sim2real_ros.release.fleet.fleet_file import load_fleet
+from sim2real_ros.release.fleet.rollout import Rollout
+from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.keys import create_key, public_half, read_key
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.promotion import Promoter
-from sim2real_ros.release.rollout import Rollout
-from sim2real_ros.release.standing import Standing
 from sim2real_ros.release.statements import envelopes_beside
-from sim2real_ros.release.store import Store
+from sim2real_ros.release.status import Standing
 from sim2real_ros.release.trust import ROLES, Trust
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.stages.promoting import make_bundle
+from sim2real_ros.workflows.promote import make_bundle
 from support.files import rover_file, rover_policy, write_yaml
 
 SUITE = {"name": "ours", "sha256": "a" * 64}

@@ -1,6 +1,6 @@
 """Small suites, and their evaluation."""
 
-from sim2real_ros.stages.evaluating import Evaluation, evaluate
+from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 from support.files import write_yaml
 
 WALK = {"format": 1, "name": "walk", "duration": 2, "commands": [{"time": 0, "velocity": [0.1, 0, 0]}]}

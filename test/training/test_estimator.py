@@ -8,7 +8,7 @@ from sim2real_ros.cli.main import main
 from sim2real_ros.files.archives import archive_of, files_in
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.training.drill import Drill
+from sim2real_ros.training.episode import Drill
 from sim2real_ros.twin.estimate_drift import estimated_drift
 from support.commands import node, until
 from support.lessons import SHIPPED, recipe, trained, training_file

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from sim2real_ros.cli.main import main
-from sim2real_ros.stages.teaching import Training, recipe_for
-from sim2real_ros.training.drill import Drill
-from sim2real_ros.training.networks import family_of
+from sim2real_ros.training.episode import Drill
+from sim2real_ros.training.models.networks import family_of
 from sim2real_ros.training.rollouts import Errand, actor_of, roll_out
+from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import ROOT
 from support.lessons import SHIPPED, recipe, training_file
 from support.recordings import shipped_robot

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim2real_ros.robot.description import load_robot, with_fitted
-from sim2real_ros.sim.perturbations import Measured
-from sim2real_ros.training.range_export import TRAINERS, ranges_text
-from sim2real_ros.training.samplers import SAMPLERS, FailureSearch, Uniform
-from sim2real_ros.training.sensitivity import effects_in
-from sim2real_ros.training.space import Space, quantile
+from sim2real_ros.sim.scenario.perturbations import Measured
+from sim2real_ros.training.randomization.range_export import TRAINERS, ranges_text
+from sim2real_ros.training.randomization.samplers import SAMPLERS, FailureSearch, Uniform
+from sim2real_ros.training.randomization.sensitivity import effects_in
+from sim2real_ros.training.randomization.space import Space, quantile
 from support.suites import DELAYED, evaluated, write_suite
 
 pytest.importorskip("sklearn", reason="scikit-learn is an extra")

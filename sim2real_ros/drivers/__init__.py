@@ -1,0 +1,1 @@
+"""Driver adapters: a vendor's protocol as our topics."""

@@ -1,0 +1,105 @@
+"""Runs a driver adapter: its readings as samples, the handover of control, and the command time-out."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.drivers.adapter import CorruptFrameError, DriverAdapter, DriverState
+from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import as_driven
+from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample
+from sim2real_ros.robot.time import SECOND
+
+_ASK_AGAIN = SECOND // 10
+_MOST_AT_ONCE = 64
+
+
+class Driver:
+    """Control is asked for only while the supervisor is `starting`, so never before someone arms it."""
+
+    def __init__(self, robot: Robot, adapter: DriverAdapter) -> None:
+        self._robot, self._adapter = robot, adapter
+        self._position = np.full(len(robot.joints), np.nan)
+        self._asked_at: int | None = None
+        self._expires: int | None = None
+        self.in_control = self._commanded = False
+        self.readings = self.corrupt = self.timeouts = 0
+        self.error = ""
+
+    def _attempt(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except OSError as error:
+            self.error = str(error)
+
+    def want_control(self, now: int) -> None:
+        if not self.in_control and (self._asked_at is None or now - self._asked_at >= _ASK_AGAIN):
+            self._asked_at = now
+            self._attempt(self._adapter.take_control)
+
+    def let_lapse(self) -> None:
+        """The supervisor is testing the robot's own time-out, which ours would hide."""
+        self._expires = None
+
+    def telemetry(self) -> dict[str, Any] | None:
+        report = getattr(self._adapter, "telemetry", None)
+        return dict(report()) if report else None
+
+    def command(self, command: Command, now: int) -> None:
+        if self.in_control and np.isfinite(driven := as_driven(command, self._robot)).all():
+            self._commanded = True
+            self._expires = now + self._robot.command_timeout
+            self._attempt(lambda: self._adapter.write(driven))
+
+    def _write_safe_command(self) -> None:
+        self._expires = None
+        if self.in_control:
+            self._attempt(lambda: self._adapter.write(self._robot.safe_command(self._position)))
+
+    def _newest(self) -> DriverState | None:
+        newest = None
+        for _ in range(_MOST_AT_ONCE):
+            try:
+                if (state := self._adapter.read()) is None:
+                    break
+                newest, self.error = state, ""
+                self.readings += 1
+            except CorruptFrameError:
+                self.corrupt += 1
+            except OSError as error:
+                self.error = str(error)
+                break
+        return newest
+
+    def poll(self, now: int, stamp: int) -> Iterator[tuple[str, Sample]]:
+        if self._expires is not None and now >= self._expires:
+            self.timeouts += 1
+            self._write_safe_command()
+        if (state := self._newest()) is None:
+            return
+        self.in_control = state.in_control
+        if state.orientation is not None:
+            yield (
+                "imu",
+                ImuSample(stamp, state.orientation, state.angular_velocity, state.linear_acceleration),
+            )
+        if state.linear_velocity is not None:
+            facing = state.orientation or (0.0, 0.0, 0.0, 1.0)
+            yield (
+                "odom",
+                OdomSample(stamp, (0.0, 0.0, 0.0), facing, state.linear_velocity, state.angular_velocity),
+            )
+        position, velocity, effort = (
+            np.array(each, dtype=float) for each in (state.position, state.velocity, state.effort)
+        )
+        if self._robot.joints and len(position) == len(self._position):
+            self._position = position
+            yield "joint_states", JointSample(stamp, self._robot.joints, position, velocity, effort)
+
+    def close(self) -> None:
+        if self._asked_at is not None or self._commanded:
+            self._write_safe_command()
+            self._attempt(self._adapter.release_control)
+        self._attempt(self._adapter.close)

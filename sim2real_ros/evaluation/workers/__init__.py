@@ -1,0 +1,1 @@
+"""The processes and computers that run episodes."""

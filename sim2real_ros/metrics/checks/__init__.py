@@ -1,0 +1,1 @@
+"""What each stage must show in order to pass."""

@@ -1,0 +1,1 @@
+"""Rolling a bundle out to a fleet."""

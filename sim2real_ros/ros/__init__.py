@@ -1,0 +1,1 @@
+"""What the nodes share: QoS, parameters, subscriptions and the event loop."""

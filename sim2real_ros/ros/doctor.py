@@ -1,0 +1,300 @@
+"""Holds a live graph against a robot file."""
+
+import math
+import statistics
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
+
+from sim2real_ros.files.errors import suggest
+from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
+from sim2real_ros.metrics.timing.topic_timing import TopicTiming
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.samples import ImuSample, JointSample
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.command_messages import COMMAND_TYPES
+from sim2real_ros.ros.probe import Probe
+from sim2real_ros.ros.sensor_messages import SENSOR_TYPES, reader_for
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import Unreadable
+
+_SLOW = 0.9
+_ABSENCES = ("missing topic", "silent topic")
+# Radians between "up" by the orientation and by the accelerometer, and of tilt, that no robot at work shows.
+_DISAGREEMENT, _ASKEW = 0.5, 1.0
+
+
+class Finding(NamedTuple):
+    kind: str
+    problem: str
+    remedy: str
+
+
+def _unmet_policies(offered: Any, requested: Any) -> str:
+    """rclpy's own check takes the infinite lease that discovery reports for a demand."""
+
+    def limit(duration: Any) -> float:
+        return duration.nanoseconds if 0 < duration.nanoseconds < 2**60 else math.inf
+
+    def demands(policy: str, strict: Any) -> bool:
+        return getattr(requested, policy) == strict != getattr(offered, policy)
+
+    unmet = {
+        "reliability": demands("reliability", ReliabilityPolicy.RELIABLE),
+        "durability": demands("durability", DurabilityPolicy.TRANSIENT_LOCAL),
+        "liveliness": demands("liveliness", LivelinessPolicy.MANUAL_BY_TOPIC)
+        or limit(requested.liveliness_lease_duration) < limit(offered.liveliness_lease_duration),
+        "of a deadline": limit(requested.deadline) < limit(offered.deadline),
+    }
+    return " and ".join(policy for policy, is_unmet in unmet.items() if is_unmet)
+
+
+class Doctor:
+    def __init__(self, probe: Probe, robot: Robot, rates: Mapping[str, float], commands: bool) -> None:
+        """`rates` has each needed sensor's least rate. With `commands` our supervisor will publish."""
+        self._probe, self._robot, self._rates, self._commands = probe, robot, rates, commands
+        self._timing = {sensor: TopicTiming() for sensor in rates}
+        self._unreadable: dict[str, str] = {}
+        self._joints: set[str] = set()
+        self._imu: deque[ImuSample] = deque(maxlen=200)
+        for sensor in rates:
+            self._listen(sensor)
+
+    def _listen(self, sensor: str) -> None:
+        read = reader_for(sensor)
+
+        def handle(data: bytes, arrival: int) -> None:
+            self._timing[sensor].add(arrival, self._probe.ros_time(arrival), cdr.read_stamp(data))
+            try:
+                sample = read(data)
+            except Unreadable as error:
+                self._unreadable[sensor] = str(error)
+                return
+            if isinstance(sample, JointSample) and len(self._joints) < 1000:
+                self._joints.update(sample.names)
+            if isinstance(sample, ImuSample):
+                self._imu.append(sample)
+
+        self._probe.loop.listen(SENSOR_TYPES[sensor], self._topic(sensor), handle, qos.BEST_EFFORT)
+
+    def _topic(self, sensor: str) -> str:
+        return str(self._robot.topic(sensor))
+
+    def _listen_for(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            self._probe.loop.turn(SECOND // 20)
+
+    def watch(self, seconds: float) -> None:
+        limit = time.monotonic() + graph.DISCOVERY_SECONDS
+        while time.monotonic() < limit and any(each.kind in _ABSENCES for each in self.findings()):
+            self._listen_for(0.1)
+        self._listen_for(seconds)
+
+    def rates(self) -> dict[str, float | None]:
+        return {self._topic(sensor): timing.figures()["rate"] for sensor, timing in self._timing.items()}
+
+    def findings(self) -> list[Finding]:
+        found = [finding for sensor in self._rates for finding in self._of_sensor(sensor)]
+        return [
+            *found,
+            *self._of_joints(),
+            *self._of_imu(),
+            *self._of_clocks(),
+            *self._of_operator(),
+            *self._of_command(),
+        ]
+
+    def _elsewhere(self, kind: Any, topic: str) -> str:
+        node = self._probe.node
+        ours = node.resolve_topic_name(topic)
+        same_type = [
+            name
+            for name, types in node.get_topic_names_and_types()
+            if graph.type_name(kind) in types and name != ours
+        ]
+        return f" Of that type there is {', '.join(sorted(same_type)[:5])}." if same_type else ""
+
+    def _of_sensor(self, sensor: str) -> Iterator[Finding]:
+        node, topic, kind = self._probe.node, self._topic(sensor), SENSOR_TYPES[sensor]
+        publishers, timing = graph.publishers(node, topic), self._timing[sensor]
+        if not publishers:
+            remedy = (
+                f"Start its driver, or set `topics.{sensor}` or --namespace.{self._elsewhere(kind, topic)}"
+            )
+            yield Finding("missing topic", f"Nobody publishes {topic} {self._probe.where}.", remedy)
+        elif mismatch := graph.wrong_publisher(node, topic, kind):
+            yield Finding(
+                "wrong type",
+                f"{mismatch}.",
+                f"Point `topics.{sensor}` at a topic of that type, or use a driver adapter.",
+            )
+        elif sensor in STANDING_ORDERS:
+            yield from self._of_qos(
+                topic, [(each, each.qos_profile, qos.RELIABLE) for each in publishers], "Publish it reliably."
+            )
+        elif not timing.count:
+            yield Finding(
+                "silent topic",
+                f"{graph.owner(publishers[0])} sends nothing on {topic}.",
+                "Check that the driver is active, and that no firewall drops its data.",
+            )
+        elif sensor in self._unreadable:
+            yield Finding(
+                "unusable message", f"On {topic}, {self._unreadable[sensor]}.", "Change the driver's setting."
+            )
+        elif (rate := timing.figures()["rate"]) is None and timing.count > 2:
+            yield Finding(
+                "frozen stamp",
+                f"The stamp on {topic} does not change, which counts as stale.",
+                "Stamp each message, or leave the stamp zero.",
+            )
+        elif (rate or 0.0) < _SLOW * self._rates[sensor]:
+            problem = f"{topic} comes at {rate or 0:.1f} Hz, and {self._rates[sensor]:g} Hz is needed."
+            yield Finding(
+                "low rate", problem, "Raise the driver's rate, or look for loss with `sim2real monitor`."
+            )
+
+    @staticmethod
+    def _of_qos(topic: str, pairs: list[tuple[Any, Any, Any]], remedy: str) -> Iterator[Finding]:
+        for other, offered, requested in pairs:
+            if unmet := _unmet_policies(offered, requested):
+                problem = (
+                    f"Nothing would pass on {topic} with {graph.owner(other)}: "
+                    f"the subscriber asks for more {unmet}."
+                )
+                yield Finding("QoS mismatch", problem, remedy)
+
+    def _of_joints(self) -> Iterator[Finding]:
+        missing = [joint for joint in self._robot.joints if joint not in self._joints]
+        if self._joints and missing:
+            spare = sorted(self._joints - set(self._robot.joints))
+            hint = f" For `{missing[0]}`: {suggest(missing[0], spare)}" if spare else ""
+            problem = f"{self._topic('joint_states')} does not name {', '.join(missing[:8])}."
+            yield Finding(
+                "unknown joints", problem, f"Use the driver's names in `joints`, or publish these too.{hint}"
+            )
+
+    def _gravity_angles(self, order: str) -> tuple[float, float]:
+        """Median angles of the accelerometer's "up" from the orientation's, and of the base from upright."""
+        settings = self._robot.settings.imu
+        hub, apart, tilts = SensorHub(self._robot, ["imu"]), [], []
+        for number, sample in enumerate(self._imu, 1):
+            x, y, z, w = sample.orientation
+            other = (y, z, w, x) if settings.quaternion_order == "xyzw" else (w, x, y, z)
+            hub.add(
+                "imu",
+                sample._replace(
+                    stamp=number,
+                    orientation=sample.orientation if order == settings.quaternion_order else other,
+                ),
+                0,
+            )
+            up = rotations.rotate(hub.state.orientation, hub.state.linear_acceleration)
+            apart.append(math.atan2(math.hypot(*up[:2]), up[2]) if math.hypot(*up) > 5 else 0.0)
+            tilts.append(rotations.tilt(hub.state.orientation))
+        return statistics.median(apart), statistics.median(tilts)
+
+    def _of_imu(self) -> Iterator[Finding]:
+        if not self._imu:
+            return
+        declared = self._robot.settings.imu.quaternion_order
+        other = "wxyz" if declared == "xyzw" else "xyzw"
+        apart, tilt = self._gravity_angles(declared)
+        if math.isnan(tilt):
+            yield Finding(
+                "no orientation",
+                f"{self._topic('imu')} gives no orientation.",
+                "Run a filter such as imu_filter_madgwick, and read its output.",
+            )
+        elif apart > _DISAGREEMENT and max(self._gravity_angles(other)) < _DISAGREEMENT:
+            problem = (
+                f"Read as {declared}, the IMU's orientation is {apart:.1f} rad from its own "
+                f"accelerometer; as {other} they agree."
+            )
+            yield Finding("quaternion order", problem, f"Set `imu.quaternion_order: {other}`.")
+        elif tilt > _ASKEW:
+            yield Finding(
+                "IMU mounting",
+                f"By the IMU the base is tilted {tilt:.1f} rad.",
+                "If the robot is upright, declare the mounting in `imu.rpy`.",
+            )
+
+    def _of_clocks(self) -> Iterator[Finding]:
+        reasons = {
+            self._topic(sensor): timing.figures()["unmeasured"].get("age", "")
+            for sensor, timing in self._timing.items()
+        }
+        if astray := {topic: reason for topic, reason in reasons.items() if reason.startswith("two clocks")}:
+            simulated = bool(graph.publishers(self._probe.node, "/clock"))
+            remedy = (
+                "Something publishes /clock: give every node `use_sim_time`, and doctor --use-sim-time."
+                if simulated
+                else "Stamp with the system clock, and synchronize the computers with chrony or PTP."
+            )
+            yield Finding(
+                "two clocks",
+                f"On {', '.join(astray)}, {next(iter(astray.values())).removeprefix('two clocks: ')}.",
+                remedy,
+            )
+
+    def _of_operator(self) -> Iterator[Finding]:
+        topic = self._robot.topic("operator")
+        if topic and (mismatch := graph.wrong_publisher(self._probe.node, topic, Twist, TwistStamped)):
+            yield Finding("wrong type", f"{mismatch}.", "Point `topics.operator` at a Twist.")
+
+    def _of_command(self) -> Iterator[Finding]:
+        node, settings = self._probe.node, self._robot.settings
+        topic, kind = settings.topics.command, COMMAND_TYPES[settings.command.type]
+        readers = graph.subscribers(node, topic)
+        others = [each for each in graph.publishers(node, topic) if each.node_name != "canary_supervisor"]
+        if not self._commands:
+            kinds = (Twist, TwistStamped) if self._robot.takes_twist else (kind,)
+            if not others:
+                yield Finding(
+                    "missing topic",
+                    f"Nobody publishes {topic}, so shadow has nothing to compare with.",
+                    "Start the incumbent, or set `topics.command`.",
+                )
+            elif mismatch := graph.wrong_publisher(node, topic, *kinds):
+                yield Finding("wrong type", f"{mismatch}.", "Set `command.type` to match.")
+            return
+        for rival in others:
+            remedy = (
+                f"Stop it, or remap it to {settings.topics.incumbent} to make it the incumbent. "
+                "For shadow it may stay: --stage shadow."
+            )
+            yield Finding(
+                "rival publisher", f"{graph.owner(rival)} publishes on the command topic {topic}.", remedy
+            )
+        fitting = [each for each in readers if each.topic_type == graph.type_name(kind)]
+        if not readers:
+            yield Finding(
+                "missing topic",
+                f"Nobody reads the command topic {topic}.",
+                f"Start the driver, or set `topics.command`.{self._elsewhere(kind, topic)}",
+            )
+        elif not fitting:
+            forms = [
+                form for form, each in COMMAND_TYPES.items() if graph.type_name(each) == readers[0].topic_type
+            ]
+            remedy = f"Set `command.type: {forms[-1]}`." if forms else "Use a driver adapter."
+            yield Finding(
+                "wrong type",
+                (
+                    f"{graph.owner(readers[0])} reads {topic} as {readers[0].topic_type}, "
+                    f"not {graph.type_name(kind)}."
+                ),
+                remedy,
+            )
+        yield from self._of_qos(
+            topic,
+            [(each, qos.RELIABLE, each.qos_profile) for each in fitting],
+            "Subscribe volatile, with no deadline or lease: a stored command must never reach a driver.",
+        )

@@ -1,0 +1,123 @@
+"""Subscriptions to the robot's sensors and to other people's commands."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from std_msgs.msg import Header
+
+from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
+from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.command_messages import CommandCodec
+from sim2real_ros.ros.sensor_messages import SENSOR_TYPES, reader_for
+from sim2real_ros.ros.stage_node import StageNode
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import Unreadable
+
+# In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
+ABSENT_TOPIC = "plant/absent"
+OnSample = Callable[[str, Sample, int], None]
+_TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
+
+
+class _EitherTwist:
+    """DDS allows one type per topic in a process, so the subscription follows what is published."""
+
+    def __init__(self, owner: StageNode, topic: str, handler: Callable[[TwistSample, int], None]) -> None:
+        self._owner, self._topic, self._handler = owner, topic, handler
+        self._subscription: Any = None
+
+    def follow(self) -> None:
+        if self._subscription and self._subscription.get_publisher_count():
+            return
+        published = {each.topic_type for each in graph.publishers(self._owner.node, self._topic)}
+        kind = next((kind for kind in _TWIST_READERS if graph.type_name(kind) in published), None)
+        if kind is None or (self._subscription and self._subscription.msg_type is kind):
+            return
+        loop, read = self._owner.loop, _TWIST_READERS[kind]
+        if self._subscription:
+            loop.forget(self._subscription)
+        self._subscription = loop.listen(
+            kind, self._topic, lambda data, arrival: self._handler(read(data), arrival), qos.BEST_EFFORT
+        )
+
+
+class Inputs:
+    def __init__(self, owner: StageNode, robot: Robot) -> None:
+        self._owner, self._robot = owner, robot
+        self._twists: list[_EitherTwist] = []
+        self._expected: dict[str, tuple[Any, ...]] = {}
+        self._unreadable: dict[str, str] = {}
+
+    def _twist(self, topic: str, handler: Callable[[TwistSample, int], None]) -> None:
+        self._twists.append(_EitherTwist(self._owner, topic, handler))
+        self._expected[topic] = tuple(_TWIST_READERS)
+
+    def sensors(
+        self,
+        sensors: Collection[str],
+        on_sample: OnSample,
+        wakes: bool = True,
+        also_absent: Collection[str] = (),
+    ) -> None:
+        def on_absent(data: bytes, arrival: int) -> None:
+            stamp, names = cdr.read_header(data)
+            for sensor in set(names.split()).intersection((*sensors, *also_absent)):
+                on_sample(sensor, NoSample(stamp), arrival)
+
+        if self._owner.lockstep:
+            self._owner.loop.listen(Header, ABSENT_TOPIC, on_absent, qos.LOCKSTEP)
+        for sensor in sensors:
+            # The others are read with the pacing one. Waking for each would only take a core from the tick.
+            urgent = sensor == self._robot.pace or self._owner.lockstep
+            self._sensor(sensor, str(self._robot.topic(sensor)), on_sample, wakes and (urgent or None))
+
+    def _sensor(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool | None) -> None:
+        owner, read = self._owner, reader_for(sensor)
+        if sensor == "operator" and not owner.lockstep:
+            self._twist(topic, lambda sample, arrival: on_sample(sensor, sample, arrival))
+            return
+
+        def handle(data: bytes, arrival: int) -> None:
+            try:
+                on_sample(sensor, read(data), arrival)
+            except Unreadable as error:
+                self._unreadable[topic] = str(error)
+
+        self._expected[topic] = (SENSOR_TYPES[sensor],)
+        # An order is sent once, so it must not be lost.
+        profile = qos.RELIABLE if sensor in STANDING_ORDERS and not owner.lockstep else owner.qos
+        owner.loop.listen(SENSOR_TYPES[sensor], topic, handle, profile, wakes)
+
+    def commands(self, topic: str, on_command: Callable[[Command, int], None], wakes: bool = True) -> None:
+        """Someone else's commands, in the form that the robot takes."""
+        if self._robot.takes_twist:
+            self._twist(topic, lambda sample, arrival: on_command(np.array(sample.velocity), arrival))
+            return
+        codec = CommandCodec(self._robot, self._owner.period)
+
+        def handle(data: bytes, arrival: int) -> None:
+            try:
+                on_command(codec.read(data)[1], arrival)
+            except Unreadable as error:
+                self._unreadable[topic] = str(error)
+
+        self._expected[topic] = (codec.kind,)
+        self._owner.loop.listen(codec.kind, topic, handle, qos.BEST_EFFORT, wakes)
+
+    def housekeep(self) -> None:
+        for twist in self._twists:
+            twist.follow()
+
+    def mismatch(self) -> str | None:
+        """Why a topic that is published does not reach us."""
+        for topic, kinds in self._expected.items():
+            if found := graph.wrong_publisher(self._owner.node, topic, *kinds):
+                return found
+        return next(
+            (f"a message on {topic} is unusable: {why}" for topic, why in self._unreadable.items()), None
+        )

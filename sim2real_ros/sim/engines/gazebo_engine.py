@@ -1,0 +1,183 @@
+"""Gazebo, stepped from Python. Torques are set inside the step callback, which makes runs repeat."""
+
+import logging
+import signal
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.files.xml_tree import to_text
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.engines.gazebo_modules import gazebo
+from sim2real_ros.sim.engines.gazebo_rendering import Frames, Renderer, walker_name
+from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.engines.interface import GroundTruth, Windings
+from sim2real_ros.sim.model.gearbox import losses_of
+from sim2real_ros.sim.world.scene import Scene, Spawn
+
+log = logging.getLogger(__name__)
+_RENDERER_STEPS = 30
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _vector(value: Any) -> Vector:
+    return (value.x(), value.y(), value.z())
+
+
+class GazeboEngine:
+    def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
+        self._gazebo = gazebo()
+        robot = self._robot = scene.robot
+        self._start_position, self._spawn = start_position, spawn
+        self._losses = losses_of(scene, step)
+        set_physics(scene.world, step)
+        model = add_robot(scene, spawn)
+        self.renderer = Renderer(scene, model, scene.period) if scene.rendered else None
+        self._walkers: list[Any] = []
+        self._step, self._steps = step, 0
+        self._ecm: Any = None
+        self._base: Any = None
+        self._joints: list[Any] = []
+        self._motors: list[tuple[Any, ...]] = []
+        self._efforts = [0.0] * len(robot.joints)
+        self._windings: Windings | None = None
+        self._push: Any = None
+        self._failure: BaseException | None = None
+        self._handlers = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
+        with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
+            path = Path(folder) / "world.sdf"
+            path.write_text(to_text(scene.root), encoding="utf-8")
+            self._fixture = self._gazebo.sim.TestFixture(str(path))
+            self._fixture.on_pre_update(self._before_step)
+            self._fixture.finalize()
+            self._server = self._fixture.server()
+            self._keep_our_signals()
+            self._run(1)
+        if self._base is None:
+            raise InputError(
+                f"Gazebo could not load {robot.model_path()} in its world. Its messages are above."
+            )
+        self.version = self._gazebo.version()
+        # The renderer starts in a thread of its own, and takes the scene only during a step.
+        for _ in range(_RENDERER_STEPS):
+            if not self.renderer or self.renderer.has_frames(0.0, 2.0):
+                break
+            self._run(1)
+
+    def _keep_our_signals(self) -> None:
+        # Gazebo takes over SIGINT and SIGTERM, and would only stop stepping.
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+    def _run(self, steps: int) -> None:
+        self._server.run(True, steps, False)
+        self._steps += steps
+        if self._failure is not None:
+            raise self._failure
+
+    def _attach(self, ecm: Any) -> None:
+        sim = self._gazebo.sim
+        world = sim.World(sim.world_entity(ecm))
+        model = sim.Model(world.model_by_name(ecm, MODEL_NAME))
+        for index in range(self.renderer.walkers if self.renderer else 0):
+            self._walkers.append(sim.Model(world.model_by_name(ecm, f"sim2real_{walker_name(index)}")))
+        if not model.valid(ecm):
+            return
+        name = self._robot.settings.base_link
+        base = sim.Link(model.link_by_name(ecm, name) if name else model.canonical_link(ecm))
+        if not base.valid(ecm):
+            raise InputError(
+                f"{self._robot.where('base_link')}: Gazebo merged `{name}` into its parent. "
+                "Name the root link."
+            )
+        base.enable_velocity_checks(ecm, True)
+        for joint_name, position in zip(self._robot.joints, self._start_position.tolist(), strict=True):
+            joint = sim.Joint(model.joint_by_name(ecm, joint_name))
+            if not joint.valid(ecm):
+                raise InputError(
+                    f"Gazebo dropped the joint `{joint_name}`. Give its link a mass and an inertia."
+                )
+            joint.enable_position_check(ecm, True)
+            joint.enable_velocity_check(ecm, True)
+            joint.reset_position(ecm, [position])
+            self._joints.append(joint)
+        self._ecm, self._base = ecm, base
+        self._set_in_motion(ecm, base)
+
+    def _set_in_motion(self, ecm: Any, base: Any) -> None:
+        spawn, vector = self._spawn, self._gazebo.math.Vector3d
+        for joint, velocity in zip(self._joints, spawn.joint_velocity, strict=False):
+            if velocity:
+                joint.reset_velocity(ecm, [velocity])
+        if not any((*spawn.linear_velocity, *spawn.angular_velocity)):
+            return
+        if self._gazebo.release == "Harmonic":
+            # There a velocity that is set once is held at zero from then on.
+            log.warning("Gazebo Harmonic cannot start a base in motion, so it starts at rest.")
+            return
+        base.set_linear_velocity(ecm, vector(*spawn.linear_velocity))
+        base.set_angular_velocity(ecm, vector(*spawn.angular_velocity))
+
+    def _before_step(self, _info: Any, ecm: Any) -> None:
+        try:
+            if self._base is None:
+                self._attach(ecm)
+                return
+            # Plain floats: this runs every physics step, and numpy costs more than it saves.
+            efforts, losses = self._efforts, self._losses
+            for index, (joint, constant, kp, kd, limit) in enumerate(self._motors):
+                velocity = joint.velocity(ecm)[0]
+                effort = constant - kp * joint.position(ecm)[0] - kd * velocity
+                effort = efforts[index] = limit if effort > limit else max(effort, -limit)
+                if losses:
+                    effort -= losses[index](effort, velocity, bool(kp or kd or constant))
+                joint.set_force(ecm, [effort])
+            if self._push is not None:
+                self._base.add_world_force(ecm, self._push)
+        except BaseException as error:
+            # An exception, Ctrl-C included, must not unwind through Gazebo's step.
+            self._failure = error
+
+    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
+        if windings is not self._windings:
+            self._windings = windings
+            self._motors = list(zip(self._joints, *(column.tolist() for column in windings), strict=True))
+        self._push = self._gazebo.math.Vector3d(*push) if push else None
+        self._run(steps)
+
+    def truth(self) -> GroundTruth:
+        ecm, base = self._ecm, self._base
+        pose = base.world_pose(ecm)
+        rotation = pose.rot()
+        return GroundTruth(
+            np.array([joint.position(ecm)[0] for joint in self._joints]),
+            np.array([joint.velocity(ecm)[0] for joint in self._joints]),
+            np.array(self._efforts),
+            _vector(pose.pos()),
+            (rotation.x(), rotation.y(), rotation.z(), rotation.w()),
+            _vector(base.world_linear_velocity(ecm)),
+            _vector(base.world_angular_velocity(ecm)),
+        )
+
+    def show_walkers(self, places: list[complex]) -> None:
+        for walker, place in zip(self._walkers, places, strict=True):
+            walker.set_world_pose_cmd(self._ecm, self._gazebo.math.Pose3d(place.real, place.imag, 0, 0, 0, 0))
+
+    def frames(self) -> Frames:
+        assert self.renderer
+        return self.renderer.frames(self._steps * self._step)
+
+    def close(self) -> None:
+        self._motors, self._joints, self._walkers = [], [], []
+        self._ecm = self._base = self._server = self._fixture = None
+        # Not before: the server holds the GIL while it waits for its render thread, which would
+        # need the GIL to free a callback that was unsubscribed in the middle of a frame.
+        if self.renderer:
+            self.renderer.close()
+        self._keep_our_signals()

@@ -1,0 +1,116 @@
+"""MuJoCo, the fast tier. Its own actuators close the motors' loop, so a whole tick is one call."""
+
+import mujoco
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.engines.interface import GroundTruth, Windings
+from sim2real_ros.sim.engines.mjcf import BASE_SITE, mjcf_of
+from sim2real_ros.sim.engines.mujoco_sliding import step_without_lift
+from sim2real_ros.sim.model.gearbox import losses_of
+from sim2real_ros.sim.world.scene import Scene, Spawn
+
+# Divergence is reported by the plant. MuJoCo would write a log file into the working directory.
+mujoco.set_mju_user_warning(lambda text: None)
+
+
+class MujocoEngine:
+    def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
+        try:
+            model = self._model = mujoco.MjModel.from_xml_string(mjcf_of(scene, spawn, step))
+        except ValueError as error:
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"MuJoCo cannot load {scene.robot.model_path()} ({cause}). Mend it.") from error
+        data = self._data = mujoco.MjData(model)
+        joints = model.actuator_trnid[:, 0]
+        self._positions, self._velocities = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        # Each access to a field makes a new view, which costs as much as using it.
+        self._qpos, self._qvel, self._ctrl, self._force = data.qpos, data.qvel, data.ctrl, data.actuator_force
+        self._bias, self._range = model.actuator_biasprm, model.actuator_forcerange
+        self._site = model.site(BASE_SITE).id
+        body = model.site_bodyid[self._site]
+        self._applied = data.xfrc_applied[body]
+        at_origin = not model.site_pos[self._site].any() and model.site_quat[self._site, 0] == 1
+        self._base_is_root = body == 1 and at_origin and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self._windings: Windings | None = None
+        self._limit: Array | None = None
+        self._push: Vector | None = None
+        self._losses = losses_of(scene, step)
+        self._step = mujoco.mj_step
+        self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self.place(spawn, start_position, moved=False)
+        self.version = f"MuJoCo {mujoco.__version__}"
+
+    def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
+        self._qpos[self._positions], self._qvel[self._velocities] = position, spawn.joint_velocity or 0.0
+        if self.free:
+            q = rotations.from_rpy(*spawn.rpy)
+            self._qvel[:6] = *rotations.rotate(q, spawn.linear_velocity), *spawn.angular_velocity
+            if moved:
+                self._qpos[:7] = *spawn.position, q[3], *q[:3]
+
+    def slide_exactly(self) -> None:
+        """Several times slower. The scene must set a floor friction, which makes the cones elliptic."""
+        assert self._model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
+        self._step = step_without_lift
+
+    def clearance(self) -> float:
+        """From the robot's lowest point down to the world."""
+        model, data = self._model, self._data
+        mujoco.mj_kinematics(model, data)
+        ours, theirs = np.flatnonzero(model.geom_contype), np.flatnonzero(model.geom_conaffinity)
+        return min(
+            (mujoco.mj_geomDistance(model, data, a, b, 10.0, None) for a in ours for b in theirs), default=0.0
+        )
+
+    def _apply_losses(self, windings: Windings) -> None:
+        position, velocity = self._qpos[self._positions], self._qvel[self._velocities]
+        effort = (windings.constant - windings.kp * position - windings.kd * velocity).clip(
+            -windings.limit, windings.limit
+        )
+        powered = (windings.kp != 0) | (windings.kd != 0) | (windings.constant != 0)
+        states = zip(self._losses, effort.tolist(), velocity.tolist(), powered.tolist(), strict=True)
+        self._data.qfrc_applied[self._velocities] = [-loss(*state) for loss, *state in states]
+
+    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
+        if windings is not self._windings:
+            self._windings = windings
+            self._ctrl[:], self._bias[:, 1], self._bias[:, 2] = windings.constant, -windings.kp, -windings.kd
+            if windings.limit is not self._limit:
+                self._limit = windings.limit
+                self._range[:] = np.outer(np.minimum(windings.limit, 1e9), (-1, 1))
+        if push != self._push:
+            self._push, self._applied[:3] = push, push or 0.0
+        if not self._losses and self._step is mujoco.mj_step:
+            mujoco.mj_step(self._model, self._data, steps)
+            return
+        for _ in range(steps):
+            if self._losses:
+                self._apply_losses(windings)
+            self._step(self._model, self._data)
+
+    def _base(self) -> tuple[Vector, rotations.Quaternion, Vector, Vector]:
+        if self._base_is_root:
+            x, y, z, qw, qx, qy, qz = self._qpos[:7].tolist()
+            vx, vy, vz, roll, pitch, yaw = self._qvel[:6].tolist()
+            q = (qx, qy, qz, qw)
+            return (x, y, z), q, (vx, vy, vz), rotations.rotate(q, (roll, pitch, yaw))
+        model, data, turn, motion = self._model, self._data, np.zeros(4), np.zeros(6)
+        for update in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+            update(model, data)
+        mujoco.mju_mat2Quat(turn, data.site_xmat[self._site])
+        mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_SITE, self._site, motion, 0)
+        (x, y, z), (qw, qx, qy, qz) = data.site_xpos[self._site].tolist(), turn.tolist()
+        roll, pitch, yaw, vx, vy, vz = motion.tolist()
+        return (x, y, z), (qx, qy, qz, qw), (vx, vy, vz), (roll, pitch, yaw)
+
+    def truth(self) -> GroundTruth:
+        return GroundTruth(
+            self._qpos[self._positions], self._qvel[self._velocities], self._force.copy(), *self._base()
+        )
+
+    def close(self) -> None:
+        self._windings = None

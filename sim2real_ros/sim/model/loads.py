@@ -1,0 +1,110 @@
+"""The perturbations that change the robot's model, in URDF or SDF: masses and joint friction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sim2real_ros.files.xml_tree import Element, child
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.model.frames import (
+    INERTIA_KEYS,
+    axis_of,
+    inertial_of,
+    joint_end,
+    number,
+    poses_in,
+    root_link,
+    written,
+)
+from sim2real_ros.sim.model.model_file import body_of, read_model
+from sim2real_ros.sim.scenario.perturbations import Perturbations
+
+# A payload is a solid ball of this radius.
+_PAYLOAD_RADIUS = 0.08
+
+
+def _put(parent: Element, path: str, key: str, value: float, in_urdf: bool) -> None:
+    if in_urdf:
+        child(parent, path).set(key, repr(float(value)))
+    else:
+        child(parent, path if key == "value" else f"{path}/{key}").text = repr(float(value))
+
+
+def _write_inertial(link: Element, mass: float, centre: Array, inertia: Array, in_urdf: bool) -> None:
+    inertial = child(link, "inertial")
+    inertial.clear()
+    if in_urdf:
+        child(inertial, "origin").set("xyz", written(centre))
+    else:
+        child(inertial, "pose").text = written((*centre, 0, 0, 0))
+    _put(inertial, "mass", "value", mass, in_urdf)
+    for key, value in zip(np.ravel(INERTIA_KEYS).tolist(), inertia.ravel().tolist(), strict=True):
+        _put(inertial, "inertia", key, value, in_urdf)
+
+
+def _add_payload(link: Element, given: Perturbations, in_urdf: bool) -> None:
+    mass, centre, inertia = inertial_of(link, np.eye(4))
+    offset, total = np.array([given.payload_x, 0.0, given.payload_z]), mass + given.payload
+    apart = mass * given.payload / total * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+    own = 0.4 * given.payload * _PAYLOAD_RADIUS**2 * np.eye(3)
+    _write_inertial(link, total, centre + offset * given.payload / total, inertia + apart + own, in_urdf)
+
+
+def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
+    """`model` is the element whose children are the links."""
+    in_urdf, links = model.tag == "robot", model.findall("link")
+    for link in links if given.mass_scale != 1 else ():
+        mass, centre, inertia = inertial_of(link, np.eye(4))
+        if mass:
+            _write_inertial(link, mass * given.mass_scale, centre, inertia * given.mass_scale, in_urdf)
+    if given.payload:
+        named = (link for link in links if link.get("name") == robot.settings.base_link)
+        _add_payload(next(named, root_link(model)), given, in_urdf)
+    added = dict(zip(robot.joints, (robot.implicit_damping + given.joint_drag).tolist(), strict=True))
+    path = "dynamics" if in_urdf else "axis/dynamics"
+    for joint in model.findall("joint"):
+        if extra := added.get(joint.get("name", "")):
+            _put(joint, path, "damping", number(joint.find(path), "damping") + extra, in_urdf)
+        if given.joint_friction and joint.get("name") in added:
+            _put(
+                joint, path, "friction", number(joint.find(path), "friction") + given.joint_friction, in_urdf
+            )
+    for link, axis, _ in _driven_links(model, robot) if given.armature else ():
+        # SDF has no armature. The other two moments get half of it, as any real body's would.
+        mass, centre, inertia = inertial_of(link, np.eye(4))
+        _write_inertial(
+            link, mass, centre, inertia + given.armature * (np.eye(3) + np.outer(axis, axis)) / 2, in_urdf
+        )
+
+
+def _driven_links(model: Element, robot: Robot) -> Iterator[tuple[Element, Array, Array]]:
+    """For each joint its child, and in that link's frame the axis and a point on it."""
+    pose_of, in_urdf = poses_in(model, robot.model_path()), model.tag == "robot"
+    links, joints = ({each.get("name"): each for each in model.findall(tag)} for tag in ("link", "joint"))
+    for joint in (joints[name] for name in robot.joints):
+        link, pose = links[joint_end(joint, "child")], pose_of(joint)
+        inward = np.linalg.inv(pose_of(link))
+        yield link, inward[:3, :3] @ axis_of(joint, pose, in_urdf), (inward @ pose)[:3, 3]
+
+
+def joint_loads(model: Element, robot: Robot) -> list[tuple[float, float]]:
+    """Of each joint's child alone: its inertia about the axis, and its mass times its distance from that."""
+    loads = []
+    for link, axis, origin in _driven_links(model, robot):
+        mass, centre, inertia = inertial_of(link, np.eye(4))
+        arm = float(np.linalg.norm(np.cross(centre - origin, axis)))
+        loads.append((float(axis @ inertia @ axis) + mass * arm**2, mass * arm))
+    return loads
+
+
+def mass_of(robot: Robot) -> float:
+    links = body_of(read_model(robot.model_path())).findall("link")
+    return sum(inertial_of(link, np.eye(4))[0] for link in links)
+
+
+def own_lag(robot: Robot) -> float:
+    """The time constant with which a base's model follows a twist, by its mass and its wheels' gain."""
+    if not (drive := robot.settings.simulation.drive) or not robot.settings.model:
+        return 0.0
+    return mass_of(robot) * drive.radius**2 / len(drive.left + drive.right) / drive.kd

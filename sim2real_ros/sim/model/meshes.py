@@ -1,0 +1,83 @@
+"""Triangles from STL and OBJ files, and of the simple shapes."""
+
+import itertools
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.files.storage import read_bytes
+from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.model.frames import number, numbers
+
+MAX_MESH_BYTES = 256 * 2**20
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+_SIDES = 16
+
+
+class Mesh(NamedTuple):
+    points: Array
+    # Rows of three indices into `points`.
+    faces: NDArray[np.intp]
+
+
+def _loose(points: Array) -> Mesh:
+    return Mesh(points, np.arange(len(points) // 3 * 3).reshape(-1, 3))
+
+
+def read_mesh(path: Path) -> Mesh | None:
+    """None for another format, or for a file with no point."""
+    if path.suffix.lower() not in (".stl", ".obj"):
+        return None
+    data = read_bytes(path, MAX_MESH_BYTES)
+    if len(data) == 84 + 50 * int.from_bytes(data[80:84], "little"):
+        return _loose(np.frombuffer(data, _STL_TRIANGLE, offset=84)["corners"].reshape(-1, 3).astype(float))
+    if not (rows := re.findall(rb"^\s*(?:v|vertex)\s+(\S+)\s+(\S+)\s+(\S+)", data, re.MULTILINE)):
+        return None
+    points = np.array(rows).astype(float)
+    if path.suffix.lower() == ".stl":
+        return _loose(points)
+    faces = []
+    for line in re.findall(rb"^\s*f\s+(.+)", data, re.MULTILINE):
+        first, *others = (int(corner.split(b"/")[0]) for corner in line.split())
+        faces += [(first, *pair) for pair in itertools.pairwise(others)]
+    # OBJ counts from 1, and backwards from -1.
+    indices = np.array(faces, dtype=np.intp).reshape(-1, 3)
+    return Mesh(points, np.where(indices > 0, indices - 1, indices))
+
+
+def mesh_path(geometry: Element) -> Path:
+    return Path(geometry.get("filename") or geometry.findtext("uri") or geometry.tag)
+
+
+def _lathed(radii: list[float], heights: list[float], sides: int = _SIDES, turn: float = 0.0) -> Array:
+    angles = turn + math.tau * np.arange(sides) / sides
+    rings = [
+        np.column_stack([radius * np.cos(angles), radius * np.sin(angles), np.full(sides, height)])
+        for radius, height in zip([0.0, *radii, 0.0], [heights[0], *heights, heights[-1]], strict=True)
+    ]
+    triangles = []
+    for lower, upper in itertools.pairwise(rings):
+        lower_next, upper_next = np.roll(lower, -1, axis=0), np.roll(upper, -1, axis=0)
+        triangles += [np.stack([lower, lower_next, upper], 1), np.stack([lower_next, upper_next, upper], 1)]
+    return np.concatenate(triangles)
+
+
+def triangles_of(geometry: Element) -> Array | None:
+    """Triangles x corners x coordinates; None for a shape that cannot be read."""
+    radius, half = number(geometry, "radius"), number(geometry, "length") / 2
+    if geometry.tag == "box":
+        return _lathed([0.5**0.5] * 2, [-0.5, 0.5], 4, math.pi / 4) * numbers(geometry, "size", "1 1 1")
+    if geometry.tag == "cylinder":
+        return _lathed([radius] * 2, [-half, half])
+    if geometry.tag in ("sphere", "capsule"):
+        latitudes = np.linspace(-math.pi / 2, math.pi / 2, 8)
+        heights = radius * np.sin(latitudes) + half * np.sign(latitudes)
+        return _lathed((radius * np.cos(latitudes)).tolist(), heights.tolist())
+    if geometry.tag == "mesh" and (mesh := read_mesh(mesh_path(geometry))):
+        return mesh.points[mesh.faces] * numbers(geometry, "scale", "1 1 1")
+    return None

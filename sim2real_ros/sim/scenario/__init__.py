@@ -1,0 +1,1 @@
+"""What happens in a simulated run, and what the robot must do."""

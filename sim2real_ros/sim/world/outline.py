@@ -1,0 +1,90 @@
+"""A level cut through the world, as line segments: what a lidar sees and a base runs into.
+
+Points are complex numbers. Only exactly rounded arithmetic goes into a range, so that it repeats.
+"""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.model.meshes import mesh_path, triangles_of
+from sim2real_ros.sim.world.world_file import Solid
+
+log = logging.getLogger(__name__)
+Points = NDArray[np.complex128]
+
+
+@cache
+def _warn_once(name: str) -> None:
+    log.warning("%s is no simple shape, STL or OBJ: the ray-cast lidar and the collision count miss it", name)
+
+
+def _cut(triangles: Array, height: float) -> Points:
+    """Rows of a segment's two ends."""
+    above = triangles[:, :, 2] > height
+    crossed = triangles[above.any(axis=1) & ~above.all(axis=1)]
+    following = np.roll(crossed, -1, axis=1)
+    edges = (crossed[:, :, 2] > height) != (following[:, :, 2] > height)
+    start, end = crossed[edges], following[edges]
+    points = start + ((height - start[:, 2]) / (end[:, 2] - start[:, 2]))[:, None] * (end - start)
+    return (points[:, 0] + 1j * points[:, 1]).reshape(-1, 2)
+
+
+def _joined(segments: Points) -> Points:
+    """A convex shape's cut with its corners only, as a box's face is cut in two."""
+    points = np.unique(segments.round(9))
+    points = points[np.argsort(np.angle(points - points.mean()))]
+    turn = (np.conj(points - np.roll(points, 1)) * (np.roll(points, -1) - points)).imag
+    corners = points[np.abs(turn) > 1e-7]
+    return np.column_stack([corners, np.roll(corners, -1)])
+
+
+class Outline:
+    def __init__(self, solids: Sequence[Solid], heights: Sequence[float]) -> None:
+        cuts = [np.zeros((0, 2), dtype=complex)]
+        for solid in solids:
+            if solid.geometry.tag == "plane":
+                continue
+            if (triangles := triangles_of(solid.geometry)) is None:
+                _warn_once(mesh_path(solid.geometry).name)
+                continue
+            placed = triangles @ solid.pose[:3, :3].T + solid.pose[:3, 3]
+            for cut in (_cut(placed, height) for height in heights):
+                cuts.append(_joined(cut) if len(cut) and solid.geometry.tag != "mesh" else cut)
+        segments = np.unique(np.concatenate(cuts), axis=0)
+        self.segments: Points = segments[segments[:, 0] != segments[:, 1]]
+        self._starts = self.segments[:, 0]
+        self._spans = self.segments[:, 1] - self._starts
+
+    def _offsets(self, point: complex) -> Points:
+        along = ((point - self._starts) / self._spans).real.clip(0.0, 1.0)
+        offsets: Points = self._starts + along * self._spans - point
+        return offsets
+
+    def distance(self, point: complex) -> float:
+        return float(np.abs(self._offsets(point)).min(initial=np.inf))
+
+    def ranges(self, origin: complex, directions: Points, farthest: float) -> Array:
+        """Along each unit direction; infinite where nothing is hit."""
+        near = np.abs(self._offsets(origin)) <= farthest
+        starts, spans = self._starts[near] - origin, self._spans[near]
+        x, y = directions.real[:, None], directions.imag[:, None]
+        across = x * spans.imag - y * spans.real
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach = (starts.real * spans.imag - starts.imag * spans.real) / across
+            along = (starts.real * y - starts.imag * x) / across
+        hit = (reach > 0) & (along >= 0) & (along <= 1)
+        nearest: Array = np.where(hit, reach, np.inf).min(axis=1, initial=np.inf)
+        return nearest
+
+
+def ranges_to_discs(origin: complex, directions: Points, centres: Points, radius: float) -> Array:
+    seen = (centres - origin) * np.conj(directions)[:, None]
+    inside = radius**2 - seen.imag**2
+    reach = np.where((inside > 0) & (seen.real > 0), seen.real - np.sqrt(np.abs(inside)), np.inf)
+    nearest: Array = reach.min(axis=1, initial=np.inf)
+    return nearest

@@ -1,0 +1,85 @@
+"""The world of one run, with its perturbations applied, as either engine takes it."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.engines.interface import GroundTruth
+from sim2real_ros.sim.model.frames import poses_in, root_link
+from sim2real_ros.sim.model.model_file import body_of, check_fit, read_model
+from sim2real_ros.sim.scenario.perturbations import on_twin
+from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario
+from sim2real_ros.sim.world import terrain
+from sim2real_ros.sim.world.outline import Outline
+from sim2real_ros.sim.world.world_contract import check_supported, contract_of
+from sim2real_ros.sim.world.world_file import read_world, solids_of, world_path
+
+# A base runs into what stands at these heights above the floor.
+_BUMPER_HEIGHTS = (0.1, 0.3)
+
+
+class Spawn(NamedTuple):
+    position: Vector
+    rpy: Vector
+    # In the base frame.
+    linear_velocity: Vector = (0.0, 0.0, 0.0)
+    angular_velocity: Vector = (0.0, 0.0, 0.0)
+    joint_velocity: tuple[float, ...] = ()
+
+
+class Scene:
+    def __init__(
+        self, robot: Robot, scenario: Scenario, seed: int, fidelity: Fidelity, period: float
+    ) -> None:
+        self.period = period
+        self.robot, self.path = robot, world_path(scenario)
+        self.rendered = fidelity == RENDERED
+        self.root = read_world(self.path, visuals=self.rendered)
+        self.world = self.root.findall("world")[0]
+        self.contract = contract_of(self.world, self.path)
+        check_supported(self.contract, robot, scenario, fidelity)
+        scenario = self.scenario = msgspec.structs.replace(
+            scenario, perturbations=on_twin(scenario.perturbations, robot)
+        )
+        terrain.rearrange(self.world, self.contract, scenario, seed)
+        # Before the floor is shaped: a bump is no obstacle.
+        self._standing = solids_of(self.world, self.path)
+        terrain.shape_floor(self.world, self.contract, scenario.perturbations, seed)
+        if self.rendered:
+            terrain.dim_lights(self.world, scenario.perturbations.lighting)
+
+    def model(self) -> Element:
+        model = read_model(self.robot.model_path())
+        check_fit(self.robot, model)
+        return model
+
+    def spawn_at(self, truth: GroundTruth) -> Spawn:
+        """Where the model's origin goes, for its base to be in this state."""
+        model, q = body_of(self.model()), truth.orientation
+        named = (link for link in model.findall("link") if link.get("name") == self.robot.settings.base_link)
+        base = np.eye(4)
+        base[:3, :3], base[:3, 3] = rotations.matrix(q), truth.position
+        origin = base @ np.linalg.inv(poses_in(model, self.robot.model_path())(next(named, root_link(model))))
+        (x, y, z), turn = origin[:3, 3].tolist(), origin[:3, :3]
+        roll, yaw = math.atan2(turn[2, 1], turn[2, 2]), math.atan2(turn[1, 0], turn[0, 0])
+        return Spawn(
+            (x, y, z),
+            (roll, math.atan2(-turn[2, 0], math.hypot(turn[2, 1], turn[2, 2])), yaw),
+            rotations.unrotate(q, truth.linear_velocity),
+            rotations.unrotate(q, truth.angular_velocity),
+            tuple(truth.joint_velocity.tolist()),
+        )
+
+    def cut_at(self, height: float) -> Outline:
+        return Outline(self._standing, [height])
+
+    @cached_property
+    def obstacles(self) -> Outline:
+        return Outline(self._standing, _BUMPER_HEIGHTS)

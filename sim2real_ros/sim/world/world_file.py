@@ -1,0 +1,111 @@
+"""An SDF world as it comes, with its includes written out and its solids listed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.locations import share_directory
+from sim2real_ros.files.xml_tree import Element, read_xml, remove_all
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.model.frames import number, placement, poses_in
+from sim2real_ros.sim.model.resources import find_resource, require_resource
+from sim2real_ros.sim.scenario.scenario_file import Scenario
+
+MAX_INCLUDE_DEPTH = 8
+MAX_INCLUDES = 5000
+_OVERRIDES = ("uri", "name", "pose", "static", "plugin")
+
+
+class Solid(NamedTuple):
+    geometry: Element
+    pose: Array
+    friction: float
+    static: bool
+
+
+def world_path(scenario: Scenario) -> Path:
+    return Path(scenario.world) if scenario.world else share_directory() / "worlds" / "flat.sdf"
+
+
+def _file_in(folder: Path) -> Path:
+    config = folder / "model.config"
+    listed = read_xml(config).findall("sdf") if config.is_file() else []
+    return folder / ((listed[-1].text or "").strip() if listed else "model.sdf")
+
+
+class _Reader:
+    def __init__(self, visuals: bool) -> None:
+        self._visuals = visuals
+        self._includes = 0
+
+    def read(self, path: Path, depth: int = 0) -> Element:
+        root = read_xml(path)
+        remove_all(root, "gui", *(() if self._visuals else ("visual",)))
+        for link in root.iter("link"):
+            for visual in link.findall("visual"):
+                remove_all(visual, "script")
+                if any(find_resource(uri.text or "", path) is None for uri in visual.iter("uri")):
+                    link.remove(visual)
+        for uri in root.iter("uri"):
+            uri.text = str(require_resource(uri.text or "", path))
+        for parent in list(root.iter()):
+            parent[:] = [self._included(e, path, depth) if e.tag == "include" else e for e in parent]
+        return root
+
+    def _included(self, include: Element, owner: Path, depth: int) -> Element:
+        """What is more than a placed copy is left for Gazebo to include."""
+        self._includes += 1
+        if depth >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
+            raise InputError(
+                f"{owner}: includes nest over {MAX_INCLUDE_DEPTH} deep, or number over {MAX_INCLUDES}. "
+                "Does a model include itself?"
+            )
+        path = Path(include.findtext("uri") or "")
+        path = _file_in(path) if path.is_dir() else path
+        if include.attrib or path.suffix != ".sdf" or any(each.tag not in _OVERRIDES for each in include):
+            return include
+        content = list(self.read(path, depth + 1))
+        # An actor's files are found relative to the file that names them.
+        if len(content) != 1 or content[0].find(".//filename") is not None:
+            return include
+        content[0].set("name", (include.findtext("name") or content[0].get("name", "")).strip())
+        for override in include:
+            if override.tag in ("pose", "static"):
+                content[0][:] = [each for each in content[0] if each.tag != override.tag]
+            if override.tag not in ("uri", "name"):
+                content[0].append(override)
+        return content[0]
+
+
+def read_world(path: Path, visuals: bool = False) -> Element:
+    """The `sdf` element. Every path in it is absolute."""
+    root = _Reader(visuals).read(path)
+    if root.tag != "sdf" or root.find("world") is None:
+        raise InputError(f"{path} holds no <world>. Give an SDF world.")
+    return root
+
+
+def friction_of(collision: Element) -> float:
+    return number(collision.find("surface/friction/ode"), "mu", 1.0)
+
+
+def _solids(parent: Element, pose: Array, static: bool, path: Path) -> Iterator[Solid]:
+    pose_of = poses_in(parent, path)
+    for link in parent.findall("link"):
+        for collision in link.findall("collision"):
+            place = pose @ pose_of(link) @ placement(collision)
+            for geometry in collision.findall("geometry/*"):
+                yield Solid(geometry, place, friction_of(collision), static)
+    for model in parent.findall("model"):
+        fixed = (model.findtext("static") or "").strip().lower() in ("true", "1")
+        yield from _solids(model, pose @ pose_of(model), static or fixed, path)
+
+
+def solids_of(world: Element, path: Path) -> list[Solid]:
+    try:
+        return list(_solids(world, np.eye(4), False, path))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} has a bad number in a pose or a friction ({error}). Correct it.") from error

@@ -1,0 +1,1 @@
+"""The canary's schedule and comparison, beside the safety kernel."""

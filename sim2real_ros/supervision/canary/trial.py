@@ -1,0 +1,135 @@
+"""The candidate's trial: its turns, what is held against its proposals, and the slow harms."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.files.schema import Vector
+from sim2real_ros.metrics.checks.exercise import following_in_turns, turn_checks
+from sim2real_ros.metrics.exercise import Purpose
+from sim2real_ros.metrics.quantities import QUANTITIES, command_rate, speed
+from sim2real_ros.metrics.verdict import FAIL, PASS
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.supervision.canary.comparison import Judge
+from sim2real_ros.supervision.canary.schedule import Schedule
+from sim2real_ros.supervision.canary.turns import Phase, Turns
+from sim2real_ros.supervision.clearance import clearance_problem
+from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.handover import blended
+
+_ASKED_TO_MOVE = 0.05
+# Commanded metres after which a candidate that does not follow is rolled back.
+_CLEARLY_ASTRAY = 2.0
+
+
+class Canary:
+    def __init__(self, robot: Robot, seed: int, purpose: Purpose) -> None:
+        self._robot, self._purpose, settings = robot, purpose, robot.settings
+        self.schedule, self.judge = Schedule(settings, seed), Judge(robot)
+        self._turns, self._driver = Turns(robot, self.judge.score), INCUMBENT
+        # Those that its rules read.
+        self.sensors = {QUANTITIES[name][0] for name in robot.envelope if name in QUANTITIES}
+        self.sensors |= {"scan", "odom"} if settings.clearance else set()
+        self.sensors |= {"odom", "operator"} if settings.progress else set()
+        self.sensors |= {"operator"} if settings.canary.speed_cap else set()
+        # Read if they are there, to tell what its turns exercised.
+        self.watched = self.judge.sensors | {"odom", "operator"}
+        self.rate_limit = robot.envelope.get("command_rate", math.inf)
+        # Its part in the command: 0 or 1, except during a handover.
+        self.weight = 0.0
+        self.proposed: Command | None = None
+        self._stalled = 0
+        # Why it is not given its turns at present.
+        self.pause: Event | None = None
+
+    def weigh(self, pause: Event | None, elapsed: int) -> None:
+        """The schedule waits while the candidate could not take its turn."""
+        step = elapsed / max(nanoseconds(self._robot.settings.handover.blend), 1)
+        towards = step if self.schedule.turn() == CANDIDATE else -step
+        self.pause, self.weight = pause, 0.0 if pause else min(max(self.weight + towards, 0.0), 1.0)
+        if pause:
+            self.schedule.switch()
+
+    def note_intervention(self) -> None:
+        """Only the two slots are alike for both policies, so only what happens in them can be compared."""
+        if self.schedule.scored():
+            self.judge.block.intervened.add(self.schedule.turn())
+
+    def objection(self, command: Command, state: RobotState, elapsed: int) -> Event | None:
+        """To a proposal that is about to be sent."""
+        if self.rate_limit < math.inf and self.proposed is not None:
+            rate = command_rate(command, self.proposed, elapsed / SECOND)
+            if rate > self.rate_limit:
+                return Event("left_envelope", "command_rate", rate, self.rate_limit)
+        if not self._robot.takes_twist:
+            return None
+        vx, vy, wz = command.tolist()
+        return clearance_problem(state.scan, self._robot, (vx, vy, wz))
+
+    def shaped(self, command: Command, incumbent: Command | None) -> Command:
+        """Slowed to the speed cap, and blended with the incumbent's during a handover."""
+        cap = self._robot.settings.canary.speed_cap
+        if cap and self._robot.takes_twist and (asked := math.hypot(*command[:2])) > cap:
+            # The turn is slowed too, so that the path stays the same.
+            command = np.multiply(command, cap / asked)
+        return command if incumbent is None else blended(incumbent, command, self.weight)
+
+    def advance(
+        self, state: RobotState, command: Vector, source: str, incumbent: Command | None, elapsed: int
+    ) -> Event | None:
+        """After a tick in which the schedule ran, and `source` had authority. `command` is the operator's."""
+        schedule = self.schedule
+        if (role := schedule.turn()) != self._driver:
+            schedule.switch()
+        self._driver, phase = role, Phase(role, schedule.settled(), schedule.scored())
+        self._turns.add(phase, state, command, incumbent, elapsed)
+        if phase.scored:
+            self.judge.block.joints.add(state.joint_position)
+        event = self._stall(state, command, incumbent, elapsed) if source == CANDIDATE else None
+        if schedule.advance(elapsed):
+            if phase.scored:
+                self._turns.cut()
+            event = self.judge.end_block() or self._astray() or event
+            schedule.next_block(self.judge.proven())
+        return event
+
+    def _astray(self) -> Event | None:
+        """With `compare: []` the user has asked for no judgement of slow harms while it drives."""
+        if not self.judge.compared:
+            return None
+        checks = following_in_turns(self._turns.record(), self._robot, self._purpose, _CLEARLY_ASTRAY)
+        failed = (check.text.rstrip(".") for check in checks if check.outcome == FAIL)
+        return next((Event("commands_not_followed", text) for text in failed), None)
+
+    def _stall(
+        self, state: RobotState, command: Vector, incumbent: Command | None, elapsed: int
+    ) -> Event | None:
+        """Counted over the candidate's own time, across turns."""
+        settings = self._robot.settings
+        if (rule := settings.progress) is None:
+            return None
+        asked = math.hypot(
+            *(incumbent[:2] if self._robot.takes_twist and incumbent is not None else command[:2])
+        )
+        if asked < _ASKED_TO_MOVE:
+            return None
+        expected = rule.share * min(asked, settings.canary.speed_cap or math.inf)
+        self._stalled = 0 if speed(state) >= expected else self._stalled + elapsed
+        if self._stalled < nanoseconds(rule.seconds):
+            return None
+        return Event("no_progress", f"for {rule.seconds:g} s; m/s", speed(state), expected)
+
+    def record(self, seconds: float) -> dict[str, Any]:
+        """`seconds` are those under the candidate."""
+        pause = {
+            "paused": self.pause.trigger if self.pause else "",
+            "pause": self.pause and self.pause.record(),
+        }
+        turns = self._turns.record()
+        lacks = [e.text for e in turn_checks(turns, seconds, self._robot, self._purpose) if e.outcome != PASS]
+        found = {"comparison": self.judge.record(), "turns": turns, "lacks": lacks}
+        return self.schedule.record() | pause | found

@@ -1,0 +1,1 @@
+"""The optimizers that a training file can name."""

@@ -1,0 +1,138 @@
+"""Domain randomization. What a sampler draws depends only on its seed and on what it has been told."""
+
+from typing import Any
+
+import numpy as np
+from scipy import spatial
+
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.training.randomization.failure_model import FailureModel
+from sim2real_ros.training.randomization.sensitivity import BINS, Effect, effects_in
+from sim2real_ros.training.randomization.space import Space
+from sim2real_ros.training.settings import Method
+
+# Older outcomes were another policy's.
+_REMEMBERED = 240
+_REFIT_EVERY = 16
+
+
+class Uniform:
+    def __init__(self, space: Space, seed: int) -> None:
+        self.space, self._seed = space, seed
+        self.points: list[Array] = []
+        self.failures: list[float] = []
+
+    def _pick(self, random: np.random.Generator) -> Array:
+        return random.random(len(self.space.names))
+
+    def draw(self, number: int) -> tuple[Array, dict[str, Any]]:
+        """The point for the episode of this number, and its perturbations."""
+        point = self._pick(np.random.default_rng([self._seed, number, 1]))
+        return point, self.space.values_at(point)
+
+    def learn(self, point: Array, failure: float) -> None:
+        """`failure` is the share of the episodes there that failed."""
+        self.points.append(point)
+        self.failures.append(failure)
+
+    def _recent(self, most: int = _REMEMBERED) -> tuple[Array, Array]:
+        end = len(self.points) // _REFIT_EVERY * _REFIT_EVERY
+        start = max(end - most, 0)
+        points = np.array(self.points[start:end]).reshape(end - start, len(self.space.names))
+        return points, np.array(self.failures[start:end])
+
+    def effects(self) -> list[Effect]:
+        return effects_in(*self._recent())
+
+    def state(self) -> dict[str, float]:
+        """For the learning curve."""
+        return {}
+
+
+class Fixed(Uniform):
+    def draw(self, number: int) -> tuple[Array, dict[str, Any]]:
+        return self.space.usual, {}
+
+
+class Progressive(Uniform):
+    """Starts near the unperturbed robot, and widens whenever the policy copes."""
+
+    _WINDOW, _STEP, _COPES = 3, 0.1, 0.5
+
+    def __init__(self, space: Space, seed: int) -> None:
+        super().__init__(space, seed)
+        self.width, self._since = self._STEP, 0
+
+    def _pick(self, random: np.random.Generator) -> Array:
+        return self.space.usual + self.width * (super()._pick(random) - self.space.usual)
+
+    def learn(self, point: Array, failure: float) -> None:
+        super().learn(point, failure)
+        self._since += 1
+        if self._since >= self._WINDOW and np.mean(self.failures[-self._WINDOW :]) <= self._COPES:
+            self.width, self._since = min(self.width + self._STEP, 1.0), 0
+
+    def state(self) -> dict[str, float]:
+        return {"width": self.width}
+
+
+class Adaptive(Uniform):
+    """Draws what matters more often where it hurts, and keeps the rest near the unperturbed robot."""
+
+    # The analysis needs some episodes from everywhere, or it would never change its mind.
+    _UNIFORM, _NARROWED, _EMPHASIS = 0.3, 0.3, 3.0
+
+    def _pick(self, random: np.random.Generator) -> Array:
+        point, effects = super()._pick(random), self.effects()
+        if random.random() < self._UNIFORM or not any(each.matters for each in effects):
+            return point
+        for index, (effect, usual) in enumerate(zip(effects, self.space.usual, strict=True)):
+            if effect.matters:
+                weights = 1 + self._EMPHASIS * (effect.curve - effect.curve.min()) / effect.size
+                point[index] = (random.choice(BINS, p=weights / weights.sum()) + point[index]) / BINS
+            else:
+                point[index] = usual + self._NARROWED * (point[index] - usual)
+        return point
+
+
+class Learned(Uniform):
+    """Draws near the edge between success and failure, as a small network predicts it."""
+
+    _UNIFORM, _CANDIDATES, _EDGE, _MOST = 0.3, 512, 0.5, _REMEMBERED
+
+    def __init__(self, space: Space, seed: int) -> None:
+        super().__init__(space, seed)
+        self._model, self._fitted_at = FailureModel(seed), 0
+
+    def _weights(self, candidates: Array) -> Array:
+        return np.exp(-(((self._model.predict(candidates) - self._EDGE) / 0.2) ** 2)) + 1e-12
+
+    def _pick(self, random: np.random.Generator) -> Array:
+        if (fits := len(self.points) // _REFIT_EVERY) != self._fitted_at:
+            self._fitted_at = fits
+            self._model.fit(*self._recent(self._MOST))
+        if not self._model.ready or random.random() < self._UNIFORM:
+            return super()._pick(random)
+        candidates = random.random((self._CANDIDATES, len(self.space.names)))
+        weights = self._weights(candidates)
+        return candidates[random.choice(self._CANDIDATES, p=weights / weights.sum())]
+
+
+class FailureSearch(Learned):
+    """For a policy that does not change: keeps to the failing side, and away from failures already found."""
+
+    _UNIFORM, _CANDIDATES, _EDGE, _MOST = 0.1, 2048, 0.75, 2000
+
+    def _weights(self, candidates: Array) -> Array:
+        found = np.array(self.points[-self._MOST :])[np.array(self.failures[-self._MOST :]) > 0]
+        apart = spatial.KDTree(found).query(candidates)[0]
+        return super()._weights(candidates) * (apart + 1e-6) ** 4
+
+
+SAMPLERS: dict[Method, type[Uniform]] = {
+    "none": Fixed,
+    "uniform": Uniform,
+    "progressive": Progressive,
+    "adaptive": Adaptive,
+    "learned": Learned,
+}

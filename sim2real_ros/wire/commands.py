@@ -1,0 +1,120 @@
+"""Commands, proposals and what was applied, as bytes. docs/topics.md describes each form."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Applied, Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.driving import carried_rows
+from sim2real_ros.robot.samples import JointSample
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import TWIST, TYPE_NAMES, Deserialize, Unreadable
+
+COMMAND_TYPE_NAMES = {
+    "joint_targets": TYPE_NAMES["joint_states"],
+    "joint_state": TYPE_NAMES["joint_states"],
+    "float_array": "std_msgs/msg/Float64MultiArray",
+    "joint_trajectory": "trajectory_msgs/msg/JointTrajectory",
+    "twist": TWIST,
+    "twist_stamped": TYPE_NAMES["operator"],
+}
+NOTHING = np.zeros(0)
+TARGET_ROWS = (POSITION, VELOCITY, EFFORT)
+writer_of = lru_cache(maxsize=16)(cdr.JointStateWriter)
+
+
+def _by_name(sample: JointSample, joints: tuple[str, ...]) -> Command:
+    """Targets that a message leaves out read as 0, and gains as NaN."""
+    index = {name: position for position, name in enumerate(sample.names)}
+    if missing := [joint for joint in joints if joint not in index]:
+        raise Unreadable(f"it does not name {missing[0]}")
+    command = np.zeros((len(ROWS), len(joints)))
+    command[KP] = command[KD] = np.nan
+    for row, values in zip(TARGET_ROWS, sample[2:], strict=True):
+        if len(values) == len(sample.names):
+            command[row] = values[[index[joint] for joint in joints]]
+    gains = [index.get(f"{joint}/gains", -1) for joint in joints]
+    if -1 not in gains and len(sample.position) == len(sample.velocity) == len(sample.names):
+        command[KP], command[KD] = sample.position[gains], sample.velocity[gains]
+    return command
+
+
+class TargetsCodec:
+    """A whole command as one JointState, with a label in its frame_id. No names means no command."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._joints = robot.joints
+        self._on_base = robot.takes_twist
+        self._names = AXES if robot.takes_twist else (*robot.joints, *(f"{j}/gains" for j in robot.joints))
+        self._reader = cdr.JointStateReader()
+        self._wire = np.zeros((3, 2, len(robot.joints)))
+
+    def write(self, stamp: int, command: Command | None, label: str = "") -> bytes:
+        if command is None:
+            return writer_of((), label)(stamp)
+        if self._on_base:
+            return writer_of(self._names, label)(stamp, NOTHING, command, NOTHING)
+        wire = self._wire
+        wire[:, 0], wire[:2, 1] = command[:KP], command[KP:]
+        return writer_of(self._names, label)(stamp, wire[0], wire[1], wire[2])
+
+    def read(self, data: bytes) -> tuple[int, Command | None, str]:
+        sample = self._reader(data)
+        return sample.stamp, self._command(sample) if sample.names else None, self._reader.frame
+
+    def _command(self, sample: JointSample) -> Command:
+        _, names, position, velocity, effort = sample
+        if self._on_base:
+            if names != AXES or len(velocity) != len(AXES):
+                raise Unreadable("it does not hold the velocities vx, vy and wz")
+            return velocity
+        if names != self._names or not len(position) == len(velocity) == len(effort) == len(names):
+            return _by_name(sample, self._joints)
+        half = len(self._joints)
+        rows = (position[:half], velocity[:half], effort[:half], position[half:], velocity[half:])
+        return np.concatenate(rows).reshape(len(ROWS), half)
+
+
+def label_of(applied: Applied) -> str:
+    return f"{applied.source} {applied.canary}" if applied.canary else applied.source
+
+
+def applied_from(stamp: int, command: Command | None, label: str) -> Applied:
+    return Applied(stamp, command, *label.split(" ", 1))
+
+
+class CommandReader:
+    """The command topic, in the form that the robot file names."""
+
+    def __init__(self, robot: Robot, deserialize: Deserialize) -> None:
+        self._robot, self._deserialize = robot, deserialize
+        self._form = robot.settings.command.type
+        self._rows = carried_rows(robot)
+        self._targets = TargetsCodec(robot)
+        self._reader = cdr.JointStateReader()
+
+    def read(self, data: bytes) -> tuple[int, Command]:
+        if self._robot.takes_twist:
+            stamp, velocity = (cdr.read_twist if self._form == "twist" else cdr.read_twist_stamped)(data)
+            return stamp, np.array(velocity)
+        if self._form == "joint_targets":
+            stamp, command, _ = self._targets.read(data)
+            if command is None:
+                raise Unreadable("it names no joints")
+            return stamp, command
+        sample = self._reader(data) if self._form == "joint_state" else self._as_sample(data)
+        return sample.stamp, _by_name(sample, self._robot.joints)
+
+    def _as_sample(self, data: bytes) -> JointSample:
+        message, joints = self._deserialize(data, COMMAND_TYPE_NAMES[self._form]), self._robot.joints
+        if self._form == "float_array":
+            if len(message.data) != len(joints):
+                raise Unreadable(f"it has {len(message.data)} values for {len(joints)} joints")
+            arrays = [np.array(message.data) if row in self._rows else NOTHING for row in TARGET_ROWS]
+            return JointSample(0, joints, *arrays)
+        if not len(message.points):
+            raise Unreadable("it has no points")
+        point = message.points[0]
+        arrays = [np.array(values) for values in (point.positions, point.velocities, point.effort)]
+        return JointSample(cdr.read_stamp(data), tuple(message.joint_names), *arrays)

@@ -1,0 +1,113 @@
+"""Runs a suite to its verdict, and writes what it found."""
+
+import datetime
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sim2real_ros.evaluation.cache import Cache, default_folder
+from sim2real_ros.evaluation.campaign import TIERED, Campaign, Sampler
+from sim2real_ros.evaluation.record import record_of
+from sim2real_ros.evaluation.replay import INPUTS, inputs_of
+from sim2real_ros.evaluation.suite import Suite, load_suite
+from sim2real_ros.evaluation.workers.cluster import Cluster
+from sim2real_ros.evaluation.workers.dispatch import Dispatcher, Workers
+from sim2real_ros.evaluation.workers.processes import Processes
+from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.provenance import options_named
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.report.junit import junit_of
+from sim2real_ros.report.pages import suite_page
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import load_robot, with_overlay
+from sim2real_ros.sim import engines
+from sim2real_ros.sim.scenario.perturbations import read_assignments, unusual
+from sim2real_ros.sim.scenario.scenario_file import read_spreads
+from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
+from sim2real_ros.training.randomization.space import Space
+
+JUNIT = "junit.xml"
+_SHAPING = ("world", "set", "perturbations", "overlay", "episodes", "budget", "search")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    robot: str
+    policy: str
+    suite: str
+    out: Path
+    incumbent: str | None = None
+    engine: str = engines.GAZEBO
+    seed: int = 0
+    workers: int | None = None
+    scheduler: str | None = None
+    no_cache: bool = False
+    cache: Path | None = None
+    world: str | None = None
+    set: Sequence[str] = ()
+    perturbations: Path | None = None
+    overlay: Path | None = None
+    episodes: int | None = None
+    budget: float | None = None
+    quiet_hours: str | None = None
+    search: int | None = None
+
+
+def start_workers(count: int | None, scheduler: str | None) -> Workers:
+    return Cluster(scheduler) if scheduler else Processes(count or len(os.sched_getaffinity(0)))
+
+
+def quiet_hours_of(spans: str | None) -> QuietHours:
+    return QuietHours(os.environ.get("SIM2REAL_QUIET_HOURS", "") if spans is None else spans)
+
+
+def _failure_search(spreads: dict[str, Any], seed: int) -> Sampler | None:
+    from sim2real_ros.training.randomization.samplers import FailureSearch
+
+    return FailureSearch(space, seed) if (space := Space(spreads)).names else None
+
+
+def _check_searchable(suite: Suite) -> None:
+    if not any(_failure_search(unusual(case.scenario.perturbations), 0) for case in suite.cases):
+        raise InputError(
+            f"--search: no scenario of {suite.path} has a range to search. Give a perturbation one."
+        )
+
+
+def evaluate(
+    asked: Evaluation,
+    watch: Callable[[Campaign], None] = lambda campaign: None,
+    say: Callable[[str], None] = lambda text: None,
+) -> dict[str, Any]:
+    started, robot = datetime.datetime.now(datetime.UTC), with_overlay(load_robot(asked.robot), asked.overlay)
+    references = {CANDIDATE: asked.policy} | ({INCUMBENT: asked.incumbent} if asked.incumbent else {})
+    policies = {role: load_policy(reference, robot) for role, reference in references.items()}
+    spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
+    suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
+    quiet, options = quiet_hours_of(asked.quiet_hours), options_named(asked, _SHAPING)
+    for engine in () if asked.scheduler else engines.ENGINES if asked.engine == TIERED else [asked.engine]:
+        engines.require(engine)
+    if asked.search:
+        _check_searchable(suite)
+    cache = None if asked.no_cache else Cache(asked.cache or default_folder())
+    workers = start_workers(asked.workers, asked.scheduler)
+    dispatcher = Dispatcher(workers, cache, quiet, asked.budget, suite.settings.episode_timeout, say)
+    try:
+        campaign = Campaign(robot, policies, suite, asked.engine, asked.seed, dispatcher, bool(asked.budget))
+        clear_output(asked.out, JUNIT, INPUTS)
+        watch(campaign)
+        campaign.run()
+        if asked.search:
+            campaign.search(asked.search, _failure_search)
+        result = record_of(campaign, started, options)
+    finally:
+        dispatcher.close()
+    write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))
+    write_atomically(asked.out / JUNIT, junit_of(result))
+    write_atomically(asked.out / REPORT, suite_page(result))
+    write_json(asked.out / RESULT, result, indent=1)
+    return result

@@ -1,0 +1,78 @@
+"""Makes a bundle, and signs its results and approvals."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from sim2real_ros.files import schema
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.metrics.verdict import PASS
+from sim2real_ros.policy.bundle import SUFFIX, Bundle, Lineage, bundle_bytes, read_bundle
+from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.release.claims import Run
+from sim2real_ros.release.export_archive import write_bundle
+from sim2real_ros.release.keys import read_key
+from sim2real_ros.release.ledger import ledger_beside
+from sim2real_ros.release.promotion import Promoter
+from sim2real_ros.release.statements import Statement
+from sim2real_ros.release.status import Standing
+from sim2real_ros.release.trust import Trust
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.workflows.required_suites import changed_suites
+from sim2real_ros.workflows.stored_results import read_result, result_path
+
+
+def make_bundle(
+    robot_reference: str | Path, policy_reference: str | Path, out: Path, lineage_file: Path | None = None
+) -> Bundle:
+    if out.suffix != SUFFIX:
+        raise InputError(f"--out {out}: a bundle's name ends in {SUFFIX}.")
+    robot = load_robot(robot_reference)
+    policy = load_policy(policy_reference, robot)
+    if lineage_file is None and (written := policy.path.with_name("lineage.yaml")).is_file():
+        lineage_file = written
+    lineage = schema.load(lineage_file, Lineage) if lineage_file else Lineage(format=1)
+    if robot.settings.model:
+        model = {"robot model": f"sha256:{sha256_of(robot.model_path())}"}
+        lineage = msgspec.structs.replace(lineage, assets=model | lineage.assets)
+    bundle = Bundle(bundle_bytes(policy.files(), robot, lineage), out)
+    Policy(bundle.contract, out, robot, bundle)
+    write_bundle(out, bundle.data, hashlib.sha256(bundle.data).hexdigest())
+    return bundle
+
+
+def _promoter(bundle: Path, trust_file: Path, key: Path, ledger: Path | None) -> Promoter:
+    return Promoter(
+        read_bundle(bundle), Trust(trust_file), read_key(key), ledger or ledger_beside(trust_file)
+    )
+
+
+def _outdated_suites(runs: list[Run], trust: Trust) -> Iterator[str]:
+    for result, _, path in runs:
+        try:
+            about = result["provenance"]
+            if (result["stage"], result["verdict"]) != ("eval", PASS):
+                continue
+            robot, name = Path(about["robot"]["file"]), about["suite"]["name"]
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{path} is not the whole result of a stage ({error!r}). Give one.") from error
+        yield from changed_suites(trust, name, load_robot(robot)) if robot.is_file() else ()
+
+
+def promote(
+    bundle: Path, places: list[Path], trust_file: Path, key: Path, ledger_file: Path | None = None
+) -> tuple[Standing, list[Statement]]:
+    """Where the bundle stands then, and what was signed that was not before."""
+    promoter = _promoter(bundle, trust_file, key, ledger_file)
+    runs = [Run(read_result(path), sha256_of(path), path) for path in map(result_path, places)]
+    return promoter.standing, promoter.sign_results(runs, _outdated_suites(runs, promoter.standing.trust))
+
+
+def approve(
+    bundle: Path, stage: str, trust_file: Path, key: Path, ledger_file: Path | None = None
+) -> tuple[Standing, list[Statement]]:
+    promoter = _promoter(bundle, trust_file, key, ledger_file)
+    return promoter.standing, [promoter.approve(stage)]
