@@ -43,6 +43,10 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
+def render(page: str, **values: object) -> str:
+    return _templates().get_template(f"{page}.html.j2").render(values)
+
+
 def stage_page(result: dict[str, Any]) -> str:
     return _templates().get_template("stage.html.j2").render(result=result)
 
