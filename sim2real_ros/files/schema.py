@@ -1,9 +1,12 @@
-"""Typed settings from a YAML tree, with errors that name the line, the key and the fix."""
+"""Loads a YAML file into msgspec structs. An error names the file, the line, the key and the fix."""
 
 import math
+import re
 import types
+from functools import cache
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -32,7 +35,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
 
 
 class Safeguards(Section, frozen=True, kw_only=True):
-    """A key that was left empty would switch a protection off unnoticed, so only `null` may do that."""
+    """Settings that protect the robot. An empty key is an error here: only `null` switches one off."""
 
 
 S = TypeVar("S", bound=Section)
@@ -45,7 +48,11 @@ def load(path: Path, section: type[S], data: bytes | None = None) -> S:
         raise InputError(
             f"{path}:{version.line}: `format: {version}` is newer than this release. Upgrade it."
         )
-    return cast("S", _Decoder(path).value(tree, section, ""))
+    root = _Entry(path, "", tree, section)
+    try:
+        return msgspec.convert(root.value(), section)
+    except msgspec.ValidationError as error:
+        raise root.first_error() or root.error(f"is not valid: {error}.") from error
 
 
 def without_defaults(value: Any) -> Any:
@@ -63,120 +70,131 @@ def without_defaults(value: Any) -> Any:
     return [without_defaults(each) for each in value] if isinstance(value, list | tuple) else value
 
 
-def _bare(kind: Any) -> Any:
-    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+def _options(kind: Any) -> list[Any]:
+    """The types that `kind` allows, without their annotations."""
+    if get_origin(kind) is Annotated:
+        return _options(get_args(kind)[0])
+    if get_origin(kind) in (Union, types.UnionType):
+        return [option for each in get_args(kind) for option in _options(each)]
+    return [kind]
 
 
-def _is_section(kind: Any) -> bool:
-    return isinstance(kind, type) and get_origin(kind) is None and issubclass(kind, Section)
+@cache
+def _fields(kind: Any) -> dict[str, msgspec.structs.FieldInfo]:
+    is_section = isinstance(kind, type) and issubclass(kind, Section)
+    return {field.encode_name: field for field in msgspec.structs.fields(kind)} if is_section else {}
 
 
 def _shape(kind: Any) -> type:
-    bare = _bare(kind)
-    if _is_section(bare) or get_origin(bare) is dict:
+    if _fields(kind) or get_origin(kind) is dict:
         return dict
-    return list if get_origin(bare) in (list, tuple) else Scalar
+    return list if get_origin(kind) in (list, tuple) else Scalar
 
 
 def _wanted(kind: Any) -> str:
-    shapes: dict[type, str] = {dict: "`key: value` pairs", list: "a list"}
-    words = {float: "a number", int: "a whole number", bool: "true or false"}
-    return shapes.get(_shape(kind)) or words.get(_bare(kind), "text")
+    words = {dict: "`key: value` pairs", list: "a list", float: "a number", int: "a whole number"}
+    return words.get(_shape(kind)) or (words | {bool: "true or false"}).get(kind, "text")
 
 
-def _first_line(tree: Any) -> int | None:
-    while isinstance(tree, dict | list) and tree:
-        tree = next(iter(tree))
-    return tree.line if isinstance(tree, Scalar) else None
+def _resolve(text: Scalar, kind: Any) -> object:
+    """`010` and `no` are a number and a flag only where one is expected. What does not fit stays text."""
+    if kind is bool:
+        return _TRUTH.get(text.lower(), str(text))
+    if kind in (int, float) and (number := text.number()) is not None and math.isfinite(number):
+        return int(number) if kind is int and number == int(number) else number
+    return next((choice for choice in get_args(kind) if str(choice) == text), str(text))
 
 
-class _Decoder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+class _Entry(NamedTuple):
+    """A part of the YAML tree, with the type that is expected there. msgspec does the validation."""
 
-    def refuse(self, tree: Any, key: str, problem: str) -> InputError:
-        line = _first_line(tree)
-        place = f"{self.path}:{line}" if line else str(self.path)
-        return InputError(f"{place}: `{key}` {problem}" if key else f"{place}: the file {problem}")
+    path: Path
+    key: str
+    node: Any
+    kind: Any
 
-    def value(self, tree: Any, kind: Any, key: str) -> Any:
-        if isinstance(tree, Scalar) and tree == UNANSWERED:
-            raise self.refuse(
-                tree, key, f"still needs an answer. Replace {UNANSWERED}; its comment says how."
-            )
-        bare = _bare(kind)
-        if bare is Any:
-            return plain(tree)
-        options = get_args(bare) if get_origin(bare) in (Union, types.UnionType) else (kind,)
-        if isinstance(tree, Scalar) and tree.is_null():
-            if type(None) in options:
-                return None
-            if _shape(options[0]) is dict:
-                tree = {}
-        options = tuple(option for option in options if option is not type(None))
-        fitting = [option for option in options if isinstance(tree, _shape(option))]
-        if not fitting or (isinstance(tree, Scalar) and tree.is_null()):
-            shapes: dict[type, str] = {dict: "a mapping", list: "a list"}
-            found = shapes.get(type(tree), f"`{tree[:40]}`" if isinstance(tree, str) and tree else "empty")
-            wanted = " or ".join(dict.fromkeys(_wanted(option) for option in options))
-            raise self.refuse(tree, key, f"is {found}. Write {wanted}.")
-        chosen = fitting[0]
-        if _is_section(_bare(chosen)):
-            return self.section(tree, _bare(chosen), key)
-        if isinstance(tree, dict):
-            item = get_args(_bare(chosen))[1]
-            return {str(name): self.value(value, item, f"{key}.{name}") for name, value in tree.items()}
-        if isinstance(tree, list):
-            return self.sequence(tree, _bare(chosen), key)
-        return self.scalar(tree, chosen, key)
+    def matching_type(self) -> Any:
+        """Of a union, the member that has the node's shape."""
+        options = (each for each in _options(self.kind) if each is not type(None))
+        return next((each for each in options if isinstance(self.node, _shape(each))), None)
 
-    def section(self, tree: dict[Scalar, Any], section: type[Section], key: str) -> Section:
-        fields = {field.encode_name: field for field in msgspec.structs.fields(section)}
-        prefix = f"{key}." if key else ""
-        for name in tree:
-            if name not in fields:
-                raise self.refuse(name, prefix + name[:60], f"is not a known key. {suggest(name, fields)}")
-            if issubclass(section, Safeguards) and isinstance(tree[name], Scalar) and not tree[name]:
-                raise self.refuse(name, prefix + name, "is empty. Give it a value, or remove the key.")
-        for needed, field in fields.items():
-            if field.required and needed not in tree:
-                example = ": 1" if needed == "format" else ""
-                raise self.refuse(tree, prefix + needed, f"is missing. Add `{needed}{example}`.")
-        values = {
-            fields[name].name: self.value(value, fields[name].type, prefix + name)
-            for name, value in tree.items()
-        }
-        return section(**values)
+    def child(self, name: str | int, node: Any, kind: Any = Any) -> "_Entry":
+        key = f"{self.key}[{name}]" if isinstance(name, int) else f"{self.key}.{name[:60]}".removeprefix(".")
+        return _Entry(self.path, key, node, kind)
 
-    def sequence(self, tree: list[Any], kind: Any, key: str) -> Any:
-        items = get_args(kind)
-        if get_origin(kind) is list:
-            return [self.value(value, items[0], f"{key}[{i}]") for i, value in enumerate(tree)]
-        if len(tree) != len(items):
-            raise self.refuse(tree, key, f"has {len(tree)} values. Write {len(items)}.")
-        return tuple(self.value(tree[i], item, f"{key}[{i}]") for i, item in enumerate(items))
+    def children(self) -> "list[_Entry]":
+        kind = self.matching_type()
+        fields, items = _fields(kind), get_args(kind)
+        if isinstance(self.node, dict):
+            other = items[-1] if items else Any
+            return [
+                self.child(name, node, fields[name].type if name in fields else other)
+                for name, node in self.node.items()
+            ]
+        kinds = chain(items, repeat(items[-1] if get_origin(kind) is list else Any))
+        nodes = self.node if isinstance(self.node, list) else []
+        return [self.child(index, node, next(kinds)) for index, node in enumerate(nodes)]
 
-    def scalar(self, text: Scalar, kind: Any, key: str) -> Any:
-        bare = _bare(kind)
-        value: Any = str(text)
-        if get_origin(bare) is Literal:
-            choices = {str(choice): choice for choice in get_args(bare)}
-            if text not in choices:
-                raise self.refuse(text, key, f"cannot be `{text[:40]}`. {suggest(text, choices)}")
-            return choices[text]
-        if bare is bool:
-            value = _TRUTH.get(text.lower())
-        elif bare in (int, float):
-            value = text.number()
-            if value is not None and not math.isfinite(value):
-                value = None
-            elif value is not None and bare is int:
-                value = int(value) if value == int(value) else None
-        if value is None:
-            hint = " Use a point for decimals." if "," in text else ""
-            raise self.refuse(text, key, f"is `{text[:40]}`. Write {_wanted(kind)}, with no unit.{hint}")
+    def value(self) -> Any:
+        """As plain Python values, for msgspec."""
+        node, options = self.node, _options(self.kind)
+        if node == UNANSWERED:
+            raise self.error(f"still needs an answer. Replace {UNANSWERED}; its comment says how.")
+        if options == [Any]:
+            return plain(node)
+        if isinstance(node, list):
+            return [child.value() for child in self.children()]
+        if isinstance(node, dict):
+            kind, children = self.matching_type(), self.children()
+            for child in children if _fields(kind) and issubclass(kind, Safeguards) else ():
+                if child.node == "" and child.kind is not Any:
+                    raise child.error("is empty. Give it a value, or remove the key.")
+            return {str(name): child.value() for name, child in zip(node, children, strict=True)}
+        if node.is_null():
+            return {} if _shape(options[0]) is dict and type(None) not in options else None
+        return _resolve(node, self.matching_type())
+
+    def first_error(self) -> InputError | None:
+        """For the innermost part that msgspec rejects. Its own message lacks the line and the fix."""
         try:
-            return msgspec.convert(value, kind)
+            msgspec.convert(self.value(), self.kind)
         except msgspec.ValidationError as error:
-            bound = str(error).replace("`float`", "a number").replace("`int`", "a whole number")
-            raise self.refuse(text, key, f"is `{text[:40]}`. {bound}.") from error
+            inner = (child.first_error() for child in self.children())
+            return self.key_error() or next(filter(None, inner), None) or self.error(self.problem(str(error)))
+        return None
+
+    def key_error(self) -> InputError | None:
+        node = {} if self.value() == {} else self.node
+        fields = _fields(self._replace(node=node).matching_type())
+        for name in node if fields else ():
+            if name not in fields:
+                return self.child(name, name).error(f"is not a known key. {suggest(name, fields)}")
+        for name, field in fields.items():
+            if field.required and name not in node:
+                example = f"{name}: 1" if name == "format" else name
+                return self.child(name, self.node).error(f"is missing. Add `{example}`.")
+        return None
+
+    def problem(self, message: str) -> str:
+        node, kind = self.node, self.matching_type()
+        found = "a mapping" if isinstance(node, dict) else "a list"
+        if isinstance(node, Scalar):
+            found = f"`{node[:40]}`" if node else "empty"
+        if kind is None or self.value() is None:
+            wanted = (_wanted(each) for each in _options(self.kind) if each is not type(None))
+            return f"is {found}. Write {' or '.join(dict.fromkeys(wanted))}."
+        if length := re.search(r"`array` of length \D*(\d+)", message):
+            return f"has {len(node)} values. Write {length[1]}."
+        if get_origin(kind) is Literal:
+            return f"cannot be {found}. {suggest(node, map(str, get_args(kind)))}"
+        if ", got `" in message:
+            hint = " Use a point for decimals, and no comma between thousands." if "," in node else ""
+            return f"is {found}. Write {_wanted(kind)}, with no unit.{hint}"
+        return f"is {found}. {message.replace('`float`', 'a number').replace('`int`', 'a whole number')}."
+
+    def error(self, problem: str) -> InputError:
+        first = self.node
+        while isinstance(first, dict | list) and first:
+            first = next(iter(first))
+        place = f"{self.path}:{first.line}" if isinstance(first, Scalar) else self.path
+        return InputError(f"{place}: `{self.key}` {problem}" if self.key else f"{place}: the file {problem}")

@@ -1,13 +1,14 @@
 """Bounded reads, atomic writes and hashes."""
 
-import codecs
 import contextlib
 import hashlib
+import io
 import json
 import os
 import threading
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from sim2real_ros.files.errors import InputError
 
@@ -31,23 +32,24 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int, data: bytes | None = None) -> str:
-    """Read text in the encodings and line endings that editors save. `data` is the file, if it is read."""
+    """UTF-8, with or without a BOM and with any line endings. Give `data` if the file is read already."""
     if data is None:
         data = read_bytes(path, limit)
     elif len(data) > limit:
         raise _too_large(path, limit)
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    fix = "Save it as UTF-8, or check that it is the right file."
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not a text file in UTF-8. {fix}") from error
     if "\0" in text:
-        raise InputError(f"{path} is not a text file. Check that the arguments are in the right places.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise InputError(f"{path} is not a text file in UTF-8. {fix}")
+    return text
 
 
 def _sync(folder: Path) -> None:
-    """Or a power cut could undo the rename. Some file systems cannot."""
+    """Makes a rename survive a power cut, on the file systems that support it."""
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -76,8 +78,15 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> Non
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another folder.") from error
 
 
-def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    write_atomically(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+def _as_builtins(value: object) -> object:
+    # msgspec rejects numpy's float64, which the json module accepts as a float.
+    return msgspec.to_builtins(value, enc_hook=float)
+
+
+def write_json(path: Path, value: object, indent: int | None = None) -> None:
+    """`value` may hold structs. NaN raises an error, where msgspec's own encoder would write null."""
+    text = json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=_as_builtins)
+    write_atomically(path, text + "\n")
 
 
 def sha256_of(path: Path) -> str:

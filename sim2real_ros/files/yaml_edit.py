@@ -1,65 +1,100 @@
-"""Adds to a user's YAML file, and leaves its comments and layout as they are."""
+"""Changes a user's YAML file with ruamel.yaml, which keeps its comments."""
 
+import copy
 import fcntl
+import io
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
+from ruamel.yaml.serializer import Serializer
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.storage import read_text, write_atomically
-from sim2real_ros.files.yaml_tree import MAX_BYTES
+from sim2real_ros.files.storage import write_atomically
+from sim2real_ros.files.yaml_tree import read_yaml_text
+
+# ruamel.yaml drops the comments above a `---` line, so they are put back.
+_HEADER = re.compile(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*\n|")
 
 
-def _end_of(node: yaml.Node) -> int:
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-    return int(node.end_mark.index)
+class _KeepAnchors(Serializer):
+    def generate_anchor(self, node: Node) -> str:
+        return str(node.anchor)
 
 
-def with_item(text: str, key: str, item: Any) -> str:
-    """`item` is appended to the list under the top-level `key`."""
-    text, written = text.rstrip("\n") + "\n", json.dumps(item, ensure_ascii=False)
-    root: Any = yaml.compose(text, yaml.SafeLoader)
-    node = next((value for name, value in root.value if name.value == key), None)
-    if node is None and root.flow_style:
-        at = _end_of(root.value[-1][1])
-        return f'{text[:at]}, "{key}": [{written}]{text[at:]}'
-    if node is None:
-        return f"{text}{key}:\n  - {written}\n"
-    if node.flow_style:
-        at = _end_of(node.value[-1]) if node.value else node.start_mark.index + 1
-        return f"{text[:at]}{', ' * bool(node.value)}{written}{text[at:]}"
-    at = text.index("\n", _end_of(node) - 1) + 1
-    return f"{text[:at]}{' ' * node.start_mark.column}- {written}\n{text[at:]}"
+def _parse(text: str) -> Node:
+    """Nodes keep each value as it was typed. Loading would turn a hash such as 12e345 into a number."""
+    node: Node = YAML().compose(_HEADER.sub("", text, count=1))
+    return node
+
+
+def _dump(root: Node, original: str) -> str:
+    dash = re.search(r"^( *)- ", original, re.MULTILINE)
+    offset = len(dash[1]) if dash else 2
+    yaml, stream = YAML(), io.StringIO()
+    yaml.Serializer, yaml.width = _KeepAnchors, 2**20
+    yaml.indent(mapping=2, sequence=offset + 2, offset=offset)
+    yaml.serialize(root, stream)
+    return _HEADER.findall(original)[0] + stream.getvalue()
+
+
+def _get(mapping: Node, key: str) -> Node | None:
+    return next((value for name, value in mapping.value if name.value == key), None)
+
+
+def _move_comments_below(old: Node, new: Node) -> None:
+    """ruamel.yaml ties the comments below a list to its last value, but they describe the next key."""
+    while isinstance(old, CollectionNode) and not old.flow_style:
+        old = old.value[-1][1] if isinstance(old, MappingNode) else old.value[-1]
+    if old.comment and (comment := old.comment[0]):
+        same_line, _, below = comment.value.partition("\n")
+        new.comment = [copy.copy(comment), None]
+        comment.value, new.comment[0].value = f"{same_line}\n", f"\n{below}"
+
+
+def with_item(text: str, key: str, item: object) -> str:
+    """Appends `item` to the list under the top-level `key`."""
+    root = _parse(text)
+    name = json.dumps(key) if text.startswith("{") else key
+    addition = _parse(f"{name}:\n- {json.dumps(item, ensure_ascii=False)}\n")
+    if (items := _get(root, key)) is None:
+        root.value += addition.value
+    else:
+        items.value += addition.value[0][1].value
+        if isinstance(items, CollectionNode) and not items.flow_style:
+            _move_comments_below(*items.value[-2:])
+    return _dump(root, text)
 
 
 def with_value(text: str, key: str, where: tuple[str, str], name: str, number: float) -> str:
-    """In the list under `key`, the item that has the pair `where` gets a new `name`, if it has one."""
-    root: Any = yaml.compose(text, yaml.SafeLoader)
-    for item in next(value for each, value in root.value if each.value == key).value:
-        pairs = {each.value: value for each, value in item.value}
-        if pairs[where[0]].value == where[1] and name in pairs:
-            return f"{text[: pairs[name].start_mark.index]}{number:g}{text[pairs[name].end_mark.index :]}"
+    """In the list under `key`, finds the item with the key and value `where`, and sets its `name` if any."""
+    root = _parse(text)
+    for item in items.value if (items := _get(root, key)) else ():
+        if (found := _get(item, where[0])) and found.value == where[1] and (old := _get(item, name)):
+            new = _parse(f"{number:g}")
+            old.value, old.tag = new.value, new.tag
+            return _dump(root, text)
     return text
 
 
 def edit(path: Path, change: Callable[[str], str], check: Callable[[Path], object]) -> None:
-    """`check` reads the file before, and the result before that replaces it."""
+    """Calls `check` on the file, and again on the changed copy before that replaces the file."""
     path = path.resolve()
     check(path)
     folder, draft = os.open(path.parent, os.O_RDONLY), path.with_name(f".{path.name}.draft")
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        write_atomically(draft, change(read_text(path, MAX_BYTES)))
+        write_atomically(draft, change(read_yaml_text(path)))
         draft.chmod(path.stat().st_mode)
         check(draft)
         draft.replace(path)
         os.fsync(folder)
-    except InputError as error:
+    except (InputError, YAMLError) as error:
         raise InputError(f"{path} is unchanged: {str(error).replace(str(draft), 'the change')}") from error
     finally:
         draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""YAML as a bounded tree of text that remembers its lines. No tag is ever executed."""
+"""Parses YAML into a tree of text with line numbers, within size limits. No tag is ever executed."""
 
 import re
 from pathlib import Path
@@ -18,14 +18,13 @@ _HARMLESS_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}"
     for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 }
-_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _NO_BREAK_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 class Scalar(str):
-    """Text whose meaning is settled later, by the type that is expected there."""
+    """The text of one value. The type that is expected there decides if it is a number, a flag or a name."""
 
     __slots__ = ("line", "quoted")
     line: int
@@ -130,17 +129,25 @@ class _Builder:
         return merged | own
 
 
+def read_yaml_text(path: Path, data: bytes | None = None) -> str:
+    """No-break spaces that indent or separate count as spaces: released files may contain them."""
+    return _NO_BREAK_SPACES.sub(lambda spaces: " " * len(spaces[0]), read_text(path, MAX_BYTES, data))
+
+
+def _syntax_fix(line: str) -> str:
+    if line.startswith("```"):
+        return "Remove the lines that start with ```: they are Markdown."
+    return "Indent with spaces, not tabs." if "\t" in line else "Check its indentation, brackets and quotes."
+
+
 def read_tree(path: Path, skip_tags: bool = False, data: bytes | None = None) -> Any:
     """Return dicts, lists and `Scalar`s. With `skip_tags`, a foreign tag reads as null."""
-    # As pasted from a web page or a chat: with a fence around it, and no-break spaces between its parts.
-    text = _FENCE.sub("", read_text(path, MAX_BYTES, data))
-    text = _NO_BREAK_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
+    text = read_yaml_text(path, data)
     try:
         return _Builder(str(path), text, skip_tags).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = "\t" in "".join(text.split("\n")[line - 1 : line])
-        fix = "Indent with spaces, not tabs." if tabbed else "Check indentation, brackets and quotes there."
+        fix = _syntax_fix("".join(text.split("\n")[line - 1 : line]))
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}. {fix}") from error
     except yaml.YAMLError as error:
         raise InputError(

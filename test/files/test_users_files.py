@@ -24,13 +24,10 @@ def load(tmp_path, content):
     "saved",
     [
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("0.001", "1e-3"),
         f"---\n{CLEAN}...\n",
         CLEAN.rstrip(),
-        f"```yaml\n{CLEAN}```\n",
         CLEAN.replace(" ", "\xa0"),
     ],
 )
@@ -55,8 +52,20 @@ def test_it_reads_like_a_clean_file(tmp_path, saved):
         ("a: " + "[" * 50 + "]" * 50, "32"),
         (" " * 2**21, "1 MiB"),
         ("", "robot.yaml"),
+        (CLEAN + "clearance: 1\n", "`clearance` is `1`. Write `key: value` pairs"),
+        (CLEAN.encode("utf-16"), "Save it as UTF-8"),
+        (CLEAN.encode("utf-16-le").replace(b"\xeb", b"e"), "Save it as UTF-8"),
+        (CLEAN.encode("cp1252"), r"yaml:2: .* Save it as UTF-8"),
+        (f"```yaml\n{CLEAN}```\n", "yaml:1: .*Remove the lines that start with ```"),
+        (CLEAN.replace("0.001", "1,234"), "yaml:6: `timing.deadline` is `1,234`.*Use a point"),
+        (CLEAN.replace("effort: 3", "effort: 1,234"), "yaml:4: `joints.wheel.234` is not a known key"),
+        (CLEAN.replace("effort: 3", "effort: 3 Nm"), "yaml:4: `joints.wheel.effort` is `3 Nm`.*no unit"),
+        (CLEAN.replace("effort: 3", "effort: "), "yaml:4: `joints.wheel.effort` is empty"),
+        (CLEAN.replace("effort: 3", "position: [1, 2, 3]"), "position` has 3 values. Write 2"),
+        (CLEAN.replace("Zoë", "NEEDS_ANSWER"), "yaml:2: `name` still needs an answer"),
+        (CLEAN + "command: {type: twits}\n", "`command.type` cannot be `twits`. Did you mean `twist`"),
     ],
-    ids=lambda value: value[-30:],
+    ids=lambda value: ascii(value[-30:]),
 )
 def test_a_mistake_is_refused_with_the_file_and_the_key(tmp_path, content, named):
     with pytest.raises(InputError, match=named) as refusal:
