@@ -1,4 +1,8 @@
-"""Quaternions as (x, y, z, w) tuples. Plain floats: on three values numpy is ten times slower."""
+"""Quaternions as (x, y, z, w) tuples, for code that runs on every tick or feeds a simulation.
+
+Plain floats are ten times faster than numpy here, and keep traces the same bit for bit. Elsewhere, use
+transforms3d.
+"""
 
 import math
 
@@ -32,7 +36,7 @@ def inverse(q: Quaternion) -> Quaternion:
 
 
 def normalized(q: Quaternion) -> Quaternion:
-    """NaN for what is no rotation, such as the zeros of an IMU that estimates none."""
+    """NaN if `q` is not a rotation, such as the zeros from an IMU that gives no orientation."""
     norm = math.hypot(*q)
     if not 0.9 < norm < 1.1:
         norm = math.nan
@@ -72,8 +76,3 @@ def yaw(q: Quaternion) -> float:
 def matrix(q: Quaternion) -> tuple[Vector, Vector, Vector]:
     x, y, z = rotate(q, (1.0, 0.0, 0.0)), rotate(q, (0.0, 1.0, 0.0)), rotate(q, (0.0, 0.0, 1.0))
     return (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
-
-
-def rpy(q: Quaternion) -> Vector:
-    ahead, left, down = gravity(q)
-    return math.atan2(-left, -down), math.atan2(ahead, math.hypot(left, down)), yaw(q)

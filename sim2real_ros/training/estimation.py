@@ -8,9 +8,9 @@ import numpy as np
 from scipy import signal
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.extras import library
 from sim2real_ros.policy.settings import Estimate, Recurrent
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.extras import library
 from sim2real_ros.training.models.graphs import INPUT, OUTPUT, Graph
 from sim2real_ros.training.models.networks import normalizer_of
 from sim2real_ros.training.randomization.samplers import Uniform

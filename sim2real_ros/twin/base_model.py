@@ -1,7 +1,6 @@
 """A differential base with no physical model: where its commands take it within two seconds."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from scipy import signal
@@ -11,7 +10,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.twin.fitting import Curve, Parameter, Values
 from sim2real_ros.twin.recording import Recording, Track
-from sim2real_ros.twin.tables import read_table
+from sim2real_ros.twin.tables import Table
 
 COLUMNS = {
     "time": ("timestamp", "t"),
@@ -28,12 +27,12 @@ _SCALE = 0.01
 _USUAL_TRACK = 0.3
 
 
-def drive_in(path: Path) -> tuple[str, Track, Track]:
-    columns = read_table(path, COLUMNS, tuple(COLUMNS)).columns
+def drive_in(table: Table) -> tuple[str, Track, Track]:
+    columns = table.columns
     times = columns["time"]
     poses = np.column_stack([columns["x"], columns["y"], np.unwrap(columns["yaw"])])
     return (
-        path.name,
+        table.path.name,
         Track(times, poses),
         Track(times, np.column_stack([columns["vx"], 0 * times, columns["wz"]])),
     )

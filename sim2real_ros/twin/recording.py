@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from transforms3d.euler import quat2euler
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
 from sim2real_ros.loop.sensors import SensorHub
-from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
@@ -84,11 +84,11 @@ def _row(role: str, hub: SensorHub, sample: Any, now: int) -> Any:
     state = hub.state
     if role == "joint_states":
         return np.concatenate([state.joint_position, state.joint_velocity])
-    return (
-        (*rotations.rpy(state.orientation), *state.angular_velocity)
-        if role == "imu"
-        else (*state.pose, *state.linear_velocity)
-    )
+    if role == "odom":
+        return (*state.pose, *state.linear_velocity)
+    x, y, z, w = state.orientation
+    # transforms3d would give a yaw of 0 for an unknown orientation.
+    return (*((np.nan,) * 3 if np.isnan(w) else quat2euler((w, x, y, z))), *state.angular_velocity)
 
 
 def _track(times: list[float], rows: list[Any], angles: tuple[int, ...]) -> Track:

@@ -56,7 +56,7 @@ class ServoModel:
             f"Only the first {_LONGEST:g} s of {e.path.name} are used."
             for e in tables
             if e.columns["time"][-1] > _LONGEST
-        ]
+        ] + [text for each in tables for text in each.warnings]
         self._names, self._limit = [path.name for path in paths], float(robot.effort_limit[0])
         ends = np.array([min(each.columns["time"][-1], _LONGEST) for each in tables])
         self._times = np.arange(0, ends.max(), _STEP)

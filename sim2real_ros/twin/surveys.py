@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -23,6 +24,8 @@ SCAN_SUFFIXES = (".ply", ".pcd", ".stl", ".obj", ".xyz")
 # What stands between these heights above the floor is in a robot's way.
 _LOWEST, _HIGHEST = 0.1, 1.5
 _MOST_SAMPLES = 10_000_000
+# A line of an XYZ file with a comma between digits, although something else separates its values.
+_DECIMAL_COMMA = re.compile(r"^[ \t]*(?=[-+.\d])(?=.*\d,\d).*\d[ \t;]+[-+.\d]", re.MULTILINE)
 
 
 class Nav2Map(Section, frozen=True, kw_only=True):
@@ -58,7 +61,7 @@ def grid_of_map(path: Path) -> Grid:
 
 
 def _surface(mesh: Mesh, spacing: float) -> Array:
-    """A wall may be two triangles, so points are strewn over the faces."""
+    """A wall may be two triangles, so points are sampled on the faces."""
     if not len(mesh.faces):
         return mesh.points
     corners, random = mesh.points[mesh.faces], np.random.default_rng(0)
@@ -78,9 +81,11 @@ def _read_scan(path: Path) -> Mesh:
     if suffix == ".pcd":
         return Mesh(read_pcd(path), no_faces)
     if suffix == ".xyz":
-        rows = re.findall(
-            r"^\s*([-+.\d]\S*?)[\s,;]+(\S+?)[\s,;]+([^\s,;]+)", read_text(path, MAX_BYTES), re.MULTILINE
-        )
+        text = read_text(path, MAX_BYTES)
+        if comma := _DECIMAL_COMMA.search(text):
+            line = text.count("\n", 0, comma.start()) + 1
+            raise InputError(f"{path}:{line} has a comma inside a number. Use a point for decimals.")
+        rows = re.findall(r"^\s*([-+.\d]\S*?)[\s,;]+(\S+?)[\s,;]+([^\s,;]+)", text, re.MULTILINE)
         return Mesh(np.array(rows, dtype=float).reshape(-1, 3), no_faces)
     return read_mesh(path) or Mesh(np.zeros((0, 3)), no_faces)
 
@@ -89,8 +94,8 @@ def grid_of_scan(path: Path, resolution: float, up: str, scale: float) -> Grid:
     try:
         mesh = _read_scan(path)
         points = _surface(mesh._replace(points=mesh.points * scale), resolution)
-    except (ValueError, IndexError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is cut off or damaged ({error!r}). Export it again.") from error
+    except (ValueError, LookupError, TypeError, RuntimeError, OverflowError, struct.error) as error:
+        raise InputError(f"{path} is cut off or damaged ({str(error)[:200]!r}). Export it again.") from error
     x, y, z = points[np.isfinite(points).all(axis=1)].T
     x, y, z = {"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y), "-z": (x, -y, -z)}[up]
     floor = 0.0

@@ -29,3 +29,22 @@ def test_comments_and_si_units_are_passed_over(tmp_path):
 def test_what_would_be_misread_is_refused(tmp_path, top, message):
     with pytest.raises(InputError, match=message):
         table(tmp_path, *top)
+
+
+def semicolons(folder, mark, cell):
+    rows = [f"0{mark}{step};{cell}" for step in range(10)]
+    (folder / "log.csv").write_text("\n".join(["time;position", *rows]))
+    return read_table(folder / "log.csv", NAMES, tuple(NAMES))
+
+
+@pytest.mark.parametrize(("mark", "cell"), [(".", "1,234"), (".", "-12,345"), (",", "1.234")])
+def test_a_separator_that_may_mark_thousands_is_refused(tmp_path, mark, cell):
+    with pytest.raises(InputError, match=f"log.csv:2: `position` is `{cell}`.*decimals or thousands"):
+        semicolons(tmp_path, mark, cell)
+
+
+def test_decimal_commas_are_read_and_a_doubtful_one_gets_a_warning(tmp_path):
+    clear, doubtful = semicolons(tmp_path, ",", "0,234"), semicolons(tmp_path, ",", "1,234")
+    assert (clear.columns["position"][0], clear.warnings) == (0.234, [])
+    assert doubtful.columns["position"][0] == 1.234
+    assert "log.csv:2: `position` is `1,234`" in doubtful.warnings[0]

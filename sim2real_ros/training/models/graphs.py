@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sim2real_ros.files.extras import library
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.extras import library
 
 INPUT, OUTPUT = "observation", "output"
 # Weights, with a row for each input, and biases.

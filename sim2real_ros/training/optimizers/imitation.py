@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.files.extras import library
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.training.episode import Lesson
-from sim2real_ros.training.extras import library
 from sim2real_ros.training.models.graphs import Normalizer, dense_model
 from sim2real_ros.training.rollouts import Errand, Rollout
 from sim2real_ros.training.settings import Optimizer

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.files.extras import library
 from sim2real_ros.training.episode import Lesson
-from sim2real_ros.training.extras import library
 from sim2real_ros.training.models.graphs import Layer, Normalizer, dense_model
 from sim2real_ros.training.rollouts import Errand, Rollout
 from sim2real_ros.training.settings import Optimizer

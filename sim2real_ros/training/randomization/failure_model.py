@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.files.extras import library
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.extras import library
 
 # A share of failures goes in as so many outcomes.
 _COPIES = 3

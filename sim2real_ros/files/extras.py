@@ -1,4 +1,4 @@
-"""The libraries that only training needs."""
+"""Imports a library of an optional extra, or says how to install it."""
 
 from importlib import import_module
 from typing import Any

@@ -1,0 +1,49 @@
+"""Point clouds as other programs write them."""
+
+import numpy as np
+import pypcd4
+import pytest
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.twin.point_files import read_pcd, read_ply
+from sim2real_ros.twin.surveys import grid_of_scan
+
+POINTS = np.tile([[0.5, 1.0, 2.0], [3.0, -4.0, 5.0]], (50, 1))
+PCD = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nPOINTS 2\nDATA ascii\n0.5 1 2 \n3\t-4  5\n"
+PLY = (
+    "ply\nformat ascii 1.0\ncomment Zoë\nelement vertex 2\n"
+    "property float x\nproperty float y\nproperty float z\nend_header\n0.5 1 2\n3 -4 5\n"
+)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
+def test_each_encoding_of_pcd_gives_the_same_points(tmp_path, encoding):
+    pypcd4.PointCloud.from_xyz_points(POINTS).save(tmp_path / "a.pcd", pypcd4.Encoding(encoding))
+    assert read_pcd(tmp_path / "a.pcd").tolist() == POINTS.tolist()
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_text_files_are_read_with_any_spacing_and_comments(tmp_path, newline):
+    (tmp_path / "a.pcd").write_text(PCD, newline=newline)
+    (tmp_path / "a.ply").write_text(PLY, encoding="utf-8", newline=newline)
+    assert read_pcd(tmp_path / "a.pcd").tolist() == POINTS[:2].tolist()
+    assert read_ply(tmp_path / "a.ply").points.tolist() == POINTS[:2].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.pcd", PCD.replace("POINTS 2", "POINTS 3"), "has 2 of its 3 points"),
+        ("a.pcd", PCD.replace("POINTS 2", f"POINTS {10**10}"), "2048 MiB"),
+        ("a.pcd", PCD.replace("ascii", "binary_compressed"), "damaged"),
+        ("a.pcd", "0 0 0\n", "no PCD header"),
+        ("a.ply", PLY.replace("vertex 2", f"vertex {10**10}"), "cut off"),
+        ("a.ply", PLY.replace("float z", "float w"), "no vertices with x, y and z"),
+        ("a.xyz", "# x y z\n1,234 0,5 2\n", "a.xyz:2 has a comma inside a number"),
+    ],
+    ids=lambda value: ascii(value[-20:]),
+)
+def test_a_bad_scan_is_refused_with_its_cause(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        grid_of_scan(tmp_path / name, 0.05, "z", 1.0)
