@@ -12,7 +12,7 @@ from sim2real_ros.evaluation.campaign import TIERED, Campaign
 from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.report.terminal import print_evaluation
-from sim2real_ros.sim.engines import ENGINES, GAZEBO
+from sim2real_ros.sim import engines
 from sim2real_ros.stages.request import OPTIONS
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 
@@ -35,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for result.json, report.html, junit.xml",
     )
     add("--incumbent", metavar="P", help="the policy in production, to compare with on the same seeds")
-    add("--engine", choices=(*ENGINES, TIERED), default=GAZEBO, help="default: gazebo")
+    add(
+        "--engine", choices=(*engines.names(), TIERED), default=Evaluation.engine, help="default: %(default)s"
+    )
     options.add_whole(parser, "--seed", 0, 2**31 - 1, 0, "fixes every episode (default: 0)")
     options.add_whole(parser, "--episodes", 1, 100_000, None, "for each scenario, in place of the suite's")
     options.add_whole(

@@ -31,9 +31,10 @@ from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.engines import GAZEBO, MUJOCO, check_sensors, fidelity_of
+from sim2real_ros.sim.engines import FAST_ENGINE, REFERENCE_ENGINE, check_perturbations, fidelity_of
 from sim2real_ros.sim.scenario.perturbations import USUAL, is_count, unusual
 from sim2real_ros.sim.scenario.scenario_file import FAST, RENDERED, drawn, perturbed
+from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.sim.world.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world.world_file import read_world, world_path
 
@@ -100,18 +101,20 @@ class Campaign:
         sweepable = FAST in contract.fidelity and case.fidelity != RENDERED
         engine = self.engine
         if engine == TIERED:
-            engine = MUJOCO if sweepable and case.fidelity == FAST else GAZEBO
+            engine = FAST_ENGINE if sweepable and case.fidelity == FAST else REFERENCE_ENGINE
         scenario = case.scenario
         if case is self.suite.cases[0]:
             raised = {each.perturbation: each.up_to for each in self.suite.settings.margins}
             scenario = msgspec.structs.replace(
                 scenario, perturbations=msgspec.structs.replace(scenario.perturbations, **raised)
             )
-        check_supported(contract, self.robot, scenario, fidelity_of(engine, scenario))
+        fidelity = fidelity_of(engine, scenario)
+        check_supported(contract, self.robot, scenario, fidelity)
+        check_perturbations(engine, scenario)
         for policy in self.policies.values():
             check_sensors(policy, self.robot, scenario)
         world = self.dispatcher.add(world_pack(path, visuals=case.fidelity == RENDERED))
-        return Tally(case, engine, world, len(self.policies) > 1, sweepable and engine == GAZEBO)
+        return Tally(case, engine, world, len(self.policies) > 1, sweepable and fidelity != FAST)
 
     def _order(self, tally: Tally, purpose: str, role: str, seed: int, engine: str, **changes: Any) -> Order:
         scenario = msgspec.structs.replace(perturbed(drawn(tally.case.scenario, seed), changes), world=None)
@@ -154,7 +157,7 @@ class Campaign:
             indices, open_ones = range(done, min(max(3 * done, _FIRST_ROUND), total)), self._unexplored()
             done = indices.stop
             orders = (
-                self._order(tally, SWEEP, CANDIDATE, tally.seed(self.seed, SWEEP, index), MUJOCO)
+                self._order(tally, SWEEP, CANDIDATE, tally.seed(self.seed, SWEEP, index), FAST_ENGINE)
                 for tally in open_ones
                 for index in indices
             )
@@ -166,7 +169,9 @@ class Campaign:
             for tally in sorted(open_ones, key=lambda each: -len(suspects[each])):
                 again = suspects[tally][:_CONFIRMED_PER_ROUND]
                 confirmed = list(
-                    self._run(self._order(tally, CONFIRMATION, CANDIDATE, e.seed, GAZEBO) for e in again)
+                    self._run(
+                        self._order(tally, CONFIRMATION, CANDIDATE, e.seed, REFERENCE_ENGINE) for e in again
+                    )
                 )
                 if any(is_defect(each.outcome) for each in confirmed) and self._count(tally):
                     return True
@@ -179,7 +184,7 @@ class Campaign:
         failed = self._sweep() or any(map(self._count, self.tallies))
         # The sweep shows where only MuJoCo fails. This shows where only Gazebo does.
         mirrors = (
-            self._order(tally, MIRROR, CANDIDATE, each.seed, MUJOCO)
+            self._order(tally, MIRROR, CANDIDATE, each.seed, FAST_ENGINE)
             for tally in self.tallies
             for each in tally.of(COUNTED)
             if tally.sweepable and is_defect(each.outcome)
@@ -230,7 +235,7 @@ class Campaign:
         for tally in self.tallies:
             seeds = [tally.seed(self.seed, SEARCH, index) for index in range(episodes)]
             sampler = sampler_for(unusual(tally.case.scenario.perturbations), seeds[0])
-            engine = MUJOCO if self.engine == TIERED and tally.sweepable else tally.engine
+            engine = FAST_ENGINE if self.engine == TIERED and tally.sweepable else tally.engine
             for first in range(0, episodes, _SEARCHED_AT_ONCE) if sampler else ():
                 assert sampler
                 draws = {n: sampler.draw(n) for n in range(first, min(first + _SEARCHED_AT_ONCE, episodes))}
@@ -243,7 +248,7 @@ class Campaign:
 
     def run(self) -> None:
         for engine in {tally.engine for tally in self.tallies} | (
-            {MUJOCO} if self.engine == TIERED else set()
+            {FAST_ENGINE} if self.engine == TIERED else set()
         ):
             self.dispatcher.warm_up(engine)
         settled_early = False

@@ -25,7 +25,7 @@ from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot, load_robot
-from sim2real_ros.sim.engines import GAZEBO
+from sim2real_ros.sim import engines
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
 
@@ -130,7 +130,9 @@ def run_job(job: Job, packs: Path) -> Outcome:
     check_identity(job.engine, job.identity)
     began = time.process_time()
     threads = loaded(packs / job.robot, packs / job.policy)[1].contract.runtime.threads
-    one_thread = job.engine == GAZEBO and job.scenario.fidelity != RENDERED and threads == 1
+    one_thread = (
+        engines.find(job.engine).prefers_one_core and job.scenario.fidelity != RENDERED and threads == 1
+    )
     with on_a_free_core() if one_thread else nullcontext():
         evidence = evidence_of(job, packs)
     (verdict, reasons), figures, plant = (

@@ -16,7 +16,6 @@ from sim2real_ros.evaluation.tally import (
     Tally,
     is_defect,
 )
-from sim2real_ros.sim.engines import GAZEBO, MUJOCO
 from sim2real_ros.sim.scenario.perturbations import USUAL
 
 _LEVEL = 0.01
@@ -77,15 +76,15 @@ def explain(tally: Tally) -> dict[str, Any]:
 def disagreements(tally: Tally) -> list[dict[str, Any]]:
     found = []
     for fast, exact in ((SWEEP, CONFIRMATION), (MIRROR, COUNTED)):
-        in_gazebo = {each.seed: each for each in tally.of(exact)}
+        by_seed = {each.seed: each for each in tally.of(exact)}
         for each in tally.of(fast):
-            other = in_gazebo.get(each.seed)
+            other = by_seed.get(each.seed)
             if other is None or LOST in (each.outcome.status, other.outcome.status):
                 continue
             if is_defect(each.outcome) != is_defect(other.outcome):
-                bad, engine = (each, MUJOCO) if is_defect(each.outcome) else (other, GAZEBO)
+                bad = each if is_defect(each.outcome) else other
                 reason = bad.outcome.reason or "An intervention or a collision."
-                found.append({"episode": bad.label, "fails_only_in": engine, "reason": reason})
+                found.append({"episode": bad.label, "fails_only_in": bad.engine, "reason": reason})
     return found
 
 

@@ -4,11 +4,19 @@ import hashlib
 import platform
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from sim2real_ros.files.storage import sha256_of
-from sim2real_ros.sim.engines import GAZEBO, version_of
-from sim2real_ros.sim.engines.gazebo_modules import gazebo
+from sim2real_ros.sim import engines
+
+
+def source_hashes(module: str) -> str:
+    """Of the Python files of the package that holds this module."""
+    spec = find_spec(module.partition(".")[0])
+    folders = (spec and spec.submodule_search_locations) or ()
+    sources = [each for folder in folders for each in sorted(Path(folder).rglob("*.py"))]
+    return " ".join(map(sha256_of, sources or [Path(spec.origin or "")])) if spec else ""
 
 
 @cache
@@ -19,11 +27,14 @@ def source_sha256() -> str:
 
 
 @cache
-def identity_of(engine: str) -> dict[str, str]:
-    libraries = {name: str(import_module(name).__version__) for name in ("numpy", "onnxruntime")}
-    return libraries | {
-        "simulator": version_of(engine),
-        "physics": " ".join(gazebo().physics_libraries()) if engine == GAZEBO else "",
+def identity_of(name: str) -> dict[str, str]:
+    engine = engines.require(name)
+    identity = {each: str(import_module(each).__version__) for each in ("numpy", "onnxruntime")} | {
+        "simulator": engine.version(),
+        "physics": engine.libraries(),
         "source_sha256": source_sha256(),
         "machine": platform.machine(),
     }
+    if name not in engines.BUILT_IN:
+        identity["engine_sha256"] = hashlib.sha256(source_hashes(engine.__module__).encode()).hexdigest()
+    return identity

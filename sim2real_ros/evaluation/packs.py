@@ -4,11 +4,11 @@ import hashlib
 import os
 from functools import cached_property
 from importlib.metadata import entry_points
-from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
 
+from sim2real_ros.evaluation.identity import source_hashes
 from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
 from sim2real_ros.files.xml_tree import Element, to_text
@@ -95,13 +95,8 @@ def _own_terms(policy: Policy) -> dict[str, str]:
     """Workers have the user's terms installed. Their source only goes into the name."""
     networks = [policy.contract, *parts_of(policy.contract).values()]
     names = {spec.term for network in networks for spec in network.observations} - set(BUILT_IN)
-    found = {}
-    for entry in entry_points(group=ENTRY_POINTS) if names else ():
-        if entry.name in names and (spec := find_spec(entry.module.partition(".")[0])):
-            folders = spec.submodule_search_locations or ()
-            sources = [each for folder in folders for each in sorted(Path(folder).rglob("*.py"))]
-            found[entry.name] = " ".join(map(sha256_of, sources or [Path(spec.origin or "")]))
-    return found
+    entries = entry_points(group=ENTRY_POINTS) if names else ()
+    return {entry.name: source_hashes(entry.module) for entry in entries if entry.name in names}
 
 
 def policy_pack(policy: Policy) -> Pack:

@@ -15,9 +15,8 @@ from sim2real_ros.evaluation.suite import GOLDEN, Case
 from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
-from sim2real_ros.sim.engines import MUJOCO
+from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.perturbations import unusual
-from sim2real_ros.sim.scenario.scenario_file import FAST
 
 # Why an episode was run. Only COUNTED ones enter a rate.
 COUNTED, SWEEP, CONFIRMATION, MIRROR, ABLATION, MARGIN, SEARCH = (
@@ -100,10 +99,11 @@ class Tally:
 
     def shortfall(self) -> list[Finding]:
         """A lower fidelity can fail a scenario, but not pass it."""
-        if self.engine != MUJOCO or self.case.fidelity == FAST:
+        if engines.meets_fidelity(self.engine, self.case.scenario):
             return []
         text = (
-            f"It requires `{self.case.fidelity}` fidelity, and ran in MuJoCo. Use --engine gazebo or tiered."
+            f"It requires `{self.case.fidelity}` fidelity, and ran in {engines.find(self.engine).title}. "
+            f"Use --engine {engines.REFERENCE_ENGINE} or tiered."
         )
         return [Finding("fidelity", INCONCLUSIVE, text)]
 

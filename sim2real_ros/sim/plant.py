@@ -14,13 +14,14 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import ON_TRIAL, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import as_driven
-from sim2real_ros.robot.joints import per_joint
+from sim2real_ros.robot.joints import Array, per_joint
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.sim.engines import GAZEBO, fidelity_of, start_engine
-from sim2real_ros.sim.engines.interface import Engine, GroundTruth
+from sim2real_ros.sim import engines
+from sim2real_ros.sim.engines.interface import Simulation
 from sim2real_ros.sim.model.motor_condition import MotorCondition
 from sim2real_ros.sim.model.motors import Motors
+from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.referee import Referee
 from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed
 from sim2real_ros.sim.scenario.script import Script
@@ -47,13 +48,13 @@ class Plant:
         seed: int,
         period: int,
         folds_link: bool = True,
-        engine: str = GAZEBO,
+        engine: str = engines.REFERENCE_ENGINE,
     ) -> None:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
-        fidelity, given = fidelity_of(engine, scenario), scenario.perturbations
+        fidelity, given = engines.fidelity_of(engine, scenario), scenario.perturbations
         scene = Scene(robot, scenario, seed, fidelity, period / SECOND)
-        self._engine_name, self._loaded_scene = engine, None
+        self._engine, self._loaded_scene = engine, None
         if given.payload and given.payload_time:
             unloaded = perturbed(scenario, {"payload": 0.0})
             self._loaded_scene, scene = scene, Scene(robot, unloaded, seed, fidelity, period / SECOND)
@@ -65,11 +66,12 @@ class Plant:
         self._steps = 0
         # One stream each, so that changing one perturbation leaves the others' draws alone.
         start, noise, pushes, self._delays = (np.random.default_rng([seed, stream]) for stream in range(4))
-        self._engine = self._start_engine(engine, scene, start)
+        self._simulation = self._start(scene, *self._start_state(scene, start))
+        self._simulator = engines.find(engine).version()
         footprint = robot.settings.simulation.footprint or 0.0
         self._crowd = Crowd(scenario, scene.contract, footprint, seed)
         self.referee = Referee(scene, self._crowd)
-        self._sensors = SensorSuite(scene, self._engine, self._crowd, noise, seed)
+        self._sensors = SensorSuite(scene, self._simulation, self._crowd, noise, seed)
         self._script = Script(scenario, pushes)
         self.site = SiteScript(scenario.site, robot)
         self._motors, self._condition = (
@@ -94,7 +96,11 @@ class Plant:
         self._stamp = 0
         self._diverged = False
 
-    def _start_engine(self, engine: str, scene: Scene, random: np.random.Generator) -> Engine:
+    def _start(self, scene: Scene, spawn: Spawn, joint_position: Array) -> Simulation:
+        step = self.period / self._steps_per_tick / SECOND
+        return engines.start_engine(self._engine, scene, spawn, step, joint_position)
+
+    def _start_state(self, scene: Scene, random: np.random.Generator) -> tuple[Spawn, Array]:
         robot, settings, given = self._robot, self._robot.settings.simulation, self.perturbations
         spread = settings.start_spread * given.start_spread
         state, where = scene.scenario.start, f"The scenario `{scene.scenario.name}`: `start`"
@@ -109,21 +115,18 @@ class Plant:
             state.angular_velocity,
             tuple(per_joint(state.joint_velocities, robot.joints, where, 0.0).tolist()),
         )
-        step, start = self.period / self._steps_per_tick / SECOND, joints.clip(*robot.joint_ranges)
-        return start_engine(engine, scene, spawn, step, start)
+        return spawn, joints.clip(*robot.joint_ranges)
 
     def _put_on_payload(self, scene: Scene) -> None:
-        """Gazebo cannot change a mass, so either engine starts anew from the present state."""
-        truth, step = self._engine.truth(), self.period / self._steps_per_tick / SECOND
-        self._engine.close()
-        self._engine = start_engine(
-            self._engine_name, scene, scene.spawn_at(truth), step, truth.joint_position
-        )
+        """Gazebo cannot change a mass, so every engine starts again from the present state."""
+        truth = self._simulation.truth()
+        self._simulation.close()
+        self._simulation = self._start(scene, scene.spawn_at(truth), truth.joint_position)
         self.perturbations, self._loaded_scene = scene.scenario.perturbations, None
 
     def _read_truth(self) -> GroundTruth:
         """On a slope, places stay in the floor's frame, and directions go by gravity as an IMU's do."""
-        truth = self._engine.truth()
+        truth = self._simulation.truth()
         if self._floor is None:
             return truth
         return truth._replace(
@@ -206,7 +209,7 @@ class Plant:
             changes = [each for each in (self._motors.next_change(), push_changes) if each is not None]
             until = min([last] + [-(-each * self._steps_per_tick // self.period) for each in changes])
             steps = max(1, until - self._steps)
-            self._engine.advance(steps, self._condition.windings(self._motors.command), push)
+            self._simulation.advance(steps, self._condition.control(self._motors.command), push)
             self._steps += steps
         truth = self._read_truth()
         self._diverged = not abs(sum(truth.position) + float(truth.joint_velocity.sum())) < 1e6
@@ -214,7 +217,7 @@ class Plant:
             self._truth = truth
 
     def close(self) -> None:
-        self._engine.close()
+        self._simulation.close()
 
     def record(self) -> dict[str, Any]:
         return {
@@ -225,7 +228,7 @@ class Plant:
             "steps": self._steps,
             "finished": self.finished(),
             "diverged": self._diverged,
-            "simulator": self._engine.version,
+            "simulator": self._simulator,
             # Rendered frames depend on the graphics driver and on its timing.
             "trace_sha256": None if self._rendered else self._trace.hexdigest(),
             "driver_timeouts": self._motors.timeouts,

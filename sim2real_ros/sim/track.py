@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sim2real_ros.robot import rotations
-from sim2real_ros.sim.engines.interface import GroundTruth
+from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.world.crowd import Crowd
 from sim2real_ros.sim.world.scene import Scene
 

@@ -41,7 +41,7 @@ class Evaluation:
     suite: str
     out: Path
     incumbent: str | None = None
-    engine: str = engines.GAZEBO
+    engine: str = engines.REFERENCE_ENGINE
     seed: int = 0
     workers: int | None = None
     scheduler: str | None = None
@@ -89,7 +89,7 @@ def evaluate(
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
     suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
     quiet, options = quiet_hours_of(asked.quiet_hours), options_named(asked, _SHAPING)
-    for engine in () if asked.scheduler else engines.ENGINES if asked.engine == TIERED else [asked.engine]:
+    for engine in () if asked.scheduler else engines.BUILT_IN if asked.engine == TIERED else [asked.engine]:
         engines.require(engine)
     if asked.search:
         _check_searchable(suite)

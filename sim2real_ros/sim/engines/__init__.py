@@ -1,82 +1,89 @@
-"""The physics engines by name. Neither is imported until it is used."""
+"""Finds a physics engine by its name. Other code asks the engine what it can do, and compares no name."""
 
-import importlib.util
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 
-from sim2real_ros.files.errors import InputError
-from sim2real_ros.policy.contract import Policy
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.gazebo_engine import GazeboEngine
-from sim2real_ros.sim.engines.gazebo_modules import gazebo, installed_release
-from sim2real_ros.sim.engines.interface import Engine
-from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, RENDERED, Fidelity, Scenario
+from sim2real_ros.sim.engines.interface import Engine, Setup, Simulation
+from sim2real_ros.sim.scenario.perturbations import unusual
+from sim2real_ros.sim.scenario.scenario_file import FAST, RENDERED, Fidelity, Scenario
+from sim2real_ros.sim.sensors.available import check_sensors, simulated_sensors
 from sim2real_ros.sim.world.scene import Scene, Spawn
 
-GAZEBO, MUJOCO = "gazebo", "mujoco"
-ENGINES = (GAZEBO, MUJOCO)
-_HOW_TO_SIMULATE = {
-    "scan": "Add `simulation.lidar` to the robot file",
-    "camera": "Add `simulation.camera` to the robot file, and `fidelity: rendered` to the scenario",
-    "goal": "Give the scenario `goals` with a `position`",
+__all__ = ["check_sensors", "simulated_sensors"]
+ENTRY_POINTS = "sim2real_ros.engines"
+# The default, which decides a tiered evaluation; and the one that pre-screens, trains and fits a twin.
+REFERENCE_ENGINE, FAST_ENGINE = "gazebo", "mujoco"
+# Not in setup.py, so that they also work from a checkout that is not installed.
+_BUILT_IN = {
+    REFERENCE_ENGINE: EntryPoint(REFERENCE_ENGINE, f"{__name__}.built_in:Gazebo", ENTRY_POINTS),
+    FAST_ENGINE: EntryPoint(FAST_ENGINE, f"{__name__}.built_in:Mujoco", ENTRY_POINTS),
 }
+BUILT_IN = tuple(_BUILT_IN)
+GAZEBO, MUJOCO = ENGINES = BUILT_IN
 
 
-def require(engine: str) -> None:
-    if engine == GAZEBO:
-        installed_release()
-    elif importlib.util.find_spec("mujoco") is None:
-        raise InputError("MuJoCo was not found. Install it: pip install 'sim2real_ros[mujoco]'.")
+def names() -> tuple[str, ...]:
+    """The built-in engines, and then those of other packages."""
+    return (*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names - set(BUILT_IN)))
 
 
-def is_installed(engine: str) -> bool:
+@cache
+def find(name: str) -> Engine:
+    """Its simulator need not be installed."""
+    entry = _BUILT_IN.get(name) or next(iter(entry_points(group=ENTRY_POINTS, name=name)), None)
+    if entry is None:
+        raise InputError(f"No engine is named `{name}`. {suggest(name, names())}")
     try:
-        require(engine)
+        engine = entry.load()()
+        if not (isinstance(engine, Engine) and engine.title):
+            raise TypeError("it is not a subclass of sim2real_ros.engine_api.Engine with a title")
+    except Exception as error:
+        raise InputError(
+            f"The engine `{name}` ({entry.value}) failed to load: {error!r}. Fix or reinstall its package."
+        ) from error
+    return engine
+
+
+def require(name: str) -> Engine:
+    (engine := find(name)).check_installed()
+    return engine
+
+
+def is_installed(name: str) -> bool:
+    try:
+        require(name)
     except InputError:
         return False
     return True
 
 
 def best_installed() -> str:
-    engine = next(filter(is_installed, ENGINES), GAZEBO)
-    require(engine)
-    return engine
+    """Of the built-in engines. Another package's engine runs only when it is named."""
+    name = next(filter(is_installed, BUILT_IN), REFERENCE_ENGINE)
+    require(name)
+    return name
 
 
-def version_of(engine: str) -> str:
-    require(engine)
-    return (
-        gazebo().version() if engine == GAZEBO else f"MuJoCo {importlib.import_module('mujoco').__version__}"
-    )
+def fidelity_of(name: str, scenario: Scenario) -> Fidelity:
+    """The fidelity at which this engine runs the scenario."""
+    engine = find(name)
+    return RENDERED if engine.renders and scenario.fidelity == RENDERED else engine.fidelity
 
 
-def fidelity_of(engine: str, scenario: Scenario) -> Fidelity:
-    """The class at which this engine runs the scenario."""
-    return FAST if engine == MUJOCO else RENDERED if scenario.fidelity == RENDERED else PHYSICS
+def meets_fidelity(name: str, scenario: Scenario) -> bool:
+    return scenario.fidelity in (None, FAST, fidelity_of(name, scenario))
 
 
-def simulated_sensors(robot: Robot, scenario: Scenario) -> tuple[str, ...]:
-    """In the order in which they are sent: those that usually start a tick come last."""
-    simulation = robot.settings.simulation
-    present = {
-        "operator": True,
-        "goal": any(goal.position for goal in scenario.goals),
-        "pose": robot.settings.topics.pose,
-        "camera": simulation.camera and scenario.fidelity == RENDERED,
-        "scan": robot.simulated_lidar,
-    }
-    return (*(sensor for sensor, there in present.items() if there), "imu", "odom", "joint_states")
+def check_perturbations(name: str, scenario: Scenario) -> None:
+    for each in sorted(unusual(scenario.perturbations).keys() & find(name).unsupported):
+        raise InputError(
+            f"The scenario `{scenario.name}` uses `{each}`, which {find(name).title} cannot simulate. "
+            "Leave it out, or choose another engine."
+        )
 
 
-def start_engine(engine: str, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> Engine:
-    require(engine)
-    if engine == MUJOCO:
-        from sim2real_ros.sim.engines.mujoco_engine import MujocoEngine
-
-        return MujocoEngine(scene, spawn, step, start_position)
-    return GazeboEngine(scene, spawn, step, start_position)
-
-
-def check_sensors(policy: Policy, robot: Robot, scenario: Scenario) -> None:
-    for sensor in sorted(policy.sensors - set(simulated_sensors(robot, scenario))):
-        fix = _HOW_TO_SIMULATE.get(sensor, "Run your own simulation, with --plant external")
-        raise InputError(f"{policy.path} reads {sensor}, which the simulated plant does not publish. {fix}.")
+def start_engine(name: str, scene: Scene, spawn: Spawn, step: float, joint_position: Array) -> Simulation:
+    check_perturbations(name, scene.scenario)
+    return require(name).start(Setup(scene, spawn, step, joint_position))

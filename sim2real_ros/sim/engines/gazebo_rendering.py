@@ -7,23 +7,21 @@ import threading
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child
-from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.engines.gazebo_world import add_system
-from sim2real_ros.sim.model.frames import root_link, written
+from sim2real_ros.sim.engines.interface import Frames
+from sim2real_ros.sim.model.frames import base_link, written
 from sim2real_ros.sim.sensors.lidar import beam_angles
 from sim2real_ros.sim.world import terrain
 from sim2real_ros.sim.world.crowd import RADIUS
 from sim2real_ros.sim.world.scene import Scene
 
 # A software renderer takes seconds to start.
-_PATIENCE = 60.0
+_FRAME_TIMEOUT = 60.0
 _HEIGHT = 1.7
-Frames = tuple[Array | None, NDArray[np.uint8] | None]
 _scenes = itertools.count()
 
 
@@ -32,7 +30,7 @@ def walker_name(index: int) -> str:
 
 
 class Renderer:
-    def __init__(self, scene: Scene, model: Element, period: float) -> None:
+    def __init__(self, scene: Scene, model: Element) -> None:
         """Adds the sensors to the model and the walkers to the world, before Gazebo loads them."""
         try:
             transport = importlib.import_module("gz.transport")
@@ -47,9 +45,8 @@ class Renderer:
         self._node, self._arrived = transport.Node(), threading.Condition()
         self._latest: dict[str, Any] = {}
         self._topics: dict[str, str] = {}
-        self._period, settings = period, scene.robot.settings
-        links = (link for link in model.findall("link") if link.get("name") == settings.base_link)
-        self._link = next(links, root_link(model))
+        self._period, settings = scene.period, scene.robot.settings
+        self._link = base_link(model, settings.base_link)
         child(add_system(scene.world, "Sensors"), "render_engine").text = "ogre2"
         given = scene.scenario.perturbations
         self.walkers = len(scene.scenario.people) + given.people + given.moving_objects
@@ -101,7 +98,7 @@ class Renderer:
 
     def frames(self, time: float) -> Frames:
         """The ranges and the pixels of the period that ends at Gazebo's `time`."""
-        if not self.has_frames(time - self._period * 0.999, _PATIENCE):
+        if not self.has_frames(time - self._period * 0.999, _FRAME_TIMEOUT):
             raise TimeoutError("Gazebo's renderer sent no frame")
         scan, image = self._latest.get("gpu_lidar"), self._latest.get("camera")
         return (

@@ -1,39 +1,103 @@
-"""The seam between the plant and a physics engine."""
+"""What a physics engine gets, and what it must offer. examples/pybullet_engine/README.md is the guide."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.robot.rotations import Quaternion
+from sim2real_ros.sim.engines.bodies import Link, Shape, links_of, shapes_of_world
+from sim2real_ros.sim.model.gearbox import losses_of
+from sim2real_ros.sim.physics import GroundTruth, MotorControl
+from sim2real_ros.sim.scenario.scenario_file import FAST, Fidelity
+from sim2real_ros.sim.world.scene import Scene, Spawn
+from sim2real_ros.sim.world.terrain import gravity_of
+
+Windings = MotorControl
+# The lidar's ranges and the camera's pixels.
+Frames = tuple[Array | None, NDArray[np.uint8] | None]
 
 
-class GroundTruth(NamedTuple):
-    """The exact state. The base's values are in the world frame."""
+class Setup:
+    """The robot and the world of one simulation, with the scenario's perturbations applied.
 
-    joint_position: Array
-    joint_velocity: Array
-    joint_effort: Array
-    position: Vector
-    orientation: Quaternion
-    linear_velocity: Vector
-    angular_velocity: Vector
+    `scene`, `spawn` and `losses` are for the built-in engines, and may change.
+    """
+
+    def __init__(self, scene: Scene, spawn: Spawn, step: float, joint_position: Array) -> None:
+        self.scene, self.spawn, self.losses = scene, spawn, losses_of(scene, step)
+        self.step, self.gravity = step, gravity_of(scene.world)
+        self.joints, self.joint_position = scene.robot.joints, joint_position
+        self.joint_velocity = spawn.joint_velocity or (0.0,) * len(self.joints)
+        # Of the first link's origin, in the world frame.
+        orientation = rotations.from_rpy(*spawn.rpy)
+        self.linear_velocity = rotations.rotate(orientation, spawn.linear_velocity)
+        self.angular_velocity = rotations.rotate(orientation, spawn.angular_velocity)
+
+    def links(self) -> list[Link]:
+        """The robot, depth first. Raises InputError for a model that is not a tree of simple joints."""
+        return links_of(self.scene, self.spawn)
+
+    def world(self) -> list[Shape]:
+        """Raises InputError for a world with more than simple shapes that stand still."""
+        return shapes_of_world(self.scene)
+
+    def gear_losses(self, motors: MotorControl, position: Array, velocity: Array) -> list[float]:
+        """The effort to subtract at each joint. The losses have a state, so call this once in every step."""
+        if not self.losses:
+            return [0.0] * len(self.joints)
+        powered = (motors.kp != 0) | (motors.kd != 0) | (motors.constant != 0)
+        states = motors.effort(position, velocity).tolist(), velocity.tolist(), powered.tolist()
+        return [loss(*state) for loss, *state in zip(self.losses, *states, strict=True)]
 
 
-class Windings(NamedTuple):
-    """Each motor's effort is `constant - kp * position - kd * velocity`, within `limit`."""
+class Simulation(Protocol):
+    """One robot in one world. The same setup and the same calls must give the same bits."""
 
-    constant: Array
-    kp: Array
-    kd: Array
-    limit: Array
-
-
-class Engine(Protocol):
-    version: str
-
-    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
-        """Step with the motors so driven, and a force on the base."""
+    def advance(self, steps: int, motors: MotorControl, push: Vector | None) -> None:
+        """`push` is a force in the world frame, on the base link's centre of mass, in each of the steps."""
 
     def truth(self) -> GroundTruth: ...
 
     def close(self) -> None: ...
+
+
+class Rendering(Protocol):
+    """What a simulation has too, if its engine `renders`."""
+
+    def show_walkers(self, places: list[complex]) -> None: ...
+
+    def frames(self) -> Frames: ...
+
+
+class Engine(ABC):
+    """An entry point in `sim2real_ros.engines` names a subclass. It must import without its simulator."""
+
+    # The name in messages.
+    title: str
+    # `physics` lets it pass the scenarios that require more than `fast`.
+    fidelity: Fidelity = FAST
+    # Perturbations that it cannot simulate. A scenario that uses one is refused.
+    unsupported: tuple[str, ...] = ()
+    # Whether it has a camera and a rendered lidar. Every other sensor is computed from `truth`.
+    renders = False
+    # Whether it runs faster when its process is kept on one core.
+    prefers_one_core = False
+
+    @abstractmethod
+    def check_installed(self) -> None:
+        """Raises an InputError that says how to install the simulator, if it is missing."""
+
+    @abstractmethod
+    def version(self) -> str:
+        """The simulator's name and version, for results and for the cache of episodes."""
+
+    def libraries(self) -> str:
+        """The versions of whatever else changes its results, for the cache too."""
+        return ""
+
+    @abstractmethod
+    def start(self, setup: Setup) -> Simulation: ...

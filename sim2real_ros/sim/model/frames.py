@@ -1,7 +1,8 @@
 """Poses, axes and inertias, read alike from URDF and SDF. A pose is a 4 x 4 matrix."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.rotations import Quaternion
 
 INERTIA_KEYS = [["i" + "".join(sorted(a + b)) for b in "xyz"] for a in "xyz"]
+_ORIGIN = np.eye(4)
 
 
 def written(values: Iterable[float]) -> str:
@@ -27,20 +30,27 @@ def number(element: Element | None, key: str, default: float = 0.0) -> float:
     return float(numbers(element, key, str(default))[0])
 
 
-def placement(element: Element | None) -> Array:
-    matrix, pose = np.eye(4), None if element is None else element.find("pose")
-    if pose is not None and (pose.text or "").strip():
-        values = np.array((pose.text or "").split(), dtype=float)
-        matrix[:3, 3], angles = (
-            values[:3],
-            np.radians(values[3:]) if pose.get("degrees") == "true" else values[3:],
-        )
-    else:
-        origin = None if element is None else element.find("origin")
-        matrix[:3, 3], angles = numbers(origin, "xyz", "0 0 0"), numbers(origin, "rpy", "0 0 0")
-    q = rotations.normalized(tuple(angles)) if len(angles) == 4 else rotations.from_rpy(*angles)
-    matrix[:3, :3] = rotations.matrix(q)
+def pose_matrix(position: Iterable[float], rotation: Sequence[float]) -> Array:
+    """`rotation` is roll, pitch and yaw, or a quaternion."""
+    matrix = np.eye(4)
+    q = (
+        rotations.normalized(cast(Quaternion, rotation))
+        if len(rotation) == 4
+        else rotations.from_rpy(*rotation)
+    )
+    matrix[:3, :3], matrix[:3, 3] = rotations.matrix(q), list(position)
     return matrix
+
+
+def placement(element: Element | None) -> Array:
+    pose = None if element is None else element.find("pose")
+    if pose is not None and (texts := (pose.text or "").split()):
+        position, angles = np.split(np.array(texts, dtype=float), [3])
+        return pose_matrix(
+            position, (np.radians(angles) if pose.get("degrees") == "true" else angles).tolist()
+        )
+    origin = None if element is None else element.find("origin")
+    return pose_matrix(numbers(origin, "xyz", "0 0 0"), numbers(origin, "rpy", "0 0 0").tolist())
 
 
 def joint_end(joint: Element, side: str) -> str:
@@ -87,11 +97,11 @@ def axis_of(joint: Element, pose: Array, in_urdf: bool) -> Array:
     return axis / (float(np.linalg.norm(axis)) or 1.0)
 
 
-def inertial_of(link: Element, pose: Array) -> tuple[float, Array, Array]:
+def inertial_of(link: Element, pose: Array = _ORIGIN) -> tuple[float, Array, Array]:
     """Mass, its centre and the inertia about that, in the frame in which `pose` places the link."""
     inertial = link.find("inertial")
     if inertial is None:
-        return 0.0, pose[:3, 3], np.zeros((3, 3))
+        return 0.0, pose[:3, 3].copy(), np.zeros((3, 3))
     frame, tensor = pose @ placement(inertial), inertial.find("inertia")
     inertia = np.array([[number(tensor, key) for key in row] for row in INERTIA_KEYS])
     mass = number(inertial.find("mass"), "value") or float((inertial.findtext("mass") or "").strip() or 0)
@@ -105,3 +115,10 @@ def root_link(model: Element) -> Element:
     }
     links = model.findall("link")
     return next((link for link in links if link.get("name") not in {"world", *hanging}), links[0])
+
+
+def base_link(model: Element, name: str | None) -> Element:
+    """The link of that name, or else the root."""
+    return next(
+        (link for link in model.findall("link") if name and link.get("name") == name), root_link(model)
+    )

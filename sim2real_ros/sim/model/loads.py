@@ -10,11 +10,11 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import (
     INERTIA_KEYS,
     axis_of,
+    base_link,
     inertial_of,
     joint_end,
     number,
     poses_in,
-    root_link,
     written,
 )
 from sim2real_ros.sim.model.model_file import body_of, read_model
@@ -44,7 +44,7 @@ def _write_inertial(link: Element, mass: float, centre: Array, inertia: Array, i
 
 
 def _add_payload(link: Element, given: Perturbations, in_urdf: bool) -> None:
-    mass, centre, inertia = inertial_of(link, np.eye(4))
+    mass, centre, inertia = inertial_of(link)
     offset, total = np.array([given.payload_x, 0.0, given.payload_z]), mass + given.payload
     apart = mass * given.payload / total * (offset @ offset * np.eye(3) - np.outer(offset, offset))
     own = 0.4 * given.payload * _PAYLOAD_RADIUS**2 * np.eye(3)
@@ -55,12 +55,11 @@ def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
     """`model` is the element whose children are the links."""
     in_urdf, links = model.tag == "robot", model.findall("link")
     for link in links if given.mass_scale != 1 else ():
-        mass, centre, inertia = inertial_of(link, np.eye(4))
+        mass, centre, inertia = inertial_of(link)
         if mass:
             _write_inertial(link, mass * given.mass_scale, centre, inertia * given.mass_scale, in_urdf)
     if given.payload:
-        named = (link for link in links if link.get("name") == robot.settings.base_link)
-        _add_payload(next(named, root_link(model)), given, in_urdf)
+        _add_payload(base_link(model, robot.settings.base_link), given, in_urdf)
     added = dict(zip(robot.joints, (robot.implicit_damping + given.joint_drag).tolist(), strict=True))
     path = "dynamics" if in_urdf else "axis/dynamics"
     for joint in model.findall("joint"):
@@ -72,7 +71,7 @@ def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
             )
     for link, axis, _ in _driven_links(model, robot) if given.armature else ():
         # SDF has no armature. The other two moments get half of it, as any real body's would.
-        mass, centre, inertia = inertial_of(link, np.eye(4))
+        mass, centre, inertia = inertial_of(link)
         _write_inertial(
             link, mass, centre, inertia + given.armature * (np.eye(3) + np.outer(axis, axis)) / 2, in_urdf
         )
@@ -92,7 +91,7 @@ def joint_loads(model: Element, robot: Robot) -> list[tuple[float, float]]:
     """Of each joint's child alone: its inertia about the axis, and its mass times its distance from that."""
     loads = []
     for link, axis, origin in _driven_links(model, robot):
-        mass, centre, inertia = inertial_of(link, np.eye(4))
+        mass, centre, inertia = inertial_of(link)
         arm = float(np.linalg.norm(np.cross(centre - origin, axis)))
         loads.append((float(axis @ inertia @ axis) + mass * arm**2, mass * arm))
     return loads
@@ -100,7 +99,7 @@ def joint_loads(model: Element, robot: Robot) -> list[tuple[float, float]]:
 
 def mass_of(robot: Robot) -> float:
     links = body_of(read_model(robot.model_path())).findall("link")
-    return sum(inertial_of(link, np.eye(4))[0] for link in links)
+    return sum(inertial_of(link)[0] for link in links)
 
 
 def own_lag(robot: Robot) -> float:

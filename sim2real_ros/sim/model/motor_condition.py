@@ -1,14 +1,14 @@
-"""What the motors make of a command: their gains and strength, a sagging battery, and heat."""
+"""How the motors apply a command, given their gains, their strength, the battery and their heat."""
 
 import numpy as np
 
 from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.interface import Windings
+from sim2real_ros.sim.physics import MotorControl
 from sim2real_ros.sim.scenario.scenario_file import Scenario
 
-# The share of its torque limit that a motor bears for good.
+# The share of its torque limit that a motor can apply without overheating.
 _CONTINUOUS = 1 / 3
 
 
@@ -18,7 +18,7 @@ class MotorCondition:
         self._heat = np.zeros(len(robot.joints))
         self._strength: float | Array = self._given.motor_strength
         self._limit = self._limited()
-        self._last: tuple[Command, Windings] | None = None
+        self._last: tuple[Command, MotorControl] | None = None
 
     def _limited(self) -> Array:
         limit: Array = np.minimum(self._robot.effort_limit, 1e12) * self._strength * self._given.torque_limit
@@ -34,7 +34,7 @@ class MotorCondition:
         self._strength = given.motor_strength * charge * (1 - given.thermal_derating * self._heat.clip(0, 1))
         self._limit, self._last = self._limited(), None
 
-    def windings(self, command: Command) -> Windings:
+    def control(self, command: Command) -> MotorControl:
         if self._last is None or self._last[0] is not command:
             kp, kd, effort = command[KP], command[KD], command[EFFORT]
             given, strength = self._given, self._strength
@@ -44,5 +44,7 @@ class MotorCondition:
                 kp, kd = kp * (strength * given.joint_stiffness), kd * (strength * given.joint_damping)
                 effort = effort * strength
             constant = kp * command[POSITION] + kd * command[VELOCITY] + effort
-            self._last = command, Windings(constant, kp, kd - self._robot.implicit_damping, self._limit)
+            self._last = command, MotorControl(constant, kp, kd - self._robot.implicit_damping, self._limit)
         return self._last[1]
+
+    windings = control

@@ -7,7 +7,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample
 from sim2real_ros.robot.state import RobotState
-from sim2real_ros.sim.engines.interface import GroundTruth
+from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.perturbations import Perturbations, stream
 
 _GRAVITY = 9.80665

@@ -8,7 +8,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.simulation_settings import SimulatedLidar
-from sim2real_ros.sim.engines.interface import GroundTruth
+from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.world.crowd import RADIUS, Crowd
 from sim2real_ros.sim.world.outline import ranges_to_discs
 from sim2real_ros.sim.world.scene import Scene

@@ -1,14 +1,16 @@
 """Everything that a simulated robot publishes in one tick."""
 
+from typing import cast
+
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.samples import NoSample, PosesSample, Sample, ScanSample, TwistSample
-from sim2real_ros.sim.engines import simulated_sensors
-from sim2real_ros.sim.engines.gazebo_engine import GazeboEngine
-from sim2real_ros.sim.engines.interface import Engine, GroundTruth
+from sim2real_ros.sim.engines.interface import Rendering, Simulation
+from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.task import Goal
+from sim2real_ros.sim.sensors.available import simulated_sensors
 from sim2real_ros.sim.sensors.body import SimulatedSensors
 from sim2real_ros.sim.sensors.faults import SensorFaults
 from sim2real_ros.sim.sensors.lidar import CastLidar
@@ -21,15 +23,15 @@ _FRAME = "odom"
 
 class SensorSuite:
     def __init__(
-        self, scene: Scene, engine: Engine, crowd: Crowd, noise: np.random.Generator, seed: int
+        self, scene: Scene, simulation: Simulation, crowd: Crowd, noise: np.random.Generator, seed: int
     ) -> None:
         robot, given, lidar = scene.robot, scene.scenario.perturbations, scene.robot.simulated_lidar
         self._given, self._crowd, self._period = given, crowd, scene.period
         self._sent = simulated_sensors(robot, scene.scenario)
         self._body = SimulatedSensors(robot, given, noise, seed, scene.period)
         self._faults = SensorFaults(scene.scenario, len(robot.joints), seed, scene.period)
-        self._rendering = engine if scene.rendered and isinstance(engine, GazeboEngine) else None
-        self._cast = CastLidar(robot, lidar, scene, crowd) if lidar and not scene.rendered else None
+        self._rendering = cast(Rendering, simulation) if scene.rendered else None
+        self._lidar = CastLidar(robot, lidar, scene, crowd) if lidar and not scene.rendered else None
         self._scanner = Scanner(lidar, given, seed) if lidar else None
         self._ticks_per_scan = max(1, round(1 / lidar.rate / scene.period)) if lidar else 1
         self.last_scan: ScanSample | None = None
@@ -47,7 +49,7 @@ class SensorSuite:
         if pixels is not None:
             samples["camera"] = picture(pixels, self._given, stamp)
         if self._scanner and round(time / self._period) % self._ticks_per_scan == 0:
-            exact = self._cast.ranges(truth) if self._cast else ranges
+            exact = self._lidar.ranges(truth) if self._lidar else ranges
             assert exact is not None
             samples["scan"] = self.last_scan = self._scanner.scan(exact, stamp, time)
         return samples

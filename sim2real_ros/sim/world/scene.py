@@ -1,4 +1,4 @@
-"""The world of one run, with its perturbations applied, as either engine takes it."""
+"""The world of one run, with its perturbations applied, for any engine."""
 
 import math
 from functools import cached_property
@@ -11,9 +11,9 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.engines.interface import GroundTruth
-from sim2real_ros.sim.model.frames import poses_in, root_link
+from sim2real_ros.sim.model.frames import base_link, poses_in
 from sim2real_ros.sim.model.model_file import body_of, check_fit, read_model
+from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.perturbations import on_twin
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario
 from sim2real_ros.sim.world import terrain
@@ -63,10 +63,10 @@ class Scene:
     def spawn_at(self, truth: GroundTruth) -> Spawn:
         """Where the model's origin goes, for its base to be in this state."""
         model, q = body_of(self.model()), truth.orientation
-        named = (link for link in model.findall("link") if link.get("name") == self.robot.settings.base_link)
+        link = base_link(model, self.robot.settings.base_link)
         base = np.eye(4)
         base[:3, :3], base[:3, 3] = rotations.matrix(q), truth.position
-        origin = base @ np.linalg.inv(poses_in(model, self.robot.model_path())(next(named, root_link(model))))
+        origin = base @ np.linalg.inv(poses_in(model, self.robot.model_path())(link))
         (x, y, z), turn = origin[:3, 3].tolist(), origin[:3, :3]
         roll, yaw = math.atan2(turn[2, 1], turn[2, 2]), math.atan2(turn[1, 0], turn[0, 0])
         return Spawn(

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element, child
 from sim2real_ros.robot import rotations
 from sim2real_ros.sim.model.frames import numbers, written
@@ -14,7 +15,6 @@ from sim2real_ros.sim.scenario.perturbations import Perturbations, stream
 from sim2real_ros.sim.scenario.scenario_file import Scenario
 from sim2real_ros.sim.world.world_contract import WorldContract
 
-GRAVITY = "0 0 -9.8"
 _BOX = (0.4, 0.4, 0.6)
 # Nothing is put this near to the start or to a goal, or to another box: there must be a way through.
 _KEPT_FREE = 1.5
@@ -106,8 +106,14 @@ def shape_floor(world: Element, contract: WorldContract, given: Perturbations, s
             _set_friction(patch, given.patch_friction)
     if given.slope:
         # Tilting gravity tilts the whole site, whatever stands in it.
-        x, y, z = numbers(world, "gravity", GRAVITY).tolist()
-        child(world, "gravity").text = written(rotations.unrotate(floor_rotation(given.slope), (x, y, z)))
+        child(world, "gravity").text = written(
+            rotations.unrotate(floor_rotation(given.slope), gravity_of(world))
+        )
+
+
+def gravity_of(world: Element) -> Vector:
+    x, y, z = numbers(world, "gravity", "0 0 -9.8").tolist()
+    return x, y, z
 
 
 def floor_rotation(slope: float) -> rotations.Quaternion:

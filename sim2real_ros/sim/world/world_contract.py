@@ -15,7 +15,7 @@ from sim2real_ros.sim.world.world_file import solids_of, world_path
 
 # These change the robot alone, or need no knowledge of where the floor is.
 _IN_ANY_WORLD = ["delay", "start", "pushes", "traction", "load", "motors", "sensors"]
-_SIMPLE_SHAPES = ("plane", "box", "sphere", "cylinder", "capsule")
+SIMPLE_SHAPES = ("plane", "box", "sphere", "cylinder", "capsule")
 _PLUGINS_WITHOUT_FORCES = ("Physics", "UserCommands", "SceneBroadcaster", "Sensors", "Contact", "Imu")
 
 
@@ -45,7 +45,7 @@ def why_not_fast(world: Element, path: Path) -> str | None:
     if tags := [tag for tag in ("include", "actor", "population") if world.find(f".//{tag}") is not None]:
         return f"an <{tags[0]}> that only Gazebo reads"
     for solid in solids_of(world, path):
-        if not solid.static or solid.geometry.tag not in _SIMPLE_SHAPES:
+        if not solid.static or solid.geometry.tag not in SIMPLE_SHAPES:
             return f"a {solid.geometry.tag}" if solid.static else "a model that is not static"
     return None
 

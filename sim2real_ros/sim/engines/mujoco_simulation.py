@@ -7,23 +7,23 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.interface import GroundTruth, Windings
+from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.mjcf import BASE_SITE, mjcf_of
 from sim2real_ros.sim.engines.mujoco_sliding import step_without_lift
-from sim2real_ros.sim.model.gearbox import losses_of
-from sim2real_ros.sim.world.scene import Scene, Spawn
+from sim2real_ros.sim.physics import GroundTruth, MotorControl
+from sim2real_ros.sim.world.scene import Spawn
 
 # Divergence is reported by the plant. MuJoCo would write a log file into the working directory.
 mujoco.set_mju_user_warning(lambda text: None)
 
 
-class MujocoEngine:
-    def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
+class MujocoSimulation:
+    def __init__(self, setup: Setup) -> None:
         try:
-            model = self._model = mujoco.MjModel.from_xml_string(mjcf_of(scene, spawn, step))
+            model = self._model = mujoco.MjModel.from_xml_string(mjcf_of(setup))
         except ValueError as error:
-            cause = " ".join(str(error).split())[:300]
-            raise InputError(f"MuJoCo cannot load {scene.robot.model_path()} ({cause}). Mend it.") from error
+            path, cause = setup.scene.robot.model_path(), " ".join(str(error).split())[:300]
+            raise InputError(f"MuJoCo cannot load {path} ({cause}). Fix the model.") from error
         data = self._data = mujoco.MjData(model)
         joints = model.actuator_trnid[:, 0]
         self._positions, self._velocities = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
@@ -35,14 +35,13 @@ class MujocoEngine:
         self._applied = data.xfrc_applied[body]
         at_origin = not model.site_pos[self._site].any() and model.site_quat[self._site, 0] == 1
         self._base_is_root = body == 1 and at_origin and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
-        self._windings: Windings | None = None
+        self._motors: MotorControl | None = None
         self._limit: Array | None = None
         self._push: Vector | None = None
-        self._losses = losses_of(scene, step)
+        self._setup = setup
         self._step = mujoco.mj_step
         self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
-        self.place(spawn, start_position, moved=False)
-        self.version = f"MuJoCo {mujoco.__version__}"
+        self.place(setup.spawn, setup.joint_position, moved=False)
 
     def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
         self._qpos[self._positions], self._qvel[self._velocities] = position, spawn.joint_velocity or 0.0
@@ -66,30 +65,24 @@ class MujocoEngine:
             (mujoco.mj_geomDistance(model, data, a, b, 10.0, None) for a in ours for b in theirs), default=0.0
         )
 
-    def _apply_losses(self, windings: Windings) -> None:
-        position, velocity = self._qpos[self._positions], self._qvel[self._velocities]
-        effort = (windings.constant - windings.kp * position - windings.kd * velocity).clip(
-            -windings.limit, windings.limit
-        )
-        powered = (windings.kp != 0) | (windings.kd != 0) | (windings.constant != 0)
-        states = zip(self._losses, effort.tolist(), velocity.tolist(), powered.tolist(), strict=True)
-        self._data.qfrc_applied[self._velocities] = [-loss(*state) for loss, *state in states]
-
-    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
-        if windings is not self._windings:
-            self._windings = windings
-            self._ctrl[:], self._bias[:, 1], self._bias[:, 2] = windings.constant, -windings.kp, -windings.kd
-            if windings.limit is not self._limit:
-                self._limit = windings.limit
-                self._range[:] = np.outer(np.minimum(windings.limit, 1e9), (-1, 1))
+    def advance(self, steps: int, motors: MotorControl, push: Vector | None) -> None:
+        if motors is not self._motors:
+            self._motors = motors
+            self._ctrl[:], self._bias[:, 1], self._bias[:, 2] = motors.constant, -motors.kp, -motors.kd
+            if motors.limit is not self._limit:
+                self._limit = motors.limit
+                self._range[:] = np.outer(np.minimum(motors.limit, 1e9), (-1, 1))
         if push != self._push:
             self._push, self._applied[:3] = push, push or 0.0
-        if not self._losses and self._step is mujoco.mj_step:
+        if not self._setup.losses and self._step is mujoco.mj_step:
             mujoco.mj_step(self._model, self._data, steps)
             return
         for _ in range(steps):
-            if self._losses:
-                self._apply_losses(windings)
+            if self._setup.losses:
+                state = self._qpos[self._positions], self._qvel[self._velocities]
+                self._data.qfrc_applied[self._velocities] = np.negative(
+                    self._setup.gear_losses(motors, *state)
+                )
             self._step(self._model, self._data)
 
     def _base(self) -> tuple[Vector, rotations.Quaternion, Vector, Vector]:
@@ -113,4 +106,4 @@ class MujocoEngine:
         )
 
     def close(self) -> None:
-        self._windings = None
+        self._motors = None

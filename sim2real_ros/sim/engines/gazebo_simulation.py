@@ -12,13 +12,11 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import to_text
-from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
-from sim2real_ros.sim.engines.gazebo_rendering import Frames, Renderer, walker_name
+from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
-from sim2real_ros.sim.engines.interface import GroundTruth, Windings
-from sim2real_ros.sim.model.gearbox import losses_of
-from sim2real_ros.sim.world.scene import Scene, Spawn
+from sim2real_ros.sim.engines.interface import Frames, Setup
+from sim2real_ros.sim.physics import GroundTruth, MotorControl
 
 log = logging.getLogger(__name__)
 _RENDERER_STEPS = 30
@@ -29,23 +27,21 @@ def _vector(value: Any) -> Vector:
     return (value.x(), value.y(), value.z())
 
 
-class GazeboEngine:
-    def __init__(self, scene: Scene, spawn: Spawn, step: float, start_position: Array) -> None:
-        self._gazebo = gazebo()
-        robot = self._robot = scene.robot
-        self._start_position, self._spawn = start_position, spawn
-        self._losses = losses_of(scene, step)
-        set_physics(scene.world, step)
-        model = add_robot(scene, spawn)
-        self.renderer = Renderer(scene, model, scene.period) if scene.rendered else None
+class GazeboSimulation:
+    def __init__(self, setup: Setup) -> None:
+        self._gazebo, self._setup, self._losses = gazebo(), setup, setup.losses
+        scene, robot = setup.scene, setup.scene.robot
+        set_physics(scene.world, setup.step)
+        model = add_robot(scene, setup.spawn)
+        self.renderer = Renderer(scene, model) if scene.rendered else None
         self._walkers: list[Any] = []
-        self._step, self._steps = step, 0
+        self._steps = 0
         self._ecm: Any = None
         self._base: Any = None
         self._joints: list[Any] = []
-        self._motors: list[tuple[Any, ...]] = []
+        self._laws: list[tuple[Any, ...]] = []
         self._efforts = [0.0] * len(robot.joints)
-        self._windings: Windings | None = None
+        self._motors: MotorControl | None = None
         self._push: Any = None
         self._failure: BaseException | None = None
         self._handlers = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
@@ -62,7 +58,6 @@ class GazeboEngine:
             raise InputError(
                 f"Gazebo could not load {robot.model_path()} in its world. Its messages are above."
             )
-        self.version = self._gazebo.version()
         # The renderer starts in a thread of its own, and takes the scene only during a step.
         for _ in range(_RENDERER_STEPS):
             if not self.renderer or self.renderer.has_frames(0.0, 2.0):
@@ -82,22 +77,21 @@ class GazeboEngine:
             raise self._failure
 
     def _attach(self, ecm: Any) -> None:
-        sim = self._gazebo.sim
+        sim, robot = self._gazebo.sim, self._setup.scene.robot
         world = sim.World(sim.world_entity(ecm))
         model = sim.Model(world.model_by_name(ecm, MODEL_NAME))
         for index in range(self.renderer.walkers if self.renderer else 0):
             self._walkers.append(sim.Model(world.model_by_name(ecm, f"sim2real_{walker_name(index)}")))
         if not model.valid(ecm):
             return
-        name = self._robot.settings.base_link
+        name = robot.settings.base_link
         base = sim.Link(model.link_by_name(ecm, name) if name else model.canonical_link(ecm))
         if not base.valid(ecm):
             raise InputError(
-                f"{self._robot.where('base_link')}: Gazebo merged `{name}` into its parent. "
-                "Name the root link."
+                f"{robot.where('base_link')}: Gazebo merged `{name}` into its parent. Name the root link."
             )
         base.enable_velocity_checks(ecm, True)
-        for joint_name, position in zip(self._robot.joints, self._start_position.tolist(), strict=True):
+        for joint_name, position in zip(robot.joints, self._setup.joint_position.tolist(), strict=True):
             joint = sim.Joint(model.joint_by_name(ecm, joint_name))
             if not joint.valid(ecm):
                 raise InputError(
@@ -111,7 +105,7 @@ class GazeboEngine:
         self._set_in_motion(ecm, base)
 
     def _set_in_motion(self, ecm: Any, base: Any) -> None:
-        spawn, vector = self._spawn, self._gazebo.math.Vector3d
+        spawn, vector = self._setup.spawn, self._gazebo.math.Vector3d
         for joint, velocity in zip(self._joints, spawn.joint_velocity, strict=False):
             if velocity:
                 joint.reset_velocity(ecm, [velocity])
@@ -131,7 +125,7 @@ class GazeboEngine:
                 return
             # Plain floats: this runs every physics step, and numpy costs more than it saves.
             efforts, losses = self._efforts, self._losses
-            for index, (joint, constant, kp, kd, limit) in enumerate(self._motors):
+            for index, (joint, constant, kp, kd, limit) in enumerate(self._laws):
                 velocity = joint.velocity(ecm)[0]
                 effort = constant - kp * joint.position(ecm)[0] - kd * velocity
                 effort = efforts[index] = limit if effort > limit else max(effort, -limit)
@@ -144,10 +138,10 @@ class GazeboEngine:
             # An exception, Ctrl-C included, must not unwind through Gazebo's step.
             self._failure = error
 
-    def advance(self, steps: int, windings: Windings, push: Vector | None) -> None:
-        if windings is not self._windings:
-            self._windings = windings
-            self._motors = list(zip(self._joints, *(column.tolist() for column in windings), strict=True))
+    def advance(self, steps: int, motors: MotorControl, push: Vector | None) -> None:
+        if motors is not self._motors:
+            self._motors = motors
+            self._laws = list(zip(self._joints, *(column.tolist() for column in motors), strict=True))
         self._push = self._gazebo.math.Vector3d(*push) if push else None
         self._run(steps)
 
@@ -171,10 +165,10 @@ class GazeboEngine:
 
     def frames(self) -> Frames:
         assert self.renderer
-        return self.renderer.frames(self._steps * self._step)
+        return self.renderer.frames(self._steps * self._setup.step)
 
     def close(self) -> None:
-        self._motors, self._joints, self._walkers = [], [], []
+        self._laws, self._joints, self._walkers = [], [], []
         self._ecm = self._base = self._server = self._fixture = None
         # Not before: the server holds the GIL while it waits for its render thread, which would
         # need the GIL to free a callback that was unsubscribed in the middle of a frame.

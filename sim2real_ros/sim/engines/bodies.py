@@ -1,0 +1,162 @@
+"""The robot and the world as plain numbers, for engines that do not read SDF. A pose is a 4 x 4 matrix."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.model import frames
+from sim2real_ros.sim.model.frames import joint_end, number, numbers, placement
+from sim2real_ros.sim.model.loads import load_model
+from sim2real_ros.sim.model.meshes import mesh_path, read_mesh
+from sim2real_ros.sim.model.model_file import body_of
+from sim2real_ros.sim.world.scene import Scene, Spawn
+from sim2real_ros.sim.world.world_contract import SIMPLE_SHAPES, why_not_fast
+from sim2real_ros.sim.world.world_file import friction_of, solids_of
+
+_MOVABLE = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}
+_ENDLESS = 1e6
+
+
+class Shape(NamedTuple):
+    # `plane`, `box`, `sphere`, `cylinder`, `capsule` or `mesh`. A normal or a length is along z.
+    kind: str
+    # In its link's frame, or in the world's.
+    pose: Array
+    # A contact has the lower friction of its two shapes.
+    friction: float
+    # A box's three edges, or a mesh's points, whose convex hull collides.
+    size: Array
+    radius: float
+    length: float
+
+
+class Joint(NamedTuple):
+    # `revolute`, `prismatic`, `fixed`, or `free` for the first link of a robot that is not bolted down.
+    kind: str
+    name: str = ""
+    # A point on the axis, and its direction, in the frame of the link that moves.
+    anchor: Array = np.zeros(3)
+    axis: Array = np.array([0.0, 0.0, 1.0])
+    limits: tuple[float, float] | None = None
+    damping: float = 0.0
+    friction: float = 0.0
+    stiffness: float = 0.0
+    spring_reference: float = 0.0
+
+
+class Link(NamedTuple):
+    name: str
+    # None for the first link, whose parent is the world.
+    parent: str | None
+    # In the parent's frame, with the joint at 0.
+    pose: Array
+    joint: Joint
+    mass: float
+    # The centre of mass, and the 3 x 3 inertia about it, in the link's frame.
+    centre: Array
+    inertia: Array
+    # They collide with the world, and not with the robot.
+    shapes: list[Shape]
+    is_base: bool
+
+
+def _only_in_gazebo(path: object, what: str) -> InputError:
+    return InputError(f"{path} has {what}, which this engine cannot simulate. Use Gazebo.")
+
+
+@contextmanager
+def _reading(scene: Scene) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{scene.robot.model_path()} or {scene.path} has a bad number or name ({error}). Correct it."
+        ) from error
+
+
+def _shape(geometry: Element, pose: Array, friction: float, scene: Scene) -> Shape:
+    if geometry.tag in SIMPLE_SHAPES:
+        size = numbers(geometry, "size", "1 1 1")
+    elif mesh := read_mesh(mesh_path(geometry)):
+        size = np.unique(mesh.points, axis=0) * numbers(geometry, "scale", "1 1 1")
+    else:
+        raise _only_in_gazebo(scene.robot.model_path(), f"the collision shape {mesh_path(geometry).name}")
+    return Shape(geometry.tag, pose, friction, size, number(geometry, "radius"), number(geometry, "length"))
+
+
+def shapes_of_world(scene: Scene) -> list[Shape]:
+    if what := why_not_fast(scene.world, scene.path):
+        raise _only_in_gazebo(scene.path, what)
+    with _reading(scene):
+        return [_shape(e.geometry, e.pose, e.friction, scene) for e in solids_of(scene.world, scene.path)]
+
+
+class _Tree:
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._path = scene, scene.robot.model_path()
+        model = self.model = body_of(scene.model())
+        if model.find("model") is not None or model.find("include") is not None:
+            raise _only_in_gazebo(self._path, "a nested model")
+        load_model(model, scene.robot, scene.scenario.perturbations)
+        self._pose_of = frames.poses_in(model, self._path)
+        self._elements = {link.get("name"): link for link in model.findall("link")}
+        self._base = frames.base_link(model, scene.robot.settings.base_link)
+        self.below: dict[str, list[Element]] = defaultdict(list)
+        for joint in model.findall("joint"):
+            self.below[joint_end(joint, "parent")].append(joint)
+        self.links: dict[str, Link] = {}
+
+    def _friction(self, name: str, collision: Element) -> float:
+        extensions = (each for each in self.model.findall("gazebo") if each.get("reference") == name)
+        stated = [number(each, "mu1") for each in extensions if each.find("mu1") is not None]
+        return stated[0] if stated else friction_of(collision)
+
+    def _joint(self, joint: Element | None, link_pose: Array) -> Joint:
+        if joint is None or joint.get("type") == "fixed":
+            return Joint("free" if joint is None else "fixed")
+        kind, pose, in_urdf = joint.get("type", ""), self._pose_of(joint), self.model.tag == "robot"
+        if kind not in _MOVABLE or joint.find(".//mimic") is not None:
+            raise _only_in_gazebo(self._path, f"the {kind} or mimic joint `{joint.get('name')}`")
+        limit, dynamics = (joint.find(tag if in_urdf else f"axis/{tag}") for tag in ("limit", "dynamics"))
+        lower, upper = number(limit, "lower", -np.inf), number(limit, "upper", np.inf)
+        return Joint(
+            _MOVABLE[kind],
+            joint.get("name", ""),
+            (np.linalg.inv(link_pose) @ pose)[:3, 3],
+            link_pose[:3, :3].T @ frames.axis_of(joint, pose, in_urdf),
+            (lower, upper) if kind != "continuous" and 0 < upper - lower < _ENDLESS else None,
+            *(
+                number(dynamics, key)
+                for key in ("damping", "friction", "spring_stiffness", "spring_reference")
+            ),
+        )
+
+    def add(self, link: Element, parent: str | None, to_parent: Array, joint: Element | None) -> None:
+        """`to_parent` takes the model's frame into the parent's."""
+        name, pose = link.get("name", ""), self._pose_of(link)
+        if name in self.links:
+            raise _only_in_gazebo(self._path, f"a closed chain at `{name}`")
+        shapes = [
+            _shape(geometry, placement(collision), self._friction(name, collision), self._scene)
+            for collision in link.findall("collision")
+            for geometry in collision.findall("geometry/*")
+        ]
+        inertial, moved_by = frames.inertial_of(link), self._joint(joint, pose)
+        self.links[name] = Link(
+            name, parent, to_parent @ pose, moved_by, *inertial, shapes, link is self._base
+        )
+        for each in self.below[name]:
+            self.add(self._elements[joint_end(each, "child")], name, np.linalg.inv(pose).astype(float), each)
+
+
+def links_of(scene: Scene, spawn: Spawn) -> list[Link]:
+    tree, start = _Tree(scene), frames.pose_matrix(spawn.position, spawn.rpy)
+    with _reading(scene):
+        tree.add(frames.root_link(tree.model), None, start, next(iter(tree.below["world"]), None))
+    return list(tree.links.values())
