@@ -13,6 +13,7 @@ IN_PARALLEL = ("--pytest-args", "--numprocesses=2", "--dist=loadfile")
 STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")
 KERNEL_COVERAGE = (
     "python -P -m pytest test/supervision test/loop --quiet --numprocesses=2 --cov=sim2real_ros/supervision "
+    "--cov=sim2real_ros/robot/kinds "
     "--cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered"
 )
 

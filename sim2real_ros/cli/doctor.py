@@ -10,8 +10,6 @@ from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.supervisor import Supervisor
 
-_USUAL_RATE = 50.0
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--robot", required=True, metavar="R", help="a robot file, or a shipped name")
@@ -33,7 +31,7 @@ def _needed_rates(robot: Robot, policy: Policy | None) -> dict[str, float]:
     sensors = Supervisor(robot, SECOND, has_candidate=True).sensors | (policy.sensors if policy else set())
     # Two messages to a time-out, so that one may be lost.
     rates = {sensor: 2 * SECOND / sensor_timeout(robot, sensor) for sensor in sorted(sensors - {"operator"})}
-    loop_rate = policy.contract.rate if policy else 0.0 if robot.takes_twist else _USUAL_RATE
+    loop_rate = policy.contract.rate if policy else robot.kind.usual_rate
     return rates | {robot.pace: max(rates[robot.pace], loop_rate)}
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from sim2real_ros.drivers.adapter import CorruptFrameError, DriverAdapter, DriverState
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample
 from sim2real_ros.robot.time import SECOND
 
@@ -48,7 +47,7 @@ class Driver:
         return dict(report()) if report else None
 
     def command(self, command: Command, now: int) -> None:
-        if self.in_control and np.isfinite(driven := as_driven(command, self._robot)).all():
+        if self.in_control and np.isfinite(driven := self._robot.kind.as_driven(command)).all():
             self._commanded = True
             self._expires = now + self._robot.command_timeout
             self._attempt(lambda: self._adapter.write(driven))
@@ -56,7 +55,7 @@ class Driver:
     def _write_safe_command(self) -> None:
         self._expires = None
         if self.in_control:
-            self._attempt(lambda: self._adapter.write(self._robot.safe_command(self._position)))
+            self._attempt(lambda: self._adapter.write(self._robot.kind.safe_command(self._position)))
 
     def _newest(self) -> DriverState | None:
         newest = None

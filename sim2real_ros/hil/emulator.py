@@ -61,7 +61,7 @@ class ActuatorEmulator(_Device):
         super().__init__(channel, robot)
         self._timeout = math.inf if holds_commands else robot.command_timeout
         self._position, self._velocity = np.nan_to_num(robot.start_pose), np.zeros(len(robot.joints))
-        self._command = robot.safe_command(self._position)
+        self._command = robot.kind.safe_command(self._position)
         self._expires = math.inf
         self._state_at = 0
         self._obeys = False
@@ -80,12 +80,12 @@ class ActuatorEmulator(_Device):
     def poll(self, now: int) -> None:
         super().poll(now)
         if now >= self._expires:
-            self._command, self._expires = self._robot.safe_command(self._position), math.inf
+            self._command, self._expires = self._robot.kind.safe_command(self._position), math.inf
         if now >= self._state_at:
             self._state_at = max(self._state_at + _STATE_PERIOD, now)
-            vx, vy, wz = self._command if self._robot.takes_twist else (0.0, 0.0, 0.0)
+            vx, vy, wz = self._robot.kind.velocity_in(self._command) or (0.0, 0.0, 0.0)
             base = (0, 0, 0, 1, 0, 0, wz, 0, 0, 9.81, vx, vy, 0, 0, 0, 0)
-            effort = self._velocity * 0 if self._robot.takes_twist else self._turn_motors()
+            effort = self._turn_motors() if self._robot.kind.commanded_joints else self._velocity * 0
             values = np.concatenate([base, self._position, self._velocity, effort])
             self._channel.send(frames.STATE, values, now, frames.IN_CONTROL * self._obeys)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.hil.frames import Frame
-from sim2real_ros.robot.commands import ROWS, Command
+from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample, TwistSample
@@ -37,5 +37,5 @@ def state_samples(frame: Frame, robot: Robot, stamp: int) -> dict[str, Sample]:
 
 
 def command_in(frame: Frame, robot: Robot) -> Command | None:
-    shape = (3,) if robot.takes_twist else (len(ROWS), len(robot.joints))
+    shape = robot.highest.shape
     return frame.values.astype(float).reshape(shape) if len(frame.values) == math.prod(shape) else None

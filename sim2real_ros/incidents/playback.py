@@ -10,6 +10,7 @@ from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.loop.monitor import APPLIED_TOPIC
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
 from sim2real_ros.wire.sensors import BOOL, TWIST, TYPE_NAMES, reader_for
@@ -28,7 +29,9 @@ class Heard(NamedTuple):
 
 def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
     deserialize = typestore().deserialize_cdr
-    if topic.type in _TWISTS and (role == "operator" or (role == COMMAND and robot.takes_twist)):
+    if topic.type in _TWISTS and (
+        role == "operator" or (role == COMMAND and robot.settings.command.type in TWIST_TYPES)
+    ):
         read = _TWISTS[topic.type]
         return (
             read

@@ -14,7 +14,6 @@ from sim2real_ros.metrics.exercise import Exercise, together
 from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
@@ -23,7 +22,6 @@ from sim2real_ros.supervision.last_check import within_limits
 _REMEMBERED = 256
 # An outside incumbent's command is paired with a proposal no older than this many ticks.
 _OUTSIDE_TICKS = 3
-_IDLE_BASE, _IDLE_JOINT = 0.01, 0.1
 _TALLIED = (
     "commands",
     "before_joining",
@@ -55,9 +53,8 @@ class Comparator:
         self._robot = robot
         self._period = period
         self._deadline = robot.deadline(period)
-        sensors = {robot.pace} if robot.takes_twist else {robot.pace, "joint_states"}
-        sensors |= {"odom"} if robot.settings.shadow.min_distance else set()
-        watched = {"odom"} if robot.takes_twist else {"odom", "imu", "operator"}
+        needed, watched = robot.kind.shadow_sensors
+        sensors = {robot.pace, *needed} | ({"odom"} if robot.settings.shadow.min_distance else set())
         self.hub = SensorHub(robot, sensors, (), fixed_command, clock, watched - sensors)
         self._history, self._exercise = CommandHistory(), Exercise()
         self._windows = Windows(self._history)
@@ -94,8 +91,7 @@ class Comparator:
         if self._given is None or abs(stamp - (self._last_judged or 0)) > SECOND:
             return
         state, elapsed = self.hub.current(now), min(max(stamp - self._observations[-1].stamp, 0), WINDOW)
-        vx, vy, wz = self._given.tolist() if self._robot.takes_twist else state.operator
-        self._history.add((vx, vy, wz), elapsed)
+        self._history.add(self._robot.kind.velocity_in(self._given) or state.operator, elapsed)
         self._exercise.joints.add(state.joint_position)
         if window := self._windows.add(state, elapsed):
             self._exercise.add(window)
@@ -143,15 +139,6 @@ class Comparator:
         recent = now - arrival <= _OUTSIDE_TICKS * self._tick_gap
         self._judge(command, proposal if recent else None, self._observations[-1])
 
-    def _moving(self, given: Command, observation: _Observation) -> bool:
-        if self.teleoperated:
-            return False
-        speeds, usual = (
-            (given, _IDLE_BASE) if self._robot.takes_twist else (observation.velocity, _IDLE_JOINT)
-        )
-        idle = self._robot.settings.shadow.idle_speed
-        return not np.abs(speeds).max() < (usual if idle is None else idle)
-
     def _judge(self, given: Command, proposal: Proposal | None, observation: _Observation) -> None:
         tally, stamp, proposed = self.tally, observation.stamp, proposal.command if proposal else None
         gap = self._period if self._last_judged is None else stamp - self._last_judged
@@ -164,7 +151,7 @@ class Comparator:
         ):
             tally["invalid"] += 1
             self._first_invalid = self._first_invalid or {"stamp": stamp} | fault.record()
-        if not self._moving(given, observation):
+        if self.teleoperated or self._robot.kind.is_idle(given, observation.velocity):
             tally["left_out_seconds"] += seconds
         elif proposed is None:
             self._last_note = proposal.note if proposal else self._last_note
@@ -175,9 +162,7 @@ class Comparator:
             tally["commands"] += 1
             tally["compared_seconds"] += seconds
             self._given = given if np.isfinite(given).all() else None
-            self.divergence.add(
-                stamp, with_gains_of(given, proposed), proposed, observation.position, observation.velocity
-            )
+            self.divergence.add(stamp, given, proposed, observation.position, observation.velocity)
 
     def absorb(self, record: Mapping[str, Any]) -> None:
         """Add an earlier run's figures, or another robot's."""

@@ -45,7 +45,7 @@ class Guard:
         self._send, self._clock, self._lockstep = send, clock or (lambda: supervisor.stamp), clock is None
         self._situation.monitor = None if self._lockstep else MonitorHealth()
         optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
-        required, joints = supervisor.required_sensors, () if robot.takes_twist else robot.joints
+        required, joints = supervisor.required_sensors, robot.kind.commanded_joints
         self.hub = SensorHub(
             robot, required, joints, clock=self._clock, optional=optional - required, wary=True
         )

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.metrics.series import Series
-from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, VELOCITY, Command, implied_effort
+from sim2real_ros.robot.commands import (
+    COMPARED,
+    Command,
+)
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
@@ -14,46 +17,22 @@ from sim2real_ros.robot.time import SECOND
 WORST_MOMENTS = 5
 # Two bad ticks this close together are one moment.
 _SAME_MOMENT = SECOND // 2
-_IMPLIED = 3
-_QUANTITIES = (("position", "rad"), ("velocity", "rad/s"), ("effort", "N m"), ("implied torque", "N m"))
 
 
 class Divergence:
     def __init__(self, robot: Robot) -> None:
-        self._on_base = robot.takes_twist
-        self._names = AXES if robot.takes_twist else robot.joints
+        self._kind, self._names = robot.kind, robot.kind.channels
         shadow = robot.settings.shadow
         self._thresholds = np.array([shadow.position, shadow.velocity, shadow.effort, shadow.effort])
         self._columns = np.arange(len(self._names))
-        shape = (len(_QUANTITIES), len(self._names))
+        shape = (len(COMPARED), len(self._names))
         self._count, self._squares, self._largest = np.zeros(shape), np.zeros(shape), np.zeros(shape)
         self.pairs = 0
         self._worst: list[dict[str, Any]] = []
         self._series = Series("ratio")
 
-    def _comparable(
-        self, given: Command, proposed: Command, position: Array, velocity: Array
-    ) -> tuple[Any, ...]:
-        """For each joint: which quantity is compared, and its two values."""
-        if self._on_base:
-            return np.full(3, VELOCITY), given, proposed
-        no_effort = (given[EFFORT] == 0) & (proposed[EFFORT] == 0)
-        quantity = np.where(given[KP] > 0, POSITION, np.where((given[KD] > 0) & no_effort, VELOCITY, EFFORT))
-        # Equal targets under other gains are different commands; the torque is what they share.
-        other_gains = (given[KP] != proposed[KP]) | (given[KD] != proposed[KD])
-        known_position = np.where((given[KP] > 0) | (proposed[KP] > 0), position, 0.0)
-        values = [
-            np.where(
-                other_gains,
-                implied_effort(command, known_position, velocity),
-                command[quantity, self._columns],
-            )
-            for command in (given, proposed)
-        ]
-        return np.where(other_gains, _IMPLIED, quantity), *values
-
     def add(self, stamp: int, given: Command, proposed: Command, position: Array, velocity: Array) -> None:
-        quantity, given_values, proposed_values = self._comparable(given, proposed, position, velocity)
+        quantity, given_values, proposed_values = self._kind.compare(given, proposed, position, velocity)
         difference = np.abs(proposed_values - given_values)
         if not np.isfinite(difference).all():
             return
@@ -78,9 +57,7 @@ class Divergence:
             self._worst = sorted(moments, key=lambda each: -each["ratio"])[:WORST_MOMENTS]
 
     def _label(self, quantity: int, joint: int) -> dict[str, Any]:
-        name, unit = _QUANTITIES[quantity]
-        if self._on_base and self._names[joint] != "wz":
-            unit = "m/s"
+        name, unit = COMPARED[quantity], self._kind.unit(quantity, joint)
         return {"joint": self._names[joint], "quantity": name, "unit": unit}
 
     def joints(self) -> list[dict[str, Any]]:
@@ -99,7 +76,7 @@ class Divergence:
         self.pairs += record["pairs"]
         for each in record["joints"]:
             cell = (
-                [name for name, _ in _QUANTITIES].index(each["quantity"]),
+                COMPARED.index(each["quantity"]),
                 self._names.index(each["joint"]),
             )
             self._count[cell] += each["samples"]

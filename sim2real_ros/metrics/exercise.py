@@ -8,12 +8,10 @@ import numpy as np
 
 from sim2real_ros.metrics.following import Following, pooled
 from sim2real_ros.metrics.windows import Window
+from sim2real_ros.robot.commands import AXES, STANDSTILL
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 
-AXES = ("vx", "vy", "wz")
-# In m/s and rad/s: a smaller command is one to stand.
-STANDING = 0.01
 # In m/s and rad: less than this may be a sensor's noise.
 MOVING = 0.02
 NOTHING = "nothing"
@@ -22,7 +20,7 @@ _SUMMED = ("travel", "travel_on_command", "commanded_seconds")
 
 
 def is_commanded(window: Window) -> bool:
-    return max(map(abs, window.command)) >= STANDING
+    return max(map(abs, window.command)) >= STANDSTILL
 
 
 class JointRange:
@@ -85,7 +83,9 @@ class Purpose(NamedTuple):
 def purpose_of(sensors: Collection[str], robot: Robot) -> Purpose:
     """`sensors` are those that the policy reads."""
     navigates, commanded = "goal" in sensors or "path" in sensors, "operator" in sensors
-    return Purpose(robot.takes_twist or navigates or commanded, commanded and not navigates, navigates)
+    return Purpose(
+        robot.kind.always_travels or navigates or commanded, commanded and not navigates, navigates
+    )
 
 
 def command_range(commands: Mapping[str, list[float]]) -> float | None:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.commands import KP, Command
+from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 
@@ -46,19 +47,9 @@ QUANTITIES: dict[str, tuple[str, Measure]] = {
 }
 
 
-def command_rate(command: Command, before: Command, seconds: float) -> float:
-    """How fast commands change: as torque, which is alike under any gains, or as a base's speed."""
-    change = (command - before).tolist()
-    if command.ndim == 2:
-        # Plain floats, as this stands between a proposal and the motors.
-        rows = zip(*change[:KP], *command[KP:].tolist(), strict=True)
-        change = [kp * position + kd * velocity + effort for position, velocity, effort, kp, kd in rows]
-    return float(max(map(abs, change))) / seconds
-
-
 class PeakCommandRate:
-    def __init__(self, settling: int) -> None:
-        self._settling = settling
+    def __init__(self, robot: Robot) -> None:
+        self._kind, self._settling = robot.kind, robot.settling
         self._before: Command | None = None
         self.peak: float | None = None
 
@@ -66,5 +57,7 @@ class PeakCommandRate:
         if command is not None and self._before is not None:
             self._settling -= elapsed
             if self._settling < 0:
-                self.peak = max(self.peak or 0.0, command_rate(command, self._before, elapsed / SECOND))
+                self.peak = max(
+                    self.peak or 0.0, self._kind.change(command, self._before) / (elapsed / SECOND)
+                )
         self._before = command

@@ -20,7 +20,6 @@ from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
 from sim2real_ros.metrics.wording import explain
 from sim2real_ros.robot.commands import Applied, Command, Proposal, parse_velocity
-from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
@@ -152,7 +151,7 @@ class CanarySupervisor(StageNode):
         self._barrier.put(name, self._supervisor.stamp + self.period, value, arrival)
 
     def _on_outside_command(self, command: Command, arrival: int) -> None:
-        self._guard.on_outside_command(as_driven(command, self._robot), arrival)
+        self._guard.on_outside_command(self._robot.kind.as_driven(command), arrival)
 
     def _on_alarm(self, data: bytes, arrival: int) -> None:
         self._guard.on_monitor(deserialize_message(data, String).data, arrival, self.loop.sequence)

@@ -7,6 +7,8 @@ A base command is the array (vx, vy, wz).
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.joints import Array
@@ -14,6 +16,10 @@ from sim2real_ros.robot.joints import Array
 POSITION, VELOCITY, EFFORT, KP, KD = range(5)
 ROWS = ("position", "velocity", "effort", "kp", "kd")
 AXES = ("vx", "vy", "wz")
+# What a shadow run can compare two commands on.
+COMPARED = (*ROWS[:KP], "implied torque")
+# In m/s and rad/s: a smaller velocity command is one to stand. A smoother's output only decays towards 0.
+STANDSTILL = 0.01
 
 Command = Array
 
@@ -53,6 +59,11 @@ def implied_effort(command: Command, position: Array, velocity: Array) -> Array:
         command[KP] * (command[POSITION] - position) + command[KD] * (command[VELOCITY] - velocity)
     ) + command[EFFORT]
     return effort
+
+
+def with_gains_of(command: Command, template: Command) -> Command:
+    """Of two joint commands. Takes the gains from `template` where a message had none, which reads as NaN."""
+    return np.concatenate([command[:KP], template[KP:]]) if np.isnan(command[KP:]).any() else command
 
 
 def parse_velocity(text: str, where: str) -> Vector | None:

@@ -10,14 +10,14 @@ import numpy as np
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
-from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
-from sim2real_ros.robot.joints import Array, PerJoint, indices_of, per_joint
-from sim2real_ros.robot.settings import Bounds, Calibration, Commanding, Driver, RobotFile
+from sim2real_ros.robot.commands import KD, KP, POSITION, ROWS, Command
+from sim2real_ros.robot.joints import MAX_JOINTS, Array, PerJoint, indices_of, per_joint
+from sim2real_ros.robot.kinds import kind_of
+from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile
 from sim2real_ros.robot.signals import IN_CONTROL, IN_CONTROL_TOPIC, SITE_SIGNALS
 from sim2real_ros.robot.simulation_settings import Overlay, SimulatedLidar
-from sim2real_ros.robot.time import nanoseconds
+from sim2real_ros.robot.time import SECOND, nanoseconds
 
-MAX_JOINTS = 256
 _USUAL_COMMAND_TIMEOUT = 0.25
 _POSITION_TOLERANCE = 0.1
 # In rad/s, for a joint with no `velocity` limit.
@@ -33,26 +33,16 @@ def checked_namespace(text: str) -> str:
     return f"/{name}" if name else ""
 
 
-def carried_by(command: Commanding) -> tuple[int, ...]:
-    """Which of position, velocity and effort the command message holds."""
-    if command.type == "joint_targets" or (command.type == "joint_state" and command.interface is None):
-        return (POSITION, VELOCITY, EFFORT)
-    return (ROWS.index(command.interface or "position"),)
-
-
-def takes_twist(settings: RobotFile) -> bool:
-    return settings.command.type in ("twist", "twist_stamped")
-
-
 class Robot:
     def __init__(self, settings: RobotFile, path: Path) -> None:
         self.settings = settings
         self.path = path
         self.name = settings.name
         self.joints = tuple(settings.joints)
-        self.takes_twist = takes_twist(settings)
+        self.kind = kind_of(settings)(self)
+        self.takes_twist = self.kind.takes_twist
         self.takes_gains = settings.command.type == "joint_targets"
-        self.pace = settings.timing.pace or ("odom" if self.takes_twist else "joint_states")
+        self.pace = settings.timing.pace or self.kind.pace
         self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)
         self._check()
         # NaN marks a joint with no start position, such as a wheel.
@@ -65,7 +55,7 @@ class Robot:
         self.driver_kd = self._gains(settings.command.kd or 0.0, "command.kd")
         self.implicit_damping = self._gains(settings.simulation.joint_damping, "simulation.joint_damping")
         self.effort_limit = np.array([joint.effort or np.inf for joint in settings.joints.values()])
-        self.lowest, self.highest = self._command_limits()
+        self.lowest, self.highest = self.kind.limits()
         self.flat_limits = self.lowest.ravel().tolist(), self.highest.ravel().tolist()
         self._check_start_gains()
         self._find_what_is_watched()
@@ -88,7 +78,7 @@ class Robot:
         tolerances = self.position_tolerance.tolist()
         self.ranges = [(i, *e.position, tolerances[i]) for i, e in enumerate(joints) if e.position]
         self.speed_limits = [(index, joint.velocity) for index, joint in enumerate(joints) if joint.velocity]
-        rows = () if self.takes_twist else carried_by(settings.command)
+        rows = self.kind.rows
         # Without their positions the robot can be neither checked nor held.
         placed = self.posed | np.isfinite(self.joint_ranges[0]) | (rows == (POSITION,))
         self.watched_joints: list[int] = np.flatnonzero(placed).tolist() if rows else []
@@ -126,9 +116,7 @@ class Robot:
     @property
     def longest_stop(self) -> float:
         """Seconds that the stop sequence can take."""
-        if self.takes_twist and (braking := self.settings.safe_command.deceleration):
-            return float(max(np.hypot(*self.highest[:2]) / braking[0], self.highest[2] / braking[1]))
-        return sum(seconds for _, seconds in self.stop_poses)
+        return self.kind.stop_duration(self.highest) / SECOND
 
     def on_device(self, link: str) -> "Robot":
         """The same robot, reached through the built-in adapter for our own frame."""
@@ -168,16 +156,7 @@ class Robot:
         return command
 
     def safe_command(self, position: Array) -> Command:
-        """The stop, given the last known joint positions."""
-        if self.takes_twist:
-            return np.zeros(3)
-        command = self.resting_command()
-        # A position driver has no other way to stop than to be told where it is.
-        command[POSITION] = np.where(np.isfinite(position), position, command[POSITION])
-        command[KD] = self.safe_kd
-        if self.settings.safe_command.mode == "damp":
-            command[KP] = 0.0
-        return command
+        return self.kind.safe_command(position)
 
     def _gains(self, value: PerJoint, key: str) -> Array:
         gains = self.per_joint(value, key, 0.0)
@@ -185,26 +164,9 @@ class Robot:
             raise InputError(f"{self.where(key)} is negative. Gains are zero or more.")
         return gains
 
-    def _command_limits(self) -> tuple[Command, Command]:
-        limits = self.settings.limits
-        if self.takes_twist:
-            return -np.array(limits.base_velocity), np.array(limits.base_velocity)
-        # Finite everywhere, so that one comparison also catches infinity.
-        highest = np.full((len(ROWS), len(self.joints)), 1e9)
-        highest[KP], highest[KD] = limits.kp, limits.kd
-        highest[EFFORT] = np.minimum(self.effort_limit, 1e9)
-        highest[VELOCITY] = [joint.velocity or 1e9 for joint in self.settings.joints.values()]
-        lowest = -highest
-        lowest[KP] = lowest[KD] = 0.0
-        for index, joint in enumerate(self.settings.joints.values()):
-            if joint.position:
-                lowest[POSITION, index] = joint.position[0] - limits.target_margin
-                highest[POSITION, index] = joint.position[1] + limits.target_margin
-        return lowest, highest
-
     def _check(self) -> None:
         settings = self.settings
-        if len(self.joints) > MAX_JOINTS or not (self.joints or self.takes_twist):
+        if len(self.joints) > MAX_JOINTS:
             raise InputError(f"{self.where('joints')} has {len(self.joints)} joints. List 1 to {MAX_JOINTS}.")
         for name, joint in settings.joints.items():
             if joint.position and joint.position[0] >= joint.position[1]:
@@ -221,10 +183,6 @@ class Robot:
                 raise InputError(
                     f"{self.where(f'topics.{role}')} is also the command topic. Give each its own."
                 )
-        if self.takes_twist and settings.limits.base_velocity is None:
-            raise InputError(
-                f"{self.where('limits.base_velocity')} is missing. Add the largest [vx, vy, wz]."
-            )
         if settings.command.type == "float_array" and settings.command.interface is None:
             raise InputError(
                 f"{self.where('command.interface')} is missing. Add position, velocity or effort."

@@ -10,6 +10,7 @@ from sim2real_ros.files.errors import InputError, suggest
 
 Array = NDArray[np.float64]
 PerJoint = float | list[float] | dict[str, float]
+MAX_JOINTS = 256
 
 
 def per_joint(value: PerJoint, joints: Sequence[str], where: str, default: float | None = None) -> Array:

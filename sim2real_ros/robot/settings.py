@@ -11,6 +11,8 @@ from sim2real_ros.robot.simulation_settings import Simulation
 CommandType = Literal[
     "joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"
 ]
+CostName = Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"]
+TWIST_TYPES = ("twist", "twist_stamped")
 
 
 class JointLimits(Safeguards, frozen=True, kw_only=True):
@@ -265,7 +267,7 @@ class CanaryStep(Section, frozen=True, kw_only=True):
 
 class Compared(Section, frozen=True, kw_only=True):
     cost: Annotated[
-        Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"],
+        CostName,
         doc("Its RMS over a slot."),
     ]
     margin: Annotated[Positive, doc("The share by which the candidate may be worse.")] = 0.2

@@ -12,6 +12,7 @@ from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import TwistSample
+from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.sensor_messages import deserialized
 from sim2real_ros.wire import cdr
@@ -36,7 +37,7 @@ class CommandCodec(CommandReader):
     def write(self, stamp: int, command: Command) -> bytes:
         if self._form == "joint_targets":
             return self._targets.write(stamp, command)
-        if self._robot.takes_twist:
+        if self._form in TWIST_TYPES:
             write = cdr.write_twist if self._form == "twist" else cdr.write_twist_stamped
             return write(TwistSample(stamp, tuple(command.tolist())))
         arrays = [command[row] if row in self._rows else NOTHING for row in TARGET_ROWS]

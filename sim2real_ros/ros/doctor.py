@@ -255,7 +255,7 @@ class Doctor:
         readers = graph.subscribers(node, topic)
         others = [each for each in graph.publishers(node, topic) if each.node_name != "canary_supervisor"]
         if not self._commands:
-            kinds = (Twist, TwistStamped) if self._robot.takes_twist else (kind,)
+            kinds = (Twist, TwistStamped) if kind in (Twist, TwistStamped) else (kind,)
             if not others:
                 yield Finding(
                     "missing topic",

@@ -95,10 +95,10 @@ class Inputs:
 
     def commands(self, topic: str, on_command: Callable[[Command, int], None], wakes: bool = True) -> None:
         """Someone else's commands, in the form that the robot takes."""
-        if self._robot.takes_twist:
+        codec = CommandCodec(self._robot, self._owner.period)
+        if codec.kind in _TWIST_READERS:
             self._twist(topic, lambda sample, arrival: on_command(np.array(sample.velocity), arrival))
             return
-        codec = CommandCodec(self._robot, self._owner.period)
 
         def handle(data: bytes, arrival: int) -> None:
             try:

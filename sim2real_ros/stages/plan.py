@@ -231,7 +231,7 @@ def _common_period(policies: dict[str, Policy]) -> int:
 
 def _check_fit(plan: Plan) -> None:
     robot = plan.robot
-    if plan.stage == "canary" and not (robot.takes_gains or robot.takes_twist or plan.outside_incumbent):
+    if plan.stage == "canary" and robot.kind.rows and not (robot.takes_gains or plan.outside_incumbent):
         first, second = (policy.actuator.template[[KP, KD]] for policy in plan.policies.values())
         if not np.array_equal(first, second):
             raise InputError(

@@ -207,7 +207,11 @@ def incumbent_idle(it: Situation) -> Event | None:
 def speed_cap(it: Situation) -> Event | None:
     """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
     cap, asked = it.robot.settings.canary.speed_cap, math.hypot(*it.command[:2])
-    return Event("speed_cap", "m/s", asked, cap) if cap and not it.robot.takes_twist and asked > cap else None
+    return (
+        Event("speed_cap", "m/s", asked, cap)
+        if cap and it.robot.kind.commanded_joints and asked > cap
+        else None
+    )
 
 
 def monitor_alarm(it: Situation) -> Event | None:

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.robot.commands import EFFORT, KP, VELOCITY, Command
+from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
 
 _PHASE = SECOND // 2
-# Of the limit. Enough to show in the sensors, and too little to do harm on a bench.
-_STRENGTH = 0.05
 _CLEAR_OF_NOISE = 6.0
 # For the link, the next sample and the mechanics' own slowing down.
 _ALLOWANCE = SECOND // 4
@@ -23,10 +20,10 @@ _ALLOWANCE = SECOND // 4
 
 class DriverProbe:
     def __init__(self, robot: Robot, position: Array) -> None:
-        self._on_base = robot.takes_twist
+        self._kind = robot.kind
         self._declared = robot.command_timeout
-        self._quiet = robot.safe_command(position)
-        self._probe = self._quiet.copy()
+        self._quiet = robot.kind.safe_command(position)
+        self._probe = robot.kind.probe(self._quiet)
         self._elapsed = 0
         self._before: list[Array] = []
         self._during: list[Array] = []
@@ -34,31 +31,19 @@ class DriverProbe:
         self._measured: float | None = None
         self._finding, self._note = "unknown", "the run ended first"
         self.fault: Event | None = None
-        if self._on_base:
-            self._probe[0] = min(0.1, robot.highest[0])
-        elif EFFORT in carried_rows(robot):
-            self._probe[EFFORT, -1] = _STRENGTH * min(robot.highest[EFFORT, -1], 20.0)
-        elif VELOCITY in carried_rows(robot):
-            self._probe[VELOCITY, -1] = _STRENGTH * min(robot.highest[VELOCITY, -1], 4.0)
-        else:
+        if self._probe is None:
             self._finding = "harmless"
             self.finished, self._note = True, "it takes only positions, and holding one is a stop"
-
-    def _signs(self, state: RobotState) -> Array:
-        if self._on_base:
-            return np.array(state.linear_velocity[:1])
-        held = state.joint_position[-1] if self._quiet[KP, -1] else math.nan
-        return np.array([state.joint_effort[-1], state.joint_velocity[-1], held])
 
     def step(self, state: RobotState, elapsed: int) -> Command | None:
         """What to send on this tick. None is the silence that is under test."""
         self._elapsed += elapsed
         phase, into = divmod(self._elapsed, _PHASE)
         if phase >= 2:
-            self._watch(self._signs(state), self._elapsed - 2 * _PHASE)
+            self._watch(self._kind.probe_signs(state, self._quiet), self._elapsed - 2 * _PHASE)
             return self._quiet if self.finished else None
         if into >= _PHASE // 2:
-            (self._during if phase else self._before).append(self._signs(state))
+            (self._during if phase else self._before).append(self._kind.probe_signs(state, self._quiet))
         return self._probe if phase else self._quiet
 
     def _watch(self, signs: Array, silence: int) -> None:

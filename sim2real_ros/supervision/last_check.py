@@ -6,21 +6,18 @@ from operator import le
 import numpy as np
 
 from sim2real_ros.robot.commands import (
-    AXES,
     CANDIDATE,
     EFFORT,
     INCUMBENT,
     KD,
     KP,
     POSITION,
-    ROWS,
     STOP,
     VELOCITY,
     Command,
     implied_effort,
 )
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.supervision.events import Event
@@ -41,7 +38,7 @@ def within_limits(command: Command, robot: Robot, source: str) -> Command | Even
     if not (broken.any() or (of_policy and beyond.any())):
         return clipped
     cell = tuple(np.argwhere(broken if broken.any() else beyond)[0])
-    name = AXES[cell[0]] if robot.takes_twist else f"{robot.joints[cell[1]]} {ROWS[cell[0]]}"
+    name = robot.kind.cell_name(cell)
     if broken.any():
         return Event(f"{source}_non_finite" if of_policy else "unsafe_command", f"{name} is {command[cell]}")
     return Event(f"{source}_out_of_limit", name, float(command[cell]), float(clipped[cell]))
@@ -67,7 +64,7 @@ def last_check(
         return checked
     rate = min(rate, robot.settings.limits.command_rate or math.inf)
     step = rate * seconds if rate < math.inf else rate
-    if robot.takes_twist:
+    if robot.kind.takes_twist:
         return checked if step == math.inf else _stepped(checked, before, step, 0.0)
     if robot.slews:
         checked = checked.copy()
@@ -75,7 +72,7 @@ def last_check(
         slewed = _stepped(checked[POSITION], before[POSITION], robot.target_speed * seconds, rest)
         checked[POSITION] = np.where(robot.target_speed > 0, slewed, checked[POSITION])
         checked = checked.clip(robot.lowest, robot.highest)
-    if step == math.inf and _within_torque(as_driven(checked, robot), robot, state):
+    if step == math.inf and _within_torque(robot.kind.as_driven(checked), robot, state):
         return checked
     return _torque_bounded(checked, source, robot, state, before, step)
 
@@ -94,7 +91,7 @@ def _torque_bounded(
     command: Command, source: str, robot: Robot, state: RobotState, before: Command, step: float
 ) -> Command | Event:
     """Draws a joint's targets towards rest until the torque is allowed, and then lowers its gains."""
-    driven, limit, blind = as_driven(command, robot), robot.effort_limit, np.isnan(state.joint_position)
+    driven, limit, blind = robot.kind.as_driven(command), robot.effort_limit, np.isnan(state.joint_position)
     if source != STOP and (unchecked := blind & (driven[KP] > 0)).any():
         return Event("sensors_stale", f"the position of {robot.joints[unchecked.argmax()]} is unknown")
     position = np.where(blind, command[POSITION], state.joint_position)
@@ -104,7 +101,7 @@ def _torque_bounded(
     if source == CANDIDATE and (wild := np.minimum(np.abs(torque), np.abs(pull)) > most).any():
         joint = wild.argmax()
         return Event("candidate_out_of_limit", f"{robot.joints[joint]} torque", torque[joint], most[joint])
-    allowed = _stepped(torque, implied_effort(as_driven(before, robot), position, velocity), step, 0.0)
+    allowed = _stepped(torque, implied_effort(robot.kind.as_driven(before), position, velocity), step, 0.0)
     excess = torque - allowed.clip(-limit, limit)
     cut = (excess / np.where(pull == 0, np.inf, pull)).clip(0.0, 1.0)
     # What is left is damping, which is in our hands only where the message has gains.

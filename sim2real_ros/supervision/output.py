@@ -35,7 +35,7 @@ class Output:
         lasts = max(self._robot.command_timeout, 2 * self._period)
         if self.last is not None and self._it.now - self._sent_at <= lasts:
             return self.last
-        return self._robot.safe_command(self._last_reading)
+        return self._robot.kind.safe_command(self._last_reading)
 
     def checked(self, command: Command, source: str, rate: float = math.inf) -> Command | Event:
         """The command as it must now be sent, or why it must not."""
@@ -53,7 +53,7 @@ class Output:
         return position
 
     def hold(self) -> Command:
-        return self._robot.safe_command(self._where_joints_are())
+        return self._robot.kind.safe_command(self._where_joints_are())
 
     def stop(self, at_once: bool, limp: bool) -> tuple[Command, bool]:
         """The stop's command now, and whether its sequence is over. `limp` motors may be moved by hand."""

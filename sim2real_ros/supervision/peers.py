@@ -4,15 +4,12 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.commands import EFFORT, KP, POSITION, VELOCITY, Command, Proposal
+from sim2real_ros.robot.commands import EFFORT, KP, POSITION, STANDSTILL, VELOCITY, Command, Proposal
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.supervision.events import Event
 
 MONITOR_TIMEOUT = 2 * SECOND
-# In m/s and rad/s. A smoother's output decays towards zero, and a planner's is noisy.
-_STANDING = 0.01
 # In rad and N m, and for how long they must stay the same to be a hold.
 _SAME, _HELD = 0.01, SECOND // 4
 # Two nodes may share the incumbent's topic, so a stop outlasts the other one's next command.
@@ -52,15 +49,15 @@ class OutsideIncumbent:
 
     def hear(self, command: Command, now: int) -> None:
         self._command, self._heard = command, now
-        on_base = self._robot.takes_twist
-        stands = np.abs(command).max() < _STANDING if on_base else self._holds_still(command, now)
+        velocity = self._robot.kind.velocity_in(command)
+        stands = max(map(abs, velocity)) < STANDSTILL if velocity else self._holds_still(command, now)
         # What cannot be read is not known to be anything but a stop.
         if stands or not np.isfinite(command).all():
             self._stopped = now
 
     def _holds_still(self, command: Command, now: int) -> bool:
         """No joint is told a speed, and all are limp or have been told the same for a while."""
-        pulls = command[KP] > 0 if self._robot.takes_gains else POSITION in carried_rows(self._robot)
+        pulls = command[KP] > 0 if self._robot.takes_gains else POSITION in self._robot.kind.rows
         targets = np.nan_to_num(
             [np.where(pulls, command[POSITION], 0.0), command[EFFORT]], posinf=0, neginf=0
         )
@@ -69,7 +66,7 @@ class OutsideIncumbent:
         elif np.abs(targets - self._held).max() > _SAME:
             self._held, self._changed = targets, now
         limp = not np.any(pulls) and not targets.any()
-        return bool((limp or now - self._changed > _HELD) and np.abs(command[VELOCITY]).max() < _STANDING)
+        return bool((limp or now - self._changed > _HELD) and np.abs(command[VELOCITY]).max() < STANDSTILL)
 
     def command(self, now: int) -> Command | None:
         return self._command if now - self._heard < self._timeout else None

@@ -69,14 +69,12 @@ class Supervisor:
         self._output = Output(robot, period, self.situation)
         self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
         # Without these the robot stops.
-        self.required_sensors = {robot.pace} | ({"imu"} if robot.settings.fall.tilt else set())
-        self.required_sensors |= set() if robot.takes_twist else {"joint_states"}
-        self.required_sensors |= {"operator"} if robot.takes_twist and robot.topic("intervention") else set()
+        self.required_sensors = {robot.pace} | robot.kind.required_sensors()
         # Without the others the candidate is paused.
         self.sensors = self.required_sensors | (self.canary.sensors if self.canary else set())
         self._offers: dict[str, Command | None] = {}
         self._start_up = StartUp(robot, False)
-        self._command_rates = PeakCommandRate(robot.settling)
+        self._command_rates = PeakCommandRate(robot)
         self._answered, self._scheduled = True, False
         self.tests_driver = self.is_open = False
         # False once a fleet has kept the candidate.
@@ -204,9 +202,10 @@ class Supervisor:
             return None
         if self.machine.phase != DRIVING:
             return self.stopped_output(self.stamp, self._elapsed)
-        if self._robot.takes_twist and "intervention" in self.machine.active:
-            asked = np.array(self.situation.state.operator)
-            return self._answer(self._send(asked, OPERATOR, self.stamp, self._elapsed))
+        if "intervention" in self.machine.active:
+            manual = self._robot.kind.manual_command(self.situation.state.operator)
+            if manual is not None:
+                return self._answer(self._send(manual, OPERATOR, self.stamp, self._elapsed))
         if self.canary and self.canary.weight and self.machine.candidate_may_drive:
             if not (final or (self.complete() if self.canary.weight < 1 else CANDIDATE in self._offers)):
                 return None

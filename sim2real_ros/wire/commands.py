@@ -6,8 +6,8 @@ import numpy as np
 
 from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Applied, Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.samples import JointSample
+from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import TWIST, TYPE_NAMES, Deserialize, Unreadable
 
@@ -45,8 +45,8 @@ class TargetsCodec:
 
     def __init__(self, robot: Robot) -> None:
         self._joints = robot.joints
-        self._on_base = robot.takes_twist
-        self._names = AXES if robot.takes_twist else (*robot.joints, *(f"{j}/gains" for j in robot.joints))
+        self._on_base = robot.kind.takes_twist
+        self._names = (*robot.kind.channels, *(f"{joint}/gains" for joint in robot.kind.commanded_joints))
         self._reader = cdr.JointStateReader()
         self._wire = np.zeros((3, 2, len(robot.joints)))
 
@@ -90,12 +90,12 @@ class CommandReader:
     def __init__(self, robot: Robot, deserialize: Deserialize) -> None:
         self._robot, self._deserialize = robot, deserialize
         self._form = robot.settings.command.type
-        self._rows = carried_rows(robot)
+        self._rows = robot.kind.rows
         self._targets = TargetsCodec(robot)
         self._reader = cdr.JointStateReader()
 
     def read(self, data: bytes) -> tuple[int, Command]:
-        if self._robot.takes_twist:
+        if self._form in TWIST_TYPES:
             stamp, velocity = (cdr.read_twist if self._form == "twist" else cdr.read_twist_stamped)(data)
             return stamp, np.array(velocity)
         if self._form == "joint_targets":

@@ -75,7 +75,7 @@ def merge(results: Mapping[Path, dict[str, Any]], robot: Robot, out: Path) -> di
     comparator = Comparator(robot, period)
     for result in results.values():
         comparator.absorb(_comparison_in(result))
-    purpose = Purpose(**runs[0].get("purpose", {"travels": robot.takes_twist}))
+    purpose = Purpose(**runs[0].get("purpose", {"travels": robot.kind.always_travels}))
     records = {"shadow_comparator": comparator.record()}
     evidence = Evidence("shadow", robot, period, False, False, records, (), purpose)
     checks += [*shadow_checks(evidence), *exercise_checks(evidence)]

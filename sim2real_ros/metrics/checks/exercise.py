@@ -110,8 +110,10 @@ def exercised(evidence: Evidence) -> dict[str, Any]:
 def _in_shadow(evidence: Evidence) -> Iterator[Check]:
     """The incumbent drives, so a robot that does not follow says nothing about the candidate."""
     robot, record = evidence.robot, evidence.comparator.get("exercise", {})
-    least = robot.settings.gate.min_speed_ratio * (robot.takes_twist or evidence.purpose.reads_commands)
-    checks = following_checks(record, least, following.ENOUGH, INCONCLUSIVE, not robot.takes_twist)
+    least = robot.settings.gate.min_speed_ratio * (
+        robot.kind.always_travels or evidence.purpose.reads_commands
+    )
+    checks = following_checks(record, least, following.ENOUGH, INCONCLUSIVE, not robot.kind.always_travels)
     yield from (check for check in checks if check.outcome != PASS)
     yield from minimum_checks(exercised(evidence), minimums_of(robot))
 

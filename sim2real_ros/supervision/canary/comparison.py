@@ -7,7 +7,8 @@ from sim2real_ros.metrics.exercise import MOVING, JointRange, is_commanded
 from sim2real_ros.metrics.sequential import Comparison
 from sim2real_ros.metrics.windows import WINDOW, Window
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
-from sim2real_ros.robot.description import Robot, takes_twist
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.kinds import kind_of
 from sim2real_ros.robot.settings import Compared, RobotFile
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
@@ -22,7 +23,7 @@ def compared_on(settings: RobotFile) -> list[Compared]:
         return settings.canary.compare
     if settings.gate.tracking_error:
         return [Compared(cost="tracking_error")]
-    return [Compared(cost="time_per_metre")] if takes_twist(settings) else []
+    return [Compared(cost=cost) for cost in kind_of(settings).usual_costs]
 
 
 class _Block:
@@ -44,7 +45,7 @@ class _Block:
 
 class Judge:
     def __init__(self, robot: Robot) -> None:
-        self.compared, self._on_base = compared_on(robot.settings), robot.takes_twist
+        self.compared, self._travels = compared_on(robot.settings), robot.kind.always_travels
         self._level = robot.settings.canary.error_rate
         self._tests = [Comparison(each.margin) for each in self.compared]
         self._decided = [False] * len(self._tests)
@@ -65,7 +66,7 @@ class Judge:
         block = self.block
         if cost == "tracking_error":
             return block.travelled and block.commanded
-        by_odometry = self._on_base or cost == "time_per_metre"
+        by_odometry = self._travels or cost == "time_per_metre"
         return block.travelled if by_odometry else (block.joints.value or 0.0) >= MOVING
 
     def end_block(self) -> Event | None:

@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.checks.exercise import following_in_turns, turn_checks
 from sim2real_ros.metrics.exercise import Purpose
-from sim2real_ros.metrics.quantities import QUANTITIES, command_rate, speed
+from sim2real_ros.metrics.quantities import QUANTITIES, speed
 from sim2real_ros.metrics.verdict import FAIL, PASS
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
 from sim2real_ros.robot.description import Robot
@@ -19,7 +19,6 @@ from sim2real_ros.supervision.canary.schedule import Schedule
 from sim2real_ros.supervision.canary.turns import Phase, Turns
 from sim2real_ros.supervision.clearance import clearance_problem
 from sim2real_ros.supervision.events import Event
-from sim2real_ros.supervision.handover import blended
 
 _ASKED_TO_MOVE = 0.05
 # Commanded metres after which a candidate that does not follow is rolled back.
@@ -62,21 +61,21 @@ class Canary:
     def objection(self, command: Command, state: RobotState, elapsed: int) -> Event | None:
         """To a proposal that is about to be sent."""
         if self.rate_limit < math.inf and self.proposed is not None:
-            rate = command_rate(command, self.proposed, elapsed / SECOND)
+            rate = self._robot.kind.change(command, self.proposed) / (elapsed / SECOND)
             if rate > self.rate_limit:
                 return Event("left_envelope", "command_rate", rate, self.rate_limit)
-        if not self._robot.takes_twist:
-            return None
-        vx, vy, wz = command.tolist()
-        return clearance_problem(state.scan, self._robot, (vx, vy, wz))
+        velocity = self._robot.kind.velocity_in(command)
+        return clearance_problem(state.scan, self._robot, velocity) if velocity else None
 
     def shaped(self, command: Command, incumbent: Command | None) -> Command:
         """Slowed to the speed cap, and blended with the incumbent's during a handover."""
-        cap = self._robot.settings.canary.speed_cap
-        if cap and self._robot.takes_twist and (asked := math.hypot(*command[:2])) > cap:
-            # The turn is slowed too, so that the path stays the same.
-            command = np.multiply(command, cap / asked)
-        return command if incumbent is None else blended(incumbent, command, self.weight)
+        kind, cap = self._robot.kind, self._robot.settings.canary.speed_cap
+        command = kind.slowed(command, cap) if cap else command
+        if incumbent is None:
+            return command
+        # Rounding must not carry a value past a limit that both were on.
+        ends = np.minimum(incumbent, command), np.maximum(incumbent, command)
+        return kind.blend(incumbent, command, self.weight).clip(*ends)
 
     def advance(
         self, state: RobotState, command: Vector, source: str, incumbent: Command | None, elapsed: int
@@ -112,9 +111,8 @@ class Canary:
         settings = self._robot.settings
         if (rule := settings.progress) is None:
             return None
-        asked = math.hypot(
-            *(incumbent[:2] if self._robot.takes_twist and incumbent is not None else command[:2])
-        )
+        velocity = None if incumbent is None else self._robot.kind.velocity_in(incumbent)
+        asked = math.hypot(*(velocity or command)[:2])
         if asked < _ASKED_TO_MOVE:
             return None
         expected = rule.share * min(asked, settings.canary.speed_cap or math.inf)

@@ -29,7 +29,7 @@ class Turns:
     """No window spans two phases. `score` is given those of the scored ones."""
 
     def __init__(self, robot: Robot, score: Callable[[str, Window], None]) -> None:
-        self._score, self._on_base, self._cap = score, robot.takes_twist, robot.settings.canary.speed_cap
+        self._score, self._kind, self._cap = score, robot.kind, robot.settings.canary.speed_cap
         self._commands, self._incumbents = CommandHistory(), CommandHistory()
         self._windows, self._phase = Windows(self._commands), Phase(INCUMBENT, False, False)
         self._exercise = {role: Exercise() for role in (CANDIDATE, INCUMBENT)}
@@ -42,9 +42,9 @@ class Turns:
         if phase != self._phase:
             self.cut()
         self._phase = phase
-        vx, vy, wz = incumbent.tolist() if self._on_base and incumbent is not None else (0.0, 0.0, 0.0)
+        asked = None if incumbent is None else self._kind.velocity_in(incumbent)
         self._commands.add(command, elapsed)
-        self._incumbents.add((vx, vy, wz), elapsed)
+        self._incumbents.add(asked or (0.0, 0.0, 0.0), elapsed)
         self._exercise[phase.role].joints.add(state.joint_position)
         self._take(self._windows.add(state, elapsed))
 

@@ -21,7 +21,6 @@ from sim2real_ros.supervision.calibration import calibrated
 from sim2real_ros.supervision.canary.comparison import compared_on
 from sim2real_ros.supervision.canary.schedule import planned_seconds
 from sim2real_ros.supervision.events import Event
-from sim2real_ros.supervision.handover import blended
 from support.bench import ALWAYS, arm_bench, base_bench, forward, scan
 from support.files import arm, arm_policy, write_yaml
 from support.samples import PERIOD, joints, targets
@@ -173,10 +172,9 @@ commands = st.builds(targets, st.floats(-2, 2), kp=st.floats(0, 100), kd=st.floa
 
 
 @given(commands, commands, st.floats(0, 1), st.floats(-2, 2), st.floats(-9, 9))
-def test_a_blends_torque_lies_between_the_two_in_every_state(first, second, weight, position, velocity):
-    torques = [
-        implied_effort(each, position, velocity) for each in (first, second, blended(first, second, weight))
-    ]
+def test_a_blends_torque_lies_between_the_two(tmp_path, first, second, weight, position, velocity):
+    blend = arm(tmp_path).kind.blend(first, second, weight)
+    torques = [implied_effort(each, position, velocity) for each in (first, second, blend)]
     assert torques[2] == pytest.approx((1 - weight) * torques[0] + weight * torques[1], abs=1e-9)
 
 
