@@ -12,6 +12,7 @@ from typing import Any
 
 from rounds import kept, parser_for
 
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.twin.identification import GENERATIONS
 from sim2real_ros.twin.servo_model import SIMPLE
@@ -47,9 +48,7 @@ def servo(work: Path, generations: int) -> None:
             out = work / f"{model}-{gain}"
             metrics = kept(
                 out / "metrics.json",
-                lambda o=out, h=held_out, n=names: identify(robot, list(gains), h, o, n, generations)[
-                    "metrics"
-                ],
+                lambda o=out, h=held_out, n=names: identify(robot, list(gains), h, o, n, generations).metrics,
             )
             errors.setdefault(model, []).append(metrics["validation_mae"])
             print(
@@ -64,7 +63,7 @@ def neato(work: Path, _generations: int) -> None:
     robot = load_robot(ROOT / "examples/neato/robot.yaml")
     bags = sorted(Path(os.environ["SIM2REAL_DATA"], "bags").glob("neato_*"))
     for fitted, other in (bags, bags[::-1]):
-        metrics = identify(robot, [fitted], [other], work / fitted.name)["metrics"]
+        metrics = identify(robot, [fitted], [other], work / fitted.name).metrics
         print(
             f"{fitted.name}: {metrics['validation_mae']:.4f} m; ideal {metrics['validation_mae_before']:.4f}"
         )
@@ -78,7 +77,7 @@ def hidden(work: Path, _generations: int) -> None:
             recorded(work / f"{name}{n}", robot, policy, set=settings, seed=n, plant="gazebo")
             for n in range(3)
         ]
-        return identify(load_robot("balancer"), bags[:2], bags[2:], work / name)["parameters"]
+        return plain(identify(load_robot("balancer"), bags[:2], bags[2:], work / name).parameters)
 
     for name, (policy, values) in HIDDEN.items():
         found = kept(work / f"{name}.json", lambda n=name, p=policy, v=values: recover(n, p, v))

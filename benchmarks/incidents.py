@@ -17,6 +17,7 @@ from rounds import kept, parser_for
 from sim2real_ros.files.locations import locate
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.incidents.archive import read_incident
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
@@ -86,7 +87,7 @@ def one_incident(folder: Path, cause: str, number: int) -> dict[str, Any]:
             bag = shutil.copytree(found[0], folder / "bag", dirs_exist_ok=True)
             shutil.rmtree(folder / "floor")
             replayer = Replayer("balancer", ["balancer/v2", "balancer/v1"], None, folder / "suite.yaml", None)
-            return {"hidden": hidden} | replayer.convert(read_incident(bag))
+            return {"hidden": hidden} | plain(replayer.replay(read_incident(bag)))
     raise SystemExit(f"No {cause} brought about an incident.")
 
 

@@ -1,4 +1,4 @@
-"""Gymnasium environments, for any robot and scenario on either engine. See docs/training.md."""
+"""Gymnasium environments, for any robot and scenario on any engine. See docs/training.md."""
 
 from functools import partial
 from pathlib import Path
@@ -8,14 +8,14 @@ import gymnasium
 import msgspec
 import numpy as np
 
-from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.perturbations import Spreads, read_assignments, unusual
 from sim2real_ros.sim.scenario.scenario_file import read_spreads
-from sim2real_ros.training.episode import Drill, Observation
+from sim2real_ros.training.episode import Observation, TrainingEpisode
 from sim2real_ros.training.randomization.samplers import SAMPLERS
 from sim2real_ros.training.recipe import Recipe, read_training
 from sim2real_ros.training.settings import Randomization
@@ -42,13 +42,11 @@ class RobotEnv(gymnasium.Env[Observation, Any]):
         policy: Reference | None = None,
         residual: bool = False,
         config: Reference | None = None,
-        engine: str = engines.MUJOCO,
+        engine: str = engines.FAST_ENGINE,
         overlay: Reference | None = None,
         perturbations: Reference | None = None,
         render_mode: None = None,
     ) -> None:
-        if engine not in engines.ENGINES:
-            raise InputError(f"`engine` is `{engine}`. {suggest(engine, engines.ENGINES)}")
         engines.require(engine)
         body = with_overlay(load_robot(robot), Path(overlay) if overlay else None)
         settings, path = read_training(config, body)
@@ -69,7 +67,7 @@ class RobotEnv(gymnasium.Env[Observation, Any]):
         if base and not residual:
             recipe.policy = base
         recipe.check(engine)
-        self._drill = Drill(body, recipe.policy, recipe.rewards, engine)
+        self._episode = TrainingEpisode(body, recipe.policy, recipe.rewards, engine)
         width = sum(recipe.policy.networks[-1].observer.widths.values())
         self.observation_space = gymnasium.spaces.Box(-_LARGEST_OBSERVATION, _LARGEST_OBSERVATION, (width,))
         ends = np.clip(recipe.policy.actuator.action_range(), -_LARGEST_ACTION, _LARGEST_ACTION)
@@ -79,7 +77,9 @@ class RobotEnv(gymnasium.Env[Observation, Any]):
 
     def _begin(self, seed: int) -> None:
         self._seed, self._episodes = seed, 0
-        self._sampler = SAMPLERS[self._recipe.settings.randomization.method](self._recipe.course.space, seed)
+        self._sampler = SAMPLERS[self._recipe.settings.randomization.method](
+            self._recipe.curriculum.space, seed
+        )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -90,23 +90,23 @@ class RobotEnv(gymnasium.Env[Observation, Any]):
             self._begin(int(self.np_random.integers(2**31)))
         fixed = read_assignments([f"{name}={each}" for name, each in (options or {}).get("set", {}).items()])
         self._point, values = self._sampler.draw(self._episodes)
-        lesson = self._recipe.course.lesson(self._seed, self._episodes, values | fixed)
+        setup = self._recipe.curriculum.setup(self._seed, self._episodes, values | fixed)
         self._episodes += 1
-        observation = self._drill.start(lesson)
-        return observation, {"seed": lesson.seed, "perturbations": unusual(lesson.scenario.perturbations)}
+        observation = self._episode.start(setup)
+        return observation, {"seed": setup.seed, "perturbations": unusual(setup.scenario.perturbations)}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if (values := np.array(action, dtype=np.float64)).shape != self.action_space.shape:
             raise InputError(f"An action has the shape {self.action_space.shape}, and not {values.shape}.")
-        observation, rewards, terminated, truncated = self._drill.step(values)
+        observation, rewards, terminated, truncated = self._episode.step(values)
         info: dict[str, Any] = {"rewards": rewards}
         if terminated or truncated:
-            info |= {"is_success": self._drill.succeeded, "failure": self._drill.failure or ""}
+            info |= {"is_success": self._episode.succeeded, "failure": self._episode.failure or ""}
             self._sampler.learn(self._point, float(not info["is_success"]))
         return observation, float(sum(rewards.values())), terminated, truncated, info
 
     def close(self) -> None:
-        self._drill.close()
+        self._episode.close()
 
 
 gymnasium.register(ENV_ID, f"{__name__}:RobotEnv")

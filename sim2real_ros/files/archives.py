@@ -1,4 +1,4 @@
-"""Zip archives. Those from elsewhere are read into memory within limits."""
+"""Zip archives. They are read into memory, within size limits."""
 
 import io
 import stat
@@ -26,7 +26,11 @@ def _fault(entry: zipfile.ZipInfo, seen: set[str]) -> str | None:
     if any(str(parent) in seen for parent in Path(name).parents):
         return "inside another file"
     # The other methods can expand without bound in a single read.
-    return None if entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) else "oddly compressed"
+    return (
+        None
+        if entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        else "compressed with an unsupported method"
+    )
 
 
 def files_in(data: bytes, source: str, limit: int) -> dict[str, bytes]:
@@ -47,7 +51,7 @@ def files_in(data: bytes, source: str, limit: int) -> dict[str, bytes]:
                 seen.add(entry.filename)
             return {entry.filename: archive.open(entry).read(entry.file_size + 1) for entry in entries}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError) as error:
-        raise InputError(f"{source} is damaged or no archive ({error}). Copy it again.") from error
+        raise InputError(f"{source} is damaged or not an archive ({error}). Copy it again.") from error
 
 
 def read_archive(path: Path, limit: int) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-"""Writing that may be slow or fail, kept away from the control loop."""
+"""A background thread for writes that may be slow or fail, so that the control loop never waits."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""XML as people save it, bounded."""
+"""Reads XML within size and nesting limits."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A model with no config: all that it says of itself is its sizes."""
+"""Imports a model that has no config. Only its input and output sizes are known."""
 
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft

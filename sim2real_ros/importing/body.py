@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from sim2real_ros.robot.joints import Array, indices_of
 
 
@@ -81,9 +79,3 @@ class Body:
         """Level by level with siblings by name, which is Isaac's order."""
         chains = {name: self.joints_above(joint.child) for name, joint in self.joints.items()}
         return sorted(self.joints, key=lambda name: (len(chains[name]), chains[name]))
-
-
-def turned(axis: Array, angle: float) -> Array:
-    cross = np.cross(np.eye(3), axis)
-    matrix: Array = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
-    return matrix

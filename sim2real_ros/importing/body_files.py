@@ -5,10 +5,11 @@ import math
 from pathlib import Path
 
 import numpy as np
+from transforms3d.axangles import axangle2mat
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, read_xml
-from sim2real_ros.importing.body import Body, Joint, Link, Shape, turned
+from sim2real_ros.importing.body import Body, Joint, Link, Shape
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import (
     axis_of,
@@ -36,7 +37,7 @@ def _shape(geometry: Element, body: Body) -> Shape:
         )
     if geometry.tag in ("cylinder", "capsule"):
         radius, ends = number(geometry, "radius"), np.outer([-0.5, 0.5], [0, 0, number(geometry, "length")])
-        rim = [turned(np.eye(3)[2], angle)[:, 0] * radius for angle in np.linspace(0, math.tau, 48)]
+        rim = [axangle2mat((0, 0, 1), angle)[:, 0] * radius for angle in np.linspace(0, math.tau, 48)]
         return (
             Shape(ends, radius)
             if geometry.tag == "capsule"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sim2real_ros.importing.yaml_text import Noted, by_joint, compact, question
+from sim2real_ros.importing.yaml_text import Commented, by_joint, compact, question
 
 
 @dataclass
@@ -29,18 +29,16 @@ def named(joints: Sequence[str], values: Sequence[float]) -> dict[str, float]:
     return dict(zip(joints, values, strict=True))
 
 
+def _given(**options: Any) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
 def term(
-    name: str, scale: Sequence[float] = (1.0,), clip: Sequence[float] = (), **options: Any
+    name: str | Commented, scale: Sequence[float] = (1.0,), clip: Sequence[float] = (), **options: Any
 ) -> dict[str, Any]:
     """An observation term, without the options that are at their defaults."""
-    entry: dict[str, Any] = {"term": name} | {
-        key: value for key, value in options.items() if value is not None
-    }
-    if any(map(math.isfinite, clip)):
-        entry["clip"] = bounded(clip)
-    if set(scale) != {1.0}:
-        entry["scale"] = compact(scale)
-    return entry
+    limits = bounded(clip) if any(map(math.isfinite, clip)) else None
+    return _given(term=name, **options, clip=limits, scale=compact(scale) if set(scale) != {1.0} else None)
 
 
 def bounded(values: Sequence[float]) -> list[float]:
@@ -48,16 +46,19 @@ def bounded(values: Sequence[float]) -> list[float]:
     return [min(max(value, -1e9), 1e9) for value in values]
 
 
-def unknown_term(name: str, **options: Any) -> dict[str, Any]:
-    ask: Noted = question(f"which term is `{name}`? See docs/reference.md, or add one of your own.")
-    return {"term": ask} | {key: value for key, value in options.items() if value is not None}
+def which_term(name: str) -> Commented:
+    return question(f"which term is `{name}`? See docs/reference.md, or add one of your own.")
 
 
-def action_group(kind: str, joints: Sequence[str], everyone: Sequence[str], **values: Any) -> dict[str, Any]:
+def which_action(name: str) -> Commented:
+    return question(f"is `{name}` a position, velocity or effort target?")
+
+
+def action_group(
+    kind: str | Commented, joints: Sequence[str], all_joints: Sequence[str], **values: Any
+) -> dict[str, Any]:
     """`values` are questions, text, or mappings by joint that cover at least `joints`."""
-    group: dict[str, Any] = {"type": kind} | (
-        {} if list(joints) == list(everyone) else {"joints": list(joints)}
-    )
+    group = _given(type=kind, joints=None if list(joints) == list(all_joints) else list(joints))
     for key, value in values.items():
         if isinstance(value, dict):
             group[key] = by_joint(joints, bounded([value[joint] for joint in joints]))

@@ -1,10 +1,10 @@
-"""Recognises the format, and puts the two files together."""
+"""Recognises the config's format, and builds the robot file and the contract."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.yaml_tree import plain, read_tree
@@ -15,7 +15,15 @@ from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.network import ImportedNetwork, import_network
 from sim2real_ros.importing.robot_file import robot_tree
-from sim2real_ros.importing.yaml_text import Noted, assumed, notes_in, question, render
+from sim2real_ros.importing.yaml_text import (
+    ASSUMED,
+    QUESTION,
+    Commented,
+    assumed,
+    comments_in,
+    question,
+    render,
+)
 
 _FORMATS: tuple[ModuleType, ...] = (rl_sar, unitree_rl_gym, unitree_rl_lab, isaac_lab)
 _GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies")
@@ -25,7 +33,9 @@ class Imported(NamedTuple):
     origin: str
     # By file name.
     files: dict[str, bytes]
-    notes: dict[str, list[Noted]]
+    assumptions: int
+    # What the user must still fill in, each with the name of its file.
+    questions: list[str]
     conversion_error: float | None
 
 
@@ -53,8 +63,8 @@ def _policy_name(path: Path) -> str:
     return next((name for name in names if name and name not in _GENERIC_NAMES), "policy")
 
 
-def _wiring(network: ImportedNetwork) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
+def _model_keys(network: ImportedNetwork) -> dict[str, Commented]:
+    keys = {}
     if network.recurrent:
         pairs = [{"input": given, "output": taken} for given, taken in network.recurrent]
         keys["recurrent"] = assumed(
@@ -68,7 +78,7 @@ def _wiring(network: ImportedNetwork) -> dict[str, Any]:
         source = (
             "the TorchScript original" if network.conversion_error is not None else "the model as imported"
         )
-        keys["references"] = Noted(
+        keys["references"] = Commented(
             network.references, f"What {source} gave, in order from a reset. Checked at every load."
         )
     return keys
@@ -100,7 +110,7 @@ def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path)
     head = {"format": 1, "name": _policy_name(policy), "model": "policy.onnx"}
     trees = {
         "robot": robot_tree(body, draft, _model_reference(model, out)),
-        "policy": head | draft.contract | _wiring(network),
+        "policy": head | draft.contract | _model_keys(network),
     }
     sources = ", ".join(path.name for path in (policy, *configs, model))
     files = {"policy.onnx": network.onnx}
@@ -110,5 +120,9 @@ def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path)
             f"Imported from {sources}, read as {draft.origin}.",
         ]
         files[f"{kind}.yaml"] = render(heading, tree).encode()
-    notes = {f"{kind}.yaml": list(notes_in(tree)) for kind, tree in trees.items()}
-    return Imported(draft.origin, files, notes, network.conversion_error)
+    comments = [(kind, each.comment) for kind, tree in trees.items() for each in comments_in(tree)]
+    questions = [
+        f"{kind}.yaml: {text.removeprefix(QUESTION)}" for kind, text in comments if text.startswith(QUESTION)
+    ]
+    assumptions = sum(text.startswith(ASSUMED) for _, text in comments)
+    return Imported(draft.origin, files, assumptions, questions, network.conversion_error)

@@ -5,9 +5,9 @@ from typing import Any
 
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
-from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, unknown_term
+from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_action, which_term
 from sim2real_ros.importing.manager_terms import history_of, manager_term
-from sim2real_ros.importing.yaml_text import Noted, assumed, by_joint, question
+from sim2real_ros.importing.yaml_text import Commented, assumed, by_joint, question
 
 _ACTIONS = {
     "joint_position_action": "position",
@@ -27,21 +27,21 @@ def _observation(spec: Config, driven: list[str]) -> Any:
     clip = overloads.numbers("clip", 2) if overloads.has("clip") else []
     frames = int(overloads.positive("history_length")) if overloads.tree.get("history_length") else 1
     if spec.section("extras").has("modifiers"):
-        return unknown_term(f"{name}, with its modifiers")
+        return term(which_term(f"{name}, with its modifiers"))
     if name == "root_quat_w":
         entry = term("orientation", scale, clip, history=frames if frames > 1 else None)
         return entry | {
             "order": question("wxyz up to Isaac Lab 2; the descriptors do not say which release it was.")
         }
     if name == "generated_commands" and spec.numbers("shape") != [3]:
-        return unknown_term(f"{name} of {spec.numbers('shape')[0]:g} values")
+        return term(which_term(f"{name} of {spec.numbers('shape')[0]:g} values"))
     seen = spec.names("joint_names") if spec.has("joint_names") else driven
     options = {"joints": None if seen == driven else seen, "relative": False if name == "joint_pos" else None}
     entry = manager_term(name, scale, clip, frames, **options)
     return assumed(entry, "the command is a base velocity.") if name == "generated_commands" else entry
 
 
-def _gain(gains: dict[str, float], joints: list[str], what: str) -> dict[str, float] | Noted:
+def _gain(gains: dict[str, float], joints: list[str], what: str) -> dict[str, float] | Commented:
     if all(gains.get(joint) for joint in joints):
         return gains
     return question(
@@ -76,8 +76,7 @@ def _action(spec: Config, driven: list[str], found: Draft) -> dict[str, Any]:
             values["target_min"] = values["target_max"] = question(
                 "Isaac clips the step here: use action_min and action_max."
             )
-    group = action_group(kind or "", joints, driven, **values)
-    return group | ({} if kind else {"type": question(f"is `{name}` a position, velocity or effort target?")})
+    return action_group(kind or which_action(name), joints, driven, **values)
 
 
 def draft(configs: Sequence[Config], body: Body) -> Draft:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.importing.draft import term, unknown_term
+from sim2real_ros.importing.draft import term, which_term
 from sim2real_ros.importing.yaml_text import assumed
 
 _TERMS = {
@@ -33,9 +33,7 @@ def manager_term(
 ) -> dict[str, Any]:
     history = frames if frames > 1 else None
     if name not in _TERMS:
-        return unknown_term(name) | {
-            key: value for key, value in term("", scale, clip, history=history).items() if key != "term"
-        }
+        return term(which_term(name), scale, clip, history=history)
     joint_options = options if _TERMS[name].startswith("joint_") else {}
     return term(_TERMS[name], scale, clip, history=history, **joint_options)
 

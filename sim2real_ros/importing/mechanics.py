@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
+from transforms3d.axangles import axangle2mat
 
-from sim2real_ros.importing.body import Body, turned
+from sim2real_ros.importing.body import Body
 from sim2real_ros.robot.joints import Array
 
 
@@ -13,7 +14,7 @@ def _moved(body: Body, link: str, pose: Mapping[str, float]) -> tuple[Array, Arr
     rotation, shift = np.eye(3), np.zeros(3)
     for name in body.joints_above(link):
         joint, value = body.joints[name], pose.get(name, 0.0)
-        turn = np.eye(3) if joint.slides else turned(joint.axis, value)
+        turn = np.eye(3) if joint.slides else axangle2mat(joint.axis, value, is_normalized=True)
         step = joint.axis * value if joint.slides else joint.origin - turn @ joint.origin
         rotation, shift = rotation @ turn, shift + rotation @ step
     return rotation, shift

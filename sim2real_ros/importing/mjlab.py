@@ -16,7 +16,7 @@ def recognises(metadata: Mapping[str, str]) -> bool:
 
 
 def _parsed(text: str) -> Any:
-    """Items are parted by commas, and the values of one item by semicolons."""
+    """Items are separated by commas, and the values of one item by semicolons."""
     if ";" in text:
         return [_parsed(part) for part in text.split(";")]
     number = Scalar(text).number()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.extras import library
 from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES, fixed_shape, open_session, state_pairs
 from sim2real_ros.policy.settings import Runtime
@@ -35,10 +36,7 @@ def _self_contained(path: Path) -> bytes:
     """Newer exporters put the weights into a second file."""
     data = read_bytes(path, MAX_MODEL_BYTES)
     open_session(path, Runtime(), str(path))
-    try:
-        import onnx
-    except ImportError as error:
-        raise InputError("Importing needs onnx. Install it: pip install 'sim2real_ros[import]'.") from error
+    onnx = library("onnx", "import")
     model = onnx.load_model_from_string(data)
     if not any(tensor.external_data for tensor in model.graph.initializer):
         return data
@@ -94,7 +92,7 @@ def _describe(path: Path, data: bytes, original: Callable[[Array], Array] | None
             raise InputError(
                 f"{path}: the conversion is off by {error_found:.3g}. Export ONNX from your training code."
             )
-    # With several inputs the order of their values is the contract's to say, so none can be written yet.
+    # With several inputs, the contract decides their order, so no reference pair can be written yet.
     usable = len(inputs) == 1 and rows.shape[1] <= _WIDEST_REFERENCE and np.isfinite(actions).all()
     pairs = zip(rows[:_REFERENCES].tolist(), actions.round(6).tolist(), strict=False) if usable else ()
     return ImportedNetwork(

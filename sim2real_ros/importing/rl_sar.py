@@ -6,8 +6,8 @@ from typing import Any
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
-from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, unknown_term
-from sim2real_ros.importing.yaml_text import Noted, assumed, by_joint
+from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_term
+from sim2real_ros.importing.yaml_text import Commented, assumed, by_joint
 
 # Our term, and the key of its scale.
 _TERMS = {
@@ -40,9 +40,8 @@ def _merged(configs: Sequence[Config]) -> Config:
             f"{len(policies)} of the rl_sar configs list `observations`. "
             "Give the robot's base.yaml and one policy's config.yaml, each with --config."
         )
-    merged: dict[str, Any] = {}
-    for config in sorted(configs, key=lambda each: each is policies[0]):
-        merged |= _settings(config)
+    policy_last = sorted(configs, key=lambda each: each is policies[0])
+    merged = {key: value for config in policy_last for key, value in _settings(config).items()}
     if missing := [key for key in ("joint_names", "dt", "decimation") if key not in merged]:
         raise InputError(
             f"{policies[0].source} has no `{missing[0]}`. Add the robot's base.yaml with --config."
@@ -52,7 +51,7 @@ def _merged(configs: Sequence[Config]) -> Config:
 
 def _observation(name: str, config: Config, wheels: list[str]) -> dict[str, Any]:
     if name not in _TERMS:
-        return unknown_term(name)
+        return term(which_term(name))
     ours, scale = _TERMS[name]
     zeroed = wheels if wheels and name == "dof_pos" else None
     return term(ours, config.numbers(scale) if scale else [1.0], zeroed=zeroed)
@@ -92,7 +91,7 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
         actions.append(assumed(group, "rl_sar gives the joints in `wheel_indices` velocity targets."))
     contract = {
         "rate": rate_of(config.positive("dt") * config.positive("decimation")),
-        "joints": Noted(joints, "`joint_names` in the order of `joint_mapping`."),
+        "joints": Commented(joints, "`joint_names` in the order of `joint_mapping`."),
         "default_pose": by_joint(joints, list(pose.values())),
         "observations": assumed(
             [_observation(name, config, wheels) for name in config.names("observations")],

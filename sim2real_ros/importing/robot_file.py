@@ -9,7 +9,7 @@ import numpy as np
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import fastest_mode, mobility, standing_height
-from sim2real_ros.importing.yaml_text import Noted, assumed, by_joint, question
+from sim2real_ros.importing.yaml_text import Commented, assumed, by_joint, question
 
 _STEPS = (0.002, 0.001, 0.0005)
 # An explicit step is unstable once it is 2 over a mode's rate. This leaves room for other poses.
@@ -32,12 +32,12 @@ def _start_pose(body: Body, draft: Draft) -> dict[str, float]:
     return pose
 
 
-def _gains(given: dict[str, float], joints: list[str], what: str) -> Any:
+def _gains(given: dict[str, float], joints: list[str], what: str) -> float | dict[str, float] | Commented:
     values = _filled(given, joints)
     return by_joint(joints, values) if values else question(f"{what} The policy's own will do.")
 
 
-def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Any]:
+def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Commented]:
     joints = list(body.joints)
     stiffness, damping = _filled(draft.kp, joints), _filled(draft.kd, joints)
     if not (stiffness and damping):
@@ -69,7 +69,7 @@ def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Any]
     }
 
 
-def _standing(body: Body, draft: Draft, pose: dict[str, float]) -> tuple[Any, dict[str, Any]]:
+def _standing(body: Body, draft: Draft, pose: dict[str, float]) -> tuple[Commented, dict[str, float]]:
     """The spawn height and the fall rule."""
     height = standing_height(body, pose)
     if height is None or not (draft.pose or not pose):
@@ -120,7 +120,7 @@ def robot_tree(body: Body, draft: Draft, model: str) -> dict[str, Any]:
     tree |= {
         "joints": _limits_of(body, draft)
         if body.links
-        else Noted(
+        else Commented(
             _limits_of(body, draft),
             "Add each joint's limits, and a URDF or SDF as `model` to simulate: MJCF is not read.",
         ),

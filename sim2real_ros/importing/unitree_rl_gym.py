@@ -5,7 +5,7 @@ from typing import Any
 
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
-from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, unknown_term
+from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_term
 from sim2real_ros.importing.yaml_text import assumed, by_joint
 
 _PHASE_PERIOD = 0.8
@@ -31,7 +31,7 @@ def _observations(config: Config, count: int, period: float) -> list[Any]:
         )
         terms.append(assumed(term("phase", period=_PHASE_PERIOD, start=period), why))
     elif rest:
-        terms.append(unknown_term(f"the other {rest} values of num_obs"))
+        terms.append(term(which_term(f"the other {rest} values of num_obs")))
     return terms
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
-from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term
+from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_action
 from sim2real_ros.importing.manager_terms import history_of, manager_term
-from sim2real_ros.importing.yaml_text import Noted, assumed, by_joint, question
+from sim2real_ros.importing.yaml_text import Commented, assumed, by_joint, question
 
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 _SWITCHES = ("use_gym_history", "scale_first")
@@ -48,8 +48,7 @@ def _action(name: str, spec: Config, joints: list[str], driven: list[str], found
     if spec.has("clip"):
         bounds = spec.numbers("clip", 2 * len(joints))
         values |= {"target_min": named(joints, bounds[::2]), "target_max": named(joints, bounds[1::2])}
-    group = action_group(kind or "", joints, driven, **values)
-    return group | ({} if kind else {"type": question(f"is `{name}` a position, velocity or effort target?")})
+    return action_group(kind or which_action(name), joints, driven, **values)
 
 
 def _joint_order(config: Config, body: Body) -> tuple[list[str], list[int], str]:
@@ -105,7 +104,9 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
         "rate": rate_of(period),
         "joints": assumed(driven, why),
         "default_pose": by_joint(driven, [found.pose[joint] for joint in driven]),
-        "observations": Noted(terms, f"Keep the operator's orders within {trained}.") if trained else terms,
+        "observations": Commented(terms, f"Keep the velocity commands within {trained}.")
+        if trained
+        else terms,
         **history,
         "actions": [
             _action(name, actions.section(name), joints, driven, found) for name, joints in groups.items()

@@ -1,4 +1,4 @@
-"""YAML with comments, for files that people will read and edit."""
+"""Writes new YAML files with comments. PyYAML writes each value, and this module lays them out."""
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,24 +8,25 @@ import yaml
 
 from sim2real_ros.files.schema import UNANSWERED
 
+ASSUMED, QUESTION = "Assumed: ", "Needs an answer: "
 _WIDTH = 108
 
 
-class Noted(NamedTuple):
+class Commented(NamedTuple):
     value: Any
     comment: str
 
 
-def assumed(value: Any, why: str) -> Noted:
-    return Noted(value, f"Assumed: {why}")
+def assumed(value: Any, why: str) -> Commented:
+    return Commented(value, ASSUMED + why)
 
 
-def question(text: str) -> Noted:
-    return Noted(UNANSWERED, f"Needs an answer: {text}")
+def question(text: str) -> Commented:
+    return Commented(UNANSWERED, QUESTION + text)
 
 
 def by_joint(joints: Sequence[str], values: Sequence[float]) -> float | dict[str, float]:
-    """By name, so that reordering a list of joints cannot part a joint from its value."""
+    """By name, so that reordering a list of joints cannot separate a joint from its value."""
     return values[0] if len(set(values)) == 1 else dict(zip(joints, values, strict=True))
 
 
@@ -34,16 +35,16 @@ def compact(values: Sequence[float]) -> float | list[float]:
 
 
 def _children(value: Any) -> list[Any]:
-    if isinstance(value, Noted):
+    if isinstance(value, Commented):
         return [value.value]
     return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
 
 
-def notes_in(value: Any) -> Iterator[Noted]:
-    if isinstance(value, Noted):
+def comments_in(value: Any) -> Iterator[Commented]:
+    if isinstance(value, Commented):
         yield value
     for child in _children(value):
-        yield from notes_in(child)
+        yield from comments_in(child)
 
 
 def _flow(value: Any, width: float = float("inf")) -> str:
@@ -59,7 +60,7 @@ def _comment(text: str) -> list[str]:
 
 
 def _inline(value: Any) -> list[str] | None:
-    if any(notes_in(value)):
+    if any(comments_in(value)):
         return None
     if len(text := _flow(value)) < _WIDTH - 24 or not _children(value):
         return [text]
@@ -68,7 +69,7 @@ def _inline(value: Any) -> list[str] | None:
 
 
 def _entry(lead: str, value: Any) -> list[str]:
-    if isinstance(value, Noted):
+    if isinstance(value, Commented):
         return [*_comment(value.comment), *_entry(lead, value.value)]
     if inline := _inline(value):
         return [f"{lead} {inline[0]}", *inline[1:]]

@@ -1,16 +1,17 @@
 """A folder of incidents: each is a bag, with replay.json beside its files once it has been tried."""
 
 import datetime
-import json
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.schema import doc
 from sim2real_ros.files.storage import read_text, write_atomically, write_json
 from sim2real_ros.files.times import Moment
 from sim2real_ros.incidents.bag_writing import STORAGE
@@ -20,6 +21,7 @@ NOTE, REPLAY, DROPPED, COVERAGE = "sim2real_incident", "replay.json", "dropped.j
 # A recording that someone asked for has nothing to reproduce.
 REQUEST = "request"
 OVERDUE = datetime.timedelta(hours=24)
+T = TypeVar("T")
 
 
 class Trigger(msgspec.Struct, frozen=True):
@@ -32,7 +34,7 @@ class Trigger(msgspec.Struct, frozen=True):
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):
-    """What an incident's bag says of itself."""
+    """The metadata in an incident's bag."""
 
     format: Literal[1]
     recorded: Moment
@@ -43,21 +45,59 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
     policies: dict[str, dict[str, Any]]
 
 
+class Replay(msgspec.Struct, kw_only=True):
+    """An incident's replay.json. A scenario that a person wrote has no causes, lateness or seconds."""
+
+    format: int = 1
+    tried: str = ""
+    reproduced: bool = False
+    why: str = ""
+    scenario: Annotated[str | None, doc("The name of the scenario's file.")] = None
+    causes: Annotated[dict[str, float] | UnsetType, doc("The perturbations that explain it.")] = UNSET
+    lateness: Annotated[float | UnsetType | None, doc("Simulated minus recorded trigger time, s.")] = UNSET
+    seconds: Annotated[float | UnsetType, doc("How long the search took.")] = UNSET
+
+
+class Coverage(msgspec.Struct, kw_only=True):
+    """A folder's coverage.json, which a rollout reads."""
+
+    format: int = 1
+    incidents: int
+    replayed: int
+    replay_coverage: float | None
+    overdue: Annotated[int, doc("Incidents that are older than a day and have no replay.")]
+    overdue_incidents: list[str]
+    dropped_without_replay: int
+    unreadable: list[str]
+
+
+class _Dropped(msgspec.Struct):
+    """The names of the incidents that were deleted to keep within the quota."""
+
+    format: int = 1
+    replayed: list[str] = []
+    unreplayed: list[str] = []
+
+
+def _read_json(path: Path, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(read_text(path, 2**24), type=kind)
+    except (InputError, msgspec.DecodeError):
+        return None
+
+
 class Incident(NamedTuple):
     path: Path
     note: Note
 
     @property
-    def replay(self) -> dict[str, Any]:
-        """Empty until it has been tried."""
-        try:
-            return dict(json.loads(read_text(self.path / REPLAY, 2**24)))
-        except (InputError, ValueError, TypeError):
-            return {}
+    def replay(self) -> Replay | None:
+        """None until it has been tried."""
+        return _read_json(self.path / REPLAY, Replay)
 
     @property
     def needs_replay(self) -> bool:
-        return self.note.event.kind != REQUEST and not self.replay.get("reproduced")
+        return self.note.event.kind != REQUEST and not (self.replay or Replay()).reproduced
 
 
 def read_incident(path: Path) -> Incident:
@@ -67,7 +107,7 @@ def read_incident(path: Path) -> Incident:
         note = msgspec.json.decode(bag.findings.metadata[NOTE]["json"], type=Note)
     except (KeyError, msgspec.DecodeError) as error:
         raise InputError(
-            f"{path} has no note of a flight recorder that this release reads. Give an incident."
+            f"{path} has no flight recorder metadata that this release can read. Give an incident."
         ) from error
     return Incident(path if path.is_dir() else path.parent, note)
 
@@ -80,7 +120,7 @@ def incident_folders(folder: Path) -> Iterator[Path]:
 
 
 def incidents_in(folder: Path) -> tuple[list[Incident], list[str]]:
-    """Oldest first, and why any others cannot be read."""
+    """Returns the incidents, oldest first, and an error message for each that cannot be read."""
     incidents, unreadable = [], []
     for path in incident_folders(folder):
         try:
@@ -90,12 +130,10 @@ def incidents_in(folder: Path) -> tuple[list[Incident], list[str]]:
     return incidents, unreadable
 
 
-def _dropped(path: Path) -> dict[str, list[str]]:
-    try:
-        counted = json.loads(read_text(path, 2**24))
-        return {key: list(counted[key]) for key in ("replayed", "unreplayed")}
-    except (InputError, ValueError, TypeError, KeyError):
-        return {"replayed": [], "unreplayed": []}
+def _note_dropped(folder: Path, name: str, needs_replay: bool) -> None:
+    dropped = _read_json(folder / DROPPED, _Dropped) or _Dropped()
+    (dropped.unreplayed if needs_replay else dropped.replayed).append(name)
+    write_json(folder / DROPPED, dropped)
 
 
 def _size(folder: Path) -> int:
@@ -103,29 +141,26 @@ def _size(folder: Path) -> int:
 
 
 def _make_room(folder: Path, needed: int, quota: int) -> list[str]:
-    """Those that have a replay go first. Returns the names of the others that had to go."""
+    """Deletes replayed incidents first. Returns the names of deleted incidents that had no replay."""
     sizes, lost = {path: _size(path) for path in incident_folders(folder)}, list[str]()
     if (excess := sum(sizes.values()) + needed - quota) <= 0:
         return lost
-    dropped = _dropped(folder / DROPPED)
     for incident in sorted(incidents_in(folder)[0], key=lambda each: each.needs_replay):
         if excess <= 0:
             break
         lost += [incident.path.name] * incident.needs_replay
         if incident.note.event.kind != REQUEST:
-            dropped["unreplayed" if incident.needs_replay else "replayed"].append(incident.path.name)
-            write_json(folder / DROPPED, {"format": 1} | dropped)
+            _note_dropped(folder, incident.path.name, incident.needs_replay)
         excess -= sizes[incident.path]
         shutil.rmtree(incident.path)
     return lost
 
 
 def keep(folder: Path, note: Note, files: Mapping[str, bytes], quota: int) -> tuple[Path | None, list[str]]:
-    """Where it went, and the incidents with no replay that were dropped, perhaps this very one."""
+    """Returns the new folder, and the dropped incidents that had no replay. That may be this one."""
     name = f"{note.recorded:%Y-%m-%d_%H-%M-%S}_{note.event.trigger}_{secrets.token_hex(3)}"
     if (size := sum(map(len, files.values()))) > quota:
-        dropped = _dropped(folder / DROPPED)
-        write_json(folder / DROPPED, {"format": 1} | dropped | {"unreplayed": [*dropped["unreplayed"], name]})
+        _note_dropped(folder, name, needs_replay=True)
         return None, [name]
     lost, partial = _make_room(folder, size, quota), folder / f".{name}"
     try:
@@ -137,26 +172,22 @@ def keep(folder: Path, note: Note, files: Mapping[str, bytes], quota: int) -> tu
     return folder / name, lost
 
 
-def coverage_in(folder: Path, now: Moment) -> dict[str, Any]:
-    """What a rollout reads. One that was dropped or cannot be read counts as having no replay."""
+def coverage_in(folder: Path, now: Moment) -> Coverage:
+    """An incident that cannot be read counts as having no replay."""
     found, unreadable = incidents_in(folder)
     incidents = [each for each in found if each.note.event.kind != REQUEST]
-    dropped = [_dropped(path) for path in folder.rglob(DROPPED)]
-    gone, lost = (sum(len(each[key]) for each in dropped) for key in ("replayed", "unreplayed"))
-    replayed, total = (
-        gone + sum(not each.needs_replay for each in incidents),
-        len(incidents) + gone + lost + len(unreadable),
+    waiting = [each for each in incidents if each.needs_replay]
+    dropped = [_read_json(path, _Dropped) or _Dropped() for path in folder.rglob(DROPPED)]
+    lost = sum(len(each.unreplayed) for each in dropped)
+    replayed = len(incidents) - len(waiting) + sum(len(each.replayed) for each in dropped)
+    total = replayed + len(waiting) + lost + len(unreadable)
+    overdue = [each.path.name for each in waiting if now - each.note.recorded > OVERDUE]
+    return Coverage(
+        incidents=total,
+        replayed=replayed,
+        replay_coverage=replayed / total if total else None,
+        overdue=len(overdue),
+        overdue_incidents=overdue,
+        dropped_without_replay=lost,
+        unreadable=unreadable,
     )
-    overdue = [
-        each.path.name for each in incidents if each.needs_replay and now - each.note.recorded > OVERDUE
-    ]
-    return {
-        "format": 1,
-        "incidents": total,
-        "replayed": replayed,
-        "replay_coverage": replayed / total if total else None,
-        "overdue": len(overdue),
-        "overdue_incidents": overdue,
-        "dropped_without_replay": lost,
-        "unreadable": unreadable,
-    }

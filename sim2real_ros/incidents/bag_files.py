@@ -44,7 +44,7 @@ class Message(NamedTuple):
 
 @dataclass
 class Findings:
-    """What reading comes across besides messages."""
+    """What a bag holds besides messages, and the warnings from reading it."""
 
     topics: dict[str, Topic] = field(default_factory=dict)
     metadata: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -113,7 +113,7 @@ def _mcap(stream: IO[bytes], name: str, findings: Findings) -> Iterator[Message]
 
 
 def _sqlite(path: Path, name: str, findings: Findings, private: bool) -> Iterator[Message]:
-    """Only a `private` copy may be written to, as taking in a write-ahead log does."""
+    """Only a `private` copy may be written to, which applying a write-ahead log needs."""
     address = path.absolute().as_uri() + ("" if private else "?immutable=1")
     try:
         with closing(sqlite3.connect(address, uri=True)) as database:
@@ -149,7 +149,7 @@ def _copied_sqlite(start: bytes, stream: IO[bytes], path: Path, findings: Findin
 
 
 def messages_in(path: Path, findings: Findings) -> Iterator[Message]:
-    """The format is told by the content, whatever the name."""
+    """The content decides the format, not the file name."""
     with path.open("rb") as file:
         compressed = file.peek(len(ZSTD)).startswith(ZSTD)
         stream: IO[bytes] = (

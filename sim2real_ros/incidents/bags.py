@@ -1,4 +1,4 @@
-"""A bag as people have it: a folder or one file, split or compressed, whatever its metadata says."""
+"""Reads a ROS 2 bag: a folder or one file, split or compressed, with or without valid metadata."""
 
 import re
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ class Bag:
     def _storage_files(self) -> list[Path]:
         if self.path.is_dir():
             found = [each for each in self.path.iterdir() if _STORAGE.fullmatch(each.name) and each.is_file()]
-            # A recorder that was stopped while it compressed leaves both. `._` is macOS's litter.
+            # A recorder that was stopped while it compressed leaves both. macOS adds `._` files.
             whole = (e for e in found if e.with_suffix("") not in found and not e.name.startswith("._"))
             return sorted(whole, key=_natural)
         if self.path.exists() and not self.path.is_file():

@@ -1,7 +1,5 @@
 """From the model's output to a command."""
 
-from typing import Any
-
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
@@ -38,7 +36,7 @@ class Actuator:
         on_base = [group.type == "base_velocity" for group in contract.actions]
         if not on_base or (any(on_base) and len(on_base) > 1):
             raise InputError(
-                f"{source}: `actions` needs groups of joints, or a single base_velocity. Mend it."
+                f"{source}: `actions` needs groups of joints, or a single base_velocity. Correct it."
             )
         if on_base[0] != robot.takes_twist:
             raise InputError(
@@ -125,7 +123,7 @@ class Actuator:
         ends = np.sort(ends / np.where(values["scale"] == 0, 1.0, values["scale"]), axis=0)
         return self.clipped(ends[0]), self.clipped(ends[1])
 
-    def resolved(self) -> list[Any]:
+    def resolved(self) -> list[object]:
         """What each output does, however the contract spelt it."""
         gains = self.template[KP:, self._columns].tolist() if self.template.ndim == 2 else []
         values = {key: each.tolist() for key, each in self._values.items()}

@@ -31,7 +31,7 @@ def orientation(context: TermContext) -> TermReader:
 
 
 def angular_velocity(context: TermContext) -> TermReader:
-    """Of the base, rad/s."""
+    """The base's angular velocity, rad/s."""
     if context.spec.frame == "world":
         return TermReader(3, ("imu",), lambda s, _: rotations.rotate(s.orientation, s.angular_velocity))
     return TermReader(3, ("imu",), lambda state, _: state.angular_velocity)
@@ -43,7 +43,7 @@ def linear_acceleration(_: TermContext) -> TermReader:
 
 
 def linear_velocity(context: TermContext) -> TermReader:
-    """Of the base, from odometry."""
+    """The base's linear velocity, from odometry."""
     point, in_world = context.spec.at, context.spec.frame == "world"
 
     def read(state: RobotState, _: Memory) -> Vector:
@@ -140,7 +140,7 @@ def estimates(context: TermContext) -> TermReader:
 
 
 def base_action(context: TermContext) -> TermReader:
-    """For a correction: this tick's action before it."""
+    """For a correction: this tick's action of the base policy."""
     if not context.has_base_action:
         raise InputError(f"{context.where}: only a `correction` can read `base_action`. Remove it.")
     return TermReader(context.actions, (), lambda _, memory: memory.base_action)

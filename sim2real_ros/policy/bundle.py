@@ -29,9 +29,9 @@ class Lineage(Section, frozen=True, kw_only=True):
     format: Annotated[Literal[1], doc("Version of this format.")]
     base_model: Annotated[str | None, doc("What training started from.")] = None
     data_window: Annotated[tuple[str, str] | None, doc("The first and last day of the data.")] = None
-    training_config: Annotated[dict[str, Any], doc("Its settings, or their hash.")] = {}
+    training_config: Annotated[dict[str, Any], doc("The training settings, or their hash.")] = {}
     prompts: Annotated[list[str], doc("For a policy that is steered by language.")] = []
-    simulator: Annotated[str | None, doc("The one that it was trained in, with its version.")] = None
+    simulator: Annotated[str | None, doc("The simulator used for training, with its version.")] = None
     assets: Annotated[dict[str, str], doc("The revision of each model and world, by name.")] = {}
 
 

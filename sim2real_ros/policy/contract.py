@@ -179,7 +179,7 @@ def load_policy(
 ) -> Policy:
     """Load a contract, a shipped name or a bundle, and refuse one that does not fit.
 
-    With `admit` it must be a bundle, and no model is opened unless that returns.
+    With `admit`, it must be a bundle. `admit` is called before any model is opened, and may raise.
     """
     path = locate(reference, "policies")
     if path.suffix in (".onnx", ".pt"):

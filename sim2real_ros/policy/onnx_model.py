@@ -19,7 +19,7 @@ _NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "ten
 
 
 def _with_weights(options: Any, path: Path, held: Mapping[str, bytes]) -> bytes:
-    """A model's further files come from memory too, and never from the disk."""
+    """A model's external weights also come from memory, and never from the disk."""
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     if others := {name: np.frombuffer(data, np.uint8) for name, data in held.items() if name != path.name}:
         sizes = [len(each) for each in others.values()]
@@ -114,7 +114,7 @@ class OnnxModel:
         self._other_outputs = carried + extra
         self._wanted: list[str] = []
         self._feeds: list[tuple[str, tuple[int, ...], Any]] = []
-        self._feed: dict[str, Any] = {}
+        self._feed: dict[str, NDArray[np.floating[Any]]] = {}
         self.extra = math.nan
 
     def _require(self, name: str, known: Sequence[str], key: str) -> None:

@@ -17,7 +17,7 @@ CONTRACT = "policy.yaml"
 
 
 def as_json(value: Any) -> bytes:
-    """Which is YAML too."""
+    """JSON without the defaults. The YAML reader can load it."""
     return json.dumps(without_defaults(value), indent=1, ensure_ascii=False).encode() + b"\n"
 
 

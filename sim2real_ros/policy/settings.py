@@ -23,7 +23,7 @@ class Term(Section, frozen=True, kw_only=True):
     zeroed: Annotated[list[str] | None, doc("Joint terms: joints that read 0, such as wheels.")] = None
     relative: Annotated[bool | None, doc("`joint_position`: subtract `default_pose`. Default: true.")] = None
     frame: Annotated[Literal["body", "world"] | None, doc("Velocity terms. Default: body.")] = None
-    at: Annotated[Vector | None, doc("`linear_velocity`: the point of the base that is meant.")] = None
+    at: Annotated[Vector | None, doc("`linear_velocity`: the point on the base to measure at.")] = None
     order: Annotated[Literal["xyzw", "wxyz"] | None, doc("`orientation`: required.")] = None
     axes: Annotated[list[Axis] | None, doc("`command`: which, in order. Default: all.")] = None
     period: Annotated[Positive | None, doc("`phase`: seconds per cycle.")] = None
@@ -34,13 +34,13 @@ class Term(Section, frozen=True, kw_only=True):
     angles: Annotated[
         tuple[float, float] | None, doc("`scan`: first and last bearing. Default: a circle.")
     ] = None
-    max_range: Annotated[Positive | None, doc("`scan`, `camera`: what no return reads as, m.")] = None
+    max_range: Annotated[Positive | None, doc("`scan`, `camera`: the value where nothing is hit, m.")] = None
     spacing: Annotated[Positive | None, doc("`path`: metres between points.")] = None
     form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
     size: Annotated[tuple[Count, Count, Count] | None, doc("`camera`: height, width, channels.")] = None
     layout: Annotated[Literal["chw", "hwc"] | None, doc("`camera`. Default: chw.")] = None
     names: Annotated[list[str] | None, doc("`estimates`: which, in order. Default: all.")] = None
-    params: Annotated[dict[str, Any] | None, doc("Handed to a term of your own.")] = None
+    params: Annotated[dict[str, Any] | None, doc("Passed to a term of your own.")] = None
 
 
 class Recurrent(Section, frozen=True, kw_only=True):
@@ -63,7 +63,7 @@ class Network(Section, frozen=True, kw_only=True):
     ] = None
     history_layout: Annotated[
         Literal["frame", "term"] | None,
-        doc("Whole frames in turn, or each term's history in turn. Required too."),
+        doc("Whole frames in turn, or each term's history in turn. Required with a history."),
     ] = None
     history_fill: Annotated[Literal["zeros", "first"], doc("The history at the start.")] = "zeros"
     recurrent: Annotated[list[Recurrent], doc("State carried from one inference to the next.")] = []
@@ -73,7 +73,7 @@ class Network(Section, frozen=True, kw_only=True):
 
 class Estimate(Section, frozen=True, kw_only=True):
     name: Annotated[str, doc("The perturbation that this output estimates.")]
-    error: Annotated[NonNegative, doc("Nine in ten held-out estimates were nearer than this.")]
+    error: Annotated[NonNegative, doc("90% of the held-out estimates had a smaller error.")]
 
 
 class Estimator(Network, frozen=True, kw_only=True):
@@ -81,7 +81,7 @@ class Estimator(Network, frozen=True, kw_only=True):
 
 
 class Correction(Network, frozen=True, kw_only=True):
-    bound: Annotated[PerJoint, doc("Its outputs are cut to -1 to 1, multiplied by this, and added.")]
+    bound: Annotated[PerJoint, doc("Its outputs are clipped to -1 to 1, multiplied by this, and added.")]
 
 
 class Action(Section, frozen=True, kw_only=True):
@@ -97,13 +97,13 @@ class Action(Section, frozen=True, kw_only=True):
     relative_to: Annotated[
         Literal["default_pose", "current_pose", "zero"] | None, doc("`position`. Default: default_pose.")
     ] = None
-    offset: Annotated[PerJoint, doc("Added to the target besides.")] = 0.0
+    offset: Annotated[PerJoint, doc("Added to the target.")] = 0.0
     kp: Annotated[PerJoint | None, doc("Stiffness; required for `position`.")] = None
     kd: Annotated[PerJoint | None, doc("Damping; required for `position` and `velocity`.")] = None
-    action_min: Annotated[PerJoint | None, doc("Clips the raw action, also as `last_action` sees it.")] = None
-    action_max: Annotated[PerJoint | None, doc("The upper end of that.")] = None
-    target_min: Annotated[PerJoint | None, doc("Clips the target.")] = None
-    target_max: Annotated[PerJoint | None, doc("The upper end of that.")] = None
+    action_min: Annotated[PerJoint | None, doc("Lower limit of the raw action and of `last_action`.")] = None
+    action_max: Annotated[PerJoint | None, doc("The upper limit of the raw action.")] = None
+    target_min: Annotated[PerJoint | None, doc("The lower limit of the target.")] = None
+    target_max: Annotated[PerJoint | None, doc("The upper limit of the target.")] = None
 
 
 class Chunk(Section, frozen=True, kw_only=True):
@@ -113,12 +113,12 @@ class Chunk(Section, frozen=True, kw_only=True):
 
 class Confidence(Section, frozen=True, kw_only=True):
     output: Annotated[str, doc("A model output of one value.")]
-    minimum: Annotated[float | None, doc("Below it the policy abstains.")] = None
+    minimum: Annotated[float | None, doc("Below this value the policy gives no command.")] = None
 
 
 class Runtime(Section, frozen=True, kw_only=True):
     provider: Annotated[str, doc("The onnxruntime execution provider.")] = "CPUExecutionProvider"
-    provider_options: Annotated[dict[str, str], doc("Handed to the provider.")] = {}
+    provider_options: Annotated[dict[str, str], doc("Passed to the provider.")] = {}
     threads: Annotated[int, msgspec.Meta(ge=1, le=64), doc("Inference threads.")] = 1
 
 
@@ -139,7 +139,7 @@ class ContractFile(Network, frozen=True, kw_only=True):
         Estimator | None,
         doc("A model with those keys too, that infers the robot's condition for the term `estimates`."),
     ] = None
-    correction: Annotated[Correction | None, doc("Another, that runs last and adds to the action.")] = None
+    correction: Annotated[Correction | None, doc("A model whose output is added to the action.")] = None
     chunk: Annotated[Chunk | None, doc("For a model that plans several ticks at once.")] = None
     confidence: Confidence | None = None
     runtime: Runtime = Runtime()

@@ -51,7 +51,7 @@ def _build_installed_term(context: TermContext) -> TermReader:
     installed = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
     if name not in installed:
         raise InputError(
-            f"{context.where}: `{name}` is no known term. {suggest(name, [*BUILT_IN, *installed])}"
+            f"{context.where}: `{name}` is not a known term. {suggest(name, [*BUILT_IN, *installed])}"
         )
     try:
         reader = TermReader(*installed[name].load()(context))
@@ -59,7 +59,7 @@ def _build_installed_term(context: TermContext) -> TermReader:
         raise
     except Exception as error:
         raise InputError(
-            f"{context.where}: the term `{name}` failed to start: {error!r}. Mend it."
+            f"{context.where}: the term `{name}` failed to start: {error!r}. Fix its code."
         ) from error
     for sensor in reader.sensors:
         if sensor not in SENSORS:

@@ -15,8 +15,9 @@ from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.scenario.scenario_file import VelocityCommand
 from sim2real_ros.training.models.tied_weights import PER_JOINT
+from sim2real_ros.training.randomization.space import Spread
 from sim2real_ros.training.rewards import Reward
-from sim2real_ros.training.settings import Orders
+from sim2real_ros.training.settings import CommandRanges, NewPolicy
 
 # Rad: how far a new policy moves a joint, and how far a correction does.
 _REACH, _BOUND = 0.5, 0.75
@@ -24,11 +25,11 @@ _WIDEST_RANGE = 20.0
 _SECTORS = 48
 
 
-def orders_like(orders: Sequence[VelocityCommand], sideways: bool) -> Orders:
-    """Somewhat beyond those of the robot's own scenario."""
-    vx, vy, wz = np.abs([each.velocity for each in orders]).max(axis=0).tolist()
+def command_ranges_like(commands: Sequence[VelocityCommand], sideways: bool) -> CommandRanges:
+    """Ranges that are a little wider than these velocity commands."""
+    vx, vy, wz = np.abs([each.velocity for each in commands]).max(axis=0).tolist()
     vy, wz = max(vy, vx / 2 * sideways), max(wz, vx)
-    return Orders(vx=(-vx, 1.5 * vx), vy=(-vy, vy), wz=(-wz, wz))
+    return CommandRanges(vx=(-vx, 1.5 * vx), vy=(-vy, vy), wz=(-wz, wz))
 
 
 def bound_for(base: Policy) -> dict[str, float]:
@@ -42,7 +43,7 @@ def bound_for(base: Policy) -> dict[str, float]:
     return dict(zip(actuator.names, bounds.round(3).tolist(), strict=True))
 
 
-def ranges_for(robot: Robot, on_a_twin: bool) -> dict[str, Any]:
+def ranges_for(robot: Robot, on_a_twin: bool) -> dict[str, Spread]:
     if on_a_twin:
         return {"actuator_delay": [0.0, 0.004], "mass_scale": [0.95, 1.05], "motor_strength": [0.95, 1.05]}
     return {
@@ -66,15 +67,15 @@ def rewards_for(navigates: bool) -> list[Reward]:
     ]
 
 
-def actions_for(robot: Robot) -> dict[str, Any]:
-    """The contract's keys. Joints with a start pose get positions, and the others what the driver takes."""
+def actions_for(robot: Robot) -> NewPolicy:
+    """Joints with a start pose get position targets. The others get what the driver accepts."""
     if robot.takes_twist:
         limits = {axis: each for axis, each in zip(AXES, robot.highest.tolist(), strict=True) if each}
         axes: Any = list(limits)
         highest = list(limits.values())
         lowest = [-each for each in highest]
         action = Action(type="base_velocity", axes=axes, target_min=lowest, target_max=highest)
-        return {"rate": 10.0, "actions": [action]}
+        return NewPolicy(rate=10.0, actions=[action])
     rows, groups = carried_rows(robot), []
 
     def of(chosen: Any, values: Any) -> dict[str, float]:
@@ -100,10 +101,10 @@ def actions_for(robot: Robot) -> dict[str, Any]:
             else Action(type="velocity", joints=list(scale), scale=scale, kd=of(~posed, kd))
         )
     pose = of([True] * len(robot.joints), np.nan_to_num(robot.start_pose))
-    return {"rate": 50.0, "joints": list(robot.joints), "default_pose": pose, "actions": groups}
+    return NewPolicy(rate=50.0, joints=list(robot.joints), default_pose=pose, actions=groups)
 
 
-def _of_the_body(robot: Robot) -> list[Term]:
+def _body_terms(robot: Robot) -> list[Term]:
     if robot.takes_twist:
         return [Term(term="linear_velocity"), Term(term="angular_velocity")]
     upright = ["gravity", "angular_velocity"] * bool(robot.settings.fall.tilt)
@@ -116,7 +117,7 @@ def _of_the_body(robot: Robot) -> list[Term]:
 
 def observations_for(robot: Robot, subject: str, navigates: bool, kind: str | None) -> list[Term]:
     goal = Term(term="goal", form="polar")
-    recent = [msgspec.structs.replace(each, history=2) for each in _of_the_body(robot)]
+    recent = [msgspec.structs.replace(each, history=2) for each in _body_terms(robot)]
     if subject == "estimator":
         efforts = [] if robot.takes_twist else [Term(term="joint_effort", history=2)]
         return [*recent, *efforts, Term(term="last_action", history=6)]
@@ -124,12 +125,12 @@ def observations_for(robot: Robot, subject: str, navigates: bool, kind: str | No
         asked = goal if navigates else Term(term="command")
         return [*recent, asked, Term(term="base_action"), Term(term="last_action", history=4)]
     if subject == "correction":
-        own = [e for e in _of_the_body(robot) if kind == "linear" or (e.term in PER_JOINT and not e.joints)]
+        own = [e for e in _body_terms(robot) if kind == "linear" or (e.term in PER_JOINT and not e.joints)]
         return [*own, Term(term="base_action"), Term(term="last_action", history=2)]
     if navigates and robot.settings.simulation.lidar:
         return [Term(term="scan", count=_SECTORS, max_range=4.0), goal]
     return [
-        *_of_the_body(robot),
+        *_body_terms(robot),
         goal if navigates else Term(term="command"),
         Term(term="last_action", history=2),
     ]

@@ -30,8 +30,8 @@ from sim2real_ros.training.rewards import Reward, Rewards, Tick
 Observation = NDArray[np.float32]
 
 
-class Lesson(NamedTuple):
-    """All that determines an episode, but for the actions."""
+class EpisodeSetup(NamedTuple):
+    """Everything that determines an episode, except the actions."""
 
     scenario: Scenario
     seed: int
@@ -42,7 +42,7 @@ class Lesson(NamedTuple):
 class Step(NamedTuple):
     observation: Observation
     rewards: dict[str, float]
-    # The task is over, for good or ill. `truncated` is when only the time is up.
+    # The task has succeeded or failed. `truncated` means that only the time is up.
     terminated: bool
     truncated: bool
 
@@ -55,7 +55,7 @@ def _partly_fitted(robot: Robot, share: float) -> Robot:
     return with_fitted(robot, {name: usual[name] + share * (e - usual[name]) for name, e in fitted.items()})
 
 
-class Drill:
+class TrainingEpisode:
     def __init__(self, robot: Robot, policy: Policy, rewards: Sequence[Reward], engine: str) -> None:
         self._robot, self.policy, self._engine = robot, policy, engine
         self._rewards = Rewards(rewards, policy.period / SECOND, str(policy.path))
@@ -63,7 +63,7 @@ class Drill:
         self.inputs: Inputs = []
         # Why the episode has failed, if it has.
         self.failure: str | None = None
-        # Known once it is over. Being too far off the operator's speed is no success either.
+        # Set at the end. An episode that follows its velocity commands badly has not succeeded.
         self.succeeded = False
 
     @property
@@ -81,11 +81,11 @@ class Drill:
         contract = msgspec.structs.replace(self.policy.contract, correction=None)
         return Policy(contract, self.policy.path, self._robot)
 
-    def start(self, lesson: Lesson) -> Observation:
+    def start(self, setup: EpisodeSetup) -> Observation:
         self.close()
         robot, policy = self._robot, self.policy
-        body = _partly_fitted(robot, lesson.fitted)
-        self._plant = Plant(body, lesson.scenario, lesson.seed, policy.period, engine=self._engine)
+        body = _partly_fitted(robot, setup.fitted)
+        self._plant = Plant(body, setup.scenario, setup.seed, policy.period, engine=self._engine)
         self._hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read)
         self._stamp, self.failure, self.succeeded = 0, None, False
         self._action = np.zeros(policy.actuator.width)
@@ -96,7 +96,7 @@ class Drill:
         self._sense()
         policy.reset()
         if note := self._observe():
-            raise InputError(f"In the scenario `{lesson.scenario.name}` nothing can be observed: {note}.")
+            raise InputError(f"In the scenario `{setup.scenario.name}` nothing can be observed: {note}.")
         return self._observation()
 
     def _sense(self) -> None:
@@ -146,8 +146,8 @@ class Drill:
             lost = "the simulation diverged" if record["diverged"] else None
             self.failure = self.failure or record["task"]["failure"] or record["task"]["shortfall"] or lost
             evidence = Evidence("sim", self._robot, self.policy.period, True, True, {"gz_bridge": record})
-            astray = any(check.outcome == FAIL for check in tracking_checks(evidence, FAIL))
-            self.succeeded = not (self.failure or astray)
+            tracks_badly = any(check.outcome == FAIL for check in tracking_checks(evidence, FAIL))
+            self.succeeded = not (self.failure or tracks_badly)
         tick = Tick(
             plant.state,
             action,

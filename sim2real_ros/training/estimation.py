@@ -15,8 +15,9 @@ from sim2real_ros.training.models.graphs import INPUT, OUTPUT, Graph
 from sim2real_ros.training.models.networks import normalizer_of
 from sim2real_ros.training.randomization.samplers import Uniform
 from sim2real_ros.training.recipe import Recipe
-from sim2real_ros.training.rollouts import Errand, Rollout
-from sim2real_ros.training.worker_pool import Farm
+from sim2real_ros.training.records import Round
+from sim2real_ros.training.rollouts import Rollout, RolloutRequest, Rows
+from sim2real_ros.training.worker_pool import WorkerPool
 
 STATE = Recurrent(input="average", output="next_average")
 _EPISODES_A_ROUND, _HELD_OUT_EVERY = 20, 5
@@ -28,28 +29,28 @@ SETTLING = 3.0
 class Trained(NamedTuple):
     model: bytes
     estimates: list[Estimate]
-    # The same error, of always guessing the mean.
+    # For comparison: the error of always guessing the mean.
     guessing: list[float]
     steps: int
     seen: Array
 
 
-def _collect(
-    recipe: Recipe, farm: Farm, seed: int, on_round: Callable[[dict[str, float]], None]
-) -> list[Rollout]:
-    sampler, rollouts = Uniform(recipe.course.space, seed), list[Rollout]()
+def _collect(recipe: Recipe, pool: WorkerPool, seed: int, on_round: Callable[[Round], None]) -> list[Rollout]:
+    sampler, rollouts = Uniform(recipe.curriculum.space, seed), list[Rollout]()
     while (steps := sum(each.ticks for each in rollouts)) < recipe.settings.estimator.steps:
         numbers = range(len(rollouts), len(rollouts) + _EPISODES_A_ROUND)
-        lessons = (recipe.course.lesson(seed, each, sampler.draw(each)[1]) for each in numbers)
-        new = farm.run([Errand(each, None, keeps_steps=True) for each in lessons], recipe.policy.estimated)
+        setups = (recipe.curriculum.setup(seed, each, sampler.draw(each)[1]) for each in numbers)
+        new = pool.run(
+            [RolloutRequest(each, None, keeps_steps=True) for each in setups], recipe.policy.estimated
+        )
         rollouts += new
         success = float(np.mean([each.succeeded for each in new]))
-        on_round({"steps": steps + sum(each.ticks for each in new), "success_rate": success})
+        on_round(Round(steps=steps + sum(each.ticks for each in new), success_rate=success))
     return rollouts
 
 
 def _stacked(rollouts: Sequence[Rollout], name: str, first: int = 0) -> Any:
-    return np.concatenate([each.steps[name][first:] for each in rollouts])
+    return np.concatenate([getattr(each.steps, name)[first:] for each in rollouts])
 
 
 def _network(inputs: Array, targets: Array, hidden: Sequence[int], seed: int) -> Any:
@@ -61,32 +62,34 @@ def _network(inputs: Array, targets: Array, hidden: Sequence[int], seed: int) ->
         random_state=seed,
     )
     with warnings.catch_warnings(), library("threadpoolctl").threadpool_limits(1):
-        # The number of epochs is the budget, and reaching it is no fault.
+        # The number of epochs is the budget, so reaching it is not an error.
         warnings.simplefilter("ignore")
         return network.fit(inputs.astype(np.float32), targets.astype(np.float32).squeeze())
 
 
 def train_estimator(
-    recipe: Recipe, farm: Farm, seed: int, on_round: Callable[[dict[str, float]], None]
+    recipe: Recipe, pool: WorkerPool, seed: int, on_round: Callable[[Round], None]
 ) -> Trained:
-    settings, rollouts = recipe.settings.estimator, _collect(recipe, farm, seed, on_round)
+    settings, rollouts = recipe.settings.estimator, _collect(recipe, pool, seed, on_round)
     ticks = settings.smoothing * recipe.contract.rate
     rate, settled = min(1 / ticks, 1.0), int(SETTLING * ticks)
     held_out = rollouts[::_HELD_OUT_EVERY]
-    taught = [each for index, each in enumerate(rollouts) if index % _HELD_OUT_EVERY]
-    if not settings.hidden or not all(len(_stacked(each, "labels", settled)) for each in (taught, held_out)):
+    training_set = [each for index, each in enumerate(rollouts) if index % _HELD_OUT_EVERY]
+    if not settings.hidden or not all(
+        len(_stacked(each, "labels", settled)) for each in (training_set, held_out)
+    ):
         raise InputError(
             f"{recipe.path}: `estimator.hidden` is empty, or the episodes end within {SETTLING:g} times "
-            "`estimator.smoothing`. Does the policy cope with `randomization.ranges`?"
+            "`estimator.smoothing`. Does the policy succeed within `randomization.ranges`?"
         )
-    seen, labels = _stacked(taught, "observations"), _stacked(taught, "labels").astype(float)
+    seen, labels = _stacked(training_set, "observations"), _stacked(training_set, "labels").astype(float)
     normalizer, mean = normalizer_of(seen.astype(float), recipe.slots, True), labels.mean(axis=0)
     network = _network(
         normalizer.apply(seen), (labels - mean) / (labels.std(axis=0) + 1e-12), settings.hidden, seed
     )
     layers = list(zip(network.coefs_, network.intercepts_, strict=True))[:-1]
 
-    def features(observations: Array) -> Array:
+    def features(observations: Array | Rows) -> Array:
         value = normalizer.apply(observations)
         for weights, biases in layers:
             value = np.maximum(value @ weights + biases, 0.0)
@@ -95,14 +98,16 @@ def train_estimator(
     centre = features(seen[::10]).mean(axis=0)
 
     def averaged(episodes: Sequence[Rollout]) -> Array:
-        rows = (features(each.steps["observations"]) - centre for each in episodes)
+        rows = (features(each.steps.observations) - centre for each in episodes)
         return np.concatenate(
             [signal.lfilter([rate], [1, rate - 1], each, axis=0)[settled:] for each in rows]
         )
 
     # Fitted again on the averages: a guess from one noisy tick leans to the mean, and so would their average.
     last = (
-        library("sklearn.linear_model").Ridge(10.0).fit(averaged(taught), _stacked(taught, "labels", settled))
+        library("sklearn.linear_model")
+        .Ridge(10.0)
+        .fit(averaged(training_set), _stacked(training_set, "labels", settled))
     )
     weights, biases = last.coef_.reshape(len(mean), -1).T, np.reshape(last.intercept_, -1)
     truth = _stacked(held_out, "labels", settled)

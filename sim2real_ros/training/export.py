@@ -16,11 +16,11 @@ from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.policy.settings import ContractFile, Reference
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.training.recipe import Recipe
-from sim2real_ros.training.worker_pool import Farm
+from sim2real_ros.training.worker_pool import WorkerPool
 
 LINEAGE = "lineage.yaml"
 _HEADING = ["Written by `sim2real train`. lineage.yaml says from what."]
-_MOST_REFERENCE_VALUES = 5000
+_MAX_REFERENCE_VALUES = 5000
 
 
 def _contract(recipe: Recipe, **keys: Any) -> ContractFile:
@@ -32,14 +32,14 @@ def _contract(recipe: Recipe, **keys: Any) -> ContractFile:
 
 
 def write_policy(out: Path, recipe: Recipe, model: bytes, seen: Array, **keys: Any) -> Policy:
-    """The contract comes last, and its reference pairs refuse any other model."""
+    """The contract is written last. Its reference pairs make loading fail with any other model."""
     files = recipe.files | {recipe.model_name: model}
     policy = Policy(_contract(recipe, **keys), out / CONTRACT, recipe.robot, files=files)
     network = policy.network if recipe.subject == "policy" else getattr(policy, recipe.subject)
     rows = seen[[len(seen) // 3, len(seen) // 2]].astype(float).round(3) + 0.0
     references = [
         Reference(input=row.tolist(), output=network.model.run([row.astype(np.float32)]).round(6).tolist())
-        for row in (rows if rows.size <= _MOST_REFERENCE_VALUES else ())
+        for row in (rows if rows.size <= _MAX_REFERENCE_VALUES else ())
     ]
     tree = without_defaults(_contract(recipe, **keys, references=references))
     first = ("format", "name", "model", "rate", "joints", "default_pose")
@@ -51,8 +51,8 @@ def write_policy(out: Path, recipe: Recipe, model: bytes, seen: Array, **keys: A
     return load_policy(out / CONTRACT, recipe.robot)
 
 
-def write_lineage(out: Path, recipe: Recipe, farm: Farm, seed: int, steps: int) -> None:
-    """It leaves the site with a bundle, so scenarios and worlds are only named by their hashes."""
+def write_lineage(out: Path, recipe: Recipe, pool: WorkerPool, seed: int, steps: int) -> None:
+    """The lineage leaves the site in a bundle, so scenarios and worlds are only named by their hashes."""
     settings, base = without_defaults(recipe.settings), recipe.base
     for key in ("format", "scenarios", "policy", "correction", "estimator"):
         settings.pop(key, None)
@@ -62,15 +62,15 @@ def write_lineage(out: Path, recipe: Recipe, farm: Farm, seed: int, steps: int) 
         "network": without_defaults(recipe.shape) if recipe.subject != "estimator" else {},
         "seed": seed,
         "steps": steps,
-        "ranges": without_defaults(recipe.course.space.spreads),
+        "ranges": without_defaults(recipe.curriculum.space.spreads),
         "fitted": dict(recipe.robot.settings.simulation.fitted),
     }
-    assets = {"robot": farm.robot, "scenarios": scenarios_sha256(recipe, farm)}
+    assets = {"robot": pool.robot, "scenarios": scenarios_sha256(recipe, pool)}
     lineage = Lineage(
         format=1,
         base_model=f"{base.name} sha256:{base.network.sha256()}" if base else None,
         training_config=config,
-        simulator=farm.dispatcher.identity(farm.engine)["simulator"],
+        simulator=pool.dispatcher.identity(pool.engine)["simulator"],
         assets={name: f"sha256:{digest}" for name, digest in assets.items()},
     )
     write_atomically(out / LINEAGE, render(["Written by `sim2real train`."], without_defaults(lineage)))
@@ -80,7 +80,7 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(without_defaults(value), order="deterministic")).hexdigest()
 
 
-def scenarios_sha256(recipe: Recipe, farm: Farm) -> str:
+def scenarios_sha256(recipe: Recipe, pool: WorkerPool) -> str:
     return digest_of(
-        [msgspec.structs.replace(e, world=farm.worlds[e.world]) for e in recipe.course.scenarios]
+        [msgspec.structs.replace(e, world=pool.worlds[e.world]) for e in recipe.curriculum.scenarios]
     )

@@ -18,16 +18,17 @@ from sim2real_ros.sim.engines import check_sensors, fidelity_of
 from sim2real_ros.sim.world.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world.world_file import read_world, world_path
 from sim2real_ros.training import defaults
-from sim2real_ros.training.curriculum import Course
+from sim2real_ros.training.curriculum import Curriculum
 from sim2real_ros.training.models.graphs import blank_model
+from sim2real_ros.training.randomization.space import Spread
 from sim2real_ros.training.rewards import Rewards
-from sim2real_ros.training.settings import Search, Shape, Sight, Subject, TrainingFile
+from sim2real_ros.training.settings import ObservationSettings, OptimizerName, Shape, Subject, TrainingFile
 
 replace = msgspec.structs.replace
 
 
 def read_training(reference: str | Path | None, robot: Robot) -> tuple[TrainingFile, Path]:
-    """By default the shipped file of a shipped robot, and for any other every default."""
+    """Without `reference`, a shipped robot gets its shipped file, and any other robot gets the defaults."""
     shipped = share_directory() / "config" / "training" / f"{robot.name}.yaml"
     if reference is None and not (robot.name.isidentifier() and shipped.is_file()):
         return TrainingFile(format=1), robot.path
@@ -45,7 +46,7 @@ class Recipe:
         path: Path,
         subject: Subject,
         base: Policy | None,
-        measured: dict[str, Any],
+        measured: dict[str, Spread],
     ) -> None:
         self.robot, self.settings, self.path, self.subject, self.base = robot, settings, path, subject, base
         if subject != "policy" and base is None:
@@ -54,20 +55,20 @@ class Recipe:
             raise InputError(
                 f"{base.path} has its `{subject}` already. Give the policy that it was made from."
             )
-        self.course = Course(robot, settings, path, measured, subject == "correction")
+        self.curriculum = Curriculum(robot, settings, path, measured, subject == "correction")
         delay = robot.settings.simulation.fitted.get("actuator_delay", 0.0) * (
             base.contract.rate if base else 0
         )
-        self.search: Search = settings.optimizer.method or (
+        self.search: OptimizerName = settings.optimizer.method or (
             "hindsight" if subject == "correction" and delay > 0.5 else "es"
         )
-        self.rewards = settings.rewards or defaults.rewards_for(self.course.navigates)
+        self.rewards = settings.rewards or defaults.rewards_for(self.curriculum.navigates)
         Rewards(self.rewards, 1.0, str(path))
         self.model_name = f"{subject}.onnx"
         self.files = base.files() if base else {}
         before = schema.load(path, ContractFile, self.files.pop(CONTRACT)) if base else None
         self.shape = self._shape()
-        self.sight = self._sight(before)
+        self.observed = self._observed(before)
         self.contract, outputs = self._contract(before)
         self.files[self.model_name] = blank_model(outputs)
         self.policy = Policy(self.contract, path, robot, files=self.files)
@@ -93,37 +94,39 @@ class Recipe:
         drives = (
             robot.takes_twist and not robot.highest[1] and not (settings.policy.observations or self.base)
         )
-        steers = drives and self.course.navigates and robot.settings.simulation.lidar
+        steers = drives and self.curriculum.navigates and robot.settings.simulation.lidar
         return replace(shape, kind=shape.kind or ("steering" if steers else "linear"))
 
-    def _sight(self, before: ContractFile | None) -> Sight:
+    def _observed(self, before: ContractFile | None) -> ObservationSettings:
         given: Any = getattr(self.settings, self.subject)
         source = before if before and self.subject == "policy" and not given.observations else given
-        keys = {key: value for key in Sight.__struct_fields__ if (value := getattr(source, key)) is not None}
+        keys = {
+            key: value
+            for key in ObservationSettings.__struct_fields__
+            if (value := getattr(source, key)) is not None
+        }
         if not source.observations:
             per_joint = self.shape.kind == "per_joint"
             keys["observations"] = defaults.observations_for(
-                self.robot, self.subject, self.course.navigates, self.shape.kind
+                self.robot, self.subject, self.curriculum.navigates, self.shape.kind
             )
             keys["observations"] += [Term(term="estimates")] * bool(
                 before and before.estimator and not per_joint
             )
         # What is learned has one input.
         keys["observations"] = [replace(each, input=None) for each in keys["observations"]]
-        return Sight(**keys)
+        return ObservationSettings(**keys)
 
     def _contract(self, before: ContractFile | None) -> tuple[ContractFile, int]:
         settings = self.settings
-        network: dict[str, Any] = msgspec.structs.asdict(self.sight) | {"model": self.model_name}
+        network = msgspec.structs.asdict(self.observed)
+        network["model"] = self.model_name
         # In a file that describes a new policy, the name is that policy's.
         name = None if settings.policy.observations else settings.name
         if before and self.base and self.subject == "correction":
-            correction = Correction(
-                bound=defaults.bound_for(self.base)
-                if (given := settings.correction.bound) is None
-                else given,
-                **network,
-            )
+            given = settings.correction.bound
+            bound = defaults.bound_for(self.base) if given is None else given
+            correction = Correction(bound=bound, **network)
             contract = replace(before, name=name or f"{before.name}+correction", correction=correction)
             return contract, self.base.actuator.width
         if before and self.subject == "estimator":
@@ -133,23 +136,27 @@ class Recipe:
             contract = replace(before, name=name or f"{before.name}+estimator", estimator=estimator)
             return contract, len(estimator.estimates)
         keys = ("rate", "joints", "default_pose", "actions")
-        wiring = {key: getattr(before, key) for key in keys} if before else defaults.actions_for(self.robot)
+        source = before or defaults.actions_for(self.robot)
+        values = {key: value for key in keys if (value := getattr(source, key)) is not None}
         if settings.policy.joints and not before:
-            wiring.pop("default_pose", None)
-        wiring |= {key: value for key in keys if (value := getattr(settings.policy, key)) not in (None, [])}
+            values.pop("default_pose", None)
+        values |= {key: value for key in keys if (value := getattr(settings.policy, key)) not in (None, [])}
         if before:
-            reads_encoder = any(each.term == "encoder" for each in self.sight.observations)
-            wiring |= {"estimator": before.estimator, "encoder": before.encoder if reads_encoder else None}
-            kept = tuple(f"{key}/" for key in ("estimator", "encoder") if wiring[key])
+            reads_encoder = any(each.term == "encoder" for each in self.observed.observations)
+            values |= {
+                "estimator": before.estimator,
+                "encoder": before.encoder if reads_encoder else None,
+            }
+            kept = tuple(f"{key}/" for key in ("estimator", "encoder") if values[key])
             self.files = {name: data for name, data in self.files.items() if name.startswith(kept)}
         contract = ContractFile(
-            format=1, name=settings.name or f"{self.robot.name}/trained", **wiring, **network
+            format=1, name=settings.name or f"{self.robot.name}/trained", **values, **network
         )
         first = contract.actions[0]
         return contract, len((first.axes or AXES) if first.type == "base_velocity" else contract.joints) or 1
 
     def _estimated(self) -> list[str]:
-        names, varied = self.settings.estimator.estimates, self.course.space.names
+        names, varied = self.settings.estimator.estimates, self.curriculum.space.names
         if not names or len(set(names)) < len(names):
             raise InputError(
                 f"{self.path}: `estimator.estimates` is empty or repeats itself. Name each once."
@@ -163,9 +170,11 @@ class Recipe:
         return names
 
     def check(self, engine: str) -> None:
-        """Refuses now what a worker would refuse later."""
-        for file in self.course.scenarios:
-            scenario = replace(file, perturbations=replace(file.perturbations, **self.course.space.spreads))
+        """Raises the errors that a worker would raise later."""
+        for file in self.curriculum.scenarios:
+            scenario = replace(
+                file, perturbations=replace(file.perturbations, **self.curriculum.space.spreads)
+            )
             path = world_path(scenario)
             world = contract_of(read_world(path).findall("world")[0], path)
             check_supported(world, self.robot, scenario, fidelity_of(engine, scenario))

@@ -17,7 +17,7 @@ class Reward(Section, frozen=True, kw_only=True):
     term: Annotated[str, doc("One of the reward terms.")]
     weight: Annotated[float, doc("Negative for a cost.")]
     cap: Annotated[Positive | None, doc("The largest value that counts.")] = None
-    width: Annotated[Positive | None, doc("Count exp(-value / width²) in its place.")] = None
+    width: Annotated[Positive | None, doc("Use exp(-value / width²) in place of the value.")] = None
 
 
 class Tick(NamedTuple):
@@ -49,20 +49,26 @@ RATES: dict[str, tuple[Callable[[Tick], float], str]] = {
         _squared(lambda s: math.dist(ground_velocity(s), s.operator[:2])),
         "Square of the error in ground velocity.",
     ),
-    "turn_error": (_squared(lambda s: s.angular_velocity[2] - s.operator[2]), "The same for the turn rate."),
-    "tilt": (_squared(QUANTITIES["tilt"][1]), "Its square."),
-    "tilt_rate": (_squared(QUANTITIES["tilt_rate"][1]), "Its square."),
-    "vertical_speed": (_squared(lambda state: state.linear_velocity[2]), "Its square."),
-    "joint_speed": (lambda tick: _norm(tick.state.joint_velocity), "Sum of the squares."),
-    "effort": (lambda tick: _norm(tick.state.joint_effort), "Sum of the squares."),
-    "action": (lambda tick: _norm(tick.action), "Sum of the squares of what is being learned."),
-    "action_change": (lambda tick: _norm(tick.action - tick.action_before), "The same for its change."),
+    "turn_error": (
+        _squared(lambda s: s.angular_velocity[2] - s.operator[2]),
+        "Square of the error in turn rate.",
+    ),
+    "tilt": (_squared(QUANTITIES["tilt"][1]), "Square of the tilt."),
+    "tilt_rate": (_squared(QUANTITIES["tilt_rate"][1]), "Square of the tilt rate."),
+    "vertical_speed": (_squared(lambda state: state.linear_velocity[2]), "Square of the vertical speed."),
+    "joint_speed": (lambda tick: _norm(tick.state.joint_velocity), "Sum of the squared joint speeds."),
+    "effort": (lambda tick: _norm(tick.state.joint_effort), "Sum of the squared efforts."),
+    "action": (lambda tick: _norm(tick.action), "Sum of the squared outputs of the learned model."),
+    "action_change": (
+        lambda tick: _norm(tick.action - tick.action_before),
+        "The same for their change per tick.",
+    ),
 }
 EVENTS: dict[str, tuple[Callable[[Tick], float], str]] = {
     "progress": (lambda tick: tick.progress, "Metres gained on the goal."),
-    "goal": (lambda tick: tick.goals, "1 for each that is reached."),
-    "intervention": (lambda tick: tick.interventions, "1 for each."),
-    "collision": (lambda tick: tick.collisions, "1 for each."),
+    "goal": (lambda tick: tick.goals, "1 for each goal that is reached."),
+    "intervention": (lambda tick: tick.interventions, "1 for each intervention."),
+    "collision": (lambda tick: tick.collisions, "1 for each collision."),
     "failure": (lambda tick: tick.failed, "1 if it falls, breaks a rule or a limit, or misses its goal."),
 }
 

@@ -5,29 +5,36 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.evaluation.episodes import check_identity, loaded
 from sim2real_ros.evaluation.packs import WORLD
 from sim2real_ros.policy.onnx_model import open_session
 from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.episode import Drill, Lesson
+from sim2real_ros.sim.scenario.scenario_file import Scenario
+from sim2real_ros.training.episode import EpisodeSetup, TrainingEpisode
 from sim2real_ros.training.models.graphs import INPUT
-from sim2real_ros.training.optimizers.hindsight import moment_of, wanted_corrections
+from sim2real_ros.training.optimizers.hindsight import snapshot_of, wanted_corrections
 from sim2real_ros.training.rewards import Reward
 
+Rows = NDArray[np.float32]
 
-class Errand(NamedTuple):
-    """One episode for one model. The lesson's world is the digest of its pack."""
 
-    lesson: Lesson
+class RolloutRequest(NamedTuple):
+    """One episode for one model. The setup's world is the digest of its pack."""
+
+    setup: EpisodeSetup
     # None: the policy acts as it is.
     model: bytes | None
-    # With this deviation on each action, the sum is cut to -1 to 1.
+    # The deviation of the noise on each action. The sum is clipped to -1 to 1.
     noise: Array | None = None
     keeps_steps: bool = False
     # Also keep the corrections that would have made up for the delay.
     hindsight: bool = False
+
+    def with_scenario(self, scenario: Scenario) -> "RolloutRequest":
+        return self._replace(setup=self.setup._replace(scenario=scenario))
 
 
 class Batch(NamedTuple):
@@ -36,9 +43,19 @@ class Batch(NamedTuple):
     rewards: list[Reward]
     engine: str
     identity: dict[str, str]
-    errands: list[Errand]
-    # Perturbations to note at each tick. With these, the observations that are kept are the estimator's.
+    requests: list[RolloutRequest]
+    # Perturbations to record at each tick. If there are any, the estimator's observations are kept.
     labels: tuple[str, ...] = ()
+
+
+class Steps(NamedTuple):
+    """One row for each tick. `observations` and `labels` also have the row after the last action."""
+
+    observations: Rows
+    actions: Rows
+    rewards: Rows
+    labels: Rows
+    corrections: Array
 
 
 class Rollout(NamedTuple):
@@ -46,8 +63,8 @@ class Rollout(NamedTuple):
     ticks: int
     succeeded: bool
     terminated: bool
-    # Rows of observations, actions, rewards and labels. The observations go on to the one after the last.
-    steps: dict[str, Any]
+    # Empty unless the request has `keeps_steps`.
+    steps: Steps
 
 
 def actor_of(model: bytes) -> Any:
@@ -55,58 +72,54 @@ def actor_of(model: bytes) -> Any:
     return lambda observation: session.run(None, {INPUT: observation[None]})[0][0].astype(np.float64)
 
 
-def roll_out(drill: Drill, errand: Errand, labels: tuple[str, ...] = ()) -> Rollout:
-    actor, policy = errand.model and actor_of(errand.model), drill.policy
-    random = np.random.default_rng([errand.lesson.seed, 7])
-    observation, total, ticks = drill.start(errand.lesson), 0.0, 0
-    rows: dict[str, list[Any]] = {"observations": [], "actions": [], "rewards": [], "labels": []}
+def _delay_in_ticks(episode: TrainingEpisode) -> float:
+    given = episode.plant.perturbations
+    return (given.actuator_delay + 2 * (given.link_delay or 0.0)) * episode.policy.contract.rate
 
-    moments = []
 
-    def note() -> None:
-        if errand.hindsight:
-            moments.append(moment_of(drill.sensed, policy))
-        rows["observations"].append(
-            policy.estimator.inputs[0] if labels and policy.estimator else observation
-        )
-        rows["labels"].append([getattr(drill.plant.perturbations, name) for name in labels])
+def roll_out(episode: TrainingEpisode, request: RolloutRequest, labels: tuple[str, ...] = ()) -> Rollout:
+    actor, policy = request.model and actor_of(request.model), episode.policy
+    random = np.random.default_rng([request.setup.seed, 7])
+    observation, total, ticks, over = episode.start(request.setup), 0.0, 0, False
+    observations, actions, rewards, label_rows, snapshots = [], [], [], [], []
 
-    while True:
-        action = chosen = actor(observation) if actor else policy.infer(drill.inputs)
-        if errand.noise is not None:
-            chosen = action + errand.noise * random.standard_normal(len(action))
+    def keep_observation() -> None:
+        if request.hindsight:
+            snapshots.append(snapshot_of(episode.sensed, policy))
+        if request.keeps_steps:
+            observations.append(policy.estimator.inputs[0] if labels and policy.estimator else observation)
+            label_rows.append([getattr(episode.plant.perturbations, name) for name in labels])
+
+    while not over:
+        action = chosen = actor(observation) if actor else policy.infer(episode.inputs)
+        if request.noise is not None:
+            chosen = action + request.noise * random.standard_normal(len(action))
             action = chosen.clip(-1.0, 1.0)
-        if errand.keeps_steps:
-            note()
-        observation, rewards, terminated, truncated = drill.step(action)
-        total, ticks = total + (reward := sum(rewards.values())), ticks + 1
-        if errand.keeps_steps:
-            rows["actions"].append(chosen)
-            rows["rewards"].append(reward)
-        if terminated or truncated:
-            note()
-            steps: dict[str, Any] = {
-                name: np.array(each, np.float32) for name, each in rows.items() if errand.keeps_steps
-            }
-            if errand.hindsight:
-                given = drill.plant.perturbations
-                delay = (given.actuator_delay + 2 * (given.link_delay or 0.0)) * policy.contract.rate
-                steps["corrections"] = wanted_corrections(drill.uncorrected, moments, delay)
-            return Rollout(total, ticks, drill.succeeded, terminated, steps)
+        keep_observation()
+        observation, terms, terminated, truncated = episode.step(action)
+        total, ticks, over = total + (reward := sum(terms.values())), ticks + 1, terminated or truncated
+        if request.keeps_steps:
+            actions.append(chosen)
+            rewards.append(reward)
+    keep_observation()
+    rows = (np.array(each, np.float32) for each in (observations, actions, rewards, label_rows))
+    corrections = np.zeros(0)
+    if request.hindsight:
+        corrections = wanted_corrections(episode.uncorrected, snapshots, _delay_in_ticks(episode))
+    return Rollout(total, ticks, episode.succeeded, terminated, Steps._make((*rows, corrections)))
 
 
 def run_batch(batch: Batch, packs: Path) -> list[Rollout]:
     check_identity(batch.engine, batch.identity)
-    drill, done = Drill(*loaded(packs / batch.robot, packs / batch.policy), batch.rewards, batch.engine), []
+    episode, done = (
+        TrainingEpisode(*loaded(packs / batch.robot, packs / batch.policy), batch.rewards, batch.engine),
+        [],
+    )
     try:
-        for errand in batch.errands:
-            scenario = errand.lesson.scenario
+        for request in batch.requests:
+            scenario = request.setup.scenario
             scenario = msgspec.structs.replace(scenario, world=str(packs / str(scenario.world) / WORLD))
-            done.append(
-                roll_out(
-                    drill, errand._replace(lesson=errand.lesson._replace(scenario=scenario)), batch.labels
-                )
-            )
+            done.append(roll_out(episode, request.with_scenario(scenario), batch.labels))
     finally:
-        drill.close()
+        episode.close()
     return done

@@ -11,10 +11,10 @@ from sim2real_ros.sim.scenario.perturbations import Spreads
 from sim2real_ros.training.rewards import Reward
 
 Subject = Literal["policy", "correction", "estimator"]
-Method = Literal["none", "uniform", "progressive", "adaptive", "learned"]
-Search = Literal["es", "ppo", "hindsight"]
+SamplerName = Literal["none", "uniform", "progressive", "adaptive", "learned"]
+OptimizerName = Literal["es", "ppo", "hindsight"]
 Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
-Several = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+EpisodeCount = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 Span = tuple[float, float]
 MAX_STEPS = 10**12
 
@@ -23,8 +23,8 @@ def _listed(*values: object) -> Any:
     return msgspec.field(default_factory=lambda: list(values))
 
 
-class Sight(Section, frozen=True, kw_only=True):
-    """What a model sees, in the keys of a contract."""
+class ObservationSettings(Section, frozen=True, kw_only=True):
+    """What a model observes. The keys are those of a contract."""
 
     observations: list[Term] = []
     observation_clip: Positive | None = None
@@ -32,6 +32,9 @@ class Sight(Section, frozen=True, kw_only=True):
     history_order: Literal["newest_first", "oldest_first"] = "newest_first"
     history_layout: Literal["frame", "term"] = "term"
     history_fill: Literal["zeros", "first"] = "zeros"
+
+
+Sight = ObservationSettings
 
 
 class Mirror(Section, frozen=True, kw_only=True):
@@ -42,13 +45,13 @@ class Mirror(Section, frozen=True, kw_only=True):
 class Shape(Section, frozen=True, kw_only=True):
     kind: Annotated[
         Literal["linear", "mlp", "per_joint", "steering"] | None,
-        doc("For `es`. Default: by the robot."),
+        doc("For `es`. Default: depends on the robot."),
     ] = None
     hidden: Annotated[
         list[Width], doc("`mlp`: its layers' widths. Default: 32, 32; `hindsight`, 256, 128.")
     ] = []
-    bias: Annotated[bool, doc("`linear`: without it, zeros in give zeros out.")] = True
-    mirror: Annotated[Mirror | None, doc("`linear`: act alike to the left and right. Halves the search.")] = (
+    bias: Annotated[bool, doc("`linear`: add a constant to each output.")] = True
+    mirror: Annotated[Mirror | None, doc("`linear`: make left and right symmetric. Halves the search.")] = (
         None
     )
     groups: Annotated[list[str], doc("`per_joint`: patterns of the joints that share weights.")] = _listed(
@@ -56,7 +59,7 @@ class Shape(Section, frozen=True, kw_only=True):
     )
 
 
-class NewPolicy(Sight, frozen=True, kw_only=True):
+class NewPolicy(ObservationSettings, frozen=True, kw_only=True):
     rate: Annotated[float, msgspec.Meta(ge=1, le=1000)] | None = None
     joints: list[str] = []
     default_pose: PerJoint | None = None
@@ -64,19 +67,19 @@ class NewPolicy(Sight, frozen=True, kw_only=True):
     network: Shape = Shape()
 
 
-class NewCorrection(Sight, frozen=True, kw_only=True):
+class NewCorrection(ObservationSettings, frozen=True, kw_only=True):
     bound: Annotated[
         PerJoint | None,
         doc("The largest change, in action units. Default: 0.75 rad, or a quarter of the range."),
     ] = None
     unfitted_share: Annotated[
         Fraction,
-        doc("Of the episodes with only a part of the overlay or none, so that it does no harm there."),
+        doc("Share of episodes with part of the overlay or none, so that the correction is safe there too."),
     ] = 0.5
     network: Shape = Shape()
 
 
-class NewEstimator(Sight, frozen=True, kw_only=True):
+class NewEstimator(ObservationSettings, frozen=True, kw_only=True):
     estimates: Annotated[list[str], doc("Perturbations. Each needs a range.")] = _listed(
         "actuator_delay", "payload", "floor_friction"
     )
@@ -85,50 +88,52 @@ class NewEstimator(Sight, frozen=True, kw_only=True):
     steps: Annotated[int, msgspec.Meta(ge=1, le=2_000_000), doc("Ticks to learn from.")] = 120_000
 
 
-class Orders(Section, frozen=True, kw_only=True):
+class CommandRanges(Section, frozen=True, kw_only=True):
     vx: Annotated[Span, doc("Range, m/s.")] = (0.0, 0.0)
     vy: Annotated[Span, doc("Range, m/s.")] = (0.0, 0.0)
     wz: Annotated[Span, doc("Range, rad/s.")] = (0.0, 0.0)
-    hold: Annotated[float, msgspec.Meta(ge=0.1), doc("Seconds until the next is drawn.")] = 4.0
+    hold: Annotated[float, msgspec.Meta(ge=0.1), doc("Seconds until the next command is drawn.")] = 4.0
 
 
 class Randomization(Section, frozen=True, kw_only=True):
-    method: Annotated[Method, doc("How each episode's values are drawn.")] = "uniform"
+    method: Annotated[SamplerName, doc("How each episode's values are drawn.")] = "uniform"
     ranges: Annotated[
         Spreads | None, doc("As a scenario's `perturbations`. Default: delay, load and floor.")
     ] = None
 
 
 class Optimizer(Section, frozen=True, kw_only=True):
-    method: Annotated[Search | None, doc("Default: `es`, but `hindsight` to correct for a fitted delay.")] = (
-        None
-    )
+    method: Annotated[
+        OptimizerName | None, doc("Default: `es`, but `hindsight` to correct for a fitted delay.")
+    ] = None
     steps: Annotated[int, msgspec.Meta(ge=1, le=MAX_STEPS), doc("The budget, in ticks.")] = 300_000
     episodes: Annotated[
-        Several | None, doc("In a round. Default: 2 for each member; 16 for `ppo`; else 32.")
+        EpisodeCount | None, doc("Per round. Default: 2 for each candidate; 16 for `ppo`; else 32.")
     ] = None
-    population: Annotated[int, msgspec.Meta(ge=4, le=10_000), doc("`es`: members of a round.")] = 12
-    spread: Annotated[Positive, doc("`es`: of the weights at the start, on normalized inputs.")] = 0.07
+    population: Annotated[int, msgspec.Meta(ge=4, le=10_000), doc("`es`: candidates in each round.")] = 12
+    spread: Annotated[Positive, doc("`es`: first deviation of the weights, on normalized inputs.")] = 0.07
     exploration: Annotated[Positive, doc("`ppo`: deviation of the actions at the start.")] = 0.2
     learning_rate: Annotated[Positive, doc("`ppo` and `hindsight`.")] = 1e-3
-    discount: Annotated[Fraction, doc("`ppo`: for each tick.")] = 0.99
+    discount: Annotated[Fraction, doc("`ppo`: the discount factor per tick.")] = 0.99
 
 
 class Validation(Section, frozen=True, kw_only=True):
-    episodes: Annotated[Several, doc("Fresh ones, under the supervisor, on the whole ranges.")] = 40
-    success_rate: Annotated[Fraction, doc("Below it, training ends with `fail`.")] = 0.75
+    episodes: Annotated[EpisodeCount, doc("New episodes, run under the supervisor on the full ranges.")] = 40
+    success_rate: Annotated[Fraction, doc("Below this rate, training ends with `fail`.")] = 0.75
 
 
 class TrainingFile(Section, frozen=True, kw_only=True):
     """What to train, on what, and how."""
 
     format: Annotated[Literal[1], doc("Version of this format.")]
-    name: Annotated[str | None, doc("Of the policy that comes out.")] = None
+    name: Annotated[str | None, doc("The name of the trained policy.")] = None
     scenarios: Annotated[
-        list[str], doc("Files or shipped names, in turn. Default: the robot's, for 4 s with random orders.")
+        list[str], doc("Files or shipped names, in turn. Default: the robot's, for 4 s with random commands.")
     ] = []
     duration: Annotated[Positive | None, doc("Seconds, in place of the scenarios'.")] = None
-    commands: Annotated[Orders | None, doc("Random orders, in place of the scenarios'.")] = None
+    commands: Annotated[
+        CommandRanges | None, doc("Random velocity commands, in place of the scenarios'.")
+    ] = None
     rewards: Annotated[list[Reward], doc("Default: stay up and follow the operator, or reach the goal.")] = []
     randomization: Randomization = Randomization()
     optimizer: Optimizer = Optimizer()
@@ -143,4 +148,6 @@ class TrainingFile(Section, frozen=True, kw_only=True):
     correction: Annotated[NewCorrection, doc("With the keys `observations` to `history_fill`.")] = (
         NewCorrection()
     )
-    estimator: Annotated[NewEstimator, doc("With those too.")] = NewEstimator()
+    estimator: Annotated[NewEstimator, doc("With the keys `observations` to `history_fill`.")] = (
+        NewEstimator()
+    )

@@ -12,32 +12,30 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.sim.engines import fidelity_of
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
 from sim2real_ros.sim.world.world_file import world_path
-from sim2real_ros.training.episode import Lesson
+from sim2real_ros.training.episode import EpisodeSetup
 from sim2real_ros.training.recipe import Recipe
-from sim2real_ros.training.rollouts import Batch, Errand, Rollout, run_batch
+from sim2real_ros.training.rollouts import Batch, Rollout, RolloutRequest, run_batch
 
 _BATCHES_PER_WORKER = 2
 
 
-class Farm:
+class WorkerPool:
     def __init__(self, recipe: Recipe, engine: str, dispatcher: Dispatcher) -> None:
         self._recipe, self.engine, self.dispatcher = recipe, engine, dispatcher
         self.robot = dispatcher.add(robot_pack(recipe.robot))
         self.policy = dispatcher.add(Pack(recipe.portable()))
         self.worlds = {
             each.world: dispatcher.add(world_pack(world_path(each), fidelity_of(engine, each) == RENDERED))
-            for each in recipe.course.scenarios
+            for each in recipe.curriculum.scenarios
         }
         dispatcher.warm_up(engine)
 
     def _packed(self, scenario: Scenario) -> Scenario:
         return msgspec.structs.replace(scenario, world=self.worlds[scenario.world])
 
-    def run(self, errands: Sequence[Errand], labels: tuple[str, ...] = ()) -> list[Rollout]:
-        """In the errands' order, and the same however many workers there are."""
-        packed = [
-            e._replace(lesson=e.lesson._replace(scenario=self._packed(e.lesson.scenario))) for e in errands
-        ]
+    def run(self, requests: Sequence[RolloutRequest], labels: tuple[str, ...] = ()) -> list[Rollout]:
+        """In the requests' order, and the same however many workers there are."""
+        packed = [each.with_scenario(self._packed(each.setup.scenario)) for each in requests]
         count = min(len(packed), _BATCHES_PER_WORKER * self.dispatcher.width)
         common = (
             self.robot,
@@ -47,21 +45,21 @@ class Farm:
             self.dispatcher.identity(self.engine),
         )
         batches = [Batch(*common, packed[first::count], labels) for first in range(count)]
-        seconds = (sum(each.lesson.scenario.duration or 0 for each in batch.errands) for batch in batches)
+        seconds = (sum(each.setup.scenario.duration or 0 for each in batch.requests) for batch in batches)
         calls = [
             Call(run_batch, batch, 120 + 20 * each) for batch, each in zip(batches, seconds, strict=True)
         ]
         answers = self.dispatcher.values(calls)
         return [answers[index % count][index // count] for index in range(len(packed))]
 
-    def judge(self, policy: Policy, lessons: Sequence[Lesson]) -> list[Outcome]:
-        """As the gate runs an episode: through the runner, and under the supervisor."""
+    def evaluate(self, policy: Policy, setups: Sequence[EpisodeSetup]) -> list[Outcome]:
+        """Runs each episode as `sim2real eval` does: through the runner, and under the supervisor."""
         digest, identity = self.dispatcher.add(policy_pack(policy)), self.dispatcher.identity(self.engine)
         jobs = (
             (
                 None,
                 Job(self.robot, digest, self.worlds[scenario.world], scenario, seed, self.engine, identity),
             )
-            for scenario, seed, _ in lessons
+            for scenario, seed, _ in setups
         )
         return [outcome for _, _, outcome in self.dispatcher.outcomes(jobs)]

@@ -1,4 +1,4 @@
-"""A differential base with no physical model: where its commands take it within two seconds."""
+"""A kinematic model of a differential base. It predicts where two seconds of commands take the base."""
 
 from collections.abc import Sequence
 
@@ -31,15 +31,12 @@ def drive_in(table: Table) -> tuple[str, Track, Track]:
     columns = table.columns
     times = columns["time"]
     poses = np.column_stack([columns["x"], columns["y"], np.unwrap(columns["yaw"])])
-    return (
-        table.path.name,
-        Track(times, poses),
-        Track(times, np.column_stack([columns["vx"], 0 * times, columns["wz"]])),
-    )
+    commands = np.column_stack([columns["vx"], 0 * times, columns["wz"]])
+    return table.path.name, Track(times, poses), Track(times, commands)
 
 
 def drive_of(recording: Recording) -> tuple[str, Track, Track]:
-    """Wheel odometry cannot see its own wheels wear, so the heading is the IMU's where there is one."""
+    """Wheel odometry does not show wheel wear, so the heading is the IMU's where there is one."""
     odom, imu = recording.odom, recording.imu
     poses = odom.values[:, :3].copy()
     if len(imu) > 10 and np.isfinite(imu.values[:, 2]).all():
@@ -90,8 +87,8 @@ class BaseModel:
             raise InputError(
                 f"In {drives[0][0]} the base is driven for under 4 s. Record it while it drives and turns."
             )
-        stretches = [10**6 * i + each.starts * _STEP // (2 * _HORIZON) for i, each in enumerate(self._drives)]
-        self.blocks = np.repeat(np.concatenate(stretches), 2).astype(np.intp)
+        segments = [10**6 * i + each.starts * _STEP // (2 * _HORIZON) for i, each in enumerate(self._drives)]
+        self.blocks = np.repeat(np.concatenate(segments), 2).astype(np.intp)
 
     def _simulate(self, drive: _Drive, values: Values) -> Array:
         forward, _, turn = (
@@ -111,8 +108,10 @@ class BaseModel:
         return np.column_stack([place.real, place.imag, heading])
 
     def residuals(self, values: Values) -> Array:
-        misses = [each.moves(self._simulate(each, values)) - each.moves(each.real) for each in self._drives]
-        return np.concatenate(misses).ravel() / _SCALE
+        differences = [
+            each.moves(self._simulate(each, values)) - each.moves(each.real) for each in self._drives
+        ]
+        return np.concatenate(differences).ravel() / _SCALE
 
     def error(self, values: Values) -> float:
         return float(np.hypot(*self.residuals(values).reshape(-1, 2).T).mean() * _SCALE)

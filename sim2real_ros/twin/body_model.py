@@ -1,6 +1,6 @@
 """A whole robot in MuJoCo, put into recorded states and given the recorded commands for a moment.
 
-A balancing or walking robot soon falls without its policy, so only such short stretches can be compared.
+A balancing or walking robot soon falls without its policy, so only such short segments can be compared.
 """
 
 from collections.abc import Sequence
@@ -15,27 +15,27 @@ from sim2real_ros.robot.description import Robot, with_fitted
 from sim2real_ros.robot.driving import as_driven, with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.engines.interface import Windings
 from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.model.motor_condition import MotorCondition
 from sim2real_ros.sim.model.motors import on_joints
+from sim2real_ros.sim.physics import MotorControl
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, USUAL, changed
 from sim2real_ros.sim.scenario.scenario_file import FAST, Scenario
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.twin.fitting import Curve, Parameter, Values, robust_cost
 from sim2real_ros.twin.recording import Recording
 
-# Over a shorter time, the noise on the first state passes for mass.
+# Over a shorter time, the noise on the first state is mistaken for mass.
 _HORIZON = 0.3
 _SHORTER = 0.4
 _LONGEST_DELAY = 0.15
-_MOST_STRETCHES = 70
+_MAX_SEGMENTS = 70
 _NOISE_FLOOR = 2.0
 # On a floor with this friction nothing is taken to slide, which is several times faster to simulate.
 _GRIP = 1.0
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     recording: Recording
     spawn: Spawn
     position: Array
@@ -59,7 +59,7 @@ class BodyModel:
         horizon: float = _HORIZON,
         span: tuple[float, float] = (-np.inf, np.inf),
     ) -> None:
-        engines.require(engines.MUJOCO)
+        engines.require(engines.FAST_ENGINE)
         # The values that are tried are whole, and do not come on top of an overlay's.
         self._robot = robot = with_fitted(robot, {})
         self._step, self.mass = robot.settings.simulation.step, mass_of(robot)
@@ -75,16 +75,16 @@ class BodyModel:
         self._scale = _NOISE_FLOOR * np.repeat(
             np.maximum(levels, [0.01, 0.01, 0.1, 0.001]), [3, 2, joints, joints]
         )
-        stretches = [each for recording in recordings for each in self._stretches(recording, span)]
-        if len(stretches) < 2:
+        segments = [each for recording in recordings for each in self._segments(recording, span)]
+        if len(segments) < 2:
             raise InputError(
-                f"{recordings[0].name} has no stretch with joint states, commands, and for a free base "
+                f"{recordings[0].name} has no segment with joint states, commands, and for a free base "
                 "IMU and odometry. Record all of these while the robot drives."
             )
-        chosen = np.unique(np.linspace(0, len(stretches) - 1, _MOST_STRETCHES).round().astype(int))
-        self.stretches = [self._grounded(stretches[index]) for index in chosen]
+        chosen = np.unique(np.linspace(0, len(segments) - 1, _MAX_SEGMENTS).round().astype(int))
+        self.segments = [self._grounded(segments[index]) for index in chosen]
         self.blocks = np.concatenate(
-            [np.full(each.real.size, i // 2, np.intp) for i, each in enumerate(self.stretches)]
+            [np.full(each.real.size, i // 2, np.intp) for i, each in enumerate(self.segments)]
         )
         limit = float(np.minimum(robot.effort_limit, 1000).mean())
         self.parameters: Sequence[Parameter] = (
@@ -105,7 +105,7 @@ class BodyModel:
 
     @property
     def has_stiffness(self) -> bool:
-        commands = self.stretches[0].recording.commands.values
+        commands = self.segments[0].recording.commands.values
         return commands.ndim == 3 and bool(
             np.nan_to_num(commands[:, KP], nan=self._robot.driver_kp.max()).any()
         )
@@ -113,11 +113,11 @@ class BodyModel:
     @property
     def lacks_scale(self) -> bool:
         """With no torque among the commands, twice the mass, gains and friction give the same motion."""
-        commands = self.stretches[0].recording.commands.values
+        commands = self.segments[0].recording.commands.values
         return self.has_stiffness and not np.nan_to_num(commands[:, EFFORT]).any()
 
     def shortened(self) -> "BodyModel":
-        """In less time, a wrong guess strays less far from what was recorded."""
+        """With shorter segments, a wrong guess stays nearer to the recording."""
         return BodyModel(self._robot, self._recordings, self._horizon * _SHORTER, self._span)
 
     def shows_floor(self, values: Values, known: float) -> bool:
@@ -125,7 +125,7 @@ class BodyModel:
         others = (sliding_exactly({**values, "floor_friction": each}) for each in (known, _GRIP))
         return robust_cost(self.residuals(values)) < 0.5 * max(robust_cost(self.residuals(e)) for e in others)
 
-    def _stretches(self, recording: Recording, span: tuple[float, float]) -> list[Stretch]:
+    def _segments(self, recording: Recording, span: tuple[float, float]) -> list[Segment]:
         count, free = len(self._robot.joints), self._engine({})[0].free
         if len(recording.joints) < 2:
             return []
@@ -161,7 +161,7 @@ class BodyModel:
                 )
                 spawn = Spawn((0.0, 0.0, 0.0), (roll, pitch, 0.0), *velocities)
                 found.append(
-                    Stretch(recording, spawn, joints[index, :count], times[index:end], real[index + 1 : end])
+                    Segment(recording, spawn, joints[index, :count], times[index:end], real[index + 1 : end])
                 )
                 free_from = times[end - 1] - gap / 2
         return found
@@ -176,9 +176,9 @@ class BodyModel:
             else self._robot.settings.simulation.spawn_height
         )
 
-    def _grounded(self, stretch: Stretch) -> Stretch:
-        place = (0.0, 0.0, self.height_for(stretch.spawn, stretch.position))
-        return stretch._replace(spawn=stretch.spawn._replace(position=place))
+    def _grounded(self, segment: Segment) -> Segment:
+        place = (0.0, 0.0, self.height_for(segment.spawn, segment.position))
+        return segment._replace(spawn=segment.spawn._replace(position=place))
 
     def _engine(self, values: Values) -> tuple[Any, MotorCondition]:
         physical = {
@@ -191,42 +191,42 @@ class BodyModel:
                 Scene(self._robot, scenario, 0, FAST, self._step),
                 np.zeros(len(self._robot.joints)),
             )
-            engine: Any = engines.start_engine(engines.MUJOCO, scene, spawn, self._step, start)
+            engine: Any = engines.start_engine(engines.FAST_ENGINE, scene, spawn, self._step, start)
             if physical.get("floor_friction", _GRIP) < _GRIP:
                 engine.slide_exactly()
             self._built = physical, engine, MotorCondition(self._robot, scenario)
         return self._built[1:]
 
-    def _windings(self, command: Array, condition: MotorCondition) -> Windings:
+    def _control(self, command: Array, condition: MotorCondition) -> MotorControl:
         robot = self._robot
-        return condition.windings(
+        return condition.control(
             on_joints(as_driven(with_gains_of(command, robot.resting_command()), robot), robot, USUAL)
         )
 
-    def _simulate(self, stretch: Stretch, values: Values) -> Array:
+    def _simulate(self, segment: Segment, values: Values) -> Array:
         """Besides perturbations, `values` may have `push_time`, `push_seconds`, `push_x` and `push_y`."""
         engine, condition = self._engine(values)
-        engine.place(stretch.spawn, stretch.position)
-        commands, step, start = stretch.recording.commands, self._step, stretch.times[0]
+        engine.place(segment.spawn, segment.position)
+        commands, step, start = segment.recording.commands, self._step, segment.times[0]
         # In physics steps. A step in which something changes gets its share of each, so that time is smooth.
         dues = (commands.times + values["actuator_delay"] - start) / step
         index, now, rows = max(int(np.searchsorted(dues, 0, "right")) - 1, 0), 0, []
-        windings = self._windings(commands.values[index], condition)
+        control = self._control(commands.values[index], condition)
         began = (values.get("push_time", -np.inf) - start) / step
         ended = began + values.get("push_seconds", 0.0) / step
-        for end in np.rint((stretch.times[1:] - start) / step).astype(int).tolist():
+        for end in np.rint((segment.times[1:] - start) / step).astype(int).tolist():
             while now < end:
-                due, applied = dues[index + 1] if index + 1 < len(dues) else np.inf, windings
+                due, applied = dues[index + 1] if index + 1 < len(dues) else np.inf, control
                 share = min(now + 1, ended) - max(now, began)
                 push = (share * values["push_x"], share * values["push_y"], 0.0) if share > 0 else None
                 steps = 1 if push else max(int(min(due, end, began if began > now else end)) - now, 1)
                 if due < now + 1:
                     index, late = index + 1, max(due - now, 0.0)
-                    old, windings = windings, self._windings(commands.values[index], condition)
+                    old, control = control, self._control(commands.values[index], condition)
                     constant, kp, kd = (
-                        late * a + (1 - late) * b for a, b in zip(old[:3], windings, strict=False)
+                        late * a + (1 - late) * b for a, b in zip(old[:3], control, strict=False)
                     )
-                    applied = Windings(constant, kp, kd, old.limit)
+                    applied = MotorControl(constant, kp, kd, old.limit)
                 engine.advance(steps, applied, push)
                 now += steps
             position, velocity, _, _, q, linear, angular = engine.truth()
@@ -235,18 +235,18 @@ class BodyModel:
             )
         return np.nan_to_num(np.array(rows), nan=1e3).clip(-1e6, 1e6)
 
-    def misses(self, values: Values, stretches: Sequence[Stretch]) -> list[Array]:
-        return [np.nan_to_num(self._simulate(each, values) - each.real) / self._scale for each in stretches]
+    def errors(self, values: Values, segments: Sequence[Segment]) -> list[Array]:
+        return [np.nan_to_num(self._simulate(each, values) - each.real) / self._scale for each in segments]
 
     def residuals(self, values: Values) -> Array:
-        return np.concatenate(self.misses(values, self.stretches), axis=None)
+        return np.concatenate(self.errors(values, self.segments), axis=None)
 
     def error(self, values: Values) -> float:
-        misses = np.concatenate(self.misses(values, self.stretches)) * self._scale
-        return float(np.abs(misses[:, 5 : 5 + len(self._robot.joints)]).mean())
+        errors = np.concatenate(self.errors(values, self.segments)) * self._scale
+        return float(np.abs(errors[:, 5 : 5 + len(self._robot.joints)]).mean())
 
     def curves(self, values: Values) -> list[Curve]:
-        shown = [each for each in self.stretches if each.recording is self.stretches[0].recording][:60]
+        shown = [each for each in self.segments if each.recording is self.segments[0].recording][:60]
         times, real = np.concatenate([e.times[1:] for e in shown]), np.concatenate([e.real for e in shown])
         simulated = np.concatenate([self._simulate(each, values) for each in shown])
         titles = {1: "pitch rate", 2: "yaw rate"} | dict(enumerate(self._robot.joints[:3], 5))

@@ -1,4 +1,4 @@
-"""What explains the motion before an incident, from its bag alone."""
+"""Finds the perturbations and the push that explain the motion in an incident's bag."""
 
 import cmath
 from collections.abc import Callable, Iterator
@@ -11,10 +11,10 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.twin.base_model import BaseModel, drive_of
 from sim2real_ros.twin.body_model import BodyModel
 from sim2real_ros.twin.fitting import Parameter, Values, refine, robust_cost, scan
-from sim2real_ros.twin.identification import descend, twin_values
+from sim2real_ros.twin.identification import minimize_error, twin_values
 from sim2real_ros.twin.recording import Recording
 
-# Short, so that a push spoils few stretches.
+# Short, so that a push spoils few segments.
 _HORIZON = 0.1
 _BEFORE, _AFTER = 3.5, 0.5
 # A cause must take away this much of the cost, and this share of it.
@@ -24,10 +24,10 @@ _FAMILIES = {
     "payload": ("payload", "payload_x", "payload_z"),
     "motor_strength": ("motor_strength",),
 }
-_MOST_CAUSES = 3
+_MAX_CAUSES = 3
 
 
-class Shove(NamedTuple):
+class EstimatedPush(NamedTuple):
     time: float
     seconds: float
     # In the world frame.
@@ -35,24 +35,24 @@ class Shove(NamedTuple):
 
 
 class Causes(NamedTuple):
-    # Whole values, for the perturbations that differ from the twin's.
+    # Absolute values, for the perturbations that differ from the twin's.
     values: dict[str, float]
-    push: Shove | None = None
+    push: EstimatedPush | None = None
 
 
 def _fit_push(model: BodyModel, values: Values) -> dict[str, float]:
-    costs = [robust_cost(each) for each in model.misses(values, model.stretches)]
+    costs = [robust_cost(each) for each in model.errors(values, model.segments)]
     worst = int(np.argmax(costs))
     near, began, most = (
-        model.stretches[max(worst - 3, 0) : worst + 5],
-        model.stretches[worst].times[0],
+        model.segments[max(worst - 3, 0) : worst + 5],
+        model.segments[worst].times[0],
         60 * model.mass,
     )
     forces = [Parameter("push_x", -most, most), Parameter("push_y", -most, most)]
     timing = [Parameter("push_time", began - 0.4, began + 0.15), Parameter("push_seconds", 0.02, 0.6)]
 
     def residuals(tried: Values) -> Array:
-        return np.concatenate(model.misses(tried, near), axis=None)
+        return np.concatenate(model.errors(tried, near), axis=None)
 
     guesses = (
         {"push_time": began + each, "push_seconds": 0.1, "push_x": 0.0, "push_y": 0.0}
@@ -78,11 +78,11 @@ def _attempts(model: BodyModel, values: Values, taken: list[str]) -> Iterator[tu
         yield "push", _fit_push(model, values)
 
 
-def _of_a_body(model: BodyModel, twin: Values, recording: Recording) -> Causes:
+def _body_causes(model: BodyModel, twin: Values, recording: Recording) -> Causes:
     known, taken = {each.name: each for each in model.parameters}, list[str]()
-    values = descend(model, [known["actuator_delay"]], twin)
+    values = minimize_error(model, [known["actuator_delay"]], twin)
     cost: Callable[[Values], float] = lambda tried: robust_cost(model.residuals(tried))  # noqa: E731
-    for _ in range(_MOST_CAUSES):
+    for _ in range(_MAX_CAUSES):
         family, better = min(_attempts(model, values, taken), key=lambda each: cost(each[1]))
         if cost(values) - cost(better) < max(_LEAST_GAIN, _LEAST_SHARE * cost(values)):
             break
@@ -92,7 +92,7 @@ def _of_a_body(model: BodyModel, twin: Values, recording: Recording) -> Causes:
     if "push" in taken:
         heading = float(np.interp(values["push_time"], recording.odom.times, recording.odom.values[:, 2]))
         force = complex(values["push_x"], values["push_y"]) * cmath.rect(1.0, heading)
-        push = Shove(values["push_time"], values["push_seconds"], force)
+        push = EstimatedPush(values["push_time"], values["push_seconds"], force)
     return Causes({name: values[name] for name in names}, push)
 
 
@@ -102,10 +102,10 @@ def body_around(robot: Robot, recording: Recording, time: float) -> BodyModel:
 
 def causes_in(robot: Robot, recording: Recording, body: BodyModel | None) -> Causes:
     if body:
-        return _of_a_body(body, twin_values(robot, body), recording)
+        return _body_causes(body, twin_values(robot, body), recording)
     model = BaseModel(robot, [drive_of(recording)])
     twin = twin_values(robot, model)
-    values = descend(model, model.parameters, twin)
+    values = minimize_error(model, model.parameters, twin)
     return Causes(
         {
             e.name: values[e.name]

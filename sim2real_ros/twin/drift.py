@@ -1,8 +1,8 @@
-"""Where new recordings part from the twin: in how the robot moves, and in what stands around it."""
+"""Finds where new recordings differ from the twin: in the dynamics, and in the layout of the site."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -14,19 +14,20 @@ from sim2real_ros.sim.world.world_file import read_world, solids_of
 from sim2real_ros.twin import mapping
 from sim2real_ros.twin.fitting import Model, robust_cost
 from sim2real_ros.twin.identification import Fit
-from sim2real_ros.twin.mapping import View
+from sim2real_ros.twin.mapping import PlacedScan
 from sim2real_ros.twin.occupancy import add_boxes, empty_grid
+from sim2real_ros.twin.records import Drift
 
 # A new fit always does a little better on its own data.
 _CLEARLY_BETTER = 0.8
 _CELL = 0.1
 _APART = 0.2
 _LEAST_CELLS, _LEAST_VIEWS = 4, 8
-# People come and go. What is in so many of the views of its place stands there.
+# An obstacle is fixed, and not a person, if it is in this share of the scans of its place.
 _STANDING = 0.7
 
 
-def dynamics_drift(model: Model, fit: Fit) -> list[dict[str, Any]]:
+def dynamics_drift(model: Model, fit: Fit) -> list[Drift]:
     if robust_cost(model.residuals(fit.after)) > _CLEARLY_BETTER * robust_cost(model.residuals(fit.before)):
         return []
     found = []
@@ -37,12 +38,12 @@ def dynamics_drift(model: Model, fit: Fit) -> list[dict[str, Any]]:
         if abs(estimate.value - twin) > (parameter.matters or 0.25 * abs(twin)):
             interval = f"{estimate.lower:.4g} to {estimate.upper:.4g}"
             text = f"{parameter.name} is {estimate.value:.4g} ({interval}), and the twin has {twin:.4g}."
-            found.append({"kind": "dynamics", "what": parameter.name, "text": text})
+            found.append(Drift("dynamics", parameter.name, text))
     return found
 
 
 class LayoutDrift(NamedTuple):
-    findings: list[dict[str, Any]]
+    findings: list[Drift]
     # The `sdf` element of the world as it now seems to be.
     proposal: Element
 
@@ -61,12 +62,12 @@ def _surfaces(world: Element, path: Path, height: float) -> dict[Element, Points
     return found
 
 
-def layout_drift(robot: Robot, path: Path, views: Sequence[View]) -> LayoutDrift:
+def layout_drift(robot: Robot, path: Path, views: Sequence[PlacedScan]) -> LayoutDrift:
     root, outline = read_world(path, visuals=True), mapping.outline_of(path, robot)
     world, known = root.findall("world")[0], _along(outline)
     views = mapping.matched(views, known) if len(known) else views
     grid = empty_grid(np.concatenate([known, *(view.points for view in views)]), _CELL, path)
-    hits, passes = mapping.tallies(views, grid, 1.5 * _APART)
+    hits, passes = mapping.hits_and_passes(views, grid, 1.5 * _APART)
     expected = np.zeros_like(grid.occupied)
     expected[grid.cells_of(known)] = True
     explained = ndimage.binary_dilation(expected, np.ones((3, 3)), round(_APART / _CELL))
@@ -89,15 +90,10 @@ def layout_drift(robot: Robot, path: Path, views: Sequence[View]) -> LayoutDrift
                 if name != "Something" and model in list(world):
                     world.remove(model)
                     redrawn[grid.cells_of(surfaces[model])] = True
-            x, y, length = (
-                centres.mean().real,
-                centres.mean().imag,
-                np.hypot(np.ptp(centres.real), np.ptp(centres.imag)),
-            )
+            x, y = centres.mean().real, centres.mean().imag
+            length = np.hypot(np.ptp(centres.real), np.ptp(centres.imag))
             text = f"{name} {verb} x {x:.1f}, y {y:.1f}, over {length + _CELL:.1f} m."
-            findings.append(
-                {"kind": "layout", "what": name.strip("`"), "x": float(x), "y": float(y), "text": text}
-            )
+            findings.append(Drift("layout", name.strip("`"), text, x=float(x), y=float(y)))
     still_seen = (
         ndimage.binary_dilation(redrawn, np.ones((3, 3)), 2) & (hits >= _LEAST_VIEWS) & (hits > passes)
     )

@@ -1,7 +1,6 @@
-"""A policy's estimator, run on a recording and held against the twin."""
+"""Runs a policy's estimator on a recording, and compares its estimates with the twin."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,12 +14,13 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
+from sim2real_ros.twin.records import Drift
 
 # The estimator's average needs a while to forget its start. After that, each window's median counts.
 _SETTLING, _WINDOW = 2.0, 2.0
-# In units of the error that nine in ten estimates keep to.
+# In multiples of the error that 90% of the estimates stay within.
 _TOLERANCE = 2.0
-_MOST_TICKS = 500_000
+_MAX_TICKS = 500_000
 
 
 def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Array:
@@ -43,12 +43,12 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
         elif role == given and value[1] is not None:
             command = with_gains_of(value[1], policy.actuator.template)
             policy.memory.last_action = policy.actuator.action_for(command, hub.state)
-        if len(rows) >= _MOST_TICKS:
+        if len(rows) >= _MAX_TICKS:
             break
     return np.reshape(rows, (len(rows), len(policy.estimated)))
 
 
-def estimated_drift(path: Path, robot: Robot, policy: Policy, namespace: str) -> list[dict[str, Any]]:
+def estimated_drift(path: Path, robot: Robot, policy: Policy, namespace: str) -> list[Drift]:
     rows, rate = estimates_in(path, robot, policy, namespace), policy.contract.rate
     assert policy.contract.estimator
     twin, width, findings = on_twin(USUAL, robot), max(round(_WINDOW * rate), 1), []
@@ -66,7 +66,5 @@ def estimated_drift(path: Path, robot: Robot, policy: Policy, namespace: str) ->
                 f"From {since:.0f} s into {path.name}, {estimate.name} is estimated at {value:.3g} "
                 f"± {estimate.error:.2g}, and the twin has {expected:.3g}."
             )
-            findings.append(
-                {"kind": "estimate", "what": estimate.name, "time": since, "value": value, "text": text}
-            )
+            findings.append(Drift("estimate", estimate.name, text, time=since, value=value))
     return findings

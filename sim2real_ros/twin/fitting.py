@@ -1,4 +1,4 @@
-"""Fits a model's parameters, and says how well the data pins each one down."""
+"""Fits a model's parameters, and says how well the data determines each one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -20,7 +20,7 @@ class Parameter(NamedTuple):
     name: str
     lowest: float
     highest: float
-    # A change below this is no drift.
+    # A smaller change does not count as drift.
     matters: float = 0.0
 
     @property
@@ -42,7 +42,7 @@ class Model(Protocol):
     parameters: Sequence[Parameter]
     # What `error` is the mean absolute error of, with its unit.
     measure: str
-    # For each residual, its stretch of the data. Errors within one may go together.
+    # For each residual, its segment of the data. Errors within one may go together.
     blocks: NDArray[np.intp]
 
     def residuals(self, values: Values) -> Array: ...
@@ -57,12 +57,12 @@ class Estimate(NamedTuple):
     lower: float
     upper: float
     determined: bool
-    # The parameter that could stand in for it, if one could.
+    # A parameter whose effect looks the same in this data.
     confounded_with: str | None
 
 
 def robust_cost(residuals: Array) -> float:
-    """Squares near zero and magnitudes far out, so that a knock does not decide the fit."""
+    """The soft L1 loss, so that one collision does not decide the fit."""
     return float(np.sum(np.sqrt(1 + residuals**2) - 1))
 
 
@@ -92,7 +92,7 @@ def refine(
     steps: int = 15,
     probe: float = FINE,
 ) -> dict[str, float]:
-    """Robust least squares. What the data leaves open stays near `start`."""
+    """Robust least squares. What the data does not determine stays near `start`."""
     if not parameters:
         return dict(start)
     values, first, slopes = _scaled(residuals, parameters, start, probe)
@@ -113,7 +113,7 @@ def refine(
 def scan(
     residuals: Callable[[Values], Array], parameter: Parameter, start: Values, points: int = 12
 ) -> dict[str, float]:
-    """For one whose effect is flat or has several dips, such as a friction that is never exceeded."""
+    """Tries a grid of values, for a parameter whose cost is flat or has several local minima."""
     spaced = np.geomspace if parameter.lowest > 0 else np.linspace
     tried = [
         dict(start) | {parameter.name: float(e)} for e in spaced(parameter.lowest, parameter.highest, points)
@@ -123,7 +123,7 @@ def scan(
 
 
 def estimates(model: Model, parameters: Sequence[Parameter], values: Values) -> dict[str, Estimate]:
-    """95% intervals, from how much the stretches of the data disagree (a cluster-robust sandwich)."""
+    """95% intervals, from how much the segments of the data disagree (a cluster-robust sandwich)."""
     _, point, slopes = _scaled(model.residuals, parameters, values, MEDIUM)
     residuals = model.residuals(values)
     weights = (1 + residuals**2) ** -0.25

@@ -28,7 +28,7 @@ from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.twin.servo_model import ServoModel
 
 GENERATIONS = 150
-_OF_A_BODY = ("actuator_delay", "mass_scale", "floor_friction", "joint_drag", "joint_friction")
+_BODY_PARAMETERS = ("actuator_delay", "mass_scale", "floor_friction", "joint_drag", "joint_friction")
 _SCANNED = ("actuator_delay", "floor_friction")
 _NOT_LOGS = ("source", "license", "readme")
 
@@ -52,7 +52,7 @@ def logs_in(places: Sequence[Path]) -> list[Path]:
 
 
 def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple[Model, list[str]]:
-    """With the warnings about its logs."""
+    """Returns the model, and the warnings about its logs."""
     tabular = [path for path in paths if path.suffix.lower() in tables.SUFFIXES]
     recordings = [read_recording(path, robot, namespace) for path in paths if path not in tabular]
     warnings = [f"{each.name}: {text}" for each in recordings for text in each.warnings]
@@ -77,17 +77,15 @@ def twin_values(robot: Robot, model: Model) -> dict[str, float]:
 def chosen(model: Model, names: Sequence[str]) -> list[Parameter]:
     known = {each.name: each for each in model.parameters}
     if unknown := [name for name in names if name not in known]:
-        raise InputError(
-            f"--fit has `{unknown[0]}`, which these logs' model lacks. {suggest(unknown[0], known)}"
-        )
+        raise InputError(f"--fit has `{unknown[0]}`, which this model lacks. {suggest(unknown[0], known)}")
     if not names and isinstance(model, BodyModel):
         gains = ("joint_damping",) if model.lacks_scale else ("joint_stiffness", "joint_damping")
-        names = (*_OF_A_BODY, *gains * model.has_stiffness)
+        names = (*_BODY_PARAMETERS, *gains * model.has_stiffness)
     return [known[name] for name in dict.fromkeys(names or known)]
 
 
 def _free(parameters: Sequence[Parameter], start: Values, values: Values) -> list[Parameter]:
-    """Not a floor that never slips: any large friction fits, and its slope is only the solver's softness."""
+    """Leaves out the friction of a floor that never slips, because any large value fits."""
     return [e for e in parameters if e.name != "floor_friction" or values[e.name] != start[e.name]]
 
 
@@ -97,7 +95,7 @@ def _refined(
     return refine(model.residuals, _free(parameters, start, values), values, probe=probe)
 
 
-def _roughly(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
+def _coarse_fit(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
     values = dict(start)
     for probe in (COARSE, MEDIUM):
         for each in parameters:
@@ -106,14 +104,14 @@ def _roughly(model: Model, parameters: Sequence[Parameter], start: Values) -> di
     return values
 
 
-def descend(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
-    return _refined(model, parameters, start, _roughly(model, parameters, start), FINE)
+def minimize_error(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
+    return _refined(model, parameters, start, _coarse_fit(model, parameters, start), FINE)
 
 
 def _fit_body(model: BodyModel, parameters: Sequence[Parameter], twin: Values) -> dict[str, float]:
-    """It begins on shorter stretches, which have fewer false minima."""
+    """It begins on shorter segments, which have fewer false minima."""
     short, start = model.shortened(), sliding_exactly(twin)
-    values = _roughly(short, parameters, start)
+    values = _coarse_fit(short, parameters, start)
     if not (slips := short.shows_floor(values, start["floor_friction"])):
         values["floor_friction"] = start["floor_friction"]
     for probe in (MEDIUM, FINE):
@@ -130,13 +128,13 @@ def fit(
     elif isinstance(model, BodyModel):
         after = _fit_body(model, parameters, before)
     else:
-        after = descend(model, parameters, before)
+        after = minimize_error(model, parameters, before)
     free = _free(parameters, before, after)
     found = {
         each.name: Estimate(after[each.name], each.lowest, each.highest, False, None) for each in parameters
     }
     found |= estimates(model, free, after) if free else {}
-    if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.implied(after):
-        limits = (model.implied({"joint_stiffness": each})["torque_limit"] for each in stiffness[:3])
+    if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.span:
+        limits = map(model.implied_torque_limit, stiffness[:3])
         found["torque_limit"], before["torque_limit"] = Estimate(*limits, *stiffness[3:]), 1.0  # type: ignore[call-arg]
     return Fit(before, after, found)

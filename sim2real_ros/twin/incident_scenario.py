@@ -2,60 +2,74 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final
 
+import msgspec
 import numpy as np
 
+from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.incidents.archive import Trigger
 from sim2real_ros.robot.description import Robot, with_overlay
-from sim2real_ros.sim.scenario.perturbations import on_top_of
+from sim2real_ros.sim.scenario.perturbations import USUAL, on_top_of
+from sim2real_ros.sim.scenario.scenario_file import Dropout, Push, Scenario, StartState, VelocityCommand
+from sim2real_ros.sim.scenario.task import Condition, Goal, Rule, Success
 from sim2real_ros.sim.world.scene import Spawn
 from sim2real_ros.twin.body_model import BodyModel
-from sim2real_ros.twin.causes import Causes
+from sim2real_ros.twin.causes import Causes, EstimatedPush
 from sim2real_ros.twin.recording import Recording
 
 # How long the policy must go on after the moment of the trigger.
 AFTERMATH = 2.5
-_MOST_ORDERS = 200
+_MAX_COMMANDS = 200
+_SENSORS: Final = ("joint_states", "imu", "odom")
+_ENVELOPE: Final = ("tilt", "tilt_rate", "joint_speed", "speed")
 
 
-def rule_for(event: Trigger) -> dict[str, Any] | None:
+def rule_for(event: Trigger) -> Rule | None:
     """A policy that drives alone has no envelope, so the scenario gets the limit that it broke."""
     if event.trigger == "no_clearance":
-        return {"name": event.trigger, "when": [{"quantity": "lacks_clearance", "above": 0.5}]}
-    if event.trigger == "left_envelope" and event.detail in ("tilt", "tilt_rate", "joint_speed", "speed"):
-        return {"name": event.trigger, "when": [{"quantity": event.detail, "above": event.limit}]}
+        return Rule(name=event.trigger, when=[Condition(quantity="lacks_clearance", above=0.5)])
+    for quantity in _ENVELOPE:
+        if (event.trigger, event.detail) == ("left_envelope", quantity):
+            return Rule(name=event.trigger, when=[Condition(quantity=quantity, above=event.limit)])
     return None
 
 
-def dropouts_in(recording: Recording, start: float, end: float) -> Iterator[dict[str, Any]]:
-    for sensor, track in (
-        ("joint_states", recording.joints),
-        ("imu", recording.imu),
-        ("odom", recording.odom),
-    ):
+def _dropouts(recording: Recording, start: float, end: float) -> Iterator[Dropout]:
+    tracks = {"joint_states": recording.joints, "imu": recording.imu, "odom": recording.odom}
+    for sensor in _SENSORS:
+        track = tracks[sensor]
         gap = track.gap
         for index in np.flatnonzero(np.diff(track.times) > 1.6 * gap):
             last, again = track.times[index : index + 2].tolist()
             if again > start and last < end:
                 began = max(last + gap / 2, start)
-                yield {
-                    "sensor": sensor,
-                    "time": began - start,
-                    "duration": max(again - gap / 2 - began, gap / 2),
-                }
+                duration = max(again - gap / 2 - began, gap / 2)
+                yield Dropout(sensor=sensor, time=began - start, duration=duration)
 
 
-def _orders(recording: Recording, start: float, end: float) -> list[dict[str, Any]]:
-    times, orders = (
-        np.linspace(start, end, min(int((end - start) / 0.02), _MOST_ORDERS) + 1),
-        list[dict[str, Any]](),
-    )
-    asked = recording.operator.held(times, 0.0) if len(recording.operator) else np.zeros((1, 3))
-    for time, velocity in zip(times.tolist(), asked.tolist(), strict=False):
-        if not orders or velocity != orders[-1]["velocity"]:
-            orders.append({"time": time - start, "velocity": velocity})
-    return orders
+def _commands(recording: Recording, start: float, end: float) -> list[VelocityCommand]:
+    times = np.linspace(start, end, min(int((end - start) / 0.02), _MAX_COMMANDS) + 1)
+    velocities = recording.operator.held(times, 0.0) if len(recording.operator) else np.zeros((1, 3))
+    commands: list[VelocityCommand] = []
+    for time, (vx, vy, wz) in zip(times.tolist(), velocities.tolist(), strict=False):
+        if not commands or (vx, vy, wz) != commands[-1].velocity:
+            commands.append(VelocityCommand(time=time - start, velocity=(vx, vy, wz)))
+    return commands
+
+
+def _pushes(push: EstimatedPush | None, start: float) -> list[Push]:
+    if push and (left := push.time + push.seconds - max(push.time, start)) > 0.005:
+        force = (push.force.real, push.force.imag, 0.0)
+        return [Push(time=max(push.time - start, 0.0), force=force, duration=left)]
+    return []
+
+
+def _goals(recording: Recording, start: float, end: float) -> list[Goal]:
+    if not len(recording.goal):
+        return []
+    held = recording.goal.held(np.arange(start, end, 0.1), recording.goal.values[0])[:, :2].tolist()
+    return [Goal(position=(x, y)) for (x, y), _ in itertools.groupby(held)]
 
 
 def _beyond_twin(name: str, value: float, robot: Robot) -> float:
@@ -76,42 +90,38 @@ def _rounded(tree: Any) -> Any:
 
 def scenario_from(
     robot: Robot, recording: Recording, event: Trigger, causes: Causes, start: float, body: BodyModel | None
-) -> dict[str, Any] | None:
-    """As the keys of its file. None if the state at `start` was not recorded."""
+) -> Scenario | None:
+    """None if the state at `start` was not recorded."""
     count, at, end = len(robot.joints), np.array([start]), recording.seconds(event.stamp) + AFTERMATH
-    joints, imu, odom = (
-        recording.joints.at(at, 2 * count)[0],
-        recording.imu.at(at, 6)[0],
-        recording.odom.at(at, 6)[0],
-    )
+    joints = recording.joints.at(at, 2 * count)[0]
+    imu, odom = recording.imu.at(at, 6)[0], recording.odom.at(at, 6)[0]
     if np.isnan(odom if robot.takes_twist else joints).any() or (len(recording.imu) and np.isnan(imu).any()):
         return None
     joints, imu, odom = map(np.nan_to_num, (joints, imu, odom))
-    state: dict[str, Any] = {"linear_velocity": odom[3:].tolist(), "angular_velocity": imu[3:].tolist()}
-    state["joint_velocities"] = dict(zip(robot.joints, joints[count:].tolist(), strict=True))
+    state = StartState(
+        linear_velocity=tuple(odom[3:].tolist()),
+        angular_velocity=tuple(imu[3:].tolist()),
+        joint_velocities=dict(zip(robot.joints, joints[count:].tolist(), strict=True)),
+    )
     if body:
-        # A wheel's angle says nothing.
-        state["joints"] = {
-            name: joints[i] for i, (name, e) in enumerate(robot.settings.joints.items()) if e.position
-        }
+        # The angle of a wheel does not matter.
+        angles = {name: joints[i] for i, (name, e) in enumerate(robot.settings.joints.items()) if e.position}
         height = body.height_for(Spawn((0.0, 0.0, 0.0), (imu[0], imu[1], 0.0)), joints[:count])
-        state |= {"roll": imu[0], "pitch": imu[1], "height": height}
+        state = msgspec.structs.replace(state, joints=angles, roll=imu[0], pitch=imu[1], height=height)
     place = {"start_x": odom[0], "start_y": odom[1], "start_yaw": odom[2], "start_spread": 0.0}
     values = {name: _beyond_twin(name, value, robot) for name, value in causes.values.items()}
-    keys = {
-        "duration": end - start,
-        "start": state,
-        "commands": _orders(recording, start, end),
-        "perturbations": values | place,
-    }
-    if (push := causes.push) and (left := push.time + push.seconds - max(push.time, start)) > 0.005:
-        force = [push.force.real, push.force.imag, 0.0]
-        keys["pushes"] = [{"time": max(push.time - start, 0.0), "force": force, "duration": left}]
-    if dropouts := list(dropouts_in(recording, start, end)):
-        keys["dropouts"] = dropouts
-    if len(recording.goal):
-        held = recording.goal.held(np.arange(start, end, 0.1), recording.goal.values[0])[:, :2].tolist()
-        keys |= {"goals": [{"position": each} for each, _ in itertools.groupby(held)], "repeat_goals": True}
-    if rule := rule_for(event):
-        keys["success"] = {"never": [rule]}
-    return dict(_rounded(keys))
+    goals, rule = _goals(recording, start, end), rule_for(event)
+    scenario = Scenario(
+        format=1,
+        name="incident",
+        duration=end - start,
+        start=state,
+        commands=_commands(recording, start, end),
+        perturbations=msgspec.structs.replace(USUAL, **values, **place),
+        pushes=_pushes(causes.push, start),
+        dropouts=list(_dropouts(recording, start, end)),
+        goals=goals,
+        repeat_goals=bool(goals),
+        success=Success(never=[rule] if rule else []),
+    )
+    return msgspec.convert(_rounded(without_defaults(scenario)), Scenario)

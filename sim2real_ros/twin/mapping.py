@@ -26,7 +26,7 @@ _MATCHES_WITHIN = (0.4, 0.3, 0.2, 0.15, 0.1, 0.1, 0.07, 0.07)
 _VOXEL = 0.03
 
 
-class View(NamedTuple):
+class PlacedScan(NamedTuple):
     stamp: int
     # Of the lidar itself, with the base's heading as a unit number.
     place: complex
@@ -38,12 +38,12 @@ class View(NamedTuple):
     def points(self) -> Points:
         return self.place + self.heading * self.returns
 
-    def moved(self, turn: complex, shift: complex) -> "View":
+    def moved(self, turn: complex, shift: complex) -> "PlacedScan":
         return self._replace(place=self.place * turn + shift, heading=self.heading * turn)
 
 
-def views_in(path: Path, robot: Robot, namespace: str = "") -> list[View]:
-    """Placed by the pose topic or else by odometry. Of a long bag, evenly fewer."""
+def views_in(path: Path, robot: Robot, namespace: str = "") -> list[PlacedScan]:
+    """Places the scans by the pose topic, or else by odometry. A long bag is thinned out evenly."""
     source, lidar = "pose" if robot.topic("pose") else "odom", robot.settings.lidar
     playback, hub = Playback(Bag(path), robot, ("scan", source), namespace), SensorHub(robot, [source])
     playback.require("scan", source)
@@ -68,7 +68,7 @@ def views_in(path: Path, robot: Robot, namespace: str = "") -> list[View]:
         if len(returns) >= 10 and stamps[0] <= stamp <= stamps[-1]:
             east, north, angle = (float(np.interp(stamp, stamps, each)) for each in (x, y, yaw))
             heading = cmath.rect(1.0, angle)
-            views.append(View(stamp, complex(east, north) + heading * mount, heading, returns))
+            views.append(PlacedScan(stamp, complex(east, north) + heading * mount, heading, returns))
     if len(views) < 2:
         raise InputError(
             f"{path} has no scans with returns while its {source} runs. Are their stamps on one clock?"
@@ -80,8 +80,8 @@ def tree_of(points: Points) -> KDTree:
     return KDTree(np.column_stack([points.real, points.imag]))
 
 
-def _correction(view: View, tree: KDTree) -> tuple[complex, complex]:
-    """The turn and shift that lay it onto the points, by iterated closest points."""
+def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
+    """The rotation and shift that align the scan with the points, by ICP."""
     turn, shift, known = 1 + 0j, 0j, tree.data @ np.array([1, 1j])
     for within in _MATCHES_WITHIN:
         points = view.moved(turn, shift).points
@@ -96,8 +96,8 @@ def _correction(view: View, tree: KDTree) -> tuple[complex, complex]:
     return turn, shift
 
 
-def matched(views: Sequence[View], known: Points | None = None) -> list[View]:
-    """Odometry drifts, so each is laid onto the `known` points, or else onto the views before it."""
+def matched(views: Sequence[PlacedScan], known: Points | None = None) -> list[PlacedScan]:
+    """Odometry drifts, so each scan is aligned with the `known` points, or else with earlier scans."""
     voxels: dict[complex, complex] = {}
     tree, turn, shift, placed = None if known is None else tree_of(known), 1 + 0j, 0j, []
     for view in views:
@@ -112,7 +112,7 @@ def matched(views: Sequence[View], known: Points | None = None) -> list[View]:
     return placed
 
 
-def tallies(views: Sequence[View], grid: Grid, short_of: float) -> tuple[Array, Array]:
+def hits_and_passes(views: Sequence[PlacedScan], grid: Grid, short_of: float) -> tuple[Array, Array]:
     """For each cell, the views with a return in it, and those that saw through it to well beyond."""
     hits, passes = np.zeros(grid.occupied.shape, np.float32), np.zeros(grid.occupied.shape, np.float32)
     for view in views:
@@ -126,10 +126,10 @@ def tallies(views: Sequence[View], grid: Grid, short_of: float) -> tuple[Array, 
     return hits, passes  # type: ignore[return-value]
 
 
-def grid_of_views(views: Sequence[View], resolution: float, source: object) -> Grid:
+def grid_of_views(views: Sequence[PlacedScan], resolution: float, source: object) -> Grid:
     """What is seen through more often than it is hit, such as a passer-by, is left out."""
     grid = empty_grid(np.concatenate([view.points for view in views]), resolution, source)
-    hits, passes = tallies(views, grid, 2 * resolution)
+    hits, passes = hits_and_passes(views, grid, 2 * resolution)
     return without_specks(grid._replace(occupied=(hits >= min(2, len(views) / 4)) & (hits > 0.4 * passes)), 2)
 
 
@@ -138,7 +138,7 @@ def outline_of(world: Path, robot: Robot) -> Outline:
     return Outline(solids_of(read_world(world).findall("world")[0], world), [max(height, 0.01)])
 
 
-def range_errors(view: View, outline: Outline) -> Array:
-    """Recorded less simulated, for each return. Minus infinity where the world has nothing."""
+def range_errors(view: PlacedScan, outline: Outline) -> Array:
+    """The recorded minus the simulated range of each return. Minus infinity where the world has nothing."""
     ranges = np.abs(view.returns)
     return ranges - outline.ranges(view.place, view.heading * view.returns / ranges, _FARTHEST)

@@ -106,14 +106,14 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     playback = Playback(bag, robot, _ROLES, namespace)
     given = APPLIED if APPLIED in playback.topics else COMMAND
     playback.require(robot.pace if robot.pace != "scan" else "odom", given)
-    hub, heard = SensorHub(robot, _ROLES[:3], clock=lambda: now), defaultdict(list)
+    hub, received = SensorHub(robot, _ROLES[:3], clock=lambda: now), defaultdict(list)
     for role, now, value in playback:
         if role in (given, *_ROLES[:5]) and (row := _row(role, hub, value, now)) is not None:
-            heard[role].append((value[0], now, row, getattr(value, "source", None)))
-        if len(heard[role]) >= MAX_SAMPLES:
+            received[role].append((value[0], now, row, getattr(value, "source", None)))
+        if len(received[role]) >= MAX_SAMPLES:
             bag.findings.warn(f"Only the start of {path.name} is used: {MAX_SAMPLES} messages of a topic.")
             break
-    if len(paced := heard[robot.pace if robot.pace != "scan" else "odom"]) < 10 or not heard[given]:
+    if len(paced := received[robot.pace if robot.pace != "scan" else "odom"]) < 10 or not received[given]:
         raise InputError(f"{path} has under 10 usable samples, or no command. Record while the robot drives.")
     # What has no stamp is put on the sensors' clock, which may be a simulator's and run at another rate.
     origin, first = paced[0][0] or paced[0][1], paced[0][1]
@@ -122,22 +122,15 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     trend = np.polyfit(arrivals, lags, 1) if np.ptp(arrivals) else np.zeros(2)
 
     def track(role: str, *angles: int) -> Track:
-        late = np.array([(now - first) / SECOND for _, now, _, _ in heard[role]])
+        late = np.array([(now - first) / SECOND for _, now, _, _ in received[role]])
         guessed = late - np.polyval(trend, late)
-        stamped = ((stamp - origin) / SECOND if stamp else np.nan for stamp, _, _, _ in heard[role])
+        stamped = ((stamp - origin) / SECOND if stamp else np.nan for stamp, _, _, _ in received[role])
         times = [
             each if abs(each - guess) < 10 else guess for each, guess in zip(stamped, guessed, strict=True)
         ]
-        return _track(times, [row for _, _, row, _ in heard[role]], angles)
+        return _track(times, [row for _, _, row, _ in received[role]], angles)
 
     commands = track(given)
-    sources = [str(source) for _, _, _, source in heard[given]] if given == APPLIED else []
-    tracks = (
-        track("joint_states"),
-        track("imu", 2),
-        track("odom", 2),
-        track("operator"),
-        track("goal"),
-        commands,
-    )
-    return Recording(path.name, origin, *tracks, sources[: len(commands)], bag.findings.warnings)
+    sources = [str(source) for _, _, _, source in received[given]] if given == APPLIED else []
+    tracks = track("joint_states"), track("imu", 2), track("odom", 2), track("operator"), track("goal")
+    return Recording(path.name, origin, *tracks, commands, sources[: len(commands)], bag.findings.warnings)

@@ -1,9 +1,9 @@
-"""Searches for the scenario in which a policy meets its incident again, and a sound policy does not."""
+"""Searches for the scenario in which a policy meets its incident again, and a good policy does not."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,6 +20,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
+from sim2real_ros.sim.scenario.task import Success
 from sim2real_ros.sim.world.world_file import world_path
 from sim2real_ros.twin import mapping
 from sim2real_ros.twin.causes import Causes, body_around, causes_in
@@ -39,15 +40,15 @@ _STOPS = ("fallen", "out_of_limit", "non_finite", "sensors_stale", "missed_deadl
 
 
 class Attempt(NamedTuple):
-    # The keys of the scenario, if it is reproduced.
-    keys: dict[str, Any] | None
+    # None unless the incident was reproduced.
+    scenario: Scenario | None
     why: str
     causes: Causes = Causes({})
-    # How much later than on the floor the trigger comes.
+    # How much later than in the recording the trigger comes.
     lateness: float | None = None
 
 
-def _plain(trigger: str) -> str:
+def _without_role(trigger: str) -> str:
     return re.sub(f"^({CANDIDATE}|{INCUMBENT})_", "", trigger)
 
 
@@ -62,7 +63,7 @@ def driver_of(incident: Incident, recording: Recording) -> str:
 
 
 def _starts(recording: Recording, moment: float, role: str, causes: Causes) -> list[float]:
-    """First the beginning of the policy's last turn."""
+    """Times to start the scenario at. The first is when the policy last took over."""
     times = recording.commands.times
     turn = [
         times[i]
@@ -78,7 +79,7 @@ def _starts(recording: Recording, moment: float, role: str, causes: Causes) -> l
 
 
 def _scaled(causes: Causes, severity: float) -> Causes:
-    """The fit is not exact, and an incident is often a near thing."""
+    """The fit is not exact, and a small change often decides an incident."""
     harsher = {
         "actuator_delay": severity,
         "payload": severity,
@@ -89,7 +90,7 @@ def _scaled(causes: Causes, severity: float) -> Causes:
     return Causes(values, causes.push and causes.push._replace(force=causes.push.force * severity))
 
 
-class _Judge:
+class _Trials:
     def __init__(self, robot: Robot, event: Trigger, policy: Policy, coping: Policy) -> None:
         self._robot, self._event, self._policy, self._coping = robot, event, policy, coping
         self.episodes = 0
@@ -106,7 +107,11 @@ class _Judge:
         if rule_for(self._event):
             broken = self._event.trigger in (evidence.task["failure"] or "")
             return float(evidence.task["failed_at"]) if broken else np.inf
-        same = (e["time"] for e in evidence.faults() if _plain(e["trigger"]) == _plain(self._event.trigger))
+        same = (
+            e["time"]
+            for e in evidence.faults()
+            if _without_role(e["trigger"]) == _without_role(self._event.trigger)
+        )
         return float(next(same, np.inf))
 
     def lateness(self, scenario: Scenario, due: float, engine: str) -> float:
@@ -114,8 +119,8 @@ class _Judge:
         runs = (self._evidence(self._policy, scenario, seed, engine) for seed in _SEEDS)
         return float(np.median([self._trigger_time(each) for each in runs])) - due
 
-    def fair_limits(self, scenario: Scenario, engine: str) -> dict[str, float] | None:
-        """None unless the sound policy survives. With a bad load it may do so and still be off its speed."""
+    def success_rules(self, scenario: Scenario, engine: str) -> Success | None:
+        """Rules that the good policy passes, even if a load slows it down. None if it does not survive."""
         runs = [self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS]
         checks = (
             check for each in runs for check in checks_of(each) if check.name not in ("tracking", FOLLOWING)
@@ -125,9 +130,9 @@ class _Judge:
         needed = _TRACKING_ROOM * max(each.motion.get("tracking_error") or 0.0 for each in runs)
         gate = self._robot.settings.gate
         if needed > (gate.tracking_error or np.inf):
-            return {"tracking_error": round(needed, 3)}
-        # An incident is too short and too rough to judge following on. The other scenarios do that.
-        return {"min_speed_ratio": 0.0}
+            return msgspec.structs.replace(scenario.success, tracking_error=round(needed, 3))
+        # An incident is too short and too rough to judge command following. The other scenarios do that.
+        return msgspec.structs.replace(scenario.success, min_speed_ratio=0.0)
 
 
 def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
@@ -145,7 +150,7 @@ def reproduce(
 ) -> Attempt:
     """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
     event = incident.note.event
-    if not (rule_for(event) or _plain(event.trigger) in _STOPS):
+    if not (rule_for(event) or _without_role(event.trigger) in _STOPS):
         return Attempt(
             None, f"Nothing in a simulation gives the trigger `{event.trigger}`. Write its scenario yourself."
         )
@@ -154,40 +159,33 @@ def reproduce(
     coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
     if role not in policies or coping is None:
         return Attempt(
-            None, f"It takes the {role} that drove (--policy), and one that is known to cope (--coping)."
+            None, f"Give the {role} that drove (--policy), and a policy that is known to be good (--coping)."
         )
     body = None if robot.takes_twist else body_around(robot, recording, moment)
-    found, judge = causes_in(robot, recording, body), _Judge(robot, event, policies[role], coping)
-    surroundings, why = (
-        _surroundings(robot, incident, world),
-        "No disturbance that fits the motion brings the trigger back in time.",
-    )
+    found, trials = causes_in(robot, recording, body), _Trials(robot, event, policies[role], coping)
+    surroundings = _surroundings(robot, incident, world)
+    why = "No disturbance that fits the motion causes the same trigger at the same time."
 
     def candidates() -> Iterator[tuple[Causes, float]]:
         for causes in (_scaled(found, severity) for severity in _SEVERITIES):
             yield from (
                 (causes, start)
                 for start in _starts(recording, moment, role, causes)
-                if judge.episodes < EPISODES
+                if trials.episodes < EPISODES
             )
 
     for causes, start in candidates():
-        if (keys := scenario_from(robot, recording, event, causes, start, body)) is None:
+        if (scenario := scenario_from(robot, recording, event, causes, start, body)) is None:
             continue
-        scenario = msgspec.convert({"format": 1, "name": "incident", "world": surroundings} | keys, Scenario)
-        # MuJoCo pre-screens, and the best engine that is installed decides.
-        for engine in dict.fromkeys((engines.MUJOCO, engines.best_installed())):
-            if not abs(lateness := judge.lateness(scenario, moment - start, engine)) <= TOLERANCE:
+        scenario = msgspec.structs.replace(scenario, world=surroundings)
+        # The fast engine pre-screens, and the best engine that is installed decides.
+        for engine in dict.fromkeys((engines.FAST_ENGINE, engines.best_installed())):
+            if not abs(lateness := trials.lateness(scenario, moment - start, engine)) <= TOLERANCE:
                 break
-            if (limits := judge.fair_limits(scenario, engine)) is None:
+            if (success := trials.success_rules(scenario, engine)) is None:
                 why = f"Where the trigger comes back, {coping.name} fails too, so that explains nothing."
                 break
         else:
-            keys["success"] = keys.get("success", {}) | (limits or {})
-            return Attempt(
-                keys,
-                f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes.",
-                causes,
-                lateness,
-            )
+            why = f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes."
+            return Attempt(msgspec.structs.replace(scenario, success=success), why, causes, lateness)
     return Attempt(None, why, found)

@@ -25,7 +25,7 @@ COLUMNS = {
     "mass": (),
     "length": (),
 }
-# What the rest is measured against: Coulomb and viscous friction alone.
+# The baseline for benchmarks: Coulomb and viscous friction alone.
 SIMPLE = (
     "actuator_delay",
     "joint_stiffness",
@@ -94,14 +94,14 @@ class ServoModel:
             Parameter("stribeck_load_friction", 0.0, 0.8),
         )
         self._current_limit = on_twin(USUAL, robot).current_limit or np.inf
-        self._span = robot.settings.simulation.servo_span
+        self.span = robot.settings.simulation.servo_span
         self.parameters = [
-            each for each in self.parameters if not (self._span and each.name == "torque_limit")
+            each for each in self.parameters if not (self.span and each.name == "torque_limit")
         ]
 
-    def implied(self, values: Any) -> dict[str, Any]:
+    def implied_torque_limit(self, stiffness: Any) -> Any:
         """Logs at low gains never reach the limit, but with `servo_span` it follows from the stiffness."""
-        return {"torque_limit": values["joint_stiffness"] * self._span / self._limit} if self._span else {}
+        return stiffness * self.span / self._limit
 
     def _simulate(self, values: Values | dict[str, Array]) -> Array:
         """Time x candidates x logs. Each value may be a column of candidates."""
@@ -112,7 +112,8 @@ class ServoModel:
         ).clip(0)
         early, share = late.astype(np.intp), (late % 1)[:, :, None]
         goals = self._goal[early] * (1 - share) + self._goal[np.minimum(early + 1, len(late) - 1)] * share
-        inertia, limit = self._inertia + at["armature"], self._limit * (at | self.implied(at))["torque_limit"]
+        factor = self.implied_torque_limit(at["joint_stiffness"]) if self.span else at["torque_limit"]
+        inertia, limit = self._inertia + at["armature"], self._limit * factor
         most = limit * self._current_limit
         position, velocity = np.tile(self._real[0], (count, 1)), np.zeros((count, logs))
         positions, weight = np.empty((len(late), count, logs)), -_GRAVITY * self._moment
@@ -155,7 +156,7 @@ class ServoModel:
     def search(
         self, parameters: Sequence[Parameter], start: Values, generations: int, seed: int
     ) -> dict[str, float]:
-        """By CMA-ES, as sticking makes many dips. The budget is the same for any choice of parameters."""
+        """By CMA-ES, as sticking causes local minima. The budget is the same for any choice of parameters."""
         # Imported here, as it loads matplotlib.
         import cma
 
@@ -174,10 +175,10 @@ class ServoModel:
             points = np.array(asked := search.ask())[:, : len(names)]
             inside = points.clip(0, 1)
             simulated = self._simulate(fixed | dict(zip(names, (lowest + spans * inside).T, strict=True)))
-            misses = np.abs(simulated - self._real[:, None]) * self._logged[:, None]
-            errors = misses.sum(axis=(0, 2)) / self._logged.sum() + _OUTSIDE * np.abs(points - inside).sum(
-                axis=1
-            )
+            differences = np.abs(simulated - self._real[:, None]) * self._logged[:, None]
+            errors = differences.sum(axis=(0, 2)) / self._logged.sum() + _OUTSIDE * np.abs(
+                points - inside
+            ).sum(axis=1)
             search.tell(asked, errors.tolist())
         best = lowest + spans * np.clip(search.result.xbest[: len(names)], 0, 1)
         return dict(start) | dict(zip(names, best.tolist(), strict=True))

@@ -1,7 +1,7 @@
-"""A site's world from what there is of it."""
+"""Builds a site's world from a Nav2 map, a 3D scan or a bag."""
 
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,21 @@ from sim2real_ros.twin import mapping, surveys
 from sim2real_ros.twin.occupancy import write_world
 
 
-def _from_bag(source: Path, out: Path, robot: Robot, resolution: float, namespace: str) -> dict[str, Any]:
+class ScanCheck(NamedTuple):
+    """How well the world predicts the scans that were not used to build it."""
+
+    median_error: float
+    share_within_10_cm: float
+    share_missing: float
+
+
+class BuiltWorld(NamedTuple):
+    boxes: int
+    resolution: float
+    scans: ScanCheck | None = None
+
+
+def _from_bag(source: Path, out: Path, robot: Robot, resolution: float, namespace: str) -> BuiltWorld:
     views = mapping.matched(mapping.views_in(source, robot, namespace))
     # Every fourth scan is kept out of the world, to check it on.
     boxes, size = write_world(
@@ -19,14 +33,8 @@ def _from_bag(source: Path, out: Path, robot: Robot, resolution: float, namespac
     )
     outline = mapping.outline_of(out, robot)
     errors = np.abs(np.concatenate([mapping.range_errors(view, outline) for view in views[1::4]]))
-    median = float(np.median(errors))
-    return {
-        "boxes": boxes,
-        "resolution": size,
-        "scan_error_p50": median if np.isfinite(median) else None,
-        "scan_share_within_10_cm": float((errors < 0.1).mean()),
-        "scan_share_missing": float(np.isinf(errors).mean()),
-    }
+    check = ScanCheck(float(np.median(errors)), float((errors < 0.1).mean()), float(np.isinf(errors).mean()))
+    return BuiltWorld(boxes, size, check)
 
 
 def build_world(
@@ -37,8 +45,10 @@ def build_world(
     up: str = "z",
     scale: float = 1.0,
     namespace: str = "",
-) -> dict[str, Any]:
-    """Writes the world and its contract, and returns their figures."""
+) -> BuiltWorld:
+    """Writes the world and its contract."""
+    if out.suffix not in (".sdf", ".world"):
+        raise InputError(f"--out {out}: a world's name ends in .sdf.")
     suffix = source.suffix.lower()
     if suffix in (".yaml", ".yml") and source.name != "metadata.yaml":
         grid = surveys.grid_of_map(source)
@@ -46,8 +56,8 @@ def build_world(
         grid = surveys.grid_of_scan(source, resolution, up, scale)
     elif robot is None:
         raise InputError(
-            f"{source} is no map's YAML and no 3D scan. For a bag, add --robot: it says where the lidar is."
+            f"{source} is neither a map's YAML nor a 3D scan. For a bag, add --robot for the lidar's pose."
         )
     else:
         return _from_bag(source, out, robot, resolution, namespace)
-    return dict(zip(("boxes", "resolution"), write_world(out, grid), strict=True))
+    return BuiltWorld(*write_world(out, grid))

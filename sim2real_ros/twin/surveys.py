@@ -23,7 +23,7 @@ from sim2real_ros.twin.point_files import MAX_BYTES, read_pcd, read_ply
 SCAN_SUFFIXES = (".ply", ".pcd", ".stl", ".obj", ".xyz")
 # What stands between these heights above the floor is in a robot's way.
 _LOWEST, _HIGHEST = 0.1, 1.5
-_MOST_SAMPLES = 10_000_000
+_MAX_SAMPLES = 10_000_000
 # A line of an XYZ file with a comma between digits, although something else separates its values.
 _DECIMAL_COMMA = re.compile(r"^[ \t]*(?=[-+.\d])(?=.*\d,\d).*\d[ \t;]+[-+.\d]", re.MULTILINE)
 
@@ -67,7 +67,7 @@ def _surface(mesh: Mesh, spacing: float) -> Array:
     corners, random = mesh.points[mesh.faces], np.random.default_rng(0)
     corners = corners[np.isfinite(corners).all(axis=(1, 2))]
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
-    count = int(min(areas.sum() / spacing**2, _MOST_SAMPLES))
+    count = int(min(areas.sum() / spacing**2, _MAX_SAMPLES))
     if not count:
         return mesh.points
     chosen = corners[random.choice(len(areas), count, p=areas / areas.sum())]

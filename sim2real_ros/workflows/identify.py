@@ -1,9 +1,11 @@
-"""Fits the twin to recordings, or holds it against new ones, and writes what came of that."""
+"""Fits the twin to recordings, or checks it for drift against new ones, and writes the result."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
+
+import msgspec
 
 from sim2real_ros import __version__
 from sim2real_ros.files.errors import InputError
@@ -11,13 +13,15 @@ from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.metrics.provenance import robot_named
+from sim2real_ros.metrics.records.result import RobotNamed
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.release import trust_changes
 from sim2real_ros.release.trust import Trust
-from sim2real_ros.report.pages import twin_page
+from sim2real_ros.report.pages import render
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.sim.scenario.perturbations import on_top_of
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.sim.world.world_contract import contract_path
 from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
 from sim2real_ros.twin import drift, mapping, tables
@@ -25,6 +29,7 @@ from sim2real_ros.twin.body_model import BodyModel
 from sim2real_ros.twin.estimate_drift import estimated_drift
 from sim2real_ros.twin.fitting import Model
 from sim2real_ros.twin.identification import GENERATIONS, Fit, chosen, fit, logs_in, model_for
+from sim2real_ros.twin.records import FittedParameter, TwinProvenance, TwinResult
 
 OVERLAY, RANGES, WORLD = "overlay.yaml", "randomization.yaml", "world.sdf"
 _PLOTTED = 8
@@ -57,32 +62,28 @@ def _write_overlay(out: Path, robot: Robot, found: Fit) -> None:
 
 
 def _result(
-    stage: str, robot: Robot, logs: Sequence[Path], model: Model, found: Fit, warnings: list[str]
-) -> dict[str, Any]:
-    parameters = {
-        name: {"twin": found.before[name]} | each._asdict() for name, each in found.estimates.items()
-    }
-    about = {
-        "version": __version__,
-        "started": written(utc_now()),
-        "robot": robot_named(robot),
-        "logs": list(map(str, logs)),
-    }
-    return {
-        "format": 1,
-        "stage": stage,
-        "metrics": {"mae": model.error(found.after), "mae_before": model.error(found.before)},
-        "measure": model.measure,
-        "parameters": parameters,
-        "events": [],
-        "provenance": about,
-        "warnings": warnings,
-    }
+    stage: Literal["identify", "drift"], robot: Robot, logs: Sequence[Path], model: Model, found: Fit
+) -> TwinResult:
+    """The part that both stages share. The caller adds the verdict."""
+    named = msgspec.convert(robot_named(robot), RobotNamed)
+    return TwinResult(
+        stage=stage,
+        verdict=INCONCLUSIVE,
+        reasons=[],
+        metrics={"mae": model.error(found.after), "mae_before": model.error(found.before)},
+        measure=model.measure,
+        parameters={name: FittedParameter(found.before[name], *e) for name, e in found.estimates.items()},
+        provenance=TwinProvenance(__version__, written(utc_now()), named, list(map(str, logs))),
+        warnings=[],
+    )
 
 
-def _finish(out: Path, result: dict[str, Any], model: Model, found: Fit) -> dict[str, Any]:
+def _write_result(out: Path, result: TwinResult, model: Model, found: Fit) -> TwinResult:
+    # Imported here, because matplotlib takes a second to load.
+    from sim2real_ros.report.plots import before_and_after
+
     curves = list(zip(model.curves(found.before), model.curves(found.after), strict=True))[:_PLOTTED]
-    write_atomically(out / REPORT, twin_page(result, curves))
+    write_atomically(out / REPORT, render("twin", result=result, plot=before_and_after(curves)))
     write_json(out / RESULT, result, indent=1)
     return result
 
@@ -96,7 +97,7 @@ def identify(
     generations: int = GENERATIONS,
     seed: int = 0,
     namespace: str = "",
-) -> dict[str, Any]:
+) -> TwinResult:
     others = logs_in(held_out)
     if not (logs := [each for each in logs_in(places) if each not in others]):
         raise InputError("Every log is under --validate too, so none is left to fit. Keep the two apart.")
@@ -109,31 +110,32 @@ def identify(
     chosen(model, names)
     clear_output(out)
     found = fit(robot, model, names, generations, seed)
-    result = _result("identify", robot, logs, model, found, warnings + more)
-    before, after = (check.error(found.before), check.error(found.after)) if check else (None, None)
-    result["metrics"] |= {"validation_mae": after, "validation_mae_before": before}
-    result["provenance"]["held_out"] = list(map(str, others))
-    result["verdict"], reasons = (
-        INCONCLUSIVE,
-        ["One log leaves nothing to check the fit on. Give another as --validate."],
+    result = _result("identify", robot, logs, model, found)
+    result.warnings, result.provenance.held_out, reasons = (
+        warnings + more,
+        list(map(str, others)),
+        result.reasons,
     )
-    result["unmeasured"] = (
-        {} if check else dict.fromkeys(("validation_mae", "validation_mae_before"), "no log was held out")
-    )
-    if before is not None and after is not None:
-        result["verdict"] = PASS if after <= 1.05 * before else FAIL
-        reasons = [
+    if check:
+        before, after = check.error(found.before), check.error(found.after)
+        result.metrics |= {"validation_mae": after, "validation_mae_before": before}
+        result.verdict, result.unmeasured = PASS if after <= 1.05 * before else FAIL, {}
+        reasons.append(
             f"On held-out data the mean error goes from {before:.4g} to {after:.4g}, of {model.measure}."
-        ]
-    if open_ones := [name for name, each in found.estimates.items() if not each.determined]:
-        reasons.append(f"The data cannot determine: {', '.join(open_ones)}.")
+        )
+    else:
+        result.unmeasured = dict.fromkeys(("validation_mae", "validation_mae_before"), "no log was held out")
+        result.metrics |= dict.fromkeys(result.unmeasured)
+        reasons.append("One log leaves nothing to check the fit on. Give another as --validate.")
+    if undetermined := [name for name, each in found.estimates.items() if not each.determined]:
+        reasons.append(f"The data cannot determine: {', '.join(undetermined)}.")
     if isinstance(model, BodyModel) and model.lacks_scale and "mass_scale" in found.estimates:
         reasons.append(
             "No torque was commanded, so the data cannot tell a heavier robot from weaker gains. If you "
             "have weighed it, give --fit with joint_stiffness and without mass_scale."
         )
     _write_overlay(out, robot, found)
-    return _finish(out, result | {"reasons": reasons}, check or model, found)
+    return _write_result(out, result, check or model, found)
 
 
 def check_drift(
@@ -144,8 +146,10 @@ def check_drift(
     out: Path,
     namespace: str = "",
     policy: Policy | None = None,
-) -> dict[str, Any]:
-    """`policy` has an estimator, whose word counts too."""
+) -> TwinResult:
+    """`world` defaults to that of a robot with a simulated lidar. `policy` must have an estimator."""
+    if world is None and robot.settings.simulation.lidar and (usual := scenario_for(robot).world):
+        world = Path(usual)
     logs, site = logs_in(places), trust and Trust(trust)
     model, warnings = model_for(robot, logs, namespace)
     bags = [each for each in logs if each.suffix.lower() not in tables.SUFFIXES]
@@ -161,28 +165,26 @@ def check_drift(
     clear_output(out)
     found = fit(robot, model)
     findings = drift.dynamics_drift(model, found)
-    reasons = [each["text"] for each in findings]
+    reasons = [each.text for each in findings]
     if findings:
         _write_overlay(out, robot, found)
         reasons.append(f"The proposed overlay is {out / OVERLAY}.")
     findings += estimated
-    reasons += [each["text"] for each in estimated]
+    reasons += [each.text for each in estimated]
     if world and layout and layout.findings:
         write_atomically(out / WORLD, to_text(layout.proposal) + "\n")
         if contract_path(world).is_file():
             write_atomically(contract_path(out / WORLD), contract_path(world).read_bytes())
         findings += layout.findings
-        reasons += [*(each["text"] for each in layout.findings), f"The proposed world is {out / WORLD}."]
+        reasons += [*(each.text for each in layout.findings), f"The proposed world is {out / WORLD}."]
     if findings and site:
         for digest in set(site.suites.values()) - set(site.settings.drifted_suites):
             trust_changes.add(site.path, "drifted_suites", digest)
         reasons.append(
             "Its sim evidence is now stale. Update the twin, and run `sim2real require` and `eval` again."
         )
-    looked = "dynamics and layout" if layout else "dynamics; no world was compared"
-    result = _result("drift", robot, logs, model, found, warnings) | {"events": findings}
-    result |= {
-        "verdict": FAIL if findings else PASS,
-        "reasons": reasons or [f"The twin still holds, in its {looked}."],
-    }
-    return _finish(out, result, model, found)
+    compared = "dynamics and layout" if layout else "dynamics; no world was compared"
+    result = _result("drift", robot, logs, model, found)
+    result.verdict, result.events, result.warnings = FAIL if findings else PASS, findings, warnings
+    result.reasons = reasons or [f"The twin still holds, in its {compared}."]
+    return _write_result(out, result, model, found)

@@ -1,17 +1,29 @@
-"""Takes a folder of incidents through to the site's regression suite."""
+"""Turns a folder of incidents into scenarios of the site's regression suite."""
 
 import hashlib
 import re
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.times import utc_now, written
-from sim2real_ros.incidents.archive import COVERAGE, REPLAY, Incident, coverage_in, incidents_in
+from sim2real_ros.incidents.archive import (
+    COVERAGE,
+    REPLAY,
+    Coverage,
+    Incident,
+    Replay,
+    coverage_in,
+    incidents_in,
+)
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
@@ -20,6 +32,8 @@ from sim2real_ros.sim.scenario.scenario_file import read_scenario_file
 from sim2real_ros.twin import regression
 from sim2real_ros.twin.reproduction import Attempt, reproduce
 from sim2real_ros.workflows.required_suites import require
+
+_POLL_SECONDS = 5.0
 
 
 class Replayer:
@@ -43,7 +57,7 @@ class Replayer:
         return list(self._loaded.values())
 
     def _that_drove(self, incident: Incident) -> dict[str, Policy]:
-        """By hash: a name proves nothing."""
+        """The policies of the incident, by role. They are matched by hash, not by name."""
         return {
             role: policy
             for role, named in incident.note.policies.items()
@@ -51,55 +65,81 @@ class Replayer:
             if policy.hashes() == [named.get("contract_sha256"), *named.get("model_sha256", ())]
         }
 
-    def _conclude(self, incident: Incident, replay: dict[str, Any]) -> dict[str, Any]:
-        if replay["reproduced"] and self._trust:
+    def _save(self, incident: Incident, replay: Replay) -> Replay:
+        if replay.reproduced and self._trust:
             require(self._trust, self._robot.path, self._suite)
-        write_json(incident.path / REPLAY, {"format": 1, "tried": written(utc_now())} | replay, indent=1)
+        replay.tried = written(utc_now())
+        write_json(incident.path / REPLAY, replay, indent=1)
         return replay
 
-    def convert(self, incident: Incident) -> dict[str, Any]:
-        engines.require(engines.MUJOCO)
-        began, scenario = time.monotonic(), None
+    def replay(self, incident: Incident) -> Replay:
+        """Searches for a scenario that reproduces the incident, and adds it to the suite."""
+        engines.require(engines.FAST_ENGINE)
+        began, file = time.monotonic(), None
         with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
             world = Path(folder, "world.sdf")
             try:
                 attempt = reproduce(incident, self._robot, self._that_drove(incident), self._coping, world)
             except InputError as error:
                 attempt = Attempt(None, str(error))
-            if attempt.keys:
+            if attempt.scenario:
                 unique = hashlib.sha256(repr(incident.note).encode()).hexdigest()[:8]
                 name = f"{re.sub('[^a-z_]', '', incident.note.event.trigger)[:60]}_{unique}"
-                head = {"format": 1, "name": name} | ({"world": f"{name}.sdf"} if world.exists() else {})
-                scenario = regression.join(self._suite, head | attempt.keys, incident.path.name, world)
+                own_world = f"{name}.sdf" if world.exists() else None
+                scenario = msgspec.structs.replace(attempt.scenario, name=name, world=own_world)
+                file = regression.add_incident(self._suite, scenario, incident.path.name, world).name
         push = attempt.causes.push
-        causes = attempt.causes.values | ({"push_impulse": abs(push.force) * push.seconds} if push else {})
-        outcome = {"reproduced": bool(scenario), "why": attempt.why, "scenario": scenario and scenario.name}
-        return self._conclude(
-            incident,
-            outcome | {"causes": causes, "lateness": attempt.lateness, "seconds": time.monotonic() - began},
+        replay = Replay(
+            reproduced=bool(file),
+            why=attempt.why,
+            scenario=file,
+            causes=attempt.causes.values | ({"push_impulse": abs(push.force) * push.seconds} if push else {}),
+            lateness=attempt.lateness,
+            seconds=time.monotonic() - began,
         )
+        return self._save(incident, replay)
 
-    def cover(self, incident: Incident, scenario: Path) -> dict[str, Any]:
-        """For a trigger that no simulation gives, such as a person's doubt."""
+    def convert(self, incident: Incident) -> Any:
+        return plain(self.replay(incident))
+
+    def cover(self, incident: Incident, scenario: Path) -> Replay:
+        """Adds a scenario that a person wrote, for a trigger that no simulation can cause."""
         read_scenario_file(scenario)
         regression.add_scenario(self._suite, scenario)
-        return self._conclude(
-            incident,
-            {"reproduced": True, "why": "Its scenario was written for it.", "scenario": scenario.name},
-        )
+        why = "Its scenario was written for it."
+        return self._save(incident, Replay(reproduced=True, why=why, scenario=scenario.name))
 
-    def work_off(self, folder: Path, retry: bool, say: Callable[[str], None]) -> None:
-        for incident in incidents_in(folder)[0]:
-            if (
-                incident.needs_replay
-                and incident.note.robot == self._robot.name
-                and (retry or not incident.replay)
-            ):
-                replay = self.convert(incident)
-                outcome = "reproduced" if replay["reproduced"] else "NOT reproduced"
-                say(f"{incident.path.name}: {outcome}. {replay['why']}")
+    def replay_all(self, folder: Path, retry: bool, say: Callable[[str], None]) -> None:
+        """Replays the new incidents of this robot. With `retry`, also those that were not reproduced."""
+        if not self._references:
+            return
+        write_coverage(folder)
+        for each in incidents_in(folder)[0]:
+            if each.needs_replay and each.note.robot == self._robot.name and (retry or not each.replay):
+                replay = self.replay(each)
+                outcome = "reproduced" if replay.reproduced else "NOT reproduced"
+                say(f"{each.path.name}: {outcome}. {replay.why}")
 
 
-def write_coverage(folder: Path) -> dict[str, Any]:
+def write_coverage(folder: Path) -> Coverage:
     write_json(folder / COVERAGE, coverage := coverage_in(folder, utc_now()), indent=1)
     return coverage
+
+
+def incidents_by_scenario(folder: Path) -> Counter[str | None]:
+    replays = (each.replay for each in incidents_in(folder)[0])
+    return Counter(replay.scenario for replay in replays if replay and replay.reproduced)
+
+
+def watch(
+    folder: Path, replayer: Replayer | None, retry: bool, say: Callable[[str], None]
+) -> Iterator[Coverage]:
+    """Replays incidents as they arrive. Yields the coverage after the first pass, and whenever it changes."""
+    before = None
+    while True:
+        if replayer:
+            replayer.replay_all(folder, retry, say)
+        if (coverage := write_coverage(folder)) != before:
+            yield coverage
+        retry, before = False, coverage
+        time.sleep(_POLL_SECONDS)

@@ -1,10 +1,10 @@
-"""Runs a training to its end, tries the result, and writes both."""
+"""Trains a policy, validates it, and writes the policy and the result."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,10 +15,12 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.metrics.provenance import policy_named, robot_named
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.result import PolicyNamed, RobotNamed
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
-from sim2real_ros.report.pages import training_page
+from sim2real_ros.report.pages import render
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.perturbations import read_assignments, unusual
@@ -29,16 +31,17 @@ from sim2real_ros.training.checkpoint import CHECKPOINT, Checkpoint, read_checkp
 from sim2real_ros.training.randomization.range_export import TRAINERS, ranges_text, whole_ranges
 from sim2real_ros.training.randomization.samplers import Uniform
 from sim2real_ros.training.recipe import Recipe, read_training
-from sim2real_ros.training.settings import Method, Search, Subject
-from sim2real_ros.training.trainer import Round, Trainer
-from sim2real_ros.training.worker_pool import Farm
+from sim2real_ros.training.records import Retry, Round, TrainingProvenance, TrainingResult, TrainingTiming
+from sim2real_ros.training.settings import OptimizerName, SamplerName, Subject
+from sim2real_ros.training.trainer import Trainer
+from sim2real_ros.training.worker_pool import WorkerPool
 from sim2real_ros.workflows.evaluate import quiet_hours_of, start_workers
 
 replace = msgspec.structs.replace
 # Validation episodes are numbered from here, where training never gets.
-_FRESH = 2**40
-# An estimate whose error is a larger share of a blind guess's tells little.
-_TELLING = 0.7
+_FIRST_VALIDATION_EPISODE = 2**40
+# An estimate is useful if its error is below this share of the error of guessing the mean.
+_USEFUL_ERROR_RATIO = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +54,8 @@ class Training:
     seed: int = 0
     engine: str | None = None
     steps: int | None = None
-    optimizer: Search | None = None
-    randomization: Method | None = None
+    optimizer: OptimizerName | None = None
+    randomization: SamplerName | None = None
     overlay: Path | None = None
     perturbations: Path | None = None
     set: tuple[str, ...] = ()
@@ -62,172 +65,186 @@ class Training:
     restart: bool = False
 
 
-def recipe_for(asked: Training) -> Recipe:
-    robot = with_overlay(load_robot(asked.robot), asked.overlay)
-    settings, path = read_training(asked.config, robot)
+def recipe_for(request: Training) -> Recipe:
+    robot = with_overlay(load_robot(request.robot), request.overlay)
+    settings, path = read_training(request.config, robot)
     optimizer, randomization, estimator = settings.optimizer, settings.randomization, settings.estimator
-    if asked.optimizer and asked.optimizer != (optimizer.method or "es"):
+    if request.optimizer and request.optimizer != (optimizer.method or "es"):
         # The file's other keys were tuned for the other method.
         optimizer = type(optimizer)(steps=optimizer.steps)
     settings = replace(
         settings,
         optimizer=replace(
-            optimizer, method=asked.optimizer or optimizer.method, steps=asked.steps or optimizer.steps
+            optimizer, method=request.optimizer or optimizer.method, steps=request.steps or optimizer.steps
         ),
-        randomization=replace(randomization, method=asked.randomization or randomization.method),
-        estimator=replace(estimator, steps=asked.steps or estimator.steps),
+        randomization=replace(randomization, method=request.randomization or randomization.method),
+        estimator=replace(estimator, steps=request.steps or estimator.steps),
     )
-    base = load_policy(asked.base, robot) if asked.base else None
-    measured = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
-    subject: Subject = asked.learn or ("correction" if base else "policy")
-    return Recipe(robot, settings, path, subject, base, measured | read_assignments(asked.set))
+    base = load_policy(request.base, robot) if request.base else None
+    measured = unusual(read_spreads(request.perturbations)) if request.perturbations else {}
+    subject: Subject = request.learn or ("correction" if base else "policy")
+    return Recipe(robot, settings, path, subject, base, measured | read_assignments(request.set))
 
 
-def _run_of(recipe: Recipe, farm: Farm, seed: int) -> dict[str, str]:
-    """A checkpoint goes on only with the same of each. The budget may grow."""
+def _run_identity(recipe: Recipe, pool: WorkerPool, seed: int) -> dict[str, str]:
+    """A checkpoint is resumed only if all of these are the same. The number of steps may change."""
     settings = recipe.settings
     optimizer = replace(settings.optimizer, steps=1, method=recipe.search)
     parts = [optimizer, settings.commands, recipe.rewards, recipe.shape, settings.correction.unfitted_share]
     return {
         "seed": str(seed),
-        "engine": farm.engine,
-        "robot or overlay": farm.robot,
+        "engine": pool.engine,
+        "robot or overlay": pool.robot,
         "contract or base": export.digest_of([recipe.contract, recipe.base and recipe.base.hashes()[1:]]),
-        "scenario": export.scenarios_sha256(recipe, farm),
-        "randomization": export.digest_of([settings.randomization.method, recipe.course.space.spreads]),
+        "scenario": export.scenarios_sha256(recipe, pool),
+        "randomization": export.digest_of([settings.randomization.method, recipe.curriculum.space.spreads]),
         "training file": export.digest_of(parts),
     }
 
 
-def _claim(out: Path, recipe: Recipe, restart: bool) -> None:
+def _check_output_folder(out: Path, recipe: Recipe, restart: bool) -> None:
     if recipe.base and recipe.base.path.resolve().parent == out.resolve():
         raise InputError(f"--out {out} holds the base policy, which would be replaced. Name another folder.")
     theirs = [name for name in (CONTRACT, export.LINEAGE, *recipe.files) if (out / name).exists()]
     if theirs and not (out / CHECKPOINT).exists() and not restart:
         raise InputError(
-            f"--out {out} holds {theirs[0]}, of no training here. Name another, or give --restart."
+            f"--out {out} holds {theirs[0]}, from no training run. Name another folder, or give --restart."
         )
 
 
-def _validation(recipe: Recipe, farm: Farm, policy: Policy, seed: int) -> dict[str, Any]:
-    wanted, sampler = recipe.settings.validation, Uniform(recipe.course.space, seed)
-    numbers = range(_FRESH, _FRESH + wanted.episodes)
-    lessons = [recipe.course.lesson(seed, each, sampler.draw(each)[1]) for each in numbers]
-    outcomes = farm.judge(policy, lessons)
+class _Outcome(NamedTuple):
+    policy: Policy
+    steps: int
+    verdict: str
+    reasons: list[str]
+    metrics: dict[str, float | None]
+    curve: list[Round] = []
+    sensitivity: dict[str, float] = {}
+
+
+def _validate(recipe: Recipe, pool: WorkerPool, policy: Policy, seed: int, steps: int) -> _Outcome:
+    wanted, sampler = recipe.settings.validation, Uniform(recipe.curriculum.space, seed)
+    numbers = range(_FIRST_VALIDATION_EPISODE, _FIRST_VALIDATION_EPISODE + wanted.episodes)
+    setups = [recipe.curriculum.setup(seed, each, sampler.draw(each)[1]) for each in numbers]
+    outcomes = pool.evaluate(policy, setups)
     found = summary_of(outcomes)
     metrics = {name: found[name] for name in ("success_rate", "falls", "mean_speed", "tracking_error")}
     if (rate := metrics["success_rate"]) is None:
-        return {"verdict": INCONCLUSIVE, "reasons": [outcomes[0].reason], "metrics": metrics}
-    reasons = [f"It succeeds in {rate:.0%} of {found['episodes']} fresh episodes in {farm.engine}."]
+        return _Outcome(policy, steps, INCONCLUSIVE, [outcomes[0].reason], metrics)
+    reasons = [f"It succeeds in {rate:.0%} of {found['episodes']} fresh episodes in {pool.engine}."]
     if recipe.base:
-        before = metrics["base_success_rate"] = summary_of(farm.judge(recipe.base, lessons))["success_rate"]
+        before = metrics["base_success_rate"] = summary_of(pool.evaluate(recipe.base, setups))["success_rate"]
         reasons.append(f"{recipe.base.name} succeeds in {before or 0:.0%} of them.")
     if rate < wanted.success_rate:
         example = next(each.reason for each in outcomes if each.reason)
-        reasons += [
-            f"That is below {wanted.success_rate:.0%}. For one: {example}",
-            "To go on, raise --steps.",
-        ]
-    return {"verdict": PASS if rate >= wanted.success_rate else FAIL, "reasons": reasons, "metrics": metrics}
+        reasons.append(f"That is below {wanted.success_rate:.0%}. For example: {example}")
+        reasons.append("To train longer, raise --steps.")
+    return _Outcome(policy, steps, PASS if rate >= wanted.success_rate else FAIL, reasons, metrics)
 
 
 def _learn_to_act(
-    asked: Training, recipe: Recipe, farm: Farm, on_round: Callable[[Round], None], say: Callable[[str], None]
-) -> tuple[Policy, dict[str, Any]]:
-    path, run = asked.out / CHECKPOINT, _run_of(recipe, farm, asked.seed)
-    resumed = read_checkpoint(path, run) if path.exists() and not asked.restart else None
-    trainer = Trainer(recipe, farm, asked.seed, resumed)
+    request: Training,
+    recipe: Recipe,
+    pool: WorkerPool,
+    on_round: Callable[[Round], None],
+    say: Callable[[str], None],
+) -> _Outcome:
+    path, run = request.out / CHECKPOINT, _run_identity(recipe, pool, request.seed)
+    resumed = read_checkpoint(path, run) if path.exists() and not request.restart else None
+    trainer = Trainer(recipe, pool, request.seed, resumed)
     if resumed:
-        say(f"Going on from {path}, at {trainer.steps} steps.")
-    clear_output(asked.out)
+        say(f"Resuming from {path}, at {trainer.steps} steps.")
+    clear_output(request.out)
     trainer.run(path, run, on_round)
-    policy = export.write_policy(asked.out, recipe, trainer.learner.model(), trainer.seen)
-    found = _validation(recipe, farm, policy, asked.seed)
-    found["metrics"] |= {"steps": trainer.steps, "episodes": sum(each["episodes"] for each in trainer.curve)}
-    effects = zip(recipe.course.space.names, trainer.sampler.effects(), strict=True)
-    return policy, found | {
-        "curve": trainer.curve,
-        "sensitivity": {n: e.size for n, e in effects if e.matters},
-    }
+    policy = export.write_policy(request.out, recipe, trainer.learner.model(), trainer.seen)
+    outcome = _validate(recipe, pool, policy, request.seed, trainer.steps)
+    outcome.metrics.update(steps=trainer.steps, episodes=sum(each.episodes for each in trainer.curve))
+    effects = zip(recipe.curriculum.space.names, trainer.sampler.effects(), strict=True)
+    return outcome._replace(curve=trainer.curve, sensitivity={n: e.size for n, e in effects if e.matters})
 
 
 def _learn_to_estimate(
-    asked: Training, recipe: Recipe, farm: Farm, on_round: Callable[[Round], None]
-) -> tuple[Policy, dict[str, Any]]:
-    path, run = asked.out / CHECKPOINT, _run_of(recipe, farm, asked.seed)
-    if path.exists() and not asked.restart:
+    request: Training, recipe: Recipe, pool: WorkerPool, on_round: Callable[[Round], None]
+) -> _Outcome:
+    path, run = request.out / CHECKPOINT, _run_identity(recipe, pool, request.seed)
+    if path.exists() and not request.restart:
         read_checkpoint(path, run)
-    clear_output(asked.out)
-    trained = estimation.train_estimator(recipe, farm, asked.seed, on_round)
+    clear_output(request.out)
+    trained = estimation.train_estimator(recipe, pool, request.seed, on_round)
     write_checkpoint(path, Checkpoint(run, [], {}))
     keys = {"estimates": trained.estimates, "recurrent": [estimation.STATE]}
-    policy = export.write_policy(asked.out, recipe, trained.model, trained.seen, **keys)
-    metrics, reasons, telling = {"steps": float(trained.steps)}, [], False
-    for (name, error), blind in zip(
-        map(msgspec.structs.astuple, trained.estimates), trained.guessing, strict=True
-    ):
-        metrics |= {f"{name}_error": error, f"{name}_guessing_error": blind}
-        telling |= (tells := error < _TELLING * blind)
-        doubt = "" if tells else " This motion hardly shows it."
-        reasons.append(
-            f"{name}: 90% of held-out estimates are within {error:.3g}; guessing, {blind:.3g}.{doubt}"
-        )
-    return policy, {"verdict": PASS if telling else FAIL, "reasons": reasons, "metrics": metrics}
+    policy = export.write_policy(request.out, recipe, trained.model, trained.seen, **keys)
+    metrics: dict[str, float | None] = {"steps": float(trained.steps)}
+    reasons, verdict = [], FAIL
+    for estimate, guessing in zip(trained.estimates, trained.guessing, strict=True):
+        name, error = estimate.name, estimate.error
+        metrics |= {f"{name}_error": error, f"{name}_guessing_error": guessing}
+        reasons.append(f"{name}: 90% of held-out estimates are within {error:.3g}; guessing, {guessing:.3g}.")
+        if error < _USEFUL_ERROR_RATIO * guessing:
+            verdict = PASS
+        else:
+            reasons[-1] += " This motion hardly shows it."
+    return _Outcome(policy, trained.steps, verdict, reasons, metrics)
+
+
+def _report(result: TrainingResult) -> str:
+    # Imported here, because matplotlib takes a second to load.
+    from sim2real_ros.report.plots import learning_curve
+
+    return render("training", result=result, plot=learning_curve(plain(result.curve)) if result.curve else "")
 
 
 def train(
-    asked: Training,
+    request: Training,
     recipe: Recipe,
     on_round: Callable[[Round], None] = lambda figures: None,
     say: Callable[[str], None] = lambda text: None,
-) -> dict[str, Any]:
-    started, began, out = utc_now(), time.monotonic(), asked.out
-    fast = asked.scheduler or engines.is_installed(engines.MUJOCO)
-    engine, quiet = (
-        asked.engine or (engines.MUJOCO if fast else engines.GAZEBO),
-        quiet_hours_of(asked.quiet_hours),
-    )
-    if not asked.scheduler:
+) -> TrainingResult:
+    started, began, out = utc_now(), time.monotonic(), request.out
+    fast = request.scheduler or engines.is_installed(engines.FAST_ENGINE)
+    engine = request.engine or (engines.FAST_ENGINE if fast else engines.REFERENCE_ENGINE)
+    quiet = quiet_hours_of(request.quiet_hours)
+    if not request.scheduler:
         engines.require(engine)
     recipe.check(engine)
-    _claim(out, recipe, asked.restart)
-    dispatcher = Dispatcher(start_workers(asked.workers, asked.scheduler), quiet=quiet, say=say)
+    _check_output_folder(out, recipe, request.restart)
+    dispatcher = Dispatcher(start_workers(request.workers, request.scheduler), quiet=quiet, say=say)
     try:
-        farm = Farm(recipe, engine, dispatcher)
+        pool = WorkerPool(recipe, engine, dispatcher)
         if recipe.subject == "estimator":
-            policy, found = _learn_to_estimate(asked, recipe, farm, on_round)
+            outcome = _learn_to_estimate(request, recipe, pool, on_round)
         else:
-            policy, found = _learn_to_act(asked, recipe, farm, on_round, say)
-        export.write_lineage(out, recipe, farm, asked.seed, int(found["metrics"]["steps"]))
+            outcome = _learn_to_act(request, recipe, pool, on_round, say)
+        export.write_lineage(out, recipe, pool, request.seed, outcome.steps)
     finally:
         dispatcher.close()
-    spreads = recipe.course.space.spreads
+    spreads = recipe.curriculum.space.spreads
     for trainer in TRAINERS:
         write_atomically(out / f"ranges_{trainer}.py", ranges_text(recipe.robot, spreads, trainer))
-    result = (
-        {"format": 1, "stage": "train", "curve": [], "sensitivity": {}}
-        | found
-        | {
-            "unmeasured": {
-                name: "too few episodes show it" for name, each in found["metrics"].items() if each is None
-            },
-            "events": [{"kind": "retry"} | each for each in dispatcher.mishaps],
-            "ranges": whole_ranges(recipe.robot, spreads),
-            "provenance": {
-                "version": __version__,
-                "started": written(started),
-                "robot": robot_named(recipe.robot),
-                "policy": policy_named(policy, recipe.robot),
-                "base": recipe.base and policy_named(recipe.base, recipe.robot),
-                "learned": recipe.subject,
-                "optimizer": recipe.search,
-                "randomization": recipe.settings.randomization.method,
-                "seed": asked.seed,
-                "simulator": dispatcher.identity(engine)["simulator"],
-            },
-            "timing": {"wall_seconds": time.monotonic() - began, "workers": dispatcher.width},
-        }
+    provenance = TrainingProvenance(
+        version=__version__,
+        started=written(started),
+        robot=msgspec.convert(robot_named(recipe.robot), RobotNamed),
+        policy=msgspec.convert(policy_named(outcome.policy, recipe.robot), PolicyNamed),
+        base=msgspec.convert(policy_named(recipe.base, recipe.robot), PolicyNamed) if recipe.base else None,
+        learned=recipe.subject,
+        optimizer=recipe.search,
+        randomization=recipe.settings.randomization.method,
+        seed=request.seed,
+        simulator=dispatcher.identity(engine)["simulator"],
     )
-    write_atomically(out / REPORT, training_page(result))
+    result = TrainingResult(
+        curve=outcome.curve,
+        sensitivity=outcome.sensitivity,
+        verdict=outcome.verdict,
+        reasons=outcome.reasons,
+        metrics=outcome.metrics,
+        unmeasured={name: "too few episodes show it" for name, e in outcome.metrics.items() if e is None},
+        events=msgspec.convert(plain(dispatcher.mishaps), list[Retry]),
+        ranges=whole_ranges(recipe.robot, spreads),
+        provenance=provenance,
+        timing=TrainingTiming(time.monotonic() - began, dispatcher.width),
+    )
+    write_atomically(out / REPORT, _report(result))
     write_json(out / RESULT, result, indent=1)
     return result

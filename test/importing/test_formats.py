@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from sim2real_ros.cli.schema import schema_text
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.importing.yaml_text import Noted, render
+from sim2real_ros.importing.yaml_text import Commented, render
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
 from support.files import ROOT, linear_model, write_yaml
@@ -216,7 +216,7 @@ leaves = st.one_of(st.text(max_size=40), st.floats(-1e9, 1e9), st.booleans())
     st.text(),
 )
 def test_commented_yaml_reads_back_whatever_it_holds(value, comment):
-    assert yaml.safe_load(render([comment], {"plain": value, "noted": [Noted(value, comment)]})) == {
+    assert yaml.safe_load(render([comment], {"plain": value, "noted": [Commented(value, comment)]})) == {
         "plain": value,
         "noted": [value],
     }

@@ -74,11 +74,11 @@ def test_the_quota_drops_what_has_a_replay_first_and_the_rest_with_an_alarm(tmp_
     assert "_first_" in recorder.alarm
     coverage = write_coverage(folder)
     assert (
-        coverage["dropped_without_replay"],
-        coverage["overdue"],
+        coverage.dropped_without_replay,
+        coverage.overdue,
         read_coverage(folder / "coverage.json").ratio,
     ) == (1, 0, 0.25)
-    assert coverage_in(folder, utc_now() + datetime.timedelta(hours=25))["overdue"] == 2
+    assert coverage_in(folder, utc_now() + datetime.timedelta(hours=25)).overdue == 2
 
 
 def test_a_disk_that_fails_raises_the_alarm(tmp_path):

@@ -10,7 +10,7 @@ from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.engines import ENGINES
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
-from support.lessons import training_file
+from support.training_runs import training_file
 
 envs = pytest.importorskip("sim2real_ros.envs", reason="gymnasium is an extra")
 checker = pytest.importorskip("gymnasium.utils.env_checker")

@@ -8,11 +8,11 @@ from sim2real_ros.cli.main import main
 from sim2real_ros.files.archives import archive_of, files_in
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.training.episode import Drill
+from sim2real_ros.training.episode import TrainingEpisode
 from sim2real_ros.twin.estimate_drift import estimated_drift
 from support.commands import node, until
-from support.lessons import SHIPPED, recipe, trained, training_file
 from support.recordings import recorded, shipped_robot, stage_result
+from support.training_runs import SHIPPED, recipe, trained, training_file
 
 pytest.importorskip("sklearn", reason="scikit-learn is an extra")
 
@@ -27,7 +27,7 @@ def policy(tmp_path_factory):
         estimator={"estimates": ["actuator_delay"], "steps": 8000, "smoothing": 0.4},
     )
     result = trained(folder / "out", config, base="balancer/v3", learn="estimator")
-    assert result["verdict"] == "pass", result["reasons"]
+    assert result.verdict == "pass", result.reasons
     return folder / "out/policy.yaml"
 
 
@@ -39,7 +39,7 @@ def test_a_delay_is_estimated_live_and_from_the_bag(policy, tmp_path, delay, dri
     assert result["metrics"]["estimated_actuator_delay"] == pytest.approx(delay, abs=0.02)
     body = load_robot(robot)
     findings = estimated_drift(tmp_path / result["incidents"][0], body, load_policy(policy, body), "")
-    assert [each["value"] for each in findings] == [pytest.approx(delay, abs=0.02)] * drifted
+    assert [each.value for each in findings] == [pytest.approx(delay, abs=0.02)] * drifted
 
 
 @pytest.mark.thorough
@@ -61,7 +61,7 @@ def test_it_changes_nothing_about_how_the_policy_drives(policy, tmp_path):
 def test_a_new_policy_can_observe_the_estimates(policy, tmp_path):
     seeing = SHIPPED["policy"] | {"observations": [{"term": "estimates", "scale": 10}]}
     made = recipe(tmp_path, {"policy": seeing}, base=str(policy), learn="policy")
-    seen = Drill(made.robot, made.policy, [], "mujoco").start(made.course.lesson(0, 0, {}))
+    seen = TrainingEpisode(made.robot, made.policy, [], "mujoco").start(made.curriculum.setup(0, 0, {}))
     np.testing.assert_allclose(seen, 10 * made.policy.memory.estimates, rtol=1e-6)
     assert seen.any()
 

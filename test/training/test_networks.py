@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from sim2real_ros.cli.main import main
-from sim2real_ros.training.episode import Drill
+from sim2real_ros.training.episode import TrainingEpisode
 from sim2real_ros.training.models.networks import family_of
-from sim2real_ros.training.rollouts import Errand, actor_of, roll_out
+from sim2real_ros.training.rollouts import RolloutRequest, actor_of, roll_out
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import ROOT
-from support.lessons import SHIPPED, recipe, training_file
 from support.recordings import shipped_robot
+from support.training_runs import SHIPPED, recipe, training_file
 
 RANDOM = np.random.default_rng(0)
 
@@ -59,15 +59,17 @@ def test_the_steering_network_drives_before_it_is_tuned(tmp_path, config):
     robot.write_text(robot.read_text().replace("name: amr", "name: mine"))
     made = recipe_for(Training(robot=str(robot), config=config))
     family = family_of(made, np.ones((2, 50)), 0)
-    drill = Drill(made.robot, made.policy, made.rewards, "mujoco")
-    assert roll_out(drill, Errand(made.course.lesson(0, 3, {}), family.model_at(family.start))).succeeded
+    episode = TrainingEpisode(made.robot, made.policy, made.rewards, "mujoco")
+    assert roll_out(
+        episode, RolloutRequest(made.curriculum.setup(0, 3, {}), family.model_at(family.start))
+    ).succeeded
 
 
 def test_an_outside_robot_needs_no_training_file(data):
     made = recipe_for(Training(robot=str(ROOT / "examples/go2/robot.yaml")))
-    drill = Drill(made.robot, made.policy, made.rewards, "mujoco")
-    rollout = roll_out(drill, Errand(made.course.lesson(0, 0, {}), None))
-    assert (rollout.ticks, drill.failure) == (200, None)
+    episode = TrainingEpisode(made.robot, made.policy, made.rewards, "mujoco")
+    rollout = roll_out(episode, RolloutRequest(made.curriculum.setup(0, 0, {}), None))
+    assert (rollout.ticks, episode.failure) == (200, None)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ SPACE = Space(
 )
 
 
-def taught(sampler, fails, count):
+def training_set(sampler, fails, count):
     drawn = []
     for number in range(count):
         point, values = sampler.draw(number)
@@ -37,7 +37,7 @@ def too_late(values):
 @pytest.mark.parametrize("method", [each for each in SAMPLERS if each != "none"])
 def test_each_keeps_to_the_ranges_and_goes_on_from_its_history(method):
     first, second = (SAMPLERS[method](SPACE, 3) for _ in range(2))
-    drawn = taught(first, too_late, 60)
+    drawn = training_set(first, too_late, 60)
     assert 0 <= drawn["actuator_delay"].min() < drawn["actuator_delay"].max() <= 0.1
     assert set(drawn["slope"]) == {0.01}
     for point, failure in zip(first.points, first.failures, strict=True):
@@ -46,7 +46,9 @@ def test_each_keeps_to_the_ranges_and_goes_on_from_its_history(method):
 
 
 def test_progressive_widens_only_with_success():
-    failing, coping = (taught(SAMPLERS["progressive"](SPACE, 0), lambda _, e=e: e, 80) for e in (True, False))
+    failing, coping = (
+        training_set(SAMPLERS["progressive"](SPACE, 0), lambda _, e=e: e, 80) for e in (True, False)
+    )
     assert failing["actuator_delay"].max() <= 0.01
     assert np.abs(failing["motor_strength"] - 1).max() <= 0.02
     assert coping["actuator_delay"].max() > 0.09
@@ -54,7 +56,7 @@ def test_progressive_widens_only_with_success():
 
 def test_adaptive_concentrates_on_what_matters():
     sampler = SAMPLERS["adaptive"](SPACE, 0)
-    drawn = taught(sampler, too_late, 300)
+    drawn = training_set(sampler, too_late, 300)
     assert [each.matters for each in sampler.effects()] == [True, False, False]
     assert np.mean(drawn["actuator_delay"][100:] > 0.07) > 0.4
     assert np.median(drawn["payload"][100:]) < 0.6
@@ -67,7 +69,7 @@ def test_what_does_not_matter_is_seldom_said_to():
 
 
 def test_learned_samples_near_the_edge():
-    delays = taught(SAMPLERS["learned"](SPACE, 0), too_late, 160)["actuator_delay"][64:]
+    delays = training_set(SAMPLERS["learned"](SPACE, 0), too_late, 160)["actuator_delay"][64:]
     assert np.mean(np.abs(delays - 0.07) < 0.01) > 0.6
 
 
@@ -77,7 +79,7 @@ def test_the_search_finds_more_failures_than_chance():
 
     uniform, search = Uniform(SPACE, 0), FailureSearch(SPACE, 0)
     for sampler in (uniform, search):
-        taught(sampler, corner, 240)
+        training_set(sampler, corner, 240)
     assert sum(search.failures) > 4 * sum(uniform.failures) > 0
 
 

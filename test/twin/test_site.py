@@ -111,7 +111,7 @@ def test_a_3d_scan_becomes_a_few_boxes(tmp_path, kind):
             f"f {' '.join(str(i + 1) for i in each)}" for each in quads
         ]
         path.write_text("\n".join(lines))
-    assert build_world(path, tmp_path / "site.sdf", None, 0.05, up)["boxes"] < 40
+    assert build_world(path, tmp_path / "site.sdf", None, 0.05, up).boxes < 40
     assert ranges_in(tmp_path / "site.sdf") == pytest.approx([4, 1, 1, 2], abs=0.06)
 
 
@@ -125,7 +125,7 @@ def test_a_scan_that_is_cut_off_is_refused(tmp_path):
 def test_a_neato_bags_scans_become_a_world_that_gives_them_back(data, tmp_path):
     robot = load_robot(ROOT / "examples/neato/robot.yaml")
     figures = build_world(data / "bags" / "neato_drive_square", tmp_path / "site.sdf", robot, 0.04)
-    assert (figures["scan_error_p50"] < 0.06, figures["scan_share_within_10_cm"] > 0.7) == (True, True), (
+    assert (figures.scans.median_error < 0.06, figures.scans.share_within_10_cm > 0.7) == (True, True), (
         figures
     )
 
@@ -137,15 +137,15 @@ def drift_of(folder, trust=None, against=ROOT / "worlds/warehouse.sdf", **option
 
 def test_an_unchanged_site_with_people_in_it_has_not_drifted(tmp_path):
     result, _ = drift_of(tmp_path, set=["people=3"], seed=3)
-    assert result["verdict"] == "pass", result["reasons"]
+    assert result.verdict == "pass", result.reasons
 
 
 def test_a_worn_wheel_is_drift_and_makes_the_evidence_stale(tmp_path):
     site = Site(tmp_path / "site")
     site.approved("new")
     result, _ = drift_of(tmp_path, site.trust, set=["left_wheel_scale=0.96"])
-    assert [each["what"] for each in result["events"]] == ["left_wheel_scale"]
-    assert result["parameters"]["left_wheel_scale"]["value"] == pytest.approx(0.96, abs=0.01)
+    assert [each.what for each in result.events] == ["left_wheel_scale"]
+    assert result.parameters["left_wheel_scale"].value == pytest.approx(0.96, abs=0.01)
     with pytest.raises(RefusalError, match="has drifted"):
         site.standing("new").demand("canary")
 
@@ -154,14 +154,13 @@ def test_a_moved_rack_is_drift_and_the_proposed_world_has_none(tmp_path):
     text = (ROOT / "worlds/warehouse.sdf").read_text().replace("models/", f"{ROOT}/worlds/models/")
     (tmp_path / "moved.sdf").write_text(text.replace("6.75 -2.7 0", "6.75 -2.2 0"))
     result, bag = drift_of(tmp_path, world=str(tmp_path / "moved.sdf"))
-    assert [(each["kind"], each["x"], each["y"]) for each in result["events"]] == [
+    assert [(each.kind, each.x, each.y) for each in result.events] == [
         ("layout", pytest.approx(6.75, abs=0.4), pytest.approx(-1.7, abs=0.2))
     ]
     assert (
-        check_drift(AMR, [bag], tmp_path / "drift" / "world.sdf", None, tmp_path / "again")["verdict"]
-        == "pass"
+        check_drift(AMR, [bag], tmp_path / "drift" / "world.sdf", None, tmp_path / "again").verdict == "pass"
     )
     (tmp_path / "moved.sdf").write_text(text.replace("6.75 -2.7 0", "6.75 -3.4 0"))
     assert "rack_right_3" in [
-        each["what"] for each in drift_of(tmp_path, world=str(tmp_path / "moved.sdf"))[0]["events"]
+        each.what for each in drift_of(tmp_path, world=str(tmp_path / "moved.sdf"))[0].events
     ]

@@ -10,6 +10,7 @@ from sim2real_ros.robot.commands import POSITION
 from sim2real_ros.robot.description import load_robot, with_fitted, with_overlay
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import StartState, read_spreads, scenario_for
+from sim2real_ros.twin.records import TwinResult
 from sim2real_ros.twin.servo_model import ServoModel
 from sim2real_ros.workflows.identify import identify
 from support.commands import result_in
@@ -77,8 +78,8 @@ def test_a_spreadsheets_csv_gives_the_same_fit_as_a_clean_one(tmp_path):
         identify(SERVO, [tmp_path / name], [], tmp_path / "out", generations=3)
         for name in ("clean.csv", "saved.CSV", "log.json")
     ]
-    assert fits[0]["parameters"] == fits[1]["parameters"] == fits[2]["parameters"]
-    assert (fits[0]["verdict"], fits[0]["metrics"]["validation_mae"]) == ("inconclusive", None)
+    assert fits[0].parameters == fits[1].parameters == fits[2].parameters
+    assert (fits[0].verdict, fits[0].metrics["validation_mae"]) == ("inconclusive", None)
 
 
 @pytest.mark.parametrize(
@@ -116,9 +117,9 @@ def test_hidden_delay_mass_and_friction_are_recovered_and_eval_loads_them(tmp_pa
     ]
     words = ["--robot", "balancer", "--logs", bags[0], "--validate", bags[1], "--out", tmp_path / "fit"]
     assert main(["identify", *map(str, words)]) == 0
-    result = result_in(tmp_path / "fit")
-    assert {name: result["parameters"][name]["value"] for name in hidden} == pytest.approx(hidden, rel=0.1)
-    assert not result["parameters"]["floor_friction"]["determined"]
+    result = msgspec.convert(result_in(tmp_path / "fit"), TwinResult)
+    assert {name: result.parameters[name].value for name in hidden} == pytest.approx(hidden, rel=0.1)
+    assert not result.parameters["floor_friction"].determined
     assert "<svg" in (tmp_path / "fit" / "report.html").read_text()
     fitted = with_overlay(
         load_robot("balancer"), tmp_path / "fit" / "overlay.yaml"
@@ -133,9 +134,7 @@ def test_hidden_delay_mass_and_friction_are_recovered_and_eval_loads_them(tmp_pa
 
 def test_a_base_model_from_one_neato_bag_predicts_the_other(data, tmp_path):
     bags = [data / "bags" / name for name in ("neato_finite_state_controller", "neato_drive_square")]
-    metrics = identify(load_robot(ROOT / "examples/neato/robot.yaml"), bags[:1], bags[1:], tmp_path)[
-        "metrics"
-    ]
+    metrics = identify(load_robot(ROOT / "examples/neato/robot.yaml"), bags[:1], bags[1:], tmp_path).metrics
     assert metrics["validation_mae"] < metrics["validation_mae_before"]
 
 
@@ -159,9 +158,9 @@ def test_a_slippery_floor_is_recovered(tmp_path):
         recorded(tmp_path / f"run{seed}", robot, "balancer/v2", set=settings, seed=seed, plant="gazebo")
         for seed in (0, 1)
     ]
-    found = identify(load_robot("balancer"), bags, [], tmp_path / "fit", tuple(hidden))["parameters"]
-    assert {name: found[name]["value"] for name in hidden} == pytest.approx(hidden, rel=0.1)
-    assert found["floor_friction"]["determined"]
+    found = identify(load_robot("balancer"), bags, [], tmp_path / "fit", tuple(hidden)).parameters
+    assert {name: found[name].value for name in hidden} == pytest.approx(hidden, rel=0.1)
+    assert found["floor_friction"].determined
 
 
 @pytest.mark.thorough
@@ -171,6 +170,6 @@ def test_a_walking_robots_delay_mass_and_friction_are_recovered(tmp_path, data):
     options = {"set": [f"{name}={value}" for name, value in hidden.items()], "duration": 8, "plant": "gazebo"}
     bag = recorded(tmp_path / "run", go2 / "robot.yaml", str(go2 / "himloco.yaml"), **options)
     result = identify(load_robot(go2 / "robot.yaml"), [bag], [], tmp_path / "fit")
-    assert {name: result["parameters"][name]["value"] for name in hidden} == pytest.approx(hidden, rel=0.1)
-    assert not result["parameters"]["floor_friction"]["determined"]
-    assert "cannot tell a heavier robot from weaker gains" in result["reasons"][-1]
+    assert {name: result.parameters[name].value for name in hidden} == pytest.approx(hidden, rel=0.1)
+    assert not result.parameters["floor_friction"].determined
+    assert "cannot tell a heavier robot from weaker gains" in result.reasons[-1]

@@ -37,7 +37,7 @@ def test_an_incident_becomes_a_scenario_that_the_same_policy_fails(tmp_path):
 
     policies = ("--policy", "balancer/v2", "--policy", "balancer/v1")
     assert incidents(inbox, "--robot", "balancer", *policies, "--suite", suite, "--trust", trust) == 0
-    assert abs(incidents_in(inbox)[0][0].replay["causes"]["actuator_delay"] - 0.068) < 0.007
+    assert abs(incidents_in(inbox)[0][0].replay.causes["actuator_delay"] - 0.068) < 0.007
     assert [each.get("recurrence") for each in yaml.safe_load(suite.read_text())["scenarios"]] == [None, 2]
     assert Trust(trust).suites != before
     assert [evaluated(suite, policy=f"balancer/{each}")["verdict"] for each in ("v2", "v3")] == [
@@ -83,5 +83,5 @@ def test_a_bases_incident_brings_its_obstacles_from_the_scans(tmp_path):
         "--suite",
         tmp_path / "suite.yaml",
     )
-    assert (replay := incidents_in(tmp_path / "inbox")[0][0].replay)["reproduced"], replay
+    assert (replay := incidents_in(tmp_path / "inbox")[0][0].replay).reproduced, replay
     assert list((tmp_path / "suite_incidents").glob("no_clearance_*.sdf"))

@@ -12,14 +12,14 @@ from sim2real_ros.cli.main import main
 from sim2real_ros.policy.bundle import read_bundle
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.training.episode import Drill, Lesson
+from sim2real_ros.training.episode import EpisodeSetup, TrainingEpisode
 from sim2real_ros.training.models.graphs import Normalizer
-from sim2real_ros.training.rollouts import Errand, actor_of, roll_out
+from sim2real_ros.training.rollouts import RolloutRequest, actor_of, roll_out
 from sim2real_ros.training.settings import Optimizer
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import write_yaml
-from support.lessons import trained, training_file
 from support.recordings import commands_of
+from support.training_runs import trained, training_file
 
 pytest.importorskip("sklearn", reason="scikit-learn is an extra")
 
@@ -48,7 +48,7 @@ def test_it_writes_a_policy_that_bundles_with_its_lineage(reference, tmp_path):
     words = ["--robot", "balancer", "--policy", str(out / "policy.yaml"), "--out", str(tmp_path / "a.s2r")]
     assert main(["bundle", *words]) == 0
     bundle = read_bundle(tmp_path / "a.s2r")
-    assert bundle.lineage["training_config"]["steps"] == result["metrics"]["steps"] >= 600
+    assert bundle.lineage["training_config"]["steps"] == result.metrics["steps"] >= 600
     assert len(bundle.contract.references) == 2
     assert str(out.parent) not in str(bundle.lineage)
     assert "Return of an episode" in (out / "report.html").read_text()
@@ -61,7 +61,7 @@ def test_a_run_that_was_cut_off_ends_as_an_unbroken_one_on_any_workers(reference
     with pytest.raises(InputError, match="another seed"):
         trained(tmp_path, config, seed=1)
     rounds = []
-    assert len(trained(tmp_path, config, rounds.append, workers=2)["curve"]) == len(rounds) + 1
+    assert len(trained(tmp_path, config, rounds.append, workers=2).curve) == len(rounds) + 1
     assert model_in(tmp_path) == model_in(out)
 
 
@@ -88,9 +88,11 @@ def test_a_damaged_checkpoint_is_refused(reference, tmp_path):
 def test_policy_runner_acts_as_training_did(reference, tmp_path):
     config, out, _ = reference
     recipe = recipe_for(Training(robot="balancer", config=str(config)))
-    scenario = recipe.course.lesson(0, 0, {"actuator_delay": 0.03}).scenario
-    drill = Drill(recipe.robot, recipe.policy, recipe.rewards, "mujoco")
-    actions = roll_out(drill, Errand(Lesson(scenario, 7), model_in(out), keeps_steps=True)).steps["actions"]
+    scenario = recipe.curriculum.setup(0, 0, {"actuator_delay": 0.03}).scenario
+    episode = TrainingEpisode(recipe.robot, recipe.policy, recipe.rewards, "mujoco")
+    actions = roll_out(
+        episode, RolloutRequest(EpisodeSetup(scenario, 7), model_in(out), keeps_steps=True)
+    ).steps.actions
     efforts = commands_of(tmp_path, out / "policy.yaml", scenario, 7)[:, 2]
     assert len(actions) == 25
     assert np.ptp(actions) > 1e-3
@@ -114,7 +116,7 @@ def test_a_correction_is_bounded_and_its_base_is_frozen(tmp_path, method):
         tmp_path, correction={"bound": 0.01, "network": {"hidden": [8]}}, optimizer=optimizer
     )
     result = trained(tmp_path / "out", config, base="balancer/v2", overlay=overlay)
-    assert result["provenance"]["optimizer"] == (method or "hindsight")
+    assert result.provenance.optimizer == (method or "hindsight")
     recipe = recipe_for(Training(robot="balancer", config=str(config), base="balancer/v2"))
     policy = load_policy(tmp_path / "out/policy.yaml", recipe.robot)
     assert policy.network.sha256() == recipe.base.network.sha256()
@@ -122,11 +124,11 @@ def test_a_correction_is_bounded_and_its_base_is_frozen(tmp_path, method):
         recipe.base.network.sha256()
         in yaml.safe_load((tmp_path / "out/lineage.yaml").read_text())["base_model"]
     )
-    drill, changes = Drill(recipe.robot, policy, [], "mujoco"), []
-    drill.start(recipe.course.lesson(0, 0, {}))
+    episode, changes = TrainingEpisode(recipe.robot, policy, [], "mujoco"), []
+    episode.start(recipe.curriculum.setup(0, 0, {}))
     for output in itertools.chain([np.array([50.0, -50.0])], [None] * 10):
         base = policy.memory.base_action
-        drill.step(policy.infer(drill.inputs) if output is None else output)
+        episode.step(policy.infer(episode.inputs) if output is None else output)
         changes.append(policy.memory.last_action - base)
     np.testing.assert_allclose(changes[0], [0.01, -0.01])
     assert 0 < np.abs(changes[1:]).max() <= 0.01 + 1e-12
@@ -135,12 +137,12 @@ def test_a_correction_is_bounded_and_its_base_is_frozen(tmp_path, method):
 @pytest.mark.parametrize("delay", [0.0, 0.04])
 def test_hindsight_asks_for_what_the_base_would_do_later(tmp_path, delay):
     recipe = recipe_for(Training(robot="balancer", config=str(training_file(tmp_path)), base="balancer/v2"))
-    drill = Drill(recipe.robot, recipe.policy, [], "mujoco")
-    drill.uncorrected = recipe.base
-    errand = Errand(
-        recipe.course.lesson(0, 0, {"actuator_delay": delay}), None, keeps_steps=True, hindsight=True
+    episode = TrainingEpisode(recipe.robot, recipe.policy, [], "mujoco")
+    episode.uncorrected = recipe.base
+    request = RolloutRequest(
+        recipe.curriculum.setup(0, 0, {"actuator_delay": delay}), None, keeps_steps=True, hindsight=True
     )
-    wanted = roll_out(drill, errand).steps["corrections"]
+    wanted = roll_out(episode, request).steps.corrections
     assert len(wanted) == 25 - delay * 50
     assert (np.abs(wanted).max() > 1e-3) == bool(delay)
 
@@ -165,6 +167,6 @@ def test_ppo_resumes_as_if_unbroken(tmp_path):
     trained(tmp_path / "whole", config)
     with pytest.raises(CutOffError):
         trained(tmp_path / "broken", config, cut_off)
-    assert len(trained(tmp_path / "broken", config)["curve"]) > 1
+    assert len(trained(tmp_path / "broken", config).curve) > 1
     assert model_in(tmp_path / "broken") == model_in(tmp_path / "whole")
     assert load_policy(tmp_path / "whole/policy.yaml", load_robot("balancer")).contract.references

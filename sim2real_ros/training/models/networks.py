@@ -67,7 +67,7 @@ def _tied(normalizer: Normalizer, basis: Array) -> Family:
 
 
 def _steering(recipe: Recipe, where: str) -> Family:
-    terms, slots = recipe.sight.observations, recipe.slots
+    terms, slots = recipe.observed.observations, recipe.slots
     fits = (
         [each.term for each in slots] == ["scan", "goal"] and not terms[0].angles and terms[1].form == "polar"
     )
@@ -96,7 +96,9 @@ def family_of(recipe: Recipe, seen: Array, seed: int) -> Family:
         return _tied(normalizer_of(seen, slots, False), basis)
     observations, actions = np.eye(width + 1), np.eye(len(names))
     if shape.mirror:
-        axes = next((each.axes for each in recipe.sight.observations if each.term == "command"), None) or AXES
+        axes = (
+            next((each.axes for each in recipe.observed.observations if each.term == "command"), None) or AXES
+        )
         observations[:-1, :-1], actions = tied_weights.mirror_matrices(
             slots, names, axes, shape.mirror, f"{where}.mirror"
         )

@@ -1,15 +1,15 @@
-"""CMA-ES over a family of networks. Every member of a round meets the same episodes."""
+"""CMA-ES over a family of networks. Every candidate of a round runs the same episodes."""
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.episode import Lesson
+from sim2real_ros.training.checkpoint import Arrays
+from sim2real_ros.training.episode import EpisodeSetup
 from sim2real_ros.training.models.networks import Family
-from sim2real_ros.training.rollouts import Errand, Rollout
+from sim2real_ros.training.rollouts import Rollout, RolloutRequest
 from sim2real_ros.training.settings import Optimizer
 
 # Beyond so many weights, a full covariance takes longer to learn than any budget here.
@@ -21,7 +21,7 @@ _AVERAGED = 10
 class Evolution:
     def __init__(self, family: Family, settings: Optimizer, seed: int) -> None:
         self._family, self._settings, self._seed = family, settings, seed
-        self.lessons = settings.episodes or 2
+        self.episodes_per_round = settings.episodes or 2
         self._begin(family.start, settings.spread)
 
     def _begin(self, origin: Array, spread: float) -> None:
@@ -41,10 +41,12 @@ class Evolution:
         self._costs: list[Array] = []
         self._members: list[Array] = []
 
-    def errands(self, lessons: Sequence[Lesson]) -> list[Errand]:
+    def requests(self, setups: Sequence[EpisodeSetup]) -> list[RolloutRequest]:
         self._members = self._search.ask()
         return [
-            Errand(lesson, model) for model in map(self._family.model_at, self._members) for lesson in lessons
+            RolloutRequest(setup, model)
+            for model in map(self._family.model_at, self._members)
+            for setup in setups
         ]
 
     def _tell(self, costs: Array) -> None:
@@ -61,8 +63,8 @@ class Evolution:
     def model(self) -> bytes:
         return self._family.model_at(self._average)
 
-    def state(self) -> dict[str, Any]:
-        """The search is a function of its costs, so they are all that is kept of it."""
+    def state(self) -> Arrays:
+        """The search can be replayed from its costs, so its inner state is not saved."""
         spreads = np.array([self._spread, self._search.sigma])
         return {
             "origin": self._origin,
@@ -71,7 +73,7 @@ class Evolution:
             "average": self._average,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Arrays) -> None:
         self._begin(state["origin"], float(state["spreads"][0]))
         for costs in state["costs"]:
             self._members = self._search.ask()

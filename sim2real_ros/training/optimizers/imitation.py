@@ -8,14 +8,15 @@ import numpy as np
 
 from sim2real_ros.files.extras import library
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.episode import Lesson
+from sim2real_ros.training.checkpoint import Arrays
+from sim2real_ros.training.episode import EpisodeSetup
 from sim2real_ros.training.models.graphs import Normalizer, dense_model
-from sim2real_ros.training.rollouts import Errand, Rollout
+from sim2real_ros.training.rollouts import Rollout, RolloutRequest
 from sim2real_ros.training.settings import Optimizer
 
 _KEPT_TICKS = 80_000
 _EPOCHS, _BATCH = 4, 256
-# Rounds after which the learning rate is halved.
+# After this many rounds the learning rate is half of the first.
 _PATIENCE = 10
 
 
@@ -26,7 +27,7 @@ class Imitation:
         self._regressor = library("sklearn.neural_network").MLPRegressor
         self._normalizer, self._settings, self._seed, self._rounds = normalizer, settings, seed, 0
         self._hidden, self._bound = list(hidden), np.where(bound > 0, bound, np.inf)
-        self.lessons = settings.episodes or 32
+        self.episodes_per_round = settings.episodes or 32
         random, widths = np.random.default_rng([seed, 2]), [len(normalizer.mean), *hidden, len(bound)]
         # The last row of each is its bias.
         self._layers: list[Any] = [
@@ -37,13 +38,13 @@ class Imitation:
         # Half precision, as they go into the checkpoint.
         self._examples = np.zeros((0, widths[0] + widths[-1]), np.float16)
 
-    def errands(self, lessons: Sequence[Lesson]) -> list[Errand]:
+    def requests(self, setups: Sequence[EpisodeSetup]) -> list[RolloutRequest]:
         model = self.model()
-        return [Errand(lesson, model, keeps_steps=True, hindsight=True) for lesson in lessons]
+        return [RolloutRequest(setup, model, keeps_steps=True, hindsight=True) for setup in setups]
 
     def _remember(self, rollout: Rollout) -> Any:
-        wanted = (rollout.steps["corrections"] / self._bound).clip(-1, 1)
-        seen = self._normalizer.apply(rollout.steps["observations"][: len(wanted)])
+        wanted = (rollout.steps.corrections / self._bound).clip(-1, 1)
+        seen = self._normalizer.apply(rollout.steps.observations[: len(wanted)])
         return np.hstack([seen.clip(-1e3, 1e3), wanted]).astype(np.float16)
 
     def learn(self, rollouts: Sequence[Rollout]) -> None:
@@ -71,10 +72,10 @@ class Imitation:
     def model(self) -> bytes:
         return dense_model(self._normalizer, [(each[:-1], each[-1]) for each in self._layers], "Clip", "Relu")
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Arrays:
         layers = {f"layer.{index}": each for index, each in enumerate(self._layers)}
         return layers | {"examples": self._examples, "rounds": np.array(self._rounds)}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Arrays) -> None:
         self._layers = [state[f"layer.{index}"] for index in range(len(self._layers))]
         self._examples, self._rounds = state["examples"], int(state["rounds"])

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.files.extras import library
-from sim2real_ros.training.episode import Lesson
+from sim2real_ros.training.checkpoint import Arrays
+from sim2real_ros.training.episode import EpisodeSetup
 from sim2real_ros.training.models.graphs import Layer, Normalizer, dense_model
-from sim2real_ros.training.rollouts import Errand, Rollout
+from sim2real_ros.training.rollouts import Rollout, RolloutRequest
 from sim2real_ros.training.settings import Optimizer
 
 EXTRA = "ppo"
@@ -23,7 +24,7 @@ class Ppo:
         gymnasium = library("gymnasium")
         self._torch.set_num_threads(1)
         self._normalizer, self._seed, self._updates = normalizer, seed, 0
-        self.lessons = settings.episodes or 16
+        self.episodes_per_round = settings.episodes or 16
         # It is asked for its spaces, and never stepped.
         spaces = gymnasium.Env()
         spaces.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, normalizer.mean.shape)
@@ -47,10 +48,10 @@ class Ppo:
         )
         return [(each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in modules]
 
-    def errands(self, lessons: Sequence[Lesson]) -> list[Errand]:
+    def requests(self, setups: Sequence[EpisodeSetup]) -> list[RolloutRequest]:
         model = dense_model(self._normalizer, self._layers(), None)
         noise = self.algorithm.policy.log_std.detach().exp().numpy()
-        return [Errand(lesson, model, noise, keeps_steps=True) for lesson in lessons]
+        return [RolloutRequest(setup, model, noise, keeps_steps=True) for setup in setups]
 
     def _buffer(self, rollouts: Sequence[Rollout]) -> Any:
         algorithm, tensor = self.algorithm, self._torch.as_tensor
@@ -63,8 +64,8 @@ class Ppo:
             algorithm.gamma,
         )
         for rollout in rollouts:
-            seen = self._normalizer.apply(rollout.steps["observations"]).astype(np.float32)
-            actions, rewards = rollout.steps["actions"], rollout.steps["rewards"].copy()
+            seen = self._normalizer.apply(rollout.steps.observations).astype(np.float32)
+            actions, rewards = rollout.steps.actions, rollout.steps.rewards.copy()
             values, chances, _ = algorithm.policy.evaluate_actions(tensor(seen[:-1]), tensor(actions))
             if not rollout.terminated:
                 rewards[-1] += algorithm.gamma * float(algorithm.policy.predict_values(tensor(seen[-1:])))
@@ -85,14 +86,14 @@ class Ppo:
     def model(self) -> bytes:
         return dense_model(self._normalizer, self._layers(), "Clip")
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Arrays:
         policy = self.algorithm.policy
         state = {f"weights.{name}": each.numpy() for name, each in policy.state_dict().items()}
-        for index, moments in policy.optimizer.state_dict()["state"].items():
-            state |= {f"adam.{index}.{name}": each.numpy() for name, each in moments.items()}
+        for index, snapshots in policy.optimizer.state_dict()["state"].items():
+            state |= {f"adam.{index}.{name}": each.numpy() for name, each in snapshots.items()}
         return state | {"updates": np.array(self._updates)}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Arrays) -> None:
         policy, tensor = self.algorithm.policy, self._torch.tensor
         policy.load_state_dict({name: tensor(state[f"weights.{name}"]) for name in policy.state_dict()})
         adam = policy.optimizer.state_dict()

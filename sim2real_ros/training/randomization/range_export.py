@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.model.frames import root_link
@@ -10,7 +9,7 @@ from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.model.model_file import body_of, read_model
 from sim2real_ros.sim.scenario.perturbations import USUAL, changed, on_twin, unusual
 from sim2real_ros.sim.scenario.script import RANDOM_PUSH_SECONDS
-from sim2real_ros.training.randomization.space import ends_of
+from sim2real_ros.training.randomization.space import Spread, ends_of
 
 Range = tuple[float, float]
 # A name, a function, and its parameters as source text.
@@ -42,8 +41,8 @@ def delay_arguments(physics_step):
     return {{"{1}": round(lowest / physics_step), "{2}": round(highest / physics_step)}}"""
 
 
-def whole_ranges(robot: Robot, spreads: dict[str, Any]) -> dict[str, Range]:
-    """With what was fitted to the robot, which the other trainers do not know."""
+def whole_ranges(robot: Robot, spreads: dict[str, Spread]) -> dict[str, Range]:
+    """The ranges with the overlay included, because other trainers do not know the overlay."""
     ends = {name: ends_of(name, each) for name, each in spreads.items()}
     low, high = (on_twin(changed(USUAL, {n: e[side] for n, e in ends.items()}), robot) for side in (0, 1))
     names = unusual(low) | unusual(high)
@@ -124,7 +123,7 @@ def _terms(robot: Robot, ranges: dict[str, Range], events: Callable[..., Iterato
     return terms
 
 
-def ranges_text(robot: Robot, spreads: dict[str, Any], trainer: str) -> str:
+def ranges_text(robot: Robot, spreads: dict[str, Spread], trainer: str) -> str:
     ranges = whole_ranges(robot, spreads)
     if trainer == "isaac_lab":
         lines = [_ISAAC_LAB, *(f"    {n} = {each}" for n, each in _terms(robot, ranges, _isaac_lab).items())]

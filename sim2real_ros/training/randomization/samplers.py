@@ -1,6 +1,4 @@
-"""Domain randomization. What a sampler draws depends only on its seed and on what it has been told."""
-
-from typing import Any
+"""Domain randomization. What a sampler draws depends only on its seed and on the outcomes so far."""
 
 import numpy as np
 from scipy import spatial
@@ -9,14 +7,17 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.training.randomization.failure_model import FailureModel
 from sim2real_ros.training.randomization.sensitivity import BINS, Effect, effects_in
 from sim2real_ros.training.randomization.space import Space
-from sim2real_ros.training.settings import Method
+from sim2real_ros.training.settings import SamplerName
 
-# Older outcomes were another policy's.
+# Older outcomes came from an earlier version of the policy.
 _REMEMBERED = 240
 _REFIT_EVERY = 16
 
 
 class Uniform:
+    # The share of each range that is in use, if the sampler changes it.
+    width: float | None = None
+
     def __init__(self, space: Space, seed: int) -> None:
         self.space, self._seed = space, seed
         self.points: list[Array] = []
@@ -25,7 +26,7 @@ class Uniform:
     def _pick(self, random: np.random.Generator) -> Array:
         return random.random(len(self.space.names))
 
-    def draw(self, number: int) -> tuple[Array, dict[str, Any]]:
+    def draw(self, number: int) -> tuple[Array, dict[str, float]]:
         """The point for the episode of this number, and its perturbations."""
         point = self._pick(np.random.default_rng([self._seed, number, 1]))
         return point, self.space.values_at(point)
@@ -44,20 +45,17 @@ class Uniform:
     def effects(self) -> list[Effect]:
         return effects_in(*self._recent())
 
-    def state(self) -> dict[str, float]:
-        """For the learning curve."""
-        return {}
-
 
 class Fixed(Uniform):
-    def draw(self, number: int) -> tuple[Array, dict[str, Any]]:
+    def draw(self, number: int) -> tuple[Array, dict[str, float]]:
         return self.space.usual, {}
 
 
 class Progressive(Uniform):
-    """Starts near the unperturbed robot, and widens whenever the policy copes."""
+    """Starts near the unperturbed robot, and widens whenever the policy mostly succeeds."""
 
-    _WINDOW, _STEP, _COPES = 3, 0.1, 0.5
+    width: float
+    _WINDOW, _STEP, _MAX_FAILURE_RATE = 3, 0.1, 0.5
 
     def __init__(self, space: Space, seed: int) -> None:
         super().__init__(space, seed)
@@ -69,15 +67,12 @@ class Progressive(Uniform):
     def learn(self, point: Array, failure: float) -> None:
         super().learn(point, failure)
         self._since += 1
-        if self._since >= self._WINDOW and np.mean(self.failures[-self._WINDOW :]) <= self._COPES:
+        if self._since >= self._WINDOW and np.mean(self.failures[-self._WINDOW :]) <= self._MAX_FAILURE_RATE:
             self.width, self._since = min(self.width + self._STEP, 1.0), 0
-
-    def state(self) -> dict[str, float]:
-        return {"width": self.width}
 
 
 class Adaptive(Uniform):
-    """Draws what matters more often where it hurts, and keeps the rest near the unperturbed robot."""
+    """Draws the values that cause failures more often, and keeps other perturbations small."""
 
     # The analysis needs some episodes from everywhere, or it would never change its mind.
     _UNIFORM, _NARROWED, _EMPHASIS = 0.3, 0.3, 3.0
@@ -129,7 +124,7 @@ class FailureSearch(Learned):
         return super()._weights(candidates) * (apart + 1e-6) ** 4
 
 
-SAMPLERS: dict[Method, type[Uniform]] = {
+SAMPLERS: dict[SamplerName, type[Uniform]] = {
     "none": Fixed,
     "uniform": Uniform,
     "progressive": Progressive,

@@ -18,8 +18,10 @@ def training_file(folder, **changes):
 
 
 def trained(out, config, on_round=lambda figures: None, **options):
-    asked = Training(**{"robot": "balancer", "workers": 1} | options, out=out, config=config and str(config))
-    return train(asked, recipe_for(asked), on_round)
+    request = Training(
+        **{"robot": "balancer", "workers": 1} | options, out=out, config=config and str(config)
+    )
+    return train(request, recipe_for(request), on_round)
 
 
 def recipe(folder, changes=None, **options):
