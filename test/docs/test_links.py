@@ -1,0 +1,63 @@
+"""The links, anchors and source paths in the manual lead somewhere, and so do the code's links to it."""
+
+import itertools
+import re
+
+import pytest
+
+from support.files import ROOT
+from support.manual import PAGES, name_of, tokens_of
+
+PACKAGE = ROOT / "sim2real_ros"
+SOURCE_FOLDERS = ("benchmarks", "config", "deploy", "environment", "examples", "firmware", "launch", "test")
+# A path in the checkout, and not a topic, a shipped name or an output.
+SOURCE_PATH = re.compile(rf"({'|'.join(SOURCE_FOLDERS)}|docs|sim2real_ros|\.github)/[\w./-]*|[\w/]+\.py")
+NOT_IN_THE_CHECKOUT = {"sim2real_ros/Robot-v0"}
+
+
+def inline_tokens(page, kind):
+    return [child for token in tokens_of(page) for child in token.children or () if child.type == kind]
+
+
+def anchors_of(page):
+    """As GitHub makes them."""
+    pairs = itertools.pairwise(tokens_of(page))
+    headings = (text.content for opening, text in pairs if opening.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(link, page):
+    file, _, anchor = link.partition("#")
+    target = page.parent / file if file else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+def links_of(page):
+    links = [token.attrs["href"] for token in inline_tokens(page, "link_open")]
+    return links + [token.attrs["src"] for token in inline_tokens(page, "image")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_and_anchors_resolve(page):
+    assert [link for link in links_of(page) if "://" not in link and not resolves(link, page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_source_paths_exist(page):
+    words = {word for token in inline_tokens(page, "code_inline") for word in token.content.split()}
+    paths = set(filter(SOURCE_PATH.fullmatch, words)) - NOT_IN_THE_CHECKOUT
+    folders = (ROOT, PACKAGE, ROOT / "benchmarks", page.parent)
+    assert {path for path in paths if not any((folder / path).exists() for folder in folders)} == set()
+
+
+def test_the_readme_links_to_every_page():
+    linked = {link.partition("#")[0] for link in links_of(ROOT / "README.md")}
+    assert {name_of(page) for page in ROOT.glob("docs/*.md")} <= linked
+
+
+def test_the_pages_that_the_code_names_exist():
+    files = [*PACKAGE.rglob("*.py"), *ROOT.glob("deploy/*.py"), *ROOT.glob("firmware/*.h"), ROOT / "run"]
+    pattern = re.compile(r"docs/\w+\.md(?:#[\w-]+)?")
+    named = {link for file in files for link in pattern.findall(file.read_text(encoding="utf-8"))}
+    assert named
+    assert {link for link in named if not resolves(link, ROOT / "README.md")} == set()
