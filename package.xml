@@ -23,7 +23,8 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- msgspec, securesystemslib, mcap, rosbags, onnx, cma, MuJoCo and Gazebo's Python bindings have no rosdep key: see docs/install.md. -->
+  <!-- msgspec, securesystemslib, mcap, rosbags, onnx, cma, MuJoCo and Gazebo's Python bindings have no rosdep key,
+       and ruamel.yaml, trimesh, plyfile and pypcd4 come from pip too: see docs/install.md. -->
   <exec_depend>python3-cryptography</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
@@ -35,6 +36,7 @@
   <exec_depend>python3-psutil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>launch_pytest</test_depend>

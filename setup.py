@@ -7,7 +7,9 @@ from setuptools import find_packages, setup
 PACKAGE = "sim2real_ros"
 ROOT = Path(__file__).parent
 ASSETS = ("launch", "config", "worlds", "examples", "deploy", "firmware")
-TRAIN = ["gymnasium>=1.0", "mujoco>=3.3", "onnx>=1.16", "scikit-learn>=1.4"]
+MESHES = ["trimesh>=4.6"]
+SCANS = [*MESHES, "plyfile>=1.0", "pypcd4>=1.1"]
+TRAIN = [*MESHES, "gymnasium>=1.0", "mujoco>=3.3", "onnx>=1.16", "scikit-learn>=1.4"]
 NODES = (
     "policy_runner",
     "latency_monitor",
@@ -73,22 +75,27 @@ setup(
         "pyyaml>=6.0",
         "rich>=13.3",
         "rosbags>=0.10",
+        "ruamel.yaml>=0.17.21",
         "scipy>=1.11",
         "securesystemslib>=1.0",
+        "transforms3d>=0.4.1",
         "zstandard>=0.19",
     ],
     extras_require={
         "dask": ["distributed>=2024.1"],
         "hil": ["pyserial>=3.5", "python-can>=4.3"],
-        "import": ["onnx>=1.16", "xacro>=2.0"],
-        "mujoco": ["mujoco>=3.3"],
+        "import": [*MESHES, "onnx>=1.16", "xacro>=2.0"],
+        "meshes": MESHES,
+        "mujoco": [*MESHES, "mujoco>=3.3"],
         "ppo": [*TRAIN, "stable-baselines3>=2.4"],
         "ros-wheels": [
             "ros-jazzy-common-interfaces==5.3.6",
             "ros-jazzy-rclpy==7.1.6",
             "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
         ],
+        "scans": SCANS,
         "test": [
+            *SCANS,
             "build>=1.0",
             "hypothesis>=6.90",
             "jsonschema>=4.10",
@@ -98,7 +105,7 @@ setup(
             "pytest>=7.4,<8.4",  # 8.4 broke launch_pytest.
             "pytest-timeout>=2.2",
         ],
-        "torch": ["onnx>=1.16", "torch>=2.2"],
+        "torch": [*MESHES, "onnx>=1.16", "torch>=2.2"],
         "train": TRAIN,
     },
     entry_points={

@@ -16,8 +16,9 @@ from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.report.terminal import print_verdict
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.engines import best_installed, simulated_sensors
+from sim2real_ros.sim.engines import best_installed
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
+from sim2real_ros.sim.sensors.available import simulated_sensors
 
 _MOST_SLOTS = 60
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2

@@ -12,7 +12,7 @@ from sim2real_ros.report.pages import Chapter, story_page
 from sim2real_ros.report.release_wording import rollout_view
 from sim2real_ros.report.terminal import console, verdict_label
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.sim.engines import ENGINES, MUJOCO, best_installed, is_installed
+from sim2real_ros.sim.engines import FAST_ENGINE, best_installed, is_installed, names
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
@@ -82,7 +82,7 @@ STEPS = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: out/demo")
-    parser.add_argument("--engine", choices=ENGINES, help="default: Gazebo if it is installed, else MuJoCo")
+    parser.add_argument("--engine", choices=names(), help="default: Gazebo if it is installed, else MuJoCo")
 
 
 def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
@@ -122,7 +122,7 @@ def _run(step: Step, out: Path, engine: str, site: DemoSite) -> dict[str, Any]:
 
 def _learn(site: DemoSite, canary: dict[str, Any], verdicts: dict[str, str]) -> tuple[list[str], bool]:
     """What came of it, and whether that is what was expected."""
-    if site.engine != MUJOCO:
+    if not is_installed(FAST_ENGINE):
         return ["v2's incident was not turned into a scenario, as that takes MuJoCo."], True
     console().print("Turning v2's incident into a scenario of the site's suite.")
     before = verdicts["v2-eval-before"] = site.gate("v2", "eval-before")["verdict"]
@@ -199,7 +199,7 @@ def run(arguments: argparse.Namespace) -> int:
     out, terminal = arguments.out.expanduser().absolute(), console()
     engine, chapters = arguments.engine or best_installed(), []
     # The release repeats what has been shown, so it takes the faster engine if it can.
-    site = DemoSite(out, MUJOCO if is_installed(MUJOCO) else engine)
+    site = DemoSite(out, FAST_ENGINE if is_installed(FAST_ENGINE) else engine)
     for number, step in enumerate(STEPS, 1):
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
         folder = f"{step.policy}-{step.stage}"

@@ -18,7 +18,7 @@ from sim2real_ros.report.release_wording import printable, rollout_view
 from sim2real_ros.report.terminal import console
 from sim2real_ros.robot.description import checked_namespace
 from sim2real_ros.stages.child_processes import node_command
-from sim2real_ros.stages.request import flag
+from sim2real_ros.stages.request import EXTERNAL, PLANTS, flag
 
 _ACTIONS = {
     "start": "run the coordinator, or resume its rollout after a crash",
@@ -52,12 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_trust(parsers["agent"])
     add("--store", required=True, metavar="DIR", help="for this robot's bundles, ledger and results")
     add("--policy", default="", metavar="BUNDLE", help="the one in production, while the store is empty")
-    add(
-        "--plant",
-        choices=("external", "gazebo", "mujoco"),
-        default="external",
-        help="a simulator, to rehearse",
-    )
+    add("--plant", choices=PLANTS, default=EXTERNAL, help="a simulator, to rehearse")
     add("--rearm", action="store_true", help="arm a new stage if the robot was driving in the one before")
     add("--stage-arguments", default="", metavar="WORDS", help="further options for `sim2real run`")
     parsers["status"].add_argument("--watch", action="store_true", help="keep the table up to date")

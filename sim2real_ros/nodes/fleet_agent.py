@@ -20,8 +20,7 @@ from sim2real_ros.ros import qos
 from sim2real_ros.ros.managed_stage import StageFloor
 from sim2real_ros.ros.parameters import TRUST, Parameter, required_path
 from sim2real_ros.ros.stage_node import OK, WARN, Diagnosis, StageNode, run_node
-
-_PLANTS = ("external", "gazebo", "mujoco")
+from sim2real_ros.stages.request import PLANTS
 
 
 class FleetAgent(StageNode):
@@ -38,9 +37,9 @@ class FleetAgent(StageNode):
         super().__init__(node, settings)
         robot, name, plant = self.load_robot(settings), node.get_namespace(), settings["plant"]
         trust, folder = required_path(settings, "trust"), required_path(settings, "store")
-        if name == "/" or plant not in _PLANTS:
+        if name == "/" or plant not in PLANTS:
             raise InputError(
-                f"A fleet agent needs its robot's namespace, and a `plant` of {', '.join(_PLANTS)}."
+                f"A fleet agent needs its robot's namespace, and a `plant` of {', '.join(PLANTS)}."
             )
         words = [f"--robot={robot.path}", f"--trust={trust}", f"--namespace={name}", f"--plant={plant}"]
         words.append(f"--incidents={folder / 'incidents'}")

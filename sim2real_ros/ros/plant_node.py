@@ -11,7 +11,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
-from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.robot.commands import Applied, Command
 from sim2real_ros.robot.samples import NoSample
@@ -24,10 +24,11 @@ from sim2real_ros.ros.parameters import Parameter
 from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
 from sim2real_ros.ros.site_signals import signal_message, signal_type
 from sim2real_ros.ros.stage_node import FINISHED_TOPIC, OK, WARN, Diagnosis, StageNode
-from sim2real_ros.sim.engines import ENGINES, GAZEBO, simulated_sensors
+from sim2real_ros.sim.engines import REFERENCE_ENGINE
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.real_time import RealTimePlant
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
+from sim2real_ros.sim.sensors.available import simulated_sensors
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import writers_for
 
@@ -39,7 +40,7 @@ _FAREWELL = 3 * SECOND
 class PlantNode(StageNode):
     PARAMETERS = {
         "scenario": Parameter("", "The scenario file, or a shipped name. Default: the robot file's."),
-        "engine": Parameter(GAZEBO, "`gazebo` or `mujoco`."),
+        "engine": Parameter(REFERENCE_ENGINE, "`gazebo`, `mujoco` or another installed engine."),
         "seed": Parameter(0, "Seeds the start state, noise, pushes and delays."),
         "participants": Parameter(0, "How many nodes with `simulated` set to wait for."),
         "watchers": Parameter([""], "In lockstep, the nodes that acknowledge each tick."),
@@ -56,8 +57,6 @@ class PlantNode(StageNode):
             raise InputError("hil_bridge runs in wall time only. Use gz_bridge for lockstep.")
         robot = self._robot = self.load_robot(settings)
         seed, engine = settings["seed"], settings["engine"]
-        if engine not in ENGINES:
-            raise InputError(f"The parameter `engine` is `{engine}`. {suggest(engine, ENGINES)}")
         scenario = self.scenario = scenario_for(robot, settings["scenario"] or None, seed)
         self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine)
         self._topics = {

@@ -4,7 +4,7 @@ from typing import Any
 
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.engines import GAZEBO
+from sim2real_ros.sim.engines import REFERENCE_ENGINE
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import Scenario
 
@@ -29,7 +29,7 @@ def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
 
 
 def play(
-    robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes, engine: str = GAZEBO
+    robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes, engine: str = REFERENCE_ENGINE
 ) -> dict[str, Any]:
     """The records that the nodes would have written."""
     plant = Plant(robot, scenario, seed, nodes.period, engine=engine)

@@ -13,7 +13,6 @@ from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import ON_TRIAL, Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import as_driven
 from sim2real_ros.robot.joints import Array, per_joint
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -169,10 +168,9 @@ class Plant:
 
     def receive(self, command: Command, arrival: int, observed: int | None) -> None:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
-        command = as_driven(command, self._robot)
+        command = self._robot.kind.as_driven(command)
         self._trace.update(command.tobytes())
-        if self._robot.takes_twist:
-            self.referee.asked = command.tolist()
+        self.referee.commanded_velocity = self._robot.kind.velocity_in(command) or (0.0, 0.0, 0.0)
         perturbations = self.perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0
         if self._folds_link:

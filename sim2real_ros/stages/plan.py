@@ -21,7 +21,6 @@ from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.scenario_file import (
-    FAST,
     Scenario,
     VelocityCommand,
     in_world,
@@ -29,6 +28,7 @@ from sim2real_ros.sim.scenario.scenario_file import (
     with_perturbations,
     with_settings,
 )
+from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.stages.authorization import authorize
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.canary.schedule import planned_seconds
@@ -133,7 +133,7 @@ def plan_for(request: Request) -> Plan:
 
 def _with_defaults(request: Request) -> Request:
     compares = request.stage in ("shadow", "canary")
-    plant = request.plant or ("gazebo" if request.stage in ("sim", "hil") else EXTERNAL)
+    plant = request.plant or (engines.REFERENCE_ENGINE if request.stage in ("sim", "hil") else EXTERNAL)
     clock = request.clock or ("wall" if plant == EXTERNAL or request.stage == "hil" else "lockstep")
     incumbent = request.incumbent or (EXTERNAL if compares and plant == EXTERNAL else None)
     namespace = checked_namespace(request.namespace)
@@ -243,12 +243,13 @@ def _check_fit(plan: Plan) -> None:
     if plan.scenario is None:
         return
     engine, scenario = str(plan.request.plant), plan.scenario
-    if engine == engines.MUJOCO and scenario.fidelity not in (None, FAST):
+    if not engines.meets_fidelity(engine, scenario):
         raise InputError(
-            f"The scenario `{scenario.name}` has `fidelity: {scenario.fidelity}`. Use --plant gazebo."
+            f"The scenario `{scenario.name}` has `fidelity: {scenario.fidelity}`. "
+            f"Use --plant {engines.REFERENCE_ENGINE}."
         )
     if plan.request.side != "robot":
         engines.require(engine)
         robot.model_path()
     for policy in plan.policies.values():
-        engines.check_sensors(policy, robot, scenario)
+        check_sensors(policy, robot, scenario)

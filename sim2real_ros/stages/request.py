@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.sim import engines
 
 STAGES = ("sim", "hil", "shadow", "canary", "production")
 EXTERNAL = "external"
+PLANTS = (*engines.names(), EXTERNAL)
 _LONGEST = 366 * 86400.0
 
 
@@ -103,9 +105,9 @@ OPTIONS = {
     "out": Option("DIR", "where result.json and report.html go", _path),
     "incumbent": Option("P", "the policy in production, or `external` for someone else's node"),
     "plant": Option(
-        "gazebo|mujoco|external",
+        "|".join(PLANTS),
         "what is behind the topics (default: gazebo for sim and hil, else external)",
-        _one_of("gazebo", "mujoco", EXTERNAL),
+        _one_of(*PLANTS),
     ),
     "clock": Option(
         "lockstep|wall",

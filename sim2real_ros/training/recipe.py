@@ -14,7 +14,8 @@ from sim2real_ros.policy.portable import CONTRACT, as_json
 from sim2real_ros.policy.settings import ContractFile, Correction, Estimate, Estimator, Term
 from sim2real_ros.robot.commands import AXES
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.engines import check_sensors, fidelity_of
+from sim2real_ros.sim.engines import fidelity_of
+from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.sim.world.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world.world_file import read_world, world_path
 from sim2real_ros.training import defaults

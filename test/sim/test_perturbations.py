@@ -12,7 +12,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import KD, KP, POSITION
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.samples import NoSample
-from sim2real_ros.sim.engines import ENGINES
+from sim2real_ros.sim.engines import BUILT_IN
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, Perturbations
 from sim2real_ros.sim.scenario.scenario_file import scenario_for, with_settings
@@ -20,7 +20,7 @@ from support.files import ROOT, write_yaml
 from support.samples import MS
 
 AMR = load_robot("amr")
-on_both_engines = pytest.mark.parametrize("engine", ENGINES)
+on_both_engines = pytest.mark.parametrize("engine", BUILT_IN)
 
 
 class Run(NamedTuple):

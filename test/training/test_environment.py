@@ -7,7 +7,7 @@ from sim2real_ros.api import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.sim.engines import ENGINES
+from sim2real_ros.sim.engines import BUILT_IN
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from support.training_runs import training_file
@@ -32,7 +32,7 @@ def test_check_env_passes(robot, options):
         assert env.observation_space.contains(env.reset(seed=1)[0])
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", BUILT_IN)
 def test_it_steps_as_a_stage_does(engine):
     robot = load_robot("balancer")
     policy, seen = load_policy("balancer/v3", robot), []

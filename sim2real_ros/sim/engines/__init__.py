@@ -8,10 +8,8 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engines.interface import Engine, Setup, Simulation
 from sim2real_ros.sim.scenario.perturbations import unusual
 from sim2real_ros.sim.scenario.scenario_file import FAST, RENDERED, Fidelity, Scenario
-from sim2real_ros.sim.sensors.available import check_sensors, simulated_sensors
 from sim2real_ros.sim.world.scene import Scene, Spawn
 
-__all__ = ["check_sensors", "simulated_sensors"]
 ENTRY_POINTS = "sim2real_ros.engines"
 # The default, which decides a tiered evaluation; and the one that pre-screens, trains and fits a twin.
 REFERENCE_ENGINE, FAST_ENGINE = "gazebo", "mujoco"
@@ -21,7 +19,6 @@ _BUILT_IN = {
     FAST_ENGINE: EntryPoint(FAST_ENGINE, f"{__name__}.built_in:Mujoco", ENTRY_POINTS),
 }
 BUILT_IN = tuple(_BUILT_IN)
-GAZEBO, MUJOCO = ENGINES = BUILT_IN
 
 
 def names() -> tuple[str, ...]:

@@ -16,7 +16,6 @@ from sim2real_ros.sim.scenario.scenario_file import FAST, Fidelity
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.sim.world.terrain import gravity_of
 
-Windings = MotorControl
 # The lidar's ranges and the camera's pixels.
 Frames = tuple[Array | None, NDArray[np.uint8] | None]
 

@@ -1,5 +1,6 @@
 """Triangles from STL and OBJ files, and of the simple shapes."""
 
+import io
 import itertools
 import math
 import re
@@ -9,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.extras import library
 from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import number, numbers
 
 MAX_MESH_BYTES = 256 * 2**20
-_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _SIDES = 16
 
 
@@ -25,29 +27,24 @@ class Mesh(NamedTuple):
     faces: NDArray[np.intp]
 
 
-def _loose(points: Array) -> Mesh:
-    return Mesh(points, np.arange(len(points) // 3 * 3).reshape(-1, 3))
-
-
 def read_mesh(path: Path) -> Mesh | None:
-    """None for another format, or for a file with no point."""
-    if path.suffix.lower() not in (".stl", ".obj"):
+    """None for a format other than STL and OBJ, or for a file with no point."""
+    if (kind := path.suffix.lower()[1:]) not in ("stl", "obj"):
         return None
-    data = read_bytes(path, MAX_MESH_BYTES)
-    if len(data) == 84 + 50 * int.from_bytes(data[80:84], "little"):
-        return _loose(np.frombuffer(data, _STL_TRIANGLE, offset=84)["corners"].reshape(-1, 3).astype(float))
-    if not (rows := re.findall(rb"^\s*(?:v|vertex)\s+(\S+)\s+(\S+)\s+(\S+)", data, re.MULTILINE)):
-        return None
-    points = np.array(rows).astype(float)
-    if path.suffix.lower() == ".stl":
-        return _loose(points)
-    faces = []
-    for line in re.findall(rb"^\s*f\s+(.+)", data, re.MULTILINE):
-        first, *others = (int(corner.split(b"/")[0]) for corner in line.split())
-        faces += [(first, *pair) for pair in itertools.pairwise(others)]
-    # OBJ counts from 1, and backwards from -1.
-    indices = np.array(faces, dtype=np.intp).reshape(-1, 3)
-    return Mesh(points, np.where(indices > 0, indices - 1, indices))
+    trimesh, data = library("trimesh", "meshes"), read_bytes(path, MAX_MESH_BYTES)
+    if b"\0" not in data:
+        # trimesh skips indented lines, and guesses the encoding of names and comments, which we do not use.
+        data = re.sub(rb"(?m)^[ \t]+|[\x80-\xff]", b"", data).replace(b"\t", b" ")
+    try:
+        parts = trimesh.load_scene(
+            io.BytesIO(data), kind, process=False, skip_materials=True
+        ).geometry.values()
+        points, faces = trimesh.util.append_faces(
+            [each.vertices for each in parts], [getattr(each, "faces", []) for each in parts]
+        )
+    except Exception as error:
+        raise InputError(f"{path} is cut off or damaged. Export it again as {kind.upper()}.") from error
+    return Mesh(np.array(points), np.array(faces, np.intp).reshape(-1, 3)) if len(points) else None
 
 
 def mesh_path(geometry: Element) -> Path:

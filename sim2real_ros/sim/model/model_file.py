@@ -37,7 +37,7 @@ def _expand_xacro(path: Path, root: Element) -> Element:
         document = xacro.parse(to_text(root))
         xacro.process_doc(document)
     except Exception as error:
-        raise InputError(f"{path}: xacro failed: {' '.join(str(error).split())}. Mend the file.") from error
+        raise InputError(f"{path}: xacro failed: {' '.join(str(error).split())}. Fix the file.") from error
     finally:
         xacro.substitution_args._eval_find = installed_only
     return parse_xml(document.toxml(), path)
@@ -107,5 +107,5 @@ def check_fit(robot: Robot, model: Element) -> None:
         raise InputError(
             f"{robot.where('base_link')} is `{base}`, which {name} lacks. {suggest(base, links)}"
         )
-    if robot.takes_twist and robot.settings.simulation.drive is None:
+    if not robot.kind.commanded_joints and robot.settings.simulation.drive is None:
         raise InputError(f"{robot.where('simulation.drive')} is missing. Say which wheels a twist turns.")

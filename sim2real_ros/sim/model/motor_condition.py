@@ -46,5 +46,3 @@ class MotorCondition:
             constant = kp * command[POSITION] + kd * command[VELOCITY] + effort
             self._last = command, MotorControl(constant, kp, kd - self._robot.implicit_damping, self._limit)
         return self._last[1]
-
-    windings = control

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.quantities import QUANTITIES
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.state import RobotState
@@ -38,7 +39,7 @@ class Referee:
             self._settings.fall.tilt or {"tilt", "tilt_rate"} & scene.robot.envelope.keys()
         )
         # A base's latest command.
-        self.asked: Any = (0.0, 0.0, 0.0)
+        self.commanded_velocity: Vector = (0.0, 0.0, 0.0)
         self._time = self._goal_set_at = self._progress = 0.0
         self._distance_before: float | None = None
         self._stamp = self.reached = 0
@@ -89,7 +90,10 @@ class Referee:
     def _lacks_clearance(self) -> float:
         """As a canary's supervisor judges it: at the present speed, and at the one that was asked for."""
         state, rule, lidar = self._state, self._settings.clearance, self._settings.lidar
-        velocities = (*state.linear_velocity[:2], state.angular_velocity[2] * self._reads_imu), self.asked
+        velocities = (
+            (*state.linear_velocity[:2], state.angular_velocity[2] * self._reads_imu),
+            self.commanded_velocity,
+        )
         return float(
             any(state.scan and rule and lack_of_clearance(state.scan, lidar, rule, e) for e in velocities)
         )
