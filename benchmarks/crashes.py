@@ -22,7 +22,7 @@ from sim2real_ros.release.fleet.progress import rollouts_of
 from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.ledger import Entry, Ledger
 from sim2real_ros.release.statements import envelopes_beside
-from sim2real_ros.release.status import Standing
+from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import OWNERS, Trust
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
@@ -32,8 +32,8 @@ from support.releases import ROBOTS, STAGES, Network, Site
 def keep_releasing(site: Site, acknowledgements: int) -> None:
     append = Ledger.append
 
-    def acknowledged(ledger: Ledger, *arguments: str, **body: object) -> Entry:
-        entry = append(ledger, *arguments, **body)
+    def acknowledged(ledger: Ledger, *arguments: object) -> Entry:
+        entry = append(ledger, *arguments)
         os.write(acknowledgements, f"{entry.hash} {ledger.path}\n".encode())
         return entry
 
@@ -42,10 +42,10 @@ def keep_releasing(site: Site, acknowledgements: int) -> None:
         with Ledger(site.folder / "ledger.db") as ledger:
             name = f"v{sum(each.state == 'complete' for each in rollouts_of(ledger, 'ours'))}"
         for stage, signed_as in zip(STAGES, ("sim", *STAGES[1:]), strict=True):
-            if signed_as not in {each.claim.stage for each in site.standing(name).results.values()}:
+            if signed_as not in {each.claim.stage for each in site.status(name).results.values()}:
                 site.sign(name, stage)
         for role in OWNERS:
-            if role not in {each.signer.entry.role for each in site.standing(name).approvers("rollout")}:
+            if role not in {each.signer.entry.role for each in site.status(name).approvers("rollout")}:
                 site.promoter(name, role).approve("rollout")
         network = Network(site, name)
         while {agent.report().last_good for agent in network.agents.values()} != {site.digest(name)}:
@@ -55,12 +55,13 @@ def keep_releasing(site: Site, acknowledgements: int) -> None:
 def half_installed(site: Site) -> int:
     count = 0
     for robot in ROBOTS:
-        with Store(site.folder / robot) as store:
-            named = filter(None, (store.holding.last_good, store.holding.previous, store.holding.bundle))
+        store = Store(site.folder / robot)
+        with store.ledger:
+            named = filter(None, (store.state.last_good, store.state.previous, store.state.bundle))
             for path in {*map(store.path_of, named), *store.folder.glob("bundles/*.s2r")}:
                 try:
-                    standing = Standing(read_bundle(path), envelopes_beside(path), Trust(site.trust), None)
-                    count += standing.bundle.sha256 != path.stem or bool(standing.lacks("rollout"))
+                    status = ReleaseStatus(read_bundle(path), envelopes_beside(path), Trust(site.trust), None)
+                    count += status.bundle.sha256 != path.stem or bool(status.missing("rollout"))
                 except InputError:
                     count += 1
     return count

@@ -2,7 +2,7 @@
 
     ./run exec python benchmarks/fleet_scale.py [--robots N] [--rounds N] [--work DIR]
 
-The robots are simulated, and report once a second. Orders are signed and the ledger is written for real.
+The robots are simulated, and report once a second. The signatures and the ledger are real.
 A decision is the answer to one report, and the waves' own cost is spread over them.
 """
 
@@ -46,7 +46,7 @@ def roll_out(folder: Path, count: int) -> dict[str, float]:
     spent, now = 0.0, 0
     while any(report.state != "kept" for report in robots):
         now, began = now + 1, time.perf_counter()
-        answers = [rollout.hear(report, now) for report in robots]
+        answers = [rollout.receive(report, now) for report in robots]
         rollout.tick(now)
         spent += time.perf_counter() - began
         assert all(

@@ -13,62 +13,85 @@ from types import FrameType
 from sim2real_ros import __version__
 from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 
-# Each verb's module, which has `add_arguments(parser)` and `run(arguments)`, and its line of help.
-VERBS = {
-    "demo": ("demo", "take three policies for the embedded robot through the four stages"),
-    "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
-    "eval": ("evaluate", "gate a policy on a suite of scenarios"),
-    "replay": ("replay", "run one episode of an evaluation again"),
-    "import": ("importing", "write a robot file and a policy contract from what training left"),
-    "check": ("check", "validate a robot and a policy, simulate them briefly, and look for mistakes"),
-    "doctor": ("doctor", "look at a live robot's topics, and say what is wrong and how to mend it"),
-    "monitor": ("monitor", "show the rate, jitter, age and loss of any topics"),
-    "calibrate": ("calibrate", "derive an envelope from the incumbent's recorded runs"),
-    "sweep": ("sweep", "find how much delay a policy bears"),
-    "merge": ("merge", "judge several robots' shadow runs together"),
-    "emulate": ("emulate", "stand in for a controller board or an actuator on a link"),
-    "bundle": ("promotion", "put a policy, its robot and its lineage into one .s2r file"),
-    "promote": ("promotion", "sign a bundle's results, passed or failed"),
-    "approve": ("promotion", "approve a bundle for a stage, as an owner"),
-    "verify": ("verify", "show where a bundle stands, and what it lacks"),
-    "export": ("verify", "pack a bundle and its summary evidence for another site"),
-    "receive": ("verify", "verify and unpack another site's export"),
-    "keygen": ("keys", "make a key, and add it to a trust file"),
-    "require": ("keys", "make a suite, as it is now, a condition of promotion"),
-    "revoke": ("keys", "revoke a key or a bundle"),
-    "rollout": ("rollout", "take a bundle across a fleet: start, agent, status, pause, resume, revert"),
-    "history": ("history", "check a ledger, and say what ran on a robot, on what evidence and on whose word"),
-    "record": ("incidents", "have the flight recorder write the last seconds"),
-    "incidents": ("incidents", "turn incidents into regression scenarios, and report their coverage"),
-    "identify": ("twin", "fit delay, gains, friction and mass to recordings"),
-    "world": ("twin", "build a world from a map, a bag's scans or a 3D scan"),
-    "drift": ("twin", "hold the twin against new recordings"),
-    "train": ("train", "train a small policy, or a correction or an estimator for a frozen one"),
-    "ranges": ("train", "print the randomization ranges for Isaac Lab or mjlab"),
-    "schema": ("schema", "print the JSON Schema of a kind of file, for editors"),
-    "status": ("control", "show who drives, and why a rollback or a stop happened"),
-    "arm": ("control", "bring the robot to its start pose and let it drive"),
-    "stop": ("control", "stop the robot"),
-    "rollback": ("control", "give authority back to the incumbent for good"),
+# By job: each verb's module, and its line of help. The module has `add_arguments(parser)` and
+# `run(arguments)`, or `add_VERB(parser)` and `run_VERB(arguments)` if its verbs have little in common.
+JOBS = {
+    "Get started": {
+        "demo": ("demo", "take three example policies through sim, HIL, shadow and canary"),
+        "import": ("policies", "write a robot file and a policy contract for a trained policy"),
+        "check": ("check", "validate a robot and a policy, simulate them briefly, and look for mistakes"),
+        "schema": ("schema", "print the JSON Schema of a kind of file, for editors"),
+    },
+    "Test a policy": {
+        "eval": ("evaluate", "test a policy on a suite of simulated scenarios"),
+        "replay": ("replay", "run one episode of an evaluation again"),
+        "sweep": ("sweep", "find how much delay a policy tolerates"),
+        "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
+        "merge": ("merge", "combine several robots' shadow runs into one verdict"),
+        "emulate": ("emulate", "emulate a controller board or an actuator on a link"),
+    },
+    "Set up a robot": {
+        "doctor": ("doctor", "check a live robot's topics, and say how to fix what is wrong"),
+        "monitor": ("monitor", "show the rate, jitter, age and loss of any topics"),
+        "calibrate": ("calibrate", "derive a safety envelope from recorded runs of the current policy"),
+    },
+    "Operate a robot": {
+        "status": ("control", "show which policy drives, and why a rollback or a stop happened"),
+        "arm": ("control", "bring the robot to its start pose and let it drive"),
+        "stop": ("control", "stop the robot"),
+        "rollback": ("control", "switch back to the previous policy, and stay on it"),
+        "record": ("twin", "save the last seconds of the flight recorder"),
+    },
+    "Release a policy": {
+        "bundle": ("promotion", "put a policy, its robot's settings and its lineage into one .s2r file"),
+        "promote": ("promotion", "sign a bundle's results, passed or failed"),
+        "approve": ("promotion", "approve a bundle for a stage, as an owner"),
+        "verify": ("verify", "show which stages a bundle may enter, and what is missing"),
+        "rollout": ("rollout", "install a bundle on a fleet: start, agent, status, pause, resume, revert"),
+        "export": ("verify", "pack a bundle and its signed evidence for another site"),
+        "receive": ("verify", "verify and unpack another site's export"),
+        "history": ("verify", "check a ledger, and show what ran on a robot and who approved it"),
+    },
+    "Manage a site's trust file": {
+        "keygen": ("keys", "make a signing key, and add it to a trust file"),
+        "require": ("keys", "require that every bundle passes a suite"),
+        "revoke": ("keys", "revoke a key or a bundle"),
+    },
+    "Improve the simulation and the policy": {
+        "incidents": ("twin", "turn incidents into regression scenarios, and report their coverage"),
+        "identify": ("twin", "fit the simulation's delay, gains, friction and mass to recordings"),
+        "world": ("twin", "build a world from a map, a bag's scans or a 3D scan"),
+        "drift": ("twin", "check whether the simulation still matches new recordings"),
+        "train": ("policies", "train a small policy, or a correction or an estimator for a frozen one"),
+        "ranges": ("policies", "print the randomization ranges for Isaac Lab or mjlab"),
+    },
 }
+
+
+def _overview() -> str:
+    lines = ["The release pipeline for learned robot policies."]
+    for job, verbs in JOBS.items():
+        lines += ["", f"{job}:", *(f"  {verb:11}{summary}" for verb, (_, summary) in verbs.items())]
+    return "\n".join(lines)
 
 
 def _parser(wanted: str | None, program: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=program,
-        description="The release pipeline for learned robot policies.",
+        description=_overview(),
         epilog="Exit status: 0 pass, 1 fail, 2 bad input or set-up, 3 inconclusive.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"sim2real_ros {__version__}")
-    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
-    for verb, (name, summary) in VERBS.items():
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB", help="each has its own --help")
+    for verb, (name, summary) in (each for job in JOBS.values() for each in job.items()):
         # No abbreviations: a script that used one would break when a flag is added.
-        verb_parser = verbs.add_parser(verb, help=summary, description=summary, allow_abbrev=False)
+        verb_parser = verbs.add_parser(verb, description=summary, allow_abbrev=False)
         # Only the verb in use is imported, so that `stop` starts fast and needs no simulator.
         if verb == wanted:
             module = importlib.import_module(f"sim2real_ros.cli.{name}")
-            module.add_arguments(verb_parser)
-            verb_parser.set_defaults(run=module.run)
+            (getattr(module, f"add_{verb}", None) or module.add_arguments)(verb_parser)
+            verb_parser.set_defaults(run=getattr(module, f"run_{verb}", None) or module.run)
     return parser
 
 

@@ -9,9 +9,8 @@ from sim2real_ros.robot.description import checked_namespace
 
 
 def add_namespace(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--namespace", type=checked_namespace, default="", metavar="NS", help="the robot's ROS namespace"
-    )
+    meaning = "the robot's ROS namespace"
+    parser.add_argument("--namespace", type=checked_namespace, default="", metavar="NS", help=meaning)
 
 
 def add_sim_time(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +46,10 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 
 def path(text: str) -> Path:
     return Path(os.path.expanduser(text)).absolute()
+
+
+def add_robot(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument("--robot", required=required, metavar="R", help="a robot file, or a shipped name")
 
 
 def add_trust(parser: argparse.ArgumentParser) -> None:

@@ -5,28 +5,33 @@ import importlib
 import json
 import os
 import time
+from contextlib import closing
+from functools import partial
 from typing import Any
 
+import msgspec
 from rich.live import Live
 
 from sim2real_ros.cli import options
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.options import COORDINATOR, COORDINATOR_OPTIONS, REQUIRED
 from sim2real_ros.release.fleet.progress import PAUSED, REVERTED, UNDER_WAY
-from sim2real_ros.release.keys import read_key
+from sim2real_ros.release.records import RolloutStatus
 from sim2real_ros.report.release_wording import printable, rollout_view
 from sim2real_ros.report.terminal import console
 from sim2real_ros.robot.description import checked_namespace
 from sim2real_ros.stages.child_processes import node_command
 from sim2real_ros.stages.request import EXTERNAL, PLANTS, flag
+from sim2real_ros.workflows.resume_rollout import resume
 
 _ACTIONS = {
     "start": "run the coordinator, or resume its rollout after a crash",
     "agent": "run a robot's agent",
-    "status": "show where each robot stands",
-    "pause": "give the bundle to no further robot",
+    "status": "show each robot's state",
+    "pause": "stop giving the bundle to more robots",
     "resume": "go on after a pause",
-    "revert": "return every robot, or one, to the bundle before",
+    "revert": "return every robot, or one, to the previous bundle",
 }
 _AGENT_OPTIONS = ("robot", "trust", "store", "policy", "plant", "rearm", "stage_arguments")
 _CONFIRMED_BY = {"pause": PAUSED, "resume": UNDER_WAY, "revert": REVERTED}
@@ -34,25 +39,22 @@ _CONFIRMED_BY = {"pause": PAUSED, "resume": UNDER_WAY, "revert": REVERTED}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    parsers = {
-        name: actions.add_parser(name, help=text, allow_abbrev=False) for name, text in _ACTIONS.items()
-    }
+    parsers = {e: actions.add_parser(e, help=text, allow_abbrev=False) for e, text in _ACTIONS.items()}
     for name, each in parsers.items():
         options.add_namespace(each)
         if name not in ("start", "agent"):
             options.add_positive(each, "--timeout", "SECONDS", 10.0, "how long to look for it")
             each.add_argument("--json", action="store_true", help="print the status as JSON")
+    add = parsers["start"].add_argument
     for name, (default, meaning) in COORDINATOR_OPTIONS.items():
         kind: dict[str, Any] = {"action": "store_true"} if default is False else {"type": type(default)}
-        parsers["start"].add_argument(
-            flag(name), default=default, required=name in REQUIRED, help=meaning, **kind
-        )
+        add(flag(name), default=default, required=name in REQUIRED, help=meaning, **kind)
     add = parsers["agent"].add_argument
-    add("--robot", required=True, metavar="R", help="a robot file, or a shipped name")
+    options.add_robot(parsers["agent"])
     options.add_trust(parsers["agent"])
     add("--store", required=True, metavar="DIR", help="for this robot's bundles, ledger and results")
     add("--policy", default="", metavar="BUNDLE", help="the one in production, while the store is empty")
-    add("--plant", choices=PLANTS, default=EXTERNAL, help="a simulator, to rehearse")
+    add("--plant", choices=PLANTS, default=EXTERNAL, help="a simulator, to rehearse the rollout")
     add("--rearm", action="store_true", help="arm a new stage if the robot was driving in the one before")
     add("--stage-arguments", default="", metavar="WORDS", help="further options for `sim2real run`")
     parsers["status"].add_argument("--watch", action="store_true", help="keep the table up to date")
@@ -66,43 +68,33 @@ def _become(node: str, arguments: argparse.Namespace, names: Any) -> None:
     os.execv(words[0], words)
 
 
-def _resume(client: Any, arguments: argparse.Namespace) -> dict[str, Any]:
-    signer, status = read_key(arguments.key), client.ask("status")
-    about = {key: status[key] for key in ("challenge", "rollout", "bundle")}
-    order = messages.signed_order(messages.Order(action="resume", to=status["fleet"], **about), signer)
-    limit = time.monotonic() + arguments.timeout
-    while status["state"] == PAUSED and not status["refusal"] and time.monotonic() < limit:
-        client.tell("resume", messages.encoded(order))
-        time.sleep(0.3)
-        status = client.ask("status")
-    return dict(status)
-
-
 def _control(client: Any, arguments: argparse.Namespace) -> int:
-    action = arguments.action
-    status = _resume(client, arguments) if action == "resume" else client.ask(action)
+    def ask(verb: str = "status") -> RolloutStatus:
+        return msgspec.convert(client.ask(verb), RolloutStatus)
+
+    if (action := arguments.action) == "resume":
+        status = resume(ask, partial(client.tell, "resume"), arguments.key, arguments.timeout)
+    else:
+        status = ask(action)
     if getattr(arguments, "watch", False):
         with Live(rollout_view(status), console=console(), auto_refresh=False) as live:
             while True:
-                live.update(rollout_view(client.ask("status")), refresh=True)
+                live.update(rollout_view(ask()), refresh=True)
                 time.sleep(1)
-    confirmed = status["state"] == _CONFIRMED_BY.get(action, status["state"])
+    confirmed = status.state == _CONFIRMED_BY.get(action, status.state)
     if arguments.json:
-        print(json.dumps(status))
+        print(json.dumps(plain(status)))
         return int(not confirmed)
     if not confirmed:
-        print(
-            printable(
-                f"The {action} is NOT confirmed: {status['refusal'] or 'the rollout is ' + status['state']}."
-            )
-        )
+        why = status.refusal or f"the rollout is {status.state}"
+        print(printable(f"The {action} is NOT confirmed: {why}."))
     console().print(rollout_view(status))
     return int(not confirmed)
 
 
 def _revert_one(client: Any, arguments: argparse.Namespace) -> int:
     report = client.ask("revert")
-    confirmed = report["state"] == messages.GIVEN_UP
+    confirmed = report["state"] == messages.ROLLED_BACK
     text = f"{report['robot']} is on {report['running']}." if confirmed else "It has no bundle to go back to."
     print(json.dumps(report) if arguments.json else printable(text))
     return int(not confirmed)
@@ -118,8 +110,5 @@ def run(arguments: argparse.Namespace) -> int:
 
     robot = getattr(arguments, "robot", None)
     where = (checked_namespace(robot), "fleet_agent") if robot else (arguments.namespace, COORDINATOR)
-    client = NodeClient(where[0], arguments.timeout, where[1], ("status", "pause", "revert"))
-    try:
+    with closing(NodeClient(where[0], arguments.timeout, where[1], ("status", "pause", "revert"))) as client:
         return _revert_one(client, arguments) if robot else _control(client, arguments)
-    finally:
-        client.close()

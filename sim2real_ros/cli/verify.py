@@ -1,97 +1,86 @@
-"""sim2real verify, export and receive"""
+"""sim2real verify, export, receive and history"""
 
 import argparse
 import json
 
 from sim2real_ros.cli import options
-from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.storage import read_bytes, write_atomically
-from sim2real_ros.files.times import utc_now
-from sim2real_ros.policy.bundle import MAX_BYTES, SUFFIX, read_bundle
-from sim2real_ros.release import export_archive
-from sim2real_ros.release.history import standing_of
+from sim2real_ros.files.times import read_moment, utc_now
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.release.statements import CANARY, STAGES
-from sim2real_ros.release.status import Standing
-from sim2real_ros.release.trust import RefusalError, Trust
-from sim2real_ros.report.release_wording import printable, standing_lines, statement_line
+from sim2real_ros.release.trust import Trust, checked_digest
+from sim2real_ros.report.release_wording import history_lines, printable, statement_line, status_lines
+from sim2real_ros.workflows import verify
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, verb = parser.add_argument, parser.prog.rpartition(" ")[2]
-    add("file", type=options.path, metavar="PARCEL" if verb == "receive" else "BUNDLE")
+def add_verify(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=options.path, metavar="BUNDLE")
     options.add_trust(parser)
-    if verb == "verify":
-        add(
-            "--stage",
-            choices=STAGES,
-            default=CANARY,
-            help="exit with 0 if it may enter this (default: canary)",
-        )
-        add("--json", action="store_true", help="print the standing as JSON")
-        add("--ledger", type=options.path, metavar="DB", help="read failures from this one too")
-    else:
-        add("--out", required=True, type=options.path, metavar="BUNDLE" if verb == "receive" else "PARCEL")
+    add("--stage", choices=STAGES, default=CANARY, help="exit with 0 if it may enter this (default: canary)")
+    add("--json", action="store_true", help="print the release status as JSON")
+    add("--ledger", type=options.path, metavar="DB", help="read failures from this one too")
 
 
-def _verify(standing: Standing, arguments: argparse.Namespace) -> int:
-    lacks = {stage: standing.lacks(stage) for stage in STAGES}
-    about = {
-        "sha256": standing.bundle.sha256,
-        "revoked": standing.revoked,
-        "suspended": any(map(standing.is_suspended, STAGES)),
-        "lacks": lacks,
-        "rejected": standing.rejected,
+def run_verify(arguments: argparse.Namespace) -> int:
+    status = verify.verify(arguments.file, Trust(arguments.trust), arguments.ledger)
+    answer = {
+        "sha256": status.bundle.sha256,
+        "revoked": status.revoked,
+        "suspended": any(map(status.is_suspended, STAGES)),
+        "lacks": {stage: status.missing(stage) for stage in STAGES},
+        "rejected": status.rejected,
+        "statements": [each.summary() for each in status.counted()],
     }
-    statements = [
-        each.summary() for each in (*standing.results.values(), *standing.failures, *standing.approvals)
+    print(json.dumps(plain(answer)) if arguments.json else "\n".join(status_lines(status)))
+    return int(status.revoked or bool(status.missing(arguments.stage)))
+
+
+def add_export(parser: argparse.ArgumentParser, source: str = "BUNDLE", out: str = "ARCHIVE") -> None:
+    parser.add_argument("file", type=options.path, metavar=source)
+    options.add_trust(parser)
+    parser.add_argument("--out", required=True, type=options.path, metavar=out)
+
+
+def run_export(arguments: argparse.Namespace) -> int:
+    status = verify.export(arguments.file, Trust(arguments.trust), arguments.out)
+    lines = [
+        f"This leaves the site, in {arguments.out}:",
+        f"The bundle {status.bundle.name}, with",
+        *(f"  {name}, {len(data)} bytes" for name, data in status.bundle.files.items()),
+        f"  the robot's settings: {', '.join(status.bundle.robot)}",
+        f"  its lineage: {json.dumps(status.bundle.lineage, ensure_ascii=False)}",
+        "Signed statements. A result has its verdict, metrics, what it exercised, and its site and suite:",
+        *(f"  {statement_line(each.summary())}" for each in status.authentic),
     ]
-    print(
-        json.dumps(about | {"statements": statements})
-        if arguments.json
-        else "\n".join(standing_lines(standing))
-    )
-    return int(standing.revoked or bool(lacks[arguments.stage]))
-
-
-def _export(standing: Standing, arguments: argparse.Namespace) -> int:
-    bundle = standing.bundle
-    if arguments.out.suffix == SUFFIX:
-        raise InputError(f"--out {arguments.out}: a parcel is no bundle. Name it NAME.zip.")
-    write_atomically(arguments.out, export_archive.parcel_of(standing))
-    print(
-        printable(f"This leaves the site, in {arguments.out}:"),
-        printable(f"The bundle {bundle.name}, with"),
-        sep="\n",
-    )
-    print(*(f"  {name}, {len(data)} bytes" for name, data in bundle.files.items()), sep="\n")
-    print(printable(f"  the robot's settings: {', '.join(bundle.robot)}"))
-    print(printable(f"  its lineage: {json.dumps(bundle.lineage, ensure_ascii=False)}"))
-    print(
-        "Signed statements. A result has its verdict, its metrics, what it exercised, "
-        "and the names of the site and the suite:"
-    )
-    print(*(f"  {statement_line(each.summary())}" for each in standing.genuine), sep="\n")
+    print(*map(printable, lines), sep="\n")
     return 0
 
 
-def _receive(standing: Standing, arguments: argparse.Namespace) -> int:
-    if arguments.out.suffix != SUFFIX:
-        raise InputError(f"--out {arguments.out}: a bundle's name ends in {SUFFIX}.")
-    if not standing.genuine:
-        causes = "; ".join(dict.fromkeys(standing.rejected.values())) or "it has no statement"
-        raise RefusalError(f"No key that this site trusts vouches for {standing.bundle.name}: {causes}.")
-    export_archive.write_bundle(arguments.out, standing.bundle.data, standing.bundle.sha256)
-    export_archive.install(standing, arguments.out)
-    print(f"Wrote {arguments.out}.", *standing_lines(standing), sep="\n")
+def add_receive(parser: argparse.ArgumentParser) -> None:
+    add_export(parser, "ARCHIVE", "BUNDLE")
+
+
+def run_receive(arguments: argparse.Namespace) -> int:
+    status = verify.receive(arguments.file, Trust(arguments.trust), arguments.out)
+    print(f"Wrote {arguments.out}.", *status_lines(status), sep="\n")
     return 0
 
 
-def run(arguments: argparse.Namespace) -> int:
-    trust, path = Trust(arguments.trust), arguments.file
-    if arguments.verb == "receive":
-        standing = Standing(*export_archive.opened(read_bytes(path, MAX_BYTES), path), trust, utc_now())
-    else:
-        standing = standing_of(read_bundle(path), trust, utc_now(), getattr(arguments, "ledger", None))
-    if arguments.verb != "verify":
-        standing.demand(STAGES[0])
-    return {"verify": _verify, "export": _export, "receive": _receive}[arguments.verb](standing, arguments)
+def add_history(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("ledger", type=options.path, metavar="LEDGER", help="a robot's, or a coordinator's")
+    add("--robot", metavar="NAME", help="its namespace; without this, the ledger is only checked")
+    add("--at", metavar="TIME", help="ISO 8601, local if it has no zone (default: now)")
+    add("--head", metavar="HASH", help="a head that you noted down, which must be in the chain")
+    add("--json", action="store_true", help="print the answer as JSON")
+
+
+def run_history(arguments: argparse.Namespace) -> int:
+    at = read_moment(arguments.at, "--at", local=True) if arguments.at else utc_now()
+    known_head = arguments.head and checked_digest(arguments.head, "--head")
+    head, ran = verify.history(arguments.ledger, known_head, arguments.robot, at)
+    answer = {"entries": head.number if head else 0, "head": head and head.hash} | (plain(ran) or {})
+    lines = history_lines(ran) if ran else []
+    lines.append(f"The ledger is intact: {answer['entries']} entries, and its head is {answer['head']}.")
+    print(json.dumps(answer) if arguments.json else "\n".join(lines))
+    return 0

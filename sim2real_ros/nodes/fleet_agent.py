@@ -1,4 +1,4 @@
-"""Runs a robot's good bundle, and tries the ones that a coordinator orders."""
+"""Runs a robot's good bundle, and tries the ones that a coordinator sends."""
 
 import contextlib
 import fcntl
@@ -17,10 +17,10 @@ from sim2real_ros.release.fleet.agent import Agent
 from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
-from sim2real_ros.ros.managed_stage import StageFloor
+from sim2real_ros.ros.managed_stage import ManagedStage
 from sim2real_ros.ros.parameters import TRUST, Parameter, required_path
 from sim2real_ros.ros.stage_node import OK, WARN, Diagnosis, StageNode, run_node
-from sim2real_ros.stages.request import PLANTS
+from sim2real_ros.stages.request import EXTERNAL, PLANTS
 
 
 class FleetAgent(StageNode):
@@ -28,7 +28,7 @@ class FleetAgent(StageNode):
     PARAMETERS = TRUST | {
         "store": Parameter("", "The folder for this robot's bundles, its ledger and its stages' results."),
         "policy": Parameter("", "The bundle in production. Only read while the store is empty."),
-        "plant": Parameter("external", "With `gazebo` or `mujoco` each canary is a simulation: a rehearsal."),
+        "plant": Parameter(EXTERNAL, "With an engine's name each canary is a simulation: a rehearsal."),
         "rearm": Parameter(False, "Arm a new stage if the robot was driving when the agent ended the last."),
         "stage_arguments": Parameter("", "Further options for `sim2real run`, as in a shell."),
     }
@@ -38,13 +38,11 @@ class FleetAgent(StageNode):
         robot, name, plant = self.load_robot(settings), node.get_namespace(), settings["plant"]
         trust, folder = required_path(settings, "trust"), required_path(settings, "store")
         if name == "/" or plant not in PLANTS:
-            raise InputError(
-                f"A fleet agent needs its robot's namespace, and a `plant` of {', '.join(PLANTS)}."
-            )
+            raise InputError(f"A fleet agent needs a namespace, and a `plant` of {', '.join(PLANTS)}.")
         words = [f"--robot={robot.path}", f"--trust={trust}", f"--namespace={name}", f"--plant={plant}"]
         words.append(f"--incidents={folder / 'incidents'}")
         try:
-            words += ["--transport=direct"] * (plant != "external") + shlex.split(settings["stage_arguments"])
+            words += ["--transport=direct"] * (plant != EXTERNAL) + shlex.split(settings["stage_arguments"])
         except ValueError as error:
             raise InputError(f"The parameter `stage_arguments` cannot be read: {error}.") from error
         store = Store(folder)
@@ -53,17 +51,17 @@ class FleetAgent(StageNode):
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             raise InputError(f"Another agent uses {folder}. Give each robot a store of its own.") from error
-        self._floor = StageFloor(node, words, folder / "stages", plant != "external", settings["rearm"])
-        self._agent = Agent(name, robot, store, trust, self._floor)
+        self._stage = ManagedStage(node, words, folder / "stages", plant != EXTERNAL, settings["rearm"])
+        self._agent = Agent(name, robot, store, trust, self._stage)
         self._agent.start(required_path(settings, "policy") if settings["policy"] else None)
         self._reports = node.create_publisher(String, messages.REPORTS_TOPIC, qos.RELIABLE)
         self._told: tuple[object, ...] = ()
         self._told_at = 0
-        self.loop.listen(String, messages.ORDERS_TOPIC, self._on_message, qos.RELIABLE)
+        self.loop.listen(String, messages.INSTRUCTIONS_TOPIC, self._on_message, qos.RELIABLE)
         node.create_service(Trigger, f"{self.NAME}/revert", self._revert)
 
     @contextlib.contextmanager
-    def _undeterred(self) -> Any:
+    def _surviving_errors(self) -> Any:
         """A full disk is no reason to end, and so to stop the robot."""
         try:
             yield
@@ -71,12 +69,12 @@ class FleetAgent(StageNode):
             self._agent.note = str(error)
 
     def _on_message(self, data: bytes, arrival: int) -> None:
-        with self._undeterred():
-            self._agent.hear(messages.decoded(deserialize_message(data, String).data), arrival / SECOND)
+        with self._surviving_errors():
+            self._agent.receive(messages.decoded(deserialize_message(data, String).data), arrival / SECOND)
         self._tell(arrival)
 
     def _revert(self, _request: Any, response: Any) -> Any:
-        with self._undeterred():
+        with self._surviving_errors():
             self._agent.revert("an operator reverted this robot", own_finding=True)
         response.success, response.message = True, messages.encoded(self._agent.report())
         return response
@@ -91,7 +89,7 @@ class FleetAgent(StageNode):
             self._reports.publish(String(data=messages.encoded(report)))
 
     def housekeep(self, now: int) -> None:
-        with self._undeterred():
+        with self._surviving_errors():
             self._agent.poll(now / SECOND)
         self._tell(now)
 
@@ -101,8 +99,8 @@ class FleetAgent(StageNode):
         return Diagnosis(WARN if report.note else OK, f"{report.state} {report.note}".strip(), values)
 
     def close(self) -> None:
-        self._floor.close()
-        with self._undeterred():
+        self._stage.close()
+        with self._surviving_errors():
             self._agent.end()
 
     def record(self) -> dict[str, Any]:

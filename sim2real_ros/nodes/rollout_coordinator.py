@@ -13,6 +13,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.policy.bundle import read_bundle
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.coverage import coverage_of
@@ -47,7 +48,7 @@ class RolloutCoordinator(StageNode):
         self._status = self._rollout.status(time.monotonic())
         port = settings["metrics_port"]
         self._metrics = FleetMetrics(settings["metrics_address"], port, self._status) if port else None
-        self._orders: dict[str, Any] = {}
+        self._publishers: dict[str, Any] = {}
         self._ticked_at, self._verified_at = 0, time.monotonic_ns()
         self._refusal: str | None = None
         self._said = ""
@@ -71,8 +72,9 @@ class RolloutCoordinator(StageNode):
     def _service(self, request: Callable[[], None]) -> Callable[[Any, Any], Any]:
         def answer(_request: Any, response: Any) -> Any:
             self._attempt(request)
-            status = self._rollout.status(time.monotonic()) | {"refusal": self._refusal}
-            response.success, response.message, self._refusal = not self._refusal, json.dumps(status), None
+            status = self._rollout.status(time.monotonic())
+            status.refusal, self._refusal = self._refusal, None
+            response.success, response.message = not status.refusal, json.dumps(plain(status))
             return response
 
         return answer
@@ -85,19 +87,19 @@ class RolloutCoordinator(StageNode):
         report = messages.decoded(deserialize_message(data, String).data)
         if not isinstance(report, messages.Report) or report.robot not in self._rollout.fleet.members:
             return
-        if report.robot not in self._orders:
-            topic = f"/{report.robot}/{messages.ORDERS_TOPIC}"
-            self._orders[report.robot] = self.node.create_publisher(String, topic, qos.RELIABLE)
-        if answer := self._rollout.hear(report, arrival / SECOND):
-            self._orders[report.robot].publish(String(data=messages.encoded(answer)))
+        if report.robot not in self._publishers:
+            topic = f"/{report.robot}/{messages.INSTRUCTIONS_TOPIC}"
+            self._publishers[report.robot] = self.node.create_publisher(String, topic, qos.RELIABLE)
+        if answer := self._rollout.receive(report, arrival / SECOND):
+            self._publishers[report.robot].publish(String(data=messages.encoded(answer)))
 
     def _settled(self) -> bool:
         """Every robot has been heard to be where the rollout's end wants it."""
         status = self._status
-        held = [status["bundle"] in (each["running"], each["last_good"]) for each in status["robots"]]
-        if status["state"] == COMPLETE:
-            return all(each["last_good"] == status["bundle"] for each in status["robots"])
-        return status["state"] == REVERTED and "silent" not in status["conditions"] and not any(held)
+        held = [status.bundle in (each.running, each.last_good) for each in status.robots]
+        if status.state == COMPLETE:
+            return all(each.last_good == status.bundle for each in status.robots)
+        return status.state == REVERTED and "silent" not in status.conditions and not any(held)
 
     def housekeep(self, now: int) -> None:
         if now - self._ticked_at < _TICK:
@@ -118,17 +120,15 @@ class RolloutCoordinator(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         status = self._status
-        level = ERROR if status["state"] == REVERTED else WARN if status["waiting"] else OK
-        text = f"{status['policy']}: {status['state']}, wave {status['wave']} of {status['waves']}"
-        return Diagnosis(
-            level, f"{text}: {status['waiting']}" if status["waiting"] else text, status["conditions"]
-        )
+        level = ERROR if status.state == REVERTED else WARN if status.waiting else OK
+        text = f"{status.policy}: {status.state}, wave {status.wave} of {status.waves}"
+        return Diagnosis(level, f"{text}: {status.waiting}" if status.waiting else text, status.conditions)
 
     def record(self) -> dict[str, Any]:
-        return self._status
+        return plain(self._status)
 
     def exit_status(self) -> int:
-        return int(self.done and self._status["state"] == REVERTED)
+        return int(self.done and self._status.state == REVERTED)
 
 
 def main() -> int:

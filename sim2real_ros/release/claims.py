@@ -25,7 +25,7 @@ class Run(NamedTuple):
     path: Path
 
 
-def foreign(run: Run, bundle: Bundle) -> Iterator[str]:
+def mismatches(run: Run, bundle: Bundle) -> Iterator[str]:
     """Why it says nothing about this bundle."""
     stage, failed = run.result["stage"], run.result["verdict"] == FAIL
     if stage not in (STAGE_OF if failed else _PASSES_AS):
@@ -56,7 +56,7 @@ def another_twin(claim: Result, earlier: Iterable[Result]) -> Iterator[str]:
         yield "its `model` or `simulation` is not the one that the gate ran on. Use that robot file"
 
 
-def _of_the_first_release(result: Mapping[str, Any], bundle: Bundle) -> dict[str, Any]:
+def _first_release_facts(result: Mapping[str, Any], bundle: Bundle) -> dict[str, Any]:
     """It told most of the same, in other places."""
     metrics, canary = result["metrics"], result.get("canary")
     alone = "driven_seconds" if metrics.get("candidate_seconds") is None else "candidate_seconds"
@@ -76,7 +76,7 @@ def _exercised(
     result: Mapping[str, Any], bundle: Bundle, emulated: bool, declared_link_delay: float
 ) -> Exercised:
     about = result["provenance"]
-    facts = dict(result.get("exercised") or _of_the_first_release(result, bundle))
+    facts = dict(result.get("exercised") or _first_release_facts(result, bundle))
     if result["stage"] in ("eval", HIL):
         facts["declared_link_delay"] = max(about["robot"].get("link_delay", 0.0), declared_link_delay)
     if result["stage"] == HIL and not emulated:

@@ -6,17 +6,16 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import FormatError, VerificationError
 from securesystemslib.signer import Signer
 
-from sim2real_ros.files.times import Moment
-from sim2real_ros.release.trust import Keyholder, RefusalError, Trust
+from sim2real_ros.release.trust import Keyholder, RefusalError
 
 
-def sealed(payload: bytes, kind: str, signer: Signer) -> str:
+def sign_payload(payload: bytes, kind: str, signer: Signer) -> str:
     envelope = Envelope(payload, kind, {})
     envelope.sign(signer)
     return json.dumps(envelope.to_dict(), indent=1) + "\n"
 
 
-def unsealed(text: str, kind: str) -> Envelope:
+def parse_envelope(text: str, kind: str) -> Envelope:
     """Not verified."""
     try:
         envelope = Envelope.from_dict(json.loads(text))
@@ -27,11 +26,7 @@ def unsealed(text: str, kind: str) -> Envelope:
     return envelope
 
 
-def signer_of(envelope: Envelope, trust: Trust, now: Moment | None, roles: tuple[str, ...]) -> Keyholder:
-    return matched(envelope, trust.holder(next(iter(envelope.signatures)), now, roles))
-
-
-def matched(envelope: Envelope, holder: Keyholder) -> Keyholder:
+def check_signature(envelope: Envelope, holder: Keyholder) -> Keyholder:
     try:
         envelope.verify([holder.key], 1)
     except VerificationError as error:

@@ -1,34 +1,32 @@
-"""What the ledger is told about bundles and robots, and what it answers months later."""
+"""Records bundles and their evidence in the ledger, and looks up what ran on a robot."""
 
 import datetime
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from sim2real_ros.files.errors import InputError, suggest
-from sim2real_ros.files.times import Moment, read_moment, written
-from sim2real_ros.metrics.verdict import FAIL
+from sim2real_ros.files.times import Moment, written
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.ledger import Ledger, ledger_beside
-from sim2real_ros.release.statements import Statement, envelopes_beside
-from sim2real_ros.release.status import CLOCK_TOLERANCE, Standing
+from sim2real_ros.release.records import BundleSeen, Origin, RobotHistory, Running, StatementSeen
+from sim2real_ros.release.statements import Approval, Result, Statement, envelopes_beside, is_failure
+from sim2real_ros.release.status import CLOCK_TOLERANCE, ReleaseStatus
 from sim2real_ros.release.trust import KeyEntry, Trust
 
-BUNDLE, STATEMENT, RUNNING = "bundle", "statement", "running"
 # A signature from further ahead was made on a wrong clock itself.
-_BELIEVABLE = datetime.timedelta(days=366)
+_MAX_AHEAD = datetime.timedelta(days=366)
 
 
 def clock_faults(ledger: Ledger, trust: Trust, now: Moment) -> list[str]:
     """A clock that was set back would revive what has expired.
 
-    Only signatures bear witness, and it takes two keys: any one computer's clock may have been wrong.
+    It takes signatures by two keys to show that, as any one computer's clock may have been wrong.
     """
-    summaries = (entry.body["summary"] for entry in ledger.entries(STATEMENT))
-    times = ((read_moment(each["signed"], f"{ledger.path}: `signed`"), each) for each in summaries)
     later = {
-        each["key"]: f"{each['person']} on {written(time)}"
-        for time, each in times
-        if now + CLOCK_TOLERANCE < time < now + _BELIEVABLE and not trust.has_revoked(each["key"].lower())
+        each.key: f"{each.person} on {written(each.signed)}"
+        for each in (body.summary for _, body in ledger.entries(StatementSeen))
+        if now + CLOCK_TOLERANCE < each.signed < now + _MAX_AHEAD and not trust.has_revoked(each.key.lower())
     }
     if len(later) < 2:
         return []
@@ -36,79 +34,60 @@ def clock_faults(ledger: Ledger, trust: Trust, now: Moment) -> list[str]:
     return [f"The clock is wrong: {found}. Set it. If it is right and theirs were wrong, revoke those keys."]
 
 
-def standing_of(
+def status_of(
     bundle: Bundle, trust: Trust, now: Moment | None, ledger_file: Path | None = None
-) -> Standing:
+) -> ReleaseStatus:
     """With the failures that the ledger knows, so that deleting a file or a key forgets none."""
     envelopes, signers = envelopes_beside(bundle.path), []
     for path in filter(Path.is_file, {ledger_beside(trust.path), *filter(None, [ledger_file])}):
         with Ledger(path, create=False) as ledger:
-            bodies = [entry.body for entry in ledger.entries(STATEMENT, bundle.sha256)]
-        failures = [each for each in bodies if each["summary"].get("verdict") == FAIL]
-        envelopes |= {each["file"]: each["envelope"] for each in failures}
-        signers += [each["summary"] for each in failures]
-    former = [
-        KeyEntry(key=e["key"], person=e["person"], role=e["role"], expires=e["signed"]) for e in signers
-    ]
-    return Standing(bundle, envelopes, trust, now, former)
+            bodies = [body for _, body in ledger.entries(StatementSeen, bundle.sha256)]
+        failures = [each for each in bodies if is_failure(each.summary)]
+        envelopes |= {each.file: each.envelope for each in failures}
+        signers += [each.summary for each in failures]
+    former = [KeyEntry(key=e.key, person=e.person, role=e.role, expires=written(e.signed)) for e in signers]
+    return ReleaseStatus(bundle, envelopes, trust, now, former)
 
 
 def knows_bundle(ledger: Ledger, digest: str) -> bool:
-    ran = (digest in (entry.body["bundle"], entry.body["standby"]) for entry in ledger.entries(RUNNING))
-    return bool(ledger.latest(BUNDLE, digest)) or any(ran)
+    ran = (digest in (body.bundle, body.standby) for _, body in ledger.entries(Running))
+    return bool(ledger.latest(BundleSeen, digest)) or any(ran)
 
 
-def note_evidence(ledger: Ledger, standing: Standing, statements: list[Statement]) -> None:
+def note_evidence(ledger: Ledger, bundle: Bundle, statements: list[Statement]) -> None:
     """Each goes in once, with its envelope, so that the ledger can answer without the bundle."""
-    bundle = standing.bundle
-    if not ledger.latest(BUNDLE, bundle.sha256):
-        ledger.append(
-            BUNDLE,
-            bundle.sha256,
-            name=bundle.contract.name,
-            robot=bundle.robot.get("name"),
-            lineage=bundle.lineage,
-        )
-    known = {entry.body["file"] for entry in ledger.entries(STATEMENT, bundle.sha256)}
+    if not ledger.latest(BundleSeen, bundle.sha256):
+        name, robot = bundle.contract.name, bundle.robot.get("name")
+        ledger.append(bundle.sha256, BundleSeen(name, robot, bundle.lineage))
+    known = {body.file for _, body in ledger.entries(StatementSeen, bundle.sha256)}
     for each in statements:
         if each.file_name not in known:
             known.add(each.file_name)
-            ledger.append(
-                STATEMENT, bundle.sha256, file=each.file_name, summary=each.summary(), envelope=each.envelope
-            )
+            ledger.append(bundle.sha256, StatementSeen(each.file_name, each.summary(), each.envelope))
 
 
 def note_running(ledger: Ledger, robot: str, bundle: str | None, standby: str | None, why: str) -> None:
-    """With a `standby`, `bundle` is on trial: it has the canary's share of the time."""
-    ledger.append(RUNNING, robot.strip("/"), bundle=bundle, standby=standby, why=why)
+    ledger.append(robot.strip("/"), Running(bundle, standby, why))
 
 
-def _origin(ledger: Ledger, digest: str, before: int) -> dict[str, Any]:
-    entry = ledger.latest(BUNDLE, digest)
-    summaries = [each.body["summary"] for each in ledger.entries(STATEMENT, digest) if each.number < before]
-    return (
-        {"sha256": digest}
-        | (entry.body if entry else {})
-        | {
-            "evidence": [each for each in summaries if each["kind"] == "result"],
-            "approvals": [each for each in summaries if each["kind"] == "approval"],
-        }
+def _origin(ledger: Ledger, digest: str, before: int) -> Origin:
+    seen = ledger.latest(BundleSeen, digest)
+    summaries = [body.summary for at, body in ledger.entries(StatementSeen, digest) if at.number < before]
+    return Origin(
+        sha256=digest,
+        evidence=[each for each in summaries if isinstance(each, Result)],
+        approvals=[each for each in summaries if isinstance(each, Approval)],
+        **(msgspec.structs.asdict(seen[1]) if seen else {}),
     )
 
 
-def what_ran(ledger: Ledger, robot: str, at: Moment) -> dict[str, Any]:
+def what_ran(ledger: Ledger, robot: str, at: Moment) -> RobotHistory:
     name = robot.strip("/")
-    if (entry := ledger.latest(RUNNING, name, written(at))) is None:
-        if ledger.latest(RUNNING, name) is None:
-            known = sorted({each.subject for each in ledger.entries(RUNNING)})
-            raise InputError(f"{ledger.path} knows no robot `{robot}`. {suggest(name, known)}")
-        return {
-            "robot": name,
-            "since": None,
-            "why": "the ledger begins later",
-            "bundle": None,
-            "standby": None,
-        }
-    body = entry.body
-    origins = {key: body[key] and _origin(ledger, body[key], entry.number) for key in ("bundle", "standby")}
-    return {"robot": name, "since": entry.time, "why": body["why"]} | origins
+    if found := ledger.latest(Running, name, written(at)):
+        entry, body = found
+        origins = (_origin(ledger, e, entry.number) if e else None for e in (body.bundle, body.standby))
+        return RobotHistory(name, entry.time, body.why, *origins)
+    if ledger.latest(Running, name) is None:
+        known = sorted({entry.subject for entry, _ in ledger.entries(Running)})
+        raise InputError(f"{ledger.path} knows no robot `{robot}`. {suggest(name, known)}")
+    return RobotHistory(name, None, "the ledger begins later")

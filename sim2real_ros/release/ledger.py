@@ -6,15 +6,19 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
+
+import msgspec
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text, write_atomically
 from sim2real_ros.files.times import Moment, utc_now, written
+from sim2real_ros.release.records import Body
 
+B = TypeVar("B", bound=Body)
 FORMAT = 1
 _GENESIS = "0" * 64
-_PATIENCE = 30.0
+_TIMEOUT = 30.0
 _TABLES = (
     """CREATE TABLE entries (number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL,
        subject TEXT NOT NULL, body TEXT NOT NULL, hash TEXT NOT NULL)""",
@@ -34,12 +38,8 @@ class Entry(NamedTuple):
     text: str
     hash: str
 
-    @property
-    def body(self) -> dict[str, Any]:
-        return dict(json.loads(self.text))
 
-
-def _chained(before: str, row: tuple[Any, ...]) -> str:
+def _chained(before: str, row: tuple[object, ...]) -> str:
     return hashlib.sha256(json.dumps([before, *row], default=repr).encode()).hexdigest()
 
 
@@ -51,7 +51,7 @@ class Ledger:
             raise InputError(f"{path} does not exist. Give the path of a ledger.")
         with self._guarded():
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)
+            self._database = sqlite3.connect(path, timeout=_TIMEOUT, isolation_level=None)
             # With the rollback journal the one file is always whole, so it can be copied or read-only.
             self._database.execute("PRAGMA synchronous = EXTRA")
             if create and not self._version():
@@ -59,9 +59,7 @@ class Ledger:
                     for statement in () if self._version() else _TABLES:
                         self._database.execute(statement)
             if self._version() != FORMAT:
-                raise InputError(
-                    f"{path} is no ledger of format {FORMAT}. Give one, or upgrade this release."
-                )
+                raise InputError(f"{path} is not a ledger of format {FORMAT}. Give one, or upgrade.")
 
     def _version(self) -> int:
         return int(self._database.execute("PRAGMA user_version").fetchone()[0])
@@ -70,10 +68,8 @@ class Ledger:
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            raise InputError(
-                f"The ledger {self.path} cannot be used: {error}. Check it, and its disk."
-            ) from error
+        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+            raise InputError(f"The ledger {self.path} cannot be used: {error}. Check its disk.") from error
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -88,9 +84,9 @@ class Ledger:
     def head(self) -> Entry | None:
         return next(iter(self._select("ORDER BY number DESC LIMIT 1")), None)
 
-    def append(self, kind: str, subject: str, **body: Any) -> Entry:
+    def append(self, subject: str, body: Body) -> Entry:
         """It is on the disk when this returns."""
-        text = json.dumps(body, allow_nan=False)
+        kind, text = body.KIND, json.dumps(msgspec.to_builtins(body), allow_nan=False)
         with self._guarded(), self._writing():
             # An append must not cover up a cut, so the anchor's number is never used again.
             last, (anchored, _) = self.head(), self._anchored()
@@ -100,20 +96,24 @@ class Ledger:
         write_atomically(self._anchor, f"{entry.number} {entry.hash}\n")
         return entry
 
-    def entries(self, kind: str, subject: str | None = None) -> list[Entry]:
-        if subject is None:
-            return self._select("WHERE kind = ? ORDER BY number", kind)
-        return self._select("WHERE kind = ? AND subject = ? ORDER BY number", kind, subject)
+    def _decoded(self, kind: type[B], where: str, *values: object) -> list[tuple[Entry, B]]:
+        entries = self._select(f"WHERE kind = ? {where}", kind.KIND, *values)
+        with self._guarded():
+            return [(each, msgspec.json.decode(each.text, type=kind)) for each in entries]
 
-    def latest(self, kind: str, subject: str, until: str = "9") -> Entry | None:
-        where = "WHERE kind = ? AND subject = ? AND time <= ? ORDER BY number DESC LIMIT 1"
-        return next(iter(self._select(where, kind, subject, until)), None)
+    def entries(self, kind: type[B], subject: str | None = None) -> list[tuple[Entry, B]]:
+        if subject is None:
+            return self._decoded(kind, "ORDER BY number")
+        return self._decoded(kind, "AND subject = ? ORDER BY number", subject)
+
+    def latest(self, kind: type[B], subject: str, until: str = "9") -> tuple[Entry, B] | None:
+        where = "AND subject = ? AND time <= ? ORDER BY number DESC LIMIT 1"
+        return next(iter(self._decoded(kind, where, subject, until)), None)
 
     def _anchored(self) -> tuple[int, str]:
         """A chain that was cut short is still a chain, so its end is noted in a second file."""
-        number, _, digest = (
-            read_text(self._anchor, 2**20).partition(" ") if self._anchor.exists() else ("0", "", "")
-        )
+        text = read_text(self._anchor, 2**20) if self._anchor.exists() else ""
+        number, _, digest = text.partition(" ")
         return int(number) if number.isascii() and number.isdigit() else 0, digest.strip()
 
     def fault(self, known_hash: str | None = None) -> str | None:
@@ -132,14 +132,11 @@ class Ledger:
             return f"the entries after {count} were removed"
         return f"no entry has the hash {known_hash}" if known_hash else None
 
-    def close(self) -> None:
-        self._database.close()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self._database.close()
 
 
 def ledger_beside(trust: Path) -> Path:

@@ -9,7 +9,7 @@ from sim2real_ros.files.schema import NonNegative, Section, doc
 from sim2real_ros.metrics.exercise import Minimum, shortfalls
 
 _SECONDS = 8.0
-_SECONDS_ON_THE_FLOOR = {"shadow": 30.0, "canary": 15.0}
+_SECONDS_ON_A_REAL_ROBOT = {"shadow": 30.0, "canary": 15.0}
 _DISTANCE, _JOINT_RANGE, _LINK_DELAY = 1.0, 0.1, 0.001
 
 
@@ -59,11 +59,11 @@ class Exercised(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     declared_link_delay: float | None = None
 
 
-def lacks_in(
+def missed_minimums(
     exercised: Exercised, minimums: Minimums, stage: str, simulated: bool, emulated: bool
 ) -> Iterator[str]:
     defaults = {
-        "seconds": _SECONDS if simulated else _SECONDS_ON_THE_FLOOR.get(stage, _SECONDS),
+        "seconds": _SECONDS if simulated else _SECONDS_ON_A_REAL_ROBOT.get(stage, _SECONDS),
         "distance": _DISTANCE,
         "joint_range": _JOINT_RANGE,
         "comparisons": 1.0,

@@ -10,21 +10,11 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.claims import STAGE_OF, Run, alterations, another_twin, claim_in, foreign
-from sim2real_ros.release.history import clock_faults, note_evidence, standing_of
+from sim2real_ros.release import statements
+from sim2real_ros.release.claims import STAGE_OF, Run, alterations, another_twin, claim_in, mismatches
+from sim2real_ros.release.history import clock_faults, note_evidence, status_of
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.statements import (
-    SIGNING_ROLES,
-    STAGES,
-    Approval,
-    Claim,
-    Result,
-    Statement,
-    is_failure,
-    keep_beside,
-    signed,
-    verified,
-)
+from sim2real_ros.release.statements import SIGNING_ROLES, STAGES, Approval, Result, Statement, is_failure
 from sim2real_ros.release.trust import Trust
 
 
@@ -38,54 +28,48 @@ class Promoter:
         clock: Callable[[], Moment] = utc_now,
     ) -> None:
         self._signer, self._ledger, self._clock, self._now = signer, ledger, clock, clock()
-        self.standing = standing_of(bundle, trust, self._now, ledger)
+        self._keyid, self.status = signer.public_key.keyid, status_of(bundle, trust, self._now, ledger)
 
-    def _signing_faults(self, kind: type[Claim], grants: bool = True) -> Iterator[str]:
+    def _signing_faults(self, kind: type[Result | Approval], grants: bool = True) -> Iterator[str]:
         if grants and self._ledger.exists():
             with Ledger(self._ledger) as ledger:
-                yield from clock_faults(ledger, self.standing.trust, self._now)
-        yield from self.standing.trust.key_faults(
-            self._signer.public_key.keyid, self._now, SIGNING_ROLES[kind]
-        )
+                yield from clock_faults(ledger, self.status.trust, self._now)
+        yield from self.status.trust.key_faults(self._keyid, self._now, SIGNING_ROLES[kind])
 
-    def _sign(self, claim: Claim) -> Statement:
-        standing = self.standing
-        standing.add(
-            statement := verified(signed(claim, standing.bundle, self._signer), standing.trust, None)
-        )
-        return statement
-
-    def _keep(self, statements: list[Statement]) -> list[Statement]:
-        standing = self.standing
-        # The ledger first, so that nothing counts that it has not heard of.
+    def _sign(self, claims: Sequence[Result | Approval]) -> list[Statement]:
+        status, bundle = self.status, self.status.bundle
+        envelopes = (statements.signed(claim, bundle, self._signer) for claim in claims)
+        new = [statements.verified(each, status.trust, None) for each in envelopes]
+        for statement in new:
+            status.add(statement)
+        # The ledger first, so that nothing counts that it has not recorded.
         with Ledger(self._ledger, clock=self._clock) as ledger:
-            note_evidence(ledger, standing, [*standing.results.values(), *standing.failures, *statements])
-        for statement in statements:
-            keep_beside(standing.bundle.path, statement)
-        return statements
+            note_evidence(ledger, bundle, status.counted(new))
+        for statement in new:
+            statements.keep_beside(bundle.path, statement)
+        return new
 
     def _is_signed(self, claim: Result) -> bool:
         """A second signature on a failure would suspend the bundle anew."""
-        ours, standing = self._signer.public_key.keyid, self.standing
-        passes = (each for each in standing.results.values() if each.signer.key.keyid == ours)
-        signed_before = [each.claim for each in (*passes, *standing.failures)]
+        passes = (each for each in self.status.results.values() if each.signer.key.keyid == self._keyid)
+        signed_before = [each.claim for each in (*passes, *self.status.failures)]
         return any(isinstance(e, Result) and e.result_sha256 == claim.result_sha256 for e in signed_before)
 
     def _judged(self, run: Run, signed_here: Sequence[Result]) -> tuple[Result | None, list[str]]:
-        standing = self.standing
-        causes = list(foreign(run, standing.bundle))
+        status = self.status
+        causes = list(mismatches(run, status.bundle))
         if run.result["stage"] not in STAGE_OF:
             return None, causes
-        earlier = [each.claim for each in standing.results.values() if isinstance(each.claim, Result)]
+        earlier = [each.claim for each in status.results.values() if isinstance(each.claim, Result)]
         declared = [e.exercised.declared_link_delay or 0.0 for e in (*earlier, *signed_here) if e.exercised]
-        claim = claim_in(run, standing.bundle, standing.trust.site, self._now, max(declared, default=0.0))
+        claim = claim_in(run, status.bundle, status.trust.site, self._now, max(declared, default=0.0))
         if not is_failure(claim):
-            skipped = standing.evidence_lacking(claim.stage, [*earlier, *signed_here])
+            skipped = status.missing_evidence(claim.stage, [*earlier, *signed_here])
             causes += [
-                *alterations(run, standing.trust.settings.accept_perturbations),
+                *alterations(run, status.trust.settings.accept_perturbations),
                 *another_twin(claim, [*earlier, *signed_here]),
-                *standing.faults(claim),
-                *["the bundle is revoked"] * standing.revoked,
+                *status.faults(claim),
+                *["the bundle is revoked"] * status.revoked,
             ]
             causes += [f"the bundle lacks {each}. No stage may be skipped" for each in skipped]
         return claim, causes
@@ -108,20 +92,19 @@ class Promoter:
         if lines and passes and any(is_failure(each) and not self._is_signed(each) for each in claims):
             lines.append("The failed run has suspended nothing yet. Give it alone.")
         if lines:
-            self.standing.refuse("Nothing was signed", lines)
-        return self._keep([self._sign(claim) for claim in claims if not self._is_signed(claim)])
+            self.status.refuse("Nothing was signed", lines)
+        return self._sign([claim for claim in claims if not self._is_signed(claim)])
 
     def approve(self, stage: str) -> Statement:
-        standing, ours = self.standing, self._signer.public_key.keyid
-        lines = [*self._signing_faults(Approval), *standing.obstacles(stage, authority=False)]
-        for other in (each.signer for each in standing.approvers(stage) if each.claim.stage == stage):
-            if other.key.keyid == ours or other.person == standing.trust.person_of(ours):
+        status, ours = self.status, self._keyid
+        lines = [*self._signing_faults(Approval), *status.obstacles(stage, authority=False)]
+        for other in (each.signer for each in status.approvers(stage) if each.claim.stage == stage):
+            if other.key.keyid == ours or other.person == status.trust.person_of(ours):
                 lines.append(
                     f"{other.entry.person} has approved {stage} already, as {other.entry.role}. "
                     "The second approval must come from another person."
                 )
         if lines:
-            standing.refuse(f"{standing.bundle.name} cannot be approved for {stage}", lines)
-        seen = sorted([*standing.results, *(each.digest for each in standing.failures)])
-        claim = Approval(stage=stage, site=standing.trust.site, signed=self._now, evidence=seen)
-        return self._keep([self._sign(claim)])[0]
+            status.refuse(f"{status.bundle.name} cannot be approved for {stage}", lines)
+        seen = sorted([*status.results, *(each.digest for each in status.failures)])
+        return self._sign([Approval(stage=stage, site=status.trust.site, signed=self._now, evidence=seen)])[0]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from securesystemslib.signer import Signer
@@ -13,9 +13,9 @@ from sim2real_ros.files.storage import read_text, write_atomically
 from sim2real_ros.files.times import Moment
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.envelopes import matched, sealed, signer_of, unsealed
+from sim2real_ros.release.envelopes import check_signature, parse_envelope, sign_payload
 from sim2real_ros.release.minimums import Exercised
-from sim2real_ros.release.trust import OWNERS, TESTER, KeyEntry, Keyholder, RefusalError, Trust
+from sim2real_ros.release.trust import OWNERS, TESTER, KeyEntry, Keyholder, RefusalError, Role, Trust
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -57,7 +57,35 @@ class Approval(msgspec.Struct, frozen=True, kw_only=True):
     evidence: list[str]
 
 
+# A summary is a claim with its digest and its signer. msgspec puts these before the claim's own fields.
+class ResultSummary(Result, frozen=True, tag_field="kind", tag="result"):
+    digest: str
+    person: str
+    role: Role
+    key: str
+
+
+class ApprovalSummary(Approval, frozen=True, tag_field="kind", tag="approval"):
+    digest: str
+    person: str
+    role: Role
+    key: str
+
+
+class _Subject(msgspec.Struct):
+    name: str
+    digest: dict[str, str]
+
+
+class _InToto(msgspec.Struct, rename={"format": "_type", "predicate_type": "predicateType"}):
+    format: str
+    subject: tuple[_Subject]
+    predicate_type: str
+    predicate: msgspec.Raw
+
+
 Claim = Result | Approval
+Summary = ResultSummary | ApprovalSummary
 _PREDICATES: dict[str, type[Claim]] = {
     "urn:sim2real_ros:result:1": Result,
     "urn:sim2real_ros:approval:1": Approval,
@@ -83,45 +111,33 @@ class Statement(NamedTuple):
         kind = "failure" if is_failure(self.claim) else type(self.claim).__name__.lower()
         return f"{self.claim.stage}-{kind}-{self.digest[:12]}-{self.signer.key.keyid[:8]}.json"
 
-    def summary(self) -> dict[str, Any]:
-        who = {
-            "person": self.signer.entry.person,
-            "role": self.signer.entry.role,
-            "key": self.signer.entry.key,
-        }
-        return (
-            {"kind": type(self.claim).__name__.lower(), "digest": self.digest}
-            | who
-            | msgspec.to_builtins(self.claim)
-        )
+    def summary(self) -> Summary:
+        kind, who = ResultSummary if isinstance(self.claim, Result) else ApprovalSummary, self.signer.entry
+        return kind(self.digest, who.person, who.role, who.key, **msgspec.structs.asdict(self.claim))
 
 
 def signed(claim: Claim, bundle: Bundle, signer: Signer) -> str:
-    statement = {
-        "_type": STATEMENT_TYPE,
-        "subject": [{"name": bundle.contract.name, "digest": {"sha256": bundle.sha256}}],
-        "predicateType": next(name for name, kind in _PREDICATES.items() if isinstance(claim, kind)),
-        "predicate": claim,
-    }
-    return sealed(msgspec.json.encode(statement), PAYLOAD_TYPE, signer)
+    subject = _Subject(bundle.contract.name, {"sha256": bundle.sha256})
+    kind = next(name for name, each in _PREDICATES.items() if isinstance(claim, each))
+    statement = _InToto(STATEMENT_TYPE, (subject,), kind, msgspec.Raw(msgspec.json.encode(claim)))
+    return sign_payload(msgspec.json.encode(statement), PAYLOAD_TYPE, signer)
 
 
 def verified(text: str, trust: Trust, now: Moment | None, former: Iterable[KeyEntry] = ()) -> Statement:
     """`former` are keys that the trust file once had."""
-    envelope = unsealed(text, PAYLOAD_TYPE)
+    envelope = parse_envelope(text, PAYLOAD_TYPE)
     try:
-        statement = msgspec.json.decode(envelope.payload)
-        claim: Claim = msgspec.convert(statement["predicate"], _PREDICATES[statement["predicateType"]])
-        (bundle,) = (str(subject["digest"]["sha256"]) for subject in statement["subject"])
-    except (msgspec.DecodeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        statement = msgspec.json.decode(envelope.payload, type=_InToto)
+        claim: Claim = msgspec.json.decode(statement.predicate, type=_PREDICATES[statement.predicate_type])
+        bundle = statement.subject[0].digest["sha256"]
+    except (msgspec.DecodeError, KeyError, ValueError, RecursionError) as error:
         raise RefusalError("it is no statement that this release knows") from error
     if claim.stage not in STAGES or not (claim.signed.tzinfo and getattr(claim, "ran", claim.signed).tzinfo):
         raise RefusalError("it names no stage, or a time without its zone")
     # Taking a key's authority away must not give any back to a bundle.
-    witness = trust.ever_held(next(iter(envelope.signatures)), former) if is_failure(claim) else None
-    signer = (
-        matched(envelope, witness) if witness else signer_of(envelope, trust, now, SIGNING_ROLES[type(claim)])
-    )
+    keyid = next(iter(envelope.signatures))
+    holder = trust.former_holder(keyid, former) if is_failure(claim) else None
+    signer = check_signature(envelope, holder or trust.holder(keyid, now, SIGNING_ROLES[type(claim)]))
     return Statement(hashlib.sha256(envelope.payload).hexdigest(), bundle, claim, signer, text)
 
 
@@ -133,9 +149,7 @@ def envelopes_beside(bundle: Path) -> dict[str, str]:
     """By file name. One that cannot be read is empty, and counts as no envelope."""
     paths, found = sorted(evidence_folder(bundle).glob("[!.]*.json")), {}
     if len(paths) > MAX_STATEMENTS:
-        raise InputError(
-            f"{evidence_folder(bundle)} has over {MAX_STATEMENTS} files. Remove the outdated ones."
-        )
+        raise InputError(f"{evidence_folder(bundle)} has over {MAX_STATEMENTS} files. Remove outdated ones.")
     for path in paths:
         try:
             found[path.name] = read_text(path, MAX_BYTES)
@@ -144,7 +158,5 @@ def envelopes_beside(bundle: Path) -> dict[str, str]:
     return found
 
 
-def keep_beside(bundle: Path, statement: Statement) -> Path:
-    path = evidence_folder(bundle) / statement.file_name
-    write_atomically(path, statement.envelope)
-    return path
+def keep_beside(bundle: Path, statement: Statement) -> None:
+    write_atomically(evidence_folder(bundle) / statement.file_name, statement.envelope)

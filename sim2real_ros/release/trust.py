@@ -1,10 +1,10 @@
-"""The trust file: whose keys a site accepts, what it has revoked, and what it demands."""
+"""The trust file: whose keys a site accepts, what it has revoked, and what it requires."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from securesystemslib.signer import SSlibKey
 
@@ -15,17 +15,13 @@ from sim2real_ros.files.times import Moment, read_moment
 from sim2real_ros.release.keys import public_key
 from sim2real_ros.release.minimums import Minimums
 
-ML_OWNER, OPERATIONS_OWNER, TESTER, COORDINATOR = ROLES = (
-    "ml_owner",
-    "operations_owner",
-    "tester",
-    "coordinator",
-)
+Role = Literal["ml_owner", "operations_owner", "tester", "coordinator"]
+ML_OWNER, OPERATIONS_OWNER, TESTER, COORDINATOR = ROLES = get_args(Role)
 OWNERS = (ML_OWNER, OPERATIONS_OWNER)
 
 
 class RefusalError(InputError):
-    """The input is sound, and the rules say no."""
+    """The input is valid, but the rules do not allow it."""
 
     status = 1
 
@@ -33,10 +29,7 @@ class RefusalError(InputError):
 class KeyEntry(Section, frozen=True, kw_only=True):
     key: Annotated[str, doc("The public half of an Ed25519 key, as 64 hexadecimal digits.")]
     person: Annotated[str, doc("Whose it is. Give all of a person's keys the same name.")]
-    role: Annotated[
-        Literal["ml_owner", "operations_owner", "tester", "coordinator"],
-        doc("Owners approve and sign results, a tester signs results, a coordinator signs orders."),
-    ]
+    role: Annotated[Role, doc("Owners approve, owners and testers sign results, a coordinator rolls out.")]
     expires: Annotated[str, doc("A day or a time, in UTC. From then on the key promotes nothing.")]
 
 
@@ -131,7 +124,7 @@ class Trust:
             raise RefusalError(f"the key of {holder} has not the role {' or '.join(roles)}")
         return holder
 
-    def ever_held(self, keyid: str, former: Iterable[KeyEntry]) -> Keyholder | None:
+    def former_holder(self, keyid: str, former: Iterable[KeyEntry]) -> Keyholder | None:
         """Also if it has been revoked or removed since."""
         keys = ((entry, public_key(checked_digest(entry.key, "A key in the ledger"))) for entry in former)
         gone = (Keyholder(e, key, read_moment(e.expires, "")) for e, key in keys if key.keyid == keyid)

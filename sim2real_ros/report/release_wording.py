@@ -1,15 +1,16 @@
 """Bundles, the ledger's answers and rollouts, for the terminal."""
 
 import json
-from typing import Any
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from sim2real_ros.metrics import exercise
-from sim2real_ros.release.statements import ROLLOUT, STAGES, Result
-from sim2real_ros.release.status import Standing
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.release.records import RobotHistory, RolloutStatus
+from sim2real_ros.release.statements import ROLLOUT, STAGES, Result, Summary
+from sim2real_ros.release.status import ReleaseStatus
 
 _COLOURS = {
     "healthy": "green",
@@ -26,85 +27,68 @@ def printable(text: object) -> str:
     return "".join(each if each.isprintable() else "?" for each in str(text))
 
 
-def statement_line(summary: dict[str, Any]) -> str:
-    suite = f" on {summary['suite']}" if summary.get("suite") else ""
-    how = ", emulated" if summary["stage"] == "hil" and summary.get("emulated") else ""
-    how += ", simulated" if summary["stage"] in ("shadow", "canary") and summary.get("simulated") else ""
-    how += ", on a bench" * bool(summary.get("bench"))
-    how += f" ({', '.join(summary['triggers'])})" if summary.get("triggers") else ""
-    what = f"{summary['verdict']}{suite}{how}, signed" if summary["kind"] == "result" else "approved"
-    who = f"{summary['person']} ({summary['role']})"
-    line = f"{summary['stage']}: {what} at {summary['site']} by {who} on {summary['signed'][:10]}"
-    amounts = exercise.summary(summary.get("exercised") or {})
+def statement_line(summary: Summary) -> str:
+    who = f"at {summary.site} by {summary.person} ({summary.role}) on {summary.signed:%Y-%m-%d}"
+    if not isinstance(summary, Result):
+        return printable(f"{summary.stage}: approved {who}")
+    how = f" on {summary.suite}" if summary.suite else ""
+    how += ", emulated" if summary.stage == "hil" and summary.emulated else ""
+    how += ", simulated" if summary.stage in ("shadow", "canary") and summary.simulated else ""
+    how += ", on a bench" if summary.bench else ""
+    how += f" ({', '.join(summary.triggers)})" if summary.triggers else ""
+    line = f"{summary.stage}: {summary.verdict}{how}, signed {who}"
+    amounts = exercise.summary(plain(summary.exercised) or {})
     return printable(line if amounts == exercise.NOTHING else f"{line}; {amounts}")
 
 
-def standing_lines(standing: Standing) -> list[str]:
-    bundle, counted = standing.bundle, [*standing.results.values(), *standing.failures, *standing.approvals]
+def status_lines(status: ReleaseStatus) -> list[str]:
+    bundle, counted = status.bundle, status.counted()
     lines = [
-        printable(f"{bundle.contract.name}, for {bundle.robot.get('name')}, at {standing.trust.site}"),
+        printable(f"{bundle.contract.name}, for {bundle.robot.get('name')}, at {status.trust.site}"),
         f"sha256:{bundle.sha256}",
     ]
     ordered = sorted(
         counted, key=lambda e: (STAGES.index(e.claim.stage), isinstance(e.claim, Result), e.claim.signed)
     )
     lines += [f"  {statement_line(each.summary())}" for each in ordered]
-    lines += [printable(f"  {name} does not count: {why}.") for name, why in standing.rejected.items()]
-    if standing.revoked:
+    lines += [printable(f"  {name} does not count: {why}.") for name, why in status.rejected.items()]
+    if status.revoked:
         return [*lines, "It is revoked."]
-    if any(map(standing.is_suspended, STAGES)):
+    if any(map(status.is_suspended, STAGES)):
         lines.append("A failure has suspended an approval. Both owners must approve again.")
-    reached = [stage for stage in STAGES if not standing.lacks(stage)][-1]
+    reached = [stage for stage in STAGES if not status.missing(stage)][-1]
     if reached == ROLLOUT:
         return [*lines, "It is approved for rollout."]
     following = STAGES[STAGES.index(reached) + 1]
-    return [
-        *lines,
-        f"It may enter {reached}. For {following} it lacks:",
-        *(f"  - {e}" for e in standing.lacks(following)),
-    ]
+    missing = (f"  - {each}" for each in status.missing(following))
+    return [*lines, f"It may enter {reached}. For {following} it lacks:", *missing]
 
 
-def history_lines(answer: dict[str, Any]) -> list[str]:
-    since = f"Since {answer['since']}" if answer["since"] else "Unknown"
-    lines = [printable(f"{answer['robot']}. {since}: {answer['why']}")]
-    labels = ("On trial", "Beside") if answer["standby"] else ("Running", "")
-    for label, origin in zip(labels, (answer["bundle"], answer["standby"]), strict=True):
+def history_lines(history: RobotHistory) -> list[str]:
+    since = f"Since {history.since}" if history.since else "Unknown"
+    lines = [f"{history.robot}. {since}: {history.why}"]
+    labels = ("On trial", "Beside") if history.standby else ("Running", "")
+    for label, origin in zip(labels, (history.bundle, history.standby), strict=True):
         if origin:
-            lines.append(
-                printable(f"{label}: {origin.get('name', 'a bundle of which this ledger knows no more')}")
-            )
-            lines.append(f"  sha256:{origin['sha256']}")
-            lineage = origin.get("lineage", {}).items()
-            lines += [
-                printable(f"  {key}: {json.dumps(value, ensure_ascii=False)}")
-                for key, value in lineage
-                if key != "format"
-            ]
-            lines += [f"  {statement_line(each)}" for each in (*origin["evidence"], *origin["approvals"])]
-    return lines + ["No bundle was running."] * bool(answer["since"] and not answer["bundle"])
+            lines.append(f"{label}: {origin.name or 'a bundle of which this ledger knows no more'}")
+            lines.append(f"  sha256:{origin.sha256}")
+            lineage = ((key, value) for key, value in (origin.lineage or {}).items() if key != "format")
+            lines += [f"  {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in lineage]
+            lines += [f"  {statement_line(each)}" for each in (*origin.evidence, *origin.approvals)]
+    return [*map(printable, lines), *["No bundle was running."] * bool(history.since and not history.bundle)]
 
 
-def rollout_view(status: dict[str, Any]) -> Group:
-    lines = [f"{status['policy']} ({status['bundle'][:12]}) on {status['fleet']}: {status['state']}"]
-    soak = "" if status["soaked"] is None else f", soaked {status['soaked']:.0f} of {status['soak']:g} s"
-    lines.append(f"wave {status['wave']} of {status['waves']}{soak}")
-    lines += [f"because {status['waiting']}"] * bool(status["waiting"])
-    lines.append(", ".join(f"{count} {name}" for name, count in status["conditions"].items()))
-    lines.append(
-        ", ".join(f"{name} {value:.3g}" for name, value in status["metrics"].items() if value is not None)
-    )
-    table, robots = Table("robot", "site", "wave", "condition", "running", "note", box=None), status["robots"]
+def rollout_view(status: RolloutStatus) -> Group:
+    lines = [f"{status.policy} ({status.bundle[:12]}) on {status.fleet}: {status.state}"]
+    soak = "" if status.soaked is None else f", soaked {status.soaked:.0f} of {status.soak:g} s"
+    lines.append(f"wave {status.wave} of {status.waves}{soak}")
+    lines += [f"because {status.waiting}"] * bool(status.waiting)
+    lines.append(", ".join(f"{count} {name}" for name, count in status.conditions.items()))
+    lines.append(", ".join(f"{name} {each:.3g}" for name, each in status.metrics.items() if each is not None))
+    table, robots = Table("robot", "site", "wave", "condition", "running", "note", box=None), status.robots
     if len(robots) > _MOST_ROWS:
-        robots = [each for each in robots if each["condition"] not in ("healthy", "idle")][:_MOST_ROWS]
+        robots = [each for each in robots if each.condition not in ("healthy", "idle")][:_MOST_ROWS]
     for each in robots:
-        cells = [
-            each["robot"],
-            each["site"],
-            each["wave"],
-            each["condition"],
-            (each["running"] or "-")[:12],
-            each["note"] or "",
-        ]
-        table.add_row(*(Text(printable(cell), _COLOURS.get(each["condition"], "")) for cell in cells))
+        cells = each.robot, each.site, each.wave, each.condition, (each.running or "-")[:12], each.note or ""
+        table.add_row(*(Text(printable(cell), _COLOURS.get(each.condition, "")) for cell in cells))
     return Group(*(Text(printable(line)) for line in lines), table)

@@ -7,14 +7,17 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.metrics.checks.exercise import EXERCISED
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS
 from sim2real_ros.metrics.wording import describe
-from sim2real_ros.release.fleet.agent import Observation
+from sim2real_ros.release.fleet.agent import StageState
 from sim2real_ros.release.fleet.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.ros.loop_topics import SUPERVISOR
@@ -35,7 +38,7 @@ class _Stage(NamedTuple):
     label: str
 
 
-def observed_in(result: dict[str, Any]) -> Observation:
+def state_after(result: dict[str, Any]) -> StageState:
     """A simulated canary that the site held up has neither passed nor been rolled back."""
     blames = [event["blame"] for event in result["events"] if event["kind"] == "stop"]
     pause = (result["canary"] or {}).get("pause") or {}
@@ -45,16 +48,15 @@ def observed_in(result: dict[str, Any]) -> Observation:
     held_up = result["verdict"] == INCONCLUSIVE and by_the_site
     seconds, interventions = (result["metrics"][name] or 0 for name in ("candidate_seconds", "interventions"))
     rollback = "" if passed or held_up else result["reasons"][0]
-    return Observation(False, passed, rollback, seconds, interventions, blames.count(CANDIDATE))
+    return StageState(False, passed, rollback, seconds, interventions, blames.count(CANDIDATE))
 
 
-class StageFloor:
+class ManagedStage:
     def __init__(self, node: Node, words: list[str], out: Path, simulated: bool, rearms: bool) -> None:
         """`words` are the options that every stage gets."""
         self._words, self._out, self._simulated, self._rearms = words, out, simulated, rearms
-        self._clients = {
-            e: node.create_client(Trigger, f"{SUPERVISOR}/{e}") for e in ("status", "rollback", "rearm")
-        }
+        verbs = ("status", "rollback", "rearm")
+        self._clients = {verb: node.create_client(Trigger, f"{SUPERVISOR}/{verb}") for verb in verbs}
         self._wanted: _Stage | None = None
         self._current: _Stage | None = None
         self._process: subprocess.Popen[bytes] | None = None
@@ -66,7 +68,7 @@ class StageFloor:
     def _forget(self) -> None:
         self._asked: tuple[str, Any, float] | None = None
         self._first_heard = self._heard = 0.0
-        self._seen = Observation()
+        self._seen = StageState()
 
     def run(self, bundle: Path | None, standby: Path | None, label: str) -> None:
         self._wanted, self._changed_at = _Stage(bundle, standby, label) if bundle else None, time.monotonic()
@@ -88,7 +90,7 @@ class StageFloor:
         self._current = stage
         self._forget()
         if self._simulated and not stage.standby:
-            self._seen = Observation(stopped=False)
+            self._seen = StageState(stopped=False)
             return
         words = ["canary", f"--incumbent={stage.standby}"] if stage.standby else ["production"]
         words += [f"--policy={stage.bundle}", f"--out={self._folder(stage)}", *self._words]
@@ -97,53 +99,46 @@ class StageFloor:
         self._process = start_tied([sys.executable, "-P", "-m", "sim2real_ros.cli.main", "run", *words])
 
     def _on_exit(self, status: int, now: float) -> None:
-        self._process, ordered, self._ending_since = None, self._ending_since is not None, None
-        if ordered or self._current is None:
+        self._process, on_request, self._ending_since = None, self._ending_since is not None, None
+        if on_request or self._current is None:
             self._current = None
-        elif (
-            self._simulated
-            and status in (0, 1, 3)
-            and (path := self._folder(self._current) / "result.json").exists()
-        ):
-            self._seen = observed_in(json.loads(path.read_bytes()))
+            return
+        path = self._folder(self._current) / "result.json"
+        if self._simulated and status in (0, 1, 3) and path.exists():
+            self._seen = state_after(json.loads(path.read_bytes()))
         else:
             self._seen = self._seen._replace(stopped=True, rollback=f"its stage ended with status {status}")
             self._current, self._start_at, self._was_driving = None, now + _RESTART_PAUSE, False
 
-    def _take(self, verb: str, status: dict[str, Any], now: float) -> None:
+    def _take(self, verb: str, status: Status, now: float) -> None:
         self._first_heard, self._heard = self._first_heard or now, now
-        completed = bool(status["canary"] and status["canary"]["completed"])
-        lacks = " ".join(status["canary"]["lacks"]) if completed else ""
-        self._seen = Observation(
-            status["state"] not in ("driving", "starting"),
+        completed = bool(status.canary and status.canary.completed)
+        lacks = " ".join(status.canary.lacks) if status.canary and completed else ""
+        self._seen = StageState(
+            status.state not in ("driving", "starting"),
             completed and not lacks,
-            describe(status["rollback"]) if status["rollback"] else "",
-            status["seconds"].get("candidate", 0.0),
-            status["interventions"]["candidate"],
-            status["stops"]["candidate"],
+            describe(plain(status.rollback)) if status.rollback else "",
+            status.seconds.get(CANDIDATE, 0.0),
+            status.interventions[CANDIDATE],
+            status.stops[CANDIDATE],
             lacks,
         )
         # In its first moments a supervisor has not heard the button yet, and takes it as pressed.
-        pressed = "emergency_stop" in (status["refusal"] or "") and now - self._first_heard > _ASK_AGAIN
-        if verb == "rearm" and (not status["refusal"] or pressed or now - self._first_heard > _REARM_SECONDS):
+        pressed = "emergency_stop" in (status.refusal or "") and now - self._first_heard > _ASK_AGAIN
+        if verb == "rearm" and (not status.refusal or pressed or now - self._first_heard > _REARM_SECONDS):
             self._was_driving = False
 
-    def _converse(self, now: float) -> None:
+    def _poll_supervisor(self, now: float) -> None:
         if self._asked:
             verb, future, since = self._asked
             if future.done():
-                self._take(verb, json.loads(future.result().message), now)
+                self._take(verb, msgspec.convert(json.loads(future.result().message), Status), now)
             elif now - since < _ASK_AGAIN:
                 return
             else:
                 self._clients[verb].remove_pending_request(future)
-        verb = (
-            "rollback"
-            if self._goes_back() and not self._seen.rollback
-            else "rearm"
-            if self._was_driving
-            else "status"
-        )
+        must_roll_back = self._goes_back() and not self._seen.rollback
+        verb = "rollback" if must_roll_back else "rearm" if self._was_driving else "status"
         client = self._clients[verb]
         self._asked = (verb, client.call_async(Trigger.Request()), now) if client.service_is_ready() else None
         if now - self._heard > _SILENCE:
@@ -153,7 +148,7 @@ class StageFloor:
         in_time = bool(self._seen.rollback) or now - self._changed_at < _SILENCE
         return self._wanted == self._current or (self._goes_back() and in_time and not self._simulated)
 
-    def observe(self) -> Observation:
+    def observe(self) -> StageState:
         now = time.monotonic()
         if self._process and (status := self._process.poll()) is not None:
             self._on_exit(status, now)
@@ -169,7 +164,7 @@ class StageFloor:
             self._forget()
             self._process.terminate()
         elif not self._simulated:
-            self._converse(now)
+            self._poll_supervisor(now)
         return self._seen
 
     def close(self) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.release.admission import BESIDE, FALLBACK, admit
+from sim2real_ros.release.admission import AS_INCUMBENT, FALLBACK, admit
 from sim2real_ros.release.history import note_evidence, note_running
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.status import Standing
+from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import RefusalError, Trust
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
@@ -18,37 +18,32 @@ from sim2real_ros.stages.request import EXTERNAL, Request
 def admission_of(request: Request, role: str) -> tuple[str, bool]:
     """As what the policy in this role is admitted, and whether it has authority over a real robot."""
     tested = role == CANDIDATE or request.stage in ("sim", "hil")
-    released = FALLBACK if request.stage == "production" else BESIDE
-    return request.stage if tested else released, request.plant == EXTERNAL and not (
-        tested and request.stage == "shadow"
-    )
+    released = FALLBACK if request.stage == "production" else AS_INCUMBENT
+    has_authority = request.plant == EXTERNAL and not (tested and request.stage == "shadow")
+    return request.stage if tested else released, has_authority
 
 
-def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) -> dict[str, Standing]:
+def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) -> dict[str, ReleaseStatus]:
     if request.bench or request.trust is None:
         return {}
-    trust, standings, refusals = Trust(request.trust), {}, []
+    trust, statuses, refusals = Trust(request.trust), {}, []
     for role, policy in policies.items():
         stage, authority = admission_of(request, role)
         if policy.bundle is None:
-            raise InputError(
-                f"{policy.path} is no bundle, so nothing can vouch for it. `sim2real bundle` makes one."
-            )
+            raise InputError(f"{policy.path} is no bundle, so it has no evidence. Run `sim2real bundle`.")
         if authority and stage == "sim":
-            raise InputError(
-                "The sim stage cannot be approved for an external plant. On a test bench, add --bench."
-            )
+            raise InputError("The sim stage cannot be approved for an external plant. Add --bench to test.")
         try:
-            standings[role] = admit(policy.bundle, robot, trust, stage, authority, utc_now(), request.ledger)
+            statuses[role] = admit(policy.bundle, robot, trust, stage, authority, utc_now(), request.ledger)
         except RefusalError as error:
             refusals.append(str(error))
     if refusals:
         raise RefusalError("\n".join(refusals))
-    return standings
+    return statuses
 
 
 def note_start(
-    request: Request, robot: Robot, policies: Mapping[str, Policy], standings: Mapping[str, Standing]
+    request: Request, robot: Robot, policies: Mapping[str, Policy], statuses: Mapping[str, ReleaseStatus]
 ) -> None:
     if request.ledger is None:
         return
@@ -56,10 +51,8 @@ def note_start(
     driving = CANDIDATE if request.stage == "canary" else INCUMBENT
     names = " and ".join(f"{policy.name} as the {role}" for role, policy in policies.items())
     with Ledger(request.ledger) as ledger:
-        for standing in standings.values():
-            note_evidence(
-                ledger, standing, [*standing.results.values(), *standing.failures, *standing.approvals]
-            )
+        for status in statuses.values():
+            note_evidence(ledger, status.bundle, status.counted())
         standby = digests.get(INCUMBENT) if driving == CANDIDATE else None
         why = f"the {request.stage} stage began{' with --bench' * request.bench}: {names}"
         note_running(ledger, request.namespace or robot.name, digests.get(driving), standby, why)

@@ -81,7 +81,7 @@ def _verification(plan: Plan, role: str) -> dict[str, Any]:
     """The runner reads the file for itself, so it verifies for itself."""
     bundle, (stage, authority) = plan.policies[role].bundle, admission_of(plan.request, role)
     admission = {"trust": str(plan.request.trust), "admit_to": stage, "has_authority": authority}
-    return ({"bundle_sha256": bundle.sha256} if bundle else {}) | (admission if plan.standings else {})
+    return ({"bundle_sha256": bundle.sha256} if bundle else {}) | (admission if plan.statuses else {})
 
 
 def _under_test(plan: Plan) -> list[NodeSpec]:

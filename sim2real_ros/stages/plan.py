@@ -15,7 +15,7 @@ from sim2real_ros.loop.sensors import STANDING_ORDERS
 from sim2real_ros.metrics.exercise import Purpose, purpose_of
 from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.status import Standing
+from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.time import SECOND
@@ -47,7 +47,7 @@ class Plan:
     # None on an external plant.
     scenario: Scenario | None
     # By role, for the bundles that were verified.
-    standings: dict[str, Standing]
+    statuses: dict[str, ReleaseStatus]
 
     @property
     def stage(self) -> str:

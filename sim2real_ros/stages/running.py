@@ -52,7 +52,7 @@ def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> dict[str, Any
 def _by_direct_calls(plan: Plan) -> dict[str, Any]:
     request, robot = plan.request, plan.robot
     assert plan.scenario
-    note_start(request, robot, plan.policies, plan.standings)
+    note_start(request, robot, plan.policies, plan.statuses)
     nodes = DirectNodes(robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed)
     if plan.incident_folder is None:
         return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))

@@ -42,11 +42,11 @@ class Workspace:
     def __init__(self, plan: Plan) -> None:
         request = plan.request
         self.nodes = graph.nodes_of(plan)
-        check_verified(request.params_file, [node.parameters for node in self.nodes if plan.standings])
+        check_verified(request.params_file, [node.parameters for node in self.nodes if plan.statuses])
         clear_output(request.out, RELEASED)
         if plan.stage == "shadow" and not plan.simulated:
             carry_over(graph.checkpoint_file(plan, with_options=False), graph.checkpoint_file(plan))
-        note_start(request, plan.robot, plan.policies, plan.standings)
+        note_start(request, plan.robot, plan.policies, plan.statuses)
         self.parameter_files = [self._write_files(plan), *filter(None, [request.params_file])]
         self._private = PrivateDomain() if plan.simulated and request.domain is None else None
         domain = self._private.number if self._private else request.domain

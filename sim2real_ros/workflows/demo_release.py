@@ -7,45 +7,37 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.files.times import utc_now
-from sim2real_ros.incidents.archive import COVERAGE, read_incident
+from sim2real_ros.incidents.archive import COVERAGE, Replay, read_incident
 from sim2real_ros.release import trust_changes
 from sim2real_ros.release.fleet.options import COORDINATOR
-from sim2real_ros.release.keys import create_key, public_half
+from sim2real_ros.release.records import RolloutStatus
 from sim2real_ros.release.statements import ROLLOUT
 from sim2real_ros.release.trust import OWNERS, ROLES, TESTER
 from sim2real_ros.stages.child_processes import node_command, start_tied
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from sim2real_ros.workflows import promote, required_suites
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
+from sim2real_ros.workflows.keys import make_key
 from sim2real_ros.workflows.replay_incidents import Replayer, write_coverage
 
 ROBOT, SUITE = "balancer", "balancer/smoke"
 ROBOTS = ("lab/robot_1", "floor/robot_2", "floor/robot_3")
 _MARK = "# Written by sim2real demo, whose keys have no passphrase. Trust nothing real with it.\n"
-_OURS = (
-    "trust.yaml",
-    "fleet.yaml",
-    "suite.yaml",
-    "suite_incidents",
-    "incidents",
-    "keys",
-    "robots",
-    "ledger.db",
-    "ledger.db.head",
-    "v?.s2r",
-    "v?.s2r.evidence",
-)
+_OUR_FILES = ("trust.yaml", "fleet.yaml", "suite.yaml", "ledger.db", "ledger.db.head", "v?.s2r")
+_OUR_FOLDERS = ("suite_incidents", "incidents", "keys", "robots", "v?.s2r.evidence")
 _LENIENT = {
     "accept_emulated_hil": True,
     "accept_simulated_floor": True,
     "minimums": {"hil": {"seconds": 3, "distance": 0.5}},
 }
 # Only against a hang: a slow computer is waited for.
-_PATIENCE = 1800.0
+_TIMEOUT = 1800.0
 _FLEET = """\
 format: 1
 name: demo
@@ -65,19 +57,15 @@ class DemoSite:
         self._clear()
         trust_changes.begin(self.trust, "demo", **_LENIENT)
         write_atomically(self.trust, _MARK + self.trust.read_text(encoding="utf-8"))
+        expires = f"{utc_now().year + 2}-01-01"
         for role in ROLES:
-            entry = {
-                "key": public_half(create_key(self._key(role))),
-                "person": f"the demo's {role}",
-                "role": role,
-            }
-            trust_changes.add(self.trust, "keys", entry | {"expires": f"{utc_now().year + 2}-01-01"})
+            make_key(self._key(role), f"the demo's {role}", role, expires, self.trust, "demo", locked=False)
         self._suite = out / "suite.yaml"
         write_atomically(self._suite, locate(SUITE, "suites").read_bytes())
         required_suites.require(self.trust, ROBOT, self._suite)
 
     def _clear(self) -> None:
-        found = [path for pattern in _OURS for path in sorted(self._out.glob(pattern))]
+        found = [path for pattern in _OUR_FILES + _OUR_FOLDERS for path in sorted(self._out.glob(pattern))]
         if found and not (self.trust.is_file() and self.trust.read_bytes().startswith(_MARK.encode())):
             raise InputError(f"{found[0]} is not from a demo, and would be replaced. Give another --out.")
         for path in found:
@@ -97,15 +85,14 @@ class DemoSite:
 
     def gate(self, version: str, name: str = "eval") -> dict[str, Any]:
         policy, out, suite = self.policy(version), self._out / f"{version}-{name}", str(self._suite)
-        return evaluate(
-            Evaluation(robot=ROBOT, policy=policy, suite=suite, out=out, engine=self.engine, no_cache=True)
-        )
+        run = Evaluation(robot=ROBOT, policy=policy, suite=suite, out=out, engine=self.engine, no_cache=True)
+        return evaluate(run)
 
-    def learn_from(self, incident: str, failed: str, coping: str) -> dict[str, Any]:
+    def learn_from(self, incident: str, failed: str, coping: str) -> Replay:
         """The conversion gets the bag and the policies, and nothing of how the plant was set."""
         copy = shutil.copytree(incident, self._out / "incidents" / Path(incident).name)
         replayer = Replayer(ROBOT, [f"{ROBOT}/{failed}"], f"{ROBOT}/{coping}", self._suite, self.trust)
-        replay = replayer.convert(read_incident(copy))
+        replay = replayer.replay(read_incident(copy))
         write_coverage(copy.parent)
         return replay
 
@@ -115,22 +102,17 @@ class DemoSite:
         for role in OWNERS:
             promote.approve(self.bundle(version), ROLLOUT, self.trust, self._key(role))
 
-    def roll_out(self, new: str, old: str) -> dict[str, Any]:
+    def roll_out(self, new: str, old: str) -> RolloutStatus:
         """The coordinator's last status. Each robot's canary is a simulation of its own."""
         out, domain, record = self._out, PrivateDomain(), self._out / "robots" / "rollout.json"
         counted = (out / "incidents" / COVERAGE).exists()
-        write_atomically(out / "fleet.yaml", _FLEET + f"    coverage: incidents/{COVERAGE}\n" * counted)
+        write_atomically(
+            fleet := out / "fleet.yaml", _FLEET + f"    coverage: incidents/{COVERAGE}\n" * counted
+        )
         agent = {"robot": ROBOT, "trust": self.trust, "policy": self.bundle(old), "plant": self.engine}
-        commands = [
-            node_command("fleet_agent", f"/{name}", agent | {"store": out / "robots" / name})
-            for name in ROBOTS
-        ]
-        files = {
-            "fleet": out / "fleet.yaml",
-            "bundle": self.bundle(new),
-            "trust": self.trust,
-            "record_file": record,
-        }
+        stores = out / "robots"
+        commands = [node_command("fleet_agent", f"/{e}", agent | {"store": stores / e}) for e in ROBOTS]
+        files = {"fleet": fleet, "bundle": self.bundle(new), "trust": self.trust, "record_file": record}
         options = {"key": self._key("coordinator"), "until_settled": True, "metrics_port": 0}
         commands.append(node_command(COORDINATOR, "", files | options))
         write_atomically(log := out / "robots" / "rollout.log", "")
@@ -138,7 +120,7 @@ class DemoSite:
             environment = on_localhost(os.environ, domain.number)
             processes = [start_tied(each, env=environment, stdout=stream, stderr=stream) for each in commands]
             try:
-                processes[-1].wait(_PATIENCE)
+                processes[-1].wait(_TIMEOUT)
             except subprocess.TimeoutExpired:
                 pass
             finally:
@@ -150,4 +132,4 @@ class DemoSite:
         status = json.loads(record.read_bytes()) if record.exists() else {"error": f"see {log}"}
         if "error" in status:
             raise InputError(f"The coordinator did not run: {status['error']}")
-        return dict(status)
+        return msgspec.convert(status, RolloutStatus)

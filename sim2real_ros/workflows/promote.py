@@ -1,6 +1,5 @@
 """Makes a bundle, and signs its results and approvals."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.ledger import ledger_beside
 from sim2real_ros.release.promotion import Promoter
 from sim2real_ros.release.statements import Statement
-from sim2real_ros.release.status import Standing
+from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.workflows.required_suites import changed_suites
@@ -40,14 +39,12 @@ def make_bundle(
         lineage = msgspec.structs.replace(lineage, assets=model | lineage.assets)
     bundle = Bundle(bundle_bytes(policy.files(), robot, lineage), out)
     Policy(bundle.contract, out, robot, bundle)
-    write_bundle(out, bundle.data, hashlib.sha256(bundle.data).hexdigest())
+    write_bundle(out, bundle)
     return bundle
 
 
-def _promoter(bundle: Path, trust_file: Path, key: Path, ledger: Path | None) -> Promoter:
-    return Promoter(
-        read_bundle(bundle), Trust(trust_file), read_key(key), ledger or ledger_beside(trust_file)
-    )
+def _promoter(bundle: Path, trust: Path, key: Path, ledger: Path | None) -> Promoter:
+    return Promoter(read_bundle(bundle), Trust(trust), read_key(key), ledger or ledger_beside(trust))
 
 
 def _outdated_suites(runs: list[Run], trust: Trust) -> Iterator[str]:
@@ -64,15 +61,14 @@ def _outdated_suites(runs: list[Run], trust: Trust) -> Iterator[str]:
 
 def promote(
     bundle: Path, places: list[Path], trust_file: Path, key: Path, ledger_file: Path | None = None
-) -> tuple[Standing, list[Statement]]:
-    """Where the bundle stands then, and what was signed that was not before."""
+) -> tuple[ReleaseStatus, list[Statement]]:
+    """The bundle's status afterwards, and the statements that are new."""
     promoter = _promoter(bundle, trust_file, key, ledger_file)
     runs = [Run(read_result(path), sha256_of(path), path) for path in map(result_path, places)]
-    return promoter.standing, promoter.sign_results(runs, _outdated_suites(runs, promoter.standing.trust))
+    return promoter.status, promoter.sign_results(runs, _outdated_suites(runs, promoter.status.trust))
 
 
-def approve(
-    bundle: Path, stage: str, trust_file: Path, key: Path, ledger_file: Path | None = None
-) -> tuple[Standing, list[Statement]]:
-    promoter = _promoter(bundle, trust_file, key, ledger_file)
-    return promoter.standing, [promoter.approve(stage)]
+def approve(bundle: Path, stage: str, trust: Path, key: Path, ledger: Path | None = None) -> ReleaseStatus:
+    promoter = _promoter(bundle, trust, key, ledger)
+    promoter.approve(stage)
+    return promoter.status

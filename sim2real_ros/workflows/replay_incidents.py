@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -23,7 +22,6 @@ from sim2real_ros.incidents.archive import (
     coverage_in,
     incidents_in,
 )
-from sim2real_ros.metrics.records import plain
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
@@ -98,9 +96,6 @@ class Replayer:
             seconds=time.monotonic() - began,
         )
         return self._save(incident, replay)
-
-    def convert(self, incident: Incident) -> Any:
-        return plain(self.replay(incident))
 
     def cover(self, incident: Incident, scenario: Path) -> Replay:
         """Adds a scenario that a person wrote, for a trigger that no simulation can cause."""

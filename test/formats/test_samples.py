@@ -16,14 +16,14 @@ from sim2real_ros.loop.checkpoint import resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.export_archive import opened
+from sim2real_ros.release.export_archive import unpack
 from sim2real_ros.release.fleet.coverage import read_coverage
 from sim2real_ros.release.fleet.fleet_file import load_fleet
 from sim2real_ros.release.fleet.progress import rollouts_of
 from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.history import what_ran
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.status import Standing
+from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.report.pages import stage_page, suite_page
 from sim2real_ros.robot.description import load_robot, with_overlay
@@ -97,40 +97,40 @@ def test_run_record_format_1(tmp_path):
 
 
 def test_parcel_bundle_statement_lineage_and_trust_format_1():
-    bundle, envelopes = opened((HERE / "parcel-1.zip").read_bytes(), HERE)
-    standing = Standing(bundle, envelopes, Trust(HERE / "trust-1.yaml"), read_moment("2026-12-26", ""))
-    assert (standing.lacks("rollout"), bundle.differences(load_robot(HERE / "rover-1.yaml"))) == ([], [])
+    bundle, envelopes = unpack((HERE / "parcel-1.zip").read_bytes(), HERE)
+    status = ReleaseStatus(bundle, envelopes, Trust(HERE / "trust-1.yaml"), read_moment("2026-12-26", ""))
+    assert (status.missing("rollout"), bundle.differences(load_robot(HERE / "rover-1.yaml"))) == ([], [])
     assert bundle.lineage["base_model"] == schema.load(HERE / "lineage-1.yaml", Lineage).base_model
     assert Policy(bundle.contract, bundle.path, load_robot(HERE / "rover-1.yaml"), bundle).name == "new"
 
 
-def standing_of(parcel, trust):
-    bundle, envelopes = opened((HERE / parcel).read_bytes(), HERE)
-    return Standing(bundle, envelopes, Trust(HERE / trust), read_moment("2026-12-28", ""))
+def status_of(archive, trust):
+    bundle, envelopes = unpack((HERE / archive).read_bytes(), HERE)
+    return ReleaseStatus(bundle, envelopes, Trust(HERE / trust), read_moment("2026-12-28", ""))
 
 
 def test_what_the_first_demo_signed_still_clears_the_shipped_balancer():
-    standing, robot = standing_of("demo-1/parcel.zip", "demo-1/trust.yaml"), load_robot("balancer")
-    assert (standing.lacks("rollout"), standing.rejected, standing.bundle.differences(robot)) == ([], {}, [])
-    signed = {each.claim.suite_sha256 for each in standing.results.values()}
+    status, robot = status_of("demo-1/parcel.zip", "demo-1/trust.yaml"), load_robot("balancer")
+    assert (status.missing("rollout"), status.rejected, status.bundle.differences(robot)) == ([], {}, [])
+    signed = {each.claim.suite_sha256 for each in status.results.values()}
     assert signed == {None, suite_sha256(load_suite(HERE / "demo-1/suite.yaml", robot), robot)}
 
 
 def test_a_signed_failure_and_minimums_format_1():
-    standing = standing_of("parcel-1-with-failure.zip", "trust-1-with-minimums.yaml")
-    (failure,) = standing.failures
-    assert (list(failure.claim.triggers), standing.rejected) == (["left_envelope"], {})
+    status = status_of("parcel-1-with-failure.zip", "trust-1-with-minimums.yaml")
+    (failure,) = status.failures
+    assert (list(failure.claim.triggers), status.rejected) == (["left_envelope"], {})
     assert failure.claim.exercised.seconds == pytest.approx(14.2, abs=0.1)
-    assert (standing.evidence_lacking("rollout"), standing.is_suspended("rollout")) == ([], True)
+    assert (status.missing_evidence("rollout"), status.is_suspended("rollout")) == ([], True)
 
 
 def test_fleet_ledger_and_store_format_1(tmp_path):
     assert len(load_fleet(HERE / "fleet-1.yaml").waves) == 2
     with Ledger(HERE / "ledger-1.db", create=False) as ledger:
         assert (ledger.fault(), rollouts_of(ledger, "ours")[0].state) == (None, "complete")
-        assert len(what_ran(ledger, "r1", read_moment("2027-01-01", ""))["bundle"]["approvals"]) == 2
+        assert len(what_ran(ledger, "r1", read_moment("2027-01-01", "")).bundle.approvals) == 2
     shutil.copy(HERE / "store-1.db", tmp_path / "ledger.db")
-    assert Store(tmp_path).holding.previous
+    assert Store(tmp_path).state.previous
 
 
 def test_incident_coverage_and_overlay_format_1():

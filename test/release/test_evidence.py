@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sim2real_ros.cli.main import main
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.policy.bundle import read_bundle
-from sim2real_ros.release.admission import BESIDE, FALLBACK, admit
+from sim2real_ros.release.admission import AS_INCUMBENT, FALLBACK, admit
 from sim2real_ros.release.history import note_running
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.statements import evidence_folder
@@ -88,7 +88,7 @@ def test_a_pass_that_shows_too_little_does_not_promote(site, stage, facts, about
     assert site.sign("next", site.result("next", stage) | {"exercised": ENOUGH})
 
 
-def test_a_site_may_lower_a_minimum_and_raising_it_later_never_bars_the_way_back(site):
+def test_a_site_may_lower_a_minimum_and_raising_it_later_never_bars_the_revert_for(site):
     site.tested("next", STAGES[:3])
     site.change(minimums={"canary": {"comparisons": 0}})
     site.sign("next", site.result("next", "canary") | {"exercised": ENOUGH | {"comparisons": 0}})
@@ -123,7 +123,7 @@ def test_a_damaged_result_is_bad_input(site, capsys, damage):
     assert "hil.json is not the whole result" in capsys.readouterr().err
 
 
-def test_a_result_of_the_first_release_is_judged_on_its_metrics(site):
+def test_a_result_first_release_facts_is_judged_on_its_metrics(site):
     site.tested("next", ["eval"])
     with pytest.raises(RefusalError, match=r"(?s)only 1\.5 s.*only 0 m"):
         site.sign("next", site.result("next", "hil") | {"metrics": {"driven_seconds": 1.5, "distance": 0.0}})
@@ -208,7 +208,7 @@ def test_a_bundle_is_cleared_only_if_both_owners_have_approved_since_its_last_fa
         elif step not in approved:
             site.promoter("new", step).approve("rollout")
             approved.add(step)
-    assert (not site.standing("new").lacks("rollout")) == (approved == set(OWNERS))
+    assert (not site.status("new").missing("rollout")) == (approved == set(OWNERS))
 
 
 def test_a_rollout_waits_while_its_bundle_is_suspended(site):
@@ -225,23 +225,23 @@ def test_a_rollout_waits_while_its_bundle_is_suspended(site):
 
 def test_a_robot_whose_canary_exercised_too_little_is_not_healthy_and_says_why(site):
     network = Network(site)
-    network.floors["r1"].trouble = {"completed": False, "lacks": "Too little was exercised."}
+    network.stages["r1"].trouble = {"completed": False, "lacks": "Too little was exercised."}
     assert network.run(30) == ["new", "old", "old"]
     assert network.agents["r1"].report().note == "Too little was exercised."
 
 
 def test_production_checks_the_robot_file_and_an_incumbent_may_differ_in_what_judges_a_trial(site, tmp_path):
     recalibrated = rover_file(tmp_path / "a", envelope={"speed": 0.9})
-    admitted(site, "old", BESIDE, recalibrated)
+    admitted(site, "old", AS_INCUMBENT, recalibrated)
     with pytest.raises(RefusalError, match=r"`envelope\.speed` differs"):
         admitted(site, "old", FALLBACK, recalibrated)
     faster = rover_file(tmp_path / "b", limits={"base_velocity": [2, 0, 2]}, fall={"tilt": 2})
-    for stage in (FALLBACK, BESIDE):
+    for stage in (FALLBACK, AS_INCUMBENT):
         with pytest.raises(RefusalError, match=r"limits\.base_velocity` differs.*and so does `fall\.tilt`"):
             admitted(site, "old", stage, faster)
 
 
-def test_an_agent_keeps_its_way_back_through_a_recalibration_but_not_onto_another_robot(site, tmp_path):
+def test_an_agent_keeps_its_revert_for_through_a_recalibration_but_not_onto_another_robot(site, tmp_path):
     network = Network(site)
     kept = read_bundle(site.folder / "r1" / "bundles" / f"{site.digest('old')}.s2r")
     recalibrated = load_robot(rover_file(tmp_path / "a", envelope={"speed": 0.9}))
@@ -273,7 +273,7 @@ def test_runs_are_signed_in_any_order_and_only_once(site, capsys):
     before = files_of(site)
     assert cli(site, "promote", site.bundle("next"), *runs, key="tester") == 0
     assert (files_of(site), "Nothing was added" in capsys.readouterr().out) == (before, True)
-    assert len(site.standing("next").genuine) == 4
+    assert len(site.status("next").authentic) == 4
 
 
 @pytest.mark.parametrize(

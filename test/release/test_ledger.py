@@ -8,19 +8,20 @@ import pytest
 from sim2real_ros.cli.main import main
 from sim2real_ros.files.times import written
 from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.release.records import Running
 from support.releases import Network
 
 
 def filled(path, count=5):
     with Ledger(path) as ledger:
-        return [ledger.append("note", "subject", number=number) for number in range(count)]
+        return [ledger.append("robot", Running(None, None, str(number))) for number in range(count)]
 
 
 def test_concurrent_writers_make_one_chain(tmp_path):
     with ThreadPoolExecutor(6) as pool:
         written_entries = [each for batch in pool.map(filled, [tmp_path / "l.db"] * 6) for each in batch]
     ledger = Ledger(tmp_path / "l.db")
-    assert (sorted(written_entries), ledger.fault()) == (ledger.entries("note"), None)
+    assert (sorted(written_entries), ledger.fault()) == ([e for e, _ in ledger.entries(Running)], None)
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_a_result_that_cannot_promote(site, done, stage, about, cause):
     site.tested("next", ("eval", "hil")[:done])
     with pytest.raises(RefusalError, match=cause):
         site.sign("next", site.result("next", stage, **about))
-    assert len(site.standing("next").genuine) == done
+    assert len(site.status("next").authentic) == done
 
 
 def test_an_inconclusive_result_cannot_promote_and_a_site_may_accept_an_emulator(site):
@@ -149,7 +149,7 @@ def test_an_inconclusive_result_cannot_promote_and_a_site_may_accept_an_emulator
         site.sign("next", site.result("next", "hil") | {"verdict": "inconclusive"})
     site.change(accept_emulated_hil=True)
     site.sign("next", site.result("next", "hil", plant="gazebo"))
-    assert site.standing("next").lacks("shadow") == []
+    assert site.status("next").missing("shadow") == []
 
 
 def test_one_person_cannot_approve_twice_even_with_two_keys(site):
@@ -201,7 +201,7 @@ def test_an_unknown_or_revoked_key_and_a_forged_statement(site):
     ("days", "settings", "cause"),
     [(31, {}, "expired on"), (9, {"evidence_days": 7}, "stale"), (-1, {}, "a clock is wrong")],
 )
-def test_time_blocks_a_promotion_and_never_the_way_back(site, days, settings, cause):
+def test_time_blocks_a_promotion_and_never_the_revert_for(site, days, settings, cause):
     site.ahead = days * DAY
     site.change(**settings)
     with pytest.raises(RefusalError, match=cause):
@@ -270,22 +270,22 @@ def test_the_verbs_keep_a_trust_files_comments(site, capsys):
 
 def test_only_the_bundle_and_summaries_leave_and_the_next_site_runs_its_own_suite(site, tmp_path, capsys):
     (evidence_folder(site.bundle("new")) / "map.json").write_text("the floor plan")
-    parcel, other = tmp_path / "parcel.zip", Site(tmp_path / "other", "plant_b")
-    assert main(["export", str(site.bundle("new")), "--trust", str(site.trust), "--out", str(parcel)]) == 0
+    archive, other = tmp_path / "parcel.zip", Site(tmp_path / "other", "plant_b")
+    assert main(["export", str(site.bundle("new")), "--trust", str(site.trust), "--out", str(archive)]) == 0
     assert capsys.readouterr().out.count(" at plant_a by ") == 6
-    names = zipfile.ZipFile(io.BytesIO(parcel.read_bytes())).namelist()
+    names = zipfile.ZipFile(io.BytesIO(archive.read_bytes())).namelist()
     assert (
         len(names),
-        b"floor plan" in parcel.read_bytes(),
-        str(tmp_path).encode() in parcel.read_bytes(),
+        b"floor plan" in archive.read_bytes(),
+        str(tmp_path).encode() in archive.read_bytes(),
     ) == (7, False, False)
-    receive = ["receive", str(parcel), "--trust", str(other.trust), "--out", str(other.folder / "new.s2r")]
+    receive = ["receive", str(archive), "--trust", str(other.trust), "--out", str(other.folder / "new.s2r")]
     assert (main(receive), (other.folder / "new.s2r").exists()) == (1, False)
     other.change(keys=other.settings["keys"] + site.settings["keys"])
     assert main(receive) == 0
-    assert other.standing("new").lacks("rollout", False) == ["a passing, signed sim result on the suite ours"]
+    assert other.status("new").missing("rollout", False) == ["a passing, signed sim result on the suite ours"]
     other.sign("new", "eval")
-    assert len(other.standing("new").lacks("rollout")) == 2
+    assert len(other.status("new").missing("rollout")) == 2
 
 
 def test_an_envelope_verifies_in_a_process_that_has_none_of_our_code(site):

@@ -11,7 +11,7 @@ from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.policy.bundle import read_bundle
 from sim2real_ros.release.claims import Run
 from sim2real_ros.release.fleet import messages
-from sim2real_ros.release.fleet.agent import Agent, Observation
+from sim2real_ros.release.fleet.agent import Agent, StageState
 from sim2real_ros.release.fleet.fleet_file import load_fleet
 from sim2real_ros.release.fleet.rollout import Rollout
 from sim2real_ros.release.fleet.store import Store
@@ -19,7 +19,7 @@ from sim2real_ros.release.keys import create_key, public_half, read_key
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.promotion import Promoter
 from sim2real_ros.release.statements import envelopes_beside
-from sim2real_ros.release.status import Standing
+from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import ROLES, Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.workflows.promote import make_bundle
@@ -111,9 +111,9 @@ class Site:
             self.promoter(name, key).approve("rollout")
         return self.bundle(name)
 
-    def standing(self, name):
+    def status(self, name):
         path = self.bundle(name)
-        return Standing(read_bundle(path), envelopes_beside(path), Trust(self.trust), self.now())
+        return ReleaseStatus(read_bundle(path), envelopes_beside(path), Trust(self.trust), self.now())
 
     def fleet_file(self, **keys):
         robots = [{"namespace": name} for name in ROBOTS]
@@ -131,7 +131,7 @@ class Site:
         return Rollout(*files, read_key(self.key("coordinator")), ledger, clock=self.now, **options)
 
 
-class ScriptedFloor:
+class ScriptedStage:
     """Every canary is through at once, unless the test says otherwise."""
 
     def __init__(self):
@@ -145,7 +145,7 @@ class ScriptedFloor:
         self.kept = True
 
     def observe(self):
-        return Observation(not self.bundle, bool(self.standby))._replace(**self.trouble)
+        return StageState(not self.bundle, bool(self.standby))._replace(**self.trouble)
 
 
 class Network:
@@ -153,16 +153,16 @@ class Network:
 
     def __init__(self, site, name="new"):
         self.site, self.now, self.offline, self.sent = site, 0.0, set(), []
-        self.agents, self.floors = {}, {}
+        self.agents, self.stages = {}, {}
         for robot in ROBOTS:
             self.boot(robot)
         self.rollout = site.coordinator(name)
 
     def boot(self, robot):
-        site, floor = self.site, ScriptedFloor()
-        agent = Agent(robot, load_robot(site.robot), Store(site.folder / robot), site.trust, floor, site.now)
+        site, stage = self.site, ScriptedStage()
+        agent = Agent(robot, load_robot(site.robot), Store(site.folder / robot), site.trust, stage, site.now)
         agent.start(site.bundle("old"))
-        self.agents[robot], self.floors[robot] = agent, floor
+        self.agents[robot], self.stages[robot] = agent, stage
 
     def run(self, seconds):
         for _ in range(seconds):
@@ -172,9 +172,9 @@ class Network:
                 if robot in self.offline or self.rollout is None:
                     continue
                 report = messages.decoded(messages.encoded(agent.report()))
-                if answer := self.rollout.hear(report, self.now):
+                if answer := self.rollout.receive(report, self.now):
                     self.sent.append((robot, answer))
-                    agent.hear(messages.decoded(messages.encoded(answer)), self.now)
+                    agent.receive(messages.decoded(messages.encoded(answer)), self.now)
             if self.rollout:
                 self.rollout.tick(self.now)
         return self.running
@@ -182,7 +182,7 @@ class Network:
     @property
     def running(self):
         names = {read_bundle(path).sha256: path.stem for path in self.site.folder.glob("*.s2r")}
-        return [names.get(floor.bundle) for floor in self.floors.values()]
+        return [names.get(stage.bundle) for stage in self.stages.values()]
 
     @property
     def state(self):

@@ -78,11 +78,11 @@ def test_an_outside_robot_needs_no_training_file(data):
         ({"rewards": [{"term": "alife", "weight": 1}]}, [], "`alife`. Did you mean `alive`"),
         ({"rewards": [{"term": "tilt", "weight": 1}] * 2}, [], "`tilt` twice"),
         ({"optimiser": {}}, [], "`optimiser` is not a known key"),
-        ({"commands": {"vx": [1, 0]}}, [], "`commands.vx` is no range"),
+        ({"commands": {"vx": [1, 0]}}, [], "`commands.vx` is not a range"),
         (
             {"randomization": {"ranges": {"payload": [2, 1]}}},
             [],
-            "`randomization.ranges.payload` is no range",
+            "`randomization.ranges.payload` is not a range",
         ),
         ({"randomization": {"ranges": {"dead_beams": [0, 1]}}}, [], "`simulation.lidar`"),
         ({"scenarios": ["missing.yaml"]}, [], "`scenarios[0]` names"),

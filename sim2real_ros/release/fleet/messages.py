@@ -6,22 +6,16 @@ import msgspec
 from securesystemslib.signer import Signer
 
 from sim2real_ros.files.times import Moment
-from sim2real_ros.release.envelopes import sealed, signer_of, unsealed
+from sim2real_ros.release.envelopes import check_signature, parse_envelope, sign_payload
 from sim2real_ros.release.trust import Keyholder, RefusalError, Trust
 
-REPORTS_TOPIC, ORDERS_TOPIC = "/fleet/reports", "fleet_agent/orders"
-ORDER_TYPE = "application/vnd.sim2real_ros.order.v1+json"
-# A rate is the share of episodes in which something happened. On the floor, an episode is so much driving.
+REPORTS_TOPIC, INSTRUCTIONS_TOPIC = "/fleet/reports", "fleet_agent/orders"
+_PAYLOAD_TYPE = "application/vnd.sim2real_ros.order.v1+json"
+# A rate is the share of episodes in which something happened. In production, an episode is this long.
 EPISODE_SECONDS = 60.0
-IDLE, RECEIVING, TRIAL, PASSED, KEPT, GIVEN_UP, REFUSED = (
-    "idle",
-    "receiving",
-    "trial",
-    "passed",
-    "kept",
-    "rolled_back",
-    "refused",
-)
+COUNTS = ("rollbacks", "intervened_episodes", "stopped_episodes", "candidate_seconds")
+IDLE, RECEIVING, TRIAL, PASSED, KEPT = "idle", "receiving", "trial", "passed", "kept"
+ROLLED_BACK, REFUSED = "rolled_back", "refused"
 Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Name = Annotated[str, msgspec.Meta(max_length=256)]
 Tally = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
@@ -30,7 +24,7 @@ _LARGEST = 2**20
 
 class Report(msgspec.Struct, frozen=True, kw_only=True, tag="report"):
     robot: Name
-    # An order counts only if it quotes this. It changes with each order, each minute and each start.
+    # An instruction counts only if it quotes this. It changes after each one, each minute and each start.
     challenge: Name
     state: Name
     note: str = ""
@@ -48,14 +42,14 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, tag="report"):
     stopped_episodes: Tally = 0
 
 
-class Order(msgspec.Struct, frozen=True, kw_only=True):
+class Instruction(msgspec.Struct, frozen=True):
     action: Literal["install", "keep", "resume"]
     # The robot that is meant, or for `resume` the coordinator.
     to: Name
     challenge: Name
     rollout: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{16}\Z")]
     bundle: Digest
-    parcel_bytes: Tally = 0
+    archive_bytes: Tally = msgspec.field(name="parcel_bytes", default=0)
 
 
 class Signed(msgspec.Struct, frozen=True, tag="signed"):
@@ -89,21 +83,21 @@ def decoded(text: str) -> Message | None:
         return None
 
 
-def signed_order(order: Order, signer: Signer) -> Signed:
-    return Signed(sealed(msgspec.json.encode(order), ORDER_TYPE, signer))
+def signed_instruction(instruction: Instruction, signer: Signer) -> Signed:
+    return Signed(sign_payload(msgspec.json.encode(instruction), _PAYLOAD_TYPE, signer))
 
 
-def order_in(
+def verified_instruction(
     message: Signed, trust: Trust, now: Moment, role: str, to: str, challenges: list[str]
-) -> tuple[Order, Keyholder]:
-    envelope = unsealed(message.envelope, ORDER_TYPE)
-    signer = signer_of(envelope, trust, now, (role,))
+) -> tuple[Instruction, Keyholder]:
+    envelope = parse_envelope(message.envelope, _PAYLOAD_TYPE)
+    signer = check_signature(envelope, trust.holder(next(iter(envelope.signatures)), now, (role,)))
     try:
-        order = msgspec.json.decode(envelope.payload, type=Order)
+        instruction = msgspec.json.decode(envelope.payload, type=Instruction)
     except msgspec.DecodeError as error:
-        raise RefusalError(f"it is no order that this release knows ({error})") from error
-    if order.to != to:
-        raise RefusalError(f"it is a replayed order, meant for {order.to}")
-    if order.challenge not in challenges:
-        raise RefusalError("it is a replayed or outdated order")
-    return order, signer
+        raise RefusalError(f"it is no instruction that this release knows ({error})") from error
+    if instruction.to != to:
+        raise RefusalError(f"it is a replayed instruction, meant for {instruction.to}")
+    if instruction.challenge not in challenges:
+        raise RefusalError("it is a replayed or outdated instruction")
+    return instruction, signer

@@ -5,35 +5,39 @@ import secrets
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from securesystemslib.signer import Signer
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.export_archive import parcel_of
+from sim2real_ros.release.export_archive import pack
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.coverage import FleetCoverage
 from sim2real_ros.release.fleet.fleet_file import SLACK, Fleet, Member
-from sim2real_ros.release.fleet.messages import EPISODE_SECONDS, Chunk, Message, Order, Report, Revert, Signed
-from sim2real_ros.release.fleet.progress import (
-    COMPLETE,
-    COUNTS,
-    PAUSED,
-    REVERTED,
-    UNDER_WAY,
-    begin,
-    resumes,
-    rollouts_of,
-)
-from sim2real_ros.release.history import RUNNING, clock_faults, note_evidence, note_running, standing_of
+from sim2real_ros.release.fleet.messages import COUNTS, Chunk, Instruction, Message, Report, Revert, Signed
+from sim2real_ros.release.fleet.progress import COMPLETE, PAUSED, REVERTED, UNDER_WAY, Progress, rollouts_of
+from sim2real_ros.release.history import clock_faults, note_evidence, note_running, status_of
 from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.release.records import RobotStatus, RolloutStatus, RolloutStep, Running
 from sim2real_ros.release.statements import ROLLOUT
 from sim2real_ros.release.trust import COORDINATOR, OPERATIONS_OWNER, RefusalError, Trust
 
 CHUNK_BYTES = 2**17
 _RATES = {"intervention_rate": "intervened_episodes", "abnormal_stop_rate": "stopped_episodes"}
+
+
+def _resumes(rollouts: list[Progress], bundle: str, again: bool) -> bool:
+    if not rollouts:
+        return False
+    if (last := rollouts[-1]).bundle == bundle:
+        return not (again and last.state == REVERTED)
+    if last.state in (UNDER_WAY, PAUSED):
+        raise RefusalError(f"The rollout of {last.bundle[:12]} has not ended. Finish or revert it first.")
+    if not again and any(each.bundle == bundle and each.state == REVERTED for each in rollouts):
+        raise RefusalError(f"A rollout of {bundle[:12]} was reverted before. To try once more, add --again.")
+    return False
 
 
 class Rollout:
@@ -52,13 +56,15 @@ class Rollout:
         self.fleet, self.bundle, self._trust, self._signer = fleet, bundle, Trust(trust), signer
         self._ledger, self._clock = ledger, clock
         rollouts = rollouts_of(ledger, fleet.settings.name)
-        resumed = resumes(rollouts, bundle.sha256, again)
-        self._parcel, self._barred, self._suspended = b"", "", False
-        # What bars new orders must not keep a coordinator from coming back to revert.
+        resumed = _resumes(rollouts, bundle.sha256, again)
+        self._archive, self._blocked, self._suspended = b"", "", False
+        # What blocks new instructions must not keep a coordinator from coming back to revert.
         self.verify()
-        if self._barred and not resumed:
-            raise RefusalError(self._barred)
-        self.progress = rollouts.pop() if resumed else begin(ledger, fleet.settings.name, bundle.sha256)
+        if self._blocked and not resumed:
+            raise RefusalError(self._blocked)
+        self.progress = (
+            rollouts.pop() if resumed else Progress.begin(ledger, fleet.settings.name, bundle.sha256)
+        )
         self._earlier = {each.bundle: each for each in rollouts if each.bundle != bundle.sha256}
         self._reverted_ids = {each.rollout for each in rollouts if each.state == REVERTED}
         self._reports: dict[str, tuple[Report, float]] = {}
@@ -74,17 +80,15 @@ class Rollout:
         """Reads the trust file and the evidence anew, as keys expire and approvals come in."""
         try:
             self._trust = Trust(self._trust.path)
-            standing = standing_of(self.bundle, self._trust, self._clock(), self._ledger.path)
-            self._suspended = standing.is_suspended(ROLLOUT)
+            status = status_of(self.bundle, self._trust, self._clock(), self._ledger.path)
+            self._suspended = status.is_suspended(ROLLOUT)
             causes = clock_faults(self._ledger, self._trust, self._clock())
-            keyid = self._signer.public_key.keyid
-            standing.demand(
-                ROLLOUT, None, causes + self._trust.key_faults(keyid, self._clock(), (COORDINATOR,))
-            )
-            note_evidence(self._ledger, standing, standing.genuine)
-            self._parcel, self._barred = parcel_of(standing), ""
+            causes += self._trust.key_faults(self._signer.public_key.keyid, self._clock(), (COORDINATOR,))
+            status.require(ROLLOUT, None, causes)
+            note_evidence(self._ledger, self.bundle, status.authentic)
+            self._archive, self._blocked = pack(status), ""
         except InputError as error:
-            self._barred = str(error)
+            self._blocked = str(error)
 
     def _risk_by_site(self) -> dict[str, float]:
         risk = dict.fromkeys((site.name for site in self.fleet.settings.sites), 0.0)
@@ -99,7 +103,7 @@ class Rollout:
             return self.progress.why
         if ratio is not None and ratio < rule.pause_below:
             return f"only {ratio:.0%} of a site's incidents have a replay"
-        return " ".join((self._barred or self.coverage.problem).split())
+        return " ".join((self._blocked or self.coverage.problem).split())
 
     def soak(self) -> float:
         settings, (ratio, overdue, _) = self.fleet.settings, self.coverage
@@ -109,30 +113,28 @@ class Rollout:
     def pause(self, why: str) -> None:
         if self.progress.state == UNDER_WAY:
             self.challenge = secrets.token_hex(16)
-            self.progress.step(state=PAUSED, why=why)
+            self.progress.record(RolloutStep(state=PAUSED, why=why))
 
     def resume(self, message: Signed) -> None:
         name = self.fleet.settings.name
-        order, signer = messages.order_in(
+        instruction, signer = messages.verified_instruction(
             message, self._trust, self._clock(), OPERATIONS_OWNER, name, [self.challenge]
         )
-        if order.action != "resume" or self.progress.state != PAUSED:
+        if instruction.action != "resume" or self.progress.state != PAUSED:
             raise RefusalError(f"the rollout is not paused, but {self.progress.state}")
         self.challenge = secrets.token_hex(16)
-        self.progress.step(state=UNDER_WAY, why=f"resumed by {signer}")
+        self.progress.record(RolloutStep(state=UNDER_WAY, why=f"resumed by {signer}"))
 
     def revert(self, why: str) -> None:
         if self.progress.state != REVERTED:
-            self.progress.step(state=REVERTED, why=why)
+            self.progress.record(RolloutStep(state=REVERTED, why=why))
 
     def _episodes(self) -> float:
-        return self._totals["candidate_seconds"] / EPISODE_SECONDS
+        return self._totals["candidate_seconds"] / messages.EPISODE_SECONDS
 
     def _count(self, report: Report) -> None:
         before = self._counts.get(report.robot) or dict.fromkeys(COUNTS, 0.0)
-        counts = self._counts[report.robot] = {
-            name: max(getattr(report, name), before[name]) for name in COUNTS
-        }
+        counts = self._counts[report.robot] = {e: max(getattr(report, e), before[e]) for e in COUNTS}
         for name in COUNTS:
             self._totals[name] += counts[name] - before[name]
         if all(counts[name] == before[name] for name in COUNTS[:-1]):
@@ -140,51 +142,38 @@ class Rollout:
         halt = self.fleet.settings.halt
         causes = [f"{report.robot} rolled back: {report.note}"] * (self._totals["rollbacks"] > halt.rollbacks)
         for rate, name in _RATES.items():
-            if (share := self._totals[name] / max(self._episodes(), halt.least_episodes)) > getattr(
-                halt, rate
-            ):
-                causes.append(f"the {rate.replace('_', ' ')} is {share:.1%}, over {getattr(halt, rate):.1%}")
+            share = self._totals[name] / max(self._episodes(), halt.least_episodes)
+            if share > (limit := getattr(halt, rate)):
+                causes.append(f"the {rate.replace('_', ' ')} is {share:.1%}, over {limit:.1%}")
         # Once every robot has the bundle, one robot's trouble is that robot's.
         if causes and self.progress.state != COMPLETE:
             self.revert(causes[0])
-        self.progress.step(counts={report.robot: counts})
+        self.progress.record(RolloutStep(counts={report.robot: counts}))
 
     def _note(self, report: Report) -> None:
-        if report.robot not in self._noted and (entry := self._ledger.latest(RUNNING, report.robot)):
-            self._noted[report.robot] = entry.body["bundle"], entry.body["standby"]
+        if report.robot not in self._noted and (found := self._ledger.latest(Running, report.robot)):
+            self._noted[report.robot] = found[1].bundle, found[1].standby
         if self._noted.get(report.robot) != (running := (report.running, report.standby)):
-            note_running(
-                self._ledger, report.robot, *running, f"it reported {report.state} {report.note}".strip()
-            )
+            why = f"it reported {report.state} {report.note}".strip()
+            note_running(self._ledger, report.robot, *running, why)
             self._noted[report.robot] = running
 
-    def _signed(self, action: Any, report: Report, rollout: str, bundle: str) -> Signed:
-        size = len(self._parcel)
-        order = Order(
-            action=action,
-            to=report.robot,
-            challenge=report.challenge,
-            rollout=rollout,
-            bundle=bundle,
-            parcel_bytes=size,
-        )
-        return messages.signed_order(order, self._signer)
+    def _signed(self, action: Literal["install", "keep"], to: Report, rollout: str, bundle: str) -> Signed:
+        instruction = Instruction(action, to.robot, to.challenge, rollout, bundle, len(self._archive))
+        return messages.signed_instruction(instruction, self._signer)
 
-    def _way_back(self, report: Report) -> Revert | None:
-        trying = (
-            report.bundle if report.state in (messages.RECEIVING, messages.TRIAL, messages.PASSED) else None
-        )
+    def _revert_for(self, report: Report) -> Revert | None:
+        is_trying = report.state in (messages.RECEIVING, messages.TRIAL, messages.PASSED)
+        trying = report.bundle if is_trying else None
         for held in filter(None, (trying, report.last_good)):
             rollout = self.progress if held == self.bundle.sha256 else self._earlier.get(held)
             if rollout and rollout.state == REVERTED:
                 return Revert(held, rollout.why)
-        return (
-            Revert(trying, "its rollout was reverted")
-            if trying and report.rollout in self._reverted_ids
-            else None
-        )
+        if trying and report.rollout in self._reverted_ids:
+            return Revert(trying, "its rollout was reverted")
+        return None
 
-    def _way_on(self, member: Member, report: Report) -> Message | None:
+    def _next_step(self, member: Member, report: Report) -> Message | None:
         progress, ours = self.progress, report.rollout == self.progress.rollout
         if report.state == messages.PASSED and report.bundle:
             rollout = progress if ours else self._earlier.get(report.bundle)
@@ -194,24 +183,20 @@ class Rollout:
         if self.waiting() or report.last_good == progress.bundle:
             return None
         if ours and report.state == messages.RECEIVING:
-            return Chunk(
-                progress.bundle,
-                report.received,
-                self._parcel[report.received : report.received + CHUNK_BYTES],
-            )
-        free = report.state in (messages.IDLE, messages.KEPT) or (
-            report.state == messages.GIVEN_UP and not ours
-        )
-        if not free or member.wave > progress.wave:
+            start = report.received
+            return Chunk(progress.bundle, start, self._archive[start : start + CHUNK_BYTES])
+        gave_up_another = report.state == messages.ROLLED_BACK and not ours
+        is_free = report.state in (messages.IDLE, messages.KEPT) or gave_up_another
+        if not is_free or member.wave > progress.wave:
             return None
         if member.name not in progress.at_risk and member.name not in progress.proven:
             if self._risk[member.site.name] + member.risk > member.site.risk_budget + SLACK:
                 return None
-            progress.step(ordered=[member.name])
+            progress.record(RolloutStep(instructed=[member.name]))
             self._risk[member.site.name] += member.risk
         return self._signed("install", report, progress.rollout, progress.bundle)
 
-    def hear(self, report: Report, now: float) -> Message | None:
+    def receive(self, report: Report, now: float) -> Message | None:
         """The answer to that robot."""
         if (member := self.fleet.members.get(report.robot)) is None:
             return None
@@ -220,10 +205,10 @@ class Rollout:
             if report.rollout == self.progress.rollout:
                 self._count(report)
             self._note(report)
-            return self._way_back(report) or self._way_on(member, report)
+            return self._revert_for(report) or self._next_step(member, report)
         except InputError as error:
-            self._barred = str(error)
-            return self._way_back(report)
+            self._blocked = str(error)
+            return self._revert_for(report)
 
     def condition(self, name: str, now: float) -> str:
         report, heard = self._reports.get(name, (None, -math.inf))
@@ -233,37 +218,34 @@ class Rollout:
             return "stopped" if report.stopped else "healthy"
         return report.state if report.rollout == self.progress.rollout else messages.IDLE
 
-    def _release(self, names: list[str], **step: Any) -> None:
-        self.progress.step(proven=names, **step)
+    def _release(self, step: RolloutStep) -> None:
+        self.progress.record(step)
         self._risk = self._risk_by_site()
 
     def tick(self, now: float) -> None:
         progress, waves = self.progress, self.fleet.waves
         if self.bundle.sha256 in self._trust.revoked_bundles:
             self.revert("the bundle is revoked")
-        conditions = {
-            e.name: self.condition(e.name, now) for wave in waves[: progress.wave + 1] for e in wave
-        }
+        reached = (member.name for wave in waves[: progress.wave + 1] for member in wave)
+        conditions = {name: self.condition(name, now) for name in reached}
         # A robot that has gone back is no longer at risk, and a straggler needs no wave after the last.
-        done = (messages.GIVEN_UP, "healthy") if progress.state == COMPLETE else (messages.GIVEN_UP,)
+        done = (messages.ROLLED_BACK, "healthy") if progress.state == COMPLETE else (messages.ROLLED_BACK,)
         if released := [name for name in progress.at_risk if conditions.get(name) in done]:
-            self._release(released)
+            self._release(RolloutStep(proven=released))
         healthy = {name for name, condition in conditions.items() if condition == "healthy"}
         latest = waves[min(progress.wave, len(waves) - 1)]
         shares = len(healthy) / len(conditions), sum(each.name in healthy for each in latest) / len(latest)
-        if (
-            progress.state != UNDER_WAY
-            or self.waiting()
-            or min(shares) < self.fleet.settings.healthy_share - SLACK
-        ):
+        too_few = min(shares) < self.fleet.settings.healthy_share - SLACK
+        if progress.state != UNDER_WAY or self.waiting() or too_few:
             self._healthy_since = None
             return
         self._healthy_since = now if self._healthy_since is None else self._healthy_since
         # Silence shows only after a while, so the soak ends on reports that were made after its end.
         ends = self._healthy_since + self.soak()
         if all(self._reports[name][1] >= ends for name in healthy):
-            last = {"state": COMPLETE, "why": ""} if progress.wave + 1 >= len(waves) else {}
-            self._release(sorted(healthy - progress.proven), wave=min(progress.wave + 1, len(waves)), **last)
+            proven, wave = sorted(healthy - progress.proven), min(progress.wave + 1, len(waves))
+            state, why = (COMPLETE, "") if wave == len(waves) else (None, None)
+            self._release(RolloutStep(proven, wave, state, why))
             self._healthy_since = None
 
     def metrics(self) -> dict[str, float | None]:
@@ -279,32 +261,26 @@ class Rollout:
             "overdue_incidents": None if self.coverage.ratio is None else self.coverage.overdue,
         }
 
-    def status(self, now: float) -> dict[str, Any]:
+    def status(self, now: float) -> RolloutStatus:
         progress, robots = self.progress, []
         for name, member in self.fleet.members.items():
             report = self._reports.get(name, (None,))[0]
-            robots.append(
-                {
-                    "robot": name,
-                    "site": member.site.name,
-                    "wave": member.wave + 1,
-                    "condition": self.condition(name, now),
-                }
-                | {key: getattr(report, key, None) for key in ("running", "last_good", "note")}
-            )
-        return {
-            "fleet": self.fleet.settings.name,
-            "rollout": progress.rollout,
-            "bundle": progress.bundle,
-            "policy": self.bundle.contract.name,
-            "state": progress.state,
-            "waiting": self.waiting(),
-            "wave": min(progress.wave + 1, len(self.fleet.waves)),
-            "waves": len(self.fleet.waves),
-            "soak": self.soak(),
-            "soaked": None if self._healthy_since is None else now - self._healthy_since,
-            "challenge": self.challenge,
-            "metrics": self.metrics(),
-            "conditions": dict(Counter(each["condition"] for each in robots)),
-            "robots": robots,
-        }
+            told = (report.running, report.last_good, report.note) if report else ()
+            condition = self.condition(name, now)
+            robots.append(RobotStatus(name, member.site.name, member.wave + 1, condition, *told))
+        return RolloutStatus(
+            fleet=self.fleet.settings.name,
+            rollout=progress.rollout,
+            bundle=progress.bundle,
+            policy=self.bundle.contract.name,
+            state=progress.state,
+            waiting=self.waiting(),
+            wave=min(progress.wave + 1, len(self.fleet.waves)),
+            waves=len(self.fleet.waves),
+            soak=self.soak(),
+            soaked=None if self._healthy_since is None else now - self._healthy_since,
+            challenge=self.challenge,
+            metrics=self.metrics(),
+            conditions=dict(Counter(each.condition for each in robots)),
+            robots=robots,
+        )

@@ -2,37 +2,22 @@
 
 import shutil
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
 from sim2real_ros.policy.bundle import SUFFIX
 from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.release.records import StoreState
 
-LEDGER, _BUNDLES, _HOLDING = "ledger.db", "bundles", "holding"
-
-
-class Holding(msgspec.Struct, frozen=True, kw_only=True):
-    last_good: str | None = None
-    # The one before it, for a revert that comes after a rollout has ended.
-    previous: str | None = None
-    # The rest is about the latest rollout that reached this robot.
-    rollout: str = ""
-    bundle: str | None = None
-    on_trial: bool = False
-    # Why the bundle was given up, and whether that was the robot's own finding.
-    given_up: str = ""
-    rollbacks: int = 0
-    candidate_seconds: float = 0.0
-    intervened_episodes: int = 0
-    stopped_episodes: int = 0
+LEDGER, _BUNDLES = "ledger.db", "bundles"
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder, self.ledger = folder, Ledger(folder / LEDGER)
-        entry = self.ledger.latest(_HOLDING, "")
-        self.holding = msgspec.convert(entry.body, Holding) if entry else Holding()
+        found = self.ledger.latest(StoreState, "")
+        self.state = found[1] if found else StoreState()
 
     @staticmethod
     def holds(bundle: Path) -> bool:
@@ -43,20 +28,14 @@ class Store:
 
     def change(self, **changes: Any) -> None:
         """One entry, so a crash leaves either the old state or the new."""
-        holding = msgspec.structs.replace(self.holding, **changes)
-        if holding != self.holding:
-            self.ledger.append(_HOLDING, "", **msgspec.structs.asdict(holding))
-            self.holding = holding
+        stored = msgspec.structs.replace(self.state, **changes)
+        if stored != self.state:
+            self.ledger.append("", stored)
+            self.state = stored
 
-    def tidy(self) -> None:
-        """Removes the bundles that are no way back any more, and what a crash left unfinished."""
-        kept = (self.holding.last_good, self.holding.previous, self.holding.bundle)
+    def remove_unused(self) -> None:
+        """Removes the bundles that no revert can need, and what a crash left unfinished."""
+        kept = (self.state.last_good, self.state.previous, self.state.bundle)
         for path in sorted((self.folder / _BUNDLES).glob("*")):
             if path.name.partition(".")[0] not in kept:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.ledger.close()

@@ -14,7 +14,7 @@ from sim2real_ros.release.fleet.coverage import FleetCoverage, coverage_of
 from sim2real_ros.release.fleet.fleet_file import Fleet, FleetFile, load_fleet
 from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.trust import RefusalError
-from sim2real_ros.ros.managed_stage import observed_in
+from sim2real_ros.ros.managed_stage import state_after
 from support.releases import Network
 
 OLD, NEW, FIRST_WAVE = ["old"] * 3, ["new"] * 3, ["new", "old", "old"]
@@ -34,7 +34,7 @@ def test_waves_go_by_class_and_each_soaks(network):
         {"kept"},
     )
     network.boot("r1")
-    assert (network.running, network.floors["r1"].standby) == (NEW, None)
+    assert (network.running, network.stages["r1"].standby) == (NEW, None)
 
 
 risks = st.lists(st.floats(0.1, 2), min_size=1, max_size=12)
@@ -77,7 +77,7 @@ def test_every_robot_is_in_one_wave_and_no_wave_exceeds_a_budget(drawn):
 )
 def test_trouble_on_one_robot_reverts_all(network, trouble, cause):
     network.run(11)
-    network.floors["r2"].trouble = trouble
+    network.stages["r2"].trouble = trouble
     assert (network.run(3), network.state) == (OLD, "reverted")
     assert cause in network.rollout.waiting()
 
@@ -92,16 +92,16 @@ def test_interventions_halt_it_by_their_rate(site):
         (50, 3, "under_way"),
         (51, 4, "reverted"),
     ):
-        network.floors["r1"].trouble = {"candidate_seconds": 60 * minutes, "interventions": count}
+        network.stages["r1"].trouble = {"candidate_seconds": 60 * minutes, "interventions": count}
         network.run(1)
         assert network.state == state
 
 
 def test_a_silent_or_stopped_robot_is_not_healthy(network):
     network.run(4)
-    network.floors["r1"].trouble = {"stopped": True}
+    network.stages["r1"].trouble = {"stopped": True}
     assert network.run(30) == FIRST_WAVE
-    network.offline, network.floors["r1"].trouble = {"r1"}, {}
+    network.offline, network.stages["r1"].trouble = {"r1"}, {}
     assert (network.run(30), network.rollout.condition("r1", network.now)) == (FIRST_WAVE, "silent")
     network.offline = set()
     assert network.run(10) == NEW
@@ -127,7 +127,7 @@ def test_a_robot_that_was_offline_reverts_on_its_return_even_to_a_new_coordinato
 def test_robots_roll_back_without_the_coordinator_which_resumes_after_a_crash(network, site):
     network.run(11)
     network.rollout = None
-    network.floors["r2"].trouble = {"rollback": "left_envelope"}
+    network.stages["r2"].trouble = {"rollback": "left_envelope"}
     assert network.run(100) == ["new", "old", "new"]
     site.ahead = datetime.timedelta(days=400)
     network.rollout = site.coordinator("new")
@@ -155,13 +155,13 @@ def test_a_trial_does_not_outlive_a_reboot(network):
 
 def test_a_replayed_or_unauthorized_order(network, site):
     network.run(4)
-    agent, (_, order), (_, chunk) = network.agents["r1"], *network.sent[:2]
+    agent, (_, instruction), (_, chunk) = network.agents["r1"], *network.sent[:2]
     network.rollout = None
     network.boot("r1")
-    for robot, cause in (("r1", "replayed or outdated"), ("r2", "replayed order, meant for r1")):
+    for robot, cause in (("r1", "replayed or outdated"), ("r2", "replayed instruction, meant for r1")):
         agent = network.agents[robot]
-        for message in (order, chunk):
-            agent.hear(message, network.now)
+        for message in (instruction, chunk):
+            agent.receive(message, network.now)
         assert cause in agent.report().note
     about = {
         "to": "r2",
@@ -169,8 +169,11 @@ def test_a_replayed_or_unauthorized_order(network, site):
         "rollout": "0" * 16,
         "bundle": site.digest("new"),
     }
-    agent.hear(
-        messages.signed_order(messages.Order(action="install", **about), read_key(site.key("tester"))), 0
+    agent.receive(
+        messages.signed_instruction(
+            messages.Instruction(action="install", **about), read_key(site.key("tester"))
+        ),
+        0,
     )
     assert ("has not the role coordinator" in agent.report().note, network.run(1)) == (True, OLD)
 
@@ -193,10 +196,10 @@ def test_anyone_may_pause_and_only_an_owner_may_resume_once(network, site):
         "rollout": rollout.progress.rollout,
         "bundle": site.digest("new"),
     }
-    order = messages.Order(action="resume", **about)
+    instruction = messages.Instruction(action="resume", **about)
     with pytest.raises(RefusalError, match="has not the role"):
-        rollout.resume(messages.signed_order(order, read_key(site.key("tester"))))
-    rollout.resume(signed := messages.signed_order(order, read_key(site.key("operations_owner"))))
+        rollout.resume(messages.signed_instruction(instruction, read_key(site.key("tester"))))
+    rollout.resume(signed := messages.signed_instruction(instruction, read_key(site.key("operations_owner"))))
     rollout.pause("dinner")
     with pytest.raises(RefusalError, match="replayed"):
         rollout.resume(signed)
@@ -221,7 +224,7 @@ def test_a_sites_count_that_is_missing_is_no_full_coverage(site):
     assert coverage_of(fleet) == (0.75, 1, "")
 
 
-def test_the_way_back_survives_time_and_lost_keys_but_not_revocation(network, site):
+def test_the_revert_for_survives_time_and_lost_keys_but_not_revocation(network, site):
     network.run(30)
     site.ahead = datetime.timedelta(days=4000)
     site.change(keys=[])
@@ -257,5 +260,5 @@ def test_a_simulated_canary_that_the_site_held_up_is_no_rollback(verdict, pause,
     result = {"verdict": verdict, "reasons": ["why"], "metrics": {"candidate_seconds": 1, "interventions": 0}}
     result["checks"] = [{"name": "canary", "outcome": verdict}]
     result |= {"canary": {"pause": {"blame": pause}}, "events": [{"kind": "stop", "blame": stop}]}
-    seen = observed_in(result)
+    seen = state_after(result)
     assert (seen.completed, seen.rollback, seen.stops) == (False, rollback, stops)

@@ -1,9 +1,11 @@
-"""sim2real train and ranges"""
+"""sim2real import, train and ranges"""
 
 import argparse
 import dataclasses
 import shlex
 from collections import deque
+from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import get_args
 
@@ -11,6 +13,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from sim2real_ros.cli import options
+from sim2real_ros.cli.schema import schema_text
+from sim2real_ros.files.schema import UNANSWERED
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.report.terminal import console, print_verdict
@@ -19,28 +23,65 @@ from sim2real_ros.stages.request import OPTIONS
 from sim2real_ros.training.randomization.range_export import TRAINERS, ranges_text
 from sim2real_ros.training.records import Round
 from sim2real_ros.training.settings import MAX_STEPS, OptimizerName, SamplerName, Subject
+from sim2real_ros.workflows.import_policy import import_into
 from sim2real_ros.workflows.train import Training, recipe_for, train
 
 # Without a terminal, this many lines of progress are printed in place of the bar.
 _LINES = 20
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_import(parser: argparse.ArgumentParser) -> None:
+    add = partial(parser.add_argument, type=Path)
+    add("--policy", required=True, metavar="FILE", help="the trained model, as ONNX or TorchScript")
+    add("--config", action="append", default=[], metavar="FILE", help="its deploy config; rl_sar has two")
+    add("--model", required=True, metavar="URDF", help="the robot's URDF, xacro or SDF")
+    add("--out", required=True, metavar="DIR", help="gets robot.yaml and policy.yaml")
+    parser.add_argument("--force", action="store_true", help="replace files in --out that differ")
+
+
+def run_import(arguments: argparse.Namespace) -> int:
+    out, schemas = arguments.out, {kind: schema_text(kind) for kind in ("robot", "policy")}
+    imported = import_into(out, arguments.policy, arguments.config, arguments.model, schemas, arguments.force)
+    print(f"Read as {imported.origin}. Wrote robot.yaml, policy.yaml and policy.onnx to {out}.")
+    if imported.conversion_error is not None:
+        print(f"The ONNX model is within {imported.conversion_error:.1e} of the TorchScript original.")
+    print(f"{imported.assumptions} comments start with `Assumed`: read them.")
+    if imported.questions:
+        print(f"{len(imported.questions)} values are {UNANSWERED}, and nothing runs until you replace them:")
+        print(*(f"  {question}" for question in imported.questions), sep="\n")
+    check = ["sim2real", "check", "--robot", f"{out}/robot.yaml", "--policy", f"{out}/policy.yaml"]
+    print("Next:", shlex.join(check))
+    return 0
+
+
+def _add_recipe(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--robot", required=True, metavar="R", help=OPTIONS["robot"].help)
+    options.add_robot(parser)
     add("--config", metavar="YAML", help="a training file, or a shipped name (default: depends on the robot)")
     add("--overlay", type=options.path, metavar="YAML", help="from `sim2real identify`: the fitted twin")
     add("--perturbations", type=options.path, metavar="YAML", help="measured ranges, which widen the file's")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help=OPTIONS["set"].help)
-    if parser.prog.endswith("ranges"):
-        add(
-            "--for",
-            dest="trainer",
-            required=True,
-            choices=TRAINERS,
-            help="the trainer to print event terms for",
-        )
-        return
+
+
+def _request(arguments: argparse.Namespace) -> Training:
+    names = (each.name for each in dataclasses.fields(Training))
+    return Training(**{name: getattr(arguments, name) for name in names if hasattr(arguments, name)})
+
+
+def add_ranges(parser: argparse.ArgumentParser) -> None:
+    _add_recipe(parser)
+    parser.add_argument("--for", dest="trainer", required=True, choices=TRAINERS, help="your trainer")
+
+
+def run_ranges(arguments: argparse.Namespace) -> int:
+    recipe = recipe_for(_request(arguments))
+    print(ranges_text(recipe.robot, recipe.curriculum.space.spreads, arguments.trainer), end="")
+    return 0
+
+
+def add_train(parser: argparse.ArgumentParser) -> None:
+    _add_recipe(parser)
+    add = parser.add_argument
     add("--out", required=True, type=options.path, metavar="DIR", help="gets policy.yaml; resumes its run")
     add("--base", metavar="P", help="a policy that stays frozen, and gets a correction or an estimator")
     add("--learn", choices=get_args(Subject), help="default: with --base a correction, and else a policy")
@@ -54,21 +95,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--restart", action="store_true", help="start over, and replace what is in --out")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    names = (each.name for each in dataclasses.fields(Training))
-    request = Training(**{name: getattr(arguments, name) for name in names if hasattr(arguments, name)})
-    recipe = recipe_for(request)
-    if arguments.verb == "ranges":
-        print(ranges_text(recipe.robot, recipe.curriculum.space.spreads, arguments.trainer), end="")
-        return 0
+def run_train(arguments: argparse.Namespace) -> int:
+    recipe = recipe_for(request := _request(arguments))
     settings = recipe.settings
     total = settings.estimator.steps if recipe.subject == "estimator" else settings.optimizer.steps
     log = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    recent = deque[Round](maxlen=10)
+    recent, no_terminal = deque[Round](maxlen=10), not log.is_terminal
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(
-        *columns, TimeRemainingColumn(), console=log, transient=True, disable=not log.is_terminal
-    ) as bar:
+    with Progress(*columns, TimeRemainingColumn(), console=log, transient=True, disable=no_terminal) as bar:
         task = bar.add_task("starting", total=total)
 
         def on_round(figures: Round) -> None:
@@ -78,7 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
                 text += f", return {fmean(each.mean_return or 0.0 for each in recent):.3g}"
             before = bar.tasks[0].completed
             bar.update(task, completed=figures.steps, description=text)
-            if not log.is_terminal and before * _LINES // total != figures.steps * _LINES // total:
+            if no_terminal and before * _LINES // total != figures.steps * _LINES // total:
                 log.print(f"{figures.steps}/{total} steps: {text}")
 
         result = train(request, recipe, on_round, log.print)
