@@ -1,9 +1,8 @@
-"""Why a policy that loads does not stand."""
+"""Finds out why the robot falls under a policy that loads without an error."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from sim2real_ros.evaluation.mistakes import Remedy, remedies
 from sim2real_ros.evaluation.trial import Trial, try_out
@@ -45,31 +44,25 @@ def lost_state(policy: Policy) -> str | None:
     graph = onnx.load_from_string(policy.network.model_bytes or policy.network.model_path.read_bytes()).graph
     found = next((node.op_type for node in graph.node if node.op_type in _RECURRENT_OPERATORS), None)
     return found and (
-        f"{policy.network.model_path.name} has a {found} layer but no state inputs, "
-        "so its recurrent state is dropped "
-        "on every tick. Import the TorchScript file instead, or export the state as inputs and outputs."
+        f"{policy.network.model_path.name} has a {found} layer but no state inputs, so its recurrent state "
+        "is dropped on every tick. Import the TorchScript file, or export the state as inputs and outputs."
     )
 
 
 def unproven_conventions(robot: Robot, policy: Policy) -> Iterator[str]:
     """The simulated sensors follow the robot file, so a wrong declaration there would never show."""
     imu, odom = robot.settings.imu, robot.settings.odom
-    standard: dict[str, dict[str, Any]] = {
-        f"the quaternion order (`imu.quaternion_order: {imu.quaternion_order}`; ROS has xyzw)": {
-            "imu": msgspec.structs.replace(imu, quaternion_order=Imu().quaternion_order)
-        },
-        f"the gyro's frame (`imu.gyro_frame: {imu.gyro_frame}`; ROS has sensor)": {
-            "imu": msgspec.structs.replace(imu, gyro_frame=Imu().gyro_frame)
-        },
-        f"the velocity frame (`odom.velocity_frame: {odom.velocity_frame}`; ROS has body)": {
-            "odom": Odometry()
-        },
+    in_order = replace(robot.settings, imu=replace(imu, quaternion_order=Imu().quaternion_order))
+    in_frame = replace(robot.settings, imu=replace(imu, gyro_frame=Imu().gyro_frame))
+    of_body = replace(robot.settings, odom=Odometry())
+    standard = {
+        f"the quaternion order (`imu.quaternion_order: {imu.quaternion_order}`; ROS has xyzw)": in_order,
+        f"the gyro's frame (`imu.gyro_frame: {imu.gyro_frame}`; ROS has sensor)": in_frame,
+        f"the velocity frame (`odom.velocity_frame: {odom.velocity_frame}`; ROS has body)": of_body,
     }
-    for what, change in standard.items():
-        settings = msgspec.structs.replace(robot.settings, **change)
+    for what, settings in standard.items():
         if settings != robot.settings and not try_out(robot, policy, Robot(settings, robot.path)).passed:
             yield (
-                "With a driver that follows ROS the robot fails, "
-                f"because of {what} in {robot.path.name}. Remove that "
-                "key unless your driver really differs; no simulation can tell."
+                f"With a driver that follows ROS the robot fails, because of {what} in {robot.path.name}. "
+                "Remove that key unless your driver really differs; no simulation can tell."
             )

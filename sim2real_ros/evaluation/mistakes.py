@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,9 +26,7 @@ class Remedy(NamedTuple):
 def _counterparts(joints: Sequence[str], words: Mapping[str, str]) -> dict[str, str]:
     both_ways = dict(words) | {other: word for word, other in words.items()}
     by_lower_case = {joint.lower(): joint for joint in joints}
-    swapped = {
-        joint: _WORD.sub(lambda word: both_ways.get(word[0].lower(), word[0]), joint) for joint in joints
-    }
+    swapped = {e: _WORD.sub(lambda word: both_ways.get(word[0].lower(), word[0]), e) for e in joints}
     return {joint: by_lower_case.get(other.lower(), joint) for joint, other in swapped.items()}
 
 
@@ -41,23 +39,15 @@ def _joint_orders(joints: list[str], known: Mapping[str, Sequence[str]]) -> Iter
     for name, order in known.items():
         listed = [joint for joint in order if joint in joints]
         yield f"the joint order is wrong: it should be {name}", listed
-        yield (
-            f"the joint order is wrong: it should be {name}, with sides swapped",
-            [sides[joint] for joint in listed],
-        )
+        yield f"the joint order is wrong: it should be {name}, with sides swapped", [sides[e] for e in listed]
 
 
 def _renamed(value: Any, names: Mapping[str, str], in_mappings: bool) -> Any:
     if isinstance(value, list):
-        return [
-            names.get(item, item) if isinstance(item, str) else _renamed(item, names, in_mappings)
-            for item in value
-        ]
+        return [names.get(e, e) if isinstance(e, str) else _renamed(e, names, in_mappings) for e in value]
     if isinstance(value, dict):
-        return {
-            names.get(key, key) if in_mappings else key: _renamed(item, names, in_mappings)
-            for key, item in value.items()
-        }
+        keys = names if in_mappings else {}
+        return {keys.get(key, key): _renamed(item, names, in_mappings) for key, item in value.items()}
     return value
 
 
@@ -87,18 +77,12 @@ def _list_remedies(contract: ContractFile, known: Mapping[str, Sequence[str]]) -
         given = {} if others else {"kp": group.kp, "kd": group.kd}
         if gains := {key: reread(value) for key, value in given.items() if isinstance(value, list | dict)}:
             mistake = f"the gains are listed in another order than the joints: {name}"
-            yield Remedy(
-                mistake,
-                "give `kp` and `kd` by joint name",
-                replace(contract, actions=[replace(group, **gains)]),
-            )
+            fixed = replace(contract, actions=[replace(group, **gains)])
+            yield Remedy(mistake, "give `kp` and `kd` by joint name", fixed)
         if not isinstance(contract.default_pose, float):
             fixed = replace(contract, default_pose=reread(contract.default_pose))
-            yield Remedy(
-                f"the default pose is listed in another order than the joints: {name}",
-                "give `default_pose` by joint name",
-                fixed,
-            )
+            mistake = f"the default pose is listed in another order than the joints: {name}"
+            yield Remedy(mistake, "give `default_pose` by joint name", fixed)
 
 
 def _history_remedies(contract: ContractFile) -> Iterator[Remedy]:
@@ -111,85 +95,62 @@ def _history_remedies(contract: ContractFile) -> Iterator[Remedy]:
         turned, how = replace(contract, history_order=order), f"history_order: {order}"
     layout: Any = "term" if contract.history_layout == "frame" else "frame"
     yield Remedy("the history is reversed", how, turned)
-    yield Remedy(
-        f"the history is grouped by {contract.history_layout}",
-        f"history_layout: {layout}",
-        replace(contract, history_layout=layout),
-    )
-    yield Remedy(
-        f"the history is reversed, and grouped by {contract.history_layout}",
-        f"{how} and history_layout: {layout}",
-        replace(turned, history_layout=layout),
-    )
+    grouped, regroup = f"grouped by {contract.history_layout}", f"history_layout: {layout}"
+    yield Remedy(f"the history is {grouped}", regroup, replace(contract, history_layout=layout))
+    both = replace(turned, history_layout=layout)
+    yield Remedy(f"the history is reversed, and {grouped}", f"{how} and {regroup}", both)
 
 
 def _term_remedies(contract: ContractFile) -> Iterator[Remedy]:
     for index, term in enumerate(contract.observations):
-        change: dict[str, Any]
+        value: Any
         if term.term == "orientation":
-            mistake, change = (
-                "the quaternion order is wrong",
-                {"order": "xyzw" if term.order == "wxyz" else "wxyz"},
-            )
+            mistake = "the quaternion order is wrong"
+            key, value = "order", "xyzw" if term.order == "wxyz" else "wxyz"
         elif term.term in ("linear_velocity", "angular_velocity"):
-            mistake, change = (
-                f"the velocity frame of {term.term} is wrong",
-                {"frame": "body" if term.frame == "world" else "world"},
-            )
+            mistake = f"the velocity frame of {term.term} is wrong"
+            key, value = "frame", "body" if term.frame == "world" else "world"
         elif term.term == "joint_position":
-            mistake, change = "joint positions have the wrong origin", {"relative": term.relative is False}
+            mistake, key, value = "joint positions have the wrong origin", "relative", term.relative is False
         else:
             continue
-        terms = [
-            replace(each, **change) if place == index else each
-            for place, each in enumerate(contract.observations)
-        ]
-        ((key, value),) = change.items()
-        yield Remedy(
-            mistake,
-            f"{key}: {str(value).lower()} in `observations[{index}]`",
-            replace(contract, observations=terms),
-        )
+        terms = list(contract.observations)
+        terms[index] = replace(term, **{key: value})
+        change = f"{key}: {str(value).lower()} in `observations[{index}]`"
+        yield Remedy(mistake, change, replace(contract, observations=terms))
 
 
 def _state_remedies(contract: ContractFile) -> Iterator[Remedy]:
     inputs = [pair.input for pair in contract.recurrent]
-    for outputs in itertools.islice(
-        itertools.permutations(pair.output for pair in contract.recurrent), 1, 24
-    ):
+    orders = itertools.permutations(pair.output for pair in contract.recurrent)
+    for outputs in itertools.islice(orders, 1, 24):
         pairs = [Recurrent(input=given, output=taken) for given, taken in zip(inputs, outputs, strict=True)]
         listed = ", ".join(f"{{input: {pair.input}, output: {pair.output}}}" for pair in pairs)
-        yield Remedy(
-            "the recurrent state is miswired", f"recurrent: [{listed}]", replace(contract, recurrent=pairs)
-        )
+        fixed = replace(contract, recurrent=pairs)
+        yield Remedy("the recurrent state is miswired", f"recurrent: [{listed}]", fixed)
 
 
 def _action_remedies(contract: ContractFile) -> Iterator[Remedy]:
     for index, group in enumerate(contract.actions):
         if group.type == "position":
             origin: Any = "default_pose" if group.relative_to in ("current_pose", "zero") else "current_pose"
-            actions = [
-                replace(each, relative_to=origin) if each is group else each for each in contract.actions
-            ]
-            yield Remedy(
-                "actions are offsets from another pose",
-                f"relative_to: {origin} in `actions[{index}]`",
-                replace(contract, actions=actions),
-            )
+            actions = list(contract.actions)
+            actions[index] = replace(group, relative_to=origin)
+            change = f"relative_to: {origin} in `actions[{index}]`"
+            yield Remedy("actions are offsets from another pose", change, replace(contract, actions=actions))
 
 
 def remedies(contract: ContractFile, joint_orders: Mapping[str, Sequence[str]]) -> list[Remedy]:
     """`joint_orders` are the orders that tools use for this robot, by a name for people."""
-    kinds: list[Callable[[ContractFile], Iterator[Remedy]]] = [
-        _history_remedies,
-        _state_remedies,
-        lambda each: _joint_remedies(each, joint_orders),
-        _term_remedies,
-        lambda each: _list_remedies(each, joint_orders),
-        _action_remedies,
-    ]
     found: list[Remedy] = []
-    for remedy in itertools.chain.from_iterable(kind(contract) for kind in kinds):
+    for remedy in itertools.chain(
+        _history_remedies(contract),
+        _state_remedies(contract),
+        _joint_remedies(contract, joint_orders),
+        _term_remedies(contract),
+        _list_remedies(contract, joint_orders),
+        _action_remedies(contract),
+    ):
         if all(remedy.contract != other for other in [contract, *(each.contract for each in found)]):
             found.append(remedy)
     return found

@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from sim2real_ros.evaluation.identity import source_hashes
 from sim2real_ros.files.schema import without_defaults
@@ -20,6 +21,7 @@ from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
 from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES
 from sim2real_ros.sim.model.model_file import check_fit, read_model
+from sim2real_ros.sim.model.resources import search_path
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.sim.world.world_contract import contract_of, contract_path
 from sim2real_ros.sim.world.world_file import read_world
@@ -75,20 +77,21 @@ def robot_pack(robot: Robot) -> Pack:
     robot, model = with_overlay(robot), read_model(robot.model_path())
     on_twin(USUAL, robot)
     check_fit(robot, model)
-    simulation = msgspec.structs.replace(robot.settings.simulation, world=None, scenario=None)
+    simulation = replace(robot.settings.simulation, world=None, scenario=None)
     envelope = msgspec.convert(robot.envelope, Envelope)
-    settings = msgspec.structs.replace(
-        robot.settings, model="model.xml", simulation=simulation, envelope=envelope
-    )
+    settings = replace(robot.settings, model="model.xml", simulation=simulation, envelope=envelope)
     return Pack(_take_assets(model) | {ROBOT: as_json(settings), "model.xml": to_text(model).encode()})
+
+
+def model_hashes(robot: Robot) -> dict[str, str]:
+    return {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
 
 
 def twin_sha256(robot: Robot) -> str:
     """Of the simulated robot itself, and not of what a run does with it."""
-    body = {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
     settings = without_defaults(with_overlay(robot).settings.simulation)
     own = {key: value for key, value in settings.items() if key not in _OF_A_RUN}
-    return hashlib.sha256(as_json([body, own])).hexdigest()
+    return hashlib.sha256(as_json([model_hashes(robot), own])).hexdigest()
 
 
 def _own_terms(policy: Policy) -> dict[str, str]:
@@ -106,10 +109,7 @@ def policy_pack(policy: Policy) -> Pack:
 
 def _own_plugins(root: Element) -> dict[str, str]:
     """The same goes for a world's plugins."""
-    folders = [
-        Path(each) for each in os.environ.get("GZ_SIM_SYSTEM_PLUGIN_PATH", "").split(os.pathsep) if each
-    ]
-    found = {}
+    folders, found = search_path("GZ_SIM_SYSTEM_PLUGIN_PATH"), {}
     for name in (plugin.get("filename", "") for plugin in root.iter("plugin")):
         files = [folder / file for folder in folders for file in (name, f"{name}.so", f"lib{name}.so")]
         if file := next(filter(os.path.isfile, [*files, Path("/", name)]), None):
@@ -121,7 +121,6 @@ def world_pack(path: Path, visuals: bool) -> Pack:
     root = read_world(path, visuals)
     contract = contract_of(root.findall("world")[0], path)
     files = _take_assets(root) | {str(contract_path(Path(WORLD))): as_json(contract)}
-    plugins = _own_plugins(root)
-    return Pack(
-        files | {WORLD: to_text(root).encode()} | ({"plugins.json": as_json(plugins)} if plugins else {})
-    )
+    if plugins := _own_plugins(root):
+        files["plugins.json"] = as_json(plugins)
+    return Pack(files | {WORLD: to_text(root).encode()})

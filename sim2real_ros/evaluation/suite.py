@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from sim2real_ros.evaluation.packs import ROBOT, robot_pack, world_pack
+from sim2real_ros.evaluation.packs import model_hashes, world_pack
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc, without_defaults
 from sim2real_ros.robot.description import Robot, with_overlay
-from sim2real_ros.sim.scenario.perturbations import KIND_OF, limits_of
+from sim2real_ros.sim.scenario.perturbations import KIND_OF, Spread, limits_of
 from sim2real_ros.sim.scenario.scenario_file import (
     PHYSICS,
     RENDERED,
@@ -38,9 +39,7 @@ class CompletionTime(Section, frozen=True, kw_only=True):
 
 class Thresholds(Section, frozen=True, kw_only=True):
     success_rate: Annotated[Fraction | None, doc("Least share of successes. Default: 0.9.")] = None
-    intervention_rate: Annotated[Fraction | None, doc("Largest share of episodes with an intervention.")] = (
-        None
-    )
+    intervention_rate: Annotated[Fraction | None, doc("Largest share with an intervention.")] = None
     collision_rate: Annotated[Fraction | None, doc("The same for collisions.")] = None
     abnormal_stop_rate: Annotated[Fraction | None, doc("The same for stops on a fault.")] = None
     completion_time: Annotated[CompletionTime | None, doc("Applies to scenarios with goals.")] = None
@@ -56,7 +55,7 @@ class Entry(Section, frozen=True, kw_only=True):
     ] = msgspec.field(name="class")
     episodes: Annotated[Count | None, doc("Default: the suite's.")] = None
     thresholds: Annotated[Thresholds, doc("Each one given replaces the suite's.")] = Thresholds()
-    incident_cost: Annotated[NonNegative, doc("What such a failure costs on the floor, in any unit.")] = 1.0
+    incident_cost: Annotated[NonNegative, doc("What such a failure costs in production, in any unit.")] = 1.0
     recurrence: Annotated[NonNegative, doc("How often it comes up. The product sets the order.")] = 1.0
 
 
@@ -82,9 +81,7 @@ class SuiteFile(Section, frozen=True, kw_only=True):
     scenarios: list[Entry]
     episodes: Annotated[Count, doc("For each scenario.")] = 40
     thresholds: Thresholds = Thresholds()
-    minimums: Annotated[Minimums, doc("Of all counted episodes together, or it is inconclusive.")] = (
-        Minimums()
-    )
+    minimums: Annotated[Minimums, doc("Of all counted episodes, or it is inconclusive.")] = Minimums()
     calibration_error: Annotated[
         Fraction | None, doc("Largest gap between a policy's confidence, if it has one, and its success.")
     ] = None
@@ -118,7 +115,7 @@ class Case:
 
     def described(self) -> dict[str, Any]:
         """Its scenario as plain values, with no path of this computer."""
-        return without_defaults(msgspec.structs.replace(self.scenario, world=None))
+        return without_defaults(replace(self.scenario, world=None))
 
 
 @dataclass(frozen=True)
@@ -138,25 +135,23 @@ def _thresholds(
 ) -> Thresholds:
     if entry.thresholds.completion_time and not scenario.goals:
         raise InputError(f"{where} has `completion_time`, but its scenario has no `goals`. Remove it.")
-    merged: dict[str, Any] = {"success_rate": 0.9}
+    merged = Thresholds(success_rate=0.9)
     for source in (suite.thresholds, entry.thresholds):
-        merged |= {name: value for name, value in msgspec.structs.asdict(source).items() if value is not None}
+        merged = replace(merged, **{name: getattr(source, name) for name in without_defaults(source)})
     for name in RATES:
-        if merged.get(name) in (0, 1):
+        if (rate := getattr(merged, name)) in (0, 1):
             raise InputError(
-                f"{where} has `{name}: {merged[name]:g}`, which no number of episodes can show or refute. "
+                f"{where} has `{name}: {rate:g}`, which no number of episodes can show or refute. "
                 "Write a share between, such as 0.99 or 0.01."
             )
-    if "collision_rate" in merged and not robot.settings.simulation.footprint:
+    if merged.collision_rate and not robot.settings.simulation.footprint:
         raise InputError(f"{where} has `collision_rate`. Add {robot.where('simulation.footprint')}.")
-    return Thresholds(**merged | ({} if scenario.goals else {"completion_time": None}))
+    return merged if scenario.goals else replace(merged, completion_time=None)
 
 
 def _check(suite: SuiteFile, path: Path) -> None:
     if not 0 < len(suite.scenarios) <= MAX_SCENARIOS:
-        raise InputError(
-            f"{path}: `scenarios` has {len(suite.scenarios)} entries. List 1 to {MAX_SCENARIOS}."
-        )
+        raise InputError(f"{path}: `scenarios` lists {len(suite.scenarios)}. List 1 to {MAX_SCENARIOS}.")
     for index, margin in enumerate(suite.margins):
         name, where = margin.perturbation, f"{path}: `margins[{index}]`"
         if name not in KIND_OF:
@@ -172,7 +167,7 @@ def _check(suite: SuiteFile, path: Path) -> None:
 def load_suite(
     reference: str | Path,
     robot: Robot,
-    spreads: Mapping[str, Any] | None = None,
+    spreads: Mapping[str, Spread] | None = None,
     world: str | None = None,
     episodes: int | None = None,
 ) -> Suite:
@@ -184,9 +179,9 @@ def load_suite(
         key = f"scenarios[{index}]"
         is_file = Path(entry.scenario).suffix or beside(path, key, entry.scenario, False).is_file()
         scenario = scenario_file_for(robot, beside(path, key, entry.scenario) if is_file else entry.scenario)
-        scenario = msgspec.structs.replace(
+        scenario = replace(
             in_world(scenario, world) if world else scenario,
-            perturbations=msgspec.structs.replace(scenario.perturbations, **(spreads or {})),
+            perturbations=replace(scenario.perturbations, **(spreads or {})),
             fidelity=scenario.fidelity or suite.fidelity,
         )
         if (name := re.sub(r"\s+", " ", scenario.name).strip()) in cases:
@@ -213,8 +208,6 @@ def suite_sha256(suite: Suite, robot: Robot) -> str:
     rules: list[Any] = [settings.error_rate, settings.regression_margin, settings.calibration_error]
     # Only if given, so that a suite of the first release keeps its hash.
     rules += filter(None, [without_defaults(settings.minimums)])
-    body = {name: each for name, each in robot_pack(robot).hashes.items() if name != ROBOT}
-    twin = without_defaults(
-        msgspec.structs.replace(with_overlay(robot).settings.simulation, world=None, scenario=None)
-    )
-    return hashlib.sha256(msgspec.json.encode([cases, rules, body, twin], order="deterministic")).hexdigest()
+    twin = without_defaults(replace(with_overlay(robot).settings.simulation, world=None, scenario=None))
+    everything = [cases, rules, model_hashes(robot), twin]
+    return hashlib.sha256(msgspec.json.encode(everything, order="deterministic")).hexdigest()

@@ -14,7 +14,7 @@ from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import best_installed
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
+from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed, scenario_for
 
 SECONDS = 4.0
 # A wrong frame or quaternion can hide while the robot faces along the world's x axis.
@@ -44,16 +44,10 @@ def judged_run(
 def try_out(robot: Robot, policy: Policy, plant_robot: Robot | None = None) -> Trial:
     """The first heading that does not pass, or else the last."""
     # So short a run reaches no goal, and with `repeat_goals` it need not.
-    scenario = msgspec.structs.replace(
-        scenario_for(robot), duration=max(SECONDS, robot.settings.gate.min_seconds), repeat_goals=True
-    )
+    duration = max(SECONDS, robot.settings.gate.min_seconds)
+    scenario = msgspec.structs.replace(scenario_for(robot), duration=duration, repeat_goals=True)
     for heading in HEADINGS:
-        facing = msgspec.structs.replace(scenario.perturbations, start_yaw=heading)
-        trial = judged_run(
-            robot, policy, msgspec.structs.replace(scenario, perturbations=facing), 0, plant_robot
-        )
+        trial = judged_run(robot, policy, perturbed(scenario, {"start_yaw": heading}), 0, plant_robot)
         if not trial.passed:
-            return trial._replace(
-                reasons=[f"Facing backwards: {each}" if heading else each for each in trial.reasons]
-            )
+            return Trial(trial.verdict, [f"Facing backwards: {e}" if heading else e for e in trial.reasons])
     return trial

@@ -73,14 +73,12 @@ class Plant:
         self._sensors = SensorSuite(scene, self._simulation, self._crowd, noise, seed)
         self._script = Script(scenario, pushes)
         self.site = SiteScript(scenario.site, robot)
-        self._motors, self._condition = (
-            Motors(robot, scenario.perturbations, period),
-            MotorCondition(robot, scenario),
-        )
+        self._motors = Motors(robot, scenario.perturbations, period)
+        self._condition = MotorCondition(robot, scenario)
         self._floor = floor_rotation(self.perturbations.slope) if self.perturbations.slope else None
-        self._truth = self._read_truth()
+        self.truth = self._read_truth()
         # The exact state, as of the last `sense`.
-        self.state = exact_state(self._truth, self._script.operator(0))
+        self.state = exact_state(self.truth, self._script.operator(0))
         self._navigates, self._rendered = any(goal.position for goal in scenario.goals), scene.rendered
         self.track = Track(scene, self._crowd)
         self._ends_at = nanoseconds(scenario.duration or 0)
@@ -135,10 +133,6 @@ class Plant:
         )
 
     @property
-    def truth(self) -> GroundTruth:
-        return self._truth
-
-    @property
     def time(self) -> int:
         return self._steps * self.period // self._steps_per_tick
 
@@ -151,7 +145,7 @@ class Plant:
 
     def sense(self, stamp: int) -> dict[str, Sample]:
         """This tick's samples; the pacing ones come last, so that they find the others there."""
-        truth, operator, time = self._truth, self._script.operator(self.time), self.time / SECOND
+        truth, operator, time = self.truth, self._script.operator(self.time), self.time / SECOND
         self._stamp = stamp
         if self.released:
             self.site.advance(self.time)
@@ -170,7 +164,7 @@ class Plant:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
         command = self._robot.kind.as_driven(command)
         self._trace.update(command.tobytes())
-        self.referee.commanded_velocity = self._robot.kind.velocity_in(command) or (0.0, 0.0, 0.0)
+        self.referee.command = self._robot.kind.velocity_in(command) or (0.0, 0.0, 0.0)
         perturbations = self.perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0
         if self._folds_link:
@@ -193,13 +187,13 @@ class Plant:
         time, seconds = self.time / SECOND, self.period / SECOND
         if self._loaded_scene and time >= self.perturbations.payload_time - 1e-9:
             self._put_on_payload(self._loaded_scene)
-        self._crowd.advance(time, seconds, complex(*self._truth.position[:2]))
+        self._crowd.advance(time, seconds, complex(*self.truth.position[:2]))
         self._sensors.show_crowd()
-        self._condition.age(time, seconds, self._truth.joint_effort)
+        self._condition.age(time, seconds, self.truth.joint_effort)
         last = self._steps + self._steps_per_tick
         while self._steps < last:
             now = self.time
-            self._motors.update(now, self._truth.joint_position)
+            self._motors.update(now, self.truth.joint_position)
             push, push_changes = self._script.push(now)
             if contact := self._crowd.push:
                 x, y, z = push or (0.0, 0.0, 0.0)
@@ -212,7 +206,7 @@ class Plant:
         truth = self._read_truth()
         self._diverged = not abs(sum(truth.position) + float(truth.joint_velocity.sum())) < 1e6
         if not self._diverged:
-            self._truth = truth
+            self.truth = truth
 
     def close(self) -> None:
         self._simulation.close()

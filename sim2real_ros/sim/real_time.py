@@ -43,9 +43,8 @@ class RealTimePlant:
         """How long a message takes, or None if it is lost."""
         if self._link is None:
             return 0
-        delay = (self._link.link_delay or 0.0) + (
-            self._link.link_jitter or 0.0
-        ) * self._random.standard_normal()
+        jitter = (self._link.link_jitter or 0.0) * self._random.standard_normal()
+        delay = (self._link.link_delay or 0.0) + jitter
         return None if self._random.random() < (self._link.link_loss or 0.0) else nanoseconds(max(delay, 0.0))
 
     def receive(self, stamp: int, command: Command, arrival: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.scenario.perturbations import check_spreads, unusual
+from sim2real_ros.sim.scenario.perturbations import Spread, check_spreads, unusual
 from sim2real_ros.sim.scenario.scenario_file import (
     ScenarioFile,
     VelocityCommand,
@@ -18,7 +18,7 @@ from sim2real_ros.sim.scenario.scenario_file import (
 )
 from sim2real_ros.training import defaults
 from sim2real_ros.training.episode import EpisodeSetup
-from sim2real_ros.training.randomization.space import Space, Spread
+from sim2real_ros.training.randomization.space import Space
 from sim2real_ros.training.settings import TrainingFile
 
 # The share of the overlay is drawn from minus this to 1. Below 0 it is the unfitted model.

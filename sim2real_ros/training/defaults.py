@@ -13,9 +13,9 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.sim.model.loads import mass_of
+from sim2real_ros.sim.scenario.perturbations import Spread
 from sim2real_ros.sim.scenario.scenario_file import VelocityCommand
 from sim2real_ros.training.models.tied_weights import PER_JOINT
-from sim2real_ros.training.randomization.space import Spread
 from sim2real_ros.training.rewards import Reward
 from sim2real_ros.training.settings import CommandRanges, NewPolicy
 

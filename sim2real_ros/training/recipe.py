@@ -15,13 +15,13 @@ from sim2real_ros.policy.settings import ContractFile, Correction, Estimate, Est
 from sim2real_ros.robot.commands import AXES
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import fidelity_of
+from sim2real_ros.sim.scenario.perturbations import Spread
 from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.sim.world.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world.world_file import read_world, world_path
 from sim2real_ros.training import defaults
 from sim2real_ros.training.curriculum import Curriculum
 from sim2real_ros.training.models.graphs import blank_model
-from sim2real_ros.training.randomization.space import Spread
 from sim2real_ros.training.rewards import Rewards
 from sim2real_ros.training.settings import ObservationSettings, OptimizerName, Shape, Subject, TrainingFile
 

@@ -12,7 +12,7 @@ import yaml
 from sim2real_ros.evaluation.suite import GOLDEN, SuiteFile
 from sim2real_ros.files import schema, yaml_edit
 from sim2real_ros.files.storage import write_atomically
-from sim2real_ros.sim.scenario.perturbations import unusual
+from sim2real_ros.sim.scenario.perturbations import unusual_values
 from sim2real_ros.sim.scenario.scenario_file import Scenario, ScenarioFile
 from sim2real_ros.sim.world.world_contract import contract_path
 
@@ -22,7 +22,7 @@ _NOT_CAUSES = ("start_", "payload_")
 
 
 def _amounts(scenario: Scenario) -> dict[str, float]:
-    given = {"actuator_delay": 0.0} | unusual(scenario.perturbations)
+    given = {"actuator_delay": 0.0} | unusual_values(scenario.perturbations)
     return {name: value for name, value in given.items() if not name.startswith(_NOT_CAUSES)} | {
         "push": sum(math.hypot(*each.force) * each.duration for each in scenario.pushes),
         "silence": max((each.duration for each in scenario.dropouts), default=0.0),

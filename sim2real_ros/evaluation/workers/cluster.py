@@ -3,11 +3,15 @@
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sim2real_ros.evaluation.packs import Pack
 from sim2real_ros.evaluation.workers.processes import Answer, Call, Processes
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.extras import library
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 _CONNECT_SECONDS = 15
 _WITHOUT_WORKERS_SECONDS = 120
@@ -25,21 +29,15 @@ def _kept(pack: Pack) -> Pack:
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError as error:
-            raise InputError(
-                "--scheduler needs Dask. Install it: pip install 'sim2real_ros[dask]'."
-            ) from error
+        distributed = library("distributed", "dask")
         self._address, self._lock = address, threading.Lock()
-        self._packs: dict[str, Any] = {}
+        self._packs: dict[str, Future] = {}
         self._closed = False
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(
-                f"--scheduler {address} does not answer ({error}). Start `dask scheduler` there."
-            ) from error
+            fix = "Start `dask scheduler` there."
+            raise InputError(f"--scheduler {address} does not answer ({error}). {fix}") from error
         self._killed = distributed.KilledWorker
         self.width = self._threads()
 
@@ -52,7 +50,7 @@ class Cluster:
             time.sleep(0.5)
         return int(threads)
 
-    def _placed(self, pack: Pack) -> Any:
+    def _placed(self, pack: Pack) -> "Future":
         """As a task and not as scattered data, which would be lost with a worker."""
         with self._lock:
             if pack.digest not in self._packs:

@@ -6,20 +6,20 @@ from collections.abc import Callable
 _EVERY = 0.5
 
 
-class _Pulse:
+class _Heartbeat:
     def __init__(self) -> None:
         self.send: Callable[[], None] = lambda: None
         self.due = 0.0
 
 
-_pulse = _Pulse()
+_heartbeat = _Heartbeat()
 
 
 def send_with(send: Callable[[], None]) -> None:
-    _pulse.send = send
+    _heartbeat.send = send
 
 
 def beat() -> None:
-    if (now := time.monotonic()) >= _pulse.due:
-        _pulse.due = now + _EVERY
-        _pulse.send()
+    if (now := time.monotonic()) >= _heartbeat.due:
+        _heartbeat.due = now + _EVERY
+        _heartbeat.send()

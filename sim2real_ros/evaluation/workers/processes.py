@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.evaluation.packs import Pack
+from sim2real_ros.evaluation.workers import worker
 from sim2real_ros.evaluation.workers.worker import ALIVE, DONE, REFUSED
 from sim2real_ros.files.errors import InputError
 
@@ -33,7 +34,7 @@ class Call(NamedTuple):
 class Answer(NamedTuple):
     # None if every attempt went wrong.
     value: Any
-    mishaps: list[str]
+    failures: list[str]
 
 
 class _CrashError(Exception):
@@ -46,14 +47,7 @@ class _Child:
         self._connection, theirs = Pipe()
         environment = {name: value for name, value in os.environ.items() if name != "GZ_PARTITION"}
         self._process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "sim2real_ros.evaluation.workers.worker",
-                str(theirs.fileno()),
-                self._folder,
-            ],
+            [sys.executable, "-P", "-m", worker.__name__, str(theirs.fileno()), self._folder],
             pass_fds=[theirs.fileno()],
             env=environment | _ONE_THREAD,
             stdin=subprocess.DEVNULL,
@@ -67,10 +61,9 @@ class _Child:
 
     def ask(self, call: Call, packs: Sequence[Pack]) -> Any:
         self.calls += 1
+        new = [pack for pack in packs if pack.digest not in self._has]
         try:
-            self._connection.send(
-                (call.function, call.argument, [p for p in packs if p.digest not in self._has])
-            )
+            self._connection.send((call.function, call.argument, new))
             self._has |= {pack.digest for pack in packs}
             kind, value = ALIVE, None
             while kind == ALIVE:
@@ -110,26 +103,26 @@ class Processes:
             self._all.add(child := self._idle.pop() if self._idle else _Child())
             return child
 
-    def _give_back(self, child: _Child, sound: bool) -> None:
+    def _give_back(self, child: _Child, healthy: bool) -> None:
         with self._lock:
-            if sound and child.calls < _CALLS_PER_PROCESS:
+            if healthy and child.calls < _CALLS_PER_PROCESS:
                 self._idle.append(child)
                 return
             self._all.discard(child)
         child.kill()
 
     def run(self, call: Call, packs: Sequence[Pack]) -> Answer:
-        mishaps: list[str] = []
-        while len(mishaps) < ATTEMPTS:
-            child, sound = self._take(), False
+        failures: list[str] = []
+        while len(failures) < ATTEMPTS:
+            child, healthy = self._take(), False
             try:
-                value, sound = child.ask(call, packs), True
-                return Answer(value, mishaps)
+                value, healthy = child.ask(call, packs), True
+                return Answer(value, failures)
             except _CrashError as error:
-                mishaps.append(str(error))
+                failures.append(str(error))
             finally:
-                self._give_back(child, sound)
-        return Answer(None, mishaps)
+                self._give_back(child, healthy)
+        return Answer(None, failures)
 
     def close(self) -> None:
         with self._lock:

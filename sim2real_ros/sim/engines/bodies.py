@@ -20,6 +20,7 @@ from sim2real_ros.sim.world.world_contract import SIMPLE_SHAPES, why_not_fast
 from sim2real_ros.sim.world.world_file import friction_of, solids_of
 
 _MOVABLE = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}
+_DYNAMICS = ("damping", "friction", "spring_stiffness", "spring_reference")
 _ENDLESS = 1e6
 
 
@@ -105,7 +106,7 @@ class _Tree:
             raise _only_in_gazebo(self._path, "a nested model")
         load_model(model, scene.robot, scene.scenario.perturbations)
         self._pose_of = frames.poses_in(model, self._path)
-        self._elements = {link.get("name"): link for link in model.findall("link")}
+        self._elements = frames.by_name(model, "link")
         self._base = frames.base_link(model, scene.robot.settings.base_link)
         self.below: dict[str, list[Element]] = defaultdict(list)
         for joint in model.findall("joint"):
@@ -131,10 +132,7 @@ class _Tree:
             (np.linalg.inv(link_pose) @ pose)[:3, 3],
             link_pose[:3, :3].T @ frames.axis_of(joint, pose, in_urdf),
             (lower, upper) if kind != "continuous" and 0 < upper - lower < _ENDLESS else None,
-            *(
-                number(dynamics, key)
-                for key in ("damping", "friction", "spring_stiffness", "spring_reference")
-            ),
+            *(number(dynamics, key) for key in _DYNAMICS),
         )
 
     def add(self, link: Element, parent: str | None, to_parent: Array, joint: Element | None) -> None:
@@ -147,10 +145,8 @@ class _Tree:
             for collision in link.findall("collision")
             for geometry in collision.findall("geometry/*")
         ]
-        inertial, moved_by = frames.inertial_of(link), self._joint(joint, pose)
-        self.links[name] = Link(
-            name, parent, to_parent @ pose, moved_by, *inertial, shapes, link is self._base
-        )
+        inertial, moved_by, is_base = frames.inertial_of(link), self._joint(joint, pose), link is self._base
+        self.links[name] = Link(name, parent, to_parent @ pose, moved_by, *inertial, shapes, is_base)
         for each in self.below[name]:
             self.add(self._elements[joint_end(each, "child")], name, np.linalg.inv(pose).astype(float), each)
 

@@ -23,7 +23,7 @@ class Gazebo(Engine):
         return gazebo().version()
 
     def libraries(self) -> str:
-        return " ".join(gazebo().physics_libraries())
+        return gazebo().physics_libraries()
 
     def start(self, setup: Setup) -> Simulation:
         return GazeboSimulation(setup)

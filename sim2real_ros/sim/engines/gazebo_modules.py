@@ -34,11 +34,12 @@ class Gazebo(NamedTuple):
         library = self._library()
         return f"Gazebo {self.release}" + (f" (gz-sim {library.name.split('.so.')[-1]})" if library else "")
 
-    def physics_libraries(self) -> list[str]:
+    def physics_libraries(self) -> str:
         """The files that do the physics, whose names hold their versions."""
         library = self._library()
         patterns = ("libdart.so.*", "libode.so.*", "libgz-physics.so.*", "libgz-physics?.so.*")
-        return sorted({e.resolve().name for p in patterns if library for e in library.parent.glob(p)})
+        files = (each for pattern in patterns if library for each in library.parent.glob(pattern))
+        return " ".join(sorted({each.resolve().name for each in files}))
 
 
 def installed_release() -> str:
@@ -67,6 +68,4 @@ def gazebo() -> Gazebo:
         math_module = importlib.import_module(math)
         return Gazebo(release, importlib.import_module(sim), math_module, importlib.import_module(sdformat))
     except ImportError as error:
-        raise InputError(
-            f"Gazebo {release} is installed but does not load: {error}. Reinstall it."
-        ) from error
+        raise InputError(f"Gazebo {release} does not load: {error}. Reinstall it.") from error

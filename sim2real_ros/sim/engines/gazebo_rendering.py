@@ -1,10 +1,10 @@
 """Gazebo's rendered lidar and camera. They come over gz-transport, and each tick waits for them."""
 
-import importlib
 import itertools
 import os
 import threading
-from typing import Any
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import SubElement
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from sim2real_ros.sim.sensors.lidar import beam_angles
 from sim2real_ros.sim.world import terrain
 from sim2real_ros.sim.world.crowd import RADIUS
 from sim2real_ros.sim.world.scene import Scene
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
 
 # A software renderer takes seconds to start.
 _FRAME_TIMEOUT = 60.0
@@ -33,17 +36,15 @@ class Renderer:
     def __init__(self, scene: Scene, model: Element) -> None:
         """Adds the sensors to the model and the walkers to the world, before Gazebo loads them."""
         try:
-            transport = importlib.import_module("gz.transport")
-            scans, images = (
-                importlib.import_module(f"gz.msgs.{name}_pb2") for name in ("laserscan", "image")
-            )
+            from gz import transport
+            from gz.msgs import image_pb2, laserscan_pb2
         except ImportError as error:
             raise InputError(
                 "Rendered sensors need Gazebo Jetty's Python bindings for gz.transport and gz.msgs. "
                 "Install them, or use ./run, which does."
             ) from error
         self._node, self._arrived = transport.Node(), threading.Condition()
-        self._latest: dict[str, Any] = {}
+        self._latest: dict[str, Message] = {}
         self._topics: dict[str, str] = {}
         self._period, settings = scene.period, scene.robot.settings
         self._link = base_link(model, settings.base_link)
@@ -52,9 +53,8 @@ class Renderer:
         self.walkers = len(scene.scenario.people) + given.people + given.moving_objects
         for index in range(self.walkers):
             link = terrain.add_static_link(scene.world, walker_name(index))
-            terrain.add_shape(
-                link, "cylinder", (0, 0, _HEIGHT / 2), True, radius=repr(RADIUS), length=repr(_HEIGHT)
-            )
+            size = {"radius": repr(RADIUS), "length": repr(_HEIGHT)}
+            terrain.add_shape(link, "cylinder", (0, 0, _HEIGHT / 2), True, **size)
         if lidar := scene.robot.simulated_lidar:
             first, increment = beam_angles(lidar)
             values = {
@@ -64,24 +64,25 @@ class Renderer:
                 "lidar/range/min": max(lidar.range[0], 0.01),
                 "lidar/range/max": lidar.range[1],
             }
-            self._add("gpu_lidar", (*settings.lidar.xyz, *settings.lidar.rpy), values, scans.LaserScan)
+            self._add(
+                "gpu_lidar", (*settings.lidar.xyz, *settings.lidar.rpy), values, laserscan_pb2.LaserScan
+            )
         if camera := settings.simulation.camera:
             values = {
                 "camera/horizontal_fov": camera.field_of_view,
                 "camera/image/width": camera.width,
                 "camera/image/height": camera.height,
             }
-            self._add("camera", (*camera.xyz, 0, 0, 0), values, images.Image)
+            self._add("camera", (*camera.xyz, 0, 0, 0), values, image_pb2.Image)
 
-    def _add(self, kind: str, pose: tuple[float, ...], values: dict[str, float], message: Any) -> None:
-        sensor = Element("sensor", name=kind, type=kind)
-        self._link.append(sensor)
+    def _add(self, kind: str, pose: tuple[float, ...], values: dict[str, float], message: type) -> None:
+        sensor = SubElement(self._link, "sensor", name=kind, type=kind)
         topic = self._topics[kind] = f"/sim2real/run_{os.getpid()}_{next(_scenes)}/{kind}"
         common = {"pose": written(pose), "topic": topic, "update_rate": 1 / self._period, "always_on": "true"}
         for path, value in (common | values).items():
             child(sensor, path).text = str(value)
 
-        def keep(received: Any) -> None:
+        def keep(received: "Message") -> None:
             with self._arrived:
                 self._latest[kind] = received
                 self._arrived.notify_all()

@@ -55,9 +55,7 @@ class GazeboSimulation:
             self._keep_our_signals()
             self._run(1)
         if self._base is None:
-            raise InputError(
-                f"Gazebo could not load {robot.model_path()} in its world. Its messages are above."
-            )
+            raise InputError(f"Gazebo could not load {robot.model_path()} in its world. It says why above.")
         # The renderer starts in a thread of its own, and takes the scene only during a step.
         for _ in range(_RENDERER_STEPS):
             if not self.renderer or self.renderer.has_frames(0.0, 2.0):
@@ -94,9 +92,7 @@ class GazeboSimulation:
         for joint_name, position in zip(robot.joints, self._setup.joint_position.tolist(), strict=True):
             joint = sim.Joint(model.joint_by_name(ecm, joint_name))
             if not joint.valid(ecm):
-                raise InputError(
-                    f"Gazebo dropped the joint `{joint_name}`. Give its link a mass and an inertia."
-                )
+                raise InputError(f"Gazebo dropped the joint `{joint_name}`. Give its link mass and inertia.")
             joint.enable_position_check(ecm, True)
             joint.enable_velocity_check(ecm, True)
             joint.reset_position(ecm, [position])

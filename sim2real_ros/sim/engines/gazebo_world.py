@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child, parse_xml, to_text
@@ -21,9 +22,7 @@ def _converted(urdf: str, path: Path) -> str:
         root.load_sdf_string(urdf)
     except Exception as error:
         cause = " ".join(str(error).split())[:400]
-        raise InputError(
-            f"{path}: Gazebo cannot read this model ({cause}). Try `check_urdf` on it."
-        ) from error
+        raise InputError(f"{path}: Gazebo cannot read it ({cause}). Try `check_urdf` on it.") from error
     return root.to_string()
 
 
@@ -43,9 +42,8 @@ def add_system(world: Element, name: str) -> Element:
     for plugin in world.findall("plugin"):
         if plugin.get("name", "").endswith(f"::{name}"):
             return plugin
-    plugin = Element("plugin", filename=f"gz-sim-{name.lower()}-system", name=f"gz::sim::systems::{name}")
-    world.append(plugin)
-    return plugin
+    filename = f"gz-sim-{name.lower()}-system"
+    return SubElement(world, "plugin", filename=filename, name=f"gz::sim::systems::{name}")
 
 
 def set_physics(world: Element, step_seconds: float) -> None:

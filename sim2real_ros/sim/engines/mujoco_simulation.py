@@ -34,13 +34,12 @@ class MujocoSimulation:
         body = model.site_bodyid[self._site]
         self._applied = data.xfrc_applied[body]
         at_origin = not model.site_pos[self._site].any() and model.site_quat[self._site, 0] == 1
-        self._base_is_root = body == 1 and at_origin and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self._base_is_root = body == 1 and at_origin and self.free
         self._motors: MotorControl | None = None
         self._limit: Array | None = None
         self._push: Vector | None = None
-        self._setup = setup
-        self._step = mujoco.mj_step
-        self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self._setup, self._step = setup, mujoco.mj_step
         self.place(setup.spawn, setup.joint_position, moved=False)
 
     def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
@@ -61,9 +60,8 @@ class MujocoSimulation:
         model, data = self._model, self._data
         mujoco.mj_kinematics(model, data)
         ours, theirs = np.flatnonzero(model.geom_contype), np.flatnonzero(model.geom_conaffinity)
-        return min(
-            (mujoco.mj_geomDistance(model, data, a, b, 10.0, None) for a in ours for b in theirs), default=0.0
-        )
+        gaps = (mujoco.mj_geomDistance(model, data, a, b, 10.0, None) for a in ours for b in theirs)
+        return min(gaps, default=0.0)
 
     def advance(self, steps: int, motors: MotorControl, push: Vector | None) -> None:
         if motors is not self._motors:
@@ -80,9 +78,8 @@ class MujocoSimulation:
         for _ in range(steps):
             if self._setup.losses:
                 state = self._qpos[self._positions], self._qvel[self._velocities]
-                self._data.qfrc_applied[self._velocities] = np.negative(
-                    self._setup.gear_losses(motors, *state)
-                )
+                losses = self._setup.gear_losses(motors, *state)
+                self._data.qfrc_applied[self._velocities] = np.negative(losses)
             self._step(self._model, self._data)
 
     def _base(self) -> tuple[Vector, rotations.Quaternion, Vector, Vector]:
@@ -101,9 +98,8 @@ class MujocoSimulation:
         return (x, y, z), (qx, qy, qz, qw), (vx, vy, vz), (roll, pitch, yaw)
 
     def truth(self) -> GroundTruth:
-        return GroundTruth(
-            self._qpos[self._positions], self._qvel[self._velocities], self._force.copy(), *self._base()
-        )
+        position, velocity = self._qpos[self._positions], self._qvel[self._velocities]
+        return GroundTruth(position, velocity, self._force.copy(), *self._base())
 
     def close(self) -> None:
         self._motors = None

@@ -33,11 +33,8 @@ def number(element: Element | None, key: str, default: float = 0.0) -> float:
 def pose_matrix(position: Iterable[float], rotation: Sequence[float]) -> Array:
     """`rotation` is roll, pitch and yaw, or a quaternion."""
     matrix = np.eye(4)
-    q = (
-        rotations.normalized(cast(Quaternion, rotation))
-        if len(rotation) == 4
-        else rotations.from_rpy(*rotation)
-    )
+    is_rpy = len(rotation) != 4
+    q = rotations.from_rpy(*rotation) if is_rpy else rotations.normalized(cast(Quaternion, rotation))
     matrix[:3, :3], matrix[:3, 3] = rotations.matrix(q), list(position)
     return matrix
 
@@ -46,9 +43,8 @@ def placement(element: Element | None) -> Array:
     pose = None if element is None else element.find("pose")
     if pose is not None and (texts := (pose.text or "").split()):
         position, angles = np.split(np.array(texts, dtype=float), [3])
-        return pose_matrix(
-            position, (np.radians(angles) if pose.get("degrees") == "true" else angles).tolist()
-        )
+        radians = np.radians(angles) if pose.get("degrees") == "true" else angles
+        return pose_matrix(position, radians.tolist())
     origin = None if element is None else element.find("origin")
     return pose_matrix(numbers(origin, "xyz", "0 0 0"), numbers(origin, "rpy", "0 0 0").tolist())
 
@@ -58,21 +54,20 @@ def joint_end(joint: Element, side: str) -> str:
     return "" if element is None else element.get("link") or (element.text or "").strip()
 
 
+def by_name(model: Element, *tags: str) -> dict[str | None, Element]:
+    return {each.get("name"): each for tag in tags for each in model.findall(tag)}
+
+
 def poses_in(model: Element, path: Path) -> Callable[[Element], Array]:
-    joints = model.findall("joint")
-    links = {link.get("name"): link for link in model.findall("link")}
+    joints, links = model.findall("joint"), by_name(model, "link")
     above = {joint_end(joint, "child"): joint for joint in joints}
-    frames = {
-        each.get("name"): each for each in [*model.findall("frame"), *model.findall("model"), *joints]
-    } | links
+    frames = by_name(model, "frame", "model", "joint", "link")
 
     def reference(element: Element) -> Element | None:
+        if model.tag == "robot" and element.tag == "link":
+            return above.get(element.get("name", ""))
         if model.tag == "robot":
-            return (
-                above.get(element.get("name", ""))
-                if element.tag == "link"
-                else links.get(joint_end(element, "parent"))
-            )
+            return links.get(joint_end(element, "parent"))
         pose = element.find("pose")
         stated = None if pose is None else pose.get("relative_to")
         return frames.get(stated or element.get("attached_to") or joint_end(element, "child"))
@@ -110,15 +105,11 @@ def inertial_of(link: Element, pose: Array = _ORIGIN) -> tuple[float, Array, Arr
 
 def root_link(model: Element) -> Element:
     """The link that hangs from no other; in a model that is bolted down, the one bolted."""
-    hanging = {
-        joint_end(joint, "child") for joint in model.findall("joint") if joint_end(joint, "parent") != "world"
-    }
-    links = model.findall("link")
+    joints, links = model.findall("joint"), model.findall("link")
+    hanging = {joint_end(joint, "child") for joint in joints if joint_end(joint, "parent") != "world"}
     return next((link for link in links if link.get("name") not in {"world", *hanging}), links[0])
 
 
 def base_link(model: Element, name: str | None) -> Element:
     """The link of that name, or else the root."""
-    return next(
-        (link for link in model.findall("link") if name and link.get("name") == name), root_link(model)
-    )
+    return by_name(model, "link").get(name or "", root_link(model))

@@ -1,4 +1,4 @@
-"""The losses of a geared motor that neither engine has: back EMF, Stribeck and load-dependent friction."""
+"""The losses of a geared motor that engines lack: back EMF, Stribeck and load-dependent friction."""
 
 import math
 
@@ -43,6 +43,5 @@ def losses_of(scene: Scene, step: float) -> list[Losses]:
         return []
     loads = joint_loads(body_of(scene.model()), scene.robot)
     inertias = (inertia * given.mass_scale + given.armature for inertia, _ in loads)
-    return [
-        Losses(given, *each, step) for each in zip(inertias, scene.robot.effort_limit.tolist(), strict=True)
-    ]
+    limits = scene.robot.effort_limit.tolist()
+    return [Losses(given, inertia, limit, step) for inertia, limit in zip(inertias, limits, strict=True)]

@@ -7,16 +7,8 @@ import numpy as np
 from sim2real_ros.files.xml_tree import Element, child
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import (
-    INERTIA_KEYS,
-    axis_of,
-    base_link,
-    inertial_of,
-    joint_end,
-    number,
-    poses_in,
-    written,
-)
+from sim2real_ros.sim.model import frames
+from sim2real_ros.sim.model.frames import INERTIA_KEYS, by_name, inertial_of, number, written
 from sim2real_ros.sim.model.model_file import body_of, read_model
 from sim2real_ros.sim.scenario.perturbations import Perturbations
 
@@ -59,32 +51,30 @@ def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
         if mass:
             _write_inertial(link, mass * given.mass_scale, centre, inertia * given.mass_scale, in_urdf)
     if given.payload:
-        _add_payload(base_link(model, robot.settings.base_link), given, in_urdf)
+        _add_payload(frames.base_link(model, robot.settings.base_link), given, in_urdf)
     added = dict(zip(robot.joints, (robot.implicit_damping + given.joint_drag).tolist(), strict=True))
     path = "dynamics" if in_urdf else "axis/dynamics"
     for joint in model.findall("joint"):
         if extra := added.get(joint.get("name", "")):
             _put(joint, path, "damping", number(joint.find(path), "damping") + extra, in_urdf)
         if given.joint_friction and joint.get("name") in added:
-            _put(
-                joint, path, "friction", number(joint.find(path), "friction") + given.joint_friction, in_urdf
-            )
+            friction = number(joint.find(path), "friction") + given.joint_friction
+            _put(joint, path, "friction", friction, in_urdf)
     for link, axis, _ in _driven_links(model, robot) if given.armature else ():
         # SDF has no armature. The other two moments get half of it, as any real body's would.
         mass, centre, inertia = inertial_of(link)
-        _write_inertial(
-            link, mass, centre, inertia + given.armature * (np.eye(3) + np.outer(axis, axis)) / 2, in_urdf
-        )
+        rotor = given.armature * (np.eye(3) + np.outer(axis, axis)) / 2
+        _write_inertial(link, mass, centre, inertia + rotor, in_urdf)
 
 
 def _driven_links(model: Element, robot: Robot) -> Iterator[tuple[Element, Array, Array]]:
     """For each joint its child, and in that link's frame the axis and a point on it."""
-    pose_of, in_urdf = poses_in(model, robot.model_path()), model.tag == "robot"
-    links, joints = ({each.get("name"): each for each in model.findall(tag)} for tag in ("link", "joint"))
+    pose_of, in_urdf = frames.poses_in(model, robot.model_path()), model.tag == "robot"
+    links, joints = by_name(model, "link"), by_name(model, "joint")
     for joint in (joints[name] for name in robot.joints):
-        link, pose = links[joint_end(joint, "child")], pose_of(joint)
+        link, pose = links[frames.joint_end(joint, "child")], pose_of(joint)
         inward = np.linalg.inv(pose_of(link))
-        yield link, inward[:3, :3] @ axis_of(joint, pose, in_urdf), (inward @ pose)[:3, 3]
+        yield link, inward[:3, :3] @ frames.axis_of(joint, pose, in_urdf), (inward @ pose)[:3, 3]
 
 
 def joint_loads(model: Element, robot: Robot) -> list[tuple[float, float]]:

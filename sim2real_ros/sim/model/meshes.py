@@ -36,12 +36,11 @@ def read_mesh(path: Path) -> Mesh | None:
         # trimesh skips indented lines, and guesses the encoding of names and comments, which we do not use.
         data = re.sub(rb"(?m)^[ \t]+|[\x80-\xff]", b"", data).replace(b"\t", b" ")
     try:
-        parts = trimesh.load_scene(
-            io.BytesIO(data), kind, process=False, skip_materials=True
-        ).geometry.values()
-        points, faces = trimesh.util.append_faces(
-            [each.vertices for each in parts], [getattr(each, "faces", []) for each in parts]
-        )
+        scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True)
+        parts = scene.geometry.values()
+        # A point cloud has no faces.
+        faces = [getattr(each, "faces", []) for each in parts]
+        points, faces = trimesh.util.append_faces([each.vertices for each in parts], faces)
     except Exception as error:
         raise InputError(f"{path} is cut off or damaged. Export it again as {kind.upper()}.") from error
     return Mesh(np.array(points), np.array(faces, np.intp).reshape(-1, 3)) if len(points) else None

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.extras import library
 from sim2real_ros.files.xml_tree import Element, parse_xml, read_xml, remove_all, to_text
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.model.resources import find_package, find_resource, require_resource
@@ -17,11 +18,7 @@ _NOT_PHYSICS = ("visual", "plugin", "sensor", "transmission", "ros2_control", "m
 
 
 def _expand_xacro(path: Path, root: Element) -> Element:
-    try:
-        import xacro
-        import xacro.substitution_args
-    except ImportError as error:
-        raise InputError(f"{path} is a xacro file, and xacro is not installed. Install it.") from error
+    xacro, substitutions = library("xacro", "import"), library("xacro.substitution_args", "import")
 
     def find(package: str) -> str:
         folder = find_package(package, path)
@@ -30,8 +27,7 @@ def _expand_xacro(path: Path, root: Element) -> Element:
         return str(folder)
 
     # xacro knows only installed packages, and people also work from a source folder.
-    installed_only = xacro.substitution_args._eval_find
-    xacro.substitution_args._eval_find = find
+    installed_only, substitutions._eval_find = substitutions._eval_find, find
     try:
         xacro.init_stacks(str(path))
         document = xacro.parse(to_text(root))
@@ -39,13 +35,13 @@ def _expand_xacro(path: Path, root: Element) -> Element:
     except Exception as error:
         raise InputError(f"{path}: xacro failed: {' '.join(str(error).split())}. Fix the file.") from error
     finally:
-        xacro.substitution_args._eval_find = installed_only
+        substitutions._eval_find = installed_only
     return parse_xml(document.toxml(), path)
 
 
 @cache
 def _warn_once(path: Path, problem: str, names: tuple[str, ...]) -> None:
-    log.warning("%s: %s: %s", path.name, problem, ", ".join(names))
+    log.warning("%s: %s: %s", path.name, problem, ", ".join(dict.fromkeys(names)))
 
 
 def _resolve_meshes(root: Element, path: Path) -> None:
@@ -65,9 +61,7 @@ def _resolve_meshes(root: Element, path: Path) -> None:
             else:
                 mesh.set("filename", str(found))
     if missing:
-        _warn_once(
-            path, "these collision meshes were not found, and are dropped", tuple(dict.fromkeys(missing))
-        )
+        _warn_once(path, "these collision meshes were not found, and are dropped", tuple(missing))
 
 
 def read_model(path: Path) -> Element:
@@ -76,9 +70,7 @@ def read_model(path: Path) -> Element:
     if any(element.tag.startswith("xacro:") for element in root.iter()):
         root = _expand_xacro(path, root)
     if root.tag not in ("robot", "sdf") or (root.tag == "sdf" and len(root.findall("model")) != 1):
-        raise InputError(
-            f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF model."
-        )
+        raise InputError(f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF.")
     remove_all(root, *_NOT_PHYSICS)
     if root.tag == "robot" and (links := tuple(repair_urdf(root))):
         _warn_once(path, "these links have an impossible inertia, and get the nearest possible one", links)
@@ -104,8 +96,7 @@ def check_fit(robot: Robot, model: Element) -> None:
     links = [link.get("name", "") for link in body.findall("link")]
     base = robot.settings.base_link
     if base and base not in links:
-        raise InputError(
-            f"{robot.where('base_link')} is `{base}`, which {name} lacks. {suggest(base, links)}"
-        )
+        where = robot.where("base_link")
+        raise InputError(f"{where} is `{base}`, which {name} lacks. {suggest(base, links)}")
     if not robot.kind.commanded_joints and robot.settings.simulation.drive is None:
         raise InputError(f"{robot.where('simulation.drive')} is missing. Say which wheels a twist turns.")

@@ -21,8 +21,7 @@ class MotorCondition:
         self._last: tuple[Command, MotorControl] | None = None
 
     def _limited(self) -> Array:
-        limit: Array = np.minimum(self._robot.effort_limit, 1e12) * self._strength * self._given.torque_limit
-        return limit
+        return np.minimum(self._robot.effort_limit, 1e12) * self._strength * self._given.torque_limit
 
     def age(self, time: float, seconds: float, effort: Array) -> None:
         given = self._given
@@ -38,9 +37,8 @@ class MotorCondition:
         if self._last is None or self._last[0] is not command:
             kp, kd, effort = command[KP], command[KD], command[EFFORT]
             given, strength = self._given, self._strength
-            if not (
-                isinstance(strength, float) and strength == given.joint_stiffness == given.joint_damping == 1
-            ):
+            usual_gains = given.joint_stiffness == given.joint_damping == 1
+            if not (usual_gains and isinstance(strength, float) and strength == 1):
                 kp, kd = kp * (strength * given.joint_stiffness), kd * (strength * given.joint_damping)
                 effort = effort * strength
             constant = kp * command[POSITION] + kd * command[VELOCITY] + effort

@@ -19,10 +19,8 @@ def on_joints(command: Command, robot: Robot, given: Perturbations) -> Command:
     if velocity is None or drive is None:
         return robot.kind.as_driven(command)
     wheels, turn = robot.resting_command(), velocity[2] * drive.track / given.track_scale / 2
-    for names, side, scale in (
-        (drive.left, -1, given.left_wheel_scale),
-        (drive.right, 1, given.right_wheel_scale),
-    ):
+    sides = (drive.left, -1, given.left_wheel_scale), (drive.right, 1, given.right_wheel_scale)
+    for names, side, scale in sides:
         columns = indices_of(names, robot.joints, "drive", "the robot")
         wheels[VELOCITY, columns] = (velocity[0] + side * turn) / drive.radius * scale
         wheels[KD, columns] = drive.kd
@@ -51,9 +49,8 @@ class Motors:
         self._received += 1
         if self._lag > 0:
             then, before = self._followed
-            command = command + (before - command) * math.exp(
-                -max(due - then, self._period) / SECOND / self._lag
-            )
+            remaining = math.exp(-max(due - then, self._period) / SECOND / self._lag)
+            command = command + (before - command) * remaining
             self._followed = due, command
         heapq.heappush(self._queue, (due, self._received, self._on_joints(command)))
 

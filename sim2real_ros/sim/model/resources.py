@@ -7,15 +7,15 @@ from pathlib import Path
 from sim2real_ros.files.errors import InputError
 
 
-def _folders(variable: str) -> list[Path]:
+def search_path(variable: str) -> list[Path]:
     return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
 
 
 def _roots_of(package: str, owner: Path) -> Iterator[Path]:
     """Where a package or model may be: installed, on a search path, or around the file itself."""
-    yield from (prefix / "share" / package for prefix in _folders("AMENT_PREFIX_PATH"))
+    yield from (prefix / "share" / package for prefix in search_path("AMENT_PREFIX_PATH"))
     for variable in ("GZ_SIM_RESOURCE_PATH", "SDF_PATH", "ROS_PACKAGE_PATH"):
-        yield from (folder / package for folder in _folders(variable))
+        yield from (folder / package for folder in search_path(variable))
     around = owner.absolute().parents
     yield from (folder / package for folder in around)
     # A package that was copied out of its workspace often has another folder name.
@@ -42,13 +42,8 @@ def find_resource(uri: str, owner: Path) -> Path | None:
 
 
 def require_resource(uri: str, owner: Path) -> Path:
-    path = find_resource(uri, owner)
-    if path is None and uri.strip().startswith("http"):
-        raise InputError(
-            f"{owner} includes {uri}, and nothing is downloaded here. Save it and give its path."
-        )
-    if path is None:
-        raise InputError(
-            f"{owner} includes {uri}, which was not found. Add its folder to GZ_SIM_RESOURCE_PATH."
-        )
-    return path
+    if path := find_resource(uri, owner):
+        return path
+    if uri.strip().startswith("http"):
+        raise InputError(f"{owner} includes {uri}, and nothing is downloaded here. Give the path of a copy.")
+    raise InputError(f"{owner} includes {uri}, which was not found. Add its folder to GZ_SIM_RESOURCE_PATH.")

@@ -1,4 +1,4 @@
-"""What other simulators let pass in a URDF, and Gazebo does not."""
+"""Repairs what other simulators accept in a URDF, and Gazebo does not."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.sim.model.frames import INERTIA_KEYS, by_name
 
 
 def _drop_floating_root(robot: Element) -> None:
@@ -20,9 +21,7 @@ def _drop_floating_root(robot: Element) -> None:
 
 def _rename_links(robot: Element) -> None:
     """In SDF a link and a joint cannot share a name. Joints keep theirs, as users refer to them."""
-    shared = {each.get("name") for each in robot.findall("link")} & {
-        each.get("name") for each in robot.findall("joint")
-    }
+    shared = by_name(robot, "link").keys() & by_name(robot, "joint").keys()
     places = (("link", "name"), ("joint/parent", "link"), ("joint/child", "link"), ("gazebo", "reference"))
     for path, attribute in places:
         for element in robot.findall(path):
@@ -33,25 +32,22 @@ def _rename_links(robot: Element) -> None:
 def _drop_empty_shapes(link: Element) -> None:
     """Gazebo would put a shape of a metre in the place of one of no size."""
     for collision in link.findall("collision"):
-        sizes = [
-            shape.get(key, "1")
-            for shape in collision.findall("geometry/*")
-            for key in ("radius", "length", "size")
-        ]
+        shapes = collision.findall("geometry/*")
+        sizes = [shape.get(key, "1") for shape in shapes for key in ("radius", "length", "size")]
         if any(float(size) <= 0 for size in " ".join(sizes).split()):
             link.remove(collision)
 
 
 def _made_possible(tensor: Element) -> bool:
     """No real body has a moment above the sum of the other two."""
-    keys = [["i" + "".join(sorted(a + b)) for b in "xyz"] for a in "xyz"]
-    moments, axes = np.linalg.eigh(np.array([[float(tensor.get(key, 0)) for key in row] for row in keys]))
+    keys = np.ravel(INERTIA_KEYS).tolist()
+    moments, axes = np.linalg.eigh(np.reshape([float(tensor.get(key, 0)) for key in keys], (3, 3)))
     if not moments[2] > 0 or (moments[0] > 0 and moments[0] + moments[1] >= moments[2]):
         return False
     moments = np.maximum(moments, 1e-3 * moments[2])
     moments[:2] += max(0.0, 1.001 * moments[2] - moments[0] - moments[1]) / 2
-    for key, value in zip(np.ravel(keys), (axes @ np.diag(moments) @ axes.T).ravel().tolist(), strict=True):
-        tensor.set(str(key), repr(value))
+    for key, value in zip(keys, (axes @ np.diag(moments) @ axes.T).ravel().tolist(), strict=True):
+        tensor.set(key, repr(value))
     return True
 
 

@@ -127,6 +127,9 @@ class Measured(Section, frozen=True, kw_only=True):
     deviation: Annotated[NonNegative | None, doc("Its standard deviation.")] = None
 
 
+Spread = float | list[float] | Measured
+
+
 def _plain(kind: Any) -> Any:
     """The type of a field without its description, and without None."""
     inner, *notes = get_args(kind)
@@ -150,10 +153,14 @@ Spreads: Any = msgspec.defstruct(
 )
 
 
-def unusual(perturbations: Any) -> dict[str, Any]:
+def unusual(perturbations: Section) -> dict[str, Spread]:
     """Those values or spreads that are not at their default."""
     values = msgspec.structs.asdict(perturbations)
     return {name: value for name, value in values.items() if value != getattr(USUAL, name)}
+
+
+def unusual_values(perturbations: Perturbations) -> dict[str, float]:
+    return {name: getattr(perturbations, name) for name in unusual(perturbations)}
 
 
 def stream(seed: int, name: str) -> np.random.Generator:
@@ -171,7 +178,7 @@ def is_count(name: str) -> bool:
     return isinstance(_FIELDS[name].default, int)
 
 
-def check_spreads(spreads: Any, where: str, key: str = "perturbations") -> None:
+def check_spreads(spreads: Section, where: str, key: str = "perturbations") -> None:
     for name, spread in unusual(spreads).items():
         place, (lowest, highest) = f"{where}: `{key}.{name}`", limits_of(name)
         if isinstance(spread, list) and (len(spread) != 2 or spread[0] > spread[1]):
@@ -185,7 +192,7 @@ def check_spreads(spreads: Any, where: str, key: str = "perturbations") -> None:
             raise InputError(f"{place} has a value outside {lowest:g} to {highest:g}. Are the units SI?")
 
 
-def _drawn(name: str, spread: Any, seed: int) -> Any:
+def _drawn(name: str, spread: Any, seed: int) -> float:
     if not isinstance(spread, list | Measured):
         return spread
     random = stream(seed, name)
@@ -199,11 +206,11 @@ def _drawn(name: str, spread: Any, seed: int) -> Any:
     return round(float(value)) if is_count(name) else float(value)
 
 
-def draw(spreads: Any, seed: int) -> dict[str, Any]:
+def draw(spreads: Section, seed: int) -> dict[str, float]:
     return {name: _drawn(name, spread, seed) for name, spread in unusual(spreads).items()}
 
 
-def changed(perturbations: Perturbations, changes: Mapping[str, Any]) -> Perturbations:
+def changed(perturbations: Perturbations, changes: Mapping[str, float | None]) -> Perturbations:
     return msgspec.structs.replace(perturbations, **changes)
 
 
@@ -225,11 +232,10 @@ def on_twin(given: Perturbations, robot: Robot) -> Perturbations:
     return changed(given, changes)
 
 
-def changes_to_the_robot(given: Mapping[str, Any]) -> list[str]:
+def changes_to_the_robot(given: Mapping[str, Spread | None]) -> list[str]:
     """Those that make it another robot, and maybe an easier one. The rest only disturb it."""
-    usual = msgspec.to_builtins(USUAL)
-    ours = (name for name, kind in KIND_OF.items() if kind in ("traction", "load", "motors"))
-    return sorted(name for name in ours if given.get(name, usual[name]) != usual[name])
+    ours = (name for name in given if KIND_OF.get(name) in ("traction", "load", "motors"))
+    return sorted(name for name in ours if given[name] != getattr(USUAL, name))
 
 
 def on_top_of(name: str, fitted: float, whole: float) -> float:
@@ -240,7 +246,7 @@ def on_top_of(name: str, fitted: float, whole: float) -> float:
     return float(np.clip(whole, *limits_of(name)))
 
 
-def read_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+def read_assignments(assignments: Sequence[str]) -> dict[str, float]:
     """The values of `--set NAME=VALUE` arguments."""
     changes: dict[str, float] = {}
     for assignment in assignments:

@@ -24,22 +24,16 @@ _MOST_EVENTS = 1000
 class Referee:
     def __init__(self, scene: Scene, crowd: Crowd) -> None:
         scenario, self._settings = scene.scenario, scene.robot.settings
-        self._scenario, self._crowd, self._footprint = (
-            scenario,
-            crowd,
-            self._settings.simulation.footprint or 0.0,
-        )
+        self._scenario, self._crowd = scenario, crowd
+        self._footprint = self._settings.simulation.footprint or 0.0
         # With no footprint, collisions are not known.
         self._outline = scene.obstacles if self._footprint else None
-        self._has_obstacles = bool(self._outline and len(self._outline.segments))
         self._start = complex(scenario.perturbations.start_x, scenario.perturbations.start_y)
         self._state = RobotState.unknown(0)
         self._here = self._start
-        self._reads_imu = bool(
-            self._settings.fall.tilt or {"tilt", "tilt_rate"} & scene.robot.envelope.keys()
-        )
+        self._reads_imu = bool(self._settings.fall.tilt or {"tilt", "tilt_rate"} & set(scene.robot.envelope))
         # A base's latest command.
-        self.commanded_velocity: Vector = (0.0, 0.0, 0.0)
+        self.command: Vector = (0.0, 0.0, 0.0)
         self._time = self._goal_set_at = self._progress = 0.0
         self._distance_before: float | None = None
         self._stamp = self.reached = 0
@@ -66,12 +60,10 @@ class Referee:
 
     @property
     def goal(self) -> Goal | None:
-        goals = self._scenario.goals
-        if not goals:
+        if not (goals := self._scenario.goals):
             return None
-        return goals[
-            self.reached % len(goals) if self._scenario.repeat_goals else min(self.reached, len(goals) - 1)
-        ]
+        index = self.reached % len(goals) if self._scenario.repeat_goals else self.reached
+        return goals[min(index, len(goals) - 1)]
 
     @property
     def over(self) -> bool:
@@ -81,22 +73,15 @@ class Referee:
         return abs(complex(*self.goal.position) - self._here) if self.goal and self.goal.position else 0.0
 
     def _obstacle_distance(self) -> float:
-        return (
-            self._outline.distance(self._here) - self._footprint
-            if self._has_obstacles and self._outline
-            else math.inf
-        )
+        return self._outline.distance(self._here) - self._footprint if self._outline else math.inf
 
     def _lacks_clearance(self) -> float:
         """As a canary's supervisor judges it: at the present speed, and at the one that was asked for."""
         state, rule, lidar = self._state, self._settings.clearance, self._settings.lidar
-        velocities = (
-            (*state.linear_velocity[:2], state.angular_velocity[2] * self._reads_imu),
-            self.commanded_velocity,
-        )
-        return float(
-            any(state.scan and rule and lack_of_clearance(state.scan, lidar, rule, e) for e in velocities)
-        )
+        if not (state.scan and rule):
+            return 0.0
+        own = (*state.linear_velocity[:2], state.angular_velocity[2] * self._reads_imu)
+        return float(any(lack_of_clearance(state.scan, lidar, rule, e) for e in (own, self.command)))
 
     def _nearest_person(self) -> Walker | None:
         people = (walker for walker in self._crowd.walkers if walker.is_person)
@@ -117,13 +102,7 @@ class Referee:
         return QUANTITIES[quantity][1](self._state) if quantity in QUANTITIES else self._measures[quantity]()
 
     def _holds(self, conditions: Iterable[Condition]) -> bool:
-        for each in conditions:
-            value = self._value(each.quantity)
-            if (each.above is not None and not value > each.above) or (
-                each.below is not None and not value < each.below
-            ):
-                return False
-        return True
+        return all(each.holds_at(self._value(each.quantity)) for each in conditions)
 
     def _begins(self, rule: Rule) -> bool:
         """True once in each unbroken stretch in which the rule applies."""
@@ -192,10 +171,8 @@ class Referee:
             away = f", {self.goal_distance():.1f} m away" if self.goal_distance() else ""
             return f"Goal {self.reached + 1} of {len(scenario.goals)} was not reached{away}."
         for each in scenario.success.at_end if self._stamp else ():
-            if not self._holds([each]):
-                return (
-                    f"At the end {each.quantity} was {self._value(each.quantity):.3g}, which is no success."
-                )
+            if not each.holds_at(value := self._value(each.quantity)):
+                return f"At the end {each.quantity} was {value:.3g}, which is no success."
         return None
 
     def record(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -62,13 +62,9 @@ class Scenario(Section, frozen=True, kw_only=True):
     format: Annotated[Literal[1], doc("Version of this format.")]
     name: Annotated[str, doc("Shown in reports.")]
     duration: Annotated[Positive | None, doc("Seconds. Default: the robot file's.")] = None
-    overtime: Annotated[
-        NonNegative, doc("Seconds for which the run goes on while a canary is undecided.")
-    ] = 0.0
+    overtime: Annotated[NonNegative, doc("Seconds that the run may go on while a canary is undecided.")] = 0.0
     world: Annotated[str | None, doc("SDF world. Default: the robot file's.")] = None
-    commands: Annotated[
-        list[VelocityCommand], doc("The operator's orders. Default: the robot file's command.")
-    ] = []
+    commands: Annotated[list[VelocityCommand], doc("The operator's. Default: the robot file's command.")] = []
     repeat_every: Annotated[Positive | None, doc("Seconds after which `commands` start over.")] = None
     pushes: Annotated[list[Push], doc("Pushes at fixed times.")] = []
     start: StartState = StartState()
@@ -91,6 +87,9 @@ class ScenarioFile(Scenario, frozen=True, kw_only=True):
     perturbations: Spreads = Spreads()
 
 
+AnyScenario = TypeVar("AnyScenario", bound=Scenario)
+
+
 class PerturbationFile(Section, frozen=True, kw_only=True):
     """What was measured on a bench or a robot, for any scenario."""
 
@@ -98,11 +97,11 @@ class PerturbationFile(Section, frozen=True, kw_only=True):
     perturbations: Spreads
 
 
-def perturbed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
+def perturbed(scenario: Scenario, changes: Mapping[str, float | None]) -> Scenario:
     return msgspec.structs.replace(scenario, perturbations=changed(scenario.perturbations, changes))
 
 
-def read_spreads(path: Path) -> Any:
+def read_spreads(path: Path) -> Section:
     spreads = schema.load(path, PerturbationFile).perturbations
     check_spreads(spreads, str(path))
     return spreads
@@ -183,7 +182,7 @@ def scenario_for(robot: Robot, reference: str | None = None, seed: int = 0) -> S
     return drawn(scenario_file_for(robot, reference), seed)
 
 
-def in_world(scenario: Any, world: str) -> Any:
+def in_world(scenario: AnyScenario, world: str) -> AnyScenario:
     """Apply `--world` to a scenario or its file."""
     if not Path(world).is_file():
         raise InputError(f"--world {world} is no file. Name an SDF world.")

@@ -1,4 +1,4 @@
-"""A scenario's orders and pushes, by time."""
+"""A scenario's velocity commands and pushes, by time."""
 
 import math
 
@@ -13,22 +13,18 @@ RANDOM_PUSH_SECONDS = 0.1
 
 class Script:
     def __init__(self, scenario: Scenario, random: np.random.Generator) -> None:
-        self._orders = [(nanoseconds(order.time), order.velocity) for order in scenario.commands]
+        self._commands = [(nanoseconds(each.time), each.velocity) for each in scenario.commands]
         self._repeat = nanoseconds(scenario.repeat_every or 0)
         pushes = [(push.time, push.duration, push.force) for push in scenario.pushes]
         force, interval, time = scenario.perturbations.push_force, scenario.perturbations.push_interval, 0.0
         while force and (time := time + interval * random.uniform(0.5, 1.5)) < (scenario.duration or 0):
-            direction = random.uniform(0, math.tau)
-            pushes.append(
-                (time, RANDOM_PUSH_SECONDS, (force * math.cos(direction), force * math.sin(direction), 0))
-            )
-        self._pushes = sorted(
-            (nanoseconds(start), nanoseconds(start + span), push) for start, span, push in pushes
-        )
+            angle = random.uniform(0, math.tau)
+            pushes.append((time, RANDOM_PUSH_SECONDS, (force * math.cos(angle), force * math.sin(angle), 0)))
+        self._pushes = sorted((nanoseconds(at), nanoseconds(at + span), push) for at, span, push in pushes)
 
     def operator(self, now: int) -> Vector:
         now = now % self._repeat if self._repeat else now
-        return next((velocity for start, velocity in reversed(self._orders) if start <= now), (0.0, 0.0, 0.0))
+        return next((value for start, value in reversed(self._commands) if start <= now), (0.0, 0.0, 0.0))
 
     def push(self, now: int) -> tuple[Vector | None, int | None]:
         """The force on the base now, and when it next changes."""

@@ -38,10 +38,7 @@ class SiteScript:
     def __init__(self, changes: list[SiteChange], robot: Robot) -> None:
         self._changes = [(nanoseconds(change.time), change) for change in changes]
         limits = robot.settings.site
-        cool = min(
-            _ROOM_TEMPERATURE,
-            *(e or _ROOM_TEMPERATURE for e in (limits.temperature, limits.stop_temperature)),
-        )
+        cool = min(filter(None, (_ROOM_TEMPERATURE, limits.temperature, limits.stop_temperature)))
         well = {TEMPERATURE: cool, BATTERY: 1.0} | dict.fromkeys(ALL_WELL_WHEN_TRUE, 1.0)
         # None for one that is silent.
         self.signals: dict[str, float | None] = {name: well.get(name, 0.0) for name in robot.signal_topics}
@@ -50,10 +47,9 @@ class SiteScript:
     def advance(self, now: int) -> None:
         while self._changes and self._changes[0][0] <= now:
             change = self._changes.pop(0)[1]
-            given = {name: value for name in SITE_SIGNALS if (value := getattr(change, name)) is not None}
-            self.signals |= {name: float(value) for name, value in given.items()} | dict.fromkeys(
-                change.silent
-            )
+            values = {name: getattr(change, name) for name in SITE_SIGNALS}
+            self.signals |= {name: float(value) for name, value in values.items() if value is not None}
+            self.signals |= dict.fromkeys(change.silent)
             self._arms |= change.arm
 
     def wants_arming(self) -> bool:

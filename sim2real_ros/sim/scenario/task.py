@@ -30,6 +30,9 @@ class Condition(Section, frozen=True, kw_only=True):
     above: Annotated[float | None, doc("Holds while the quantity is above this.")] = None
     below: Annotated[float | None, doc("And below this.")] = None
 
+    def holds_at(self, value: float) -> bool:
+        return (self.above is None or value > self.above) and (self.below is None or value < self.below)
+
 
 class Rule(Section, frozen=True, kw_only=True):
     name: Annotated[str, doc("Shown in reports.")]
@@ -48,9 +51,7 @@ class Success(Section, frozen=True, kw_only=True):
     never: Annotated[list[Rule], doc("The run fails, and ends, when one of these applies.")] = []
     at_end: Annotated[list[Condition], doc("These must hold when it is over.")] = []
     allowed_collisions: Annotated[int, msgspec.Meta(ge=0), doc("More end it as a failure.")] = 0
-    tracking_error: Annotated[Positive | None, doc("In place of the robot file's `gate.tracking_error`.")] = (
-        None
-    )
+    tracking_error: Annotated[Positive | None, doc("Replaces the robot file's `gate.tracking_error`.")] = None
     min_speed_ratio: Annotated[
         Fraction | None,
         doc("In place of `gate.min_speed_ratio`. Default: 0, if `tracking_error` is given here."),

@@ -36,18 +36,13 @@ class SimulatedSensors:
     def __init__(
         self, robot: Robot, given: Perturbations, random: np.random.Generator, seed: int, seconds: float
     ) -> None:
-        self._robot = robot
-        self._random = random
-        self._seconds = seconds
+        self._robot, self._random, self._seconds = robot, random, seconds
         noise, joints = robot.settings.simulation.noise, len(robot.joints)
         levels = [noise.orientation, noise.angular_velocity, noise.linear_velocity]
-        self._spread = given.sensor_noise * np.repeat(
-            [*levels, noise.joint_position, noise.joint_velocity], [3, 3, 3, joints, joints]
-        )
+        levels += [noise.joint_position, noise.joint_velocity]
+        self._spread = given.sensor_noise * np.repeat(levels, [3, 3, 3, joints, joints])
         zeros = stream(seed, "zeros").uniform(-given.joint_bias, given.joint_bias, joints)
-        self._bias = np.concatenate(
-            [[0, given.imu_bias, 0], [given.gyro_bias] * 3, [0] * 3, zeros, 0 * zeros]
-        )
+        self._bias = np.array([0, given.imu_bias, 0, *[given.gyro_bias] * 3, 0, 0, 0, *zeros, *0 * zeros])
         self._odometry_bias, self._start = given.odometry_bias, (given.start_x, given.start_y)
         self._mount = rotations.from_rpy(*robot.settings.imu.rpy)
         self._last_velocity: Vector | None = None
@@ -73,10 +68,9 @@ class SimulatedSensors:
 
     def _imu(self, truth: GroundTruth, q: rotations.Quaternion, spin: Vector, stamp: int) -> ImuSample:
         settings = self._robot.settings.imu
-        before, self._last_velocity = self._last_velocity or truth.linear_velocity, truth.linear_velocity
-        x, y, z = (
-            (now - then) / self._seconds for now, then in zip(truth.linear_velocity, before, strict=True)
-        )
+        velocity = truth.linear_velocity
+        before, self._last_velocity = self._last_velocity or velocity, velocity
+        x, y, z = ((now - then) / self._seconds for now, then in zip(velocity, before, strict=True))
         mounted = rotations.multiply(q, self._mount)
         acceleration = rotations.unrotate(mounted, (x, y, z + _GRAVITY))
         if settings.gyro_frame != "base":

@@ -39,12 +39,8 @@ class SensorFaults:
 
     def apply(self, samples: dict[str, Sample], stamp: int, time: float) -> dict[str, Sample]:
         given, samples = self._given, self._aged(samples, stamp, time)
-        failing = time - given.failure_time
-        if (
-            failing >= 0
-            and given.stuck_encoders
-            and isinstance(joints := samples["joint_states"], JointSample)
-        ):
+        joints = samples["joint_states"]
+        if given.stuck_encoders and time >= given.failure_time and isinstance(joints, JointSample):
             samples["joint_states"] = self._with_stuck(joints)
         lost = self._losses.random(len(samples)) < given.packet_loss
         for sensor, is_lost in zip(list(samples), lost.tolist(), strict=True):

@@ -18,7 +18,9 @@ from sim2real_ros.sim.sensors.scans_and_images import Scanner, picture
 from sim2real_ros.sim.world.crowd import Crowd
 from sim2real_ros.sim.world.scene import Scene
 
-_FRAME = "odom"
+
+def _pose(stamp: int, x: float, y: float, yaw: float) -> PosesSample:
+    return PosesSample(stamp, "odom", np.array([(x, y, yaw)]))
 
 
 class SensorSuite:
@@ -42,9 +44,7 @@ class SensorSuite:
             self._rendering.show_walkers([walker.position for walker in self._crowd.walkers])
 
     def _surroundings(self, truth: GroundTruth, stamp: int, time: float) -> dict[str, Sample]:
-        samples: dict[str, Sample] = {
-            sensor: NoSample(stamp) for sensor in ("camera", "scan") if sensor in self._sent
-        }
+        samples: dict[str, Sample] = {e: NoSample(stamp) for e in ("camera", "scan") if e in self._sent}
         ranges, pixels = self._rendering.frames() if self._rendering else (None, None)
         if pixels is not None:
             samples["camera"] = picture(pixels, self._given, stamp)
@@ -60,19 +60,15 @@ class SensorSuite:
         samples: dict[str, Sample] = {"operator": TwistSample(stamp, operator)}
         if "goal" in self._sent:
             place = goal and goal.position
-            samples["goal"] = (
-                PosesSample(stamp, _FRAME, np.array([(*place, 0.0)])) if place else NoSample(stamp)
-            )
+            samples["goal"] = _pose(stamp, *place, 0.0) if place else NoSample(stamp)
         if "pose" in self._sent:
             # Rounded as the message's quaternion rounds it.
             level = rotations.normalized(rotations.from_rpy(0.0, 0.0, rotations.yaw(truth.orientation)))
-            samples["pose"] = PosesSample(
-                stamp, _FRAME, np.array([(*truth.position[:2], rotations.yaw(level))])
-            )
+            samples["pose"] = _pose(stamp, *truth.position[:2], rotations.yaw(level))
         measured = self._body.read(truth, stamp)
         if self._scanner or self._rendering:
             measured = self._surroundings(truth, stamp, time) | measured
-        # A frozen robot's sensors are sound, or it could not be armed.
-        return samples | (
-            self._faults.apply(measured, stamp, time) if self._faults.any and time else measured
-        )
+        # Before the start the sensors have no faults, or the robot could not be armed.
+        if self._faults.any and time:
+            measured = self._faults.apply(measured, stamp, time)
+        return samples | measured

@@ -44,17 +44,14 @@ class Crowd:
         for walk in scenario.people:
             points = [complex(*point) for point in walk.path]
             speed = given.walking_speed if walk.speed is None else walk.speed
-            there_and_back = itertools.cycle(points + points[-2:0:-1])
-            self.walkers.append(
-                Walker(points[0], points[0], there_and_back, speed, True, walk.gives_way, walk.start)
-            )
+            to_and_fro, first = itertools.cycle(points + points[-2:0:-1]), points[0]
+            self.walkers.append(Walker(first, first, to_and_fro, speed, True, walk.gives_way, walk.start))
         for number in range(given.people + given.moving_objects):
             random, is_person = stream(seed, f"walker {number}"), number < given.people
             places = [complex(*place) for place in random.uniform(*self._area, (50, 2)).tolist()]
             place = next((each for each in places if 2 < abs(each - self._robot) < 10), places[0])
-            self.walkers.append(
-                Walker(place, place, self._crossings(random), given.walking_speed, is_person, is_person)
-            )
+            targets = self._crossings(random)
+            self.walkers.append(Walker(place, place, targets, given.walking_speed, is_person, is_person))
 
     def _crossings(self, random: np.random.Generator) -> Iterator[complex]:
         """Places all around the robot, so that the ways between them pass it."""

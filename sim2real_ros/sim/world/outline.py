@@ -62,11 +62,10 @@ class Outline:
 
     def _offsets(self, point: complex) -> Points:
         along = ((point - self._starts) / self._spans).real.clip(0.0, 1.0)
-        offsets: Points = self._starts + along * self._spans - point
-        return offsets
+        return self._starts + along * self._spans - point
 
     def distance(self, point: complex) -> float:
-        return float(np.abs(self._offsets(point)).min(initial=np.inf))
+        return float(np.abs(self._offsets(point)).min()) if len(self.segments) else np.inf
 
     def ranges(self, origin: complex, directions: Points, farthest: float) -> Array:
         """Along each unit direction; infinite where nothing is hit."""
@@ -78,13 +77,11 @@ class Outline:
             reach = (starts.real * spans.imag - starts.imag * spans.real) / across
             along = (starts.real * y - starts.imag * x) / across
         hit = (reach > 0) & (along >= 0) & (along <= 1)
-        nearest: Array = np.where(hit, reach, np.inf).min(axis=1, initial=np.inf)
-        return nearest
+        return np.where(hit, reach, np.inf).min(axis=1, initial=np.inf)
 
 
 def ranges_to_discs(origin: complex, directions: Points, centres: Points, radius: float) -> Array:
     seen = (centres - origin) * np.conj(directions)[:, None]
     inside = radius**2 - seen.imag**2
     reach = np.where((inside > 0) & (seen.real > 0), seen.real - np.sqrt(np.abs(inside)), np.inf)
-    nearest: Array = reach.min(axis=1, initial=np.inf)
-    return nearest
+    return reach.min(axis=1, initial=np.inf)

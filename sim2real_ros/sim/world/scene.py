@@ -45,15 +45,14 @@ class Scene:
         self.world = self.root.findall("world")[0]
         self.contract = contract_of(self.world, self.path)
         check_supported(self.contract, robot, scenario, fidelity)
-        scenario = self.scenario = msgspec.structs.replace(
-            scenario, perturbations=on_twin(scenario.perturbations, robot)
-        )
+        given = on_twin(scenario.perturbations, robot)
+        scenario = self.scenario = msgspec.structs.replace(scenario, perturbations=given)
         terrain.rearrange(self.world, self.contract, scenario, seed)
         # Before the floor is shaped: a bump is no obstacle.
-        self._standing = solids_of(self.world, self.path)
-        terrain.shape_floor(self.world, self.contract, scenario.perturbations, seed)
+        self._solids = solids_of(self.world, self.path)
+        terrain.shape_floor(self.world, self.contract, given, seed)
         if self.rendered:
-            terrain.dim_lights(self.world, scenario.perturbations.lighting)
+            terrain.dim_lights(self.world, given.lighting)
 
     def model(self) -> Element:
         model = read_model(self.robot.model_path())
@@ -78,8 +77,8 @@ class Scene:
         )
 
     def cut_at(self, height: float) -> Outline:
-        return Outline(self._standing, [height])
+        return Outline(self._solids, [height])
 
     @cached_property
     def obstacles(self) -> Outline:
-        return Outline(self._standing, _BUMPER_HEIGHTS)
+        return Outline(self._solids, _BUMPER_HEIGHTS)

@@ -3,6 +3,7 @@
 import cmath
 import math
 from fnmatch import fnmatchcase
+from xml.etree.ElementTree import SubElement
 
 import numpy as np
 
@@ -24,8 +25,7 @@ _PATCH_THICKNESS = 0.002
 
 def add_shape(link: Element, shape: str, pose: tuple[float, ...], visual: bool, **sizes: str) -> Element:
     """Returns the collision, or the visual."""
-    part = Element("visual" if visual else "collision", name=f"part_{len(link)}")
-    link.append(part)
+    part = SubElement(link, "visual" if visual else "collision", name=f"part_{len(link)}")
     child(part, "pose").text = written((*pose, 0, 0, 0)[:6])
     for key, text in sizes.items():
         child(part, f"geometry/{shape}/{key}").text = text
@@ -35,12 +35,9 @@ def add_shape(link: Element, shape: str, pose: tuple[float, ...], visual: bool, 
 
 
 def add_static_link(world: Element, name: str) -> Element:
-    model = Element("model", name=f"sim2real_{name}")
-    world.append(model)
+    model = SubElement(world, "model", name=f"sim2real_{name}")
     child(model, "static").text = "true"
-    link = child(model, "link")
-    link.set("name", "link")
-    return link
+    return SubElement(model, "link", name="link")
 
 
 def _set_friction(collision: Element, friction: float) -> None:
@@ -56,9 +53,7 @@ def _leave_boxes(world: Element, contract: WorldContract, scenario: Scenario, se
         places = random.uniform(*contract.area, (500, 2)).tolist()
         free = (at for at in places if all(math.dist(at, other) > _KEPT_FREE for other in taken))
         if (place := next(free, None)) is None:
-            raise InputError(
-                f"`{scenario.name}` has no room for {given.obstacles} `obstacles`. Ask for fewer."
-            )
+            raise InputError(f"`{scenario.name}` has no room for {given.obstacles} `obstacles`. Use fewer.")
         taken.append(place)
         pose = (*place, _BOX[2] / 2, 0, 0, random.uniform(0, math.pi))
         for visual in (False, True):
@@ -106,9 +101,8 @@ def shape_floor(world: Element, contract: WorldContract, given: Perturbations, s
             _set_friction(patch, given.patch_friction)
     if given.slope:
         # Tilting gravity tilts the whole site, whatever stands in it.
-        child(world, "gravity").text = written(
-            rotations.unrotate(floor_rotation(given.slope), gravity_of(world))
-        )
+        tilted = rotations.unrotate(floor_rotation(given.slope), gravity_of(world))
+        child(world, "gravity").text = written(tilted)
 
 
 def gravity_of(world: Element) -> Vector:

@@ -53,9 +53,8 @@ def why_not_fast(world: Element, path: Path) -> str | None:
 def contract_of(world: Element, path: Path) -> WorldContract:
     file, obstacle = contract_path(path), why_not_fast(world, path)
     if not file.is_file():
-        return WorldContract(
-            format=1, fidelity=[PHYSICS] if obstacle else [FAST, PHYSICS], perturbations=_IN_ANY_WORLD
-        )
+        fidelity = [PHYSICS] if obstacle else [FAST, PHYSICS]
+        return WorldContract(format=1, fidelity=fidelity, perturbations=_IN_ANY_WORLD)
     contract = schema.load(file, WorldContract)
     for name in contract.perturbations:
         if name not in KINDS and name not in KIND_OF:

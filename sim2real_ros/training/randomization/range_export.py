@@ -7,9 +7,9 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.model.frames import root_link
 from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.model.model_file import body_of, read_model
-from sim2real_ros.sim.scenario.perturbations import USUAL, changed, on_twin, unusual
+from sim2real_ros.sim.scenario.perturbations import USUAL, Spread, changed, on_twin, unusual
 from sim2real_ros.sim.scenario.script import RANDOM_PUSH_SECONDS
-from sim2real_ros.training.randomization.space import Spread, ends_of
+from sim2real_ros.training.randomization.space import ends_of
 
 Range = tuple[float, float]
 # A name, a function, and its parameters as source text.

@@ -4,10 +4,9 @@ import numpy as np
 from scipy import special
 
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.scenario.perturbations import USUAL, Measured, is_count, limits_of
+from sim2real_ros.sim.scenario.perturbations import USUAL, Measured, Spread, is_count, limits_of
 
 # A fixed value, a range [low, high], or a measured distribution.
-Spread = float | list[float] | Measured
 
 
 def quantile(name: str, spread: Spread, share: float) -> float:
