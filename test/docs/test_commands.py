@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from sim2real_ros.cli.main import main
+from sim2real_ros.sim import engines
 from support.commands import SIM2REAL, started
 from support.files import ROOT
 from support.manual import PAGES, blocks_of, name_of
@@ -17,7 +18,11 @@ from support.manual import PAGES, blocks_of, name_of
 SLOW, NOT_RUN, SAVE_AS = "slow", "not run, ", "save as "
 BLOCKS = {page: list(blocks_of(page)) for page in PAGES}
 COMMANDS = [
-    command for blocks in BLOCKS.values() for block in blocks if block.language == "sh" for command in block.commands
+    command
+    for blocks in BLOCKS.values()
+    for block in blocks
+    if block.language == "sh"
+    for command in block.commands
 ]
 # The first failure ends the script. An emulator in the background ends with it.
 PREAMBLE = """
@@ -52,6 +57,8 @@ def test_the_argument_parser_accepts_the_command(command, monkeypatch):
         parser.exit(0)
 
     monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_exit)
+    # As if the example were installed.
+    monkeypatch.setattr(engines, "names", lambda: (*engines.BUILT_IN, "pybullet"))
     with pytest.raises(SystemExit) as ended:
         main(arguments_of(command))
     assert ended.value.code == 0
@@ -75,7 +82,11 @@ def script_of(blocks):
             lines.append(f"printf %s {shlex.quote(block.text)} > {block.mark.removeprefix(SAVE_AS)}")
             continue
         for command in block.commands:
-            lines += [f"echo '== {command.where}'", command.text, f"expect $? {command.status} {command.where}"]
+            lines += [
+                f"echo '== {command.where}'",
+                command.text,
+                f"expect $? {command.status} {command.where}",
+            ]
     return "\n".join(lines)
 
 
@@ -104,7 +115,8 @@ def runs_of_pages():
         every = [
             block
             for block in blocks
-            if block.mark.startswith(SAVE_AS) or (block.language == "sh" and not block.mark.startswith(NOT_RUN))
+            if block.mark.startswith(SAVE_AS)
+            or (block.language == "sh" and not block.mark.startswith(NOT_RUN))
         ]
         quick = [block for block in every if block.mark != SLOW]
         if quick:
@@ -124,6 +136,8 @@ def test_the_commands_of_a_page_work_in_order(page, blocks, tmp_path, request):
 
 
 def test_a_command_with_another_exit_status_fails_its_page(tmp_path, capfd):
-    block = BLOCKS[PAGES[0]][0]._replace(line=1, mark="", text="false   # exits with 1\nsim2real no_such_verb\n")
+    block = BLOCKS[PAGES[0]][0]._replace(
+        line=1, mark="", text="false   # exits with 1\nsim2real no_such_verb\n"
+    )
     assert run_in(tmp_path, script_of([block])) == 1
     assert "README.md:2 exited with 2, and the manual says 0" in capfd.readouterr().out

@@ -6,13 +6,16 @@ import re
 import pytest
 
 from support.files import ROOT
-from support.manual import PAGES, name_of, tokens_of
+from support.manual import PAGES, blocks_of, name_of, tokens_of
 
 PACKAGE = ROOT / "sim2real_ros"
-SOURCE_FOLDERS = ("benchmarks", "config", "deploy", "environment", "examples", "firmware", "launch", "test")
-# A path in the checkout, and not a topic, a shipped name or an output.
-SOURCE_PATH = re.compile(rf"({'|'.join(SOURCE_FOLDERS)}|docs|sim2real_ros|\.github)/[\w./-]*|[\w/]+\.py")
-NOT_IN_THE_CHECKOUT = {"sim2real_ros/Robot-v0"}
+SOURCE_FOLDERS = [
+    *(".github", "benchmarks", "config", "deploy", "docs", "environment", "examples", "firmware", "launch"),
+    *("sim2real_ros", "test", "worlds", *(path.parent.name for path in PACKAGE.glob("*/__init__.py"))),
+]
+# A path in the checkout or in the package, and not a topic, a shipped name or an output.
+SOURCE_PATH = re.compile(rf"({'|'.join(map(re.escape, SOURCE_FOLDERS))})/[\w./-]*|[\w/]+\.py")
+NOT_IN_THE_CHECKOUT = {"sim2real_ros/Robot-v0", "wheels/runtime.py"}
 
 
 def inline_tokens(page, kind):
@@ -42,12 +45,24 @@ def test_links_and_anchors_resolve(page):
     assert [link for link in links_of(page) if "://" not in link and not resolves(link, page)] == []
 
 
+def source(path, page):
+    folders = (ROOT, PACKAGE, ROOT / "benchmarks", page.parent)
+    return next((folder / path for folder in folders if (folder / path).exists()), None)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_source_paths_exist(page):
-    words = {word for token in inline_tokens(page, "code_inline") for word in token.content.split()}
-    paths = set(filter(SOURCE_PATH.fullmatch, words)) - NOT_IN_THE_CHECKOUT
-    folders = (ROOT, PACKAGE, ROOT / "benchmarks", page.parent)
-    assert {path for path in paths if not any((folder / path).exists() for folder in folders)} == set()
+    texts = [token.content for token in inline_tokens(page, "code_inline")]
+    texts += [f"{block.mark} {block.text}" for block in blocks_of(page) if block.mark.startswith("not run")]
+    paths = {word for text in texts for word in text.split() if SOURCE_PATH.fullmatch(word)}
+    assert {path for path in paths - NOT_IN_THE_CHECKOUT if not source(path, page)} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_a_name_is_in_the_file_that_the_manual_says(page):
+    named = re.findall(r"`(\w+)`\s+(?:in|from)\s+`([\w/]+\.py)`", page.read_text(encoding="utf-8"))
+    for name, path in named:
+        assert re.search(rf"\b{name}\b", source(path, page).read_text(encoding="utf-8")), (name, path)
 
 
 def test_the_readme_links_to_every_page():
