@@ -10,6 +10,7 @@ from typing import Any
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.sim.episode import play
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.provenance import provenance_of
@@ -26,7 +27,7 @@ def run(request: Request) -> dict[str, Any]:
         nodes = DirectNodes(plan.robot, plan.policies, plan.period, plan.stage == "shadow", seed=plan.seed)
         records = play(plan.robot, plan.scenario, plan.seed, nodes, str(request.plant))
         evidence = Evidence(plan.stage, plan.robot, plan.period, True, True, records, (), plan.purpose)
-        write_json(path, result_of(evidence, provenance_of(plan)) | {"series": {}})
+        write_json(path, plain(result_of(evidence, provenance_of(plan))) | {"series": {}})
     return json.loads(path.read_text(encoding="utf-8"))
 
 

@@ -65,7 +65,7 @@ def canary(folder: Path, policy: str, engine: str, seed: int, hidden: dict[str, 
         scenario=str(folder / "hidden.yaml"),
         **options,
     )
-    return run_stage(plan_for(request)).result or {}
+    return plain(run_stage(plan_for(request)).result)
 
 
 def one_incident(folder: Path, cause: str, number: int) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from direct_runs import run_each
 from rounds import kept, parser_for
 
 from sim2real_ros.files.storage import write_json
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
@@ -74,7 +75,7 @@ def results_in(
         )
 
     def hil(name: str) -> dict[str, Any]:
-        return kept(work / name / "result.json", lambda: run_stage(plan_for(request(name))).result)
+        return kept(work / name / "result.json", lambda: plain(run_stage(plan_for(request(name))).result))
 
     if stage in ("gate", "hil"):
         return list(map(gate if stage == "gate" else hil, policies))

@@ -1,11 +1,13 @@
 """sim2real status, arm, stop and rollback"""
 
 import argparse
-import json
 import time
-from typing import Any
+
+import msgspec
 
 from sim2real_ros.cli import options
+from sim2real_ros.metrics.records import to_json
+from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.metrics.wording import explain
 
 _LONGEST_START = 60.0
@@ -17,40 +19,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the status as JSON")
 
 
-def status_lines(status: dict[str, Any]) -> list[str]:
-    idle = " (idle)" if status.get("incumbent_idle") else ""
-    lines = [f"state:      {status['state']}", f"authority:  {status['authority']}{idle}"]
-    if canary := status["canary"]:
-        progress = "completed" if canary["completed"] else f"step {canary['step']} of {canary['steps']}"
-        driven = status["seconds"].get("candidate", 0.0)
-        lines.append(f"canary:     {progress}, share {canary['share']:.0%}, {driven:.1f} s driven")
-        pause = explain(canary["pause"]) if canary.get("pause") else canary["paused"]
-        waiting = pause or "want of evidence" * canary["holding"]
-        lines += [f"waiting:    {waiting}"] * bool(waiting and not status["rollback"])
+def status_lines(status: Status) -> list[str]:
+    idle = " (idle)" if status.incumbent_idle else ""
+    lines = [f"state:      {status.state}", f"authority:  {status.authority}{idle}"]
+    if canary := status.canary:
+        progress = "completed" if canary.completed else f"step {canary.step} of {canary.steps}"
+        driven = status.seconds.get("candidate", 0.0)
+        lines.append(f"canary:     {progress}, share {canary.share:.0%}, {driven:.1f} s driven")
+        pause = explain(canary.pause) if canary.pause else canary.paused
+        waiting = pause or "want of evidence" * canary.holding
+        lines += [f"waiting:    {waiting}"] * bool(waiting and not status.rollback)
         lines += [
-            f"compared:   {test['cost']} x{test['ratio']:.2f}, "
-            f"evidence {test['evidence_within_margin']:.3g} of {test['evidence_needed']:g}"
-            for test in canary["comparison"]
-            if test["blocks"]
+            f"compared:   {test.cost} x{test.ratio:.2f}, "
+            f"evidence {test.evidence_within_margin:.3g} of {test.evidence_needed:g}"
+            for test in canary.comparison
+            if test.blocks
         ]
-    lines += [f"{kind + ':':12}{explain(status[kind])}" for kind in ("rollback", "stop") if status[kind]]
-    if status.get("cannot_arm"):
-        lines.append(f"cannot arm: {status['cannot_arm']}")
+    causes = {"rollback": status.rollback, "stop": status.stop}
+    lines += [f"{kind + ':':12}{explain(event)}" for kind, event in causes.items() if event]
+    if status.cannot_arm:
+        lines.append(f"cannot arm: {status.cannot_arm}")
     return lines
 
 
-def _outcome(verb: str, status: dict[str, Any]) -> tuple[bool, str]:
+def _outcome(verb: str, status: Status) -> tuple[bool, str]:
     """Judged by the state that the supervisor reports, not by its having answered."""
-    if status["refusal"]:
-        return False, f"Refused: {status['refusal']}."
+    if status.refusal:
+        return False, f"Refused: {status.refusal}."
     if verb == "arm":
-        driving = status["state"] == "driving"
+        driving = status.state == "driving"
         return driving, "Armed." if driving else "Armed, but the robot is not driving."
     if verb == "stop":
-        stopped = status["state"] == "stopped"
+        stopped = status.state == "stopped"
         return stopped, "Stopped." if stopped else "The stop is NOT confirmed."
     if verb == "rollback":
-        latched = bool(status["rollback"])
+        latched = bool(status.rollback)
         return latched, "Rolled back." if latched else "The rollback is NOT confirmed."
     return True, ""
 
@@ -61,18 +64,16 @@ def run(arguments: argparse.Namespace) -> int:
 
     client = NodeClient(arguments.namespace, arguments.timeout)
     try:
-        status = client.ask(arguments.verb)
+        status = msgspec.convert(client.ask(arguments.verb), Status)
         limit = time.monotonic() + _LONGEST_START
         while (
-            status["state"] == {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
+            status.state == {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
             and time.monotonic() < limit
         ):
             time.sleep(0.1)
-            status = client.ask("status")
+            status = msgspec.convert(client.ask("status"), Status)
     finally:
         client.close()
     confirmed, sentence = _outcome(arguments.verb, status)
-    print(
-        json.dumps(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)]))
-    )
+    print(to_json(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)])))
     return 0 if confirmed else 1

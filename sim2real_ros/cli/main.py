@@ -27,13 +27,13 @@ JOBS = {
         "replay": ("replay", "run one episode of an evaluation again"),
         "sweep": ("sweep", "find how much delay a policy tolerates"),
         "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
-        "merge": ("merge", "combine several robots' shadow runs into one verdict"),
+        "merge": ("results", "combine several robots' shadow runs into one verdict"),
         "emulate": ("emulate", "emulate a controller board or an actuator on a link"),
     },
     "Set up a robot": {
         "doctor": ("doctor", "check a live robot's topics, and say how to fix what is wrong"),
         "monitor": ("monitor", "show the rate, jitter, age and loss of any topics"),
-        "calibrate": ("calibrate", "derive a safety envelope from recorded runs of the current policy"),
+        "calibrate": ("results", "derive a safety envelope from recorded runs of the current policy"),
     },
     "Operate a robot": {
         "status": ("control", "show which policy drives, and why a rollback or a stop happened"),

@@ -11,14 +11,13 @@ from sim2real_ros.evaluation.episodes import evidence_of
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.replay import INPUTS, job_in, unpack_inputs
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.records.result import Provenance
 from sim2real_ros.metrics.verdict import EXIT_STATUS, INCONCLUSIVE
-from sim2real_ros.report.pages import stage_page
+from sim2real_ros.report.pages import write_result
 from sim2real_ros.report.terminal import print_verdict
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.result import result_of
-from sim2real_ros.stages.workspace import REPORT, RESULT
 from sim2real_ros.workflows.stored_results import read_result, result_path
 
 
@@ -50,13 +49,12 @@ def run(arguments: argparse.Namespace) -> int:
         "scenario": msgspec.to_builtins(job.scenario),
         "bench": False,
     }
-    result = result_of(evidence, provenance)
-    print_verdict(result["verdict"], arguments.episode, result["reasons"])
+    result = result_of(evidence, msgspec.convert(provenance, Provenance))
+    print_verdict(result.verdict, arguments.episode, result.reasons)
     if arguments.out:
-        write_json(arguments.out / RESULT, result, indent=1)
-        write_atomically(arguments.out / REPORT, stage_page(result))
-    if result["trace_sha256"] and result["trace_sha256"] == episode["trace_sha256"]:
-        print(f"The trace is the recorded one: {result['trace_sha256']}")
+        write_result(arguments.out, result, "stage")
+    if result.trace_sha256 and result.trace_sha256 == episode["trace_sha256"]:
+        print(f"The trace is the recorded one: {result.trace_sha256}")
         return 0
     now = identity_of(job.engine)
     changes = [

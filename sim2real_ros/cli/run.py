@@ -41,4 +41,4 @@ def run(arguments: argparse.Namespace) -> int:
         print_summary(result, plan.request.out)
     if interruption:
         return 128 + interruption
-    return EXIT_STATUS[result["verdict"]] if result else 0
+    return EXIT_STATUS[result.verdict] if result else 0

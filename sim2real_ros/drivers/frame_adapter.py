@@ -3,7 +3,6 @@
 import math
 import time
 from collections import deque
-from typing import Any
 
 from sim2real_ros.drivers.adapter import DriverContext, DriverState
 from sim2real_ros.files.errors import InputError
@@ -12,6 +11,7 @@ from sim2real_ros.hil.channel import Channel
 from sim2real_ros.hil.frames import IN_CONTROL, Frame
 from sim2real_ros.hil.links import Link
 from sim2real_ros.hil.payloads import BASE_VALUES
+from sim2real_ros.metrics.records.timing import DeviceRecord
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 
@@ -72,7 +72,7 @@ class FrameAdapter:
     def release_control(self) -> None:
         self._channel.send(frames.MODE, (), time.monotonic_ns())
 
-    def telemetry(self) -> dict[str, Any]:
+    def telemetry(self) -> DeviceRecord:
         return self._channel.record()
 
     def close(self) -> None:

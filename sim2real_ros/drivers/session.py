@@ -1,11 +1,14 @@
 """Runs a driver adapter: its readings as samples, the handover of control, and the command time-out."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
+import msgspec
 import numpy as np
 
 from sim2real_ros.drivers.adapter import CorruptFrameError, DriverAdapter, DriverState
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.nodes import DriverRecord
+from sim2real_ros.metrics.records.timing import DeviceRecord
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample
@@ -42,9 +45,10 @@ class Driver:
         """The supervisor is testing the robot's own time-out, which ours would hide."""
         self._expires = None
 
-    def telemetry(self) -> dict[str, Any] | None:
-        report = getattr(self._adapter, "telemetry", None)
-        return dict(report()) if report else None
+    def record(self) -> DriverRecord:
+        telemetry = getattr(self._adapter, "telemetry", lambda: None)()
+        device = msgspec.convert(plain(telemetry), DeviceRecord) if telemetry else None
+        return DriverRecord(self.readings, self.corrupt, self.timeouts, device)
 
     def command(self, command: Command, now: int) -> None:
         if self.in_control and np.isfinite(driven := self._robot.kind.as_driven(command)).all():

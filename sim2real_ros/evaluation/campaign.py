@@ -27,6 +27,7 @@ from sim2real_ros.evaluation.workers.dispatch import Dispatcher
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.provenance import policy_named, robot_named
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
@@ -77,12 +78,12 @@ class Campaign:
         self.policy_digests = {role: dispatcher.add(policy_pack(each)) for role, each in policies.items()}
         self.tallies = [self._tally(case) for case in suite.by_priority]
         named = {
-            role: policy_named(policies[role], robot) | {"pack": each}
+            role: plain(policy_named(policies[role], robot)) | {"pack": each}
             for role, each in self.policy_digests.items()
         }
         # Taken now, so that a file edited meanwhile is not named as the one that ran.
         self.subjects = {
-            "robot": robot_named(robot) | {"pack": self.robot_digest},
+            "robot": plain(robot_named(robot)) | {"pack": self.robot_digest},
             "twin_sha256": twin_sha256(robot),
             "policy": named[CANDIDATE],
             "incumbent": named.get(INCUMBENT),

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import msgspec
 
@@ -17,7 +16,8 @@ from sim2real_ros.metrics.checks.exercise import (
     minimums_of,
     never_judged,
 )
-from sim2real_ros.metrics.exercise import Minimum, Purpose, facts_of, together
+from sim2real_ros.metrics.exercise import Minimum, summarise, together
+from sim2real_ros.metrics.records.motion import ExerciseSummary, ExerciseTotals, Purpose
 from sim2real_ros.metrics.verdict import Check
 from sim2real_ros.robot.description import Robot
 
@@ -26,14 +26,14 @@ def _total(outcomes: Sequence[Outcome], name: str) -> float:
     return math.fsum(each.metrics.get(name) or 0.0 for each in sound(outcomes))
 
 
-def _together(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _together(outcomes: Sequence[Outcome]) -> ExerciseTotals:
     return together(each.exercise for each in sound(outcomes))
 
 
 def _least_ratio(outcomes: Sequence[Outcome], navigating: bool = False) -> float:
     """0 where the scenario does not ask that of the robot."""
-    ours = (each.exercise for each in sound(outcomes) if each.exercise["navigates"] == navigating)
-    return float(max((each["min_speed_ratio"] for each in ours), default=0.0))
+    ours = (each.exercise for each in sound(outcomes) if each.exercise.navigates == navigating)
+    return float(max((each.min_speed_ratio for each in ours), default=0.0))
 
 
 def following_findings(outcomes: Sequence[Outcome]) -> list[Finding]:
@@ -41,14 +41,14 @@ def following_findings(outcomes: Sequence[Outcome]) -> list[Finding]:
     record = _together(outcomes)
     checks = following_checks(record, _least_ratio(outcomes), following.ENOUGH)
     if any(each.metrics.get("goals_reached") is not None for each in outcomes):
-        progress = math.fsum(each.exercise["goal_progress"] for each in sound(outcomes))
+        progress = math.fsum(each.exercise.goal_progress for each in sound(outcomes))
         least = max(_least_ratio(outcomes), _least_ratio(outcomes, navigating=True))
-        checks += goal_checks(_total(outcomes, "goals_reached"), progress, record["travel"] or 0.0, least)
+        checks += goal_checks(_total(outcomes, "goals_reached"), progress, record.travel or 0.0, least)
     return [Finding(check.name, check.outcome, check.text) for check in checks]
 
 
-def exercised(outcomes: Sequence[Outcome], purpose: Purpose) -> dict[str, Any]:
-    return facts_of(_together(outcomes), _total(outcomes, "driven_seconds"), purpose)
+def exercised(outcomes: Sequence[Outcome], purpose: Purpose) -> ExerciseSummary:
+    return summarise(_together(outcomes), _total(outcomes, "driven_seconds"), purpose)
 
 
 def suite_checks(

@@ -20,6 +20,8 @@ from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.exercise import purpose_of, together
 from sim2real_ros.metrics.figures import Figures
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.motion import ExerciseTotals
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, verdict_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
@@ -64,6 +66,12 @@ class Job(msgspec.Struct, frozen=True):
         return hashlib.sha256(msgspec.json.encode(self, order="deterministic")).hexdigest()
 
 
+class EpisodeExercise(ExerciseTotals):
+    navigates: bool = False
+    min_speed_ratio: float = 0.0
+    goal_progress: float = 0.0
+
+
 class Outcome(msgspec.Struct, frozen=True):
     """LOST is the simulator's trouble, and says nothing about the policy."""
 
@@ -74,7 +82,7 @@ class Outcome(msgspec.Struct, frozen=True):
     track: dict[str, Any] | None = None
     steps: int = 0
     cpu_seconds: float = 0.0
-    exercise: dict[str, Any] = {}
+    exercise: EpisodeExercise = msgspec.field(default_factory=EpisodeExercise)
 
     def had(self, name: str) -> bool:
         return bool(self.metrics.get(name))
@@ -118,12 +126,10 @@ def evidence_of(job: Job, packs: Path) -> Evidence:
     return Evidence("sim", robot, policy.period, True, True, records, (), purpose_of(policy.sensors, robot))
 
 
-def _exercise(evidence: Evidence) -> dict[str, Any]:
-    return together([evidence.motion]) | {
-        "navigates": evidence.navigates,
-        "min_speed_ratio": evidence.min_speed_ratio,
-        "goal_progress": evidence.task["goal_progress"],
-    }
+def _exercise(evidence: Evidence) -> EpisodeExercise:
+    exercise = recast(together([evidence.motion]), EpisodeExercise, navigates=evidence.navigates)
+    exercise.min_speed_ratio, exercise.goal_progress = evidence.min_speed_ratio, evidence.task.goal_progress
+    return exercise
 
 
 def run_job(job: Job, packs: Path) -> Outcome:
@@ -141,7 +147,7 @@ def run_job(job: Job, packs: Path) -> Outcome:
         evidence.plant,
     )
     metrics = {name: figures[name] for name in _KEPT}
-    metrics["confidence"] = evidence.of("incumbent_runner")["mean_confidence"]
+    metrics["confidence"] = evidence.runner.mean_confidence
     return Outcome(
         _STATUS[verdict],
         "" if verdict == PASS else reasons[0],
@@ -149,9 +155,9 @@ def run_job(job: Job, packs: Path) -> Outcome:
             name: value if value is not None and math.isfinite(value) else None
             for name, value in metrics.items()
         },
-        plant["trace_sha256"],
-        plant["track"],
-        plant["steps"],
+        plant.trace_sha256,
+        plant.track,
+        plant.steps,
         time.process_time() - began,
         _exercise(evidence),
     )

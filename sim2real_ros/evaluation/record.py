@@ -15,6 +15,7 @@ from sim2real_ros.evaluation.episodes import LOST, Outcome
 from sim2real_ros.evaluation.tally import COUNTED, SEARCH, Episode, Tally, badness, is_defect, worst_of
 from sim2real_ros.metrics.intervals import percentile
 from sim2real_ros.metrics.provenance import computer_name
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.verdict import PASS, Check, verdict_of
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 
@@ -96,7 +97,7 @@ def _scenario_record(campaign: Campaign, tally: Tally) -> dict[str, Any]:
         "verdict": worst_of(findings),
         "findings": [finding._asdict() for finding in findings],
         "planned_episodes": case.episodes,
-        "exercised": earned.exercised(tally.counted(), campaign.purpose),
+        "exercised": plain(earned.exercised(tally.counted(), campaign.purpose)),
         "candidate": _figures(tally.counted()),
         "incumbent": _figures(tally.counted(INCUMBENT)) if pairing else None,
         "paired": pairing
@@ -213,7 +214,9 @@ def record_of(campaign: Campaign, started: datetime.datetime, options: dict[str,
         "verdict": verdict,
         "reasons": reasons,
         "checks": [{"name": check.name, "outcome": check.outcome, "text": check.text} for check in checks],
-        "exercised": earned.exercised([e for tally in tallies for e in tally.counted()], campaign.purpose),
+        "exercised": plain(
+            earned.exercised([e for tally in tallies for e in tally.counted()], campaign.purpose)
+        ),
         "metrics": metrics,
         "unmeasured": {
             name: _WHY_NOT.get(name, "too few episodes show it") for name in metrics if metrics[name] is None

@@ -2,14 +2,15 @@
 
 import math
 from collections import deque
-from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sim2real_ros.hil import frames
 from sim2real_ros.hil.frames import Frame
 from sim2real_ros.hil.links import Link
+from sim2real_ros.metrics.records.timing import DeviceRecord
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot.time import SECOND
 
@@ -31,7 +32,7 @@ class Channel:
         self._newest_at = 0
         self._missing: deque[int] = deque(maxlen=_WINDOW)
         self._round_trip = Histogram()
-        self._counts = dict.fromkeys(("received", "lost", "reordered", "restarts"), 0)
+        self._counts = DeviceRecord(link.url)
         self._seen_flags = 0
         self._hottest, self._lowest_voltage = -math.inf, math.inf
 
@@ -61,48 +62,44 @@ class Channel:
         if (ahead == 0 or ahead > _WRAP - _WINDOW) and now - self._newest_at < SECOND // 2:
             if frame.sequence in self._missing:
                 self._missing.remove(frame.sequence)
-                counts |= {
-                    "received": counts["received"] + 1,
-                    "lost": counts["lost"] - 1,
-                    "reordered": counts["reordered"] + 1,
-                }
+                counts.received += 1
+                counts.lost -= 1
+                counts.reordered += 1
             return False
         if 0 < ahead <= _LONGEST_GAP:
-            counts["lost"] += ahead - 1
+            counts.lost += ahead - 1
             self._missing.extend(
                 (frame.sequence - back) % _WRAP for back in range(min(ahead - 1, _WINDOW), 0, -1)
             )
         else:
-            counts["restarts"] += 1
-        counts["received"] += 1
+            counts.restarts += 1
+        counts.received += 1
         if frame.echo and (newest is None or frame.echo != newest.echo):
             self._time(now - (frame.echo + frame.held) * _MICROSECOND)
         self._newest, self._newest_at = frame, now
         self._seen_flags |= frame.flags
         if frame.kind == frames.STATUS and len(frame.values) >= 2:
             temperature, voltage = frame.values[:2].tolist()
-            self._hottest, self._lowest_voltage = (
-                max(self._hottest, temperature),
-                min(self._lowest_voltage, voltage),
-            )
+            self._hottest = max(self._hottest, temperature)
+            self._lowest_voltage = min(self._lowest_voltage, voltage)
         return True
 
     def _time(self, round_trip: int) -> None:
         if 0 <= round_trip < 60 * SECOND:
             self._round_trip.add(round_trip)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> DeviceRecord:
         counts = self._counts
-        return counts | {
-            "link": self.link.url,
-            "emulated": bool(self._seen_flags & frames.EMULATED) or self.link.stays_on_this_computer,
-            "round_trip": self._round_trip.summary(),
-            "loss": counts["lost"] / (counts["lost"] + counts["received"]) if counts["received"] else None,
-            "corrupt": self._parser.corrupt,
-            "other_version": self._parser.other_version,
-            "reconnections": max(self.link.connections - 1, 0),
-            "error": self.link.error,
-            "throttled": bool(self._seen_flags & frames.THROTTLED),
-            "temperature": self._hottest if math.isfinite(self._hottest) else None,
-            "voltage": self._lowest_voltage if math.isfinite(self._lowest_voltage) else None,
-        }
+        return msgspec.structs.replace(
+            counts,
+            emulated=bool(self._seen_flags & frames.EMULATED) or self.link.stays_on_this_computer,
+            round_trip=self._round_trip.summary(),
+            loss=counts.lost / (counts.lost + counts.received) if counts.received else None,
+            corrupt=self._parser.corrupt,
+            other_version=self._parser.other_version,
+            reconnections=max(self.link.connections - 1, 0),
+            error=self.link.error,
+            throttled=bool(self._seen_flags & frames.THROTTLED),
+            temperature=self._hottest if math.isfinite(self._hottest) else None,
+            voltage=self._lowest_voltage if math.isfinite(self._lowest_voltage) else None,
+        )

@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -33,6 +33,13 @@ class Trigger(msgspec.Struct, frozen=True):
     limit: float | None = None
 
 
+class PolicyHashes(msgspec.Struct, frozen=True):
+    name: str = ""
+    bundle: str | None = None
+    contract_sha256: str = ""
+    model_sha256: list[str] = []
+
+
 class Note(msgspec.Struct, frozen=True, kw_only=True):
     """The metadata in an incident's bag."""
 
@@ -41,8 +48,8 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
     robot: str
     namespace: str
     event: Trigger
-    # By role: the policy's name, and the hashes of its bundle, its contract and its models.
-    policies: dict[str, dict[str, Any]]
+    # By role.
+    policies: dict[str, PolicyHashes]
 
 
 class Replay(msgspec.Struct, kw_only=True):

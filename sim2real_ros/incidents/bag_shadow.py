@@ -1,7 +1,5 @@
 """The shadow stage on a recording: the candidate sees its sensors, and is held against its commands."""
 
-from typing import Any
-
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import COMMAND, INTERVENTION, Playback
@@ -10,14 +8,13 @@ from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.description import Robot
 
 
-def shadow_records(
-    bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str
-) -> dict[str, Any]:
+def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str) -> Records:
     """The records that the nodes would have written."""
     now, period = 0, policy.period
     runner = Runner(robot, policy, period, fixed, lambda: now, CANDIDATE)
@@ -49,8 +46,8 @@ def shadow_records(
             for hub in (seen, comparator.hub):
                 hub.add(role, value, now)
             ticker.add(role, value, now)
-    return {
-        "candidate_runner": runner.record(),
-        "shadow_comparator": comparator.record(),
-        "motion_recorder": {"motion": motion.record()},
-    }
+    return Records(
+        candidate_runner=runner.record(),
+        shadow_comparator=comparator.record(),
+        motion_recorder=MotionRecorderRecord(motion.record()),
+    )

@@ -1,9 +1,9 @@
 """The live monitor's figures, from a bag."""
 
 from contextlib import suppress
-from typing import Any
 
 from sim2real_ros.incidents.bags import Bag, closest_topic, is_stamped
+from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.wire import cdr
@@ -11,7 +11,7 @@ from sim2real_ros.wire import cdr
 
 def timing_of(
     bag: Bag, names: list[str], namespace: str, sim_time: bool
-) -> tuple[dict[str, Any], dict[str, float]]:
+) -> tuple[dict[str, TopicFigures], dict[str, float]]:
     """The figures of the named topics or else of all, and when each named one that stopped first did."""
     timings: dict[str, TopicTiming] = {}
     stopped: dict[str, float] = {}

@@ -1,20 +1,21 @@
 """The flight recorder: a ring of messages, cut out around each trigger."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.incidents import archive
-from sim2real_ros.incidents.archive import NOTE, REQUEST, Note, Trigger
+from sim2real_ros.incidents.archive import NOTE, REQUEST, Note, PolicyHashes, Trigger
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bag_writing import bag_of
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
+from sim2real_ros.metrics.records import plain, to_json
+from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample
@@ -37,7 +38,7 @@ class Recorder:
         self,
         robot: Robot,
         namespace: str,
-        policies: dict[str, dict[str, Any]],
+        policies: dict[str, PolicyHashes],
         folder: Path,
         write: Callable[[Callable[[], object]], object] = lambda job: job(),
     ) -> None:
@@ -76,23 +77,25 @@ class Recorder:
             self.flush()
         self.now = max(self.now, time)
 
-    def on_event(self, event: Mapping[str, Any], time: int) -> None:
-        self.add(self.topic(EVENTS_TOPIC, STRING), time, cdr.write_string(json.dumps(event)))
+    def on_event(self, heard: object, time: int) -> None:
+        """`heard` is an EventRecord, or its decoded JSON."""
+        event = msgspec.convert(heard, EventRecord)
+        self.add(self.topic(EVENTS_TOPIC, STRING), time, cdr.write_string(to_json(event)))
         # What follows from a trigger belongs to its incident. A mere request hides none.
-        if event["trigger"] in _NO_INCIDENTS or (self._pending and self._pending[0].event.kind != REQUEST):
+        if event.trigger in _NO_INCIDENTS or (self._pending and self._pending[0].event.kind != REQUEST):
             return
         about = {"robot": self._robot.name, "namespace": self._namespace}
         note = Note(
             format=1,
             recorded=utc_now(),
-            event=msgspec.convert(event, Trigger),
+            event=msgspec.convert(plain(event), Trigger),
             policies=self._policies,
             **about,
         )
         self._pending = note, time + nanoseconds(self._settings.after)
 
     def request(self) -> None:
-        self.on_event({"stamp": self.now, "kind": REQUEST, "trigger": REQUEST}, self.now)
+        self.on_event(EventRecord(REQUEST, kind=REQUEST, stamp=self.now), self.now)
 
     def flush(self) -> None:
         if self._pending:
@@ -113,8 +116,8 @@ class Recorder:
         if lost:
             self.alarm = f"`recorder.quota` is used up, and {', '.join(lost)} was dropped with no replay"
 
-    def record(self) -> dict[str, Any]:
-        return {"incidents": self.written, "alarm": self.alarm}
+    def record(self) -> FlightRecorderRecord:
+        return FlightRecorderRecord(self.written, self.alarm)
 
 
 class DirectRecording:

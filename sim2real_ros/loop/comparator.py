@@ -2,15 +2,17 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.divergence import Divergence
 from sim2real_ros.metrics.exercise import Exercise, together
+from sim2real_ros.metrics.records.shadow import ComparatorRecord, ShadowFigures
 from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
@@ -22,17 +24,8 @@ from sim2real_ros.supervision.last_check import within_limits
 _REMEMBERED = 256
 # An outside incumbent's command is paired with a proposal no older than this many ticks.
 _OUTSIDE_TICKS = 3
-_TALLIED = (
-    "commands",
-    "before_joining",
-    "missed",
-    "invalid",
-    "compared_seconds",
-    "compared_distance",
-    "left_out_seconds",
-)
-# Seconds from a checkpoint of the first release, which does not say on which clock it was made.
-UNVERIFIED = "unverified_seconds"
+_COUNTS = ("commands", "before_joining", "missed", "invalid")
+_AMOUNTS = ("compared_seconds", "compared_distance", "left_out_seconds")
 
 
 class _Observation(NamedTuple):
@@ -60,7 +53,6 @@ class Comparator:
         self._windows = Windows(self._history)
         # The last command that was compared, until one is not.
         self._given: Command | None = None
-        self._earlier: list[Mapping[str, Any]] = []
         self.divergence = Divergence(robot)
         self._observations: deque[_Observation] = deque(maxlen=_REMEMBERED)
         self._proposals: deque[tuple[Proposal, int]] = deque(maxlen=_REMEMBERED)
@@ -69,13 +61,8 @@ class Comparator:
         self._joined = False
         self._last_judged: int | None = None
         self.teleoperated = False
-        # Whether any of the figures come from a simulator's clock.
-        self.simulated_time = False
-        # Names the runs that the figures come from, so that a merge counts none twice.
-        self.origins: list[str] = []
-        self.tally: dict[str, float] = dict.fromkeys((*_TALLIED, UNVERIFIED), 0)
-        self._first_invalid: dict[str, Any] | None = None
-        self._last_note = ""
+        # The counts so far, and the exercise of earlier runs. `record` adds the rest.
+        self.tally = ComparatorRecord.empty()
 
     def observe(self, stamp: int, now: int) -> None:
         if self._observations:
@@ -95,9 +82,8 @@ class Comparator:
         self._exercise.joints.add(state.joint_position)
         if window := self._windows.add(state, elapsed):
             self._exercise.add(window)
-            self.tally["compared_distance"] += (
-                window.speed * window.seconds if math.isfinite(window.speed) else 0.0
-            )
+            if math.isfinite(window.speed):
+                self.tally.compared_distance += window.speed * window.seconds
 
     def on_proposal(self, proposal: Proposal, now: int) -> None:
         self._proposals.append((proposal, now))
@@ -149,37 +135,41 @@ class Comparator:
         if proposed is not None and isinstance(
             fault := within_limits(proposed, self._robot, CANDIDATE), Event
         ):
-            tally["invalid"] += 1
-            self._first_invalid = self._first_invalid or {"stamp": stamp} | fault.record()
+            tally.invalid += 1
+            tally.first_invalid = tally.first_invalid or msgspec.structs.replace(fault.record(), stamp=stamp)
         if self.teleoperated or self._robot.kind.is_idle(given, observation.velocity):
-            tally["left_out_seconds"] += seconds
+            tally.left_out_seconds += seconds
         elif proposed is None:
-            self._last_note = proposal.note if proposal else self._last_note
+            tally.last_note = proposal.note if proposal else tally.last_note
             # A candidate that is still starting up is not late.
-            tally["missed" if self._joined else "before_joining"] += 1
-            tally["commands"] += self._joined
+            tally.before_joining += not self._joined
+            tally.missed += self._joined
+            tally.commands += self._joined
         else:
-            tally["commands"] += 1
-            tally["compared_seconds"] += seconds
+            tally.commands += 1
+            tally.compared_seconds += seconds
             self._given = given if np.isfinite(given).all() else None
             self.divergence.add(stamp, given, proposed, observation.position, observation.velocity)
 
-    def absorb(self, record: Mapping[str, Any]) -> None:
+    def absorb(self, earlier: ShadowFigures) -> None:
         """Add an earlier run's figures, or another robot's."""
-        for name in _TALLIED:
-            self.tally[name] += record[name]
-        self.tally[UNVERIFIED] += record.get(UNVERIFIED, record["compared_seconds"])
-        self.simulated_time |= record.get("simulated_time", False)
-        self._earlier = [together([*self._earlier, record.get("exercise", {})])]
-        self._first_invalid = self._first_invalid or record["first_invalid"]
-        self.origins += record["origins"]
-        self.divergence.absorb(record)
+        tally, unverified = self.tally, earlier.unverified_seconds
+        for name in _COUNTS + _AMOUNTS:
+            setattr(tally, name, getattr(tally, name) + getattr(earlier, name))
+        unverified = earlier.compared_seconds if unverified is None else unverified
+        tally.unverified_seconds = (tally.unverified_seconds or 0.0) + unverified
+        tally.simulated_time |= earlier.simulated_time
+        tally.exercise = together(filter(None, (tally.exercise, earlier.exercise)))
+        tally.first_invalid = tally.first_invalid or earlier.first_invalid
+        tally.origins += earlier.origins
+        self.divergence.absorb(earlier)
 
-    def record(self) -> dict[str, Any]:
-        return (
-            self.divergence.record()
-            | self.tally
-            | {"first_invalid": self._first_invalid, "last_note": self._last_note, "origins": self.origins}
-            | {"exercise": together([*self._earlier, self._exercise.record()])}
-            | {"simulated_time": self.simulated_time}
+    def record(self) -> ComparatorRecord:
+        return msgspec.structs.replace(
+            self.tally,
+            pairs=self.divergence.pairs,
+            joints=self.divergence.joints(),
+            worst=self.divergence.worst,
+            series=self.divergence.series.record(),
+            exercise=together(filter(None, (self.tally.exercise, self._exercise.record()))),
         )

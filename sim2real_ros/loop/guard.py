@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from sim2real_ros.loop.monitor import HAS_STOPPED
 from sim2real_ros.loop.senders import Senders
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
@@ -163,12 +163,12 @@ class Guard:
         if at_once or not self._lockstep:
             self._send_stop(now)
 
-    def status(self, now: int) -> dict[str, Any]:
+    def status(self, now: int) -> Status:
         if not self._machine.moving:
             self.look(now)
         status = self.supervisor.status()
         if not self._machine.moving:
-            status["cannot_arm"] = _reason(self._machine.bar())
-        if status["authority"] == INCUMBENT and (outside := self._situation.outside):
-            status["incumbent_idle"] = outside.command(now) is None
+            status.cannot_arm = _reason(self._machine.bar())
+        if status.authority == INCUMBENT and (outside := self._situation.outside):
+            status.incumbent_idle = outside.command(now) is None
         return status

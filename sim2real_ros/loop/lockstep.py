@@ -7,6 +7,7 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import Monitor
 from sim2real_ros.loop.runner import Runner
+from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
 from sim2real_ros.robot.description import Robot
@@ -55,12 +56,8 @@ class DirectNodes:
             self.watch(samples, proposals, applied)
         return applied
 
-    def records(self) -> dict[str, Any]:
-        """Keyed by the names of the nodes that would have written them."""
+    def records(self) -> Records:
+        """What the nodes would have written."""
         parts: dict[str, Any] = {f"{role}_runner": runner for role, runner in self._runners.items()}
-        parts |= {
-            "canary_supervisor": self.guard.supervisor,
-            "shadow_comparator": self._comparator,
-            "latency_monitor": self._monitor,
-        }
-        return {name: part.record() for name, part in parts.items() if part}
+        parts |= {"shadow_comparator": self._comparator, "latency_monitor": self._monitor}
+        return Records(self.guard.supervisor.record(), **{name: e.record() for name, e in parts.items() if e})

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from sim2real_ros.loop.sensors import sensor_timeout
+from sim2real_ros.metrics.records.nodes import MonitorRecord
 from sim2real_ros.metrics.timing.loop_timing import RECENT_TICKS, LoopTiming
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.robot.commands import Applied
@@ -75,9 +75,6 @@ class Monitor:
             return f"{slow} of the last {len(self.loop.recent)} commands took over {budget:g} s"
         return ""
 
-    def record(self) -> dict[str, Any]:
-        return {
-            "sensor_topics": list(self.sensor_topics.values()),
-            "topics": {name: timing.figures() for name, timing in self.topics.items()},
-            "loop": self.loop.record(),
-        }
+    def record(self) -> MonitorRecord:
+        topics = {name: timing.figures() for name, timing in self.topics.items()}
+        return MonitorRecord(list(self.sensor_topics.values()), topics, self.loop.record())

@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.metrics.records.nodes import RunnerRecord
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.term_types import Undecided, Unobservable
@@ -119,12 +119,7 @@ class Runner:
         values = (each if math.isfinite(each) else None for each in self.policy.memory.estimates.tolist())
         return dict(zip(self.policy.estimated, values, strict=True))
 
-    def record(self) -> dict[str, Any]:
-        return {
-            "proposals": self.proposals,
-            "abstentions": self.abstentions,
-            "mean_confidence": self._confidence / self._confident_ticks if self._confident_ticks else None,
-            "estimates": self._last_estimates,
-            "last_note": self.last_note,
-            "compute_time": self.compute_time.summary(),
-        }
+    def record(self) -> RunnerRecord:
+        confidence = self._confidence / self._confident_ticks if self._confident_ticks else None
+        counts, time = (self.proposals, self.abstentions), self.compute_time.summary()
+        return RunnerRecord(*counts, confidence, self._last_estimates, self.last_note, time)

@@ -1,10 +1,8 @@
 """How far a candidate's proposals are from the commands given, per joint, in physical units."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
+from sim2real_ros.metrics.records.shadow import JointDivergence, ShadowFigures, WorstMoment
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.robot.commands import (
     COMPARED,
@@ -28,8 +26,8 @@ class Divergence:
         shape = (len(COMPARED), len(self._names))
         self._count, self._squares, self._largest = np.zeros(shape), np.zeros(shape), np.zeros(shape)
         self.pairs = 0
-        self._worst: list[dict[str, Any]] = []
-        self._series = Series("ratio")
+        self.worst: list[WorstMoment] = []
+        self.series = Series("ratio")
 
     def add(self, stamp: int, given: Command, proposed: Command, position: Array, velocity: Array) -> None:
         quantity, given_values, proposed_values = self._kind.compare(given, proposed, position, velocity)
@@ -43,52 +41,38 @@ class Divergence:
         self._largest[cells] = np.maximum(self._largest[cells], difference)
         ratios = difference / self._thresholds[quantity]
         joint = int(ratios.argmax())
-        self._series.add(stamp, float(ratios[joint]))
-        if len(self._worst) < WORST_MOMENTS or ratios[joint] > self._worst[-1]["ratio"]:
-            values = {"given": float(given_values[joint]), "proposed": float(proposed_values[joint])}
-            self._add_moment(
-                {"stamp": stamp, "ratio": float(ratios[joint])} | self._label(quantity[joint], joint) | values
-            )
+        self.series.add(stamp, float(ratios[joint]))
+        if len(self.worst) < WORST_MOMENTS or ratios[joint] > self.worst[-1].ratio:
+            values = float(ratios[joint]), float(given_values[joint]), float(proposed_values[joint])
+            self._add_moment(WorstMoment(*self._label(quantity[joint], joint), stamp, *values))
 
-    def _add_moment(self, moment: dict[str, Any]) -> None:
-        near = [other for other in self._worst if abs(other["stamp"] - moment["stamp"]) < _SAME_MOMENT]
-        if all(moment["ratio"] > other["ratio"] for other in near):
-            moments = [other for other in self._worst if other not in near] + [moment]
-            self._worst = sorted(moments, key=lambda each: -each["ratio"])[:WORST_MOMENTS]
+    def _add_moment(self, moment: WorstMoment) -> None:
+        near = [other for other in self.worst if abs(other.stamp - moment.stamp) < _SAME_MOMENT]
+        if all(moment.ratio > other.ratio for other in near):
+            moments = [other for other in self.worst if other not in near] + [moment]
+            self.worst = sorted(moments, key=lambda each: -each.ratio)[:WORST_MOMENTS]
 
-    def _label(self, quantity: int, joint: int) -> dict[str, Any]:
-        name, unit = COMPARED[quantity], self._kind.unit(quantity, joint)
-        return {"joint": self._names[joint], "quantity": name, "unit": unit}
+    def _label(self, quantity: int, joint: int) -> tuple[str, str, str]:
+        return self._names[joint], COMPARED[quantity], self._kind.unit(quantity, joint)
 
-    def joints(self) -> list[dict[str, Any]]:
+    def joints(self) -> list[JointDivergence]:
         return [
-            self._label(quantity, joint)
-            | {
-                "samples": int(self._count[quantity, joint]),
-                "rms": float(np.sqrt(self._squares[quantity, joint] / self._count[quantity, joint])),
-                "max": float(self._largest[quantity, joint]),
-                "threshold": float(self._thresholds[quantity]),
-            }
+            JointDivergence(
+                *self._label(quantity, joint),
+                samples=int(self._count[quantity, joint]),
+                rms=float(np.sqrt(self._squares[quantity, joint] / self._count[quantity, joint])),
+                max=float(self._largest[quantity, joint]),
+                threshold=float(self._thresholds[quantity]),
+            )
             for joint, quantity in np.argwhere(self._count.T > 0)
         ]
 
-    def absorb(self, record: Mapping[str, Any]) -> None:
-        self.pairs += record["pairs"]
-        for each in record["joints"]:
-            cell = (
-                COMPARED.index(each["quantity"]),
-                self._names.index(each["joint"]),
-            )
-            self._count[cell] += each["samples"]
-            self._squares[cell] += each["rms"] ** 2 * each["samples"]
-            self._largest[cell] = max(self._largest[cell], each["max"])
-        for moment in record["worst"]:
+    def absorb(self, record: ShadowFigures) -> None:
+        self.pairs += record.pairs
+        for each in record.joints:
+            cell = COMPARED.index(each.quantity), self._names.index(each.joint)
+            self._count[cell] += each.samples
+            self._squares[cell] += each.rms**2 * each.samples
+            self._largest[cell] = max(self._largest[cell], each.max)
+        for moment in record.worst:
             self._add_moment(moment)
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "pairs": self.pairs,
-            "joints": self.joints(),
-            "worst": self._worst,
-            "series": self._series.record(),
-        }

@@ -1,15 +1,19 @@
 """All that the nodes of one run recorded, as the figures and the verdict read it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from sim2real_ros.metrics.exercise import Purpose
+import msgspec
+from msgspec import UNSET
+
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.motion import MotionRecord, Purpose
+from sim2real_ros.metrics.records.nodes import MonitorRecord, PlantRecord, Records, RunnerRecord, TaskRecord
+from sim2real_ros.metrics.records.shadow import ComparatorRecord
+from sim2real_ros.metrics.records.supervisor import EventRecord, SupervisorRecord
+from sim2real_ros.metrics.records.timing import DeviceRecord
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
-
-Record = Mapping[str, Any]
 
 
 def min_speed_ratio(robot: Robot, of_the_scenario: float | None, its_tracking_error: float | None) -> float:
@@ -26,69 +30,75 @@ class Evidence:
     period: int
     lockstep: bool
     simulated: bool
-    # By node name. A node that died has none.
-    records: Mapping[str, Record]
+    records: Records
     # Why the run as a whole proves nothing, such as an interruption.
     flaws: tuple[str, ...] = ()
     purpose: Purpose = field(default_factory=Purpose)
 
-    def of(self, node: str) -> Record:
-        return self.records.get(node) or {}
+    @property
+    def supervised(self) -> bool:
+        return self.records.canary_supervisor is not None
 
     @property
-    def supervisor(self) -> Record:
-        return self.of("canary_supervisor")
+    def supervisor(self) -> SupervisorRecord:
+        return self.records.canary_supervisor or SupervisorRecord()
 
     @property
-    def comparator(self) -> Record:
-        return self.of("shadow_comparator")
+    def comparator(self) -> ComparatorRecord:
+        return self.records.shadow_comparator or ComparatorRecord.empty()
 
     @property
-    def monitor(self) -> Record:
-        return self.of("latency_monitor")
+    def monitor(self) -> MonitorRecord:
+        return self.records.latency_monitor
 
     @property
-    def plant(self) -> Record:
-        return self.of("gz_bridge") or self.of("hil_bridge") or self.monitor.get("plant") or {}
+    def runner(self) -> RunnerRecord:
+        """Of the policy under test."""
+        records = self.records
+        return records.candidate_runner if self.tested_role == CANDIDATE else records.incumbent_runner
 
     @property
-    def device(self) -> Record:
-        return self.plant.get("device") or self.of("driver_bridge").get("device") or {}
+    def plant(self) -> PlantRecord:
+        return self.records.gz_bridge or self.records.hil_bridge or self.monitor.plant or PlantRecord()
 
     @property
-    def motion(self) -> Record:
-        return self.plant.get("motion") or self.of("motion_recorder").get("motion") or {}
+    def device(self) -> DeviceRecord | None:
+        return self.plant.device or self.records.driver_bridge.device
+
+    @property
+    def motion(self) -> MotionRecord:
+        return self.plant.motion or self.records.motion_recorder.motion
 
     @property
     def tracking_limit(self) -> float | None:
-        return self.task.get("tracking_limit") or self.robot.settings.gate.tracking_error
+        return self.task.tracking_limit or self.robot.settings.gate.tracking_error
 
     @property
     def min_speed_ratio(self) -> float:
-        return min_speed_ratio(self.robot, self.task.get("min_speed_ratio"), self.task.get("tracking_limit"))
+        return min_speed_ratio(self.robot, self.task.min_speed_ratio, self.task.tracking_limit)
 
     @property
     def navigates(self) -> bool:
         """It drives to goals, so it has no operator to follow."""
-        return bool(self.plant.get("navigates", self.purpose.navigates))
+        return self.purpose.navigates if self.plant.navigates is None else self.plant.navigates
 
     @property
     def tested_seconds(self) -> float:
         """With authority. The start ramp and the stop are nobody's driving."""
-        if not self.supervisor:
-            return float(self.motion.get("driven_seconds") or 0.0)
-        return float(self.supervisor["seconds"].get(self.tested_role, 0.0))
+        if not self.supervised:
+            return self.motion.driven_seconds or 0.0
+        return self.supervisor.seconds.get(self.tested_role, 0.0)
 
     @property
-    def task(self) -> Record:
+    def task(self) -> TaskRecord:
         """What the referee of a simulation saw."""
-        return self.plant.get("task") or {}
+        return self.plant.task
 
     @property
     def task_failure(self) -> str | None:
         """A run that was cut short has not fallen short of its goals."""
-        ran_out = self.plant.get("finished") and not (self.plant.get("diverged") or self.motion.get("falls"))
-        return self.task.get("failure") or (self.task.get("shortfall") if ran_out else None)
+        ran_out = self.plant.finished and not (self.plant.diverged or self.motion.falls)
+        return self.task.failure or (self.task.shortfall if ran_out else None)
 
     @property
     def tested_role(self) -> str:
@@ -97,28 +107,23 @@ class Evidence:
 
     @property
     def dropped(self) -> list[str]:
-        return sorted({*self.supervisor.get("dropped", ()), *self.comparator.get("dropped", ())})
+        return sorted({role for node in self.records.nodes.values() for role in node.dropped})
 
     def seconds(self, stamp: int) -> float:
         """A stamp as time since the robot's motion was first recorded."""
-        timeline = self.supervisor.get("timeline")
-        origin = self.motion.get("origin") or (timeline[0][0] if timeline else stamp)
+        timeline = self.supervisor.timeline
+        origin = self.motion.origin or (timeline[0][0] if timeline else stamp)
         return float(stamp - origin) / SECOND
 
-    def events(self) -> list[dict[str, Any]]:
-        stamped = [event for event in self.supervisor.get("events", ()) if event["trigger"] != "shutdown"]
-        for fall in self.motion.get("falls") or ():
-            figures = {key: fall[key] for key in ("stamp", "value", "limit")}
-            stamped.append({"kind": "fall", "trigger": fall["quantity"], "detail": ""} | figures)
-        stamped += [
-            each | {"detail": "", "value": None, "limit": None} for each in self.task.get("events", ())
-        ]
+    def events(self) -> list[EventRecord]:
+        stamped = [event for event in self.supervisor.events if event.trigger != "shutdown"]
+        for fall in self.motion.falls or ():
+            stamped.append(recast(fall, EventRecord, kind="fall", trigger=fall.quantity))
         return [
-            {"time": max(self.seconds(event["stamp"]), 0.0)}
-            | {key: event[key] for key in event if key != "stamp"}
-            for event in sorted(stamped, key=lambda each: each["stamp"])
+            msgspec.structs.replace(event, time=max(self.seconds(event.stamp or 0), 0.0), stamp=UNSET)
+            for event in sorted(stamped + self.task.events, key=lambda each: each.stamp or 0)
         ]
 
-    def faults(self) -> list[dict[str, Any]]:
-        """The stops that nobody ordered."""
-        return [each for each in self.events() if each["kind"] == "stop" and each["blame"] != OPERATOR]
+    def faults(self) -> list[EventRecord]:
+        """The stops that nobody asked for."""
+        return [each for each in self.events() if each.kind == "stop" and each.blame != OPERATOR]

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec import UNSET
 
 from sim2real_ros.metrics.following import Following, pooled
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.motion import ExerciseRecord, ExerciseSummary, ExerciseTotals, Purpose
 from sim2real_ros.metrics.windows import Window
 from sim2real_ros.robot.commands import AXES, STANDSTILL
 from sim2real_ros.robot.description import Robot
@@ -15,8 +18,6 @@ from sim2real_ros.robot.joints import Array
 # In m/s and rad: less than this may be a sensor's noise.
 MOVING = 0.02
 NOTHING = "nothing"
-Facts = Mapping[str, Any]
-_SUMMED = ("travel", "travel_on_command", "commanded_seconds")
 
 
 def is_commanded(window: Window) -> bool:
@@ -59,25 +60,15 @@ class Exercise:
             self._travel += window.speed * window.seconds
             self._travel_on_command += window.speed * window.seconds * is_commanded(window)
 
-    def record(self) -> dict[str, Any]:
-        measured, ranges = self._measured, zip(AXES, self._ranges, strict=False)
-        return {
-            "distance": self._distance if measured else None,
-            "mean_speed": self._distance / measured if measured else None,
-            "travel": self._travel if measured else None,
-            "travel_on_command": self._travel_on_command if measured else None,
-            "commanded_seconds": self._commanded,
-            "commands": {axis: [round(low, 6), round(high, 6)] for axis, (low, high) in ranges},
-            "joint_range": self.joints.value,
-        } | self._following.record()
-
-
-class Purpose(NamedTuple):
-    """What the policy is for, as far as its contract and its robot tell."""
-
-    travels: bool = False
-    reads_commands: bool = False
-    navigates: bool = False
+    def record(self) -> ExerciseRecord:
+        ranges = zip(AXES, self._ranges, strict=False)
+        record = recast(self._following.record(), ExerciseRecord, joint_range=self.joints.value)
+        record.commanded_seconds = self._commanded
+        record.commands = {axis: [round(low, 6), round(high, 6)] for axis, (low, high) in ranges}
+        if self._measured:
+            record.distance, record.mean_speed = self._distance, self._distance / self._measured
+            record.travel, record.travel_on_command = self._travel, self._travel_on_command
+        return record
 
 
 def purpose_of(sensors: Collection[str], robot: Robot) -> Purpose:
@@ -88,38 +79,24 @@ def purpose_of(sensors: Collection[str], robot: Robot) -> Purpose:
     )
 
 
-def command_range(commands: Mapping[str, list[float]]) -> float | None:
-    return max((high - low for low, high in commands.values()), default=None)
+def summarise(record: ExerciseTotals, seconds: float | None, purpose: Purpose) -> ExerciseSummary:
+    """The drift of a robot that was told to stand is no distance."""
+    distance = record.travel_on_command if purpose.reads_commands else record.travel
+    widest = max((high - low for low, high in record.commands.values()), default=None)
+    return ExerciseSummary(seconds, purpose.travels, distance, record.commands, widest, record.joint_range)
 
 
-def facts_of(record: Facts, seconds: float | None, purpose: Purpose) -> dict[str, Any]:
-    """From an Exercise's record. The drift of a robot that was told to stand is no distance."""
-    commands = record.get("commands") or {}
-    return {
-        "seconds": seconds,
-        "travels": purpose.travels,
-        "distance": record.get("travel_on_command" if purpose.reads_commands else "travel"),
-        "commands": commands,
-        "command_range": command_range(commands),
-        "joint_range": record.get("joint_range"),
-    }
-
-
-def together(records: Iterable[Facts]) -> dict[str, Any]:
-    """Several Exercises' records as one."""
-    records, commands = list(records), dict[str, list[float]]()
-
-    def known(name: str) -> list[float]:
-        return [each[name] for each in records if each.get(name) is not None]
-
-    for axis, pair in (item for each in records for item in each.get("commands", {}).items()):
-        commands[axis] = [min(pair + commands.get(axis, [])), max(pair + commands.get(axis, []))]
-    sums = {name: math.fsum(known(name)) if known(name) else None for name in _SUMMED}
-    return (
-        sums
-        | pooled(records)
-        | {"commands": commands, "joint_range": max(known("joint_range"), default=None)}
-    )
+def together(records: Iterable[ExerciseTotals]) -> ExerciseTotals:
+    """Several runs as one."""
+    records = list(records)
+    total = recast(pooled(records), ExerciseTotals)
+    for axis, pair in (item for each in records for item in each.commands.items()):
+        both = pair + total.commands.get(axis, [])
+        total.commands[axis] = [min(both), max(both)]
+    for name in ("travel", "travel_on_command", "commanded_seconds", "joint_range"):
+        if known := [value for each in records if (value := getattr(each, name)) is not None]:
+            setattr(total, name, max(known) if name == "joint_range" else math.fsum(known))
+    return total
 
 
 # How each amount is written.
@@ -137,6 +114,15 @@ def _amount(name: str, value: float) -> str:
     return _AMOUNTS[name].format(f"{value:.3g}" if value < 100 else f"{value:.0f}")
 
 
+class ExerciseAmounts(Protocol):
+    """A run's summary, or a signed result's."""
+
+    @property
+    def travels(self) -> bool: ...
+    @property
+    def distance(self) -> float | None: ...
+
+
 class Minimum(NamedTuple):
     # None where the user has set none. The default then applies, if the amount was measured.
     given: float | None
@@ -145,12 +131,11 @@ class Minimum(NamedTuple):
     key: str
 
 
-def shortfalls(facts: Facts, minimums: Mapping[str, Minimum]) -> Iterator[str]:
+def shortfalls(amounts: ExerciseAmounts, minimums: Mapping[str, Minimum]) -> Iterator[str]:
     """Each as a phrase. By default a robot that travels must have travelled, and any other have moved."""
-    by_distance = bool(facts.get("travels")) and facts.get("distance") is not None
-    idle = "joint_range" if by_distance else "distance"
+    idle = "joint_range" if amounts.travels and amounts.distance is not None else "distance"
     for name, (given, default, key) in minimums.items():
-        value = facts.get(name)
+        value = getattr(amounts, name)
         least = given if given is not None else 0.0 if name == idle or value is None else default
         if least and value is None:
             yield f"no measured {name.replace('_', ' ')}, and {key} is {least:g}"
@@ -158,18 +143,15 @@ def shortfalls(facts: Facts, minimums: Mapping[str, Minimum]) -> Iterator[str]:
             yield f"only {_amount(name, value)}, and {key} is {least:g}"
 
 
-def summary(facts: Facts) -> str:
-    amounts = (
-        "seconds",
-        "distance" if facts.get("travels") and facts.get("distance") is not None else "joint_range",
-    )
-    parts = [_amount(name, facts[name]) for name in amounts if facts.get(name) is not None]
+def in_words(summary: ExerciseSummary) -> str:
+    moved = "distance" if summary.travels and summary.distance is not None else "joint_range"
+    parts = [_amount(name, e) for name in ("seconds", moved) if (e := getattr(summary, name)) is not None]
     ranges = [
         f"{axis} {low:.2g}" + f" to {high:.2g}" * (high > low)
-        for axis, (low, high) in (facts.get("commands") or {}).items()
+        for axis, (low, high) in summary.commands.items()
         if low or high
     ]
     parts += [f"commands of {', '.join(ranges)}"] if ranges else []
-    if (decided := facts.get("comparisons")) is not None:
+    if (decided := summary.comparisons) is not UNSET:
         parts.append(f"{decided:.0f} comparison{'s' * (decided != 1)} decided")
     return "; ".join(parts) or NOTHING

@@ -1,20 +1,14 @@
 """Whether a robot does what it is told, as ratios that a push or a slow response hardly changes."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from sim2real_ros.metrics.records.motion import RATIOS, FollowingRecord
 from sim2real_ros.metrics.windows import RESPONSE_TIMES, Window
 
-# Each ratio, and the amount of commands that stands behind it.
-RATIOS = {
-    "speed_ratio": "commanded_distance",
-    "change_ratio": "commanded_change",
-    "turn_ratio": "commanded_turn",
-    "veer": "commanded_straight",
-}
 # With less than this, in m and rad, a ratio is mostly noise. One episode of many is judged only on more.
 ENOUGH, ENOUGH_FOR_AN_EPISODE = 0.25, 1.0
 # In m/s and rad/s. Good walkers drift by as much.
@@ -52,23 +46,23 @@ class Following:
                 self._straight += seconds
                 self._veered += (turning - window.command[2]) * seconds
 
-    def record(self) -> dict[str, float | None]:
+    def record(self) -> FollowingRecord:
         seconds = self._seconds or 1.0
         changes = (
             self._travel - np.array([self._commands @ self._velocity, (self._commands**2).sum(1)]) / seconds
         )
         deviation = math.sqrt(max(changes[1].min(), 0.0) / seconds)
         change = deviation * seconds if deviation >= _LEAST_CHANGE else 0.0
-        return {
-            "speed_ratio": _slope(self._travel) if self._distance else None,
-            "commanded_distance": self._distance,
-            "change_ratio": _slope(changes) if change else None,
-            "commanded_change": change,
-            "turn_ratio": _slope(self._turn) if self._angle else None,
-            "commanded_turn": self._angle,
-            "veer": abs(self._veered) / self._straight if self._straight else None,
-            "commanded_straight": self._straight * _STRAIGHT_SECOND,
-        }
+        return FollowingRecord(
+            speed_ratio=_slope(self._travel) if self._distance else None,
+            commanded_distance=self._distance,
+            change_ratio=_slope(changes) if change else None,
+            commanded_change=change,
+            turn_ratio=_slope(self._turn) if self._angle else None,
+            commanded_turn=self._angle,
+            veer=abs(self._veered) / self._straight if self._straight else None,
+            commanded_straight=self._straight * _STRAIGHT_SECOND,
+        )
 
 
 def _slope(sums: Any) -> float:
@@ -78,26 +72,26 @@ def _slope(sums: Any) -> float:
     return float(max(fits)[1])
 
 
-def pooled(records: Iterable[Mapping[str, Any]]) -> dict[str, float | None]:
+def pooled(records: Sequence[FollowingRecord]) -> FollowingRecord:
     """Of several runs, each weighted by its commands."""
-    records, found = list(records), dict[str, float | None]()
+    found = FollowingRecord()
     for ratio, amount in RATIOS.items():
-        pairs = [(each[ratio], each[amount]) for each in records if each.get(ratio) is not None]
-        total = found[amount] = math.fsum(weight for _, weight in pairs)
-        found[ratio] = math.fsum(value * weight for value, weight in pairs) / total if total else None
+        pairs = [(value, getattr(e, amount)) for e in records if (value := e.ratio(ratio)) is not None]
+        total = math.fsum(weight for _, weight in pairs)
+        setattr(found, amount, total)
+        setattr(found, ratio, math.fsum(value * weight for value, weight in pairs) / total if total else None)
     return found
 
 
 def findings(
-    record: Mapping[str, Any], least: float, enough: float = ENOUGH, of_an_operator: bool = True
+    record: FollowingRecord, least: float, enough: float = ENOUGH, of_an_operator: bool = True
 ) -> Iterator[tuple[bool, str]]:
     """Whether each ratio that can be judged is within its limits, and a sentence about it.
 
     Commands that are not an operator's are another policy's. A candidate may well be faster than that, or
     take another way.
     """
-    ratios = {ratio: record[ratio] for ratio, amount in RATIOS.items() if (record.get(amount) or 0) >= enough}
-    if (speed := ratios.get("speed_ratio")) is None or not least:
+    if (speed := record.ratio("speed_ratio", enough)) is None or not least:
         pass
     elif of_an_operator:
         limits = f"it must be {least:.0%} to {1 / least:.0%}"
@@ -109,14 +103,13 @@ def findings(
             f"The robot reached {speed:z.0%} of the speed that the incumbent asked for; {limits}.",
         )
     for ratio, what in (("change_ratio", "changes of speed"), ("turn_ratio", "turns")):
-        if least and of_an_operator and (value := ratios.get(ratio)) is not None:
+        if least and of_an_operator and (value := record.ratio(ratio, enough)) is not None:
             text = (
                 f"The robot made {value:z.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
             )
             yield value >= least / 2, text
     # Going straight is what a robot that stands does too, so this is no finding in its favour.
-    if least and of_an_operator and speed is not None and (veer := ratios.get("veer", 0.0)) > _MOST_VEER:
-        yield (
-            False,
-            f"The robot turned at {veer:.2f} rad/s that nobody commanded; the limit is {_MOST_VEER:g}.",
-        )
+    veer = record.ratio("veer", enough) or 0.0
+    if least and of_an_operator and speed is not None and veer > _MOST_VEER:
+        text = f"The robot turned at {veer:.2f} rad/s that nobody commanded; the limit is {_MOST_VEER:g}."
+        yield False, text

@@ -1,11 +1,12 @@
 """What the robot did: falls, speed and how well it followed the operator."""
 
 import math
-from typing import Any
 
 from sim2real_ros.metrics.costs import Costs
 from sim2real_ros.metrics.exercise import Exercise
 from sim2real_ros.metrics.quantities import QUANTITIES, ground_velocity
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.motion import FallRecord, MotionRecord
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
 from sim2real_ros.robot import rotations
@@ -27,7 +28,7 @@ class Motion:
     def __init__(self, rule: Fall, settling: int) -> None:
         self._rule, self._settling = rule, settling
         self._peaks: dict[str, float] = {}
-        self.falls: list[dict[str, Any]] = []
+        self.falls: list[FallRecord] = []
         self._down = False
         self._first_stamp: int | None = None
         self._stamp = 0
@@ -48,7 +49,7 @@ class Motion:
         self._series.add(stamp, tilt, forward, state.operator[0], state.pose[0], state.pose[1])
         fall = fall_in(state, self._rule)
         if (driven or answerable) and fall and not self._down and len(self.falls) < 1000:
-            self.falls.append({"stamp": stamp, "quantity": fall[0], "value": fall[1], "limit": fall[2]})
+            self.falls.append(FallRecord(stamp, *fall))
         self._down = fall is not None
         if not driven:
             return
@@ -67,15 +68,16 @@ class Motion:
             self._costs.add(window)
             self._exercise.add(window)
 
-    def record(self) -> dict[str, Any]:
-        return {
-            "origin": self._first_stamp,
-            "end": self._stamp,
-            "driven_seconds": self._driven / SECOND,
-            "falls": self.falls if self._watched_for_falls else None,
-            "max_tilt": self._max_tilt if self._watched_for_falls else None,
-            "peaks": self._peaks,
+    def record(self) -> MotionRecord:
+        return recast(
+            self._exercise.record(),
+            MotionRecord,
+            origin=self._first_stamp,
+            end=self._stamp,
+            driven_seconds=self._driven / SECOND,
+            falls=self.falls if self._watched_for_falls else None,
+            max_tilt=self._max_tilt if self._watched_for_falls else None,
+            peaks=self._peaks,
+            series=self._series.record(),
             **self._costs.record(),
-            **self._exercise.record(),
-            "series": self._series.record(),
-        }
+        )

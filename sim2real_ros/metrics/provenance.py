@@ -2,11 +2,12 @@
 
 import hashlib
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.metrics.records.result import FileNamed, Options, PolicyNamed, RobotNamed
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.portable import as_json
 from sim2real_ros.robot.description import Robot
@@ -22,38 +23,26 @@ def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
 
 
-def began(provenance: Mapping[str, Any]) -> str:
-    """When the oldest of its figures were taken, which is before it started if it was resumed."""
-    started: str = provenance["started"]
-    return min(started, (provenance.get("resumed") or {}).get("since") or started)
-
-
 def _named(value: Any) -> Any:
     if isinstance(value, Path):
-        return {"file": str(value), "sha256": sha256_of(value)}
+        return FileNamed(str(value), sha256_of(value))
     return list(value) if isinstance(value, tuple) else value
 
 
-def options_named(request: object, names: Iterable[str]) -> dict[str, Any]:
+def options_named(request: object, names: Iterable[str]) -> Options:
     """Those that were given. A file has its hash."""
     return {name: _named(value) for name in names if (value := getattr(request, name))}
 
 
-def robot_named(robot: Robot) -> dict[str, Any]:
-    named: dict[str, Any] = {"name": robot.name, "file": str(robot.path), "sha256": sha256_of(robot.path)}
-    return named | {
-        "settings_sha256": hashlib.sha256(as_json(identity_of(robot))).hexdigest(),
-        "link_delay": robot.settings.simulation.link.delay,
-    }
+def robot_named(robot: Robot) -> RobotNamed:
+    settings = hashlib.sha256(as_json(identity_of(robot))).hexdigest()
+    delay = robot.settings.simulation.link.delay
+    return RobotNamed(str(robot.path), sha256_of(robot.path), robot.name, settings, delay)
 
 
-def policy_named(policy: Policy, robot: Robot) -> dict[str, Any]:
+def policy_named(policy: Policy, robot: Robot) -> PolicyNamed:
     (contract, *models), bundle = policy.hashes(), policy.bundle
-    return {
-        "name": policy.name,
-        "file": str(policy.path),
-        "contract_sha256": contract,
-        "model_sha256": models,
-        "bundle": bundle.sha256 if bundle else None,
-        "robot_differs_in": next(iter(bundle.differences(robot)), None) if bundle else None,
-    }
+    named = PolicyNamed(policy.name, str(policy.path), contract, models)
+    if bundle:
+        named.bundle, named.robot_differs_in = bundle.sha256, next(iter(bundle.differences(robot)), None)
+    return named

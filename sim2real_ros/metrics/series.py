@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from sim2real_ros.metrics.records.timing import Curves
+
 MAX_POINTS = 1500
 
 
@@ -32,7 +34,7 @@ class Series:
     def _peak(first: Sequence[float], second: Sequence[float]) -> Sequence[float]:
         return second if second[1] > first[1] else first
 
-    def record(self) -> dict[str, list[float | None]]:
+    def record(self) -> Curves:
         return {
             name: [round(row[index], 6) if math.isfinite(row[index]) else None for row in self._rows]
             for index, name in enumerate(self._columns)

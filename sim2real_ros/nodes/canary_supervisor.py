@@ -1,6 +1,5 @@
 """The only publisher of commands."""
 
-import json
 import os
 import sys
 import time
@@ -9,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
@@ -18,6 +18,9 @@ from std_srvs.srv import Trigger
 from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
+from sim2real_ros.metrics.records import to_json
+from sim2real_ros.metrics.records.nodes import NodeFacts
+from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
 from sim2real_ros.metrics.wording import explain
 from sim2real_ros.robot.commands import Applied, Command, Proposal, parse_velocity
 from sim2real_ros.robot.samples import NoSample, Sample
@@ -140,7 +143,7 @@ class CanarySupervisor(StageNode):
     def _announce(self) -> None:
         log = self._supervisor.log
         for event in log.since(self._announced):
-            self._events.publish(cdr.write_string(json.dumps(event)))
+            self._events.publish(cdr.write_string(to_json(event)))
         self._announced = log.count
 
     def _collect(self, key: str, item: Sample | Proposal, arrival: int) -> None:
@@ -176,13 +179,13 @@ class CanarySupervisor(StageNode):
 
         def answer(_request: Any, response: Any) -> Any:
             refusal = request()
-            status = self._status() | {"refusal": refusal}
-            response.success, response.message = refusal is None, json.dumps(status)
+            status = msgspec.structs.replace(self._status(), refusal=refusal)
+            response.success, response.message = refusal is None, to_json(status)
             return response
 
         return answer
 
-    def _status(self) -> dict[str, Any]:
+    def _status(self) -> Status:
         self._check_wiring()
         return self._guard.status(self._now())
 
@@ -266,27 +269,27 @@ class CanarySupervisor(StageNode):
     def _tell_news(self) -> None:
         self._announce()
         for event in self._supervisor.log.since(self._logged):
-            if event["kind"] != "arm" and event["trigger"] != "shutdown":
-                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event['kind']}: {explain(event)}")
-            if event["kind"] == "rollback" and self._latch:
+            if event.kind != "arm" and event.trigger != "shutdown":
+                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event.kind}: {explain(event)}")
+            if event.kind == "rollback" and self._latch:
                 self.journal.do(partial(self._latch.explain, event))
         self._logged = self._supervisor.log.count
 
     def diagnose(self, now: int) -> Diagnosis:
         status = self._status()
-        values = {"state": status["state"], "authority": status["authority"]} | status["seconds"]
-        if status["stop"]:
-            return Diagnosis(ERROR, f"stopped: {explain(status['stop'])}", values)
-        if status["state"] == STOPPED:
-            obstacle = status["cannot_arm"]
+        values = {"state": status.state, "authority": status.authority} | status.seconds
+        if status.stop:
+            return Diagnosis(ERROR, f"stopped: {explain(status.stop)}", values)
+        if status.state == STOPPED:
+            obstacle = status.cannot_arm
             return Diagnosis(
                 WARN, f"cannot be armed: {obstacle}" if obstacle else "waiting to be armed", values
             )
-        if status["rollback"]:
-            return Diagnosis(WARN, f"rolled back: {explain(status['rollback'])}", values)
-        if pause := status["canary"] and status["canary"]["pause"]:
+        if status.rollback:
+            return Diagnosis(WARN, f"rolled back: {explain(status.rollback)}", values)
+        if pause := status.canary and status.canary.pause:
             return Diagnosis(WARN, f"the candidate is paused: {explain(pause)}", values)
-        return Diagnosis(OK, status["state"], values)
+        return Diagnosis(OK, status.state, values)
 
     def close(self) -> None:
         self._closing, left = True, _LAST_STOPS
@@ -305,9 +308,12 @@ class CanarySupervisor(StageNode):
         if self._latch and self._machine.rollback is None and self.ended_cleanly:
             self._latch.release()
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> SupervisorRecord:
+        return self._supervisor.record()
+
+    def facts(self) -> NodeFacts:
         obstacle = None if self._machine.ever_armed else self._rival() or self._miswiring()
-        return self._supervisor.record() | {"dropped": self._barrier.dropped, "miswiring": obstacle}
+        return NodeFacts(dropped=self._barrier.dropped, miswiring=obstacle)
 
 
 def main() -> int:

@@ -10,6 +10,7 @@ from std_msgs.msg import Bool
 from sim2real_ros.drivers.adapter import open_adapter
 from sim2real_ros.drivers.session import Driver
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.metrics.records.nodes import DriverRecord
 from sim2real_ros.robot.commands import START, Applied
 from sim2real_ros.robot.signals import IN_CONTROL_TOPIC
 from sim2real_ros.robot.time import SECOND
@@ -75,21 +76,15 @@ class DriverBridge(StageNode):
     def diagnose(self, now: int) -> Diagnosis:
         driver, told = self._driver, self._readings_told
         self._readings_told = driver.readings
+        counts = {"readings": driver.readings, "corrupt": driver.corrupt, "timeouts": driver.timeouts}
         if driver.error:
-            return Diagnosis(ERROR, driver.error, self._counts())
+            return Diagnosis(ERROR, driver.error, counts)
         if driver.readings == told:
-            return Diagnosis(WARN, "nothing comes from the robot", self._counts())
-        return Diagnosis(OK, "in control" if driver.in_control else "listening", self._counts())
+            return Diagnosis(WARN, "nothing comes from the robot", counts)
+        return Diagnosis(OK, "in control" if driver.in_control else "listening", counts)
 
-    def record(self) -> dict[str, Any]:
-        return self._counts() | {"device": self._driver.telemetry()}
-
-    def _counts(self) -> dict[str, int]:
-        return {
-            "readings": self._driver.readings,
-            "corrupt": self._driver.corrupt,
-            "timeouts": self._driver.timeouts,
-        }
+    def record(self) -> DriverRecord:
+        return self._driver.record()
 
     def close(self) -> None:
         # Ctrl-C reaches us with the supervisor, whose stop sequence must still get through.

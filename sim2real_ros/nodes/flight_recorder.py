@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -13,9 +14,12 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.incidents.archive import PolicyHashes
 from sim2real_ros.incidents.recorder import Recorder
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.command_messages import COMMAND_TYPES
@@ -45,8 +49,8 @@ class FlightRecorder(StageNode):
         super().__init__(node, settings)
         robot, folder = self.load_robot(settings), required_path(settings, "folder")
         try:
-            policies = dict(json.loads(settings["policies"]))
-        except (ValueError, TypeError) as error:
+            policies = msgspec.json.decode(settings["policies"], type=dict[str, PolicyHashes])
+        except ValueError as error:
             raise InputError(f"The parameter `policies` is no JSON object: {error}.") from error
         self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do)
         self._profile = _EVERY_TICK if self.lockstep else qos.BEST_EFFORT
@@ -85,12 +89,12 @@ class FlightRecorder(StageNode):
 
     def _on_signal(self, name: str, pressed: bool, arrival: int) -> None:
         if pressed and not self._pressed.get(name, True) and not self.settings["supervised"]:
-            event = {"stamp": self._time(arrival), "kind": "intervention", "trigger": name}
+            event = EventRecord(name, kind="intervention", stamp=self._time(arrival))
             self._recorder.on_event(event, self._time(arrival))
         self._pressed[name] = pressed
 
     def _on_event(self, data: bytes, arrival: int) -> None:
-        with suppress(ValueError, TypeError, KeyError):
+        with suppress(ValueError):
             self._recorder.on_event(json.loads(cdr.read_string(data)), self._time(arrival))
 
     def _on_request(self, _request: Any, response: Any) -> Any:
@@ -126,7 +130,7 @@ class FlightRecorder(StageNode):
         self._recorder.flush()
         self.journal.flush(_LAST_WRITE)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> FlightRecorderRecord:
         return self._recorder.record()
 
 

@@ -5,11 +5,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from rclpy.node import Node
 
 from sim2real_ros.hil.board import Board
 from sim2real_ros.metrics.provenance import boot_id, computer_name
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.nodes import BenchRecord, PlantRecord
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.bench_clock import answer_questions
 from sim2real_ros.ros.parameters import DEVICE
@@ -51,12 +52,11 @@ class HilBridge(PlantNode):
             self._paced.receive(stamp, command, now)
         return min(super().step(now) or now, now + _POLL)
 
-    def record(self) -> dict[str, Any]:
-        bench = {"scenario": msgspec.to_builtins(self.scenario), "engine": self.settings["engine"]}
-        return super().record() | {
-            "device": self._board.channel.record() if self._board else None,
-            "bench": bench | {"computer": computer_name(), "boot_id": boot_id()},
-        }
+    def record(self) -> PlantRecord:
+        record = super().record()
+        record.device = self._board.channel.record() if self._board else None
+        record.bench = BenchRecord(plain(self.scenario), self.settings["engine"], computer_name(), boot_id())
+        return record
 
     def close(self) -> None:
         super().close()

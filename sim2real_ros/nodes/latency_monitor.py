@@ -4,12 +4,16 @@ import json
 import sys
 from typing import Any
 
+import msgspec
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import Monitor
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.nodes import MonitorRecord, NodeFacts, PlantRecord
+from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.host import HostLoad
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
@@ -46,7 +50,7 @@ class LatencyMonitor(StageNode):
         self._alarms = node.create_publisher(String, ALARM_TOPIC, qos.RELIABLE)
         self._roles = [role for role in settings["roles"] if role]
         self._barrier = Barrier([APPLIED], self._roles, self.hang_timeout)
-        self._plant: Any = None
+        self._plant: PlantRecord | None = None
         self._bench = BenchClock(self) if settings["bench_clock"] else None
         self._stamp_time = self._bench.time if self._bench else self.ros_time
         self._monitor = self._watch_loop(self.load_robot(settings)) if settings["robot"] else None
@@ -111,7 +115,7 @@ class LatencyMonitor(StageNode):
                 self._host.sample(self._stamp_time())
             self._sample_host_at = now + SECOND // 2
 
-    def _figures(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, TopicFigures]:
         ours = self._monitor.topics if self._monitor else {}
         return {topic: timing.figures() for topic, timing in ours.items()} | self._watch.figures()
 
@@ -122,34 +126,36 @@ class LatencyMonitor(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         figures = self._figures()
-        values = {
-            f"{topic} rate": f"{each['rate']:.1f} Hz" for topic, each in figures.items() if each["rate"]
-        }
+        values = {f"{topic} rate": f"{each.rate:.1f} Hz" for topic, each in figures.items() if each.rate}
         if self._monitor and not self.lockstep:
-            latency = self._monitor.loop.latency.summary() or {}
+            latency = plain(self._monitor.loop.latency.summary()) or {}
             values |= {f"latency {name}": f"{value * 1e3:.2f} ms" for name, value in latency.items()}
             values["missed deadlines"] = str(self._monitor.loop.missed)
         if problem := self._alarm or self._mismatch():
             return Diagnosis(ERROR, problem, values)
-        if silent := [topic for topic, each in figures.items() if not each["count"]]:
+        if silent := [topic for topic, each in figures.items() if not each.count]:
             return Diagnosis(WARN, f"no message yet on {', '.join(silent)}", values)
         return Diagnosis(OK, "no alarm", values)
 
     def on_finished(self, data: bytes, arrival: int) -> None:
         # A plant on another computer leaves its record nowhere else.
-        self._plant = json.loads(deserialize_message(data, String).data or "null")
+        if text := deserialize_message(data, String).data:
+            self._plant = msgspec.convert(json.loads(text), PlantRecord)
         super().on_finished(data, arrival)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> MonitorRecord:
         if self._monitor:
             self._monitor.settle()
-        return (self._monitor.record() if self._monitor else {}) | {
-            "topics": self._figures(),
-            "host": None if self.lockstep else self._host.record(),
-            "clock": self._bench.sync.record() if self._bench else None,
-            "miswiring": self._mismatch(),
-            "plant": self._plant,
-        }
+        record = self._monitor.record() if self._monitor else MonitorRecord()
+        record.topics, record.plant = self._figures(), self._plant
+        if not self.lockstep:
+            record.host = self._host.record()
+        if self._bench:
+            record.clock = self._bench.sync.record()
+        return record
+
+    def facts(self) -> NodeFacts:
+        return NodeFacts(miswiring=self._mismatch())
 
 
 def main() -> int:

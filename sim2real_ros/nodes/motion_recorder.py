@@ -9,6 +9,7 @@ from rclpy.node import Node
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.records.nodes import MotionRecorderRecord
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -66,8 +67,8 @@ class MotionRecorder(StageNode):
     def diagnose(self, now: int) -> Diagnosis:
         return Diagnosis(OK, "recording", {"falls": len(self._motion.falls)})
 
-    def record(self) -> dict[str, Any]:
-        return {"motion": self._motion.record(), "simulated_time": self._clock.simulated}
+    def record(self) -> MotionRecorderRecord:
+        return MotionRecorderRecord(self._motion.record(), self._clock.simulated)
 
 
 def main() -> int:

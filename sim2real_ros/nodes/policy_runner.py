@@ -13,6 +13,7 @@ from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import proposal_topic
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.metrics.records.nodes import RunnerRecord
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
@@ -132,7 +133,7 @@ class PolicyRunner(StageNode):
             Diagnosis(WARN, f"not proposing: {note}", values) if note else Diagnosis(OK, "proposing", values)
         )
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> RunnerRecord:
         return self._runner.record()
 
 

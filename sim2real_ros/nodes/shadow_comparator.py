@@ -1,6 +1,5 @@
 """Compares a candidate's proposals with the commands that were given. It publishes no command."""
 
-import math
 import sys
 import uuid
 from functools import partial
@@ -15,6 +14,8 @@ from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.checkpoint import checkpoint_of, resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.metrics.records.nodes import NodeFacts
+from sim2real_ros.metrics.records.shadow import ComparatorRecord
 from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.signals import INTERVENTION
@@ -56,13 +57,11 @@ class ShadowComparator(StageNode):
         self._site = Site(robot)
         self._signals: SignalListener | None = None
         self._clock = SimClockWatch(self)
-        self._resumed: dict[str, Any] | None = None
         self._since = utc_now().isoformat(timespec="seconds")
         if self._checkpoint and self._checkpoint.exists():
-            self._resumed = resume(comparator, self._checkpoint)
-            self._since = self._resumed["since"] or self._since
+            self._since = resume(comparator, self._checkpoint).since or self._since
         elif self._checkpoint:
-            comparator.origins.append(uuid.uuid4().hex)
+            comparator.tally.origins.append(uuid.uuid4().hex)
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
             self._inputs.sensors(comparator.hub.sensors, self._collect)
@@ -96,7 +95,7 @@ class ShadowComparator(StageNode):
     def _observe(self, now: int) -> None:
         if (stamp := self._ticker.due(now)) is not None:
             self._clock.see(stamp, self._ticker.observed_at)
-            self._comparator.simulated_time |= self._clock.simulated
+            self._comparator.tally.simulated_time |= self._clock.simulated
             self._comparator.observe(stamp, self._ticker.observed_at)
 
     def step(self, now: int) -> int | None:
@@ -131,29 +130,20 @@ class ShadowComparator(StageNode):
             )
 
     def diagnose(self, now: int) -> Diagnosis:
-        comparator = self._comparator
-        values = {
-            "pairs": comparator.divergence.pairs,
-            "missed": comparator.tally["missed"],
-            "invalid": comparator.tally["invalid"],
-        }
+        figures = self._comparator.record()
+        values = {"pairs": figures.pairs, "missed": figures.missed, "invalid": figures.invalid}
         if mismatch := self._inputs.mismatch() or self.journal.error:
             return Diagnosis(ERROR, mismatch, values)
-        joints = comparator.divergence.joints()
-        worst = max(joints, key=lambda each: each["rms"] / each["threshold"], default=None)
-        if worst is None:
+        if (worst := figures.furthest) is None:
             return Diagnosis(WARN, "nothing compared yet", values)
-        message = f"{worst['joint']} differs most: {worst['rms']:.3g} {worst['unit']} RMS"
-        failing = (
-            comparator.tally["invalid"]
-            or not math.isfinite(worst["rms"])
-            or worst["rms"] > worst["threshold"]
-        )
-        return Diagnosis(ERROR if failing else OK, message, values)
+        level = OK if worst.rms <= worst.threshold and not figures.invalid else ERROR
+        return Diagnosis(level, f"{worst.joint} differs most: {worst.rms:.3g} {worst.unit} RMS", values)
 
-    def record(self) -> dict[str, Any]:
-        ours = {"dropped": self._barrier.dropped, "miswiring": self._inputs.mismatch()}
-        return self._comparator.record() | ours | {"resumed": self._resumed}
+    def record(self) -> ComparatorRecord:
+        return self._comparator.record()
+
+    def facts(self) -> NodeFacts:
+        return NodeFacts(dropped=self._barrier.dropped, miswiring=self._inputs.mismatch())
 
 
 def main() -> int:

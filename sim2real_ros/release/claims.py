@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from sim2real_ros.files.times import Moment, read_moment
-from sim2real_ros.metrics.provenance import began
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.minimums import Exercised
@@ -94,11 +93,12 @@ def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_del
     emulated_device = bool(about.get("emulated_device") or (device and device["emulated"]))
     one_computer = about.get("side") != "robot" or bool(about.get("one_computer"))
     emulated = sim_time or (emulated_device if device else simulator and one_computer)
+    began = min(about["started"], (about.get("resumed") or {}).get("since") or about["started"])
     return Result(
         stage=STAGE_OF[result["stage"]],
         site=site,
         signed=now,
-        ran=read_moment(began(about), f"{run.path}: `started`"),
+        ran=read_moment(began, f"{run.path}: `started`"),
         verdict=result["verdict"],
         robot=about["robot"]["name"],
         bench=bool(about.get("bench")),

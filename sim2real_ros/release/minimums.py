@@ -73,4 +73,4 @@ def missed_minimums(
         name: Minimum(given, defaults.get(name, 0.0), f"the site's `minimums.{stage}.{name}`")
         for name, given in msgspec.structs.asdict(getattr(minimums, stage)).items()
     }
-    return shortfalls(msgspec.structs.asdict(exercised), wanted)
+    return shortfalls(exercised, wanted)

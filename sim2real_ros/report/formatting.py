@@ -1,9 +1,12 @@
 """How each metric is named and written for people."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sim2real_ros.metrics.exercise import summary
+from sim2real_ros.metrics.exercise import in_words
+from sim2real_ros.metrics.records.motion import ExerciseSummary
+from sim2real_ros.metrics.records.result import FileNamed, Options, Provenance, StageResult
+from sim2real_ros.metrics.records.shadow import Resumed
 
 
 class Shown(NamedTuple):
@@ -78,58 +81,59 @@ def _written(name: str, value: float) -> tuple[str, str]:
     return shown.label, shown.pattern.format(value * shown.scale)
 
 
-def headlines(result: dict[str, Any]) -> list[tuple[str, str]]:
-    metrics = result["metrics"]
-    names = [name for name in list(_METRICS)[:_HEADLINES] if metrics.get(name) is not None]
-    irrelevant = {"rollbacks"} if result["stage"] != "canary" else set()
+def headlines(result: StageResult) -> list[tuple[str, str]]:
+    metrics = result.metrics
+    irrelevant = {"rollbacks"} if result.stage != "canary" else set()
     irrelevant |= set() if metrics.get("round_trip_p50") else {"round_trip_p50"}
-    return [_written(name, metrics[name]) for name in names if name not in irrelevant]
+    names = [name for name in list(_METRICS)[:_HEADLINES] if name not in irrelevant]
+    return [_written(name, value) for name in names if (value := metrics.get(name)) is not None]
 
 
-def every_metric(result: dict[str, Any]) -> list[tuple[str, str | None, str]]:
+def every_metric(result: StageResult) -> list[tuple[str, str | None, str]]:
     """Label, value, and where there is no value the reason."""
     return [
-        (shown.label, None, result["unmeasured"].get(name, ""))
-        if (value := result["metrics"].get(name)) is None
+        (shown.label, None, result.unmeasured.get(name, ""))
+        if (value := result.metrics.get(name)) is None
         else (*_written(name, value), "")
         for name, shown in _METRICS.items()
-        if name in result["metrics"]
-        and (result["provenance"].get("device") or not name.startswith("device_"))
+        if name in result.metrics and (result.provenance.device or not name.startswith("device_"))
     ]
 
 
-def exercised(result: dict[str, Any]) -> str:
+def exercised(summary: ExerciseSummary | None, reasons: list[str]) -> str:
     """Empty where the reasons say it, and for a result of the first release, which does not know."""
-    if "exercised" not in result or any(each.startswith("Exercised:") for each in result["reasons"]):
-        return ""
-    return f"Exercised: {summary(result['exercised'])}."
+    said = any(each.startswith("Exercised:") for each in reasons)
+    return "" if said or not summary else f"Exercised: {in_words(summary)}."
 
 
-def _option(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{value['file']} (sha256 {value['sha256'][:12]})"
+def _option(value: object) -> str:
+    if isinstance(value, FileNamed | Resumed):
+        return f"{value.file} (sha256 {value.sha256[:12]})"
     return " ".join(value) if isinstance(value, list) else str(value)
 
 
-def shaping(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def options_given(options: Options) -> list[tuple[str, str]]:
+    return [("--" + name.replace("_", "-"), _option(value)) for name, value in options.items()]
+
+
+def shaping(about: Provenance) -> Iterator[tuple[str, str]]:
     """What else shaped a run, beside its robot and its policies."""
-    for name, value in about.get("options", {}).items():
-        yield "--" + name.replace("_", "-"), _option(value)
-    for node, changes in about.get("overridden", {}).items():
+    yield from options_given(about.options)
+    for node, changes in about.overridden.items():
         yield f"Overridden in {node}", ", ".join(f"{name}: {value}" for name, value in changes.items())
-    if resumed := about.get("resumed"):
-        yield "Resumed from", f"{_option(resumed)}, with {resumed['compared_seconds']:.1f} s compared"
-    if bench := about.get("bench_computer"):
-        yield "The bench", bench + ", the same computer" * about["one_computer"]
-    for path in about.get("merged", ()):
+    if resumed := about.resumed:
+        yield "Resumed from", f"{_option(resumed)}, with {resumed.compared_seconds:.1f} s compared"
+    if about.bench_computer:
+        yield "The bench", about.bench_computer + ", the same computer" * bool(about.one_computer)
+    for path in about.merged or ():
         yield "Merged", path
 
 
-def cautions(about: dict[str, Any]) -> Iterator[str]:
+def cautions(about: Provenance) -> Iterator[str]:
     """Why a pass may be worth less than it seems."""
-    if about.get("use_sim_time"):
-        yield "The time was a simulator's, so this is no time on the floor."
-    if names := about.get("altered_by"):
+    if about.use_sim_time:
+        yield "The time was a simulator's, so this is no time on a real robot."
+    if names := about.altered_by:
         yield f"The stage's own settings were overridden ({', '.join(names)}): it cannot promote the policy."
 
 
@@ -137,7 +141,7 @@ def milliseconds(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds * _MS:.2f}"
 
 
-def title(result: dict[str, Any]) -> str:
-    provenance = result["provenance"]
-    stage = "HIL" if result["stage"] == "hil" else result["stage"]
-    return f"{provenance['policy']['name']} in {stage}, on {provenance['robot']['name']}"
+def title(result: StageResult) -> str:
+    provenance = result.provenance
+    stage = "HIL" if result.stage == "hil" else result.stage
+    return f"{provenance.policy.name} in {stage}, on {provenance.robot.name}"

@@ -3,10 +3,15 @@
 import shlex
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+import msgspec
 
+from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.records.motion import ExerciseSummary
+from sim2real_ros.metrics.records.result import Options, StageResult
 from sim2real_ros.metrics.wording import explain
 from sim2real_ros.report import formatting, suite_wording
 from sim2real_ros.report.animation import animation_of
@@ -18,7 +23,7 @@ class Chapter(NamedTuple):
     heading: str
     purpose: str
     folder: str
-    result: dict[str, Any]
+    result: StageResult
 
 
 def _timeline(*arguments: Any, **options: Any) -> Any:
@@ -47,20 +52,16 @@ def render(page: str, **values: object) -> str:
     return _templates().get_template(f"{page}.html.j2").render(values)
 
 
-def stage_page(result: dict[str, Any]) -> str:
-    return _templates().get_template("stage.html.j2").render(result=result)
-
-
-def story_page(chapters: Sequence[Chapter], summary: Sequence[str]) -> str:
-    return _templates().get_template("story.html.j2").render(chapters=chapters, summary=summary)
-
-
-def monitor_page(result: dict[str, Any]) -> str:
-    return _templates().get_template("monitor.html.j2").render(result=result)
+def write_result(out: Path, result: object, page: str, **values: object) -> None:
+    """As result.json and report.html."""
+    write_json(out / "result.json", result, indent=1)
+    write_atomically(out / "report.html", render(page, result=result, **values))
 
 
 def suite_page(result: dict[str, Any]) -> str:
-    return _templates().get_template("suite.html.j2").render(result=result)
+    summary = msgspec.convert(result.get("exercised"), ExerciseSummary | None)
+    options = msgspec.convert(result["provenance"].get("options", {}), Options)
+    return render("suite", result=result, summary=summary, options=options)
 
 
 def twin_page(result: dict[str, Any], curves: Sequence[tuple[Any, Any]]) -> str:

@@ -11,7 +11,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-Result = dict[str, Any]
+from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.metrics.records.timing import Curves
+
 INK, BLUE, ORANGE, RED, GREY = "#1f2933", "#2563a8", "#e08a1e", "#c0392b", "#8a94a0"
 _SOURCES = {
     "policy": BLUE,
@@ -34,10 +36,10 @@ _STYLE: Any = {
 }
 
 
-def _curve(axes: Axes, series: Result, column: str, label: str, scale: float = 1.0, **style: Any) -> None:
+def _curve(axes: Axes, series: Curves, column: str, label: str, scale: float = 1.0, **style: Any) -> None:
     values = [math.nan if value is None else value * scale for value in series[column]]
     style.setdefault("color", INK)
-    axes.plot(series["time"], values, label=label, **style)
+    axes.plot(np.array(series["time"]), values, label=label, **style)
 
 
 def _limit(axes: Axes, value: float | None, label: str, colour: str = RED) -> None:
@@ -45,88 +47,84 @@ def _limit(axes: Axes, value: float | None, label: str, colour: str = RED) -> No
         axes.axhline(value, color=colour, linestyle=":", label=label)
 
 
-def _authority(axes: Axes, result: Result) -> None:
+def _authority(axes: Axes, result: StageResult) -> None:
     for source, colour in _SOURCES.items():
-        spans = [
-            (each["from"], each["to"] - each["from"])
-            for each in result["authority"]
-            if each["source"] == source
-        ]
+        spans = [(each.start, each.end - each.start) for each in result.authority if each.source == source]
         if spans:
             axes.broken_barh(spans, (0, 1), color=colour, linewidth=0, label=source)
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
 
 
-def _tilt(axes: Axes, result: Result) -> None:
-    _curve(axes, result["series"]["motion"], "tilt", "tilt")
-    _limit(axes, result["limits"]["fall_tilt"], "fall")
-    _limit(axes, result["limits"]["envelope_tilt"], "envelope", ORANGE)
+def _tilt(axes: Axes, result: StageResult) -> None:
+    _curve(axes, result.series["motion"], "tilt", "tilt")
+    _limit(axes, result.limits.fall_tilt, "fall")
+    _limit(axes, result.limits.envelope_tilt, "envelope", ORANGE)
 
 
-def _speed(axes: Axes, result: Result) -> None:
-    _curve(axes, result["series"]["motion"], "asked", "asked", color=GREY, linestyle="--")
-    _curve(axes, result["series"]["motion"], "speed", "measured")
+def _speed(axes: Axes, result: StageResult) -> None:
+    _curve(axes, result.series["motion"], "asked", "asked", color=GREY, linestyle="--")
+    _curve(axes, result.series["motion"], "speed", "measured")
 
 
-def _latency(axes: Axes, result: Result) -> None:
-    series = result["series"]
+def _latency(axes: Axes, result: StageResult) -> None:
+    series = result.series
     if "round_trip" in series:
         _curve(axes, series["round_trip"], "round_trip", "sensor to motor", 1e3, color=BLUE)
     if "latency" in series:
         _curve(axes, series["latency"], "latency", "observation to command", 1e3)
-        _limit(axes, result["limits"]["deadline"] * 1e3, "deadline")
+        _limit(axes, result.limits.deadline * 1e3, "deadline")
 
 
-def _divergence(axes: Axes, result: Result) -> None:
-    _curve(axes, result["series"]["divergence"], "ratio", "worst joint", color=ORANGE)
+def _divergence(axes: Axes, result: StageResult) -> None:
+    _curve(axes, result.series["divergence"], "ratio", "worst joint", color=ORANGE)
     _limit(axes, 1.0, "threshold for the RMS")
 
 
-def _host(axes: Axes, result: Result) -> None:
-    host = result["series"]["host"]
+def _host(axes: Axes, result: StageResult) -> None:
+    host = result.series["host"]
     _curve(axes, host, "cpu", "CPU, %", 100)
     _curve(axes, host, "memory", "memory, %", 100, color=BLUE)
     if _has(result, "host", "temperature"):
         _curve(axes, host, "temperature", "temperature, °C", color=RED)
 
 
-def _has(result: Result, series: str, column: str) -> bool:
-    return any(result["series"].get(series, {}).get(column, ()))
+def _has(result: StageResult, series: str, column: str) -> bool:
+    return any(result.series.get(series, {}).get(column, ()))
 
 
-def _panels(result: Result) -> dict[str, tuple[str, Callable[[Axes, Result], None]]]:
+def _panels(result: StageResult) -> dict[str, tuple[str, Callable[[Axes, StageResult], None]]]:
     timed = _has(result, "latency", "latency") or _has(result, "round_trip", "round_trip")
     possible = {
-        "authority": ("Who had authority", _authority, result["authority"]),
+        "authority": ("Who had authority", _authority, result.authority),
         "tilt": ("Tilt, rad", _tilt, _has(result, "motion", "tilt")),
         "speed": ("Forward speed, m/s", _speed, _has(result, "motion", "speed")),
         "divergence": (
             "Divergence from the incumbent, in thresholds",
             _divergence,
-            "divergence" in result["series"],
+            "divergence" in result.series,
         ),
         "latency": ("Latency, ms", _latency, timed),
-        "host": ("The computer that ran the nodes", _host, "host" in result["series"]),
+        "host": ("The computer that ran the nodes", _host, "host" in result.series),
     }
     return {name: (heading, draw) for name, (heading, draw, present) in possible.items() if present}
 
 
-def _mark_events(axes: Axes, result: Result, labelled: bool) -> None:
+def _mark_events(axes: Axes, result: StageResult, labelled: bool) -> None:
     for kind, colour in _MARKED.items():
-        times = [event["time"] for event in result["events"] if event["kind"] == kind][:50]
+        times = [event.time or 0.0 for event in result.events if event.kind == kind][:50]
         for index, time in enumerate(times):
             label = kind if labelled and index == 0 else None
             axes.axvline(time, color=colour, linestyle="--", linewidth=1, label=label)
 
 
-def timeline(result: Result, only: Collection[str] | None = None, name: str = "plot") -> str:
+def timeline(result: StageResult, only: Collection[str] | None = None, name: str = "plot") -> str:
     """Empty if nothing was recorded. `name` keeps the ids of several plots on one page apart."""
     panels = {key: panel for key, panel in _panels(result).items() if only is None or key in only}
     if not panels:
         return ""
     heights = [0.3 if key == "authority" else 1.15 for key in panels]
-    times = result["series"].get("motion", {}).get("time")
+    times = result.series.get("motion", {}).get("time", [])
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": name}):
         figure = Figure(figsize=(9.5, sum(heights) + 0.35 * len(heights) + 0.4), layout="constrained")
         rows = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
@@ -137,8 +135,8 @@ def timeline(result: Result, only: Collection[str] | None = None, name: str = "p
             if key not in ("authority", "speed"):
                 axes.set_ylim(bottom=0)
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=8, borderaxespad=0, borderpad=0.2)
-        if times and max(times) > 0:
-            rows[-1].set_xlim(0, max(times))
+        if (end := max(filter(None, times), default=0)) > 0:
+            rows[-1].set_xlim(0, end)
         rows[-1].set_xlabel("seconds")
         return _inline(figure)
 

@@ -6,10 +6,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sim2real_ros.metrics.records.motion import ExerciseSummary
+from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.report import suite_wording
 from sim2real_ros.report.formatting import cautions, exercised, headlines, milliseconds, title
 
@@ -31,32 +35,29 @@ def print_verdict(verdict: str, subject: str, reasons: list[str]) -> None:
     )
 
 
-def topic_table(topics: dict[str, Any], stopped: list[str]) -> Table:
+def topic_table(topics: dict[str, TopicFigures], stopped: list[str]) -> Table:
     table = Table("topic", box=None, caption="times in ms", caption_justify="left")
     for heading in ("count", "Hz", "loss", "jitter p99", "age p50", "age p99", "age max"):
         table.add_column(heading, justify="right", no_wrap=True)
     for topic, each in topics.items():
-        age, why_no_age = each["age"] or {}, each["unmeasured"].get("age", "").partition(":")[0]
+        why_no_age = each.unmeasured.get("age", "").partition(":")[0]
+        ages = (each.age.p50, each.age.p99, each.age.max) if each.age else (None,) * 3
         table.add_row(
             Text.assemble(topic, (" STOPPED", "bold red") if topic in stopped else (f" {why_no_age}", "dim")),
-            str(each["count"]),
-            "-" if each["rate"] is None else f"{each['rate']:.1f}",
-            "-" if each["loss"] is None else f"{each['loss']:.1%}",
-            *map(
-                milliseconds,
-                ((each["jitter"] or {}).get("p99"), age.get("p50"), age.get("p99"), age.get("max")),
-            ),
+            str(each.count),
+            "-" if each.rate is None else f"{each.rate:.1f}",
+            "-" if each.loss is None else f"{each.loss:.1%}",
+            *map(milliseconds, (each.jitter.p99 if each.jitter else None, *ages)),
         )
     return table
 
 
-def _print_what_it_is_worth(result: dict[str, Any]) -> None:
-    for line in (exercised(result), *cautions(result["provenance"])):
-        if line and line not in result["reasons"]:
-            console().print(f"  {line}")
+def _print_notes(*lines: str) -> None:
+    for line in filter(None, lines):
+        console().print(f"  {line}")
 
 
-def print_summary(result: dict[str, Any], out: Path) -> None:
+def print_summary(result: StageResult, out: Path) -> None:
     try:
         _print_summary(result, out)
     except OSError as error:
@@ -66,17 +67,17 @@ def print_summary(result: dict[str, Any], out: Path) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _print_summary(result: dict[str, Any], out: Path) -> None:
+def _print_summary(result: StageResult, out: Path) -> None:
     terminal = console()
-    print_verdict(result["verdict"], title(result), result["reasons"])
-    _print_what_it_is_worth(result)
+    print_verdict(result.verdict, title(result), result.reasons)
+    _print_notes(exercised(result.exercised, result.reasons), *cautions(result.provenance))
     table = Table.grid(padding=(0, 2))
     for label, value in headlines(result):
         table.add_row(Text(f"  {label}", style="dim"), value)
     terminal.print(table)
-    for incident in result.get("incidents", ()):
+    for incident in result.incidents:
         terminal.print(f"Recorded: {incident}")
-    if alarm := result.get("recorder_alarm"):
+    if alarm := result.recorder_alarm:
         terminal.print(Text(f"ALARM: {alarm}", style="bold red"))
     terminal.print(f"Report: {out / 'report.html'}")
 
@@ -84,7 +85,7 @@ def _print_summary(result: dict[str, Any], out: Path) -> None:
 def print_evaluation(result: dict[str, Any], out: Path) -> None:
     terminal, about = console(), result["provenance"]
     print_verdict(result["verdict"], suite_wording.suite_title(result), result["reasons"])
-    _print_what_it_is_worth(result)
+    _print_notes(exercised(msgspec.convert(result["exercised"], ExerciseSummary), result["reasons"]))
     table = Table("scenario", "class", "verdict", "episodes", "success", box=None, padding=(0, 0, 0, 2))
     for each in result["scenarios"]:
         figures = (

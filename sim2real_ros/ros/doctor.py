@@ -98,7 +98,7 @@ class Doctor:
         self._listen_for(seconds)
 
     def rates(self) -> dict[str, float | None]:
-        return {self._topic(sensor): timing.figures()["rate"] for sensor, timing in self._timing.items()}
+        return {self._topic(sensor): timing.figures().rate for sensor, timing in self._timing.items()}
 
     def findings(self) -> list[Finding]:
         found = [finding for sensor in self._rates for finding in self._of_sensor(sensor)]
@@ -149,7 +149,7 @@ class Doctor:
             yield Finding(
                 "unusable message", f"On {topic}, {self._unreadable[sensor]}.", "Change the driver's setting."
             )
-        elif (rate := timing.figures()["rate"]) is None and timing.count > 2:
+        elif (rate := timing.figures().rate) is None and timing.count > 2:
             yield Finding(
                 "frozen stamp",
                 f"The stamp on {topic} does not change, which counts as stale.",
@@ -228,7 +228,7 @@ class Doctor:
 
     def _of_clocks(self) -> Iterator[Finding]:
         reasons = {
-            self._topic(sensor): timing.figures()["unmeasured"].get("age", "")
+            self._topic(sensor): timing.figures().unmeasured.get("age", "")
             for sensor, timing in self._timing.items()
         }
         if astray := {topic: reason for topic, reason in reasons.items() if reason.startswith("two clocks")}:

@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.metrics.checks.exercise import EXERCISED
-from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS
 from sim2real_ros.metrics.wording import describe
@@ -38,17 +38,17 @@ class _Stage(NamedTuple):
     label: str
 
 
-def state_after(result: dict[str, Any]) -> StageState:
+def state_after(result: StageResult) -> StageState:
     """A simulated canary that the site held up has neither passed nor been rolled back."""
-    blames = [event["blame"] for event in result["events"] if event["kind"] == "stop"]
-    pause = (result["canary"] or {}).get("pause") or {}
-    passed = result["verdict"] == PASS
-    open_checks = {check["name"] for check in result["checks"] if check["outcome"] != PASS}
-    by_the_site = SITE in (*blames, pause.get("blame")) or open_checks == {EXERCISED}
-    held_up = result["verdict"] == INCONCLUSIVE and by_the_site
-    seconds, interventions = (result["metrics"][name] or 0 for name in ("candidate_seconds", "interventions"))
-    rollback = "" if passed or held_up else result["reasons"][0]
-    return StageState(False, passed, rollback, seconds, interventions, blames.count(CANDIDATE))
+    blames = [event.blame for event in result.events if event.kind == "stop"]
+    pause = result.canary.pause if result.canary else None
+    passed = result.verdict == PASS
+    open_checks = {check.name for check in result.checks if check.outcome != PASS}
+    by_the_site = SITE in (*blames, pause and pause.blame) or open_checks == {EXERCISED}
+    held_up = result.verdict == INCONCLUSIVE and by_the_site
+    seconds, interventions = (result.metrics[name] or 0 for name in ("candidate_seconds", "interventions"))
+    rollback = "" if passed or held_up else result.reasons[0]
+    return StageState(False, passed, rollback, seconds, int(interventions), blames.count(CANDIDATE))
 
 
 class ManagedStage:
@@ -105,7 +105,7 @@ class ManagedStage:
             return
         path = self._folder(self._current) / "result.json"
         if self._simulated and status in (0, 1, 3) and path.exists():
-            self._seen = state_after(json.loads(path.read_bytes()))
+            self._seen = state_after(msgspec.json.decode(path.read_bytes(), type=StageResult))
         else:
             self._seen = self._seen._replace(stopped=True, rollback=f"its stage ended with status {status}")
             self._current, self._start_at, self._was_driving = None, now + _RESTART_PAUSE, False
@@ -117,7 +117,7 @@ class ManagedStage:
         self._seen = StageState(
             status.state not in ("driving", "starting"),
             completed and not lacks,
-            describe(plain(status.rollback)) if status.rollback else "",
+            describe(status.rollback) if status.rollback else "",
             status.seconds.get(CANDIDATE, 0.0),
             status.interventions[CANDIDATE],
             status.stops[CANDIDATE],

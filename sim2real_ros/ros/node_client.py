@@ -34,8 +34,8 @@ class NodeClient(Probe):
             self._publishers[topic] = self.node.create_publisher(String, f"{self._name}/{topic}", 1)
         self._publishers[topic].publish(String(data=text))
 
-    def ask(self, verb: str) -> dict[str, Any]:
-        """Its status after the request, with `refusal` if it said no."""
+    def ask(self, verb: str) -> Any:
+        """Its status, as decoded JSON, after the request, with `refusal` if it said no."""
         client, limit = self._clients[verb], time.monotonic() + self._timeout
         future, ask_at = None, 0.0
         while (now := time.monotonic()) < limit:
@@ -43,7 +43,7 @@ class NodeClient(Probe):
                 future, ask_at = client.call_async(Trigger.Request()), now + _ASK_AGAIN
             self.loop.turn(SECOND // 100)
             if future is not None and future.done():
-                return dict(json.loads(future.result().message))
+                return json.loads(future.result().message)
         raise InputError(self._why_unanswered(verb))
 
     def _why_unanswered(self, verb: str) -> str:

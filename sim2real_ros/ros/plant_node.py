@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header, String
@@ -13,6 +14,8 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.barrier import APPLIED, Barrier
+from sim2real_ros.metrics.records import to_json
+from sim2real_ros.metrics.records.nodes import PlantRecord
 from sim2real_ros.robot.commands import Applied, Command
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -250,12 +253,11 @@ class PlantNode(StageNode):
             return Diagnosis(WARN, f"frozen, waiting for {self._waiting_for}")
         return Diagnosis(OK, "simulating", {"time": f"{self._plant.time / SECOND:.1f} s"})
 
-    def record(self) -> dict[str, Any]:
-        real_time = self._real_time.record() if self._real_time else {}
-        return self._plant.record() | real_time | {"hung": self._hung}
+    def record(self) -> PlantRecord:
+        return msgspec.structs.replace((self._real_time or self._plant).record(), hung=self._hung)
 
     def close(self) -> None:
-        self._finished.publish(String(data=json.dumps(self.record()) if self.ACROSS_LINK else ""))
+        self._finished.publish(String(data=to_json(self.record()) if self.ACROSS_LINK else ""))
         # Staying until they have gone makes sure that the message reached them.
         limit = time.monotonic_ns() + _FAREWELL
         while self._finished.get_subscription_count() and time.monotonic_ns() < limit:

@@ -19,6 +19,8 @@ from std_msgs.msg import String
 from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 from sim2real_ros.files.journal import Journal
 from sim2real_ros.files.storage import write_json
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros import qos
@@ -94,8 +96,11 @@ class StageNode:
     def diagnose(self, now: int) -> Diagnosis:
         raise NotImplementedError
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> object:
         raise NotImplementedError
+
+    def facts(self) -> NodeFacts:
+        return NodeFacts()
 
     def close(self) -> None:
         """The last thing done while the node can still publish."""
@@ -164,11 +169,10 @@ def run_node(kind: type[StageNode]) -> int:
             running.close()
             running.journal.flush(_LAST_WRITES)
         if record_file:
-            ran_with = settings | {"use_sim_time": node.get_parameter("use_sim_time").value}
-            defaults = [name for name, each in declared.items() if settings[name] == each.default]
-            write_json(
-                Path(record_file), running.record() | {"parameters": ran_with, "default_parameters": defaults}
-            )
+            facts = running.facts()
+            facts.parameters = settings | {"use_sim_time": node.get_parameter("use_sim_time").value}
+            facts.default_parameters = [name for name, e in declared.items() if settings[name] == e.default]
+            write_json(Path(record_file), plain(facts) | plain(running.record()))
         return running.exit_status()
     except InputError as error:
         if not _left_for_the_stage(record_file, error):

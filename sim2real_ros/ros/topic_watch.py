@@ -1,17 +1,24 @@
 """Timing of any topics, whose types are learned from the graph."""
 
 import importlib
-from collections.abc import Iterable
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.monitor import HAS_STOPPED
+from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.robot.description import ROS_NAME
+from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
+
+_BATCH, _REFRESH = SECOND // 50, SECOND // 4
 
 
 def _message_class(name: str) -> Any:
@@ -56,8 +63,34 @@ class TopicWatch:
     def alarm(self, now: int) -> str:
         return next((topic + HAS_STOPPED for topic, each in self.topics.items() if each.stopped(now)), "")
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, TopicFigures]:
         figures = {topic: timing.figures() for topic, timing in self.topics.items()}
         for topic, reason in self.waiting.items():
-            figures[topic]["unmeasured"] = dict.fromkeys(figures[topic]["unmeasured"], reason)
+            figures[topic].unmeasured = dict.fromkeys(figures[topic].unmeasured, reason)
         return figures
+
+
+def watch_topics(
+    probe: Probe,
+    topics: list[str],
+    seconds: float | None,
+    show: Callable[[dict[str, TopicFigures], list[str]], None],
+) -> tuple[dict[str, TopicFigures], dict[str, float]]:
+    """Each topic's figures, and when each one that stopped first did. `show` gets both meanwhile."""
+    watch, stopped = TopicWatch(probe, topics), dict[str, float]()
+    limit = time.monotonic() + graph.DISCOVERY_SECONDS
+    while time.monotonic() < limit and not any(timing.count for timing in watch.topics.values()):
+        watch.housekeep()
+        probe.loop.turn(_BATCH)
+    began, shown_at = time.monotonic_ns(), 0
+    # SystemExit is SIGTERM. Either is the normal end of a run with no duration.
+    with suppress(KeyboardInterrupt, SystemExit):
+        while (now := time.monotonic_ns()) - began < (seconds or math.inf) * SECOND:
+            probe.loop.turn(_BATCH)
+            if now - shown_at >= _REFRESH:
+                shown_at = now
+                watch.housekeep()
+                silent = [topic for topic, timing in watch.topics.items() if timing.stopped(now)]
+                stopped = dict.fromkeys(silent, (now - began) / SECOND) | stopped
+                show(watch.figures(), silent)
+    return watch.figures(), stopped

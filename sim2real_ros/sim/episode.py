@@ -1,8 +1,9 @@
 """A lockstep run in one process. The plant's node does the same things in the same order over topics."""
 
-from typing import Any
+import msgspec
 
 from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import REFERENCE_ENGINE
 from sim2real_ros.sim.plant import Plant
@@ -30,11 +31,12 @@ def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
 
 def play(
     robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes, engine: str = REFERENCE_ENGINE
-) -> dict[str, Any]:
+) -> Records:
     """The records that the nodes would have written."""
     plant = Plant(robot, scenario, seed, nodes.period, engine=engine)
     try:
         hung = _drive(plant, nodes)
-        return nodes.records() | {"gz_bridge": plant.record() | {"hung": hung, "track": plant.track.record()}}
+        bridge = msgspec.structs.replace(plant.record(), hung=hung, track=plant.track.record())
+        return msgspec.structs.replace(nodes.records(), gz_bridge=bridge)
     finally:
         plant.close()

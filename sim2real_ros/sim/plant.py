@@ -3,11 +3,11 @@
 import hashlib
 import math
 import struct
-from typing import Any
 
 import numpy as np
 
 from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.records.nodes import PlantRecord
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot import rotations
@@ -211,19 +211,22 @@ class Plant:
     def close(self) -> None:
         self._simulation.close()
 
-    def record(self) -> dict[str, Any]:
-        return {
-            # A robot that drives to goals has no operator to follow.
-            "motion": self.motion.record() | ({"tracking_error": None} if self._navigates else {}),
-            "navigates": self._navigates,
-            "task": self.referee.record(),
-            "steps": self._steps,
-            "finished": self.finished(),
-            "diverged": self._diverged,
-            "simulator": self._simulator,
+    def record(self) -> PlantRecord:
+        motion = self.motion.record()
+        # A robot that drives to goals has no operator to follow.
+        if self._navigates:
+            motion.tracking_error = None
+        return PlantRecord(
+            simulator=self._simulator,
+            motion=motion,
+            navigates=self._navigates,
+            task=self.referee.record(),
+            steps=self._steps,
+            finished=self.finished(),
+            diverged=self._diverged,
             # Rendered frames depend on the graphics driver and on its timing.
-            "trace_sha256": None if self._rendered else self._trace.hexdigest(),
-            "driver_timeouts": self._motors.timeouts,
-            "round_trip": self._round_trip.summary(),
-            "round_trips": self._round_trips.record(),
-        }
+            trace_sha256=None if self._rendered else self._trace.hexdigest(),
+            driver_timeouts=self._motors.timeouts,
+            round_trip=self._round_trip.summary(),
+            round_trips=self._round_trips.record(),
+        )

@@ -1,10 +1,10 @@
 """The plant paced by a steady clock, behind a link that delays and loses messages."""
 
 import heapq
-from typing import Any
 
 import numpy as np
 
+from sim2real_ros.metrics.records.nodes import PlantRecord
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -90,5 +90,8 @@ class RealTimePlant:
     def wake_at(self) -> int:
         return min([self._ticked_at + self._plant.period] + [entry[0] for entry in self._in_flight[:1]])
 
-    def record(self) -> dict[str, Any]:
-        return {"trace_sha256": None, "slipped_seconds": self._slipped / SECOND, "overruns": self._overruns}
+    def record(self) -> PlantRecord:
+        record = self._plant.record()
+        record.trace_sha256, record.slipped_seconds = None, self._slipped / SECOND
+        record.overruns = self._overruns
+        return record

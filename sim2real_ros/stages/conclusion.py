@@ -3,18 +3,21 @@
 import json
 import signal
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+import msgspec
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.storage import write_atomically, write_json
-from sim2real_ros.metrics.evidence import Evidence, Record
-from sim2real_ros.report.pages import stage_page
+from sim2real_ros.files.storage import write_atomically
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.records.nodes import Records
+from sim2real_ros.metrics.records.result import Provenance, StageResult
+from sim2real_ros.report.pages import write_result
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_end
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.provenance import as_it_ran
 from sim2real_ros.stages.result import result_of
-from sim2real_ros.stages.workspace import PERTURBATIONS, REPORT, RESULT
+from sim2real_ros.stages.workspace import PERTURBATIONS
 
 
 def _how_it_ended(status: int) -> str:
@@ -25,23 +28,23 @@ def _how_it_ended(status: int) -> str:
 
 def collect_records(
     plan: Plan, statuses: Mapping[str, int], restarts: Mapping[str, int]
-) -> tuple[dict[str, Record], list[str]]:
+) -> tuple[Records, list[str]]:
     """The records, and a flaw for each node that left none. A node's refusal of its input is raised."""
-    records, flaws = (
-        {},
-        [f"{node} died and was restarted, {count} times in all." for node, count in restarts.items()],
-    )
+    flaws = [f"{node} died and was restarted, {count} times in all." for node, count in restarts.items()]
+    records = {}
     for node, status in statuses.items():
         try:
             records[node] = json.loads(graph.record_file(plan, node).read_bytes())
         except (OSError, ValueError):
             flaws.append(f"{node} {_how_it_ended(status)} and left no record.")
             continue
-        if "error" in records[node] and restarts.get(node):
-            flaws.append(f"{node} could not start again: {records.pop(node)['error']}")
-        elif "error" in records[node]:
-            raise InputError(records[node]["error"])
-    return records, flaws
+        if (error := records[node].get("error")) and restarts.get(node):
+            del records[node]
+            flaws.append(f"{node} could not start again: {error}")
+        elif error:
+            raise InputError(error)
+    # Each file holds the node's own record, and the facts that every node adds.
+    return msgspec.convert(records | {"nodes": records}, Records), flaws
 
 
 def _measured_perturbations(metrics: Mapping[str, float | None]) -> str:
@@ -56,26 +59,19 @@ def _measured_perturbations(metrics: Mapping[str, float | None]) -> str:
 
 def conclude(
     plan: Plan,
-    provenance: dict[str, Any],
-    records: Mapping[str, Record],
+    provenance: Provenance,
+    records: Records,
     flaws: list[str],
     nodes: Sequence[graph.NodeSpec] = (),
-) -> dict[str, Any]:
+) -> StageResult:
     """`nodes` are as they were started: the files that they were planned from may have changed since."""
+    lockstep, out = plan.lockstep or bool(plan.request.bag), plan.request.out
     evidence = Evidence(
-        plan.stage,
-        plan.robot,
-        plan.period,
-        plan.lockstep or bool(plan.request.bag),
-        plan.simulated,
-        records,
-        tuple(flaws),
-        plan.purpose,
+        plan.stage, plan.robot, plan.period, lockstep, plan.simulated, records, tuple(flaws), plan.purpose
     )
-    result = result_of(evidence, provenance | as_it_ran(plan, evidence, nodes))
-    write_json(plan.request.out / RESULT, result, indent=1)
-    if plan.stage == "hil" and result["metrics"]["link_delay"] is not None:
-        write_atomically(plan.request.out / PERTURBATIONS, _measured_perturbations(result["metrics"]))
-    write_atomically(plan.request.out / REPORT, stage_page(result))
-    note_end(plan.request, plan.robot, result["verdict"], result["reasons"])
+    result = result_of(evidence, as_it_ran(provenance, plan, evidence, nodes))
+    if plan.stage == "hil" and result.metrics["link_delay"] is not None:
+        write_atomically(out / PERTURBATIONS, _measured_perturbations(result.metrics))
+    write_result(out, result, "stage")
+    note_end(plan.request, plan.robot, result.verdict, result.reasons)
     return result

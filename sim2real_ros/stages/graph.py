@@ -1,13 +1,13 @@
 """Which nodes run in a stage, and with which parameters: the one description behind both ways to start it."""
 
 import hashlib
-import json
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
 from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.metrics.records import to_json
 from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.release.fleet.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
@@ -138,7 +138,7 @@ def _under_test(plan: Plan) -> list[NodeSpec]:
     if plan.incident_folder:
         others["flight_recorder"] = {
             "folder": str(plan.incident_folder),
-            "policies": json.dumps(plan.policies_named),
+            "policies": to_json(plan.policies_named),
             "camera": "camera" in plan.sensors,
             "supervised": plan.supervised,
             "record_at_end": request.record,

@@ -108,8 +108,8 @@ class _LaunchedStage:
         flaws = [INTERRUPTED] if self._interrupted else flaws
         result = conclude(plan, self._provenance, records, flaws, self._workspace.nodes)
         print_summary(result, plan.request.out)
-        if result["verdict"] != PASS:
-            raise StageNotPassedError(f"The verdict of the {plan.stage} stage is {result['verdict']}.")
+        if result.verdict != PASS:
+            raise StageNotPassedError(f"The verdict of the {plan.stage} stage is {result.verdict}.")
 
 
 def _end_on_hangup(context: LaunchContext) -> None:

@@ -3,7 +3,6 @@
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,9 +10,12 @@ import numpy as np
 from sim2real_ros.drivers.adapter import adapter_entry
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
+from sim2real_ros.incidents.archive import PolicyHashes
 from sim2real_ros.loop.sensors import STANDING_ORDERS
-from sim2real_ros.metrics.exercise import Purpose, purpose_of
+from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.provenance import policy_named
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.motion import Purpose
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
@@ -86,11 +88,9 @@ class Plan:
         return request.incidents or request.out / "incidents" if wanted else None
 
     @property
-    def policies_named(self) -> dict[str, dict[str, Any]]:
+    def policies_named(self) -> dict[str, PolicyHashes]:
         """For an incident, which may leave this computer."""
-        named = {role: policy_named(policy, self.robot) for role, policy in self.policies.items()}
-        kept = ("name", "bundle", "contract_sha256", "model_sha256")
-        return {role: {key: each[key] for key in kept} for role, each in named.items()}
+        return {role: recast(policy_named(e, self.robot), PolicyHashes) for role, e in self.policies.items()}
 
     @property
     def tested(self) -> Policy:

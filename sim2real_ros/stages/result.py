@@ -1,95 +1,95 @@
 """The contents of result.json."""
 
-from typing import Any
+import msgspec
 
 from sim2real_ros.metrics.checks.exercise import exercised
 from sim2real_ros.metrics.checks.stage import stage_checks
-from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.figures import Figures
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.result import (
+    Authority,
+    CheckRecord,
+    DeviceNamed,
+    Limits,
+    Provenance,
+    StageResult,
+)
+from sim2real_ros.metrics.records.shadow import ShadowFigures
+from sim2real_ros.metrics.records.timing import Curves
 from sim2real_ros.metrics.verdict import Check, verdict_of
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.time import SECOND
 
-RESULT_FORMAT = 1
-_OF_THE_NODE = ("series", "dropped", "miswiring", "parameters", "default_parameters", "resumed")
+
+def _timed(evidence: Evidence, series: Curves) -> Curves:
+    times = [round(evidence.seconds(int(stamp or 0)), 4) for stamp in series["stamp"]]
+    return {"time": [*times], **{name: values for name, values in series.items() if name != "stamp"}}
 
 
-def _timed(evidence: Evidence, series: Record | None) -> dict[str, Any] | None:
-    if not series or not series["stamp"]:
-        return None
-    times = [round(evidence.seconds(stamp), 4) for stamp in series["stamp"]]
-    return {"time": times} | {name: values for name, values in series.items() if name != "stamp"}
-
-
-def _authority(evidence: Evidence) -> list[dict[str, Any]]:
-    timeline = evidence.supervisor.get("timeline", [])
-    end = evidence.seconds(evidence.motion["end"]) if evidence.motion.get("origin") else 0.0
+def _authority(evidence: Evidence) -> list[Authority]:
+    timeline = evidence.supervisor.timeline
+    end = evidence.seconds(evidence.motion.end) if evidence.motion.origin else 0.0
     starts = [min(max(evidence.seconds(stamp), 0.0), end) for stamp, _ in timeline]
     return [
-        {"from": start, "to": until, "source": "policy" if alone and source == INCUMBENT else source}
+        Authority(start, until, "policy" if alone and source == INCUMBENT else source)
         for alone in [evidence.tested_role == INCUMBENT]
         for start, until, (_, source) in zip(starts, [*starts[1:], end], timeline, strict=False)
         if until > start
     ]
 
 
-def _shadow(evidence: Evidence) -> dict[str, Any] | None:
-    if not (comparator := evidence.comparator):
+def _shadow(evidence: Evidence) -> ShadowFigures | None:
+    if (comparator := evidence.records.shadow_comparator) is None:
         return None
-    worst = [{"time": evidence.seconds(moment["stamp"])} | moment for moment in comparator["worst"]]
-    return {key: value for key, value in comparator.items() if key not in _OF_THE_NODE} | {"worst": worst}
+    worst = [msgspec.structs.replace(each, time=evidence.seconds(each.stamp)) for each in comparator.worst]
+    return recast(comparator, ShadowFigures, worst=worst)
 
 
 def _peaks(evidence: Evidence) -> dict[str, float]:
     """What `sim2real calibrate` reads."""
-    rate = evidence.supervisor.get("peak_command_rate")
-    return dict(evidence.motion.get("peaks", {})) | ({"command_rate": rate} if rate else {})
+    rate = evidence.supervisor.peak_command_rate
+    return evidence.motion.peaks | ({"command_rate": rate} if rate else {})
 
 
-def _limits(evidence: Evidence) -> dict[str, float | None]:
-    settings = evidence.robot.settings
-    return {
-        "fall_tilt": settings.fall.tilt,
-        "envelope_tilt": evidence.robot.envelope.get("tilt") if evidence.stage == "canary" else None,
-        "deadline": evidence.robot.deadline(evidence.period) / SECOND,
-    }
+def _limits(evidence: Evidence) -> Limits:
+    robot = evidence.robot
+    envelope = robot.envelope.get("tilt") if evidence.stage == "canary" else None
+    return Limits(robot.settings.fall.tilt, envelope, robot.deadline(evidence.period) / SECOND)
 
 
-def result_of(
-    evidence: Evidence, provenance: dict[str, Any], checks: list[Check] | None = None
-) -> dict[str, Any]:
+def result_of(evidence: Evidence, provenance: Provenance, checks: list[Check] | None = None) -> StageResult:
     """Judged by `checks`, or else by the stage's own."""
     checks, figures = checks or stage_checks(evidence), Figures(evidence)
     verdict, reasons = verdict_of(checks)
     plant, monitor = evidence.plant, evidence.monitor
-    repeatable = evidence.lockstep and plant.get("finished") and not evidence.dropped and not evidence.flaws
-    device = {key: evidence.device[key] for key in ("link", "emulated") if evidence.device}
+    repeatable = evidence.lockstep and plant.finished and not evidence.dropped and not evidence.flaws
+    device = recast(evidence.device, DeviceNamed) if evidence.device else None
     series = {
-        "motion": evidence.motion.get("series"),
-        "latency": None if evidence.lockstep else monitor.get("loop", {}).get("series"),
-        "round_trip": plant.get("round_trips"),
-        "divergence": evidence.comparator.get("series"),
-        "host": (monitor.get("host") or {}).get("series"),
+        "motion": evidence.motion.series,
+        "latency": {} if evidence.lockstep else monitor.loop.series,
+        "round_trip": plant.round_trips,
+        "divergence": evidence.comparator.series,
+        "host": monitor.host.series,
     }
-    return {
-        "format": RESULT_FORMAT,
-        "stage": evidence.stage,
-        "verdict": verdict,
-        "reasons": reasons,
-        "checks": [{"name": check.name, "outcome": check.outcome, "text": check.text} for check in checks],
-        "exercised": exercised(evidence),
-        "metrics": figures.values,
-        "unmeasured": figures.unmeasured,
-        "events": evidence.events(),
-        "provenance": provenance | {"simulator": plant.get("simulator"), "device": device or None},
-        "trace_sha256": plant["trace_sha256"] if repeatable else None,
-        "authority": _authority(evidence),
-        "incidents": evidence.of("flight_recorder").get("incidents", []),
-        "recorder_alarm": evidence.of("flight_recorder").get("alarm") or None,
-        "canary": evidence.supervisor.get("canary"),
-        "peaks": _peaks(evidence),
-        "shadow": _shadow(evidence),
-        "topics": {} if evidence.lockstep else monitor.get("topics", {}),
-        "limits": _limits(evidence),
-        "series": {name: timed for name, each in series.items() if (timed := _timed(evidence, each))},
-    }
+    return StageResult(
+        stage=evidence.stage,
+        verdict=verdict,
+        reasons=reasons,
+        checks=[CheckRecord(check.name, check.outcome, check.text) for check in checks],
+        exercised=exercised(evidence),
+        metrics=figures.values,
+        unmeasured=figures.unmeasured,
+        events=evidence.events(),
+        provenance=msgspec.structs.replace(provenance, simulator=plant.simulator, device=device),
+        trace_sha256=plant.trace_sha256 if repeatable else None,
+        authority=_authority(evidence),
+        incidents=evidence.records.flight_recorder.incidents,
+        recorder_alarm=evidence.records.flight_recorder.alarm or None,
+        canary=evidence.supervisor.canary,
+        peaks=_peaks(evidence),
+        shadow=_shadow(evidence),
+        topics={} if evidence.lockstep else monitor.topics,
+        limits=_limits(evidence),
+        series={name: _timed(evidence, each) for name, each in series.items() if each.get("stamp")},
+    )

@@ -1,12 +1,14 @@
 """Runs one stage to its verdict, without launch."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sim2real_ros.incidents.bag_shadow import shadow_records
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.recorder import DirectRecording, Recorder
 from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.metrics.records.nodes import Records
+from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.robot.commands import parse_velocity
 from sim2real_ros.sim.episode import play
 from sim2real_ros.stages import graph
@@ -22,7 +24,7 @@ INTERRUPTED = "The run was interrupted before its scenario was over."
 
 class Outcome(NamedTuple):
     # None on the bench side of a HIL run: the robot's side judges.
-    result: dict[str, Any] | None
+    result: StageResult | None
     # The signal that cut a simulation short. On an external plant a signal is the normal end.
     interruption: int | None = None
 
@@ -41,7 +43,7 @@ def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
     return lines
 
 
-def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> dict[str, Any]:
+def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> Records:
     fixed = parse_velocity(plan.request.command or "", "--command")
     records = shadow_records(bag, plan.robot, plan.tested, fixed, plan.request.namespace)
     for warning in bag.findings.warnings:
@@ -49,7 +51,7 @@ def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> dict[str, Any
     return records
 
 
-def _by_direct_calls(plan: Plan) -> dict[str, Any]:
+def _by_direct_calls(plan: Plan) -> Records:
     request, robot = plan.request, plan.robot
     assert plan.scenario
     note_start(request, robot, plan.policies, plan.statuses)
@@ -62,7 +64,8 @@ def _by_direct_calls(plan: Plan) -> dict[str, Any]:
     if request.record:
         recorder.request()
     recorder.flush()
-    return records | {"flight_recorder": recorder.record()}
+    records.flight_recorder = recorder.record()
+    return records
 
 
 def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Outcome:

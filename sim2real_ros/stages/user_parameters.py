@@ -10,6 +10,7 @@ import yaml
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text
+from sim2real_ros.metrics.records.nodes import NodeFacts, ParameterValue, Records
 
 _LARGEST = 1 << 20
 # These change neither what is tested nor how it is judged. The clock is recorded on its own.
@@ -27,18 +28,7 @@ HARMLESS = frozenset(
         "use_sim_time",
     }
 )
-_OUR_NODES = (
-    "candidate_runner",
-    "incumbent_runner",
-    "canary_supervisor",
-    "shadow_comparator",
-    "latency_monitor",
-    "motion_recorder",
-    "flight_recorder",
-    "driver_bridge",
-    "gz_bridge",
-    "hil_bridge",
-)
+_OUR_NODES = set(Records.__struct_fields__) - {"nodes"}
 # With these a node would drive on something else than the stage has verified.
 _VERIFIED = (
     "robot",
@@ -95,7 +85,7 @@ def read_user_parameters(path: Path | None) -> list[Setting]:
         raise InputError(f"{path} is not valid YAML: {error}") from error
 
 
-def check_verified(path: Path | None, planned: Sequence[Mapping[str, Any]]) -> None:
+def check_verified(path: Path | None, planned: Sequence[Mapping[str, ParameterValue]]) -> None:
     """`planned` has each node's parameters if the stage verifies its bundles, and is empty otherwise."""
     changed = {
         name
@@ -115,10 +105,10 @@ def _same(ours: Any, theirs: Any) -> bool:
     return math.isclose(ours, theirs, abs_tol=1e-9) if both_numbers else bool(ours == theirs)
 
 
-def overridden(planned: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
+def overridden(planned: Mapping[str, ParameterValue], node: NodeFacts) -> dict[str, ParameterValue]:
     """The parameters that a node says it ran with, where they are not the stage's."""
     return {
         name: value
-        for name, value in record.get("parameters", {}).items()
-        if not (_same(planned[name], value) if name in planned else name in record["default_parameters"])
+        for name, value in node.parameters.items()
+        if not (_same(planned[name], value) if name in planned else name in node.default_parameters)
     }

@@ -1,10 +1,10 @@
 """Measures a driver's command time-out: a small command, then silence until it lets go."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from sim2real_ros.metrics.records.supervisor import DriverTimeout
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
@@ -59,10 +59,5 @@ class DriverProbe:
             self.finished, self._finding, self._note = True, "held", "it held its last command"
             self.fault = Event("driver_holds_command", "seconds", silence / SECOND, self._declared / SECOND)
 
-    def record(self) -> dict[str, Any]:
-        return {
-            "measured": self._measured,
-            "declared": self._declared / SECOND,
-            "finding": self._finding,
-            "note": self._note,
-        }
+    def record(self) -> DriverTimeout:
+        return DriverTimeout(self._measured, self._declared / SECOND, self._finding, self._note)

@@ -2,8 +2,9 @@
 
 import math
 from enum import Flag, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR
 
 SITE = "site"
@@ -97,6 +98,6 @@ class Event(NamedTuple):
     def row(self) -> Row:
         return TABLE[self.trigger]
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> EventRecord:
         value = self.value if self.value is not None and math.isfinite(self.value) else None
-        return self._asdict() | {"value": value, "blame": self.row.blame, "sentence": self.row.sentence}
+        return EventRecord(self.trigger, self.detail, value, self.limit, self.row.blame, self.row.sentence)

@@ -5,10 +5,10 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text, write_json
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.metrics.wording import describe
 from sim2real_ros.supervision.events import Event
 
@@ -25,33 +25,33 @@ def _cause_in(path: Path) -> str:
 class Latch:
     """The file is made before the candidate may drive, and removed only by a clean end with no rollback.
 
-    So a crash, a power cut or a disk that has filled up meanwhile all leave it standing.
+    So a crash, a power cut or a disk that has filled up meanwhile all leave it in place.
     """
 
     def __init__(self, *paths: Path) -> None:
-        """It stands while any of `paths` does."""
+        """It holds while any of `paths` exists."""
         self._paths = paths
 
     def claim(self) -> Event | None:
         """The rollback that holds from the start, if one does."""
-        standing = [path for path in self._paths if os.path.exists(path)]
-        cause = _cause_in(standing[0]) if standing else _UNFINISHED
+        existing = [path for path in self._paths if os.path.exists(path)]
+        cause = _cause_in(existing[0]) if existing else _UNFINISHED
         try:
-            self._write(cause, [path for path in self._paths if path not in standing])
+            self._write(cause, [path for path in self._paths if path not in existing])
         except InputError as error:
-            if not standing:
+            if not existing:
                 self.release()
                 return Event("latched", f"a rollback could not be kept: {error}")
         files = " and ".join(map(str, self._paths))
-        return Event("latched", f"{cause}; to try this policy again, delete {files}") if standing else None
+        return Event("latched", f"{cause}; to try this policy again, delete {files}") if existing else None
 
     @staticmethod
     def _write(cause: str, paths: Iterable[Path]) -> None:
         for path in paths:
             write_json(path, {"format": 1, "cause": cause})
 
-    def explain(self, rollback: dict[str, Any]) -> None:
-        if rollback["trigger"] != "latched":
+    def explain(self, rollback: EventRecord) -> None:
+        if rollback.trigger != "latched":
             self._write(f"it was rolled back on {describe(rollback)}", self._paths)
 
     def release(self) -> None:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
 
+import msgspec
+
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import (
@@ -21,19 +23,18 @@ from sim2real_ros.supervision.events import (
 STOPPED, STARTING, DRIVING, STOPPING = "stopped", "starting", "driving", "stopping"
 # What happens this soon after the candidate's turn was brought about by the candidate.
 BLAME_WINDOW = SECOND // 2
-Entry = dict[str, Any]
 
 
 class StateMachine:
-    """`note` is told of each arming, intervention, rollback and stop, and returns the entry as it is kept."""
+    """`note` is told of each arming, intervention, rollback and stop."""
 
-    def __init__(self, note: Callable[[Entry], Entry], allowed_interventions: int) -> None:
+    def __init__(self, note: Callable[[EventRecord], None], allowed_interventions: int) -> None:
         self._note, self._allowed_interventions = note, allowed_interventions
         self.phase = STOPPED
         self.ever_armed = self.at_once = False
         # The first cause of each. A rollback is for good, and a stop holds until the next arming.
-        self.rollback: Entry | None = None
-        self.stop: Entry | None = None
+        self.rollback: EventRecord | None = None
+        self.stop: EventRecord | None = None
         self.interventions = {INCUMBENT: 0, CANDIDATE: 0}
         self.active: dict[str, Event] = {}
         # When the candidate's turn did: None while it lasts.
@@ -58,7 +59,7 @@ class StateMachine:
             return bar
         self.phase, self.ever_armed, self.at_once, self.stop = STARTING, True, False, None
         self._turn_ended = -math.inf
-        self._note({"kind": "arm", "trigger": "arm", "detail": "", "value": None, "limit": None})
+        self._note(EventRecord("arm", kind="arm"))
         return None
 
     def bar(self) -> Event | None:
@@ -109,5 +110,6 @@ class StateMachine:
             event = event._replace(value=self.interventions[CANDIDATE], limit=self._allowed_interventions)
         self.rollback = self._enter("rollback", event, blame)
 
-    def _enter(self, kind: str, event: Event, blame: str) -> Entry:
-        return self._note({"kind": kind} | event.record() | {"blame": blame})
+    def _enter(self, kind: str, event: Event, blame: str) -> EventRecord:
+        self._note(entry := msgspec.structs.replace(event.record(), kind=kind, blame=blame))
+        return entry

@@ -7,12 +7,13 @@ last check.
 
 import math
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.quantities import PeakCommandRate
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.supervisor import EventRecord, Status, SupervisorRecord
 from sim2real_ros.robot.commands import (
     CANDIDATE,
     INCUMBENT,
@@ -37,7 +38,7 @@ from sim2real_ros.supervision.output import Output
 from sim2real_ros.supervision.peers import OutsideIncumbent, RunnerHealth
 from sim2real_ros.supervision.site import Site
 from sim2real_ros.supervision.start_up import StartUp
-from sim2real_ros.supervision.state_machine import DRIVING, STARTING, Entry, StateMachine
+from sim2real_ros.supervision.state_machine import DRIVING, STARTING, StateMachine
 
 # A longer gap between stamps is a jump of the clock, not time driven.
 LONGEST_TICK = SECOND // 2
@@ -81,11 +82,11 @@ class Supervisor:
         self.on_trial = True
         self.stamp = self._elapsed = 0
 
-    def _note(self, entry: Entry) -> Entry:
-        self.log.add(entry := {"stamp": self.stamp} | entry)
-        if entry["kind"] == "intervention" and self.canary:
+    def _note(self, entry: EventRecord) -> None:
+        entry.stamp = self.stamp
+        self.log.add(entry)
+        if entry.kind == "intervention" and self.canary:
             self.canary.note_intervention()
-        return entry
 
     def see(self, now: int, state: RobotState) -> None:
         self.situation.now, self.situation.state = max(now, self.situation.now), state
@@ -274,28 +275,28 @@ class Supervisor:
         self._answered = True
         return applied
 
-    def status(self) -> dict[str, Any]:
-        machine = self.machine
-        return {
-            "state": machine.phase,
-            "authority": self.log.source if machine.moving else STOP,
-            "rollback": machine.rollback,
-            "stop": machine.stop,
-            "canary": self.canary.record(self.log.seconds().get(CANDIDATE, 0.0)) if self.canary else None,
-            "seconds": self.log.seconds(),
-            "interventions": machine.interventions,
-            "stops": self.log.stops,
-            "conditions": [event.record() for event in machine.active.values()],
-        }
+    def status(self) -> Status:
+        machine, seconds = self.machine, self.log.seconds()
+        return Status(
+            state=machine.phase,
+            authority=self.log.source if machine.moving else STOP,
+            rollback=machine.rollback,
+            stop=machine.stop,
+            canary=self.canary.record(seconds[CANDIDATE]) if self.canary else None,
+            seconds=seconds,
+            interventions=machine.interventions,
+            stops=self.log.stops,
+            conditions=[event.record() for event in machine.active.values()],
+        )
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> SupervisorRecord:
         probe = self._start_up.probe
-        return (
-            self.status()
-            | self.log.record()
-            | {
-                "joined": sorted(role for role, runner in self._runners.items() if runner.joined),
-                "driver_timeout": probe.record() if probe else None,
-                "peak_command_rate": self._command_rates.peak,
-            }
+        return recast(
+            self.status(),
+            SupervisorRecord,
+            events=list(self.log.events),
+            timeline=list(self.log.timeline),
+            joined=sorted(role for role, runner in self._runners.items() if runner.joined),
+            driver_timeout=probe.record() if probe else None,
+            peak_command_rate=self._command_rates.peak,
         )

@@ -12,6 +12,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.metrics.checks.stage import tracking_checks
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.contract import Inputs, Policy
 from sim2real_ros.policy.term_types import Unobservable
@@ -143,9 +144,9 @@ class TrainingEpisode:
         over = terminated or plant.finished()
         if over:
             record = plant.record()
-            lost = "the simulation diverged" if record["diverged"] else None
-            self.failure = self.failure or record["task"]["failure"] or record["task"]["shortfall"] or lost
-            evidence = Evidence("sim", self._robot, self.policy.period, True, True, {"gz_bridge": record})
+            lost = "the simulation diverged" if record.diverged else None
+            self.failure = self.failure or record.task.failure or record.task.shortfall or lost
+            evidence = Evidence("sim", self._robot, self.policy.period, True, True, Records(gz_bridge=record))
             tracks_badly = any(check.outcome == FAIL for check in tracking_checks(evidence, FAIL))
             self.succeeded = not (self.failure or tracks_badly)
         tick = Tick(

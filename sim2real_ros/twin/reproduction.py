@@ -105,12 +105,12 @@ class _Trials:
 
     def _trigger_time(self, evidence: Evidence) -> float:
         if rule_for(self._event):
-            broken = self._event.trigger in (evidence.task["failure"] or "")
-            return float(evidence.task["failed_at"]) if broken else np.inf
+            broken = self._event.trigger in (evidence.task.failure or "")
+            return evidence.task.failed_at or 0.0 if broken else np.inf
         same = (
-            e["time"]
+            e.time or 0.0
             for e in evidence.faults()
-            if _without_role(e["trigger"]) == _without_role(self._event.trigger)
+            if _without_role(e.trigger) == _without_role(self._event.trigger)
         )
         return float(next(same, np.inf))
 
@@ -127,7 +127,7 @@ class _Trials:
         )
         if verdict_of(list(checks))[0] != PASS:
             return None
-        needed = _TRACKING_ROOM * max(each.motion.get("tracking_error") or 0.0 for each in runs)
+        needed = _TRACKING_ROOM * max(each.motion.tracking_error or 0.0 for each in runs)
         gate = self._robot.settings.gate
         if needed > (gate.tracking_error or np.inf):
             return msgspec.structs.replace(scenario.success, tracking_error=round(needed, 3))

@@ -1,13 +1,14 @@
 """Takes three example policies through the four stages, learns from the failure, and releases the best."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
-from sim2real_ros.report.pages import Chapter, story_page
+from sim2real_ros.report.pages import Chapter, render
 from sim2real_ros.report.release_wording import rollout_view
 from sim2real_ros.report.terminal import console, verdict_label
 from sim2real_ros.robot.description import load_robot
@@ -61,12 +62,12 @@ def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
     )
 
 
-def _was_too_busy(result: dict[str, Any]) -> bool:
-    failed = {check["name"] for check in result["checks"] if check["outcome"] == FAIL}
-    return result["verdict"] == INCONCLUSIVE or (result["verdict"] == FAIL and failed <= _TIMING_CHECKS)
+def _was_too_busy(result: StageResult) -> bool:
+    failed = {check.name for check in result.checks if check.outcome == FAIL}
+    return result.verdict == INCONCLUSIVE or (result.verdict == FAIL and failed <= _TIMING_CHECKS)
 
 
-def _run(step: Step, out: Path, engine: str, site: DemoSite) -> dict[str, Any]:
+def _run(step: Step, out: Path, engine: str, site: DemoSite) -> StageResult:
     for attempt in range(1, _HIL_ATTEMPTS + 1):
         plant = engine if attempt <= _WITH_THE_FIRST_ENGINE else site.engine
         result, interruption = run_stage(plan_for(_request(step, out, plant, site)))
@@ -75,18 +76,18 @@ def _run(step: Step, out: Path, engine: str, site: DemoSite) -> dict[str, Any]:
         assert result
         if step.stage != "hil" or attempt == _HIL_ATTEMPTS or not _was_too_busy(result):
             break
-        console().print(f"Again, as this computer was too busy in {plant}: {result['reasons'][0]}")
+        console().print(f"Again, as this computer was too busy in {plant}: {result.reasons[0]}")
     assert result
     return result
 
 
-def _learn(site: DemoSite, canary: dict[str, Any], verdicts: dict[str, str]) -> tuple[list[str], bool]:
+def _learn(site: DemoSite, canary: StageResult, verdicts: dict[str, str]) -> tuple[list[str], bool]:
     """What came of it, and whether that is what was expected."""
     if not is_installed(FAST_ENGINE):
         return ["v2's incident was not turned into a scenario, as that takes MuJoCo."], True
     console().print("Turning v2's incident into a scenario of the site's suite.")
     before = verdicts["v2-eval-before"] = site.gate("v2", "eval-before")["verdict"]
-    replay = site.learn_from(canary["incidents"][0], "v2", INCUMBENT)
+    replay = site.learn_from(canary.incidents[0], "v2", INCUMBENT)
     after = verdicts["v2-eval"] = site.gate("v2")["verdict"]
     if not (replay.reproduced and replay.causes):
         return [f"v2's incident was not reproduced. {replay.why}"], False
@@ -100,13 +101,13 @@ def _learn(site: DemoSite, canary: dict[str, Any], verdicts: dict[str, str]) -> 
 def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[str], bool]:
     terminal = console()
     terminal.print(f"Gating both bundles. {INCUMBENT} earns its own evidence, as the one to return to.")
-    results = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
+    gates = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
+    results = {name: (gate["verdict"], gate["reasons"][0]) for name, gate in gates.items()}
     for stage in ("hil", "shadow", "canary"):
-        results[f"{INCUMBENT}-{stage}"] = _run(Step(INCUMBENT, stage), out, site.engine, site)
-    verdicts |= {name: result["verdict"] for name, result in results.items()}
-    if unexpected := [
-        f"{name} did not pass: {e['reasons'][0]}" for name, e in results.items() if e["verdict"] != PASS
-    ]:
+        result = _run(Step(INCUMBENT, stage), out, site.engine, site)
+        results[f"{INCUMBENT}-{stage}"] = result.verdict, result.reasons[0]
+    verdicts |= {name: verdict for name, (verdict, _) in results.items()}
+    if unexpected := [f"{name} did not pass: {why}" for name, (got, why) in results.items() if got != PASS]:
         return unexpected, False
     terminal.print(f"Signing, approving, and rolling {RELEASED} out to three robots in {site.engine}.")
     for version in (INCUMBENT, RELEASED):
@@ -124,11 +125,11 @@ def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[
 
 def _surprises(chapters: list[Chapter]) -> list[str]:
     surprises = [
-        f"{step.heading} was expected to {step.expected}, but the verdict is {chapter.result['verdict']}."
+        f"{step.heading} was expected to {step.expected}, but the verdict is {chapter.result.verdict}."
         for step, chapter in zip(STEPS, chapters, strict=True)
-        if chapter.result["verdict"] != step.expected
+        if chapter.result.verdict != step.expected
     ]
-    forced = next(chapter.result["metrics"] for chapter in chapters if chapter.folder == "v2-canary")
+    forced = next(chapter.result.metrics for chapter in chapters if chapter.folder == "v2-canary")
     if forced["falls"] or not forced["rollbacks"]:
         surprises.append("The canary did not roll v2 back before the robot fell.")
     return surprises
@@ -136,18 +137,18 @@ def _surprises(chapters: list[Chapter]) -> list[str]:
 
 def _story(chapters: list[Chapter]) -> list[str]:
     results = {chapter.folder: chapter.result for chapter in chapters}
-    metrics = {folder: result["metrics"] for folder, result in results.items()}
+    metrics = {folder: result.metrics for folder, result in results.items()}
     error = {name: metrics[f"{name}-sim"]["tracking_error"] for name in ("v1", "v2", "v3")}
     hil, forced = metrics["v2-hil"], metrics["v2-canary"]
-    falls = [event["time"] for event in results["v2-hil"]["events"] if event["kind"] == "fall"]
+    falls = [event.time for event in results["v2-hil"].events if event.kind == "fall"]
     fate = f"falls after {falls[0]:.1f} s" if falls else "fails"
     return [
         f"In sim, v2 follows the operator within {error['v2']:.2f} m/s, against v1's {error['v1']:.2f}.",
-        f"In HIL, {hil['round_trip_p50'] * 1e3:.0f} ms pass from sensor to motor, and v2 {fate}.",
+        f"In HIL, {(hil['round_trip_p50'] or 0) * 1e3:.0f} ms pass from sensor to motor, and v2 {fate}.",
         (
             f"Forced into a canary, v2 is rolled back after driving {forced['candidate_seconds']:.2f} s. "
             f"The robot tilts to {forced['max_tilt']:.2f} rad and stays up; "
-            f"{results['v2-canary']['limits']['fall_tilt']:g} rad is a fall."
+            f"{results['v2-canary'].limits.fall_tilt:g} rad is a fall."
         ),
         f"v3 follows the operator within {error['v3']:.2f} m/s and passes all four stages.",
     ]
@@ -162,18 +163,18 @@ def run_demo(out: Path, engine: str) -> tuple[str, list[str]]:
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
         folder = f"{step.policy}-{step.stage}"
         result = _run(step, out, engine, site)
-        reason = result["reasons"][0]
-        terminal.print(Text.assemble(verdict_label(result["verdict"]), "  ", reason))
+        reason = result.reasons[0]
+        terminal.print(Text.assemble(verdict_label(result.verdict), "  ", reason))
         chapters.append(Chapter(step.heading, step.purpose, folder, result))
     surprises = _surprises(chapters)
-    simulator = " and ".join(dict.fromkeys(str(e.result["provenance"]["simulator"]) for e in chapters))
-    verdicts = {chapter.folder: chapter.result["verdict"] for chapter in chapters}
+    simulator = " and ".join(dict.fromkeys(str(e.result.provenance.simulator) for e in chapters))
+    verdicts = {chapter.folder: chapter.result.verdict for chapter in chapters}
     forced = next(chapter.result for chapter in chapters if chapter.folder == "v2-canary")
     lesson, learned = ([], False) if surprises else _learn(site, forced, verdicts)
     release, released = _release(out, site, verdicts) if learned else ([], False)
     summary = [*(surprises or _story(chapters)), *lesson, *release, f"The stages above ran on {simulator}."]
     verdict = PASS if released else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
-    result = {"format": 1, "stage": "demo", "verdict": verdict, "reasons": summary}
-    write_json(out / "result.json", result | {"runs": verdicts, "engine": engine}, 1)
-    write_atomically(out / "report.html", story_page(chapters, summary))
+    told = {"format": 1, "stage": "demo", "verdict": verdict, "reasons": summary}
+    write_json(out / "result.json", told | {"runs": verdicts, "engine": engine}, 1)
+    write_atomically(out / "report.html", render("story", chapters=chapters, summary=summary))
     return verdict, summary

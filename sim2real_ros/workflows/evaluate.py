@@ -19,6 +19,7 @@ from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.metrics.provenance import options_named
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.junit import junit_of
 from sim2real_ros.report.pages import suite_page
@@ -88,7 +89,7 @@ def evaluate(
     policies = {role: load_policy(reference, robot) for role, reference in references.items()}
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
     suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
-    quiet, options = quiet_hours_of(asked.quiet_hours), options_named(asked, _SHAPING)
+    quiet, options = quiet_hours_of(asked.quiet_hours), plain(options_named(asked, _SHAPING))
     for engine in () if asked.scheduler else engines.BUILT_IN if asked.engine == TIERED else [asked.engine]:
         engines.require(engine)
     if asked.search:

@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-import msgspec
-
 from sim2real_ros import __version__
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.metrics.provenance import robot_named
-from sim2real_ros.metrics.records.result import RobotNamed
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.release import trust_changes
@@ -65,7 +62,7 @@ def _result(
     stage: Literal["identify", "drift"], robot: Robot, logs: Sequence[Path], model: Model, found: Fit
 ) -> TwinResult:
     """The part that both stages share. The caller adds the verdict."""
-    named = msgspec.convert(robot_named(robot), RobotNamed)
+    named = robot_named(robot)
     return TwinResult(
         stage=stage,
         verdict=INCONCLUSIVE,

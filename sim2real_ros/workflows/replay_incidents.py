@@ -60,7 +60,7 @@ class Replayer:
             role: policy
             for role, named in incident.note.policies.items()
             for policy in self._known()
-            if policy.hashes() == [named.get("contract_sha256"), *named.get("model_sha256", ())]
+            if policy.hashes() == [named.contract_sha256, *named.model_sha256]
         }
 
     def _save(self, incident: Incident, replay: Replay) -> Replay:

@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text
-from sim2real_ros.stages.result import RESULT_FORMAT
+from sim2real_ros.metrics.records.result import RESULT_FORMAT, StageResult
 from sim2real_ros.stages.workspace import RESULT
 
 _LARGEST = 512 * 2**20
@@ -31,12 +33,15 @@ def read_result(path: Path) -> dict[str, Any]:
     return result
 
 
-def read_results(places: list[Path]) -> dict[Path, dict[str, Any]]:
+def read_results(places: list[Path]) -> dict[Path, StageResult]:
     """Of `sim2real run`. A run that is named twice counts once."""
-    results: dict[Path, dict[str, Any]] = {}
+    results: dict[Path, StageResult] = {}
     for path in map(result_path, places):
-        if "peaks" not in (result := read_result(path)):
-            raise InputError(f"{path} is not the result of a stage. Give the result.json of `sim2real run`.")
+        try:
+            result = msgspec.convert(read_result(path), StageResult)
+        except msgspec.ValidationError as error:
+            fix = "Give the result.json of `sim2real run`."
+            raise InputError(f"{path} is not the whole result of a stage ({error}). {fix}") from error
         if result not in results.values():
             results[path] = result
     return results

@@ -16,7 +16,6 @@ from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.metrics.provenance import policy_named, robot_named
 from sim2real_ros.metrics.records import plain
-from sim2real_ros.metrics.records.result import PolicyNamed, RobotNamed
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
@@ -224,9 +223,9 @@ def train(
     provenance = TrainingProvenance(
         version=__version__,
         started=written(started),
-        robot=msgspec.convert(robot_named(recipe.robot), RobotNamed),
-        policy=msgspec.convert(policy_named(outcome.policy, recipe.robot), PolicyNamed),
-        base=msgspec.convert(policy_named(recipe.base, recipe.robot), PolicyNamed) if recipe.base else None,
+        robot=robot_named(recipe.robot),
+        policy=policy_named(outcome.policy, recipe.robot),
+        base=policy_named(recipe.base, recipe.robot) if recipe.base else None,
         learned=recipe.subject,
         optimizer=recipe.search,
         randomization=recipe.settings.randomization.method,

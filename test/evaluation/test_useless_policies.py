@@ -4,6 +4,7 @@ import pytest
 
 from sim2real_ros.evaluation.suite import load_suite, suite_sha256
 from sim2real_ros.evaluation.sweep import is_at_the_end, margin
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
@@ -22,9 +23,8 @@ def go(*speeds, seconds=3):
 
 def canary(folder, robot, policy, incumbent, **options):
     given = {"robot": str(robot), "policy": str(policy), "incumbent": str(incumbent), "out": folder / "out"}
-    return run_stage(
-        plan_for(Request(stage="canary", plant="mujoco", transport="direct", **given, **options))
-    )[0]
+    request = Request(stage="canary", plant="mujoco", transport="direct", **given, **options)
+    return plain(run_stage(plan_for(request)).result)
 
 
 @pytest.mark.parametrize("kind", [None, *USELESS])

@@ -1,6 +1,5 @@
 """A file of each released format, never edited: every later release must open it."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -25,7 +24,7 @@ from sim2real_ros.release.history import what_ran
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
-from sim2real_ros.report.pages import stage_page, suite_page
+from sim2real_ros.report.pages import render, suite_page
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario, with_perturbations
 from sim2real_ros.sim.world.world_contract import WorldContract
@@ -51,12 +50,13 @@ def test_scenario_format_1():
 
 
 def test_result_format_1():
-    assert "Rolled back at" in stage_page(json.loads((HERE / "result-1.json").read_text(encoding="utf-8")))
+    (result,) = read_results([HERE / "result-1.json"]).values()
+    assert "Rolled back at" in render("stage", result=result)
 
 
 def test_stored_results_of_format_1_are_read():
     (result,) = read_results([HERE / "result-1.json"]).values()
-    assert result["metrics"]["rollbacks"] == 1
+    assert result.metrics["rollbacks"] == 1
 
 
 def test_envelope_format_1(tmp_path):
@@ -73,7 +73,7 @@ def test_perturbations_format_1():
 def test_checkpoint_format_1():
     comparator = Comparator(load_robot(HERE / "robot-1.yaml"), PERIOD)
     resume(comparator, HERE / "checkpoint-1.json")
-    assert comparator.record()["compared_seconds"] > 1
+    assert comparator.record().compared_seconds > 1
 
 
 def test_latch_format_1():
@@ -90,7 +90,7 @@ def test_run_record_format_1(tmp_path):
     record = read_result(HERE / "evaluation-1.json")
     job, episode = job_in(record, "nudge/1", HERE)
     unpack_inputs(HERE / "inputs-1.zip", job, tmp_path)
-    assert evidence_of(job, tmp_path).motion["max_tilt"] == pytest.approx(
+    assert evidence_of(job, tmp_path).motion.max_tilt == pytest.approx(
         episode["metrics"]["max_tilt"], rel=0.1
     )
     assert "nudge" in suite_page(record)

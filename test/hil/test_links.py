@@ -16,6 +16,7 @@ from sim2real_ros.hil import frames
 from sim2real_ros.hil.channel import Channel
 from sim2real_ros.hil.emulator import ActuatorEmulator
 from sim2real_ros.hil.links import Link
+from sim2real_ros.metrics.records import plain
 from support.commands import until
 from support.files import arm
 from support.links import NullModem, free_port
@@ -44,13 +45,11 @@ def test_commands_reach_an_actuator_and_its_telemetry_comes_back(tmp_path, ends)
         device.poll(time.monotonic_ns())
         state = adapter.read()
         return (
-            state
-            and state.position == pytest.approx([0.5, -0.25], abs=0.01)
-            and adapter.telemetry()["voltage"]
+            state and state.position == pytest.approx([0.5, -0.25], abs=0.01) and adapter.telemetry().voltage
         )
 
     until(arrived)
-    telemetry = adapter.telemetry()
+    telemetry = plain(adapter.telemetry())
     adapter.close()
     link.close()
     assert (telemetry["emulated"], telemetry["voltage"], telemetry["corrupt"]) == (True, 24, 0)
@@ -71,8 +70,8 @@ def test_a_serial_link_comes_back_after_an_unplug_and_garbage(tmp_path):
         os.close(near)
         (tmp_path / "device").unlink()
         until(lambda: not channel.receive(time.monotonic_ns()) and channel.link.error)
-    assert channel.record()["reconnections"] == 1
-    assert channel.record()["corrupt"] >= 2
+    assert channel.record().reconnections == 1
+    assert channel.record().corrupt >= 2
 
 
 def test_loss_reordering_and_the_round_trip_are_counted():
@@ -83,7 +82,7 @@ def test_loss_reordering_and_the_round_trip_are_counted():
             frame = frames.Frame(frames.STATE, frames.THROTTLED, sequence, 123456789, 1000, 2000, np.zeros(0))
             device.sendto(frames.encode(frame), ("127.0.0.1", port))
     assert [frame.sequence for frame in channel.receive(10 * MS)] == [2**32 - 1, 0, 2, 5]
-    record = channel.record()
+    record = plain(channel.record())
     channel.link.close()
     assert (record["lost"], record["reordered"], record["throttled"], record["round_trip"]["max"]) == (
         2,

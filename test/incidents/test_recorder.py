@@ -8,7 +8,7 @@ from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Bool, String
 
 from sim2real_ros.files.times import utc_now
-from sim2real_ros.incidents.archive import REPLAY, coverage_in, incidents_in, read_incident
+from sim2real_ros.incidents.archive import REPLAY, PolicyHashes, coverage_in, incidents_in, read_incident
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.recorder import Recorder
 from sim2real_ros.release.fleet.coverage import read_coverage
@@ -25,7 +25,7 @@ from support.peers import Rover, twist
 
 def recorder_in(folder, **settings):
     robot = load_robot(rover_file(folder, recorder={"before": 3, "after": 1} | settings))
-    return Recorder(robot, "/bay", {"candidate": {"bundle": "abc"}}, folder / "incidents")
+    return Recorder(robot, "/bay", {"candidate": PolicyHashes(bundle="abc")}, folder / "incidents")
 
 
 def run(recorder, seconds, events=(), size=10):
@@ -42,7 +42,7 @@ def test_the_seconds_around_a_trigger_are_one_incident(tmp_path):
     recorder = recorder_in(tmp_path)
     run(recorder, 20, {2: "arm", 9: "left_envelope", 10: "fallen", 15: "shutdown"})
     (incident,), _ = incidents_in(tmp_path / "incidents")
-    assert (incident.note.event.trigger, incident.note.policies["candidate"]["bundle"]) == (
+    assert (incident.note.event.trigger, incident.note.policies["candidate"].bundle) == (
         "left_envelope",
         "abc",
     )
@@ -117,7 +117,7 @@ def test_the_node_records_an_intervention_and_a_request_beside_an_outside_incumb
         taken_over[0] = True
         (path,) = until(lambda: list((tmp_path / "out" / "incidents").glob("2*intervention*")))
         _, result = interrupt(process, tmp_path / "out")
-    assert (len(result["incidents"]), read_incident(path).note.policies["candidate"]["name"]) == (2, "new")
+    assert (len(result["incidents"]), read_incident(path).note.policies["candidate"].name) == (2, "new")
     assert {f"{peer.namespace}/{name}" for name in ("odom", "base/cmd_vel", "takeover")} <= {
         each.topic.name for each in Bag(path)
     }

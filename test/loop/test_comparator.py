@@ -3,6 +3,7 @@ import math
 import pytest
 
 from sim2real_ros.loop.comparator import Comparator
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.commands import INCUMBENT, Applied, Proposal
 from support.files import arm
 from support.samples import MS, PERIOD, joints, targets
@@ -18,7 +19,7 @@ def compare(comparator, pairs, position=(0, 0)):
         stamp = number * PERIOD
         comparator.hub.add("joint_states", joints(stamp, position), stamp)
         comparator.lockstep_tick(stamp, Proposal(stamp, proposed), Applied(stamp, given, INCUMBENT))
-    return comparator.record()
+    return plain(comparator.record())
 
 
 def test_targets_are_compared_per_joint_in_radians(comparator):
@@ -50,5 +51,5 @@ def test_pairs_go_by_observation_and_a_late_proposal_is_a_miss(comparator):
         comparator.on_applied(Applied(stamp, targets(number / 10, 0), INCUMBENT), stamp)
         comparator.on_proposal(Proposal(stamp, targets(number / 10, 0)), stamp + lateness)
     comparator.settle(math.inf)
-    record = comparator.record()
+    record = plain(comparator.record())
     assert (record["pairs"], record["missed"], record["joints"][0]["max"]) == (2, 1, 0)

@@ -50,7 +50,7 @@ def test_a_monitor_alarm_rolls_the_candidate_back_unless_a_sensor_is_to_blame(be
     )
     assert bench.tick() == CANDIDATE
     assert bench.once(monitor="commands are slow") == INCUMBENT
-    assert bench.guard.status(bench.now)["rollback"]["detail"] == "commands are slow"
+    assert bench.guard.status(bench.now).rollback.detail == "commands are slow"
 
 
 def test_a_monitor_that_never_starts_keeps_the_candidate_out_and_is_named(tmp_path):

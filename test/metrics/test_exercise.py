@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim2real_ros.metrics.checks.exercise import minimum_checks
-from sim2real_ros.metrics.exercise import Minimum, Purpose, facts_of, shortfalls, summary, together
+from sim2real_ros.metrics.exercise import Minimum, in_words, shortfalls, summarise, together
 from sim2real_ros.metrics.following import findings
 from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.records.motion import ExerciseSummary, Purpose
 from sim2real_ros.metrics.timing.stamp_pace import StampPace
 from sim2real_ros.robot.settings import Fall
 from support.samples import PERIOD, state
@@ -68,24 +69,24 @@ def test_what_counts_as_following(response, fault):
 @given(st.floats(0.05, 2), st.floats(-2, 2))
 def test_the_speed_ratio_is_the_share_of_a_steady_command(asked, share):
     record = driven(lambda t: (share * asked, 0.0), lambda t: (asked, 0.0, 0.0), 3)
-    assert record["speed_ratio"] == pytest.approx(share, abs=1e-9)
-    assert record["tracking_error"] == pytest.approx(abs(1 - share) * asked, abs=1e-9)
+    assert record.speed_ratio == pytest.approx(share, abs=1e-9)
+    assert record.tracking_error == pytest.approx(abs(1 - share) * asked, abs=1e-9)
 
 
 def test_the_drift_of_a_robot_that_was_told_to_stand_is_no_distance():
     record = driven(lambda t: (0.2, 0.0), lambda t: (0.0, 0.0, 0.0))
-    assert facts_of(record, 12, Purpose(travels=True, reads_commands=True))["distance"] == 0
-    assert facts_of(record, 12, Purpose(travels=True))["distance"] == pytest.approx(2.3)
+    assert summarise(record, 12, Purpose(travels=True, reads_commands=True)).distance == 0
+    assert summarise(record, 12, Purpose(travels=True)).distance == pytest.approx(2.3)
     assert not list(findings(record, 0.6))
 
 
 def test_runs_add_up():
     one, other = driven(lambda t: errand(t)[::2]), driven(lambda t: (-0.1, 0.0), lambda t: (-0.4, 0.0, 0.0))
     both = together([one, other])
-    assert both["travel"] == pytest.approx(one["travel"] + other["travel"])
-    assert both["commands"] == {"vx": [-0.4, 0.8], "vy": [0, 0], "wz": [0, 0.6]}
-    assert other["speed_ratio"] < both["speed_ratio"] < one["speed_ratio"]
-    assert summary(facts_of(both, 24, Purpose(travels=True))).startswith("24 s under the policy; 6.")
+    assert both.travel == pytest.approx(one.travel + other.travel)
+    assert both.commands == {"vx": [-0.4, 0.8], "vy": [0, 0], "wz": [0, 0.6]}
+    assert other.speed_ratio < both.speed_ratio < one.speed_ratio
+    assert in_words(summarise(both, 24, Purpose(travels=True))).startswith("24 s under the policy; 6.")
 
 
 @pytest.mark.parametrize(
@@ -104,13 +105,13 @@ def test_runs_add_up():
 )
 def test_a_minimum_that_was_set_is_never_met_by_an_unknown(facts, given, lacks):
     minimums = {name: Minimum(given.get(name), 1.0, name[0]) for name in ("distance", "joint_range")}
-    assert list(shortfalls(facts, minimums)) == lacks
+    assert list(shortfalls(ExerciseSummary(**facts), minimums)) == lacks
 
 
 @pytest.mark.parametrize(("given", "outcome"), [(None, "inconclusive"), (0, "pass")])
 def test_a_robot_that_was_never_seen_to_move_has_not_moved(given, outcome):
     minimums = {"distance": Minimum(given, 1.0, "d"), "joint_range": Minimum(None, 1.0, "j")}
-    assert [each.outcome for each in minimum_checks({"travels": True, "seconds": 60}, minimums)] == [outcome]
+    assert [each.outcome for each in minimum_checks(ExerciseSummary(60, travels=True), minimums)] == [outcome]
 
 
 @pytest.mark.parametrize(
@@ -130,5 +131,5 @@ def test_stamps_that_outrun_the_steady_clock_are_a_simulators(stamp, arrival, si
 
 
 def test_a_long_run_is_given_in_plain_figures():
-    facts = {"seconds": 3600.2, "distance": 999.7, "travels": True}
-    assert summary(facts) == "3600 s under the policy; 1000 m of travel"
+    facts = ExerciseSummary(3600.2, travels=True, distance=999.7)
+    assert in_words(facts) == "3600 s under the policy; 1000 m of travel"

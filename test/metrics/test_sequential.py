@@ -35,7 +35,7 @@ def test_a_clocks_offset_and_drift_are_found_through_queues_and_after_it_is_set(
             there, back = (MS + round(each) for each in random.exponential(2 * MS, 2))
             heard = asked + there + offset + jump + round(200e-6 * (asked - 10**18))
             sync.add(asked, heard, heard + 5 * MS, asked + there + 5 * MS + back)
-    assert sync.record()["drift"] == pytest.approx(200e-6, rel=0.1)
+    assert sync.record().drift == pytest.approx(200e-6, rel=0.1)
     assert sync.offset_at(10**18) == pytest.approx(offset, abs=MS / 2)
 
 

@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +6,9 @@ from hypothesis import strategies as st
 from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.figures import Figures
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.nodes import Records
+from sim2real_ros.metrics.records.shadow import ComparatorRecord
 from sim2real_ros.metrics.verdict import Check, verdict_of
 from sim2real_ros.robot.description import load_robot
 from support.samples import PERIOD
@@ -23,12 +27,14 @@ def judge(stage="hil", motion=None, plant=None, loop=None, supervisor=None, comp
         motion or {}
     )
     records = {
-        "hil_bridge": {"motion": walked, "finished": True} | (plant or {}),
+        "hil_bridge": {"motion": walked, "finished": True, "simulator": "any"} | (plant or {}),
         "canary_supervisor": {"events": [ARMED], "seconds": {"incumbent": 10}} | (supervisor or {}),
         "latency_monitor": {"loop": {"ticks": 500, "missed": 0, "latency": summary(0.002)} | (loop or {})},
-        "shadow_comparator": comparator or {},
+        "shadow_comparator": plain(ComparatorRecord.empty()) | (comparator or {}),
     }
-    return verdict_of(checks_of(Evidence(stage, ROBOT, PERIOD, False, True, records)))
+    return verdict_of(
+        checks_of(Evidence(stage, ROBOT, PERIOD, False, True, msgspec.convert(records, Records)))
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +67,7 @@ def test_the_verdict_and_its_first_reason(change, verdict, reason):
 @pytest.mark.parametrize("stage", ["sim", "hil", "shadow", "canary"])
 @pytest.mark.parametrize("lockstep", [True, False])
 def test_no_data_never_passes_and_every_null_has_a_reason(stage, lockstep):
-    evidence = Evidence(stage, ROBOT, PERIOD, lockstep, True, {})
+    evidence = Evidence(stage, ROBOT, PERIOD, lockstep, True, Records())
     figures = Figures(evidence)
     assert verdict_of(checks_of(evidence))[0] == "inconclusive"
     assert {name for name, value in figures.values.items() if value is None} == set(figures.unmeasured)

@@ -50,7 +50,7 @@ def test_the_driver_times_out_when_commands_stop(plant_with):
     plant = plant_with(*EXACT)
     turn = spins(plant, 25, commands=1)[:, 2]
     assert turn.argmax() in (11, 12)
-    assert plant.record()["driver_timeouts"] == 1
+    assert plant.record().driver_timeouts == 1
 
 
 def test_noise_and_pushes_change_what_is_sensed(plant_with):
@@ -71,4 +71,4 @@ def test_a_stalled_bench_says_how_far_it_slipped(plant_with):
     paced = RealTimePlant(plant_with(*EXACT), None, 0, 0, 0)
     for now in (PERIOD, 2 * PERIOD, 3 * PERIOD + 500 * MS):
         paced.poll(now)
-    assert paced.record()["slipped_seconds"] == 0.5
+    assert paced.record().slipped_seconds == 0.5

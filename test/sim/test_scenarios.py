@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario_file, scenario_for
@@ -27,7 +28,7 @@ def straight_ahead(path, engine="mujoco", speed=1.0):
         plant.advance()
         plant.sense(plant.time)
     plant.close()
-    return plant.record()["task"]
+    return plain(plant.record())["task"]
 
 
 def test_a_perturbation_is_a_value_a_range_or_a_distribution(tmp_path):

@@ -13,6 +13,8 @@ from rosgraph_msgs.msg import Clock
 from sim2real_ros.evaluation.packs import twin_sha256
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import sha256_of, write_json
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.release.trust import RefusalError
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.stages import graph
@@ -20,6 +22,7 @@ from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.workspace import Workspace
 from sim2real_ros.workflows.merge import merge
+from sim2real_ros.workflows.stored_results import read_results
 from support.commands import interrupt, run_stage, sim2real, stage, until
 from support.files import ROOT, rover_file, write_yaml
 from support.peers import Rover, twist
@@ -85,8 +88,9 @@ def test_a_rehearsal_is_not_resumed_on_the_floor_and_the_floor_is(site, peer):
     assert site.sign("new", second)
 
     results = {site.folder / "a": second, site.folder / "b": rehearsal}
+    results = {path: msgspec.convert(each, StageResult) for path, each in results.items()}
     with pytest.raises(RefusalError, match="from a simulated plant"):
-        site.sign("new", merge(results, load_robot(site.robot), site.folder / "both"))
+        site.sign("new", plain(merge(results, load_robot(site.robot), site.folder / "both")))
 
 
 def test_a_simulator_that_nobody_declared_is_noticed_and_marks_its_checkpoint(site, peer):
@@ -176,12 +180,11 @@ def test_merge_counts_a_repeated_simulation_once_and_refuses_a_damaged_result(tm
         "3",
     ]
     _, result = run_stage(tmp_path / "a", "shadow", *words, "--plant", "mujoco", "--transport", "direct")
-    for other, cause in (
-        (result, "the same run's figures"),
-        (result | {"provenance": {}}, "no whole shadow"),
-    ):
+    write_json(tmp_path / "again.json", result | {"reasons": ["Run again."]})
+    write_json(tmp_path / "damaged.json", result | {"provenance": {}})
+    for other, cause in (("again.json", "the same run's figures"), ("damaged.json", "not the whole result")):
         with pytest.raises(InputError, match=cause):
-            merge({tmp_path / "a": result, tmp_path / "b": other}, load_robot("balancer"), tmp_path / "both")
+            merge(read_results([tmp_path / "a", tmp_path / other]), load_robot("balancer"), tmp_path / "both")
 
 
 def test_any_run_goes_on_from_a_checkpoint_of_the_first_release(site, tmp_path):

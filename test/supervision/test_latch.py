@@ -3,6 +3,7 @@ import shutil
 import onnx
 import pytest
 
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
@@ -15,8 +16,8 @@ def test_the_latch_stands_unless_a_run_ended_cleanly(tmp_path):
     latch = Latch(tmp_path / "latch.json")
     assert latch.claim() is None
     assert "did not end cleanly" in latch.claim().detail
-    latch.explain({"trigger": "left_envelope"})
-    latch.explain({"trigger": "latched"})
+    latch.explain(EventRecord("left_envelope"))
+    latch.explain(EventRecord("latched"))
     assert "left_envelope" in latch.claim().detail
     (tmp_path / "latch.json").write_text("{cut off")
     assert "did not end cleanly" in latch.claim().detail
@@ -26,7 +27,7 @@ def test_the_latch_stands_unless_a_run_ended_cleanly(tmp_path):
 
 def test_either_file_keeps_the_candidate_out_and_brings_the_other_back(tmp_path):
     ours, robots = tmp_path / "out" / "latch.json", tmp_path / "state" / "latch.json"
-    Latch(ours).explain({"trigger": "left_envelope"})
+    Latch(ours).explain(EventRecord("left_envelope"))
     assert f"delete {ours} and {robots}" in Latch(ours, robots).claim().detail
     assert "left_envelope" in Latch(tmp_path / "elsewhere.json", robots).claim().detail
 

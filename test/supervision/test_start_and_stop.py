@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.commands import CANDIDATE, EFFORT, INCUMBENT, KD, KP, POSITION, START, STOP, VELOCITY
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.supervision.events import Event
@@ -66,7 +67,7 @@ def probed(bench, ticks=200):
     bench.supervisor.tests_driver = True
     assert bench.arm() is None
     bench.tick(ticks)
-    return bench.supervisor.record()["driver_timeout"]
+    return plain(bench.supervisor.record())["driver_timeout"]
 
 
 def obeying(bench, timeout, row=()):

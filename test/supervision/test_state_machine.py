@@ -4,6 +4,8 @@ import math
 
 import pytest
 
+from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.supervision.events import TABLE, Event
 from sim2real_ros.supervision.state_machine import StateMachine
 from support.samples import MS
@@ -52,7 +54,7 @@ STATES = {
 
 def machine_after(steps, allowed=0):
     entries = []
-    machine = StateMachine(lambda entry: entries.append(entry) or entry, allowed)
+    machine = StateMachine(entries.append, allowed)
     for step in steps.split():
         name, _, ago = step.partition(":")
         if name in (C, I):
@@ -86,7 +88,7 @@ def test_every_state_against_every_event(state):
         rolls = "rolls" in does and blamed != I and not earlier_rollback
         expected = [("intervention", trigger)] * counts + [("stop", trigger)] * stops
         expected += [("rollback", "stopped_under_candidate" if "stops" in does else trigger)] * rolls
-        assert [(e["kind"], e["trigger"], e["blame"]) for e in entries] == [(*e, blamed) for e in expected]
+        assert [(e.kind, e.trigger, e.blame) for e in entries] == [(*e, blamed) for e in expected]
         assert machine.phase == ("stopping" if stops else phase), trigger
         assert machine.stop is (entries[counts] if stops else earlier_stop)
         assert machine.rollback is (entries[-1] if rolls else earlier_rollback)
@@ -112,14 +114,14 @@ def test_it_starts_stopped_and_only_arming_leaves_that():
     )
     assert (machine.stop, machine.rollback, machine.active) == (None, None, {})
     assert (machine.arm(), machine.ever_armed, machine.arm()) == (None, True, None)
-    assert entries == [{"kind": "arm", "trigger": "arm", "detail": "", "value": None, "limit": None}]
+    assert entries == [EventRecord("arm", kind="arm")]
 
 
 def test_arming_clears_the_stop_and_never_the_rollback():
     machine, _ = machine_after("arm finish candidate fallen finish arm finish finish")
     assert (machine.phase, machine.stop, machine.candidate_may_drive) == ("driving", None, False)
     assert machine.at_once is False
-    assert machine.rollback["detail"] == "fallen"
+    assert machine.rollback.detail == "fallen"
 
 
 def test_a_stop_at_once_is_not_undone_by_a_milder_event():
@@ -137,7 +139,7 @@ def test_a_condition_acts_when_it_begins_and_pauses_while_it_lasts():
     for conditions in (["protective_stop"], ["protective_stop"], [], ["protective_stop"]):
         machine.update(map(Event, conditions), NOW)
         assert machine.candidate_may_drive == (not conditions)
-    assert [each["detail"] for each in entries] == ["while the incumbent drove"] * 2
+    assert [each.detail for each in entries] == ["while the incumbent drove"] * 2
     assert machine.interventions == {I: 2, C: 0}
 
 
@@ -150,29 +152,29 @@ def test_of_two_conditions_with_one_trigger_the_first_is_named():
 def test_what_happens_with_a_rollback_is_the_candidates_and_what_follows_is_the_incumbents():
     machine, _ = machine_after("arm finish candidate")
     machine.update([Event("left_envelope"), Event("fallen")], NOW)
-    assert (machine.rollback["trigger"], machine.stop["blame"]) == ("left_envelope", C)
+    assert (machine.rollback.trigger, machine.stop.blame) == ("left_envelope", C)
     machine, _ = machine_after("arm finish candidate left_envelope")
     machine.update([Event("emergency_stop")], NOW)
-    assert (machine.stop["blame"], machine.interventions) == (I, {I: 1, C: 0})
+    assert (machine.stop.blame, machine.interventions) == (I, {I: 1, C: 0})
 
 
 def test_a_proposal_is_the_candidates_doing_before_it_has_driven():
     machine, _ = machine_after("arm finish incumbent")
     machine.apply([Event("no_clearance")], NOW, of_a_proposal=True)
-    assert machine.rollback["blame"] == C
+    assert machine.rollback.blame == C
 
 
 def test_only_interventions_beyond_the_allowance_roll_back():
     machine, _ = machine_after("arm finish candidate intervention intervention", allowed=2)
     assert machine.rollback is None
     machine.apply([Event("intervention")], NOW)
-    assert (machine.rollback["value"], machine.rollback["limit"]) == (3, 2)
+    assert (machine.rollback.value, machine.rollback.limit) == (3, 2)
     assert machine_after("arm finish candidate protective_stop", allowed=2)[0].rollback
 
 
 @pytest.mark.parametrize(("value", "kept"), [(1.5, 1.5), (math.nan, None), (math.inf, None), (None, None)])
 def test_an_event_is_recorded_with_its_row(value, kept):
-    assert Event("sensors_stale", "imu", value, 1.0).record() == {
+    assert plain(Event("sensors_stale", "imu", value, 1.0).record()) == {
         "trigger": "sensors_stale",
         "detail": "imu",
         "value": kept,

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, START, STOP, Proposal
 from sim2real_ros.supervision import conditions, events, supervisor
 from sim2real_ros.supervision.events import Event
@@ -152,7 +153,7 @@ def test_in_shadow_no_path_leads_from_the_candidate_to_the_robot(tmp_path):
         bench.propose(CANDIDATE)
         bench.propose(INCUMBENT)
     assert all(each is OLD for each in bench.commands)
-    record = bench.supervisor.record()
+    record = plain(bench.supervisor.record())
     assert (record["joined"], record["peak_command_rate"], len(bench.commands)) == ([INCUMBENT], 0, 100)
 
 
@@ -295,7 +296,7 @@ def test_when_an_outside_incumbent_falls_silent_the_candidates_command_is_taken_
     bench.tick(5)
     bench.tick(100, incumbent=None)
     assert [each[0] for each in bench.commands[-2:]] == [0.5, 0]
-    assert bench.guard.status(bench.now)["incumbent_idle"]
+    assert bench.guard.status(bench.now).incumbent_idle
 
 
 def test_an_outside_incumbent_that_holds_a_pose_has_said_stop(tmp_path):
@@ -349,7 +350,7 @@ def test_what_bars_arming(tmp_path, world, wiring, refusal):
     bench = arm_bench(tmp_path, world, {"armed": False})
     for key, value in wiring.items():
         setattr(bench.supervisor.situation, key, value)
-    assert bench.arm() == bench.guard.status(bench.now)["cannot_arm"] == refusal
+    assert bench.arm() == bench.guard.status(bench.now).cannot_arm == refusal
     assert (bench.tick(10), bench.commands) == (STOP, [])
 
 
@@ -360,7 +361,7 @@ def test_arming_a_robot_that_drives_changes_nothing(tmp_path):
         pass
     assert (bench.arm(), bench.tick(), bench.supervisor.log.count) == (None, CANDIDATE, 1)
     bench.supervisor.report(Event("operator_stop"))
-    assert [each["kind"] for each in bench.supervisor.log.since(1)] == ["stop"]
+    assert [each.kind for each in bench.supervisor.log.since(1)] == ["stop"]
     assert bench.supervisor.log.since(2) == []
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sim2real_ros.loop.guard import Guard
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Proposal
 from sim2real_ros.robot.description import load_robot
@@ -126,7 +127,7 @@ class Bench:
 
     @property
     def status(self):
-        return self.supervisor.status()
+        return plain(self.supervisor.status())
 
     @property
     def commands(self):

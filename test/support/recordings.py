@@ -6,6 +6,7 @@ import yaml
 
 from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import write_json
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
@@ -26,9 +27,9 @@ def shipped_robot(folder, name, **changes):
 
 def stage_result(out, stage, robot, policy, **options):
     options = {"plant": "mujoco", "transport": "direct"} | options
-    return run_stage(
-        plan_for(Request(stage=stage, robot=str(robot), policy=policy, out=out, **options))
-    ).result
+    return plain(
+        run_stage(plan_for(Request(stage=stage, robot=str(robot), policy=policy, out=out, **options))).result
+    )
 
 
 def recorded(out, robot, policy, **options):

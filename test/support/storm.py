@@ -221,5 +221,5 @@ class Storm:
     def run(self, steps):
         for _ in range(steps):
             self.step()
-        self.seen.update(each["trigger"] for each in self.bench.supervisor.log.since(0))
+        self.seen.update(each.trigger for each in self.bench.supervisor.log.since(0))
         return self.seen

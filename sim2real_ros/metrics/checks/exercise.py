@@ -1,11 +1,17 @@
 """A pass is earned: the robot followed its commands, and the run exercised enough to show that."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from sim2real_ros.metrics import following
-from sim2real_ros.metrics.evidence import Evidence, Record
-from sim2real_ros.metrics.exercise import Facts, Minimum, Purpose, facts_of, shortfalls, summary
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.exercise import Minimum, in_words, shortfalls, summarise
+from sim2real_ros.metrics.records.motion import (
+    ExerciseSummary,
+    ExerciseTotals,
+    FollowingRecord,
+    Purpose,
+    TurnRecord,
+)
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
@@ -23,25 +29,27 @@ def minimums_of(robot: Robot) -> dict[str, Minimum]:
     }
 
 
-def minimum_checks(facts: Facts, minimums: Mapping[str, Minimum]) -> list[Check]:
+def minimum_checks(facts: ExerciseSummary, minimums: Mapping[str, Minimum]) -> list[Check]:
     lacks = [
         Check(EXERCISED, INCONCLUSIVE, f"Too little was exercised: {e}.") for e in shortfalls(facts, minimums)
     ]
-    if all(facts.get(name) is None and minimums[name].given is None for name in ("distance", "joint_range")):
+    if all(
+        getattr(facts, name) is None and minimums[name].given is None for name in ("distance", "joint_range")
+    ):
         fix = "Publish odometry or joint states, or set `gate.min_distance: 0`."
         lacks.append(Check(EXERCISED, INCONCLUSIVE, f"It was not seen whether the robot moved. {fix}"))
-    return lacks or [Check(EXERCISED, PASS, f"Exercised: {summary(facts)}.")]
+    return lacks or [Check(EXERCISED, PASS, f"Exercised: {in_words(facts)}.")]
 
 
 def following_checks(
-    record: Record, least: float, enough: float, otherwise: str = FAIL, of_an_operator: bool = True
+    record: FollowingRecord, least: float, enough: float, otherwise: str = FAIL, of_an_operator: bool = True
 ) -> list[Check]:
     found = following.findings(record, least, enough, of_an_operator)
     return [Check(FOLLOWING, PASS if holds else otherwise, text) for holds, text in found]
 
 
-def never_judged(record: Record) -> Check:
-    if record.get("travel") is None:
+def never_judged(record: ExerciseTotals) -> Check:
+    if record.travel is None:
         why = "no odometry came. Publish it"
     else:
         why = f"they asked for under {following.ENOUGH:g} m, leaving out the first second. Command more"
@@ -57,15 +65,13 @@ def goal_checks(reached: float | None, progress: float, travel: float, least: fl
 
 
 def following_in_turns(
-    turns: Mapping[str, Record], robot: Robot, purpose: Purpose, enough: float
+    turns: Mapping[str, TurnRecord], robot: Robot, purpose: Purpose, enough: float
 ) -> list[Check]:
     """The candidate is to blame only if the same robot follows under the incumbent."""
     least = robot.settings.gate.min_speed_ratio
-    by_operator = not purpose.navigates and turns[CANDIDATE]["commanded_distance"] >= following.ENOUGH
+    by_operator = not purpose.navigates and turns[CANDIDATE].commanded_distance >= following.ENOUGH
     by_operator |= purpose.reads_commands
-    ours, theirs = (
-        turns[role] if by_operator else turns[role]["keeping_up"] for role in (CANDIDATE, INCUMBENT)
-    )
+    ours, theirs = (turns[role] if by_operator else turns[role].keeping_up for role in (CANDIDATE, INCUMBENT))
     incumbents = following_checks(theirs, least, following.ENOUGH, FAIL, by_operator)
     if incumbents and all(check.outcome == PASS for check in incumbents):
         return following_checks(ours, least, enough, FAIL, by_operator)
@@ -74,7 +80,9 @@ def following_in_turns(
     return [check._replace(text=check.text + note * (check.outcome != PASS)) for check in checks]
 
 
-def turn_checks(turns: Mapping[str, Record], seconds: float, robot: Robot, purpose: Purpose) -> list[Check]:
+def turn_checks(
+    turns: Mapping[str, TurnRecord], seconds: float, robot: Robot, purpose: Purpose
+) -> list[Check]:
     """What a canary's verdict and a fleet both ask of the candidate's turns."""
     settings, checks = robot.settings, following_in_turns(turns, robot, purpose, following.ENOUGH)
     if (
@@ -87,29 +95,25 @@ def turn_checks(turns: Mapping[str, Record], seconds: float, robot: Robot, purpo
     minimums = {"seconds": Minimum(settings.canary.min_seconds, 0.0, "`canary.min_seconds`")} | minimums_of(
         robot
     )
-    return checks + minimum_checks(facts_of(turns[CANDIDATE], seconds, purpose), minimums)
+    return checks + minimum_checks(summarise(turns[CANDIDATE], seconds, purpose), minimums)
 
 
-def exercised(evidence: Evidence) -> dict[str, Any]:
+def exercised(evidence: Evidence) -> ExerciseSummary:
     """Under the tested policy, or in shadow while it was compared."""
-    purpose, canary, comparator = (
-        evidence.purpose,
-        evidence.supervisor.get("canary") or {},
-        evidence.comparator,
-    )
+    purpose, canary, comparator = evidence.purpose, evidence.supervisor.canary, evidence.comparator
     if evidence.stage == "shadow":
-        seconds = comparator.get("compared_seconds", 0.0) - comparator.get("unverified_seconds", 0.0)
-        return facts_of(comparator.get("exercise", {}), seconds, purpose)
+        seconds = comparator.compared_seconds - (comparator.unverified_seconds or 0.0)
+        return summarise(comparator.exercise or ExerciseTotals(), seconds, purpose)
     if evidence.stage != "canary":
-        return facts_of(evidence.motion, evidence.tested_seconds, purpose)
-    decided = sum(test["decided"] for test in canary.get("comparison", ()))
-    turns = canary["turns"][CANDIDATE] if canary else {}
-    return facts_of(turns, evidence.tested_seconds, purpose) | {"comparisons": decided}
+        return summarise(evidence.motion, evidence.tested_seconds, purpose)
+    summary = summarise(canary.turns[CANDIDATE] if canary else TurnRecord(), evidence.tested_seconds, purpose)
+    summary.comparisons = sum(test.decided for test in canary.comparison) if canary else 0
+    return summary
 
 
 def _in_shadow(evidence: Evidence) -> Iterator[Check]:
     """The incumbent drives, so a robot that does not follow says nothing about the candidate."""
-    robot, record = evidence.robot, evidence.comparator.get("exercise", {})
+    robot, record = evidence.robot, evidence.comparator.exercise or ExerciseTotals()
     least = robot.settings.gate.min_speed_ratio * (
         robot.kind.always_travels or evidence.purpose.reads_commands
     )
@@ -124,8 +128,7 @@ def _alone(evidence: Evidence) -> Iterator[Check]:
     yield from checks
     if evidence.purpose.reads_commands and least and not (checks or evidence.navigates):
         yield never_judged(motion)
-    if task:
-        yield from goal_checks(task["goals_reached"], task["goal_progress"], motion["travel"] or 0.0, least)
+    yield from goal_checks(task.goals_reached, task.goal_progress, motion.travel or 0.0, least)
     seconds = Minimum(evidence.robot.settings.gate.min_seconds, 0.0, "`gate.min_seconds`")
     yield from minimum_checks(exercised(evidence), {"seconds": seconds} | minimums_of(evidence.robot))
 
@@ -136,9 +139,6 @@ def exercise_checks(evidence: Evidence) -> list[Check]:
         return list(_in_shadow(evidence))
     if evidence.stage != "canary":
         return list(_alone(evidence))
-    canary = evidence.supervisor.get("canary")
-    return (
-        turn_checks(canary["turns"], evidence.tested_seconds, evidence.robot, evidence.purpose)
-        if canary
-        else []
-    )
+    if canary := evidence.supervisor.canary:
+        return turn_checks(canary.turns, evidence.tested_seconds, evidence.robot, evidence.purpose)
+    return []

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from sim2real_ros.metrics.checks.bench import bench_checks
 from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks, following_checks
 from sim2real_ros.metrics.checks.topics import topic_checks
-from sim2real_ros.metrics.evidence import Evidence, Record
+from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.following import ENOUGH_FOR_AN_EPISODE
+from sim2real_ros.metrics.records.supervisor import CanaryStatus
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.metrics.wording import describe
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
@@ -39,7 +40,7 @@ def checks_of(evidence: Evidence) -> list[Check]:
 
 def _outcome_of_trouble(evidence: Evidence) -> str:
     """Trouble on the robot fails the policy only if that policy has driven."""
-    if evidence.tested_role != CANDIDATE or evidence.supervisor.get("seconds", {}).get(CANDIDATE):
+    if evidence.tested_role != CANDIDATE or evidence.supervisor.seconds.get(CANDIDATE):
         return FAIL
     return INCONCLUSIVE
 
@@ -48,17 +49,17 @@ def _soundness(evidence: Evidence) -> Iterator[Check]:
     plant = evidence.plant
     for flaw in evidence.flaws:
         yield Check("run", INCONCLUSIVE, flaw)
-    wiring = {record["miswiring"] for record in evidence.records.values() if record.get("miswiring")}
+    wiring = {node.miswiring for node in evidence.records.nodes.values() if node.miswiring}
     for miswiring in sorted(wiring):
         yield Check("wiring", INCONCLUSIVE, f"{miswiring}.")
-    if plant.get("hung"):
-        yield Check("run", INCONCLUSIVE, f"The run hung: {plant['hung']}.")
-    elif plant and not plant["finished"] and not evidence.flaws:
+    if plant.hung:
+        yield Check("run", INCONCLUSIVE, f"The run hung: {plant.hung}.")
+    elif plant.simulator and not plant.finished and not evidence.flaws:
         yield Check("run", INCONCLUSIVE, "The simulation was ended before its scenario was over.")
-    if plant.get("diverged"):
+    if plant.diverged:
         text = "The physics diverged. Shorten `simulation.step`, or check the model's masses and the gains."
-        yield Check("physics", INCONCLUSIVE, text, voids=not evidence.motion.get("falls"))
-    slipped, driven = plant.get("slipped_seconds") or 0.0, evidence.motion.get("driven_seconds") or 0.0
+        yield Check("physics", INCONCLUSIVE, text, voids=not evidence.motion.falls)
+    slipped, driven = plant.slipped_seconds or 0.0, evidence.motion.driven_seconds or 0.0
     if slipped > LARGEST_SLIP * max(driven, 1.0):
         text = f"The simulation fell {slipped:.2f} s behind the wall clock: the bench is too busy."
         yield Check("real time", INCONCLUSIVE, text, voids=True)
@@ -68,30 +69,28 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
     motion, gate = evidence.motion, evidence.robot.settings.gate
     trouble = _outcome_of_trouble(evidence)
     events = evidence.events()
-    driven = motion.get("driven_seconds") or 0.0
-    if evidence.supervisor and not any(event["kind"] == "arm" for event in events):
+    driven = motion.driven_seconds or 0.0
+    if evidence.supervised and not any(event.kind == "arm" for event in events):
         yield Check("driving", INCONCLUSIVE, "The supervisor was never armed, so nothing drove.")
         return
-    if falls := [event for event in events if event["kind"] == "fall"]:
-        yield Check("falls", trouble, f"The robot fell at {falls[0]['time']:.2f} s: {describe(falls[0])}.")
-    elif motion.get("falls") is not None:
-        text = f"No fall in {driven:.1f} s; the largest tilt was {motion['max_tilt']:.2f} rad."
+    if falls := [event for event in events if event.kind == "fall"]:
+        yield Check("falls", trouble, f"The robot fell at {falls[0].time:.2f} s: {describe(falls[0])}.")
+    elif motion.falls is not None:
+        text = f"No fall in {driven:.1f} s; the largest tilt was {motion.max_tilt:.2f} rad."
         yield Check("falls", PASS, text)
     for stop in evidence.faults():
-        if not (falls and stop["trigger"] == "fallen"):
-            text = f"The supervisor stopped the robot at {stop['time']:.2f} s: {describe(stop)}."
+        if not (falls and stop.trigger == "fallen"):
+            text = f"The supervisor stopped the robot at {stop.time:.2f} s: {describe(stop)}."
             # A scenario is there to be got through, whatever it does to a policy that drives alone.
             alone = evidence.simulated and evidence.tested_role != CANDIDATE
-            yield Check(
-                "stops", FAIL if alone or stop["blame"] == evidence.tested_role else INCONCLUSIVE, text
-            )
-    if evidence.simulated and any(event["trigger"] == "operator_stop" for event in events):
+            yield Check("stops", FAIL if alone or stop.blame == evidence.tested_role else INCONCLUSIVE, text)
+    if evidence.simulated and any(event.trigger == "operator_stop" for event in events):
         yield Check("stops", INCONCLUSIVE, "An operator stopped the simulated robot.", voids=True)
-    if evidence.supervisor:
+    if evidence.supervised:
         driven = min(
-            driven, sum(evidence.supervisor["seconds"].get(role, 0.0) for role in (CANDIDATE, INCUMBENT))
+            driven, sum(evidence.supervisor.seconds.get(role, 0.0) for role in (CANDIDATE, INCUMBENT))
         )
-    if driven < gate.min_seconds and not (driven and evidence.task.get("completion_time")):
+    if driven < gate.min_seconds and not (driven and evidence.task.completion_time):
         text = f"Only {driven:.2f} s of driving were seen; `gate.min_seconds` is {gate.min_seconds:g}."
         yield Check("driving", INCONCLUSIVE, text)
     else:
@@ -101,9 +100,9 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
 
 def tracking_checks(evidence: Evidence, trouble: str) -> Iterator[Check]:
     motion, limit = evidence.motion, evidence.tracking_limit
-    navigates = motion.get("tracking_error") is None and evidence.task.get("goals_reached") is not None
+    navigates = motion.tracking_error is None and evidence.task.goals_reached is not None
     if limit and evidence.stage != "shadow" and not navigates:
-        if (error := motion.get("tracking_error")) is None:
+        if (error := motion.tracking_error) is None:
             yield Check("tracking", INCONCLUSIVE, "`gate.tracking_error` is set, but no speed was measured.")
         else:
             text = f"The speed was off by {error:.3f} m/s RMS; the limit is {limit:g}."
@@ -116,104 +115,90 @@ def _task(evidence: Evidence) -> Iterator[Check]:
     task = evidence.task
     if failure := evidence.task_failure:
         yield Check("task", _outcome_of_trouble(evidence), failure)
-    elif task.get("completion_time") is not None:
-        yield Check("task", PASS, f"The last goal was reached after {task['completion_time']:.1f} s.")
-    elif task.get("judged") and not task["shortfall"]:
+    elif task.completion_time is not None:
+        yield Check("task", PASS, f"The last goal was reached after {task.completion_time:.1f} s.")
+    elif task.judged and not task.shortfall:
         yield Check("task", PASS, "No rule of the scenario was broken.")
 
 
 def shadow_checks(evidence: Evidence) -> Iterator[Check]:
     comparator, settings = evidence.comparator, evidence.robot.settings
-    note = f" Its last word: {comparator['last_note']}." if comparator.get("last_note") else ""
-    if first := comparator.get("first_invalid"):
+    note = f" Its last word: {comparator.last_note}." if comparator.last_note else ""
+    if first := comparator.first_invalid:
         yield Check(
-            "validity", FAIL, f"{comparator['invalid']} proposals were invalid, first with {describe(first)}."
+            "validity", FAIL, f"{comparator.invalid} proposals were invalid, first with {describe(first)}."
         )
-    if not comparator.get("commands"):
-        if unanswered := comparator.get("before_joining"):
+    if not comparator.commands:
+        if unanswered := comparator.before_joining:
             yield Check("proposals", FAIL, f"The candidate answered none of {unanswered} commands.{note}")
         else:
-            yield Check(
-                "proposals",
-                INCONCLUSIVE,
-                "The incumbent gave no command to compare with while the robot moved.",
-            )
+            text = "The incumbent gave no command to compare with while the robot moved."
+            yield Check("proposals", INCONCLUSIVE, text)
         return
-    share, budget = comparator["missed"] / comparator["commands"], settings.budgets.missed_deadlines
-    text = (
-        f"The candidate missed {share:.1%} of {comparator['commands']} commands; the budget is {budget:.1%}."
-    )
+    share, budget = comparator.missed / comparator.commands, settings.budgets.missed_deadlines
+    text = f"The candidate missed {share:.1%} of {comparator.commands} commands; the budget is {budget:.1%}."
     yield Check("proposals", PASS, text) if share <= budget else Check("proposals", FAIL, text + note)
-    if worst := max(comparator["joints"], key=lambda each: each["rms"] / each["threshold"], default=None):
+    if worst := comparator.furthest:
         text = (
-            f"{worst['joint']} differs most: {worst['quantity']} by {worst['rms']:.3g} {worst['unit']} RMS; "
-            f"the threshold is {worst['threshold']:g}."
+            f"{worst.joint} differs most: {worst.quantity} by {worst.rms:.3g} {worst.unit} RMS; "
+            f"the threshold is {worst.threshold:g}."
         )
-        yield Check("divergence", PASS if worst["rms"] <= worst["threshold"] else FAIL, text)
-    seconds, needed = (
-        comparator["compared_seconds"],
-        settings.shadow.min_moving_seconds or settings.gate.min_seconds,
-    )
-    left_out = f"{comparator['left_out_seconds']:.1f} s of idling and teleoperation are left out"
+        yield Check("divergence", PASS if worst.rms <= worst.threshold else FAIL, text)
+    seconds = comparator.compared_seconds
+    needed = settings.shadow.min_moving_seconds or settings.gate.min_seconds
+    left_out = f"{comparator.left_out_seconds:.1f} s of idling and teleoperation are left out"
     text = f"{seconds:.1f} s in motion were compared, of {needed:g} needed; {left_out}."
     yield Check("coverage", PASS if seconds >= needed and worst else INCONCLUSIVE, text)
     if needed := settings.shadow.min_distance or 0.0:
-        text = f"{comparator['compared_distance']:.1f} m were compared, of {needed:g} needed."
-        yield Check("coverage", PASS if comparator["compared_distance"] >= needed else INCONCLUSIVE, text)
+        text = f"{comparator.compared_distance:.1f} m were compared, of {needed:g} needed."
+        yield Check("coverage", PASS if comparator.compared_distance >= needed else INCONCLUSIVE, text)
 
 
 def _canary(evidence: Evidence) -> Iterator[Check]:
     supervisor = evidence.supervisor
-    seconds = supervisor.get("seconds", {}).get(CANDIDATE, 0.0)
-    canary = supervisor.get("canary")
-    if rollback := next((event for event in evidence.events() if event["kind"] == "rollback"), None):
-        yield Check("canary", FAIL, f"Rolled back at {rollback['time']:.2f} s: {describe(rollback)}.")
-    elif canary and canary["completed"] and seconds:
+    seconds = supervisor.seconds.get(CANDIDATE, 0.0)
+    canary = supervisor.canary
+    if rollback := next((event for event in evidence.events() if event.kind == "rollback"), None):
+        yield Check("canary", FAIL, f"Rolled back at {rollback.time:.2f} s: {describe(rollback)}.")
+    elif canary and canary.completed and seconds:
         yield from _comparisons(canary, evidence)
-        yield Check(
-            "canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary['steps']} steps."
-        )
-    elif canary and CANDIDATE in supervisor["joined"]:
+        yield Check("canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary.steps} steps.")
+    elif canary and CANDIDATE in supervisor.joined:
         why = (
-            f", paused by {describe(canary['pause'])}"
-            if canary["pause"]
-            else ", held for want of evidence" * canary["holding"]
+            f", paused by {describe(canary.pause)}"
+            if canary.pause
+            else ", held for want of evidence" * canary.holding
         )
-        text = (
-            f"The run ended in step {canary['step']} of {canary['steps']} of the canary{why}. "
-            "Run it for longer."
-        )
+        text = f"The run ended in step {canary.step} of {canary.steps} of the canary{why}. Run it for longer."
         yield Check("canary", INCONCLUSIVE, text)
         yield from _comparisons(canary, evidence)
     else:
-        note = evidence.of("candidate_runner").get("last_note") or "nothing was heard from it"
+        note = evidence.runner.last_note or "nothing was heard from it"
         yield Check("canary", INCONCLUSIVE, f"The candidate never proposed: {note}.")
 
 
-def _comparisons(canary: Record, evidence: Evidence) -> Iterator[Check]:
+def _comparisons(canary: CanaryStatus, evidence: Evidence) -> Iterator[Check]:
     if evidence.robot.settings.canary.compare == []:
         text = "Nothing was compared, as `canary.compare` is empty: the candidate may be the worse one."
         yield Check("comparison", PASS, text)
-    elif not canary["comparison"]:
+    elif not canary.comparison:
         text = "Nothing was compared. List costs in `canary.compare`, or write `[]` there to go by time."
         yield Check("comparison", INCONCLUSIVE, text)
-    for test in canary["comparison"]:
-        if test["blocks"] > test["idle_blocks"]:
+    for test in canary.comparison:
+        if test.blocks > test.idle_blocks:
             text = (
-                f"Its {test['cost']} is {test['ratio']:.2f} times the incumbent's over {test['blocks']} "
-                f"blocks. The evidence that it is less than {test['margin']:.0%} worse is "
-                f"{test['evidence_within_margin']:.3g}, of {test['evidence_needed']:g} needed."
+                f"Its {test.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
+                f"blocks. The evidence that it is less than {test.margin:.0%} worse is "
+                f"{test.evidence_within_margin:.3g}, of {test.evidence_needed:g} needed."
             )
-        elif test["blocks"]:
-            text = (
-                f"Nothing was compared on {test['cost']}: the robot stood, or had no command, in every block."
-            )
+        elif test.blocks:
+            text = f"Nothing was compared on {test.cost}: the robot stood, or had no command, in every block."
         else:
             text = (
-                f"Nothing was compared on {test['cost']}. That takes its sensors, a step in which both "
+                f"Nothing was compared on {test.cost}. That takes its sensors, a step in which both "
                 "policies drive, and slots longer than `handover.blend`."
             )
-        yield Check("comparison", PASS if test["decided"] else INCONCLUSIVE, text)
+        yield Check("comparison", PASS if test.decided else INCONCLUSIVE, text)
 
 
 def _within(evidence: Evidence, name: str, value: float, budget: float, text: str) -> Check:
@@ -221,28 +206,28 @@ def _within(evidence: Evidence, name: str, value: float, budget: float, text: st
 
 
 def _loop_budgets(evidence: Evidence) -> Iterator[Check]:
-    loop, budgets = evidence.monitor.get("loop") or {}, evidence.robot.settings.budgets
-    for key, name, given in (
-        ("latency", "Observation to command", budgets.latency_p99),
-        ("queue_delay", "Proposal to command", budgets.queue_delay_p99),
+    loop, budgets = evidence.monitor.loop, evidence.robot.settings.budgets
+    for key, name, summary, given in (
+        ("latency", "Observation to command", loop.latency, budgets.latency_p99),
+        ("queue delay", "Proposal to command", loop.queue_delay, budgets.queue_delay_p99),
     ):
-        if summary := loop.get(key):
+        if summary:
             budget = given or evidence.period / SECOND
-            text = f"{name} took {summary['p99'] * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
-            yield _within(evidence, key.replace("_", " "), summary["p99"], budget, text)
-    if loop.get("ticks"):
-        share, budget = loop["missed"] / loop["ticks"], budgets.missed_deadlines
-        text = f"{share:.1%} of {loop['ticks']} deadlines were missed; the budget is {budget:.1%}."
+            text = f"{name} took {summary.p99 * 1e3:.1f} ms at p99; the budget is {budget * 1e3:g} ms."
+            yield _within(evidence, key, summary.p99, budget, text)
+    if loop.ticks:
+        share, budget = loop.missed / loop.ticks, budgets.missed_deadlines
+        text = f"{share:.1%} of {loop.ticks} deadlines were missed; the budget is {budget:.1%}."
         yield _within(evidence, "deadlines", share, budget, text)
-    if evidence.stage == "hil" and not (loop.get("latency") or evidence.plant.get("device")):
+    if evidence.stage == "hil" and not (loop.latency or evidence.plant.device):
         yield Check("latency", INCONCLUSIVE, "No latency was measured.")
 
 
 def _sensor_budgets(evidence: Evidence) -> Iterator[Check]:
     budgets = evidence.robot.settings.budgets
-    for topic in evidence.monitor.get("sensor_topics", ()):
-        figures = evidence.monitor["topics"][topic]
+    for topic in evidence.monitor.sensor_topics:
+        figures = evidence.monitor.topics[topic]
         # A run too short to show loss is caught by `gate.min_seconds`, and not every sensor is periodic.
-        loss = None if figures["loss"] is None else budgets.loss
+        loss = None if figures.loss is None else budgets.loss
         limits = {"loss": loss, "jitter": budgets.jitter_p99, "age": budgets.age_p99}
         yield from topic_checks(topic, figures, limits, _outcome_of_trouble(evidence))

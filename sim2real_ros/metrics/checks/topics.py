@@ -1,39 +1,31 @@
 """A topic's figures against its budgets."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
+from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS, Check
 
 
 def topic_checks(
-    topic: str, figures: Mapping[str, Any], budgets: Mapping[str, float | None], beyond: str
+    topic: str, figures: TopicFigures, budgets: Mapping[str, float | None], beyond: str
 ) -> Iterator[Check]:
     """`budgets` may hold `rate` (least), `loss`, `jitter` and `age` (p99). A broken one is `beyond`."""
-    if not figures["count"]:
+    if not figures.count:
         yield Check("topics", INCONCLUSIVE, f"No message came on {topic}.")
         return
     for key, budget in budgets.items():
         if budget is None:
             continue
-        if (value := figures[key]) is None:
-            text = f"The {key} of {topic} has a budget but was not measured: {figures['unmeasured'][key]}."
+        if (value := getattr(figures, key)) is None:
+            text = f"The {key} of {topic} has a budget but was not measured: {figures.unmeasured[key]}."
             yield Check("topics", INCONCLUSIVE, text)
-        elif key == "rate":
-            yield Check(
-                "topics",
-                PASS if value >= budget else beyond,
-                f"{topic} came at {value:.1f} Hz; {budget:g} Hz is needed.",
-            )
+            continue
+        if key == "rate":
+            holds, text = value >= budget, f"{topic} came at {value:.1f} Hz; {budget:g} Hz is needed."
         elif key == "loss":
-            yield Check(
-                "topics",
-                PASS if value <= budget else beyond,
-                f"{topic} lost {value:.1%} of its messages; the budget is {budget:.1%}.",
-            )
+            holds = value <= budget
+            text = f"{topic} lost {value:.1%} of its messages; the budget is {budget:.1%}."
         else:
-            text = (
-                f"The {key} of {topic} is {value['p99'] * 1e3:.1f} ms at p99; "
-                f"the budget is {budget * 1e3:g} ms."
-            )
-            yield Check("topics", PASS if value["p99"] <= budget else beyond, text)
+            holds, limit = value.p99 <= budget, f"the budget is {budget * 1e3:g} ms"
+            text = f"The {key} of {topic} is {value.p99 * 1e3:.1f} ms at p99; {limit}."
+        yield Check("topics", PASS if holds else beyond, text)

@@ -4,6 +4,14 @@ from msgspec import UNSET, Struct, UnsetType, field
 
 from sim2real_ros.metrics.records.timing import Curves
 
+# Each ratio, and the amount of commands that it rests on.
+RATIOS = {
+    "speed_ratio": "commanded_distance",
+    "change_ratio": "commanded_change",
+    "turn_ratio": "commanded_turn",
+    "veer": "commanded_straight",
+}
+
 
 class Purpose(Struct, frozen=True):
     """What the policy is for, as far as its contract and its robot tell."""
@@ -14,8 +22,6 @@ class Purpose(Struct, frozen=True):
 
 
 class FollowingRecord(Struct):
-    """Each ratio of motion to command, and then the amount of commands that it rests on."""
-
     speed_ratio: float | None = None
     commanded_distance: float = 0.0
     change_ratio: float | None = None
@@ -24,6 +30,10 @@ class FollowingRecord(Struct):
     commanded_turn: float = 0.0
     veer: float | None = None
     commanded_straight: float = 0.0
+
+    def ratio(self, name: str, enough: float = 0.0) -> float | None:
+        """None unless it rests on `enough` commands."""
+        return getattr(self, name) if getattr(self, RATIOS[name]) >= enough else None
 
 
 class ExerciseTotals(FollowingRecord):
@@ -80,4 +90,4 @@ class ExerciseSummary(Struct):
     commands: dict[str, list[float]] = {}
     command_range: float | None = None
     joint_range: float | None = None
-    comparisons: int | UnsetType = UNSET
+    comparisons: int | float | UnsetType = UNSET

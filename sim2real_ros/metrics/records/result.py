@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.motion import ExerciseSummary, Purpose
@@ -10,6 +10,8 @@ from sim2real_ros.metrics.records.nodes import ParameterValue
 from sim2real_ros.metrics.records.shadow import Resumed, ShadowFigures
 from sim2real_ros.metrics.records.supervisor import CanaryStatus, EventRecord
 from sim2real_ros.metrics.records.timing import Curves, TopicFigures
+
+RESULT_FORMAT = 1
 
 
 class FileNamed(Struct):
@@ -56,7 +58,7 @@ class Provenance(Struct):
     plant: str
     clock: str
     transport: str
-    rate: float
+    rate: Annotated[float, Meta(gt=0)]
     seed: int | None
     scenario: Annotated[Any, doc("The scenario as it was drawn, in the form of a scenario file.")]
     bench: Annotated[bool, doc("The run had --bench, so it cannot promote.")] = False
@@ -98,10 +100,12 @@ class Limits(Struct):
 
 
 class StageResult(Struct, kw_only=True):
-    format: Annotated[int, doc("The version of this format.")] = 1
+    format: Annotated[int, doc("The version of this format.")] = RESULT_FORMAT
     stage: Annotated[str, doc("sim, hil, shadow, canary or production.")]
     verdict: Annotated[str, doc("pass, fail or inconclusive.")]
-    reasons: Annotated[list[str], doc("The texts of the checks that decided the verdict.")]
+    reasons: Annotated[
+        list[str], Meta(min_length=1), doc("The texts of the checks that decided the verdict.")
+    ]
     checks: Annotated[list[CheckRecord], doc("Every check, with its outcome.")]
     exercised: Annotated[ExerciseSummary | None, doc("Time, distance and commands under the policy.")] = None
     metrics: Annotated[dict[str, int | float | None], doc("By name. Null if it was not measured.")]

@@ -1,5 +1,7 @@
 """Records of the shadow stage's comparison."""
 
+from typing import Self
+
 from msgspec import UNSET, Struct, UnsetType
 
 from sim2real_ros.metrics.records.motion import ExerciseTotals
@@ -55,8 +57,12 @@ class ShadowFigures(Struct):
     # Whether any of the figures come from a simulator's clock.
     simulated_time: bool = False
 
+    @property
+    def furthest(self) -> JointDivergence | None:
+        return max(self.joints, key=lambda joint: joint.ratio, default=None)
+
     @classmethod
-    def empty(cls) -> "ShadowFigures":
+    def empty(cls) -> Self:
         return cls(0, 0, 0, 0, 0.0, 0.0, 0.0, 0, [], [], None, [], unverified_seconds=0.0)
 
 
@@ -71,7 +77,6 @@ class Resumed(Struct):
     unverified_seconds: float | None
 
 
-class ComparatorRecord(Struct):
-    figures: ShadowFigures
+class ComparatorRecord(ShadowFigures):
     series: Curves = {}
     resumed: Resumed | None = None

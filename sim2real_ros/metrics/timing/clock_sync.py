@@ -1,10 +1,10 @@
 """Another computer's clock, from the times of questions and answers."""
 
 from collections import deque
-from typing import Any
 
 import numpy as np
 
+from sim2real_ros.metrics.records.timing import ClockRecord
 from sim2real_ros.robot.time import SECOND
 
 _KEPT_SECONDS = 120
@@ -60,9 +60,5 @@ class ClockSync:
         """Their clock less ours."""
         return self._offset + round((self._drift or 0.0) * (time - self._origin))
 
-    def record(self) -> dict[str, Any] | None:
-        return (
-            {"offset": self.offset_at(self._best[-1][0]) / SECOND, "drift": self._drift}
-            if self._best
-            else None
-        )
+    def record(self) -> ClockRecord:
+        return ClockRecord(self.offset_at(self._best[-1][0]) / SECOND if self._best else None, self._drift)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from sim2real_ros.metrics.records.timing import Percentiles
 from sim2real_ros.robot.time import SECOND
 
 # Bins grow by 2%, so a percentile is within 1%, and a day's range of values needs 1,300 of them.
 _LOG_GROWTH = math.log(1.02)
 _SMALLEST = 1000
-PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 
 
 class Histogram:
@@ -42,8 +42,8 @@ class Histogram:
                 return middle
         return math.nan
 
-    def summary(self) -> dict[str, float] | None:
+    def summary(self) -> Percentiles | None:
         if not self.count:
             return None
-        figures = {name: self.quantile(share) / SECOND for name, share in PERCENTILES.items()}
-        return figures | {"max": self._most / SECOND}
+        p50, p95, p99 = (self.quantile(share) / SECOND for share in (0.5, 0.95, 0.99))
+        return Percentiles(p50, p95, p99, self._most / SECOND)

@@ -3,10 +3,10 @@
 import math
 import platform
 from pathlib import Path
-from typing import Any
 
 import psutil
 
+from sim2real_ros.metrics.records.timing import HostRecord
 from sim2real_ros.metrics.series import Series
 
 
@@ -45,17 +45,8 @@ class HostLoad:
             if value > self._peaks[name]:
                 self._peaks[name] = value
 
-    def peaks(self) -> dict[str, float | None]:
-        return {name: peak if math.isfinite(peak) else None for name, peak in self._peaks.items()}
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "name": platform.node(),
-            "machine": platform.machine(),
-            "cores": psutil.cpu_count(),
-            "peaks": self.peaks(),
-            "throttled": None
-            if self._throttled_before is None
-            else _throttle_count() != self._throttled_before,
-            "series": self._series.record(),
-        }
+    def record(self) -> HostRecord:
+        peaks = {name: peak if math.isfinite(peak) else None for name, peak in self._peaks.items()}
+        throttled = None if self._throttled_before is None else _throttle_count() != self._throttled_before
+        computer = platform.node(), platform.machine(), psutil.cpu_count()
+        return HostRecord(*computer, peaks, throttled, self._series.record())

@@ -1,8 +1,8 @@
 """How long an observation takes to become a command."""
 
 from collections import deque
-from typing import Any
 
+from sim2real_ros.metrics.records.timing import LoopRecord
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
@@ -70,14 +70,7 @@ class LoopTiming:
         if proposed is not None:
             self.queue_delay.add(arrival - proposed)
 
-    def figures(self) -> dict[str, Any]:
-        return {
-            "ticks": self.ticks,
-            "missed": self.missed,
-            "latency": self.latency.summary(),
-            "queue_delay": self.queue_delay.summary(),
-            "proposal_latency": {role: each.summary() for role, each in self.proposal_latency.items()},
-        }
-
-    def record(self) -> dict[str, Any]:
-        return self.figures() | {"series": self._series.record()}
+    def record(self) -> LoopRecord:
+        proposals = {role: each.summary() for role, each in self.proposal_latency.items()}
+        latency, queue_delay = self.latency.summary(), self.queue_delay.summary()
+        return LoopRecord(self.ticks, self.missed, latency, queue_delay, proposals, self._series.record())

@@ -1,8 +1,10 @@
 """Rate, jitter, age and loss of one topic."""
 
 import statistics
-from typing import Any
 
+import msgspec
+
+from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot.time import SECOND
 
@@ -108,25 +110,24 @@ class TopicTiming:
             return "two clocks: stamps are ahead of this computer's clock"
         return "" if self._age.count else "unstamped"
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> TopicFigures:
         span = self._arrival - self._first_arrival
         loss, why_no_loss = self._loss()
         why_no_age = self._why_no_age()
-        figures: dict[str, Any] = {
-            "count": self.count,
-            "rate": (self._received - 1 + self._overtaken) * SECOND / span
-            if self._received > 1 and span
-            else None,
-            "jitter": self._jitter.summary(),
-            "age": None if why_no_age else self._age.summary(),
-            "loss": loss,
-            "longest_silence": self.longest_silence / SECOND if self._received > 1 else None,
-            "clock_jumps": self.clock_jumps,
-        }
+        messages = self._received - 1 + self._overtaken
+        figures = TopicFigures(
+            count=self.count,
+            rate=messages * SECOND / span if self._received > 1 and span else None,
+            jitter=self._jitter.summary(),
+            age=None if why_no_age else self._age.summary(),
+            loss=loss,
+            longest_silence=self.longest_silence / SECOND if self._received > 1 else None,
+            clock_jumps=self.clock_jumps,
+        )
         reasons = {"age": why_no_age, "loss": why_no_loss} if self.count else {}
-        figures["unmeasured"] = {
+        figures.unmeasured = {
             name: reasons.get(name) or ("too few messages" if self.count else "no messages")
-            for name, value in figures.items()
+            for name, value in msgspec.structs.asdict(figures).items()
             if value is None
         }
         return figures

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.quantities import QUANTITIES
+from sim2real_ros.metrics.records.nodes import TaskRecord
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.sim.scenario.task import Condition, Goal, Rule
@@ -41,7 +42,7 @@ class Referee:
         self._touching: set[int] = set()
         self._closest_person = math.inf
         self.counts = {"collision": 0, "intervention": 0}
-        self._events: list[dict[str, Any]] = []
+        self._events: list[EventRecord] = []
         self._failure: str | None = None
         self._failed_at: float | None = None
         self._completed_at: float | None = None
@@ -117,7 +118,7 @@ class Referee:
     def _note(self, kind: str, trigger: str) -> None:
         self.counts[kind] += 1
         if len(self._events) < _MOST_EVENTS:
-            self._events.append({"stamp": self._stamp, "kind": kind, "trigger": trigger})
+            self._events.append(EventRecord(trigger, kind=kind, stamp=self._stamp))
 
     def _fail(self, text: str) -> None:
         self._failed_at = self._failed_at if self._failure else self._time
@@ -175,20 +176,20 @@ class Referee:
                 return f"At the end {each.quantity} was {value:.3g}, which is no success."
         return None
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> TaskRecord:
         scenario = self._scenario
-        return {
-            "judged": bool(scenario.goals or scenario.success.never or scenario.success.at_end),
-            "tracking_limit": scenario.success.tracking_error,
-            "min_speed_ratio": scenario.success.min_speed_ratio,
-            "failure": self._failure,
-            "failed_at": self._failed_at,
-            "shortfall": None if self._failure else self._shortfall(),
-            "goals_reached": self.reached if scenario.goals else None,
-            "goal_progress": self._progress,
-            "completion_time": self._completed_at,
-            "collisions": self.counts["collision"] if self._outline else None,
-            "interventions": self.counts["intervention"],
-            "closest_person": self._closest_person if math.isfinite(self._closest_person) else None,
-            "events": self._events,
-        }
+        return TaskRecord(
+            judged=bool(scenario.goals or scenario.success.never or scenario.success.at_end),
+            tracking_limit=scenario.success.tracking_error,
+            min_speed_ratio=scenario.success.min_speed_ratio,
+            failure=self._failure,
+            failed_at=self._failed_at,
+            shortfall=None if self._failure else self._shortfall(),
+            goals_reached=self.reached if scenario.goals else None,
+            goal_progress=self._progress,
+            completion_time=self._completed_at,
+            collisions=self.counts["collision"] if self._outline else None,
+            interventions=self.counts["intervention"],
+            closest_person=self._closest_person if math.isfinite(self._closest_person) else None,
+            events=self._events,
+        )

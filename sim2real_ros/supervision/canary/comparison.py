@@ -1,9 +1,8 @@
 """The slow harms: each block's costs, and what the sequential tests make of them."""
 
-from typing import Any
-
 from sim2real_ros.metrics.costs import COSTS, Costs
 from sim2real_ros.metrics.exercise import MOVING, JointRange, is_commanded
+from sim2real_ros.metrics.records.supervisor import ComparisonRecord
 from sim2real_ros.metrics.sequential import Comparison
 from sim2real_ros.metrics.windows import WINDOW, Window
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
@@ -91,18 +90,18 @@ class Judge:
     def proven(self) -> bool:
         return all(test.advances(self._level) for test in self._tests)
 
-    def record(self) -> list[dict[str, Any]]:
+    def record(self) -> list[ComparisonRecord]:
         return [
-            {
-                "cost": compared.cost,
-                "margin": compared.margin,
-                "blocks": test.blocks,
-                "idle_blocks": test.idle_blocks,
-                "ratio": test.ratio,
-                "evidence_worse": test.worse.value,
-                "evidence_within_margin": test.within_margin.value,
-                "evidence_needed": 1 / self._level,
-                "decided": decided,
-            }
+            ComparisonRecord(
+                cost=compared.cost,
+                margin=compared.margin,
+                blocks=test.blocks,
+                idle_blocks=test.idle_blocks,
+                ratio=test.ratio,
+                evidence_worse=test.worse.value,
+                evidence_within_margin=test.within_margin.value,
+                evidence_needed=1 / self._level,
+                decided=decided,
+            )
             for compared, test, decided in zip(self.compared, self._tests, self._decided, strict=True)
         ]

@@ -1,8 +1,8 @@
 """Whose turn it is, in randomized blocks."""
 
 import random
-from typing import Any
 
+from sim2real_ros.metrics.records.supervisor import CanaryStatus
 from sim2real_ros.metrics.windows import WINDOW
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.settings import CanaryStep, RobotFile
@@ -101,11 +101,6 @@ class Schedule:
         self._in_block = 0
         self._toss()
 
-    def record(self) -> dict[str, Any]:
-        return {
-            "step": self._step + 1,
-            "steps": len(self._steps),
-            "share": self._steps[self._step].share,
-            "holding": self.holding,
-            "completed": self.completed,
-        }
+    def record(self) -> CanaryStatus:
+        share = self._steps[self._step].share
+        return CanaryStatus(self._step + 1, len(self._steps), share, self.holding, self.completed)

@@ -1,14 +1,14 @@
 """The candidate's trial: its turns, what is held against its proposals, and the slow harms."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.checks.exercise import following_in_turns, turn_checks
-from sim2real_ros.metrics.exercise import Purpose
 from sim2real_ros.metrics.quantities import QUANTITIES, speed
+from sim2real_ros.metrics.records.motion import Purpose
+from sim2real_ros.metrics.records.supervisor import CanaryStatus
 from sim2real_ros.metrics.verdict import FAIL, PASS
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
 from sim2real_ros.robot.description import Robot
@@ -121,13 +121,12 @@ class Canary:
             return None
         return Event("no_progress", f"for {rule.seconds:g} s; m/s", speed(state), expected)
 
-    def record(self, seconds: float) -> dict[str, Any]:
+    def record(self, seconds: float) -> CanaryStatus:
         """`seconds` are those under the candidate."""
-        pause = {
-            "paused": self.pause.trigger if self.pause else "",
-            "pause": self.pause and self.pause.record(),
-        }
-        turns = self._turns.record()
-        lacks = [e.text for e in turn_checks(turns, seconds, self._robot, self._purpose) if e.outcome != PASS]
-        found = {"comparison": self.judge.record(), "turns": turns, "lacks": lacks}
-        return self.schedule.record() | pause | found
+        status = self.schedule.record()
+        status.comparison, status.turns = self.judge.record(), self._turns.record()
+        if self.pause:
+            status.paused, status.pause = self.pause.trigger, self.pause.record()
+        checks = turn_checks(status.turns, seconds, self._robot, self._purpose)
+        status.lacks = [check.text for check in checks if check.outcome != PASS]
+        return status

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.exercise import Exercise
 from sim2real_ros.metrics.following import Following
+from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.motion import TurnRecord
 from sim2real_ros.metrics.windows import CommandHistory, Window, Windows
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
 from sim2real_ros.robot.description import Robot
@@ -65,8 +67,8 @@ class Turns:
         if scored:
             self._score(role, window)
 
-    def record(self) -> dict[str, dict[str, Any]]:
+    def record(self) -> dict[str, TurnRecord]:
         return {
-            role: exercise.record() | {"keeping_up": self._keeping_up[role].record()}
+            role: recast(exercise.record(), TurnRecord, keeping_up=self._keeping_up[role].record())
             for role, exercise in self._exercise.items()
         }

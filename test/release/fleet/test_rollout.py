@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim2real_ros.metrics.records.result import CheckRecord, StageResult
+from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.coverage import FleetCoverage, coverage_of
 from sim2real_ros.release.fleet.fleet_file import Fleet, FleetFile, load_fleet
 from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.trust import RefusalError
 from sim2real_ros.ros.managed_stage import state_after
+from support.files import ROOT
 from support.releases import Network
 
 OLD, NEW, FIRST_WAVE = ["old"] * 3, ["new"] * 3, ["new", "old", "old"]
@@ -257,8 +260,10 @@ def test_noise_is_no_message(text):
     ],
 )
 def test_a_simulated_canary_that_the_site_held_up_is_no_rollback(verdict, pause, stop, rollback, stops):
-    result = {"verdict": verdict, "reasons": ["why"], "metrics": {"candidate_seconds": 1, "interventions": 0}}
-    result["checks"] = [{"name": "canary", "outcome": verdict}]
-    result |= {"canary": {"pause": {"blame": pause}}, "events": [{"kind": "stop", "blame": stop}]}
+    result = msgspec.json.decode((ROOT / "test/formats/result-1.json").read_bytes(), type=StageResult)
+    result.verdict, result.reasons, result.checks = verdict, ["why"], [CheckRecord("canary", verdict, "")]
+    result.metrics["interventions"] = 0
+    result.canary.pause = pause and EventRecord("no_permit", blame=pause)
+    result.events = [EventRecord("fallen", kind="stop", blame=stop)]
     seen = state_after(result)
     assert (seen.completed, seen.rollback, seen.stops) == (False, rollback, stops)

@@ -100,7 +100,7 @@ def test_the_canarys_cost_is_the_results_metric(tmp_path):
             ours = bench.status["authority"] == CANDIDATE
             bench.tick(speed=0.5 + (offset + sway * (tick % 5 - 2) if ours else 0.04))
             motion.add(bench.now, bench.supervisor.situation.state, driven=True)
-        return bench.status["canary"]["comparison"][0]["ratio"], motion.record()["tracking_error"]
+        return bench.status["canary"]["comparison"][0]["ratio"], motion.record().tracking_error
 
     ratio, metric = tracking_error(0.1, 0.04)
     assert (ratio, metric) == pytest.approx((1, 0.04), abs=0.01)

@@ -1,0 +1,39 @@
+"""Writes an envelope from runs in which the incumbent drove."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import write_atomically
+from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.supervision.calibration import calibrated
+
+
+def _who_drove(path: Path, result: StageResult) -> tuple[str, object]:
+    if (
+        result.stage == "canary"
+        or result.metrics.get("falls")
+        or result.metrics.get("stops")
+        or not result.peaks
+    ):
+        raise InputError(
+            f"{path} is no run in which the incumbent alone drove without trouble. Leave it out."
+        )
+    policy = result.provenance.incumbent or result.provenance.policy
+    return result.provenance.robot.name, policy if isinstance(policy, str) else policy.model_sha256
+
+
+def calibrate(results: Mapping[Path, StageResult], widen: float, out: Path) -> str:
+    """Returns the text of the file."""
+    first = next(iter(results))
+    for path, result in results.items():
+        if _who_drove(path, result) != _who_drove(first, results[first]):
+            raise InputError(
+                f"{path} is of another robot or policy than {first}. Calibrate from one incumbent."
+            )
+    limits = calibrated((result.peaks for result in results.values()), widen)
+    seconds = sum(result.metrics.get("driven_seconds") or 0 for result in results.values())
+    lines = [f"# From {len(results)} runs of the incumbent, {seconds:.0f} s in all.", "format: 1", "limits:"]
+    text = "\n".join([*lines, *(f"  {name}: {limit!r}" for name, limit in limits.items()), ""])
+    write_atomically(out, text)
+    return text
