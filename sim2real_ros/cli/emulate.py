@@ -4,6 +4,7 @@ import argparse
 import time
 from contextlib import closing, suppress
 
+from sim2real_ros.cli import options
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.channel import Channel
 from sim2real_ros.hil.emulator import ActuatorEmulator, ControllerEmulator
@@ -14,10 +15,9 @@ from sim2real_ros.robot.description import load_robot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "kind", choices=("controller", "actuator"), help="a board that runs the policy, or motors"
-    )
-    parser.add_argument("--robot", required=True, metavar="R", help="a robot file, or a shipped name")
+    kinds = ("controller", "actuator")
+    parser.add_argument("kind", choices=kinds, help="a board that runs the policy, or motors")
+    options.add_robot(parser)
     parser.add_argument("--policy", metavar="P", help="what a controller runs")
     parser.add_argument("--link", required=True, metavar="URL", help="such as udp-listen://127.0.0.1:7600")
     parser.add_argument("--holds-commands", action="store_true", help="be a bad actuator, with no time-out")

@@ -46,9 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             options.add_positive(each, "--timeout", "SECONDS", 10.0, "how long to look for it")
             each.add_argument("--json", action="store_true", help="print the status as JSON")
     add = parsers["start"].add_argument
-    for name, (default, meaning) in COORDINATOR_OPTIONS.items():
-        kind: dict[str, Any] = {"action": "store_true"} if default is False else {"type": type(default)}
-        add(flag(name), default=default, required=name in REQUIRED, help=meaning, **kind)
+    for name, option in COORDINATOR_OPTIONS.items():
+        default, meaning = option.default, option.description
+        if default is False:
+            add(flag(name), action="store_true", help=meaning)
+        else:
+            add(flag(name), type=type(default), default=default, required=name in REQUIRED, help=meaning)
     add = parsers["agent"].add_argument
     options.add_robot(parsers["agent"])
     options.add_trust(parsers["agent"])

@@ -12,18 +12,14 @@ from sim2real_ros.stages.running import run_stage
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("stage", choices=STAGES)
+    add = parser.add_argument
+    add("stage", choices=STAGES)
     for name, option in OPTIONS.items():
-        if not option.metavar:
-            parser.add_argument(flag(name), action="append_const", const="true", help=option.help)
+        needed = name in REQUIRED
+        if option.metavar:
+            add(flag(name), action="append", metavar=option.metavar, help=option.help, required=needed)
         else:
-            parser.add_argument(
-                flag(name),
-                action="append",
-                metavar=option.metavar,
-                help=option.help,
-                required=name in REQUIRED,
-            )
+            add(flag(name), action="append_const", const="true", help=option.help)
 
 
 def run(arguments: argparse.Namespace) -> int:

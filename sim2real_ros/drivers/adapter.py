@@ -63,8 +63,8 @@ def adapter_entry(robot: Robot) -> Any:
     name = robot.settings.driver.adapter
     installed = {entry.name: entry for entry in (*entry_points(group=ENTRY_POINTS), _BUILT_IN)}
     if name not in installed:
-        raise InputError(
-            f"{robot.where('driver.adapter')} is `{name}`, which is not installed. {suggest(name, installed)}"
+        raise robot.error(
+            "driver.adapter", f"is `{name}`, which is not installed. {suggest(name, installed)}"
         )
     return installed[name]
 

@@ -5,7 +5,7 @@ from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import COMMAND, INTERVENTION, Playback
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.runner import Runner
-from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
+from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
@@ -25,9 +25,7 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
     seen = SensorHub(robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, lambda: now)
     ticker = Ticker(runner.hub, robot.pace, period)
     playback = Playback(bag, robot, {*runner.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}, namespace)
-    playback.require(
-        COMMAND, *(each for each in runner.hub.sensors if each not in ("operator", *STANDING_ORDERS))
-    )
+    playback.require(COMMAND, *(each for each in runner.hub.sensors if each not in ("operator", *SENT_ONCE)))
 
     def tick_if_due(at: int) -> None:
         if (stamp := ticker.due(at)) is not None:

@@ -47,7 +47,7 @@ class Guard:
         optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
         required, joints = supervisor.required_sensors, robot.kind.commanded_joints
         self.hub = SensorHub(
-            robot, required, joints, clock=self._clock, optional=optional - required, wary=True
+            robot, required, joints, clock=self._clock, optional=optional - required, strict=True
         )
         self.ticker = Ticker(self.hub, robot.pace, period)
         self._period, self._deadline = period, robot.deadline(period)

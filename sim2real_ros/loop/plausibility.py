@@ -39,7 +39,9 @@ class _Joint:
         # wheel's position, so one that has never changed is not held to it.
         self._unseen_motion, self._unseen_speed = math.nan if self._endless else 0.0, 0.0
 
-    def take(self, position: float, velocity: float, stamp: int, now: int, timeout: int, wary: bool) -> None:
+    def take(
+        self, position: float, velocity: float, stamp: int, now: int, timeout: int, strict: bool
+    ) -> None:
         speed, step, (lowest, highest) = abs(velocity), abs(position - self.position), self._usual
         explained = _SLACK + 2 * speed * (stamp - self._stamp) / SECOND
         if 0 < speed <= self._speed and 0 < step <= explained and lowest <= position <= highest:
@@ -54,12 +56,12 @@ class _Joint:
         anew = now - self.position_at > 3 * timeout or stamp < self._stamp - timeout
         self._compare(position - self.position, velocity, min(seconds, timeout / SECOND))
         if self._is_possible(position, seconds, anew) and not (
-            wary and self._doubts(position, speed, seconds)
+            strict and self._doubts(position, speed, seconds)
         ):
             self.position, self.position_at, self._stamp = position, now, stamp
         suddenly_fast, self._was_fast = speed > self._speed and not self._was_fast, speed > self._speed
         dead = abs(self._unseen_speed) >= _DEAD_AFTER
-        if speed <= _ABSURD * self._speed and not dead and not (wary and suddenly_fast):
+        if speed <= _ABSURD * self._speed and not dead and not (strict and suddenly_fast):
             self.velocity, self.velocity_at = velocity, now
 
     def _compare(self, moved: float, velocity: float, seconds: float) -> None:
@@ -99,11 +101,11 @@ class _Joint:
 class JointReadings:
     """Plain floats: this runs on every sample, and on a dozen values numpy is slower.
 
-    If `wary`, what is possible but surprising must be said twice. That suits stops and holds, not a policy.
+    If `strict`, what is possible but surprising must be said twice. That suits stops and holds, not a policy.
     """
 
-    def __init__(self, robot: Robot, state: RobotState, timeout: int, wary: bool) -> None:
-        self._timeout, self._wary = timeout, wary
+    def __init__(self, robot: Robot, state: RobotState, timeout: int, strict: bool) -> None:
+        self._timeout, self._wary = timeout, strict
         # Views of the state's arrays, which take single values faster than numpy does.
         self._fields: list[Any] = [
             e.data for e in (state.joint_position, state.joint_velocity, state.joint_effort)
@@ -126,10 +128,10 @@ class JointReadings:
         # A driver that had noise and now repeats itself bit for bit, in motion, is sending a cached copy.
         elif sample == self._last and self._changes > _NOISY_AFTER and max(map(abs, velocities)) > _MOVING:
             source = target = []
-        self._last, joints, timeout, wary = sample, self._joints, self._timeout, self._wary
+        self._last, joints, timeout, strict = sample, self._joints, self._timeout, self._wary
         for theirs, ours in zip(source, target, strict=True):
             joint = joints[ours]
-            joint.take(positions[theirs], velocities[theirs], stamp, now, timeout, wary)
+            joint.take(positions[theirs], velocities[theirs], stamp, now, timeout, strict)
             joint.effort = efforts[theirs]
         self._publish(now)
 

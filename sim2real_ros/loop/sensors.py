@@ -22,7 +22,7 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
 # Sent once and valid until replaced.
-STANDING_ORDERS = ("goal", "path")
+SENT_ONCE = ("goal", "path")
 _MAX_LAYOUTS = 64
 
 
@@ -64,7 +64,7 @@ class SensorHub:
         fixed_operator: Vector | None = None,
         clock: Callable[[], int] = lambda: 1,
         optional: Collection[str] = (),
-        wary: bool = False,
+        strict: bool = False,
     ) -> None:
         self._robot = robot
         self._joints = frozenset(joints)
@@ -74,7 +74,7 @@ class SensorHub:
         unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
         self.sensors = tuple(sorted({*sensors, *optional} - unheard))
         self._periodic = [
-            sensor for sensor in self.sensors if sensor not in (*STANDING_ORDERS, "operator", *optional)
+            sensor for sensor in self.sensors if sensor not in (*SENT_ONCE, "operator", *optional)
         ]
         self._streams: dict[Hashable, Stream] = {}
         self._sufficient: list[Stream] | None = None
@@ -83,7 +83,7 @@ class SensorHub:
         self._operator_timeout = nanoseconds(robot.settings.timing.operator_timeout)
         imu = robot.settings.imu
         self._imu_mount = rotations.from_rpy(*imu.rpy) if any(imu.rpy) else None
-        self._joint_readings = JointReadings(robot, self.state, sensor_timeout(robot, "joint_states"), wary)
+        self._joint_readings = JointReadings(robot, self.state, sensor_timeout(robot, "joint_states"), strict)
         self._body = BodyReadings(self.state, sensor_timeout(robot, "imu"), sensor_timeout(robot, "odom"))
         # The sensors whose samples are not taken, and why.
         self.contested: dict[str, str] = {}
@@ -106,7 +106,7 @@ class SensorHub:
             self._operator_expires = now + self._operator_timeout
             return None
         stream = None
-        if sensor not in STANDING_ORDERS:
+        if sensor not in SENT_ONCE:
             stream = self._stream_of(sensor, sample)
             if stream is None or not self._advance(stream, sample.stamp or self._clock(), now):
                 return None

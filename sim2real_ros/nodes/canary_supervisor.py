@@ -1,7 +1,6 @@
 """The only publisher of commands."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +14,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
@@ -26,12 +26,12 @@ from sim2real_ros.robot.commands import Applied, Command, Proposal, parse_veloci
 from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_messages import CommandCodec
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, hear_proposals
-from sim2real_ros.ros.parameters import DEVICE, FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, subscribe_proposals
+from sim2real_ros.ros.messages import CommandCodec
+from sim2real_ros.ros.parameters import DEVICE, FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.site_signals import SignalListener
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.supervision.signals import Origin
@@ -47,46 +47,35 @@ _STOP_PERIOD = SECOND // 100
 
 class CanarySupervisor(StageNode):
     NAME = SUPERVISOR
-    PARAMETERS = (
-        INCUMBENT_SOURCE
-        | DEVICE
-        | FIXED_COMMAND
-        | {
-            "has_candidate": Parameter(False, "Give a candidate authority in the robot file's steps."),
-            "candidate_sensors": Parameter(
-                [""], "Those that it reads, which tell what its trial must exercise."
-            ),
-            "seed": Parameter(0, "Seeds the order of the turns in each block."),
-            "latch_file": Parameter(
-                "", "While this file stands, a restarted supervisor keeps the candidate out."
-            ),
-            "robot_latch_file": Parameter("", "A second such file, where every run on this robot finds it."),
-            "released_file": Parameter(
-                "", "If it exists once the canary is complete, the limits for trials no longer apply."
-            ),
-            "driver_timeout": Parameter(
-                0.0, "Seconds after which the driver stops by itself, if the robot file does not say."
-            ),
-            "tests_driver": Parameter(
-                False, "After arming, measure the driver's command time-out. For a bench."
-            ),
-        }
-    )
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        outside_incumbent = OUTSIDE_INCUMBENT
+        device = DEVICE
+        command = FIXED_COMMAND
+        has_candidate = Parameter(False, "Give a candidate authority in the robot file's steps.")
+        candidate_sensors = Parameter([""], "The sensors that the candidate reads.")
+        seed = Parameter(0, "Seeds the order of the turns in each block.")
+        latch_file = Parameter("", "While this file exists, the candidate is kept out, also after a restart.")
+        robot_latch_file = Parameter("", "A second such file, where every run on this robot finds it.")
+        released_file = Parameter("", "If it exists after the canary, the canary's limits no longer apply.")
+        driver_timeout = Parameter(0.0, "The driver's time-out in seconds, if the robot file has none.")
+        tests_driver = Parameter(False, "For a bench: measure the driver's time-out after arming.")
+
+    settings: Parameters
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        robot = self.load_robot(settings)
-        robot = self._robot = robot.on_device(settings["device"]) if settings["device"] else robot
+        robot = self._robot = settings.load_robot(settings.device)
         supervisor = self._supervisor = Supervisor(
             robot,
             self.period,
-            settings["has_candidate"],
-            settings["outside_incumbent"],
-            settings["seed"],
-            settings["candidate_sensors"],
+            settings.has_candidate,
+            settings.outside_incumbent,
+            settings.seed,
+            settings.candidate_sensors,
         )
-        supervisor.situation.fixed_command = parse_velocity(settings["command"], "command")
-        supervisor.tests_driver = settings["tests_driver"]
+        supervisor.situation.fixed_command = parse_velocity(settings.command, "command")
+        supervisor.tests_driver = settings.tests_driver
         self._machine, self._situation = supervisor.machine, supervisor.situation
         self._guard = Guard(
             robot, self.period, supervisor, self._send, None if self.lockstep else self.ros_time
@@ -102,7 +91,7 @@ class CanarySupervisor(StageNode):
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
         self._announced = self._logged = 0
-        paths = [Path(path) for name in ("latch_file", "robot_latch_file") if (path := settings[name])]
+        paths = [Path(path) for path in (settings.latch_file, settings.robot_latch_file) if path]
         self._latch = Latch(*paths) if paths and supervisor.canary else None
         if self._latch and (rollback := self._latch.claim()):
             supervisor.report(rollback)
@@ -117,16 +106,16 @@ class CanarySupervisor(StageNode):
         self._inputs = Inputs(self, robot)
         on_signal = self._collect_signal if self.lockstep else guard.on_signal
         self._signals = SignalListener(self, self._situation.site, robot.signal_topics, on_signal)
-        if self.settings["outside_incumbent"]:
+        if self.settings.outside_incumbent:
             self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
         if self.lockstep:
             self._inputs.sensors(guard.hub.sensors, self._collect, also_absent=robot.signal_topics)
-            hear_proposals(self, robot, roles, self._collect)
+            subscribe_proposals(self, robot, roles, self._collect)
             return
         self._inputs.sensors(
             guard.hub.sensors, lambda key, each, now: guard.on_sample(key, each, now, loop.sequence)
         )
-        hear_proposals(
+        subscribe_proposals(
             self, robot, roles, lambda key, each, now: guard.on_proposal(key, each, now, loop.sequence)
         )
         loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
@@ -209,7 +198,7 @@ class CanarySupervisor(StageNode):
         return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
 
     def _miswiring(self) -> str | None:
-        if self._robot.settings.command.timeout is None and not self.settings["driver_timeout"] > 0:
+        if self._robot.settings.command.timeout is None and not self.settings.driver_timeout > 0:
             return (
                 f"{self._robot.path.name} declares no `command.timeout`. If this node dies, "
                 "only the driver's own "
@@ -258,7 +247,7 @@ class CanarySupervisor(StageNode):
             self._signals.housekeep()
         if self._machine.moving:
             self._check_wiring()
-        canary, released = self._supervisor.canary, self.settings["released_file"]
+        canary, released = self._supervisor.canary, self.settings.released_file
         if self._supervisor.on_trial and released and canary and canary.schedule.completed:
             self.journal.do(partial(self._look_for_release, released))
         self._tell_news()
@@ -316,9 +305,6 @@ class CanarySupervisor(StageNode):
         return NodeFacts(dropped=self._barrier.dropped, miswiring=obstacle)
 
 
-def main() -> int:
-    return run_node(CanarySupervisor)
-
-
+main = CanarySupervisor.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

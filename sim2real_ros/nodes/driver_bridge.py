@@ -1,6 +1,5 @@
 """A driver adapter as ordinary sensor and command topics."""
 
-import sys
 import time
 from typing import Any
 
@@ -9,17 +8,15 @@ from std_msgs.msg import Bool
 
 from sim2real_ros.drivers.adapter import open_adapter
 from sim2real_ros.drivers.session import Driver
-from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.records.nodes import DriverRecord
 from sim2real_ros.robot.commands import START, Applied
 from sim2real_ros.robot.signals import IN_CONTROL_TOPIC
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
-from sim2real_ros.ros.command_messages import CommandCodec
-from sim2real_ros.ros.loop_topics import hear_applied
-from sim2real_ros.ros.parameters import DEVICE
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.loop_topics import subscribe_applied
+from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec
+from sim2real_ros.ros.parameters import DEVICE, CommonParameters
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.wire.sensors import writers_for
 
 _POLL = SECOND // 1000
@@ -27,15 +24,15 @@ _POLL = SECOND // 1000
 
 class DriverBridge(StageNode):
     NAME = "driver_bridge"
-    PARAMETERS = DEVICE
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        device = DEVICE
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        robot = self.load_robot(settings)
-        if settings["device"]:
-            robot = robot.on_device(settings["device"])
+        robot = settings.load_robot(settings.device)
         if robot.settings.driver is None:
-            raise InputError(f"{robot.where('driver')} is missing. Name an adapter.")
+            raise robot.error("driver", "is missing. Name an adapter.")
         self._robot = robot
         self._driver = Driver(robot, open_adapter(robot, node))
         self._writers = writers_for(robot.joints)
@@ -48,7 +45,7 @@ class DriverBridge(StageNode):
             self._driver.command(codec.read(data)[1], arrival)
 
         self.loop.listen(codec.kind, robot.settings.topics.command, on_command, qos.RELIABLE)
-        hear_applied(self, robot, self._on_applied, wakes=False)
+        subscribe_applied(self, robot, self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if applied.source == START:
@@ -95,9 +92,6 @@ class DriverBridge(StageNode):
         self._driver.close()
 
 
-def main() -> int:
-    return run_node(DriverBridge)
-
-
+main = DriverBridge.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import shlex
-import sys
 from typing import Any
 
 from rclpy.node import Node
@@ -12,37 +11,39 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.agent import Agent
 from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.managed_stage import ManagedStage
-from sim2real_ros.ros.parameters import TRUST, Parameter, required_path
-from sim2real_ros.ros.stage_node import OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.parameters import TRUST, CommonParameters
+from sim2real_ros.ros.stage_node import OK, WARN, Diagnosis, StageNode
 from sim2real_ros.stages.request import EXTERNAL, PLANTS
 
 
 class FleetAgent(StageNode):
     NAME = "fleet_agent"
-    PARAMETERS = TRUST | {
-        "store": Parameter("", "The folder for this robot's bundles, its ledger and its stages' results."),
-        "policy": Parameter("", "The bundle in production. Only read while the store is empty."),
-        "plant": Parameter(EXTERNAL, "With an engine's name each canary is a simulation: a rehearsal."),
-        "rearm": Parameter(False, "Arm a new stage if the robot was driving when the agent ended the last."),
-        "stage_arguments": Parameter("", "Further options for `sim2real run`, as in a shell."),
-    }
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        trust = TRUST
+        store = Parameter("", "The folder for this robot's bundles, its ledger and its stages' results.")
+        policy = Parameter("", "The bundle in production. Only read while the store is empty.")
+        plant = Parameter(EXTERNAL, "With an engine's name each canary is a simulation: a rehearsal.")
+        rearm = Parameter(False, "Arm a new stage if the robot was driving when the agent ended the last.")
+        stage_arguments = Parameter("", "Further options for `sim2real run`, as in a shell.")
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        robot, name, plant = self.load_robot(settings), node.get_namespace(), settings["plant"]
-        trust, folder = required_path(settings, "trust"), required_path(settings, "store")
+        robot, name, plant = settings.load_robot(), node.get_namespace(), settings.plant
+        trust, folder = settings.path("trust"), settings.path("store")
         if name == "/" or plant not in PLANTS:
             raise InputError(f"A fleet agent needs a namespace, and a `plant` of {', '.join(PLANTS)}.")
         words = [f"--robot={robot.path}", f"--trust={trust}", f"--namespace={name}", f"--plant={plant}"]
         words.append(f"--incidents={folder / 'incidents'}")
         try:
-            words += ["--transport=direct"] * (plant != EXTERNAL) + shlex.split(settings["stage_arguments"])
+            words += ["--transport=direct"] * (plant != EXTERNAL) + shlex.split(settings.stage_arguments)
         except ValueError as error:
             raise InputError(f"The parameter `stage_arguments` cannot be read: {error}.") from error
         store = Store(folder)
@@ -51,9 +52,9 @@ class FleetAgent(StageNode):
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             raise InputError(f"Another agent uses {folder}. Give each robot a store of its own.") from error
-        self._stage = ManagedStage(node, words, folder / "stages", plant != EXTERNAL, settings["rearm"])
+        self._stage = ManagedStage(node, words, folder / "stages", plant != EXTERNAL, settings.rearm)
         self._agent = Agent(name, robot, store, trust, self._stage)
-        self._agent.start(required_path(settings, "policy") if settings["policy"] else None)
+        self._agent.start(settings.path("policy") if settings.policy else None)
         self._reports = node.create_publisher(String, messages.REPORTS_TOPIC, qos.RELIABLE)
         self._told: tuple[object, ...] = ()
         self._told_at = 0
@@ -103,13 +104,10 @@ class FleetAgent(StageNode):
         with self._surviving_errors():
             self._agent.end()
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, str]:
         return {"state": self._agent.report().state}
 
 
-def main() -> int:
-    return run_node(FleetAgent)
-
-
+main = FleetAgent.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

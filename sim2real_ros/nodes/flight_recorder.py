@@ -1,7 +1,6 @@
 """Writes the seconds around each rollback, stop and intervention as a bag. It only listens."""
 
 import json
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -14,19 +13,19 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.incidents.archive import PolicyHashes
 from sim2real_ros.incidents.recorder import Recorder
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
-from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_messages import COMMAND_TYPES
 from sim2real_ros.ros.loop_topics import tick_acknowledger
-from sim2real_ros.ros.parameters import Parameter, required_path
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
-from sim2real_ros.ros.stage_node import ERROR, OK, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES
+from sim2real_ros.ros.parameters import CommonParameters
+from sim2real_ros.ros.stage_node import ERROR, OK, Diagnosis, StageNode
 from sim2real_ros.wire import cdr
 
 _BATCH = SECOND // 20
@@ -37,19 +36,21 @@ _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 class FlightRecorder(StageNode):
     NAME = "flight_recorder"
-    PARAMETERS = {
-        "folder": Parameter("", "Where the incidents go."),
-        "policies": Parameter("{}", "JSON: by role, what names the policy. It goes into each incident."),
-        "camera": Parameter(False, "Keep the images too."),
-        "supervised": Parameter(True, "Our supervisor runs. Otherwise the site's signals are the triggers."),
-        "record_at_end": Parameter(False, "Write the ring when the stage ends, as if that were asked for."),
-    }
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        folder = Parameter("", "Where the incidents go.")
+        policies = Parameter("{}", "JSON: by role, what names the policy. It goes into each incident.")
+        camera = Parameter(False, "Keep the images too.")
+        supervised = Parameter(True, "Our supervisor runs. Otherwise the site's signals are the triggers.")
+        record_at_end = Parameter(False, "Write the ring when the stage ends, as if that were asked for.")
+
+    settings: Parameters
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        robot, folder = self.load_robot(settings), required_path(settings, "folder")
+        robot, folder = settings.load_robot(), settings.path("folder")
         try:
-            policies = msgspec.json.decode(settings["policies"], type=dict[str, PolicyHashes])
+            policies = msgspec.json.decode(settings.policies, type=dict[str, PolicyHashes])
         except ValueError as error:
             raise InputError(f"The parameter `policies` is no JSON object: {error}.") from error
         self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do)
@@ -57,7 +58,7 @@ class FlightRecorder(StageNode):
         self._acknowledge = tick_acknowledger(self) if self.lockstep else None
         self._pressed: dict[str, bool] = {}
         self._said, self._stamp = "", 0
-        kinds = {role: kind for role, kind in SENSOR_TYPES.items() if role != "camera" or settings["camera"]}
+        kinds = {role: kind for role, kind in SENSOR_TYPES.items() if role != "camera" or settings.camera}
         kinds |= dict.fromkeys(_SIGNALS, Bool) | {"command": COMMAND_TYPES[robot.settings.command.type]}
         topics = {name: (role, kind) for role, kind in kinds.items() if (name := robot.topic(role))}
         topics |= dict.fromkeys((APPLIED_TOPIC, *map(proposal_topic, policies)), ("ours", JointState))
@@ -79,7 +80,7 @@ class FlightRecorder(StageNode):
         def handle(data: bytes, arrival: int) -> None:
             if self.lockstep and kind not in (Twist, Bool) and role != "command":
                 self._stamp = max(self._stamp, cdr.read_stamp(data))
-            self._recorder.add(topic, self._time(arrival), data, role in STANDING_ORDERS)
+            self._recorder.add(topic, self._time(arrival), data, role in SENT_ONCE)
             if paces and self._acknowledge:
                 self._acknowledge(cdr.read_stamp(data))
             if kind is Bool:
@@ -88,7 +89,7 @@ class FlightRecorder(StageNode):
         self.loop.listen(kind, name, handle, self._profile, wakes=self.lockstep and paces)
 
     def _on_signal(self, name: str, pressed: bool, arrival: int) -> None:
-        if pressed and not self._pressed.get(name, True) and not self.settings["supervised"]:
+        if pressed and not self._pressed.get(name, True) and not self.settings.supervised:
             event = EventRecord(name, kind="intervention", stamp=self._time(arrival))
             self._recorder.on_event(event, self._time(arrival))
         self._pressed[name] = pressed
@@ -99,7 +100,7 @@ class FlightRecorder(StageNode):
 
     def _on_request(self, _request: Any, response: Any) -> Any:
         self._recorder.request()
-        response.success, response.message = True, json.dumps({"folder": self.settings["folder"]})
+        response.success, response.message = True, json.dumps({"folder": self.settings.folder})
         return response
 
     def step(self, now: int) -> int | None:
@@ -125,7 +126,7 @@ class FlightRecorder(StageNode):
 
     def close(self) -> None:
         self.loop.turn(0)
-        if self.settings["record_at_end"]:
+        if self.settings.record_at_end:
             self._recorder.request()
         self._recorder.flush()
         self.journal.flush(_LAST_WRITE)
@@ -134,9 +135,6 @@ class FlightRecorder(StageNode):
         return self._recorder.record()
 
 
-def main() -> int:
-    return run_node(FlightRecorder)
-
-
+main = FlightRecorder.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

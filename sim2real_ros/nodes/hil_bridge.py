@@ -1,6 +1,5 @@
 """The simulated plant in wall time, with the nodes under test or a controller board across a link."""
 
-import sys
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -15,21 +14,24 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.bench_clock import answer_questions
 from sim2real_ros.ros.parameters import DEVICE
 from sim2real_ros.ros.plant_node import PlantNode
-from sim2real_ros.ros.stage_node import run_node
 
 _POLL = SECOND // 2000
 
 
 class HilBridge(PlantNode):
     NAME = "hil_bridge"
-    PARAMETERS = PlantNode.PARAMETERS | DEVICE
+
+    class Parameters(PlantNode.Parameters):
+        device = DEVICE
+
+    settings: Parameters
     ACROSS_LINK = True
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
         assert self._real_time
         paced = self._paced = self._real_time
-        self._board = Board(settings["device"], self._robot) if settings["device"] else None
+        self._board = Board(settings.device, self._robot) if settings.device else None
         answer_questions(self, lambda steady: paced.clock_at(steady or time.monotonic_ns()))
 
     def _publish(self, stamp: int, samples: Mapping[str, Any]) -> None:
@@ -40,7 +42,7 @@ class HilBridge(PlantNode):
     def _start(self, now: int) -> None:
         if self._board and not self._board.answers:
             self._waiting_for = (
-                f"a command from the device ({self._board.channel.link.error or self.settings['device']})"
+                f"a command from the device ({self._board.channel.link.error or self.settings.device})"
             )
         else:
             super()._start(now)
@@ -55,7 +57,7 @@ class HilBridge(PlantNode):
     def record(self) -> PlantRecord:
         record = super().record()
         record.device = self._board.channel.record() if self._board else None
-        record.bench = BenchRecord(plain(self.scenario), self.settings["engine"], computer_name(), boot_id())
+        record.bench = BenchRecord(plain(self.scenario), self.settings.engine, computer_name(), boot_id())
         return record
 
     def close(self) -> None:
@@ -64,9 +66,6 @@ class HilBridge(PlantNode):
             self._board.channel.link.close()
 
 
-def main() -> int:
-    return run_node(HilBridge)
-
-
+main = HilBridge.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,14 +1,13 @@
 """Timing of topics and of the control loop, and the load on this computer."""
 
 import json
-import sys
-from typing import Any
 
 import msgspec
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import Monitor
 from sim2real_ros.metrics.records import plain
@@ -20,10 +19,15 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.bench_clock import BenchClock
-from sim2real_ros.ros.loop_topics import ALARM_TOPIC, hear_applied, hear_proposals, tick_acknowledger
-from sim2real_ros.ros.parameters import INCUMBENT_SOURCE, Parameter
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.loop_topics import (
+    ALARM_TOPIC,
+    subscribe_applied,
+    subscribe_proposals,
+    tick_acknowledger,
+)
+from sim2real_ros.ros.messages import SENSOR_TYPES
+from sim2real_ros.ros.parameters import OUTSIDE_INCUMBENT, CommonParameters
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import TopicWatch
 from sim2real_ros.wire import cdr
 
@@ -33,35 +37,38 @@ _BATCH = SECOND // 40
 
 class LatencyMonitor(StageNode):
     NAME = "latency_monitor"
-    PARAMETERS = INCUMBENT_SOURCE | {
-        "robot": Parameter("", "The robot file, or a shipped name. Without one, only `topics` are watched."),
-        "sensors": Parameter([""], "The robot's sensors to watch, by their keys under `topics`."),
-        "roles": Parameter([""], "Whose proposals to watch: incumbent, candidate."),
-        "bench_clock": Parameter(False, "Stamps are on a hil_bridge's clock: estimate its offset and drift."),
-        "topics": Parameter([""], "Any other topics to watch."),
-    }
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        outside_incumbent = OUTSIDE_INCUMBENT
+        robot = Parameter("", "The robot file, or a shipped name. Without one, only `topics` are watched.")
+        sensors = Parameter([""], "The robot's sensors to watch, by their keys under `topics`.")
+        roles = Parameter([""], "Whose proposals to watch: incumbent, candidate.")
+        bench_clock = Parameter(False, "Stamps are on a hil_bridge's clock: estimate its offset and drift.")
+        topics = Parameter([""], "Any other topics to watch.")
+
+    settings: Parameters
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        self._watch = TopicWatch(self, filter(None, settings["topics"]))
+        self._watch = TopicWatch(self, filter(None, settings.topics))
         self._host = HostLoad()
         self._sample_host_at = 0
         self._alarm = ""
         self._alarms = node.create_publisher(String, ALARM_TOPIC, qos.RELIABLE)
-        self._roles = [role for role in settings["roles"] if role]
+        self._roles = [role for role in settings.roles if role]
         self._barrier = Barrier([APPLIED], self._roles, self.hang_timeout)
         self._plant: PlantRecord | None = None
-        self._bench = BenchClock(self) if settings["bench_clock"] else None
+        self._bench = BenchClock(self) if settings.bench_clock else None
         self._stamp_time = self._bench.time if self._bench else self.ros_time
-        self._monitor = self._watch_loop(self.load_robot(settings)) if settings["robot"] else None
+        self._monitor = self._watch_loop(settings.load_robot()) if settings.robot else None
 
     def _watch_loop(self, robot: Robot) -> Monitor:
-        sensors = sorted({robot.pace, *filter(None, self.settings["sensors"])})
-        monitor = Monitor(robot, self.period, sensors, self._roles, self.settings["outside_incumbent"])
+        sensors = sorted({robot.pace, *filter(None, self.settings.sensors)})
+        monitor = Monitor(robot, self.period, sensors, self._roles, self.settings.outside_incumbent)
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
-            hear_proposals(self, robot, self._roles, self._collect)
-            hear_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
+            subscribe_proposals(self, robot, self._roles, self._collect)
+            subscribe_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
             return monitor
 
         def listen(sensor: str, topic: str) -> None:
@@ -78,8 +85,8 @@ class LatencyMonitor(StageNode):
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         for sensor, topic in monitor.sensor_topics.items():
             listen(sensor, topic)
-        hear_proposals(self, robot, self._roles, on_proposal, wakes=False)
-        hear_applied(self, robot, monitor.on_applied, wakes=False)
+        subscribe_proposals(self, robot, self._roles, on_proposal, wakes=False)
+        subscribe_applied(self, robot, monitor.on_applied, wakes=False)
         return monitor
 
     def _clock_known(self) -> bool:
@@ -158,9 +165,6 @@ class LatencyMonitor(StageNode):
         return NodeFacts(miswiring=self._mismatch())
 
 
-def main() -> int:
-    return run_node(LatencyMonitor)
-
-
+main = LatencyMonitor.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

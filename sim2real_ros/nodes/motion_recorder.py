@@ -1,11 +1,10 @@
 """What a real robot did, from its own sensors. It also ends a stage that has a duration."""
 
-import sys
 import time
-from typing import Any
 
 from rclpy.node import Node
 
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import Motion
@@ -14,10 +13,10 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_vel
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import hear_applied
-from sim2real_ros.ros.parameters import FIXED_COMMAND, Parameter
+from sim2real_ros.ros.loop_topics import subscribe_applied
+from sim2real_ros.ros.parameters import FIXED_COMMAND, CommonParameters
 from sim2real_ros.ros.sim_clock import SimClockWatch
-from sim2real_ros.ros.stage_node import OK, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.stage_node import OK, Diagnosis, StageNode
 
 # A fall this soon after a policy drove is that policy's, although the supervisor has stopped by then.
 _AFTERMATH = SECOND // 2
@@ -25,27 +24,30 @@ _AFTERMATH = SECOND // 2
 
 class MotionRecorder(StageNode):
     NAME = "motion_recorder"
-    PARAMETERS = FIXED_COMMAND | {
-        "duration": Parameter(0.0, "Seconds after which this node exits. 0: never."),
-        "supervised": Parameter(True, "Count only the time in which our supervisor lets a policy drive."),
-    }
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        command = FIXED_COMMAND
+        duration = Parameter(0.0, "Seconds after which this node exits. 0: never.")
+        supervised = Parameter(True, "Count only the time in which our supervisor lets a policy drive.")
+
+    settings: Parameters
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        robot = self.load_robot(settings)
-        fixed = parse_velocity(settings["command"], "command")
+        robot = settings.load_robot()
+        fixed = parse_velocity(settings.command, "command")
         self._hub = SensorHub(
             robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, self.ros_time
         )
         self._ticker = Ticker(self._hub, robot.pace, self.period)
         self._motion = Motion(robot.settings.fall, robot.settling)
         self._driven_until, self._clock = 0, SimClockWatch(self)
-        self._driving = not settings["supervised"]
-        self._ends_at = time.monotonic_ns() + nanoseconds(settings["duration"])
+        self._driving = not settings.supervised
+        self._ends_at = time.monotonic_ns() + nanoseconds(settings.duration)
         self._inputs = Inputs(self, robot)
         self._inputs.sensors(self._hub.sensors, self._on_sample, wakes=False)
-        if settings["supervised"]:
-            hear_applied(self, robot, self._on_applied, wakes=False)
+        if settings.supervised:
+            subscribe_applied(self, robot, self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         self._driving = applied.source in (INCUMBENT, CANDIDATE)
@@ -61,7 +63,7 @@ class MotionRecorder(StageNode):
 
     def housekeep(self, now: int) -> None:
         self._inputs.housekeep()
-        if self.settings["duration"] and now >= self._ends_at:
+        if self.settings.duration and now >= self._ends_at:
             self.done = True
 
     def diagnose(self, now: int) -> Diagnosis:
@@ -71,9 +73,6 @@ class MotionRecorder(StageNode):
         return MotionRecorderRecord(self._motion.record(), self._clock.simulated)
 
 
-def main() -> int:
-    return run_node(MotionRecorder)
-
-
+main = MotionRecorder.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,13 +1,12 @@
 """Sensors in, proposals out."""
 
-import sys
 from collections.abc import Callable
-from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.loop.monitor import proposal_topic
@@ -21,66 +20,61 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import hear_applied
-from sim2real_ros.ros.parameters import FIXED_COMMAND, TRUST, Parameter, required_path
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.loop_topics import subscribe_applied
+from sim2real_ros.ros.parameters import FIXED_COMMAND, TRUST, CommonParameters
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.wire.commands import TargetsCodec
 
 _STANDBY_WAIT = SECOND // 1000
 
 
-def _admission(settings: dict[str, Any], robot: Robot) -> Callable[[Bundle], None] | None:
+def _admission(settings: "PolicyRunner.Parameters", robot: Robot) -> Callable[[Bundle], None] | None:
     def check(bundle: Bundle) -> None:
-        if settings["bundle_sha256"] not in ("", bundle.sha256):
+        if settings.bundle_sha256 not in ("", bundle.sha256):
             raise InputError(f"{bundle.path} has changed since the stage read it. Start the stage again.")
-        if settings["trust"]:
+        if settings.trust:
             # Imported here, as a runner with nothing to verify need not load the cryptography.
             from sim2real_ros.release.admission import admit
             from sim2real_ros.release.trust import Trust
 
-            trust = Trust(required_path(settings, "trust"))
-            admit(bundle, robot, trust, settings["admit_to"], settings["has_authority"], utc_now())
+            trust = Trust(settings.path("trust"))
+            admit(bundle, robot, trust, settings.admit_to, settings.has_authority, utc_now())
 
-    return check if settings["trust"] or settings["bundle_sha256"] else None
+    return check if settings.trust or settings.bundle_sha256 else None
 
 
 class PolicyRunner(StageNode):
     NAME = "policy_runner"
-    PARAMETERS = (
-        FIXED_COMMAND
-        | TRUST
-        | {
-            "policy": Parameter("", "The policy's contract or bundle, or a shipped name."),
-            "bundle_sha256": Parameter("", "If given, no other bundle is loaded."),
-            "admit_to": Parameter(
-                "canary",
-                "With `trust`: the stage that it must be ready for, `fallback` or `incumbent`.",
-            ),
-            "has_authority": Parameter(True, "With `trust`: it needs the two approvals too."),
-            "role": Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal."),
-            "rate": Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's."),
-        }
-    )
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
-        if settings["role"] not in (INCUMBENT, CANDIDATE):
-            raise InputError(f"The parameter `role` is `{settings['role']}`. Give incumbent or candidate.")
-        if not settings["policy"]:
+    class Parameters(CommonParameters):
+        command = FIXED_COMMAND
+        trust = TRUST
+        policy = Parameter("", "The policy's contract or bundle, or a shipped name.")
+        bundle_sha256 = Parameter("", "If given, no other bundle is loaded.")
+        admit_to = Parameter("canary", "With `trust`: its stage, or `fallback` or `incumbent`.")
+        has_authority = Parameter(True, "With `trust`: it needs the two approvals too.")
+        role = Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal.")
+        rate = Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's.")
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
+        if settings.role not in (INCUMBENT, CANDIDATE):
+            raise InputError(f"The parameter `role` is `{settings.role}`. Give incumbent or candidate.")
+        if not settings.policy:
             raise InputError("The parameter `policy` is empty. Name a policy's contract.")
-        robot = self.load_robot(settings)
-        policy = load_policy(settings["policy"], robot, _admission(settings, robot))
-        super().__init__(node, settings | {"rate": settings["rate"] or policy.contract.rate})
-        fixed = parse_velocity(settings["command"], "command")
-        self._runner = Runner(robot, policy, self.period, fixed, self.ros_time, settings["role"])
+        robot = settings.load_robot()
+        policy = load_policy(settings.policy, robot, _admission(settings, robot))
+        super().__init__(node, settings, settings.rate or policy.contract.rate)
+        fixed = parse_velocity(settings.command, "command")
+        self._runner = Runner(robot, policy, self.period, fixed, self.ros_time, settings.role)
         hub = self._runner.hub
         self._ticker = Ticker(hub, robot.pace, self.period)
         self._barrier = Barrier((*hub.sensors, APPLIED))
         self._barrier.put(APPLIED, self.period, None, 0)
         self._codec = TargetsCodec(robot)
-        self._publisher = node.create_publisher(JointState, proposal_topic(settings["role"]), self.qos)
+        self._publisher = node.create_publisher(JointState, proposal_topic(settings.role), self.qos)
         self._inputs = Inputs(self, robot)
         self._inputs.sensors(hub.sensors, self._collect if self.lockstep else self._ticker.add)
-        hear_applied(self, robot, self._on_applied, wakes=self.lockstep)
+        subscribe_applied(self, robot, self._on_applied, wakes=self.lockstep)
 
     def _collect(self, sensor: str, sample: Sample, arrival: int) -> None:
         self._barrier.put(sensor, sample.stamp, sample, arrival)
@@ -137,9 +131,6 @@ class PolicyRunner(StageNode):
         return self._runner.record()
 
 
-def main() -> int:
-    return run_node(PolicyRunner)
-
-
+main = PolicyRunner.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

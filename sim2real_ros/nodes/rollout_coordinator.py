@@ -1,7 +1,5 @@
 """Takes a bundle across a fleet in waves, and back."""
 
-import json
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,21 +11,22 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.metrics.records import plain
+from sim2real_ros.metrics.records import to_json
 from sim2real_ros.policy.bundle import read_bundle
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.coverage import coverage_of
 from sim2real_ros.release.fleet.fleet_file import load_fleet
-from sim2real_ros.release.fleet.options import COORDINATOR, COORDINATOR_OPTIONS
+from sim2real_ros.release.fleet.options import COORDINATOR, CoordinatorOptions
 from sim2real_ros.release.fleet.progress import COMPLETE, REVERTED
 from sim2real_ros.release.fleet.prometheus import FleetMetrics
 from sim2real_ros.release.fleet.rollout import Rollout
 from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.ledger import Ledger, ledger_beside
+from sim2real_ros.release.records import RolloutStatus
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
-from sim2real_ros.ros.parameters import Parameter, required_path
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.parameters import CommonParameters
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 
 _TICK = SECOND // 2
 _VERIFY = 10 * SECOND
@@ -35,19 +34,23 @@ _VERIFY = 10 * SECOND
 
 class RolloutCoordinator(StageNode):
     NAME = COORDINATOR
-    PARAMETERS = {name: Parameter(*option) for name, option in COORDINATOR_OPTIONS.items()}
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters, CoordinatorOptions):
+        """The options of `sim2real rollout start`."""
+
+    settings: Parameters
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        fleet, bundle, trust, key = (required_path(settings, e) for e in ("fleet", "bundle", "trust", "key"))
-        ledger = required_path(settings, "ledger") if settings["ledger"] else ledger_beside(trust)
+        fleet, bundle, trust, key = (settings.path(e) for e in ("fleet", "bundle", "trust", "key"))
+        ledger = settings.path("ledger") if settings.ledger else ledger_beside(trust)
         self._rollout = Rollout(
-            load_fleet(fleet), read_bundle(bundle), trust, read_key(key), Ledger(ledger), settings["again"]
+            load_fleet(fleet), read_bundle(bundle), trust, read_key(key), Ledger(ledger), settings.again
         )
         self._rollout.coverage = coverage_of(self._rollout.fleet)
         self._status = self._rollout.status(time.monotonic())
-        port = settings["metrics_port"]
-        self._metrics = FleetMetrics(settings["metrics_address"], port, self._status) if port else None
+        port = settings.metrics_port
+        self._metrics = FleetMetrics(settings.metrics_address, port, self._status) if port else None
         self._publishers: dict[str, Any] = {}
         self._ticked_at, self._verified_at = 0, time.monotonic_ns()
         self._refusal: str | None = None
@@ -74,7 +77,7 @@ class RolloutCoordinator(StageNode):
             self._attempt(request)
             status = self._rollout.status(time.monotonic())
             status.refusal, self._refusal = self._refusal, None
-            response.success, response.message = not status.refusal, json.dumps(plain(status))
+            response.success, response.message = not status.refusal, to_json(status)
             return response
 
         return answer
@@ -116,7 +119,7 @@ class RolloutCoordinator(StageNode):
         if (line := self.diagnose(now).message) != self._said:
             self._said = line
             self.journal.log(f"[INFO] [{COORDINATOR}]: {line}")
-        self.done = self.settings["until_settled"] and self._settled()
+        self.done = self.settings.until_settled and self._settled()
 
     def diagnose(self, now: int) -> Diagnosis:
         status = self._status
@@ -124,16 +127,13 @@ class RolloutCoordinator(StageNode):
         text = f"{status.policy}: {status.state}, wave {status.wave} of {status.waves}"
         return Diagnosis(level, f"{text}: {status.waiting}" if status.waiting else text, status.conditions)
 
-    def record(self) -> dict[str, Any]:
-        return plain(self._status)
+    def record(self) -> RolloutStatus:
+        return self._status
 
     def exit_status(self) -> int:
         return int(self.done and self._status.state == REVERTED)
 
 
-def main() -> int:
-    return run_node(RolloutCoordinator)
-
-
+main = RolloutCoordinator.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,13 +1,12 @@
 """Compares a candidate's proposals with the commands that were given. It publishes no command."""
 
-import sys
 import uuid
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from rclpy.node import Node
 
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.loop.barrier import APPLIED, Barrier
@@ -21,38 +20,36 @@ from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.signals import INTERVENTION
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import hear_applied, hear_proposals, tick_acknowledger
-from sim2real_ros.ros.parameters import FIXED_COMMAND, INCUMBENT_SOURCE, Parameter
+from sim2real_ros.ros.loop_topics import subscribe_applied, subscribe_proposals, tick_acknowledger
+from sim2real_ros.ros.parameters import FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.sim_clock import SimClockWatch
 from sim2real_ros.ros.site_signals import SignalListener
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode, run_node
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.site import Site
 
 
 class ShadowComparator(StageNode):
     NAME = "shadow_comparator"
-    PARAMETERS = (
-        INCUMBENT_SOURCE
-        | FIXED_COMMAND
-        | {
-            "checkpoint_file": Parameter(
-                "", "The figures so far: read at the start, and written now and then."
-            ),
-            "checkpoint_interval": Parameter(30.0, "Seconds between those writes."),
-        }
-    )
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    class Parameters(CommonParameters):
+        outside_incumbent = OUTSIDE_INCUMBENT
+        command = FIXED_COMMAND
+        checkpoint_file = Parameter("", "The figures so far: read at the start, and written now and then.")
+        checkpoint_interval = Parameter(30.0, "Seconds between those writes.")
+
+    settings: Parameters
+
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
-        robot = self.load_robot(settings)
-        fixed = parse_velocity(settings["command"], "command")
+        robot = settings.load_robot()
+        fixed = parse_velocity(settings.command, "command")
         comparator = self._comparator = Comparator(robot, self.period, self.ros_time, fixed)
         self._ticker = Ticker(comparator.hub, robot.pace, self.period)
         self._patience = 2 * robot.deadline(self.period)
         self._inputs = Inputs(self, robot)
         self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE], self.hang_timeout)
-        self._checkpoint = Path(settings["checkpoint_file"]) if settings["checkpoint_file"] else None
+        self._checkpoint = Path(settings.checkpoint_file) if settings.checkpoint_file else None
         self._checkpoint_at = 0
         self._site = Site(robot)
         self._signals: SignalListener | None = None
@@ -65,20 +62,20 @@ class ShadowComparator(StageNode):
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
             self._inputs.sensors(comparator.hub.sensors, self._collect)
-            hear_proposals(self, robot, [CANDIDATE], self._collect)
-            hear_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
+            subscribe_proposals(self, robot, [CANDIDATE], self._collect)
+            subscribe_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
             return
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         self._inputs.sensors(comparator.hub.sensors, self._on_sample, wakes=False)
-        hear_proposals(
+        subscribe_proposals(
             self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False
         )
         if topic := robot.topic(INTERVENTION):
             self._signals = SignalListener(self, self._site, {INTERVENTION: topic}, self._on_signal)
-        if settings["outside_incumbent"]:
+        if settings.outside_incumbent:
             self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
         else:
-            hear_applied(self, robot, comparator.on_applied, wakes=False)
+            subscribe_applied(self, robot, comparator.on_applied, wakes=False)
 
     def _collect(self, key: str, item: Sample | Proposal | Applied, arrival: int) -> None:
         self._barrier.put(key, item.stamp, item, arrival)
@@ -117,7 +114,7 @@ class ShadowComparator(StageNode):
             self._signals.housekeep()
             self._comparator.teleoperated = self._site.raised(INTERVENTION, now)
         if now >= self._checkpoint_at:
-            self._checkpoint_at = now + nanoseconds(self.settings["checkpoint_interval"])
+            self._checkpoint_at = now + nanoseconds(self.settings.checkpoint_interval)
             self._save()
 
     def close(self) -> None:
@@ -146,9 +143,6 @@ class ShadowComparator(StageNode):
         return NodeFacts(dropped=self._barrier.dropped, miswiring=self._inputs.mismatch())
 
 
-def main() -> int:
-    return run_node(ShadowComparator)
-
-
+main = ShadowComparator.main
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

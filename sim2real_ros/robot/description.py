@@ -74,7 +74,7 @@ class Robot:
             settings.limits.position_tolerance, "limits.position_tolerance", _POSITION_TOLERANCE
         )
         if (self.position_tolerance <= 0).any():
-            raise InputError(f"{self.where('limits.position_tolerance')} is not above 0. Raise it.")
+            raise self.error("limits.position_tolerance", "is not above 0. Raise it.")
         tolerances = self.position_tolerance.tolist()
         self.ranges = [(i, *e.position, tolerances[i]) for i, e in enumerate(joints) if e.position]
         self.speed_limits = [(index, joint.velocity) for index, joint in enumerate(joints) if joint.velocity]
@@ -102,11 +102,8 @@ class Robot:
         envelope = self.settings.envelope
         sources: list[Bounds] = [envelope]
         if envelope.calibration:
-            sources.append(
-                schema.load(
-                    beside(self.path, "envelope.calibration", envelope.calibration), Calibration
-                ).limits
-            )
+            path = beside(self.path, "envelope.calibration", envelope.calibration)
+            sources.append(schema.load(path, Calibration).limits)
         given = {
             name: [limit for each in sources if (limit := getattr(each, name))]
             for name in Bounds.__struct_fields__
@@ -126,14 +123,15 @@ class Robot:
     def where(self, key: str) -> str:
         return f"{self.path}: `{key}`"
 
+    def error(self, key: str, problem: str) -> InputError:
+        return InputError(f"{self.where(key)} {problem}")
+
     def per_joint(self, value: PerJoint, key: str, default: float | None = None) -> Array:
         return per_joint(value, self.joints, self.where(key), default)
 
     def model_path(self) -> Path:
         if self.settings.model is None:
-            raise InputError(
-                f"{self.where('model')} is missing, and simulation needs it. Name a URDF or SDF."
-            )
+            raise self.error("model", "is missing, and simulation needs it. Name a URDF or SDF.")
         return beside(self.path, "model", self.settings.model)
 
     def topic(self, role: str) -> str | None:
@@ -161,50 +159,36 @@ class Robot:
     def _gains(self, value: PerJoint, key: str) -> Array:
         gains = self.per_joint(value, key, 0.0)
         if (gains < 0).any():
-            raise InputError(f"{self.where(key)} is negative. Gains are zero or more.")
+            raise self.error(key, "is negative. Gains are zero or more.")
         return gains
 
     def _check(self) -> None:
         settings = self.settings
         if len(self.joints) > MAX_JOINTS:
-            raise InputError(f"{self.where('joints')} has {len(self.joints)} joints. List 1 to {MAX_JOINTS}.")
+            raise self.error("joints", f"has {len(self.joints)} joints. List 1 to {MAX_JOINTS}.")
         for name, joint in settings.joints.items():
             if joint.position and joint.position[0] >= joint.position[1]:
-                raise InputError(
-                    f"{self.where(f'joints.{name}.position')} is empty. Write [lowest, highest]."
-                )
+                raise self.error(f"joints.{name}.position", "is empty. Write [lowest, highest].")
         for role, topic in msgspec.structs.asdict(settings.topics).items():
             if topic is not None and not ROS_NAME.fullmatch(topic):
-                raise InputError(
-                    f"{self.where(f'topics.{role}')} is `{topic}`, which is no ROS topic name. "
-                    "Use letters, digits, `_` and `/`."
+                raise self.error(
+                    f"topics.{role}",
+                    f"is `{topic}`, which is no ROS topic name. Use letters, digits, `_` and `/`.",
                 )
             if role not in ("command", "operator") and topic == settings.topics.command:
-                raise InputError(
-                    f"{self.where(f'topics.{role}')} is also the command topic. Give each its own."
-                )
+                raise self.error(f"topics.{role}", "is also the command topic. Give each its own.")
         if settings.command.type == "float_array" and settings.command.interface is None:
-            raise InputError(
-                f"{self.where('command.interface')} is missing. Add position, velocity or effort."
-            )
+            raise self.error("command.interface", "is missing. Add position, velocity or effort.")
         if settings.envelope.tilt and settings.fall.tilt and settings.envelope.tilt >= settings.fall.tilt:
-            raise InputError(
-                f"{self.where('envelope.tilt')} is not below `fall.tilt`, so it acts too late. Lower it."
-            )
+            raise self.error("envelope.tilt", "is not below `fall.tilt`, so it acts too late. Lower it.")
         if settings.canary.steps is not None and not any(step.share for step in settings.canary.steps):
-            raise InputError(
-                f"{self.where('canary.steps')} never lets the candidate drive. Add a share above 0."
-            )
+            raise self.error("canary.steps", "never lets the candidate drive. Add a share above 0.")
         for key in ("temperature", "battery"):
             limited = getattr(settings.site, key) or getattr(settings.site, f"stop_{key}")
             if limited and not getattr(settings.topics, key):
-                raise InputError(
-                    f"{self.where(f'topics.{key}')} is missing, and `site` has a limit on it. Name the topic."
-                )
+                raise self.error(f"topics.{key}", "is missing, and `site` has a limit on it. Name the topic.")
         if settings.site.emergency_stops > 1 and not settings.topics.emergency_stop:
-            raise InputError(
-                f"{self.where('topics.emergency_stop')} is missing, and `site` counts on it. Name the topic."
-            )
+            raise self.error("topics.emergency_stop", "is missing, and `site` counts on it. Name the topic.")
         if drive := settings.simulation.drive:
             indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
 
@@ -212,18 +196,17 @@ class Robot:
         pose = self.per_joint(value, key, np.nan)
         for position, (name, joint) in zip(pose, self.settings.joints.items(), strict=True):
             if joint.position and (position < joint.position[0] or position > joint.position[1]):
-                raise InputError(
-                    f"{self.where(key)} puts `{name}` at {position:g}, outside its range "
-                    f"{list(joint.position)}. Correct one of them."
+                raise self.error(
+                    key,
+                    f"puts `{name}` at {position:g}, outside its range "
+                    f"{list(joint.position)}. Correct one of them.",
                 )
         return pose
 
     def _check_start_gains(self) -> None:
         for name, posed, kp in zip(self.joints, self.posed, self.start_kp, strict=True):
             if posed and self.takes_gains and kp == 0:
-                raise InputError(
-                    f"{self.where('start.kp')} is 0 for `{name}`, so it cannot reach its pose. Set it."
-                )
+                raise self.error("start.kp", f"is 0 for `{name}`, so it cannot reach its pose. Set it.")
 
 
 def with_fitted(robot: Robot, fitted: Mapping[str, float]) -> Robot:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Int64MultiArray
@@ -17,14 +18,16 @@ def _values(data: bytes) -> list[int]:
     return list(deserialize_message(data, Int64MultiArray).data)
 
 
+def _publish(publisher: Any, *values: int) -> None:
+    publisher.publish(serialize_message(Int64MultiArray(data=values)))
+
+
 def answer_questions(owner: StageNode, bench_time: Callable[[int | None], int]) -> None:
     """`bench_time` gives the bench's clock at a steady time, or now."""
     answers = owner.node.create_publisher(Int64MultiArray, ANSWER_TOPIC, qos.BEST_EFFORT)
 
     def answer(data: bytes, arrival: int) -> None:
-        answers.publish(
-            serialize_message(Int64MultiArray(data=[*_values(data), bench_time(arrival), bench_time(None)]))
-        )
+        _publish(answers, *_values(data), bench_time(arrival), bench_time(None))
 
     owner.loop.listen(Int64MultiArray, QUESTION_TOPIC, answer, qos.BEST_EFFORT, wakes=False)
 
@@ -37,9 +40,7 @@ class BenchClock:
         owner.loop.listen(Int64MultiArray, ANSWER_TOPIC, self._on_answer, qos.BEST_EFFORT, wakes=False)
 
     def ask(self) -> None:
-        self._questions.publish(
-            serialize_message(Int64MultiArray(data=[os.getpid(), self._owner.ros_time()]))
-        )
+        _publish(self._questions, os.getpid(), self._owner.ros_time())
 
     def _on_answer(self, data: bytes, arrival: int) -> None:
         asker, *times = _values(data) or [0]

@@ -4,24 +4,26 @@ import math
 import statistics
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
 
 from sim2real_ros.files.errors import suggest
-from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
+from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub, sensor_timeout
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
+from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_messages import COMMAND_TYPES
+from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, reader_for
 from sim2real_ros.ros.probe import Probe
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES, reader_for
+from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
 from sim2real_ros.wire.sensors import Unreadable
 
 _SLOW = 0.9
@@ -33,7 +35,7 @@ _DISAGREEMENT, _ASKEW = 0.5, 1.0
 class Finding(NamedTuple):
     kind: str
     problem: str
-    remedy: str
+    fix: str
 
 
 def _unmet_policies(offered: Any, requested: Any) -> str:
@@ -55,9 +57,18 @@ def _unmet_policies(offered: Any, requested: Any) -> str:
     return " and ".join(policy for policy, is_unmet in unmet.items() if is_unmet)
 
 
+def _needed_rates(robot: Robot, policy: Policy | None) -> dict[str, float]:
+    sensors = Supervisor(robot, SECOND, has_candidate=True).sensors | (policy.sensors if policy else set())
+    # Two messages to a time-out, so that one may be lost.
+    rates = {sensor: 2 * SECOND / sensor_timeout(robot, sensor) for sensor in sorted(sensors - {"operator"})}
+    loop_rate = policy.contract.rate if policy else robot.kind.usual_rate
+    return rates | {robot.pace: max(rates[robot.pace], loop_rate)}
+
+
 class Doctor:
-    def __init__(self, probe: Probe, robot: Robot, rates: Mapping[str, float], commands: bool) -> None:
-        """`rates` has each needed sensor's least rate. With `commands` our supervisor will publish."""
+    def __init__(self, probe: Probe, robot: Robot, policy: Policy | None, commands: bool) -> None:
+        """With `commands` our supervisor will publish."""
+        rates = _needed_rates(robot, policy)
         self._probe, self._robot, self._rates, self._commands = probe, robot, rates, commands
         self._timing = {sensor: TopicTiming() for sensor in rates}
         self._unreadable: dict[str, str] = {}
@@ -102,74 +113,47 @@ class Doctor:
 
     def findings(self) -> list[Finding]:
         found = [finding for sensor in self._rates for finding in self._of_sensor(sensor)]
-        return [
-            *found,
-            *self._of_joints(),
-            *self._of_imu(),
-            *self._of_clocks(),
-            *self._of_operator(),
-            *self._of_command(),
-        ]
+        others = self._of_joints, self._of_imu, self._of_clocks, self._of_operator, self._of_command
+        return found + [finding for check in others for finding in check()]
 
     def _elsewhere(self, kind: Any, topic: str) -> str:
         node = self._probe.node
-        ours = node.resolve_topic_name(topic)
-        same_type = [
-            name
-            for name, types in node.get_topic_names_and_types()
-            if graph.type_name(kind) in types and name != ours
-        ]
+        topics = node.get_topic_names_and_types()
+        ours, wanted = node.resolve_topic_name(topic), graph.type_name(kind)
+        same_type = [name for name, types in topics if wanted in types and name != ours]
         return f" Of that type there is {', '.join(sorted(same_type)[:5])}." if same_type else ""
 
     def _of_sensor(self, sensor: str) -> Iterator[Finding]:
         node, topic, kind = self._probe.node, self._topic(sensor), SENSOR_TYPES[sensor]
         publishers, timing = graph.publishers(node, topic), self._timing[sensor]
         if not publishers:
-            remedy = (
-                f"Start its driver, or set `topics.{sensor}` or --namespace.{self._elsewhere(kind, topic)}"
-            )
-            yield Finding("missing topic", f"Nobody publishes {topic} {self._probe.where}.", remedy)
+            fix = f"Start its driver, or set `topics.{sensor}` or --namespace.{self._elsewhere(kind, topic)}"
+            yield Finding("missing topic", f"Nobody publishes {topic} {self._probe.where}.", fix)
         elif mismatch := graph.wrong_publisher(node, topic, kind):
-            yield Finding(
-                "wrong type",
-                f"{mismatch}.",
-                f"Point `topics.{sensor}` at a topic of that type, or use a driver adapter.",
-            )
-        elif sensor in STANDING_ORDERS:
-            yield from self._of_qos(
-                topic, [(each, each.qos_profile, qos.RELIABLE) for each in publishers], "Publish it reliably."
-            )
+            fix = f"Point `topics.{sensor}` at a topic of that type, or use a driver adapter."
+            yield Finding("wrong type", f"{mismatch}.", fix)
+        elif sensor in SENT_ONCE:
+            pairs = [(each, each.qos_profile, qos.RELIABLE) for each in publishers]
+            yield from self._of_qos(topic, pairs, "Publish it reliably.")
         elif not timing.count:
-            yield Finding(
-                "silent topic",
-                f"{graph.owner(publishers[0])} sends nothing on {topic}.",
-                "Check that the driver is active, and that no firewall drops its data.",
-            )
-        elif sensor in self._unreadable:
-            yield Finding(
-                "unusable message", f"On {topic}, {self._unreadable[sensor]}.", "Change the driver's setting."
-            )
+            fix = "Check that the driver is active, and that no firewall drops its data."
+            yield Finding("silent topic", f"{graph.owner(publishers[0])} sends nothing on {topic}.", fix)
+        elif why := self._unreadable.get(sensor):
+            yield Finding("unusable message", f"On {topic}, {why}.", "Change the driver's setting.")
         elif (rate := timing.figures().rate) is None and timing.count > 2:
-            yield Finding(
-                "frozen stamp",
-                f"The stamp on {topic} does not change, which counts as stale.",
-                "Stamp each message, or leave the stamp zero.",
-            )
+            problem = f"The stamp on {topic} does not change, which counts as stale."
+            yield Finding("frozen stamp", problem, "Stamp each message, or leave the stamp zero.")
         elif (rate or 0.0) < _SLOW * self._rates[sensor]:
             problem = f"{topic} comes at {rate or 0:.1f} Hz, and {self._rates[sensor]:g} Hz is needed."
-            yield Finding(
-                "low rate", problem, "Raise the driver's rate, or look for loss with `sim2real monitor`."
-            )
+            fix = "Raise the driver's rate, or look for loss with `sim2real monitor`."
+            yield Finding("low rate", problem, fix)
 
     @staticmethod
-    def _of_qos(topic: str, pairs: list[tuple[Any, Any, Any]], remedy: str) -> Iterator[Finding]:
+    def _of_qos(topic: str, pairs: list[tuple[Any, Any, Any]], fix: str) -> Iterator[Finding]:
         for other, offered, requested in pairs:
             if unmet := _unmet_policies(offered, requested):
-                problem = (
-                    f"Nothing would pass on {topic} with {graph.owner(other)}: "
-                    f"the subscriber asks for more {unmet}."
-                )
-                yield Finding("QoS mismatch", problem, remedy)
+                problem = f"Nothing would pass on {topic} with {graph.owner(other)}"
+                yield Finding("QoS mismatch", f"{problem}: the subscriber asks for more {unmet}.", fix)
 
     def _of_joints(self) -> Iterator[Finding]:
         missing = [joint for joint in self._robot.joints if joint not in self._joints]
@@ -177,9 +161,8 @@ class Doctor:
             spare = sorted(self._joints - set(self._robot.joints))
             hint = f" For `{missing[0]}`: {suggest(missing[0], spare)}" if spare else ""
             problem = f"{self._topic('joint_states')} does not name {', '.join(missing[:8])}."
-            yield Finding(
-                "unknown joints", problem, f"Use the driver's names in `joints`, or publish these too.{hint}"
-            )
+            fix = f"Use the driver's names in `joints`, or publish these too.{hint}"
+            yield Finding("unknown joints", problem, fix)
 
     def _gravity_angles(self, order: str) -> tuple[float, float]:
         """Median angles of the accelerometer's "up" from the orientation's, and of the base from upright."""
@@ -188,14 +171,8 @@ class Doctor:
         for number, sample in enumerate(self._imu, 1):
             x, y, z, w = sample.orientation
             other = (y, z, w, x) if settings.quaternion_order == "xyzw" else (w, x, y, z)
-            hub.add(
-                "imu",
-                sample._replace(
-                    stamp=number,
-                    orientation=sample.orientation if order == settings.quaternion_order else other,
-                ),
-                0,
-            )
+            orientation = sample.orientation if order == settings.quaternion_order else other
+            hub.add("imu", sample._replace(stamp=number, orientation=orientation), 0)
             up = rotations.rotate(hub.state.orientation, hub.state.linear_acceleration)
             apart.append(math.atan2(math.hypot(*up[:2]), up[2]) if math.hypot(*up) > 5 else 0.0)
             tilts.append(rotations.tilt(hub.state.orientation))
@@ -208,23 +185,15 @@ class Doctor:
         other = "wxyz" if declared == "xyzw" else "xyzw"
         apart, tilt = self._gravity_angles(declared)
         if math.isnan(tilt):
-            yield Finding(
-                "no orientation",
-                f"{self._topic('imu')} gives no orientation.",
-                "Run a filter such as imu_filter_madgwick, and read its output.",
-            )
+            fix = "Run a filter such as imu_filter_madgwick, and read its output."
+            yield Finding("no orientation", f"{self._topic('imu')} gives no orientation.", fix)
         elif apart > _DISAGREEMENT and max(self._gravity_angles(other)) < _DISAGREEMENT:
-            problem = (
-                f"Read as {declared}, the IMU's orientation is {apart:.1f} rad from its own "
-                f"accelerometer; as {other} they agree."
-            )
-            yield Finding("quaternion order", problem, f"Set `imu.quaternion_order: {other}`.")
+            problem = f"Read as {declared}, the IMU's orientation is {apart:.1f} rad from its accelerometer"
+            fix = f"Set `imu.quaternion_order: {other}`."
+            yield Finding("quaternion order", f"{problem}; as {other} they agree.", fix)
         elif tilt > _ASKEW:
-            yield Finding(
-                "IMU mounting",
-                f"By the IMU the base is tilted {tilt:.1f} rad.",
-                "If the robot is upright, declare the mounting in `imu.rpy`.",
-            )
+            fix = "If the robot is upright, declare the mounting in `imu.rpy`."
+            yield Finding("IMU mounting", f"By the IMU the base is tilted {tilt:.1f} rad.", fix)
 
     def _of_clocks(self) -> Iterator[Finding]:
         reasons = {
@@ -232,17 +201,11 @@ class Doctor:
             for sensor, timing in self._timing.items()
         }
         if astray := {topic: reason for topic, reason in reasons.items() if reason.startswith("two clocks")}:
-            simulated = bool(graph.publishers(self._probe.node, "/clock"))
-            remedy = (
-                "Something publishes /clock: give every node `use_sim_time`, and doctor --use-sim-time."
-                if simulated
-                else "Stamp with the system clock, and synchronize the computers with chrony or PTP."
-            )
-            yield Finding(
-                "two clocks",
-                f"On {', '.join(astray)}, {next(iter(astray.values())).removeprefix('two clocks: ')}.",
-                remedy,
-            )
+            fix = "Stamp with the system clock, and synchronize the computers with chrony or PTP."
+            if graph.publishers(self._probe.node, "/clock"):
+                fix = "Something publishes /clock: give every node `use_sim_time`, and doctor --use-sim-time."
+            cause = next(iter(astray.values())).removeprefix("two clocks: ")
+            yield Finding("two clocks", f"On {', '.join(astray)}, {cause}.", fix)
 
     def _of_operator(self) -> Iterator[Finding]:
         topic = self._robot.topic("operator")
@@ -257,44 +220,24 @@ class Doctor:
         if not self._commands:
             kinds = (Twist, TwistStamped) if kind in (Twist, TwistStamped) else (kind,)
             if not others:
-                yield Finding(
-                    "missing topic",
-                    f"Nobody publishes {topic}, so shadow has nothing to compare with.",
-                    "Start the incumbent, or set `topics.command`.",
-                )
+                problem = f"Nobody publishes {topic}, so shadow has nothing to compare with."
+                yield Finding("missing topic", problem, "Start the incumbent, or set `topics.command`.")
             elif mismatch := graph.wrong_publisher(node, topic, *kinds):
                 yield Finding("wrong type", f"{mismatch}.", "Set `command.type` to match.")
             return
         for rival in others:
-            remedy = (
-                f"Stop it, or remap it to {settings.topics.incumbent} to make it the incumbent. "
-                "For shadow it may stay: --stage shadow."
-            )
-            yield Finding(
-                "rival publisher", f"{graph.owner(rival)} publishes on the command topic {topic}.", remedy
-            )
-        fitting = [each for each in readers if each.topic_type == graph.type_name(kind)]
+            problem = f"{graph.owner(rival)} publishes on the command topic {topic}."
+            fix = f"Stop it, or remap it to {settings.topics.incumbent} to make it the incumbent."
+            yield Finding("rival publisher", problem, f"{fix} For shadow it may stay: --stage shadow.")
+        ours = graph.type_name(kind)
+        fitting = [(each, qos.RELIABLE, each.qos_profile) for each in readers if each.topic_type == ours]
         if not readers:
-            yield Finding(
-                "missing topic",
-                f"Nobody reads the command topic {topic}.",
-                f"Start the driver, or set `topics.command`.{self._elsewhere(kind, topic)}",
-            )
+            fix = f"Start the driver, or set `topics.command`.{self._elsewhere(kind, topic)}"
+            yield Finding("missing topic", f"Nobody reads the command topic {topic}.", fix)
         elif not fitting:
-            forms = [
-                form for form, each in COMMAND_TYPES.items() if graph.type_name(each) == readers[0].topic_type
-            ]
-            remedy = f"Set `command.type: {forms[-1]}`." if forms else "Use a driver adapter."
-            yield Finding(
-                "wrong type",
-                (
-                    f"{graph.owner(readers[0])} reads {topic} as {readers[0].topic_type}, "
-                    f"not {graph.type_name(kind)}."
-                ),
-                remedy,
-            )
-        yield from self._of_qos(
-            topic,
-            [(each, qos.RELIABLE, each.qos_profile) for each in fitting],
-            "Subscribe volatile, with no deadline or lease: a stored command must never reach a driver.",
-        )
+            reader, theirs = graph.owner(readers[0]), readers[0].topic_type
+            forms = [form for form, name in COMMAND_TYPE_NAMES.items() if name == theirs]
+            fix = f"Set `command.type: {forms[-1]}`." if forms else "Use a driver adapter."
+            yield Finding("wrong type", f"{reader} reads {topic} as {theirs}, not {ours}.", fix)
+        fix = "Subscribe volatile, with no deadline or lease: a stored command must never reach a driver."
+        yield from self._of_qos(topic, fitting, fix)

@@ -1,4 +1,8 @@
-"""Waits for messages on a bare wait set, which answers in half the time of rclpy's executor."""
+"""Waits for messages on a bare wait set, which answers in half the time of rclpy's executor.
+
+rclpy has no public wait set, and no public way to take a message with its sequence number. So this module,
+and no other, uses `rclpy.impl` and the handles of entities. test/ros/test_event_loop.py covers them.
+"""
 
 import contextlib
 import time
@@ -44,9 +48,16 @@ class EventLoop:
         self._listeners: dict[Any, _Listener] = {}
         self._wait_set: Any = None
         self._entities: tuple[list[Any], ...] = ()
+        self._on_sim_time: bool = node.get_parameter("use_sim_time").value
         self.attentive = False
         # The number that its publisher gave the message that is being handled. None on some RMWs.
         self.sequence: int | None = None
+
+    def ros_time(self, steady: int | None = None) -> int:
+        """ROS time now, or at a steady time just past. Sim time is 0 until /clock has been heard."""
+        if self._on_sim_time:
+            return int(self._node.get_clock().now().nanoseconds)
+        return time.time_ns() - (0 if steady is None else time.monotonic_ns() - steady)
 
     def listen(self, kind: Any, topic: str, handler: Handler, qos: Any, wakes: bool | None = True) -> Any:
         """A topic that does not wake the loop is read whenever something else does."""

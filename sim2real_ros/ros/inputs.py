@@ -7,13 +7,13 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Header
 
-from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_messages import CommandCodec
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES, reader_for
+from sim2real_ros.ros.event_loop import Handler
+from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, reader_for
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import Unreadable
@@ -82,16 +82,20 @@ class Inputs:
             self._twist(topic, lambda sample, arrival: on_sample(sensor, sample, arrival))
             return
 
+        # A goal is sent once, so it must not be lost.
+        profile = qos.RELIABLE if sensor in SENT_ONCE and not owner.lockstep else owner.qos
+        kind = SENSOR_TYPES[sensor]
+        self._listen(kind, topic, lambda data, at: on_sample(sensor, read(data), at), profile, wakes)
+
+    def _listen(self, kind: Any, topic: str, handler: Handler, profile: Any, wakes: bool | None) -> None:
         def handle(data: bytes, arrival: int) -> None:
             try:
-                on_sample(sensor, read(data), arrival)
+                handler(data, arrival)
             except Unreadable as error:
                 self._unreadable[topic] = str(error)
 
-        self._expected[topic] = (SENSOR_TYPES[sensor],)
-        # An order is sent once, so it must not be lost.
-        profile = qos.RELIABLE if sensor in STANDING_ORDERS and not owner.lockstep else owner.qos
-        owner.loop.listen(SENSOR_TYPES[sensor], topic, handle, profile, wakes)
+        self._expected[topic] = (kind,)
+        self._owner.loop.listen(kind, topic, handle, profile, wakes)
 
     def commands(self, topic: str, on_command: Callable[[Command, int], None], wakes: bool = True) -> None:
         """Someone else's commands, in the form that the robot takes."""
@@ -99,15 +103,8 @@ class Inputs:
         if codec.kind in _TWIST_READERS:
             self._twist(topic, lambda sample, arrival: on_command(np.array(sample.velocity), arrival))
             return
-
-        def handle(data: bytes, arrival: int) -> None:
-            try:
-                on_command(codec.read(data)[1], arrival)
-            except Unreadable as error:
-                self._unreadable[topic] = str(error)
-
-        self._expected[topic] = (codec.kind,)
-        self._owner.loop.listen(codec.kind, topic, handle, qos.BEST_EFFORT, wakes)
+        kind, read = codec.kind, codec.read
+        self._listen(kind, topic, lambda data, at: on_command(read(data)[1], at), qos.BEST_EFFORT, wakes)
 
     def housekeep(self) -> None:
         for twist in self._twists:
@@ -118,6 +115,5 @@ class Inputs:
         for topic, kinds in self._expected.items():
             if found := graph.wrong_publisher(self._owner.node, topic, *kinds):
                 return found
-        return next(
-            (f"a message on {topic} is unusable: {why}" for topic, why in self._unreadable.items()), None
-        )
+        unusable = (f"a message on {topic} is unusable: {why}" for topic, why in self._unreadable.items())
+        return next(unusable, None)

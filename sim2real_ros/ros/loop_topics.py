@@ -17,30 +17,29 @@ ALARM_TOPIC = "latency_monitor/alarm"
 TICK_DONE_TOPIC = "plant/tick_done"
 HEARTBEAT_TOPIC = "canary_supervisor/heartbeat"
 SUPERVISOR = "canary_supervisor"
+OnProposal = Callable[[str, Proposal, int], None]
 
 
-def hear_proposals(
+def subscribe_proposals(
     owner: StageNode,
     robot: Robot,
     roles: Iterable[str],
-    handler: Callable[[str, Proposal, int], None],
+    handler: OnProposal,
     wakes: bool = True,
 ) -> None:
     def listen(role: str) -> None:
         read = TargetsCodec(robot).read
-        owner.loop.listen(
-            JointState,
-            proposal_topic(role),
-            lambda data, arrival: handler(role, Proposal(*read(data)), arrival),
-            owner.qos,
-            wakes,
-        )
+
+        def handle(data: bytes, arrival: int) -> None:
+            handler(role, Proposal(*read(data)), arrival)
+
+        owner.loop.listen(JointState, proposal_topic(role), handle, owner.qos, wakes)
 
     for role in roles:
         listen(role)
 
 
-def hear_applied(
+def subscribe_applied(
     owner: StageNode, robot: Robot, handler: Callable[[Applied, int], None], wakes: bool = True
 ) -> None:
     read = TargetsCodec(robot).read

@@ -13,6 +13,7 @@ from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import PlantRecord
@@ -20,11 +21,10 @@ from sim2real_ros.robot.commands import Applied, Command
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_messages import CommandCodec
 from sim2real_ros.ros.inputs import ABSENT_TOPIC, Inputs
-from sim2real_ros.ros.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, hear_applied
-from sim2real_ros.ros.parameters import Parameter
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
+from sim2real_ros.ros.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, subscribe_applied
+from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec
+from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.site_signals import signal_message, signal_type
 from sim2real_ros.ros.stage_node import FINISHED_TOPIC, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.sim.engines import REFERENCE_ENGINE
@@ -41,31 +41,32 @@ _FAREWELL = 3 * SECOND
 
 
 class PlantNode(StageNode):
-    PARAMETERS = {
-        "scenario": Parameter("", "The scenario file, or a shipped name. Default: the robot file's."),
-        "engine": Parameter(REFERENCE_ENGINE, "`gazebo`, `mujoco` or another installed engine."),
-        "seed": Parameter(0, "Seeds the start state, noise, pushes and delays."),
-        "participants": Parameter(0, "How many nodes with `simulated` set to wait for."),
-        "watchers": Parameter([""], "In lockstep, the nodes that acknowledge each tick."),
-        "arms": Parameter(True, "Arm the supervisor, and stand frozen until that succeeds."),
-        "start_timeout": Parameter(90.0, "Seconds to wait for the other nodes. 0: for ever."),
-        "check_rivals": Parameter(False, "Refuse to start if someone else publishes the sensors or /clock."),
-    }
+    class Parameters(CommonParameters):
+        scenario = Parameter("", "The scenario file, or a shipped name. Default: the robot file's.")
+        engine = Parameter(REFERENCE_ENGINE, "`gazebo`, `mujoco` or another installed engine.")
+        seed = Parameter(0, "Seeds the start state, noise, pushes and delays.")
+        participants = Parameter(0, "How many nodes with `simulated` set to wait for.")
+        watchers = Parameter([""], "In lockstep, the nodes that acknowledge each tick.")
+        arms = Parameter(True, "Arm the supervisor, and stand frozen until that succeeds.")
+        start_timeout = Parameter(90.0, "Seconds to wait for the other nodes. 0: for ever.")
+        check_rivals = Parameter(False, "Refuse to start if someone else publishes the sensors or /clock.")
+
+    settings: Parameters
     # Across a real link, stamps are system time and the link's faults are injected.
     ACROSS_LINK = False
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
         if self.lockstep and self.ACROSS_LINK:
             raise InputError("hil_bridge runs in wall time only. Use gz_bridge for lockstep.")
-        robot = self._robot = self.load_robot(settings)
-        seed, engine = settings["seed"], settings["engine"]
-        scenario = self.scenario = scenario_for(robot, settings["scenario"] or None, seed)
+        robot = self._robot = settings.load_robot()
+        seed, engine = settings.seed, settings.engine
+        scenario = self.scenario = scenario_for(robot, settings.scenario or None, seed)
         self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine)
         self._topics = {
             sensor: topic for sensor in simulated_sensors(robot, scenario) if (topic := robot.topic(sensor))
         }
-        if settings["check_rivals"]:
+        if settings.check_rivals:
             self._refuse_rivals()
         profile = qos.LOCKSTEP if self.lockstep else qos.RELIABLE
         self._publishers = {
@@ -94,7 +95,7 @@ class PlantNode(StageNode):
             self._join_lockstep()
         else:
             link = scenario.perturbations if self.ACROSS_LINK else None
-            self._real_time = RealTimePlant(self._plant, link, settings["seed"], self._began, time.time_ns())
+            self._real_time = RealTimePlant(self._plant, link, settings.seed, self._began, time.time_ns())
             self._hear_commands(self._real_time)
 
     def _refuse_rivals(self) -> None:
@@ -112,10 +113,10 @@ class PlantNode(StageNode):
 
     def _hear_commands(self, real_time: RealTimePlant) -> None:
         topic, read = self._robot.settings.topics.command, self._codec.read
-        hear_applied(
+        subscribe_applied(
             self, self._robot, lambda each, _: setattr(self._plant, "canary", each.canary), wakes=False
         )
-        if self.settings["arms"]:
+        if self.settings.arms:
             self.loop.listen(
                 self._codec.kind,
                 topic,
@@ -126,7 +127,7 @@ class PlantNode(StageNode):
             self._inputs.commands(topic, lambda command, arrival: real_time.receive(0, command, arrival))
 
     def _join_lockstep(self) -> None:
-        self._barrier = Barrier([APPLIED, *filter(None, self.settings["watchers"])])
+        self._barrier = Barrier([APPLIED, *filter(None, self.settings.watchers)])
         self._commands: deque[Command] = deque()
         self._absent = self.node.create_publisher(Header, ABSENT_TOPIC, qos.LOCKSTEP)
         self._stamp = 0
@@ -137,7 +138,7 @@ class PlantNode(StageNode):
             self._barrier.put(name, stamp, None, arrival)
 
         self.loop.listen(Header, TICK_DONE_TOPIC, on_done, qos.LOCKSTEP)
-        hear_applied(
+        subscribe_applied(
             self, self._robot, lambda each, arrival: self._barrier.put(APPLIED, each.stamp, each, arrival)
         )
         self.loop.listen(
@@ -218,7 +219,7 @@ class PlantNode(StageNode):
             self._publish_signals()
         if not self._plant.released:
             self._start(now)
-            limit = nanoseconds(self.settings["start_timeout"])
+            limit = nanoseconds(self.settings.start_timeout)
             if limit and now - self._began > limit:
                 self._hung = f"the plant never started; it was waiting for {self._waiting_for}"
         elif self.lockstep and now - self._heard_at > 3 * self.hang_timeout:
@@ -226,12 +227,12 @@ class PlantNode(StageNode):
         self.done = self.done or self._hung is not None
 
     def _start(self, now: int) -> None:
-        if self._finished.get_subscription_count() < self.settings["participants"]:
+        if self._finished.get_subscription_count() < self.settings.participants:
             return
         self._ready_at = self._ready_at or now + (0 if self.lockstep else _SETTLING)
         if now < self._ready_at or (self.lockstep and self._answer is None):
             return
-        if not self.settings["arms"]:
+        if not self.settings.arms:
             self._plant.release()
         elif not self._arm.service_is_ready():
             self._waiting_for = "the supervisor"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 
 import rclpy
 from rclpy.parameter import Parameter
@@ -29,16 +28,11 @@ class Probe:
             parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
         )
         self.loop = EventLoop(self.node)
-        self._on_sim_time = use_sim_time
+        self.ros_time = self.loop.ros_time
 
     @property
     def where(self) -> str:
         return f"in the namespace {self.node.get_namespace()} of ROS domain {self._context.get_domain_id()}"
-
-    def ros_time(self, steady: int | None = None) -> int:
-        if self._on_sim_time:
-            return int(self.node.get_clock().now().nanoseconds)
-        return time.time_ns() - (0 if steady is None else time.monotonic_ns() - steady)
 
     def close(self) -> None:
         self.node.destroy_node()

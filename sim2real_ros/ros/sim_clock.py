@@ -18,7 +18,7 @@ class SimClockWatch:
         # Once true it stays so.
         self.simulated: bool = owner.node.get_parameter("use_sim_time").value
         self._clock: int | None = None
-        self._watches, self._pace = not (self.simulated or owner.settings["simulated"]), StampPace()
+        self._watches, self._pace = not (self.simulated or owner.settings.simulated), StampPace()
         if self._watches:
             owner.loop.listen(Clock, "/clock", self._on_clock, qos.BEST_EFFORT, wakes=False)
 

@@ -56,13 +56,9 @@ class SignalListener:
             self._on_signal(name, float(getattr(message, field)), arrival, origin)
 
         profile = QoSProfile(depth=100, reliability=offered[0], durability=offered[1])
-        subscription = self._subscriptions[name][offered] = loop.listen(
-            kind,
-            self._topics[name],
-            handle,
-            qos.LOCKSTEP if self._owner.lockstep else profile,
-            name not in GAUGES,
-        )
+        profile, topic = qos.LOCKSTEP if self._owner.lockstep else profile, self._topics[name]
+        subscription = loop.listen(kind, topic, handle, profile, wakes=name not in GAUGES)
+        self._subscriptions[name][offered] = subscription
 
     def housekeep(self) -> None:
         """A subscription that matches every publisher gets neither what one has stored nor what is lost."""

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -21,11 +21,10 @@ from sim2real_ros.files.journal import Journal
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.nodes import NodeFacts
-from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.event_loop import EventLoop
-from sim2real_ros.ros.parameters import COMMON, Parameter, declare
+from sim2real_ros.ros.parameters import CommonParameters, declare
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 FINISHED_TOPIC = "plant/finished"
@@ -54,37 +53,30 @@ def _lower_priority(niceness: int) -> None:
 
 class StageNode:
     NAME: ClassVar[str]
-    PARAMETERS: ClassVar[dict[str, Parameter]] = {}
+    Parameters: ClassVar[type[CommonParameters]]
 
-    def __init__(self, node: Node, settings: dict[str, Any]) -> None:
+    def __init__(self, node: Node, settings: CommonParameters, rate: float | None = None) -> None:
         self.node = node
         self.settings = settings
         self.loop = EventLoop(node)
-        self.lockstep: bool = settings["lockstep"]
-        if not _RATES[0] <= settings["rate"] <= _RATES[1]:
-            raise InputError(f"The parameter `rate` is {settings['rate']:g}. Give 1 to 1000 Hz.")
-        self.period = nanoseconds(1 / settings["rate"])
-        self.hang_timeout = nanoseconds(settings["hang_timeout"])
+        self.ros_time = self.loop.ros_time
+        self.lockstep = settings.lockstep
+        rate = settings.rate if rate is None else rate
+        if not _RATES[0] <= rate <= _RATES[1]:
+            raise InputError(f"The parameter `rate` is {rate:g}. Give 1 to 1000 Hz.")
+        self.period = nanoseconds(1 / rate)
+        self.hang_timeout = nanoseconds(settings.hang_timeout)
         # For what is published and read every tick.
         self.qos = qos.LOCKSTEP if self.lockstep else qos.BEST_EFFORT
         self.done = self.ended_cleanly = False
         self.journal = Journal()
-        if settings["niceness"]:
-            _lower_priority(settings["niceness"])
-        self._on_sim_time: bool = node.get_parameter("use_sim_time").value
+        if settings.niceness:
+            _lower_priority(settings.niceness)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
 
-    @staticmethod
-    def load_robot(settings: Mapping[str, Any]) -> Robot:
-        if not settings["robot"]:
-            raise InputError("The parameter `robot` is empty. Name a robot file.")
-        return load_robot(settings["robot"])
-
-    def ros_time(self, steady: int | None = None) -> int:
-        """ROS time now, or at a steady time just past. Sim time is 0 until /clock has been heard."""
-        if self._on_sim_time:
-            return int(self.node.get_clock().now().nanoseconds)
-        return time.time_ns() - (0 if steady is None else time.monotonic_ns() - steady)
+    @classmethod
+    def main(cls) -> NoReturn:
+        sys.exit(run_node(cls))
 
     def step(self, now: int) -> int | None:
         """Act on what has come, and return the steady time at which to be called at the latest."""
@@ -117,7 +109,7 @@ class StageNode:
             level=level,
             name=self.node.get_fully_qualified_name(),
             message=message,
-            hardware_id=Path(self.settings["robot"]).stem,
+            hardware_id=Path(self.settings.robot).stem,
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
         array = DiagnosticArray(status=[status])
@@ -126,7 +118,7 @@ class StageNode:
 
     def spin(self, signals: list[int]) -> None:
         # Subscribed last, because the plant takes it as the sign that this node is ready.
-        if self.settings["simulated"]:
+        if self.settings.simulated:
             self.loop.listen(String, FINISHED_TOPIC, self.on_finished, qos.RELIABLE)
         # Otherwise every full collection walks all that the imports made, for tens of milliseconds.
         gc.collect()
@@ -159,8 +151,8 @@ def run_node(kind: type[StageNode]) -> int:
     node = Node(kind.NAME)
     record_file = ""
     try:
-        settings = declare(node, declared := COMMON | kind.PARAMETERS)
-        record_file = settings["record_file"]
+        settings = declare(node, kind.Parameters)
+        record_file = settings.record_file
         running = kind(node, settings)
         try:
             running.spin(signals)
@@ -170,8 +162,10 @@ def run_node(kind: type[StageNode]) -> int:
             running.journal.flush(_LAST_WRITES)
         if record_file:
             facts = running.facts()
-            facts.parameters = settings | {"use_sim_time": node.get_parameter("use_sim_time").value}
-            facts.default_parameters = [name for name, e in declared.items() if settings[name] == e.default]
+            facts.parameters = vars(settings) | {"use_sim_time": node.get_parameter("use_sim_time").value}
+            facts.default_parameters = [
+                name for name, e in settings.declared().items() if getattr(settings, name) == e.default
+            ]
             write_json(Path(record_file), plain(facts) | plain(running.record()))
         return running.exit_status()
     except InputError as error:

@@ -1,6 +1,5 @@
 """Timing of any topics, whose types are learned from the graph."""
 
-import importlib
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -14,19 +13,12 @@ from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.robot.description import ROS_NAME
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.messages import message_class
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 
 _BATCH, _REFRESH = SECOND // 50, SECOND // 4
-
-
-def _message_class(name: str) -> Any:
-    package, _, message = name.rpartition("/")
-    try:
-        return getattr(importlib.import_module(package.replace("/", ".")), message)
-    except (ImportError, AttributeError, ValueError):
-        return None
 
 
 class TopicWatch:
@@ -43,13 +35,12 @@ class TopicWatch:
     def housekeep(self) -> None:
         for topic in list(self.waiting):
             for publisher in graph.publishers(self._owner.node, topic)[:1]:
-                if kind := _message_class(publisher.topic_type):
-                    self._listen(topic, kind)
+                try:
+                    self._listen(topic, message_class(publisher.topic_type))
                     del self.waiting[topic]
-                else:
-                    self.waiting[topic] = (
-                        f"{publisher.topic_type} is not installed here; source its workspace"
-                    )
+                except (ImportError, AttributeError, ValueError):
+                    name = publisher.topic_type
+                    self.waiting[topic] = f"{name} is not installed here; source its workspace"
 
     def _listen(self, topic: str, kind: Any) -> None:
         stamped = next(iter(kind.get_fields_and_field_types().values()), "") == "std_msgs/Header"

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
+from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.policy.behaviour import behaviour_sha256
@@ -24,7 +26,7 @@ _WATCHERS = ("latency_monitor", "shadow_comparator", "flight_recorder")
 class NodeSpec(NamedTuple):
     name: str
     executable: str
-    parameters: dict[str, Any]
+    parameters: dict[str, ParameterValue]
 
     @property
     def module(self) -> str:
@@ -77,122 +79,113 @@ def checkpoint_file(plan: Plan, with_options: bool = True) -> Path:
     return request.out / f"checkpoint-{_fingerprint([sha256_of(plan.robot.path), *hashes])}.json"
 
 
-def _verification(plan: Plan, role: str) -> dict[str, Any]:
-    """The runner reads the file for itself, so it verifies for itself."""
-    bundle, (stage, authority) = plan.policies[role].bundle, admission_of(plan.request, role)
-    admission = {"trust": str(plan.request.trust), "admit_to": stage, "has_authority": authority}
-    return ({"bundle_sha256": bundle.sha256} if bundle else {}) | (admission if plan.statuses else {})
+def _node(name: str, **parameters: ParameterValue) -> NodeSpec:
+    return NodeSpec(name, name, parameters)
 
 
-def _under_test(plan: Plan) -> list[NodeSpec]:
+def _runner(plan: Plan, role: str, command: str, niceness: int) -> NodeSpec:
+    policy, (stage, authority) = plan.policies[role], admission_of(plan.request, role)
+    node = _node("policy_runner", policy=str(policy.path.absolute()), role=role, command=command)
+    # The runner reads the file for itself, so it verifies for itself.
+    if policy.bundle:
+        node.parameters.update(bundle_sha256=policy.bundle.sha256)
+    if plan.statuses:
+        node.parameters.update(trust=str(plan.request.trust), admit_to=stage, has_authority=authority)
+    if role == CANDIDATE:
+        node.parameters.update(niceness=niceness)
+    return node._replace(name=f"{role}_runner")
+
+
+def _under_test(plan: Plan) -> Iterator[NodeSpec]:
     """The nodes that would run on the robot's computer."""
-    request, external = plan.request, not plan.simulated
-    outside, device = {"outside_incumbent": plan.outside_incumbent}, {"device": request.device or ""}
-    # A simulated plant publishes the operator's orders itself.
-    command = {"command": request.command or "" if external else ""}
-    behind_production = {"niceness": _NICENESS if plan.stage == "shadow" and not plan.lockstep else 0}
-    nodes = [
-        NodeSpec(
-            f"{role}_runner",
-            "policy_runner",
-            {"policy": str(policy.path.absolute()), "role": role}
-            | command
-            | _verification(plan, role)
-            | (behind_production if role == CANDIDATE else {}),
-        )
-        for role, policy in plan.policies.items()
-        if not plan.on_board
-    ]
-    watched = {
-        "sensors": list(plan.sensors),
-        "roles": list(plan.policies),
-        "bench_clock": plan.simulated and plan.stage == "hil",
-    }
-    others: dict[str, dict[str, Any]] = {"latency_monitor": outside | watched | behind_production}
+    request, external, outside = plan.request, not plan.simulated, plan.outside_incumbent
+    # A simulated plant publishes the velocity commands itself.
+    device, command = request.device or "", request.command or "" if external else ""
+    # Shadow must not take the processor from production.
+    niceness = _NICENESS if plan.stage == "shadow" and not plan.lockstep else 0
+    if not plan.on_board:
+        yield from (_runner(plan, role, command, niceness) for role in plan.policies)
+    yield _node(
+        "latency_monitor",
+        outside_incumbent=outside,
+        sensors=list(plan.sensors),
+        roles=list(plan.policies),
+        bench_clock=plan.simulated and plan.stage == "hil",
+        niceness=niceness,
+    )
     if plan.supervised:
-        others["canary_supervisor"] = (
-            outside
-            | device
-            | command
-            | {
-                "candidate_sensors": sorted(plan.tested.sensors) or [""],
-                "has_candidate": plan.stage == "canary",
-                "seed": plan.seed,
-                "latch_file": str(latch_file(plan)) if external else "",
-                "robot_latch_file": str(robot_latch_file(plan))
-                if external and plan.stage == "canary"
-                else "",
-                "released_file": str(request.out / RELEASED) if external else "",
-                # The simulated driver has one, whatever the robot file says.
-                "driver_timeout": 0.0 if external else plan.robot.command_timeout / SECOND,
-                "tests_driver": external and plan.stage == "hil",
-            }
+        yield _node(
+            "canary_supervisor",
+            outside_incumbent=outside,
+            device=device,
+            command=command,
+            candidate_sensors=sorted(plan.tested.sensors) or [""],
+            has_candidate=plan.stage == "canary",
+            seed=plan.seed,
+            latch_file=str(latch_file(plan)) if external else "",
+            robot_latch_file=str(robot_latch_file(plan)) if external and plan.stage == "canary" else "",
+            released_file=str(request.out / RELEASED) if external else "",
+            # The simulated driver has one, whatever the robot file says.
+            driver_timeout=0.0 if external else plan.robot.command_timeout / SECOND,
+            tests_driver=external and plan.stage == "hil",
         )
     if plan.stage == "shadow":
-        others["shadow_comparator"] = (
-            outside
-            | command
-            | behind_production
-            | {"checkpoint_file": str(checkpoint_file(plan)) if external else ""}
-        )
+        node = _node("shadow_comparator", outside_incumbent=outside, command=command, niceness=niceness)
+        node.parameters.update(checkpoint_file=str(checkpoint_file(plan)) if external else "")
+        yield node
     if plan.incident_folder:
-        others["flight_recorder"] = {
-            "folder": str(plan.incident_folder),
-            "policies": to_json(plan.policies_named),
-            "camera": "camera" in plan.sensors,
-            "supervised": plan.supervised,
-            "record_at_end": request.record,
-            "niceness": 0 if plan.lockstep else _NICENESS,
-        }
+        yield _node(
+            "flight_recorder",
+            folder=str(plan.incident_folder),
+            policies=to_json(plan.policies_named),
+            camera="camera" in plan.sensors,
+            supervised=plan.supervised,
+            record_at_end=request.record,
+            niceness=0 if plan.lockstep else _NICENESS,
+        )
     if external and plan.robot.settings.driver:
-        others["driver_bridge"] = device
+        yield _node("driver_bridge", device=device)
     if external:
-        others["motion_recorder"] = command | {
-            "niceness": _NICENESS,
-            "duration": request.duration or 0.0,
-            "supervised": plan.supervised,
-        }
-    return nodes + [NodeSpec(name, name, parameters) for name, parameters in others.items()]
+        seconds, ours = request.duration or 0.0, plan.supervised
+        yield _node("motion_recorder", command=command, niceness=_NICENESS, duration=seconds, supervised=ours)
 
 
 def _plant(plan: Plan, others: list[NodeSpec]) -> NodeSpec:
-    parameters: dict[str, Any] = {
-        "simulated": False,
-        "use_sim_time": False,
-        "scenario": str(scenario_file(plan)),
-        "engine": plan.request.plant,
-        "seed": plan.seed,
-        "arms": not plan.on_board,
-        "participants": len(others),
-        "watchers": [node.name for node in others if node.name in _WATCHERS],
-        "check_rivals": plan.request.domain is not None,
-    }
+    node = _node(
+        _bridge(plan),
+        simulated=False,
+        use_sim_time=False,
+        scenario=str(scenario_file(plan)),
+        engine=str(plan.request.plant),
+        seed=plan.seed,
+        arms=not plan.on_board,
+        participants=len(others),
+        watchers=[node.name for node in others if node.name in _WATCHERS],
+        check_rivals=plan.request.domain is not None,
+    )
     if plan.on_board:
-        parameters["device"] = plan.request.device
+        node.parameters.update(device=str(plan.request.device))
     if plan.request.side == "bench":
-        parameters["start_timeout"] = 0.0
-    return NodeSpec(_bridge(plan), _bridge(plan), parameters)
+        node.parameters.update(start_timeout=0.0)
+    return node
 
 
 def nodes_of(plan: Plan) -> list[NodeSpec]:
     """The nodes to start on this computer."""
-    under_test = _under_test(plan)
+    under_test = list(_under_test(plan))
     nodes = [] if plan.request.side == "bench" else under_test
     if plan.simulated and plan.request.side != "robot":
         nodes = [_plant(plan, under_test), *nodes]
-    common = {
+    common: dict[str, ParameterValue] = {
         "robot": str(plan.robot.path.absolute()),
         "rate": SECOND / plan.period,
         "lockstep": plan.lockstep,
         "simulated": plan.simulated,
         "use_sim_time": plan.request.use_sim_time or (plan.simulated and plan.stage != "hil"),
     }
-    return [
-        node._replace(
-            parameters=common | node.parameters | {"record_file": str(record_file(plan, node.name))}
-        )
-        for node in nodes
-    ]
+    for node in nodes:
+        node.parameters.update(common | node.parameters, record_file=str(record_file(plan, node.name)))
+    return nodes
 
 
 def is_restarted(plan: Plan, status: int, restarts: int) -> bool:

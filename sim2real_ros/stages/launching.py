@@ -15,6 +15,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.release.fleet import options
 from sim2real_ros.report.terminal import print_summary
@@ -27,7 +28,7 @@ from sim2real_ros.stages.request import OPTIONS, REQUIRED, read_request
 from sim2real_ros.stages.running import INTERRUPTED, opening_lines
 from sim2real_ros.stages.workspace import Workspace
 
-# Seconds between the supervisor's end and the others', so that the robot is stopped by order.
+# Seconds between the supervisor's end and the others', so that the robot is stopped on request.
 _HEAD_START = 0.5
 
 
@@ -143,9 +144,10 @@ def stage_description(stage: str) -> LaunchDescription:
 
 
 def _start_coordinator(context: LaunchContext) -> list[Any]:
-    given, parameters = context.launch_configurations, {}
-    for name, (default, _) in options.COORDINATOR_OPTIONS.items():
-        parameters[name] = ParameterValue(LaunchConfiguration(name), value_type=type(default))
+    parameters = {
+        name: ParameterValue(LaunchConfiguration(name), value_type=type(each.default))
+        for name, each in options.COORDINATOR_OPTIONS.items()
+    }
 
     def on_exit(event: Any, context: LaunchContext) -> None:
         if event.returncode and not context.is_shutdown:
@@ -156,7 +158,7 @@ def _start_coordinator(context: LaunchContext) -> list[Any]:
             executable=sys.executable,
             arguments=["-P", "-m", f"sim2real_ros.nodes.{options.COORDINATOR}"],
             exec_name=options.COORDINATOR,
-            namespace=checked_namespace(given["namespace"]) or None,
+            namespace=checked_namespace(context.launch_configurations["namespace"]) or None,
             parameters=[parameters],
             ros_arguments=["--disable-external-lib-logs"],
             output="screen",
@@ -166,12 +168,13 @@ def _start_coordinator(context: LaunchContext) -> list[Any]:
 
 
 def rollout_description() -> LaunchDescription:
+    declared = options.COORDINATOR_OPTIONS | {"namespace": Parameter("", "The coordinator's namespace.")}
     arguments = [
         DeclareLaunchArgument(
-            name, default_value=None if name in options.REQUIRED else str(default), description=text
+            name,
+            default_value=None if name in options.REQUIRED else str(e.default),
+            description=e.description,
         )
-        for name, (default, text) in (
-            options.COORDINATOR_OPTIONS | {"namespace": ("", "The coordinator's.")}
-        ).items()
+        for name, e in declared.items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=_start_coordinator)])

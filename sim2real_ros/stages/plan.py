@@ -11,7 +11,7 @@ from sim2real_ros.drivers.adapter import adapter_entry
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.incidents.archive import PolicyHashes
-from sim2real_ros.loop.sensors import STANDING_ORDERS
+from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.metrics.records import recast
@@ -106,7 +106,7 @@ class Plan:
         needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
         if self.supervised:
             needed |= Supervisor(self.robot, self.period, self.stage == "canary").sensors
-        return tuple(sorted(needed - {"operator", *STANDING_ORDERS}))
+        return tuple(sorted(needed - {"operator", *SENT_ONCE}))
 
 
 def plan_for(request: Request) -> Plan:

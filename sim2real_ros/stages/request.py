@@ -96,65 +96,39 @@ class Option(NamedTuple):
     read: Callable[[str], Any] = str
 
 
+def _choice(choices: Sequence[str], meaning: str) -> Option:
+    return Option("|".join(choices), meaning, _one_of(*choices))
+
+
 REQUIRED = ("robot", "policy", "out")
 OPTIONS = {
     "robot": Option("R", "a robot file, or a shipped name such as balancer"),
-    "policy": Option(
-        "P", "the policy under test: a contract, a bundle, or a shipped name such as balancer/v3"
-    ),
+    "policy": Option("P", "the policy under test: a contract, a bundle, or a shipped name such as amr/v1"),
     "out": Option("DIR", "where result.json and report.html go", _path),
     "incumbent": Option("P", "the policy in production, or `external` for someone else's node"),
-    "plant": Option(
-        "|".join(PLANTS),
-        "what is behind the topics (default: gazebo for sim and hil, else external)",
-        _one_of(*PLANTS),
-    ),
-    "clock": Option(
-        "lockstep|wall",
-        "default: lockstep for a simulator, wall for hil and an external plant",
-        _one_of("lockstep", "wall"),
-    ),
-    "transport": Option(
-        "topics|direct",
-        "`direct` runs the nodes' logic in one process, without ROS",
-        _one_of("topics", "direct"),
-    ),
+    "plant": _choice(PLANTS, "what is behind the topics (default: gazebo for sim and hil, else external)"),
+    "clock": _choice(("lockstep", "wall"), "default: lockstep for a simulator, wall for hil and a robot"),
+    "transport": _choice(("topics", "direct"), "`direct` runs the nodes' logic in one process, without ROS"),
     "scenario": Option("S", "a scenario file or shipped name (default: the robot file's)"),
     "world": Option("SDF", "a world in place of the scenario's"),
-    "seed": Option(
-        "N", "seeds the simulation (default: 0) and the order of a canary's turns", _whole(2**31 - 1)
-    ),
+    "seed": Option("N", "seeds the simulation (default: 0) and a canary's turns", _whole(2**31 - 1)),
     "duration": Option("SECONDS", "default: the scenario's, or until Ctrl-C on an external plant", _seconds),
-    "command": Option("VX,VY,WZ", "fixes what the operator asks for"),
-    "set": Option(
-        "NAME=VALUE", "fixes a perturbation in SI units, such as actuator_delay=0.04", _assignments
-    ),
+    "command": Option("VX,VY,WZ", "a fixed velocity command"),
+    "set": Option("NAME=VALUE", "sets a perturbation, such as actuator_delay=0.04 (SI units)", _assignments),
     "perturbations": Option("YAML", "a file of perturbations, such as the one that a HIL run writes", _path),
     "device": Option("URL", "a controller board for hil, or with --plant external an actuator or a robot"),
-    "bench": Option(
-        "", "let an unapproved policy command an external plant; the result cannot promote", _truth
-    ),
+    "bench": Option("", "let an unapproved policy drive real hardware; the result cannot promote", _truth),
     "bag": Option("PATH", "shadow: a recording in place of the robot, as fast as it can be read", _path),
     "incidents": Option("DIR", "where the flight recorder writes (default: OUT/incidents)", _path),
-    "latches": Option(
-        "DIR", "where this robot's rollbacks are kept (default: $XDG_STATE_HOME/sim2real_ros/latches)", _path
-    ),
-    "record": Option("", "have it write its ring at the end too, whatever happened", _truth),
+    "latches": Option("DIR", "keeps rollbacks (default: $XDG_STATE_HOME/sim2real_ros/latches)", _path),
+    "record": Option("", "save the last seconds as an incident when the run ends", _truth),
     "trust": Option("YAML", "the site's trust file, against which the bundles are verified", _path),
     "ledger": Option("DB", "a ledger in which to note what ran", _path),
-    "use_sim_time": Option(
-        "", "the external plant is your own simulator: take the time from its /clock", _truth
-    ),
+    "use_sim_time": Option("", "the external plant is your own simulator: use its /clock", _truth),
     "namespace": Option("NS", "the ROS namespace of the nodes and their topics"),
     "params_file": Option("YAML", "ROS parameters that override the stage's own", _path),
-    "side": Option(
-        "both|bench|robot",
-        "for hil on two computers: the half that runs here",
-        _one_of("both", "bench", "robot"),
-    ),
-    "domain": Option(
-        "N", "the ROS domain (default: a private one for a simulator, else ROS_DOMAIN_ID)", _whole(232)
-    ),
+    "side": _choice(("both", "bench", "robot"), "for hil on two computers: the half that runs here"),
+    "domain": Option("N", "ROS domain (default: private for a simulator, else ROS_DOMAIN_ID)", _whole(232)),
 }
 
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.files.storage import read_text
-from sim2real_ros.metrics.records.nodes import NodeFacts, ParameterValue, Records
+from sim2real_ros.metrics.records.nodes import NodeFacts, Records
 
 _LARGEST = 1 << 20
 # These change neither what is tested nor how it is judged. The clock is recorded on its own.

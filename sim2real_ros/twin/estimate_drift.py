@@ -7,7 +7,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
-from sim2real_ros.loop.sensors import STANDING_ORDERS, SensorHub
+from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.description import Robot
@@ -31,7 +31,7 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
     hub = SensorHub(robot, observer.sensors | {robot.pace}, observer.joints, clock=lambda: now)
     playback = Playback(Bag(path), robot, {*hub.sensors, COMMAND, APPLIED}, namespace)
     ticker, given = Ticker(hub, robot.pace, policy.period), APPLIED if APPLIED in playback.topics else COMMAND
-    playback.require(given, *(each for each in hub.sensors if each not in ("operator", *STANDING_ORDERS)))
+    playback.require(given, *(each for each in hub.sensors if each not in ("operator", *SENT_ONCE)))
     policy.reset()
     for role, time, value in playback:
         if ticker.due(time + policy.period * (role == given)) is not None and not hub.stale(now):

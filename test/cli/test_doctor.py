@@ -80,14 +80,14 @@ def test_a_fault_is_named_with_its_remedy(tmp_path, peer, fault, finding, remedy
     assert done.returncode == 1, done.stdout + done.stderr
     assert finding in done.stdout
     assert remedy in done.stdout
-    assert "1 to mend" in done.stdout
+    assert "1 to fix" in done.stdout
 
 
 @pytest.mark.parametrize(("wiring", "words"), [({}, ()), ({"rival": True}, ("--stage", "shadow"))])
 def test_a_sound_robot_has_nothing_to_mend(tmp_path, peer, wiring, words):
     wire(peer, **wiring)
     done = doctor(tmp_path, peer, *words)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Nothing to mend.")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Nothing to fix.")
 
 
 @pytest.mark.parametrize(("words", "status"), [((), 0), (("absent",), 3), (("--min-rate", "500"), 1)])

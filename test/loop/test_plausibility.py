@@ -10,8 +10,8 @@ from support.files import arm
 from support.samples import PERIOD, imu, joints
 
 
-def unknown_ticks(robot, reading, ticks=3000, wary=True):
-    hub, unknown = SensorHub(robot, ["joint_states"], wary=wary), []
+def unknown_ticks(robot, reading, ticks=3000, strict=True):
+    hub, unknown = SensorHub(robot, ["joint_states"], strict=strict), []
     for tick in range(1, ticks):
         position, velocity, *effort = reading(tick)
         sample = joints(tick * PERIOD, (position, 0), velocity=(velocity, 0), effort=(*effort, 0))

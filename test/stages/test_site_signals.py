@@ -13,8 +13,8 @@ from std_msgs.msg import Bool, String, UInt8
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.ros.inputs import Inputs
+from sim2real_ros.ros.messages import SENSOR_TYPES
 from sim2real_ros.ros.probe import Probe
-from sim2real_ros.ros.sensor_messages import SENSOR_TYPES
 from support.bench import ALWAYS, LIMITS, SIGNALS
 from support.commands import node, run_stage, sim2real, stage, until
 from support.files import ROVER, rover_file, rover_policy, write_yaml

@@ -13,8 +13,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, Imu, JointState
 
 from sim2real_ros.robot.samples import ImuSample, OdomSample, TwistSample
-from sim2real_ros.ros.command_messages import CommandCodec
-from sim2real_ros.ros.sensor_messages import reader_for
+from sim2real_ros.ros.messages import CommandCodec, reader_for
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import TargetsCodec
 from sim2real_ros.wire.sensors import Unreadable

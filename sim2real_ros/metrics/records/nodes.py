@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.metrics.records.motion import MotionRecord
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord, SupervisorRecord
@@ -16,8 +17,6 @@ from sim2real_ros.metrics.records.timing import (
     Percentiles,
     TopicFigures,
 )
-
-ParameterValue = bool | int | float | str | list[str]
 
 
 class NodeFacts(Struct):

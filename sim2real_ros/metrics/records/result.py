@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.motion import ExerciseSummary, Purpose
-from sim2real_ros.metrics.records.nodes import ParameterValue
 from sim2real_ros.metrics.records.shadow import Resumed, ShadowFigures
 from sim2real_ros.metrics.records.supervisor import CanaryStatus, EventRecord
 from sim2real_ros.metrics.records.timing import Curves, TopicFigures

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.commands import (
     COMPARED,
@@ -41,7 +40,7 @@ class Jointed(Kind):
     def __init__(self, robot: "Robot") -> None:
         super().__init__(robot)
         if not robot.joints:
-            raise InputError(f"{robot.where('joints')} has 0 joints. List 1 to {MAX_JOINTS}.")
+            raise robot.error("joints", f"has 0 joints. List 1 to {MAX_JOINTS}.")
         self.channels = self.commanded_joints = robot.joints
         form, interface = robot.settings.command.type, robot.settings.command.interface
         whole = form == "joint_targets" or (form == "joint_state" and interface is None)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.commands import AXES, STANDSTILL, VELOCITY, Command
 from sim2real_ros.robot.joints import Array
@@ -26,9 +25,7 @@ class MobileBase(Kind):
     def __init__(self, robot: "Robot") -> None:
         super().__init__(robot)
         if robot.settings.limits.base_velocity is None:
-            raise InputError(
-                f"{robot.where('limits.base_velocity')} is missing. Add the largest [vx, vy, wz]."
-            )
+            raise robot.error("limits.base_velocity", "is missing. Add the largest [vx, vy, wz].")
 
     def holding(self, pose: Array) -> Command:
         return np.zeros(3)

@@ -42,7 +42,7 @@ class _Block:
         return (found[0], found[1]) if len(found) == len(_ROLES) else None
 
 
-class Judge:
+class CostTests:
     def __init__(self, robot: Robot) -> None:
         self.compared, self._travels = compared_on(robot.settings), robot.kind.always_travels
         self._level = robot.settings.canary.error_rate

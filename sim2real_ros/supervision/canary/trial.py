@@ -14,7 +14,7 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
-from sim2real_ros.supervision.canary.comparison import Judge
+from sim2real_ros.supervision.canary.comparison import CostTests
 from sim2real_ros.supervision.canary.schedule import Schedule
 from sim2real_ros.supervision.canary.turns import Phase, Turns
 from sim2real_ros.supervision.clearance import clearance_problem
@@ -28,15 +28,15 @@ _CLEARLY_ASTRAY = 2.0
 class Canary:
     def __init__(self, robot: Robot, seed: int, purpose: Purpose) -> None:
         self._robot, self._purpose, settings = robot, purpose, robot.settings
-        self.schedule, self.judge = Schedule(settings, seed), Judge(robot)
-        self._turns, self._driver = Turns(robot, self.judge.score), INCUMBENT
+        self.schedule, self.tests = Schedule(settings, seed), CostTests(robot)
+        self._turns, self._driver = Turns(robot, self.tests.score), INCUMBENT
         # Those that its rules read.
         self.sensors = {QUANTITIES[name][0] for name in robot.envelope if name in QUANTITIES}
         self.sensors |= {"scan", "odom"} if settings.clearance else set()
         self.sensors |= {"odom", "operator"} if settings.progress else set()
         self.sensors |= {"operator"} if settings.canary.speed_cap else set()
         # Read if they are there, to tell what its turns exercised.
-        self.watched = self.judge.sensors | {"odom", "operator"}
+        self.watched = self.tests.sensors | {"odom", "operator"}
         self.rate_limit = robot.envelope.get("command_rate", math.inf)
         # Its part in the command: 0 or 1, except during a handover.
         self.weight = 0.0
@@ -56,7 +56,7 @@ class Canary:
     def note_intervention(self) -> None:
         """Only the two slots are alike for both policies, so only what happens in them can be compared."""
         if self.schedule.scored():
-            self.judge.block.intervened.add(self.schedule.turn())
+            self.tests.block.intervened.add(self.schedule.turn())
 
     def objection(self, command: Command, state: RobotState, elapsed: int) -> Event | None:
         """To a proposal that is about to be sent."""
@@ -87,18 +87,18 @@ class Canary:
         self._driver, phase = role, Phase(role, schedule.settled(), schedule.scored())
         self._turns.add(phase, state, command, incumbent, elapsed)
         if phase.scored:
-            self.judge.block.joints.add(state.joint_position)
+            self.tests.block.joints.add(state.joint_position)
         event = self._stall(state, command, incumbent, elapsed) if source == CANDIDATE else None
         if schedule.advance(elapsed):
             if phase.scored:
                 self._turns.cut()
-            event = self.judge.end_block() or self._astray() or event
-            schedule.next_block(self.judge.proven())
+            event = self.tests.end_block() or self._astray() or event
+            schedule.next_block(self.tests.proven())
         return event
 
     def _astray(self) -> Event | None:
         """With `compare: []` the user has asked for no judgement of slow harms while it drives."""
-        if not self.judge.compared:
+        if not self.tests.compared:
             return None
         checks = following_in_turns(self._turns.record(), self._robot, self._purpose, _CLEARLY_ASTRAY)
         failed = (check.text.rstrip(".") for check in checks if check.outcome == FAIL)
@@ -124,7 +124,7 @@ class Canary:
     def record(self, seconds: float) -> CanaryStatus:
         """`seconds` are those under the candidate."""
         status = self.schedule.record()
-        status.comparison, status.turns = self.judge.record(), self._turns.record()
+        status.comparison, status.turns = self.tests.record(), self._turns.record()
         if self.pause:
             status.paused, status.pause = self.pause.trigger, self.pause.record()
         checks = turn_checks(status.turns, seconds, self._robot, self._purpose)

@@ -17,10 +17,10 @@ from sim2real_ros.robot.commands import (
     implied_effort,
 )
 from sim2real_ros.robot.samples import TwistSample
-from sim2real_ros.supervision.calibration import calibrated
 from sim2real_ros.supervision.canary.comparison import compared_on
 from sim2real_ros.supervision.canary.schedule import planned_seconds
 from sim2real_ros.supervision.events import Event
+from sim2real_ros.workflows.calibrate import calibrated
 from support.bench import ALWAYS, arm_bench, base_bench, forward, scan
 from support.files import arm, arm_policy, write_yaml
 from support.samples import PERIOD, joints, targets

@@ -1,31 +1,39 @@
-"""The command topic, in each of its forms."""
+"""rclpy's classes for the sensor topics, and the command topic in each of its forms."""
 
+import importlib
+from collections.abc import Callable
 from typing import Any
 
-from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.serialization import serialize_message
-from sensor_msgs.msg import JointState
+from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.robot.samples import TwistSample
+from sim2real_ros.robot.samples import Sample, TwistSample
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.ros.sensor_messages import deserialized
-from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import NOTHING, TARGET_ROWS, CommandReader, writer_of
+from sim2real_ros.wire import cdr, sensors
+from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, NOTHING, TARGET_ROWS, CommandReader, writer_of
 
-COMMAND_TYPES = {
-    "joint_targets": JointState,
-    "joint_state": JointState,
-    "float_array": Float64MultiArray,
-    "joint_trajectory": JointTrajectory,
-    "twist": Twist,
-    "twist_stamped": TwistStamped,
-}
+
+def message_class(name: str) -> Any:
+    """By a name such as sensor_msgs/msg/Imu."""
+    package, _, message = name.rpartition("/")
+    return getattr(importlib.import_module(package.replace("/", ".")), message)
+
+
+SENSOR_TYPES = {sensor: message_class(name) for sensor, name in sensors.TYPE_NAMES.items()}
+COMMAND_TYPES = {form: message_class(name) for form, name in COMMAND_TYPE_NAMES.items()}
+
+
+def deserialized(data: bytes, name: str) -> Any:
+    return deserialize_message(data, message_class(name))
+
+
+def reader_for(sensor: str) -> Callable[[bytes], Sample]:
+    return sensors.reader_for(sensor, deserialized)
 
 
 class CommandCodec(CommandReader):
