@@ -12,8 +12,8 @@ ROOT = Path(__file__).resolve().parents[1]
 IN_PARALLEL = ("--pytest-args", "--numprocesses=2", "--dist=loadfile")
 STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")
 KERNEL_COVERAGE = (
-    "python -P -m pytest test/supervision test/loop --quiet --numprocesses=2 --cov=sim2real_ros/supervision "
-    "--cov=sim2real_ros/robot/kinds "
+    "python -P -m pytest test/supervision test/loop test/robot --quiet --numprocesses=2 "
+    "--cov=sim2real_ros/supervision --cov=sim2real_ros/robot/kinds "
     "--cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered"
 )
 

@@ -10,6 +10,8 @@ from msgspec import inspect
 
 from sim2real_ros.cli.schema import KINDS
 from sim2real_ros.evaluation.suite import Thresholds
+from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.metrics.records.supervisor import EventRecord, Status
 from sim2real_ros.policy.settings import Action, ContractFile, Network
 from sim2real_ros.policy.terms import BUILT_IN
 from sim2real_ros.sim.scenario.perturbations import Measured, Spreads
@@ -29,7 +31,7 @@ _EFFECTS = {
     events.AT_ONCE: "at once",
     events.COUNT: "counts",
 }
-_LISTED_ONCE = (Condition, Rule, Measured, Thresholds, Shape)
+_LISTED_ONCE = (Condition, Rule, Measured, Thresholds, Shape, EventRecord)
 # These are listed under one kind of file alone.
 _HOMES = {Spreads: ScenarioFile, Action: ContractFile}
 INTRODUCTION = """\
@@ -40,7 +42,8 @@ INTRODUCTION = """\
 Units are SI. Paths are relative to the file, and may use `~` and `${VARIABLE}`. A value per joint is one
 number, a list in the joints' order, or a mapping by name or pattern, such as `{"*_hip": 0.1}`. Unknown and
 repeated keys are errors. A file may have 1 MiB, 32 levels and 100,000 values, and a model 2 GiB. `sim2real
-schema KIND` prints a JSON Schema for editors.
+schema KIND` prints a JSON Schema for editors. `result`, `status`, `rollout-status` and `statement` give those
+of the JSON that the product writes.
 """
 
 
@@ -81,7 +84,7 @@ def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> It
         usual = (
             field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory() or None
         )
-        plain = usual not in (None, msgspec.NODEFAULT) and not isinstance(usual, msgspec.Struct)
+        plain = usual not in (None, "", msgspec.NODEFAULT) and not isinstance(usual, msgspec.Struct)
         default = "required" if field.required else f"`{json.dumps(usual).strip(chr(34))}`" if plain else ""
         if meaning:
             yield f"| `{prefix}{field.encode_name}` | {default} | {meaning} |"
@@ -97,10 +100,12 @@ def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> It
 
 def page() -> str:
     lines = [INTRODUCTION]
-    for kind, definition in KINDS.items():
+    headings: dict[str, type] = {f"The {kind} file": definition for kind, definition in KINDS.items()}
+    headings |= {"A stage's result.json": StageResult, "The supervisor's status": Status}
+    for heading, definition in headings.items():
         ((_, section),) = _sections(inspect.type_info(definition))
         lines += [
-            f"## The {kind} file\n",
+            f"## {heading}\n",
             "| Key | Default | Meaning |",
             "|---|---|---|",
             *_rows(section, "", {definition: ""}),

@@ -1,22 +1,23 @@
 """The supervisor's events and status. Keys that the first release did not have need a default."""
 
+from typing import Annotated
+
 from msgspec import UNSET, Struct, UnsetType
 
+from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.motion import TurnRecord
 
 
 class EventRecord(Struct):
-    trigger: str
-    detail: str = ""
-    value: float | None = None
-    limit: float | None = None
-    # From the event table. A fall has neither.
-    blame: str | UnsetType = UNSET
-    sentence: str | UnsetType = UNSET
-    # A condition that merely holds has no kind and no stamp. A result gives `time` in place of the stamp.
-    kind: str | UnsetType = UNSET
-    stamp: int | UnsetType = UNSET
-    time: float | UnsetType = UNSET
+    trigger: Annotated[str, doc("Its name in the event table.")]
+    detail: Annotated[str, doc("Such as the joint or the topic.")] = ""
+    value: Annotated[float | None, doc("What was measured.")] = None
+    limit: Annotated[float | None, doc("The limit on that.")] = None
+    blame: Annotated[str | UnsetType, doc("Who it counts against. A fall has none.")] = UNSET
+    sentence: Annotated[str | UnsetType, doc("Its meaning, from the event table.")] = UNSET
+    kind: Annotated[str | UnsetType, doc("Such as arm, intervention, rollback, stop or fall.")] = UNSET
+    stamp: Annotated[int | UnsetType, doc("ROS time in nanoseconds. Not in a result.")] = UNSET
+    time: Annotated[float | UnsetType, doc("Seconds into the run. Only in a result.")] = UNSET
 
 
 class ComparisonRecord(Struct):
@@ -43,25 +44,24 @@ class CanaryStatus(Struct):
     pause: EventRecord | None = None
     comparison: list[ComparisonRecord] = []
     turns: dict[str, TurnRecord] = {}
-    # What the candidate's turns have not yet shown.
-    lacks: list[str] = []
+    lacks: Annotated[list[str], doc("What the candidate's turns have not yet shown.")] = []
 
 
 class Status(Struct):
-    """The answer of every service of the supervisor. The maps are by who had authority."""
+    """The answer of every service of the supervisor."""
 
-    state: str = ""
-    authority: str = ""
-    rollback: EventRecord | None = None
-    stop: EventRecord | None = None
-    canary: CanaryStatus | None = None
-    seconds: dict[str, float] = {}
-    interventions: dict[str, int] = {}
-    stops: dict[str, int] = {}
-    conditions: list[EventRecord] = []
-    cannot_arm: str | UnsetType | None = UNSET
-    incumbent_idle: bool | UnsetType = UNSET
-    refusal: str | UnsetType | None = UNSET
+    state: Annotated[str, doc("stopped, starting, driving or stopping.")] = ""
+    authority: Annotated[str, doc("incumbent, candidate, operator, start or stop.")] = ""
+    rollback: Annotated[EventRecord | None, doc("The first cause of a rollback.")] = None
+    stop: Annotated[EventRecord | None, doc("The first cause of the present stop.")] = None
+    canary: Annotated[CanaryStatus | None, doc("The canary's progress and comparisons.")] = None
+    seconds: Annotated[dict[str, float], doc("How long each source has had authority.")] = {}
+    interventions: Annotated[dict[str, int], doc("By the policy that they count against.")] = {}
+    stops: Annotated[dict[str, int], doc("By the policy that they count against.")] = {}
+    conditions: Annotated[list[EventRecord], doc("The hazards that hold now.")] = []
+    cannot_arm: Annotated[str | UnsetType | None, doc("While stopped: what prevents arming.")] = UNSET
+    incumbent_idle: Annotated[bool | UnsetType, doc("An outside incumbent is silent.")] = UNSET
+    refusal: Annotated[str | UnsetType | None, doc("Why this request was refused.")] = UNSET
 
 
 class DriverTimeout(Struct):
