@@ -372,8 +372,8 @@ def test_the_manuals_new_hazard_takes_one_condition_and_one_row(tmp_path, monkey
     names = vars(conditions) | vars(events)
     exec(function, names)
     monkeypatch.setitem(events.TABLE, *eval(f"{{{row}}}", names).popitem())
-    monkeypatch.setattr(supervisor, "OF_THE_ROBOT", (*conditions.OF_THE_ROBOT, names["spinning"]))
+    monkeypatch.setattr(supervisor, "OF_THE_CANDIDATE", (*conditions.OF_THE_CANDIDATE, names["spinning"]))
     bench = arm_bench(tmp_path)
-    assert [bench.tick(spin=(0, 0, rate)) for rate in (3, 5)] == [CANDIDATE, STOP]
-    assert (bench.outcome, bench.arm()) == ((None, "stopped_under_candidate", "spinning"), "spinning: rad/s")
-    assert bench.status["stop"]["sentence"] == "The robot is not known to turn slowly enough."
+    assert [bench.tick(spin=(0, 0, rate)) for rate in (3, 5, 3)] == [CANDIDATE, INCUMBENT, INCUMBENT]
+    assert bench.outcome == (None, "spinning", None)
+    assert bench.status["rollback"]["sentence"] == "The robot turns too fast."
