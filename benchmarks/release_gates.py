@@ -42,8 +42,8 @@ def main() -> None:
                 Evaluation(robot=robot, policy=policy, incumbent=incumbent, suite=suite, out=out, cache=cache)
             )
             print_evaluation(result, out)
-            failed = {each["class"] for each in result["scenarios"] if each["verdict"] == "fail"}
-            if not (failing <= failed if failing else result["verdict"] == "pass"):
+            failed = {each.kind for each in result.scenarios if each.verdict == "fail"}
+            if not (failing <= failed if failing else result.verdict == "pass"):
                 surprises.append(policy)
     sys.exit(f"Unexpected verdicts: {', '.join(surprises)}" if surprises else 0)
 

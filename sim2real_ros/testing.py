@@ -15,7 +15,7 @@ __all__ = ["sim2real_gate"]
 
 @pytest.fixture
 def sim2real_gate(tmp_path: Path) -> Callable[..., dict[str, Any]]:
-    """Call it with the options of `sim2real eval` as keywords. It returns the run record of a pass.
+    """Call it with the options of `sim2real eval` as keywords. It returns the result.json of a pass, parsed.
 
     Anything else fails the test, an inconclusive verdict and a missing simulator too. An evaluation opens
     no ROS domain and has Gazebo partitions of its own, so parallel jobs do not hear each other.

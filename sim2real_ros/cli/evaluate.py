@@ -1,7 +1,7 @@
-"""sim2real eval"""
+"""sim2real eval and replay"""
 
 import argparse
-import dataclasses
+from dataclasses import fields
 from pathlib import Path
 
 from rich.console import Console
@@ -10,39 +10,29 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from sim2real_ros.cli import options
 from sim2real_ros.evaluation.campaign import TIERED, Campaign
 from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
-from sim2real_ros.metrics.verdict import EXIT_STATUS
-from sim2real_ros.report.terminal import print_evaluation
+from sim2real_ros.metrics.verdict import EXIT_STATUS, INCONCLUSIVE
+from sim2real_ros.report.terminal import print_evaluation, print_verdict
 from sim2real_ros.sim import engines
 from sim2real_ros.stages.request import OPTIONS
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
+from sim2real_ros.workflows.replay_episode import replay_episode
 
 # Where no terminal shows the bar, a log gets so many lines.
 _LINES = 10
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_eval(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--robot", required=True, metavar="R", help=OPTIONS["robot"].help)
     add("--policy", required=True, metavar="P", help=OPTIONS["policy"].help)
-    add(
-        "--suite", required=True, metavar="S", help="a suite file, or a shipped name such as balancer/release"
-    )
-    add(
-        "--out",
-        required=True,
-        type=options.path,
-        metavar="DIR",
-        help="for result.json, report.html, junit.xml",
-    )
+    add("--suite", required=True, metavar="S", help="a suite file, or a name such as balancer/release")
+    add("--out", required=True, type=options.path, metavar="DIR", help="for the result, report and junit.xml")
     add("--incumbent", metavar="P", help="the policy in production, to compare with on the same seeds")
-    add(
-        "--engine", choices=(*engines.names(), TIERED), default=Evaluation.engine, help="default: %(default)s"
-    )
+    choices = (*engines.names(), TIERED)
+    add("--engine", choices=choices, default=Evaluation.engine, help="default: %(default)s")
     options.add_whole(parser, "--seed", 0, 2**31 - 1, 0, "fixes every episode (default: 0)")
     options.add_whole(parser, "--episodes", 1, 100_000, None, "for each scenario, in place of the suite's")
-    options.add_whole(
-        parser, "--search", 1, 100_000, None, "then hunt for failures, in so many more for each"
-    )
+    options.add_whole(parser, "--search", 1, 100_000, None, "more episodes for each, to look for failures")
     add("--world", metavar="SDF", help="a world in place of the scenarios'")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help=OPTIONS["set"].help)
     add("--perturbations", type=Path, metavar="YAML", help=OPTIONS["perturbations"].help)
@@ -54,15 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cache", type=options.path, metavar="DIR", help="default: ~/.cache/sim2real_ros/episodes")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    asked = Evaluation(
-        **{each.name: getattr(arguments, each.name) for each in dataclasses.fields(Evaluation)}
-    )
+def run_eval(arguments: argparse.Namespace) -> int:
+    request = Evaluation(**{each.name: getattr(arguments, each.name) for each in fields(Evaluation)})
     log = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(
-        *columns, TimeElapsedColumn(), console=log, transient=True, disable=not log.is_terminal
-    ) as bar:
+    bar = Progress(*columns, TimeElapsedColumn(), console=log, transient=True, disable=not log.is_terminal)
+    with bar:
 
         def watch(campaign: Campaign) -> None:
             total = sum(tally.case.episodes * len(tally.roles) for tally in campaign.tallies)
@@ -77,6 +64,24 @@ def run(arguments: argparse.Namespace) -> int:
 
             campaign.on_episode = on_episode
 
-        result = evaluate(asked, watch, log.print)
-    print_evaluation(result, asked.out)
-    return EXIT_STATUS[result["verdict"]]
+        result = evaluate(request, watch, log.print)
+    print_evaluation(result, request.out)
+    return EXIT_STATUS[result.verdict]
+
+
+def add_replay(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("record", type=options.path, metavar="RUN", help="the folder of `sim2real eval`")
+    parser.add_argument("episode", metavar="EPISODE", help="its id in result.json, such as errand/7")
+    parser.add_argument("--out", type=options.path, metavar="DIR", help="gets the episode's own report")
+
+
+def run_replay(arguments: argparse.Namespace) -> int:
+    """0 if the trace is the recorded one, whatever became of the robot."""
+    result, recorded, changes = replay_episode(arguments.record, arguments.episode, arguments.out)
+    print_verdict(result.verdict, arguments.episode, result.reasons)
+    if recorded and result.trace_sha256 == recorded:
+        print(f"The trace is the recorded one: {recorded}")
+        return 0
+    problem = "The trace is not the recorded one." if recorded else "No trace was recorded."
+    print(problem, *changes, sep="\n  ")
+    return EXIT_STATUS[INCONCLUSIVE]

@@ -24,8 +24,8 @@ JOBS = {
     },
     "Test a policy": {
         "eval": ("evaluate", "test a policy on a suite of simulated scenarios"),
-        "replay": ("replay", "run one episode of an evaluation again"),
-        "sweep": ("sweep", "find how much delay a policy tolerates"),
+        "replay": ("evaluate", "run one episode of an evaluation again"),
+        "sweep": ("check", "find how much delay a policy tolerates"),
         "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
         "merge": ("results", "combine several robots' shadow runs into one verdict"),
         "emulate": ("emulate", "emulate a controller board or an actuator on a link"),

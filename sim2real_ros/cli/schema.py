@@ -5,6 +5,7 @@ import json
 
 import msgspec
 
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.evaluation.suite import SuiteFile
 from sim2real_ros.files.schema import Section
 from sim2real_ros.metrics.records.result import StageResult
@@ -35,7 +36,13 @@ KINDS: dict[str, type[Section]] = {
     "fleet": FleetFile,
 }
 # What we write, for those who read it with a program.
-RECORDS = {"result": StageResult, "status": Status, "rollout-status": RolloutStatus, "statement": Summary}
+RECORDS = {
+    "result": StageResult,
+    "evaluation": EvaluationResult,
+    "status": Status,
+    "rollout-status": RolloutStatus,
+    "statement": Summary,
+}
 
 
 def schema_text(kind: str) -> str:

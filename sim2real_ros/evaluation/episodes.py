@@ -6,7 +6,6 @@ import time
 from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -22,6 +21,7 @@ from sim2real_ros.metrics.exercise import purpose_of, together
 from sim2real_ros.metrics.figures import Figures
 from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import ExerciseTotals
+from sim2real_ros.metrics.records.nodes import TrackRecord
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, verdict_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.portable import CONTRACT
@@ -62,6 +62,10 @@ class Job(msgspec.Struct, frozen=True):
     identity: dict[str, str]
 
     @property
+    def packs(self) -> tuple[str, str, str]:
+        return self.robot, self.policy, self.world
+
+    @property
     def key(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self, order="deterministic")).hexdigest()
 
@@ -73,13 +77,13 @@ class EpisodeExercise(ExerciseTotals):
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    """LOST is the simulator's trouble, and says nothing about the policy."""
+    """LOST means that the simulator failed, which says nothing about the policy."""
 
     status: str
     reason: str
     metrics: dict[str, float | None] = {}
     trace_sha256: str | None = None
-    track: dict[str, Any] | None = None
+    track: TrackRecord | None = None
     steps: int = 0
     cpu_seconds: float = 0.0
     exercise: EpisodeExercise = msgspec.field(default_factory=EpisodeExercise)
@@ -88,12 +92,25 @@ class Outcome(msgspec.Struct, frozen=True):
         return bool(self.metrics.get(name))
 
     @property
+    def is_defect(self) -> bool:
+        return self.status == FAILURE or self.had("interventions") or self.had("collisions")
+
+    @property
+    def badness(self) -> tuple[float, ...]:
+        failed = self.status == FAILURE
+        early = -(self.metrics.get("driven_seconds") or 0.0) if failed else -math.inf
+        return failed, early, self.metrics.get("interventions") or 0, self.cost or 0.0
+
+    @property
     def cost(self) -> float | None:
         """What successes are compared on: the time to the last goal, or else the speed error."""
         time = self.metrics.get("completion_time")
-        return (
-            None if self.status != SUCCESS else self.metrics.get("tracking_error") if time is None else time
-        )
+        cost = self.metrics.get("tracking_error") if time is None else time
+        return cost if self.status == SUCCESS else None
+
+
+def finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
 
 
 @lru_cache(maxsize=4)
@@ -136,25 +153,17 @@ def run_job(job: Job, packs: Path) -> Outcome:
     check_identity(job.engine, job.identity)
     began = time.process_time()
     threads = loaded(packs / job.robot, packs / job.policy)[1].contract.runtime.threads
-    one_thread = (
-        engines.find(job.engine).prefers_one_core and job.scenario.fidelity != RENDERED and threads == 1
-    )
-    with on_a_free_core() if one_thread else nullcontext():
+    one_thread = job.scenario.fidelity != RENDERED and threads == 1
+    with on_a_free_core() if one_thread and engines.find(job.engine).prefers_one_core else nullcontext():
         evidence = evidence_of(job, packs)
-    (verdict, reasons), figures, plant = (
-        verdict_of(checks_of(evidence)),
-        Figures(evidence).values,
-        evidence.plant,
-    )
+    verdict, reasons = verdict_of(checks_of(evidence))
+    figures, plant = Figures(evidence).values, evidence.plant
     metrics = {name: figures[name] for name in _KEPT}
     metrics["confidence"] = evidence.runner.mean_confidence
     return Outcome(
         _STATUS[verdict],
         "" if verdict == PASS else reasons[0],
-        {
-            name: value if value is not None and math.isfinite(value) else None
-            for name, value in metrics.items()
-        },
+        {name: finite(value) for name, value in metrics.items()},
         plant.trace_sha256,
         plant.track,
         plant.steps,

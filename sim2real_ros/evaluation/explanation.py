@@ -1,38 +1,28 @@
 """Which perturbations go with a scenario's failures, and where the engines disagree."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from scipy import special
 
 from sim2real_ros.evaluation.episodes import LOST
-from sim2real_ros.evaluation.tally import (
-    ABLATION,
-    CONFIRMATION,
-    COUNTED,
-    MIRROR,
-    SWEEP,
-    Episode,
-    Tally,
-    is_defect,
-)
+from sim2real_ros.evaluation.result import Association, Cure, Disagreement, Explanation
+from sim2real_ros.evaluation.tally import ABLATION, CONFIRMATION, COUNTED, MIRROR, SWEEP, Episode, Tally
 from sim2real_ros.sim.scenario.perturbations import USUAL
 
-_LEVEL = 0.01
+_LEVEL, _MOST_COMPARED = 0.01, 500
 
 
-def _told_apart(values: list[float], failed: list[bool]) -> float:
+def _rank_sum_p(values: list[float], failed: list[bool]) -> float:
     """The two-sided p-value of the rank-sum test, in its normal approximation."""
-    bad = [value for value, fails in zip(values, failed, strict=True) if fails]
-    good = [value for value, fails in zip(values, failed, strict=True) if not fails]
+    bad = [value for value, fails in zip(values, failed, strict=True) if fails][:_MOST_COMPARED]
+    good = [value for value, fails in zip(values, failed, strict=True) if not fails][:_MOST_COMPARED]
     if not (pairs := len(bad) * len(good)):
         return 1.0
-    wins = sum((a > b) + (a == b) / 2 for a in bad[:500] for b in good[:500])
-    pairs, total = len(bad[:500]) * len(good[:500]), len(bad[:500]) + len(good[:500])
+    wins, total = sum((a > b) + (a == b) / 2 for a in bad for b in good), len(bad) + len(good)
     return float(2 * special.ndtr(-abs(wins - pairs / 2) / (pairs * (total + 1) / 12) ** 0.5))
 
 
-def _best_split(values: list[float], failed: list[bool]) -> dict[str, Any]:
+def _best_split(name: str, values: list[float], failed: list[bool]) -> Association:
     ordered, total, failures = sorted(zip(values, failed, strict=True)), len(values), sum(failed)
     best, below = (-1.0, 0, 0), 0
     for count in range(1, total):
@@ -41,53 +31,48 @@ def _best_split(values: list[float], failed: list[bool]) -> dict[str, Any]:
             gap = below / count - (failures - below) / (total - count)
             best = max(best, (gap**2 * count * (total - count), count, below))
     _, count, below = best
-    return {
-        "split": (ordered[count - 1][0] + ordered[count][0]) / 2,
-        "below": [below, count],
-        "above": [failures - below, total - count],
-    }
+    split = (ordered[count - 1][0] + ordered[count][0]) / 2
+    return Association(name, split, (below, count), (failures - below, total - count))
 
 
-def _associations(episodes: list[Episode]) -> Iterator[dict[str, Any]]:
-    failed = [is_defect(each.outcome) for each in episodes]
+def _associations(episodes: list[Episode]) -> Iterator[Association]:
+    failed = [each.outcome.is_defect for each in episodes]
     for name in sorted({name for each in episodes for name in each.perturbations}):
         values = [each.perturbations.get(name, getattr(USUAL, name)) for each in episodes]
-        if None not in values and _told_apart(values, failed) < _LEVEL:
-            yield {"perturbation": name} | _best_split(values, failed)
+        if None not in values and _rank_sum_p(values, failed) < _LEVEL:
+            yield _best_split(name, values, failed)
 
 
-def _cures(tally: Tally) -> Iterator[dict[str, Any]]:
+def _cures(tally: Tally) -> Iterator[Cure]:
     """The perturbations without which a failed episode succeeds."""
     originals = {each.seed: each for each in tally.of(COUNTED)}
     tried: dict[str, list[bool]] = {}
     for each in tally.of(ABLATION):
         for name in originals[each.seed].perturbations.keys() - each.perturbations.keys():
-            tried.setdefault(name, []).append(each.outcome.status != LOST and not is_defect(each.outcome))
+            tried.setdefault(name, []).append(each.outcome.status != LOST and not each.outcome.is_defect)
     for name, cured in sorted(tried.items(), key=lambda item: (-sum(item[1]), item[0])):
         if any(cured):
-            yield {"perturbation": name, "cured": sum(cured), "tried": len(cured)}
+            yield Cure(name, sum(cured), len(cured))
 
 
-def explain(tally: Tally) -> dict[str, Any]:
+def explain(tally: Tally) -> Explanation:
     seen = [each for each in tally.of(COUNTED) if each.outcome.status != LOST]
-    return {"associations": list(_associations(seen)), "cures": list(_cures(tally))}
+    return Explanation(list(_associations(seen)), list(_cures(tally)))
 
 
-def disagreements(tally: Tally) -> list[dict[str, Any]]:
-    found = []
+def disagreements(tally: Tally) -> Iterator[Disagreement]:
     for fast, exact in ((SWEEP, CONFIRMATION), (MIRROR, COUNTED)):
         by_seed = {each.seed: each for each in tally.of(exact)}
         for each in tally.of(fast):
             other = by_seed.get(each.seed)
             if other is None or LOST in (each.outcome.status, other.outcome.status):
                 continue
-            if is_defect(each.outcome) != is_defect(other.outcome):
-                bad = each if is_defect(each.outcome) else other
+            if each.outcome.is_defect != other.outcome.is_defect:
+                bad = each if each.outcome.is_defect else other
                 reason = bad.outcome.reason or "An intervention or a collision."
-                found.append({"episode": bad.label, "fails_only_in": bad.engine, "reason": reason})
-    return found
+                yield Disagreement(bad.label, bad.engine, reason)
 
 
 def defects(tally: Tally) -> int:
     """Episodes that go wrong on the engine that counts."""
-    return sum(is_defect(each.outcome) for each in (*tally.of(COUNTED), *tally.of(CONFIRMATION)))
+    return sum(each.outcome.is_defect for each in (*tally.of(COUNTED), *tally.of(CONFIRMATION)))

@@ -5,9 +5,9 @@ A lost episode counts against whatever is claimed: as a failure for a pass, and 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
-from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Outcome
+from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Outcome, finite
+from sim2real_ros.evaluation.result import Finding
 from sim2real_ros.evaluation.suite import CompletionTime, Thresholds
 from sim2real_ros.metrics.intervals import Confidence, percentile
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
@@ -21,23 +21,8 @@ EVENTS: dict[str, Callable[[Outcome], bool]] = {
 }
 
 
-class Finding(NamedTuple):
-    name: str
-    outcome: str
-    text: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    threshold: float | None = None
-    episodes_needed: int | None = None
-
-
-def sound(outcomes: Sequence[Outcome]) -> list[Outcome]:
+def not_lost(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [each for each in outcomes if each.status != LOST]
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
 
 
 def _finding(
@@ -45,10 +30,9 @@ def _finding(
 ) -> Finding:
     if outcome == INCONCLUSIVE:
         text += f" About {needed} episodes are needed." if needed else " More episodes are needed."
-    estimate, lower, upper, threshold = map(_finite, figures)
-    return Finding(
-        name, outcome, text, estimate, lower, upper, threshold, needed if outcome == INCONCLUSIVE else None
-    )
+    estimate, lower, upper, threshold = map(finite, figures)
+    needed = needed if outcome == INCONCLUSIVE else None
+    return Finding(name, outcome, text, estimate, lower, upper, threshold, needed)
 
 
 def _at_most(lower: float, upper: float, limit: float) -> str:
@@ -75,7 +59,9 @@ def rate_finding(
 
 
 def completion_times(outcomes: Sequence[Outcome]) -> list[float]:
-    times = (each.metrics["completion_time"] if each.status == SUCCESS else None for each in sound(outcomes))
+    times = (
+        each.metrics["completion_time"] if each.status == SUCCESS else None for each in not_lost(outcomes)
+    )
     return [math.inf if time is None else time for time in times]
 
 
@@ -131,9 +117,8 @@ def _instability(outcomes: Sequence[Outcome], limit: float, confidence: Confiden
     (lower, upper), estimate = _instability_bounds(costs, confidence), instability_of(costs)
     outcome, needed = _at_most(lower, upper, limit), None
     if outcome == INCONCLUSIVE:
-        needed = _repeated_until_settled(
-            lambda n: _instability_bounds(costs * n, confidence), limit, len(outcomes)
-        )
+        total = len(outcomes)
+        needed = _repeated_until_settled(lambda n: _instability_bounds(costs * n, confidence), limit, total)
     shown = "unknown" if estimate is None else f"{estimate:.2f}"
     text = (
         f"The instability across {len(costs)} successes is {shown} "
@@ -145,7 +130,7 @@ def _instability(outcomes: Sequence[Outcome], limit: float, confidence: Confiden
 def findings_of(
     outcomes: Sequence[Outcome], thresholds: Thresholds, confidence: Confidence
 ) -> Iterator[Finding]:
-    seen = sound(outcomes)
+    seen = not_lost(outcomes)
     for name, happened in EVENTS.items():
         if threshold := getattr(thresholds, name):
             hits, lost = sum(map(happened, seen)), len(outcomes) - len(seen)
@@ -159,7 +144,7 @@ def findings_of(
 def calibration_of(outcomes: Sequence[Outcome], confidence: Confidence) -> tuple[float, float, float] | None:
     """The expected calibration error and its bounds: an episode's mean confidence against its success."""
     bins: dict[int, list[tuple[float, bool]]] = {}
-    for each in sound(outcomes):
+    for each in not_lost(outcomes):
         if (stated := each.metrics.get("confidence")) is not None:
             stated = min(max(stated, 0.0), 1.0)
             place = min(int(stated * _CONFIDENCE_BINS), _CONFIDENCE_BINS - 1)
@@ -183,10 +168,7 @@ def calibration_finding(outcomes: Sequence[Outcome], limit: float, confidence: C
         return (calibration_of([*outcomes] * times, confidence) or (0.0, 0.0, 1.0))[1:]
 
     estimate, lower, upper = calibration_of(outcomes, confidence) or (math.nan, 0.0, 1.0)
-    text = (
-        f"The calibration error is {estimate:.3f} ({lower:.3f} to {upper:.3f}); it must be at most {limit:g}."
-    )
-    needed = _repeated_until_settled(bounds, limit, len(outcomes))
-    return _finding(
-        "calibration_error", _at_most(lower, upper, limit), text, (estimate, lower, upper, limit), needed
-    )
+    shown = f"{estimate:.3f} ({lower:.3f} to {upper:.3f})"
+    text = f"The calibration error is {shown}; it must be at most {limit:g}."
+    outcome, needed = _at_most(lower, upper, limit), _repeated_until_settled(bounds, limit, len(outcomes))
+    return _finding("calibration_error", outcome, text, (estimate, lower, upper, limit), needed)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sim2real_ros.evaluation.episodes import FAILURE, LOST, SUCCESS, Outcome
-from sim2real_ros.evaluation.gate import Finding
+from sim2real_ros.evaluation.result import Finding
 from sim2real_ros.metrics.intervals import Confidence, percentile
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 
@@ -36,7 +36,7 @@ def pair_up(candidate: Sequence[Outcome], incumbent: Sequence[Outcome]) -> Pairi
 
 
 def regression_finding(pairing: Pairing, episodes: int, margin: float, confidence: Confidence) -> Finding:
-    """For a golden scenario. Episodes repeat exactly, so one that is lost to the incumbent is no chance."""
+    """For a golden scenario. Episodes repeat exactly, so even one regression is not due to chance."""
     ratios = pairing.cost_ratios
     worse = sum(ratio > 1 + margin for ratio in ratios)
     if regressed := pairing.regressed:

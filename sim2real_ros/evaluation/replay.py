@@ -1,13 +1,13 @@
-"""The files that an evaluation ran on, kept beside its record, and one episode's job from both."""
+"""The files that an evaluation ran on, kept beside its result, and one episode's job from both."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from sim2real_ros.evaluation.episodes import Job
 from sim2real_ros.evaluation.packs import Pack
+from sim2real_ros.evaluation.result import EpisodeRecord, EvaluationResult, PackedPolicy
 from sim2real_ros.files.archives import archive_of, read_archive
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.robot.commands import CANDIDATE
@@ -23,32 +23,24 @@ def inputs_of(packs: Iterable[Pack]) -> bytes:
 
 def unpack_inputs(path: Path, job: Job, folder: Path) -> None:
     files = read_archive(path, _LARGEST)
-    for digest in (job.robot, job.policy, job.world):
+    for digest in job.packs:
         prefix = f"{digest}/"
-        pack = Pack(
-            {name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)}
-        )
+        pack = Pack({name.removeprefix(prefix): files[name] for name in files if name.startswith(prefix)})
         if pack.digest != digest:
-            raise InputError(
-                f"{path} does not hold the files that the record names. Use the one from that run."
-            )
+            raise InputError(f"{path} lacks the files that the result names. Use the one from that run.")
         pack.unpack(folder / digest)
 
 
-def job_in(record: dict[str, Any], wanted: str, path: Path) -> tuple[Job, dict[str, Any]]:
-    """The job of an episode, and what was recorded of it."""
+def job_in(result: EvaluationResult, wanted: str, path: Path) -> tuple[Job, EpisodeRecord, PackedPolicy]:
+    """The job of an episode, what was recorded of it, and the policy that drove."""
+    episodes, about = {each.id: each for each in result.episodes}, result.provenance
+    if (episode := episodes.get(wanted)) is None:
+        raise InputError(f"{path} has no episode `{wanted}`. {suggest(wanted, episodes)}")
+    policy = about.policy if episode.role == CANDIDATE else about.incumbent or about.policy
     try:
-        episodes, provenance = {each["id"]: each for each in record["episodes"]}, record["provenance"]
-        if wanted not in episodes:
-            raise InputError(f"{path} has no episode `{wanted}`. {suggest(wanted, episodes)}")
-        episode = episodes[wanted]
-        case = next(each for each in record["scenarios"] if each["name"] == episode["scenario"])
-        scenario = msgspec.convert(case["scenario"] | {"perturbations": episode["perturbations"]}, Scenario)
-        policy, engine = (
-            provenance["policy" if episode["role"] == CANDIDATE else "incumbent"],
-            episode["engine"],
-        )
-        packs = provenance["robot"]["pack"], policy["pack"], case["world"]
-        return Job(*packs, scenario, episode["seed"], engine, provenance["software"][engine]), episode
-    except (KeyError, TypeError, StopIteration, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is not the whole record of an evaluation ({error!r}). Give one.") from error
+        case = {each.name: each for each in result.scenarios}[episode.scenario]
+        scenario = msgspec.convert(case.scenario | {"perturbations": episode.perturbations}, Scenario)
+        packs, software = (about.robot.pack, policy.pack, case.world), about.software[episode.engine]
+    except (KeyError, msgspec.ValidationError) as error:
+        raise InputError(f"{path} is not the whole result of an evaluation ({error!r}). Give one.") from error
+    return Job(*packs, scenario, episode.seed, episode.engine, software), episode, policy

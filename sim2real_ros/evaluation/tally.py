@@ -1,33 +1,26 @@
-"""What has been run of one scenario, and where that leaves it."""
+"""The episodes of one scenario so far, and their findings."""
 
 import hashlib
-import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from sim2real_ros.evaluation.earned import following_findings
-from sim2real_ros.evaluation.episodes import FAILURE, LOST, Job, Outcome
-from sim2real_ros.evaluation.gate import Finding, findings_of
+from sim2real_ros.evaluation.episodes import LOST, Job, Outcome
+from sim2real_ros.evaluation.exercise import following_findings
+from sim2real_ros.evaluation.gate import findings_of
 from sim2real_ros.evaluation.pairing import Pairing, pair_up, regression_finding
+from sim2real_ros.evaluation.result import Finding
 from sim2real_ros.evaluation.suite import GOLDEN, Case
 from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.scenario.perturbations import unusual
+from sim2real_ros.sim.scenario.perturbations import unusual_values
 
 # Why an episode was run. Only COUNTED ones enter a rate.
-COUNTED, SWEEP, CONFIRMATION, MIRROR, ABLATION, MARGIN, SEARCH = (
-    "counted",
-    "sweep",
-    "confirmation",
-    "mirror",
-    "ablation",
-    "margin",
-    "search",
-)
+COUNTED, SWEEP, CONFIRMATION, MIRROR = "counted", "sweep", "confirmation", "mirror"
+ABLATION, MARGIN, SEARCH = "ablation", "margin", "search"
 
 
 class Episode(NamedTuple):
@@ -35,20 +28,10 @@ class Episode(NamedTuple):
     role: str
     engine: str
     seed: int
-    perturbations: dict[str, Any]
+    perturbations: dict[str, float]
     outcome: Outcome
-    # Names it in the run record, within its scenario.
+    # Names it in the result, within its scenario.
     label: str
-
-
-def is_defect(outcome: Outcome) -> bool:
-    return outcome.status == FAILURE or outcome.had("interventions") or outcome.had("collisions")
-
-
-def badness(outcome: Outcome) -> tuple[float, ...]:
-    failed, metrics = outcome.status == FAILURE, outcome.metrics
-    early = -(metrics.get("driven_seconds") or 0.0) if failed else -math.inf
-    return failed, early, metrics.get("interventions") or 0, outcome.cost or 0.0
 
 
 class Tally:
@@ -72,10 +55,10 @@ class Tally:
     def add(self, purpose: str, role: str, job: Job, outcome: Outcome) -> Episode:
         group = self.of(purpose, role)
         words = [purpose] * (purpose != COUNTED) + [role] * (role != CANDIDATE) + [str(len(group) + 1)]
-        given = unusual(job.scenario.perturbations)
+        given = unusual_values(job.scenario.perturbations)
         episode = Episode(purpose, role, job.engine, job.seed, given, outcome, "-".join(words))
         shown = role == CANDIDATE and purpose in (COUNTED, CONFIRMATION) and outcome.status != LOST
-        if shown and (self.worst is None or badness(outcome) > badness(self.worst.outcome)):
+        if shown and (self.worst is None or outcome.badness > self.worst.outcome.badness):
             self.worst = episode
         group.append(episode._replace(outcome=msgspec.structs.replace(outcome, track=None)))
         self.episodes.append(group[-1])

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import msgspec
 
 from sim2real_ros.files.storage import write_atomically, write_json
-from sim2real_ros.metrics.records.motion import ExerciseSummary
-from sim2real_ros.metrics.records.result import Options, StageResult
+from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.wording import explain
 from sim2real_ros.report import formatting, suite_wording
 from sim2real_ros.report.animation import animation_of
@@ -56,12 +54,6 @@ def write_result(out: Path, result: object, page: str, **values: object) -> None
     """As result.json and report.html."""
     write_json(out / "result.json", result, indent=1)
     write_atomically(out / "report.html", render(page, result=result, **values))
-
-
-def suite_page(result: dict[str, Any]) -> str:
-    summary = msgspec.convert(result.get("exercised"), ExerciseSummary | None)
-    options = msgspec.convert(result["provenance"].get("options", {}), Options)
-    return render("suite", result=result, summary=summary, options=options)
 
 
 def twin_page(result: dict[str, Any], curves: Sequence[tuple[Any, Any]]) -> str:

@@ -1,7 +1,6 @@
 """How an evaluation is written for people."""
 
-from typing import Any
-
+from sim2real_ros.evaluation.result import EvaluationResult, MarginRecord, ScenarioRecord, Search
 from sim2real_ros.evaluation.sweep import is_at_the_end
 
 _COLUMNS = {
@@ -17,31 +16,26 @@ _COLUMNS = {
 }
 
 
-def suite_title(result: dict[str, Any]) -> str:
-    about = result["provenance"]
-    return f"{about['policy']['name']} on {about['suite']['name']}"
+def suite_title(result: EvaluationResult) -> str:
+    about = result.provenance
+    return f"{about.policy.name} on {about.suite.name}"
 
 
-def suite_columns(result: dict[str, Any]) -> list[tuple[str, str]]:
-    figures = [
-        each[role] for each in result["scenarios"] for role in ("candidate", "incumbent") if each[role]
-    ]
-    return [
-        (name, label)
-        for name, (label, _) in _COLUMNS.items()
-        if any(e.get(name) is not None for e in figures)
-    ]
+def suite_columns(result: EvaluationResult) -> list[tuple[str, str]]:
+    figures = [each for scenario in result.scenarios for each in (scenario.candidate, scenario.incumbent)]
+    known = {name for each in figures if each for name, value in each.items() if value is not None}
+    return [(name, label) for name, (label, _) in _COLUMNS.items() if name in known]
 
 
 def suite_figure(name: str, value: float | None) -> str:
     return "–" if value is None else _COLUMNS[name][1].format(value)
 
 
-def margin(found: dict[str, Any], role: str) -> str:
-    if (value := found[role]) is None:
+def margin(found: MarginRecord, role: str) -> str:
+    if (value := getattr(found, role)) is None:
         return "it fails with none"
-    timed = found["perturbation"].endswith(("_delay", "_jitter"))
-    bound = "at least " if is_at_the_end(value, found["up_to"], found["resolution"]) else ""
+    timed = found.perturbation.endswith(("_delay", "_jitter"))
+    bound = "at least " if is_at_the_end(value, found.up_to, found.resolution) else ""
     return f"{bound}{value * 1e3:g} ms" if timed else f"{bound}{value:g}"
 
 
@@ -49,20 +43,20 @@ def perturbations(values: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
 
 
-def explanations(scenario: dict[str, Any]) -> list[str]:
-    found = scenario["explanation"]
+def explanations(scenario: ScenarioRecord) -> list[str]:
+    found = scenario.explanation
     return [
-        f"Without {each['perturbation']}, {each['cured']} of {each['tried']} that were run again go well."
-        for each in found["cures"]
+        f"Without {each.perturbation}, {each.cured} of {each.tried} that were run again go well."
+        for each in found.cures
     ] + [
-        f"With {each['perturbation']} above {each['split']:.3g}, {each['above'][0]} of {each['above'][1]} "
-        f"episodes go wrong; below it, {each['below'][0]} of {each['below'][1]}."
-        for each in found["associations"]
+        f"With {each.perturbation} above {each.split:.3g}, {each.above[0]} of {each.above[1]} "
+        f"episodes go wrong; below it, {each.below[0]} of {each.below[1]}."
+        for each in found.associations
     ]
 
 
-def effort(result: dict[str, Any]) -> str:
-    timing, defects = result["timing"], result["metrics"]["defects"]
+def effort(result: EvaluationResult) -> str:
+    timing, defects = result.timing, result.metrics["defects"]
     rate = f" Defects: {defects}, or {timing['defects_per_cpu_hour']:.0f} per CPU-hour." if defects else ""
     retries = f" Attempts that crashed or hung: {timing['retries']}." if timing["retries"] else ""
     return (
@@ -71,9 +65,8 @@ def effort(result: dict[str, Any]) -> str:
     )
 
 
-def search(scenario: dict[str, Any]) -> str:
-    found = scenario["search"]
+def search(scenario: str, found: Search) -> str:
     return (
-        f"{scenario['name']}: a search in {found['engine']} found {found['failures']} failures in "
-        f"{found['episodes']} episodes. They enter no rate."
+        f"{scenario}: a search in {found.engine} found {found.failures} failures in "
+        f"{found.episodes} episodes. They enter no rate."
     )

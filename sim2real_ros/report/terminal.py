@@ -4,14 +4,12 @@ import errno
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sim2real_ros.metrics.records.motion import ExerciseSummary
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.report import suite_wording
@@ -82,26 +80,23 @@ def _print_summary(result: StageResult, out: Path) -> None:
     terminal.print(f"Report: {out / 'report.html'}")
 
 
-def print_evaluation(result: dict[str, Any], out: Path) -> None:
-    terminal, about = console(), result["provenance"]
-    print_verdict(result["verdict"], suite_wording.suite_title(result), result["reasons"])
-    _print_notes(exercised(msgspec.convert(result["exercised"], ExerciseSummary), result["reasons"]))
+def print_evaluation(result: EvaluationResult, out: Path) -> None:
+    terminal, about = console(), result.provenance
+    print_verdict(result.verdict, suite_wording.suite_title(result), result.reasons)
+    _print_notes(exercised(result.exercised, result.reasons))
     table = Table("scenario", "class", "verdict", "episodes", "success", box=None, padding=(0, 0, 0, 2))
-    for each in result["scenarios"]:
-        figures = (
-            suite_wording.suite_figure(name, each["candidate"][name]) for name in ("episodes", "success_rate")
-        )
-        table.add_row(Text(each["name"]), each["class"], verdict_label(each["verdict"]), *figures)
+    for each in result.scenarios:
+        figures = (suite_wording.suite_figure(e, each.candidate[e]) for e in ("episodes", "success_rate"))
+        table.add_row(Text(each.name), each.kind, verdict_label(each.verdict), *figures)
     terminal.print(table)
-    for each in result["scenarios"]:
-        for line in suite_wording.explanations(each) if each["verdict"] != "pass" else ():
-            terminal.print(f"{each['name']}: {line}")
-        if each.get("search"):
-            terminal.print(suite_wording.search(each))
-    for found in result["margins"]:
-        for role, policy in (("candidate", about["policy"]), ("incumbent", about["incumbent"])):
+    for each in result.scenarios:
+        for line in suite_wording.explanations(each) if each.verdict != "pass" else ():
+            terminal.print(f"{each.name}: {line}")
+        if each.search:
+            terminal.print(suite_wording.search(each.name, each.search))
+    for found in result.margins:
+        for role, policy in (("candidate", about.policy), ("incumbent", about.incumbent)):
             if policy:
-                terminal.print(
-                    f"{policy['name']}: {found['perturbation']} margin: {suite_wording.margin(found, role)}"
-                )
+                margin = suite_wording.margin(found, role)
+                terminal.print(f"{policy.name}: {found.perturbation} margin: {margin}")
     terminal.print(f"{suite_wording.effort(result)}\nReport: {out / 'report.html'}")

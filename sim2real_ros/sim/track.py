@@ -1,8 +1,8 @@
 """A run as a few frames, for the report's animation."""
 
 import math
-from typing import Any
 
+from sim2real_ros.metrics.records.nodes import TrackRecord
 from sim2real_ros.robot import rotations
 from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.world.crowd import Crowd
@@ -27,12 +27,8 @@ class Track:
         crowd = (part for each in self._crowd.walkers for part in (each.position.real, each.position.imag))
         self._frames.append([round(value, 3) for value in (time, *truth.position, *angles, *crowd)])
 
-    def record(self) -> dict[str, Any]:
-        """A frame is time, x, y, z, yaw, pitch and roll, and then x and y of each walker."""
-        segments = self._scene.obstacles.segments[:_MOST_SEGMENTS]
-        return {
-            "frames": self._frames,
-            "outline": segments.round(2).view(float).reshape(-1, 4).tolist(),
-            "goals": [goal.position for goal in self._scene.scenario.goals if goal.position],
-            "footprint": self._scene.robot.settings.simulation.footprint,
-        }
+    def record(self) -> TrackRecord:
+        scene = self._scene
+        outline = scene.obstacles.segments[:_MOST_SEGMENTS].round(2).view(float).reshape(-1, 4).tolist()
+        goals = [goal.position for goal in scene.scenario.goals if goal.position]
+        return TrackRecord(self._frames, outline, goals, scene.robot.settings.simulation.footprint)

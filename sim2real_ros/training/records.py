@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import Struct, field
 
+from sim2real_ros.evaluation.result import WorkerEvent
 from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.result import PolicyNamed, RobotNamed
 
@@ -16,15 +17,6 @@ class Round(Struct, kw_only=True, omit_defaults=True):
     episodes: int = 0
     mean_return: float | None = field(default=None, name="return")
     success_rate: float
-
-
-class Retry(Struct, kw_only=True):
-    """A worker crashed or hung, and its work was run again."""
-
-    kind: str = "retry"
-    scenario: str | UnsetType = UNSET
-    seed: int | UnsetType = UNSET
-    text: str
 
 
 class TrainingProvenance(Struct):
@@ -56,7 +48,7 @@ class TrainingResult(Struct, kw_only=True):
     reasons: list[str]
     metrics: Annotated[dict[str, float | None], doc("By name. Null if it was not measured.")]
     unmeasured: Annotated[dict[str, str], doc("Why each null metric was not measured.")]
-    events: list[Retry]
+    events: list[WorkerEvent]
     ranges: Annotated[dict[str, tuple[float, float]], doc("Of each perturbation, the overlay included.")]
     provenance: TrainingProvenance
     timing: TrainingTiming

@@ -86,9 +86,9 @@ def _learn(site: DemoSite, canary: StageResult, verdicts: dict[str, str]) -> tup
     if not is_installed(FAST_ENGINE):
         return ["v2's incident was not turned into a scenario, as that takes MuJoCo."], True
     console().print("Turning v2's incident into a scenario of the site's suite.")
-    before = verdicts["v2-eval-before"] = site.gate("v2", "eval-before")["verdict"]
+    before = verdicts["v2-eval-before"] = site.gate("v2", "eval-before").verdict
     replay = site.learn_from(canary.incidents[0], "v2", INCUMBENT)
-    after = verdicts["v2-eval"] = site.gate("v2")["verdict"]
+    after = verdicts["v2-eval"] = site.gate("v2").verdict
     if not (replay.reproduced and replay.causes):
         return [f"v2's incident was not reproduced. {replay.why}"], False
     text = (
@@ -102,7 +102,7 @@ def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[
     terminal = console()
     terminal.print(f"Gating both bundles. {INCUMBENT} earns its own evidence, as the one to return to.")
     gates = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
-    results = {name: (gate["verdict"], gate["reasons"][0]) for name, gate in gates.items()}
+    results = {name: (gate.verdict, gate.reasons[0]) for name, gate in gates.items()}
     for stage in ("hil", "shadow", "canary"):
         result = _run(Step(INCUMBENT, stage), out, site.engine, site)
         results[f"{INCUMBENT}-{stage}"] = result.verdict, result.reasons[0]

@@ -5,10 +5,10 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
 from sim2real_ros.files.storage import write_atomically
@@ -83,7 +83,7 @@ class DemoSite:
         """v2 never gets far enough for a bundle."""
         return f"{ROBOT}/v2" if version == "v2" else str(self.bundle(version))
 
-    def gate(self, version: str, name: str = "eval") -> dict[str, Any]:
+    def gate(self, version: str, name: str = "eval") -> EvaluationResult:
         policy, out, suite = self.policy(version), self._out / f"{version}-{name}", str(self._suite)
         run = Evaluation(robot=ROBOT, policy=policy, suite=suite, out=out, engine=self.engine, no_cache=True)
         return evaluate(run)

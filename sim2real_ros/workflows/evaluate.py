@@ -5,30 +5,29 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sim2real_ros.evaluation.cache import Cache, default_folder
 from sim2real_ros.evaluation.campaign import TIERED, Campaign, Sampler
-from sim2real_ros.evaluation.record import record_of
 from sim2real_ros.evaluation.replay import INPUTS, inputs_of
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.evaluation.suite import Suite, load_suite
+from sim2real_ros.evaluation.summary import result_of
 from sim2real_ros.evaluation.workers.cluster import Cluster
 from sim2real_ros.evaluation.workers.dispatch import Dispatcher, Workers
 from sim2real_ros.evaluation.workers.processes import Processes
 from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.metrics.provenance import options_named
-from sim2real_ros.metrics.records import plain
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.report.junit import junit_of
-from sim2real_ros.report.pages import suite_page
+from sim2real_ros.report.pages import write_result
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.scenario.perturbations import read_assignments, unusual
+from sim2real_ros.sim.scenario.perturbations import Spread, read_assignments, unusual
 from sim2real_ros.sim.scenario.scenario_file import read_spreads
-from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
+from sim2real_ros.stages.workspace import clear_output
 from sim2real_ros.training.randomization.space import Space
 
 JUNIT = "junit.xml"
@@ -66,7 +65,7 @@ def quiet_hours_of(spans: str | None) -> QuietHours:
     return QuietHours(os.environ.get("SIM2REAL_QUIET_HOURS", "") if spans is None else spans)
 
 
-def _failure_search(spreads: dict[str, Any], seed: int) -> Sampler | None:
+def _failure_search(spreads: dict[str, Spread], seed: int) -> Sampler | None:
     from sim2real_ros.training.randomization.samplers import FailureSearch
 
     return FailureSearch(space, seed) if (space := Space(spreads)).names else None
@@ -74,22 +73,20 @@ def _failure_search(spreads: dict[str, Any], seed: int) -> Sampler | None:
 
 def _check_searchable(suite: Suite) -> None:
     if not any(_failure_search(unusual(case.scenario.perturbations), 0) for case in suite.cases):
-        raise InputError(
-            f"--search: no scenario of {suite.path} has a range to search. Give a perturbation one."
-        )
+        raise InputError(f"--search: no scenario of {suite.path} has a range. Give a perturbation one.")
 
 
 def evaluate(
     asked: Evaluation,
     watch: Callable[[Campaign], None] = lambda campaign: None,
     say: Callable[[str], None] = lambda text: None,
-) -> dict[str, Any]:
+) -> EvaluationResult:
     started, robot = datetime.datetime.now(datetime.UTC), with_overlay(load_robot(asked.robot), asked.overlay)
     references = {CANDIDATE: asked.policy} | ({INCUMBENT: asked.incumbent} if asked.incumbent else {})
     policies = {role: load_policy(reference, robot) for role, reference in references.items()}
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
     suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
-    quiet, options = quiet_hours_of(asked.quiet_hours), plain(options_named(asked, _SHAPING))
+    quiet, options = quiet_hours_of(asked.quiet_hours), options_named(asked, _SHAPING)
     for engine in () if asked.scheduler else engines.BUILT_IN if asked.engine == TIERED else [asked.engine]:
         engines.require(engine)
     if asked.search:
@@ -104,11 +101,10 @@ def evaluate(
         campaign.run()
         if asked.search:
             campaign.search(asked.search, _failure_search)
-        result = record_of(campaign, started, options)
+        result = result_of(campaign, started, options)
     finally:
         dispatcher.close()
     write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))
     write_atomically(asked.out / JUNIT, junit_of(result))
-    write_atomically(asked.out / REPORT, suite_page(result))
-    write_json(asked.out / RESULT, result, indent=1)
+    write_result(asked.out, result, "suite")
     return result

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from sim2real_ros import __version__
-from sim2real_ros.evaluation.record import summary_of
+from sim2real_ros.evaluation.summary import summary_of
 from sim2real_ros.evaluation.workers.dispatch import Dispatcher
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
@@ -30,7 +30,7 @@ from sim2real_ros.training.checkpoint import CHECKPOINT, Checkpoint, read_checkp
 from sim2real_ros.training.randomization.range_export import TRAINERS, ranges_text, whole_ranges
 from sim2real_ros.training.randomization.samplers import Uniform
 from sim2real_ros.training.recipe import Recipe, read_training
-from sim2real_ros.training.records import Retry, Round, TrainingProvenance, TrainingResult, TrainingTiming
+from sim2real_ros.training.records import Round, TrainingProvenance, TrainingResult, TrainingTiming
 from sim2real_ros.training.settings import OptimizerName, SamplerName, Subject
 from sim2real_ros.training.trainer import Trainer
 from sim2real_ros.training.worker_pool import WorkerPool
@@ -239,7 +239,7 @@ def train(
         reasons=outcome.reasons,
         metrics=outcome.metrics,
         unmeasured={name: "too few episodes show it" for name, e in outcome.metrics.items() if e is None},
-        events=msgspec.convert(plain(dispatcher.mishaps), list[Retry]),
+        events=dispatcher.retries,
         ranges=whole_ranges(recipe.robot, spreads),
         provenance=provenance,
         timing=TrainingTiming(time.monotonic() - began, dispatcher.width),

@@ -7,8 +7,11 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import jsonschema
+import msgspec
 import pytest
 
+from sim2real_ros.workflows.replay_episode import read_evaluation
 from support.commands import result_in, run_stage, sim2real
 from support.files import ROOT
 from support.suites import DELAYED, evaluated, write_suite
@@ -49,6 +52,20 @@ def test_the_report_and_the_junit_file_tell_the_same(rejected):
     assert "<animateTransform" in page
     assert [each.get("message") for each in suite.iter("failure")] == result["reasons"]
     assert int(suite.get("errors")) == 3
+
+
+def test_results_of_both_releases_fit_the_schema_and_load_whole(rejected):
+    out, result = rejected
+    schema = json.loads(sim2real("schema", "evaluation").stdout)
+    for each in (result, json.loads((ROOT / "test/formats/evaluation-1.json").read_bytes())):
+        jsonschema.validate(each, schema)
+    assert json.loads(msgspec.json.encode(read_evaluation(out / "result.json"))) == result
+
+
+def test_replay_names_the_key_that_a_result_lacks(rejected, tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps(rejected[1] | {"episodes": [{"id": "a/1"}]}))
+    done = sim2real("replay", tmp_path, "a/1")
+    assert (done.returncode, "`scenario` - at `$.episodes[0]`" in done.stderr) == (2, True)
 
 
 def test_an_episode_replays_from_the_record_alone(rejected, tmp_path):

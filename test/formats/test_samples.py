@@ -24,14 +24,15 @@ from sim2real_ros.release.history import what_ran
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
-from sim2real_ros.report.pages import render, suite_page
+from sim2real_ros.report.pages import render
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario, with_perturbations
 from sim2real_ros.sim.world.world_contract import WorldContract
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.training.checkpoint import read_checkpoint
 from sim2real_ros.training.trainer import Trainer
-from sim2real_ros.workflows.stored_results import read_result, read_results
+from sim2real_ros.workflows.replay_episode import read_evaluation
+from sim2real_ros.workflows.stored_results import read_results
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import arm
 from support.samples import PERIOD, state
@@ -87,13 +88,11 @@ def test_suite_and_world_contract_format_1():
 
 
 def test_run_record_format_1(tmp_path):
-    record = read_result(HERE / "evaluation-1.json")
-    job, episode = job_in(record, "nudge/1", HERE)
+    record = read_evaluation(HERE / "evaluation-1.json")
+    job, episode, _ = job_in(record, "nudge/1", HERE)
     unpack_inputs(HERE / "inputs-1.zip", job, tmp_path)
-    assert evidence_of(job, tmp_path).motion.max_tilt == pytest.approx(
-        episode["metrics"]["max_tilt"], rel=0.1
-    )
-    assert "nudge" in suite_page(record)
+    assert evidence_of(job, tmp_path).motion.max_tilt == pytest.approx(episode.metrics["max_tilt"], rel=0.1)
+    assert "nudge" in render("suite", result=record)
 
 
 def test_parcel_bundle_statement_lineage_and_trust_format_1():

@@ -1,6 +1,7 @@
 """Small suites, and their evaluation."""
 
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
+from support.commands import result_in
 from support.files import write_yaml
 
 WALK = {"format": 1, "name": "walk", "duration": 2, "commands": [{"time": 0, "velocity": [0.1, 0, 0]}]}
@@ -20,4 +21,6 @@ def write_suite(folder, *scenarios, kind="golden", entry=None, **keys):
 def evaluated(suite, watch=lambda campaign: None, **options):
     usual = {"robot": "balancer", "policy": "balancer/v3", "engine": "mujoco", "workers": 1}
     places = {"out": suite.parent / "out", "cache": suite.parent / "cache"}
-    return evaluate(Evaluation(suite=str(suite), **(usual | places | options)), watch)
+    request = Evaluation(suite=str(suite), **(usual | places | options))
+    evaluate(request, watch)
+    return result_in(request.out)

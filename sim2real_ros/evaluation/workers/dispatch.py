@@ -13,6 +13,7 @@ from sim2real_ros.evaluation.cache import Cache
 from sim2real_ros.evaluation.episodes import LOST, Job, Outcome, identify, run_job
 from sim2real_ros.evaluation.identity import source_sha256
 from sim2real_ros.evaluation.packs import Pack
+from sim2real_ros.evaluation.result import WorkerEvent
 from sim2real_ros.evaluation.workers.processes import Answer, Call
 from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
 from sim2real_ros.files.errors import InputError
@@ -44,13 +45,8 @@ class Dispatcher:
         say: Callable[[str], None] = lambda text: None,
         clock: Callable[[], datetime.datetime] = _local_time,
     ) -> None:
-        self._workers, self._cache, self._quiet, self._timeout = (
-            workers,
-            cache,
-            quiet or QuietHours(),
-            timeout,
-        )
-        self._say, self._clock = say, clock
+        self._workers, self._cache, self._quiet = workers, cache, quiet or QuietHours()
+        self._timeout, self._say, self._clock = timeout, say, clock
         self._began = time.monotonic()
         self._deadline = self._began + (budget or math.inf)
         self._threads = ThreadPoolExecutor(workers.width)
@@ -60,7 +56,7 @@ class Dispatcher:
         self._counts: Counter[str] = Counter()
         self._cpu_seconds = 0.0
         self.packs: dict[str, Pack] = {}
-        self.mishaps: list[dict[str, Any]] = []
+        self.retries: list[WorkerEvent] = []
         self.cut_short = False
 
     @property
@@ -78,9 +74,9 @@ class Dispatcher:
 
     def identity(self, engine: str) -> dict[str, str]:
         self.warm_up(engine)
-        identity, mishaps = self._identities[engine].result()
+        identity, failures = self._identities[engine].result()
         if identity is None:
-            raise InputError(f"No worker could load {engine}: it {mishaps[-1]}. Reinstall it.")
+            raise InputError(f"No worker could load {engine}: it {failures[-1]}. Reinstall it.")
         if identity["source_sha256"] != source_sha256():
             raise InputError("The workers have another sim2real_ros than this one. Install the same on all.")
         return identity
@@ -100,15 +96,11 @@ class Dispatcher:
         if not self._may_start():
             return None
         call = Call(run_job, job, self._timeout or _START_SECONDS + 20 * (job.scenario.duration or 0))
-        outcome, mishaps = self._workers.run(
-            call, [self.packs[e] for e in (job.robot, job.policy, job.world)]
-        )
+        outcome, failures = self._workers.run(call, [self.packs[each] for each in job.packs])
         with self._lock:
-            self.mishaps += [
-                {"scenario": job.scenario.name, "seed": job.seed, "text": each} for each in mishaps
-            ]
+            self.retries += [WorkerEvent(scenario=job.scenario.name, seed=job.seed, text=e) for e in failures]
             if outcome is None:
-                return Outcome(LOST, f"The simulator {mishaps[-1]}.")
+                return Outcome(LOST, f"The simulator {failures[-1]}.")
             self._counts.update(computed_episodes=1, steps=outcome.steps)
             self._cpu_seconds += outcome.cpu_seconds
         # What does not repeat bit for bit is not kept.
@@ -150,11 +142,11 @@ class Dispatcher:
 
         def value_of(call: Call) -> Any:
             self._may_start()
-            value, mishaps = self._workers.run(call, list(self.packs.values()))
+            value, failures = self._workers.run(call, list(self.packs.values()))
             with self._lock:
-                self.mishaps += [{"text": each} for each in mishaps]
+                self.retries += [WorkerEvent(text=each) for each in failures]
             if value is None:
-                raise InputError(f"The simulator {mishaps[-1]}, {len(mishaps)} times. Try `sim2real check`.")
+                raise InputError(f"The simulator {failures[-1]} on every attempt. Try `sim2real check`.")
             return value
 
         return list(self._threads.map(value_of, calls))
@@ -165,7 +157,7 @@ class Dispatcher:
             "wall_seconds": time.monotonic() - self._began,
             "cpu_seconds": self._cpu_seconds,
             "workers": self.width,
-            "retries": len(self.mishaps),
+            "retries": len(self.retries),
             "damaged_cache_entries": self._cache.damaged if self._cache else 0,
         }
 

@@ -65,6 +65,15 @@ class BenchRecord(Struct):
     boot_id: str
 
 
+class TrackRecord(Struct):
+    """A frame is time, x, y, z, yaw, pitch and roll, and then x and y of each walker."""
+
+    frames: list[list[float]]
+    outline: list[list[float]]
+    goals: list[tuple[float, float]]
+    footprint: float | None
+
+
 class PlantRecord(Struct):
     # The engine and its version. None where nothing was simulated.
     simulator: str | None = None
@@ -84,7 +93,7 @@ class PlantRecord(Struct):
     device: DeviceRecord | None = None
     bench: BenchRecord | None = None
     # The frames of an animation, from a run by direct calls.
-    track: Any = None
+    track: TrackRecord | None = None
 
 
 class MonitorRecord(Struct):

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from sim2real_ros.evaluation.episodes import Outcome
-from sim2real_ros.evaluation.gate import Finding, sound
+from sim2real_ros.evaluation.gate import not_lost
+from sim2real_ros.evaluation.result import Finding
 from sim2real_ros.evaluation.suite import Minimums
 from sim2real_ros.metrics import following
 from sim2real_ros.metrics.checks.exercise import (
@@ -23,16 +24,16 @@ from sim2real_ros.robot.description import Robot
 
 
 def _total(outcomes: Sequence[Outcome], name: str) -> float:
-    return math.fsum(each.metrics.get(name) or 0.0 for each in sound(outcomes))
+    return math.fsum(each.metrics.get(name) or 0.0 for each in not_lost(outcomes))
 
 
 def _together(outcomes: Sequence[Outcome]) -> ExerciseTotals:
-    return together(each.exercise for each in sound(outcomes))
+    return together(each.exercise for each in not_lost(outcomes))
 
 
 def _least_ratio(outcomes: Sequence[Outcome], navigating: bool = False) -> float:
     """0 where the scenario does not ask that of the robot."""
-    ours = (each.exercise for each in sound(outcomes) if each.exercise.navigates == navigating)
+    ours = (each.exercise for each in not_lost(outcomes) if each.exercise.navigates == navigating)
     return float(max((each.min_speed_ratio for each in ours), default=0.0))
 
 
@@ -41,7 +42,7 @@ def following_findings(outcomes: Sequence[Outcome]) -> list[Finding]:
     record = _together(outcomes)
     checks = following_checks(record, _least_ratio(outcomes), following.ENOUGH)
     if any(each.metrics.get("goals_reached") is not None for each in outcomes):
-        progress = math.fsum(each.exercise.goal_progress for each in sound(outcomes))
+        progress = math.fsum(each.exercise.goal_progress for each in not_lost(outcomes))
         least = max(_least_ratio(outcomes), _least_ratio(outcomes, navigating=True))
         checks += goal_checks(_total(outcomes, "goals_reached"), progress, record.travel or 0.0, least)
     return [Finding(check.name, check.outcome, check.text) for check in checks]
@@ -54,7 +55,7 @@ def exercised(outcomes: Sequence[Outcome], purpose: Purpose) -> ExerciseSummary:
 def suite_checks(
     by_scenario: Sequence[Sequence[Outcome]], robot: Robot, purpose: Purpose, of_the_suite: Minimums
 ) -> list[Check]:
-    """One scenario may well be to stand, but not all."""
+    """One scenario may ask the robot to stand still, but not all of them."""
     every = [each for outcomes in by_scenario for each in outcomes]
     asking = [outcomes for outcomes in by_scenario if _least_ratio(outcomes)]
     judged = any(following_checks(_together(each), 1.0, following.ENOUGH) for each in asking)
