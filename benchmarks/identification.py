@@ -15,7 +15,6 @@ from rounds import kept, parser_for
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.twin.identification import GENERATIONS
-from sim2real_ros.twin.servo_model import SIMPLE
 from sim2real_ros.twin.site_world import build_world
 from sim2real_ros.workflows.identify import identify
 
@@ -34,6 +33,8 @@ HIDDEN = {
     "oil": ("balancer/v2", {"actuator_delay": 0.02, "mass_scale": 1.25, "floor_friction": 0.09}),
     "tiles": ("balancer/v2", {"actuator_delay": 0.05, "mass_scale": 0.85, "floor_friction": 0.35}),
 }
+# The baseline: Coulomb and viscous friction alone.
+SIMPLE = ("actuator_delay", "joint_stiffness", "armature", "back_emf", "joint_drag", "joint_friction")
 
 
 def servo(work: Path, generations: int) -> None:

@@ -19,7 +19,7 @@ from sim2real_ros.sim.scenario.scenario_file import ScenarioFile
 from sim2real_ros.sim.scenario.task import Condition, Rule
 from sim2real_ros.supervision import events
 from sim2real_ros.training.rewards import EVENTS, RATES
-from sim2real_ros.training.settings import Shape, Sight
+from sim2real_ros.training.settings import ObservationSettings, Shape
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 SUPERVISOR_PAGE = PAGE.with_name("supervisor.md")
@@ -69,7 +69,7 @@ def _choices(kind: inspect.Type) -> list[Any]:
 
 
 def _of_a_contract(section: type) -> tuple[str, ...]:
-    return Network.__struct_fields__ if issubclass(section, Network | Sight) else ()
+    return Network.__struct_fields__ if issubclass(section, Network | ObservationSettings) else ()
 
 
 def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> Iterator[str]:

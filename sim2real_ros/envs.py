@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
@@ -18,7 +18,7 @@ from sim2real_ros.sim.scenario.scenario_file import read_spreads
 from sim2real_ros.training.episode import Observation, TrainingEpisode
 from sim2real_ros.training.randomization.samplers import SAMPLERS
 from sim2real_ros.training.recipe import Recipe, read_training
-from sim2real_ros.training.settings import Randomization
+from sim2real_ros.training.settings import Randomization, Subject
 
 __all__ = ["ENV_ID", "RobotEnv", "make_env", "make_vector_env"]
 
@@ -51,19 +51,14 @@ class RobotEnv(gymnasium.Env[Observation, Any]):
         body = with_overlay(load_robot(robot), Path(overlay) if overlay else None)
         settings, path = read_training(config, body)
         if scenario:
-            settings = msgspec.structs.replace(settings, scenarios=[str(locate(scenario, "scenarios"))])
+            settings = replace(settings, scenarios=[str(locate(scenario, "scenarios"))])
         if scenario and not config:
-            as_written = {
-                "duration": None,
-                "commands": None,
-                "randomization": Randomization(ranges=Spreads()),
-            }
-            settings = msgspec.structs.replace(settings, **as_written)
+            as_written = Randomization(ranges=Spreads())
+            settings = replace(settings, duration=None, commands=None, randomization=as_written)
         base = load_policy(policy, body) if policy else None
         measured = unusual(read_spreads(Path(perturbations))) if perturbations else {}
-        recipe = self._recipe = Recipe(
-            body, settings, path, "correction" if residual else "policy", base, measured
-        )
+        subject: Subject = "correction" if residual else "policy"
+        recipe = self._recipe = Recipe(body, settings, path, subject, base, measured)
         if base and not residual:
             recipe.policy = base
         recipe.check(engine)
@@ -76,10 +71,8 @@ class RobotEnv(gymnasium.Env[Observation, Any]):
         self._begin(int(self.np_random.integers(2**31)))
 
     def _begin(self, seed: int) -> None:
-        self._seed, self._episodes = seed, 0
-        self._sampler = SAMPLERS[self._recipe.settings.randomization.method](
-            self._recipe.curriculum.space, seed
-        )
+        sampler = SAMPLERS[self._recipe.settings.randomization.method]
+        self._seed, self._episodes, self._sampler = seed, 0, sampler(self._recipe.curriculum.space, seed)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -26,11 +26,9 @@ def _fault(entry: zipfile.ZipInfo, seen: set[str]) -> str | None:
     if any(str(parent) in seen for parent in Path(name).parents):
         return "inside another file"
     # The other methods can expand without bound in a single read.
-    return (
-        None
-        if entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        else "compressed with an unsupported method"
-    )
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        return "compressed with an unsupported method"
+    return None
 
 
 def files_in(data: bytes, source: str, limit: int) -> dict[str, bytes]:
@@ -45,9 +43,7 @@ def files_in(data: bytes, source: str, limit: int) -> dict[str, bytes]:
                 )
             for entry in entries:
                 if fault := _fault(entry, seen):
-                    raise InputError(
-                        f"{source}: the entry {entry.orig_filename[:80]!r} is {fault}. Do not use it."
-                    )
+                    raise InputError(f"{source}: {entry.orig_filename[:80]!r} is {fault}. Do not use it.")
                 seen.add(entry.filename)
             return {entry.filename: archive.open(entry).read(entry.file_size + 1) for entry in entries}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError) as error:

@@ -12,6 +12,12 @@ class InputError(Exception):
     status = BAD_INPUT_STATUS
 
 
+def check_format(where: object, version: object) -> None:
+    """Every kind of file is at format 1 so far."""
+    if version != 1:
+        raise InputError(f"{where} has `format: {version}`, which is newer than this release. Upgrade it.")
+
+
 def suggest(found: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the nearest known name, or else lists them."""
     names = list(known)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args
 
 import msgspec
 
-from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.files.errors import InputError, check_format, suggest
 from sim2real_ros.files.yaml_tree import Scalar, plain, read_tree
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
@@ -45,9 +45,7 @@ def load(path: Path, section: type[S], data: bytes | None = None) -> S:
     tree = read_tree(path, data=data)
     version = tree.get("format") if isinstance(tree, dict) else None
     if isinstance(version, Scalar) and (version.number() or 0) > 1:
-        raise InputError(
-            f"{path}:{version.line}: `format: {version}` is newer than this release. Upgrade it."
-        )
+        check_format(f"{path}:{version.line}", version)
     root = _Entry(path, "", tree, section)
     try:
         return msgspec.convert(root.value(), section)
@@ -55,16 +53,15 @@ def load(path: Path, section: type[S], data: bytes | None = None) -> S:
         raise root.first_error() or root.error(f"is not valid: {error}.") from error
 
 
+def _default(field: msgspec.structs.FieldInfo) -> object:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+
+
 def without_defaults(value: Any) -> Any:
     """As plain values. A hash of this stays the same when a later release adds a key."""
     if isinstance(value, msgspec.Struct):
         given = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
-        return {
-            field.encode_name: without_defaults(each)
-            for field, each in given
-            if each
-            != (field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory())
-        }
+        return {field.encode_name: without_defaults(each) for field, each in given if each != _default(field)}
     if isinstance(value, dict):
         return {key: without_defaults(each) for key, each in value.items()}
     return [without_defaults(each) for each in value] if isinstance(value, list | tuple) else value
@@ -126,11 +123,8 @@ class _Entry(NamedTuple):
         kind = self.matching_type()
         fields, items = _fields(kind), get_args(kind)
         if isinstance(self.node, dict):
-            other = items[-1] if items else Any
-            return [
-                self.child(name, node, fields[name].type if name in fields else other)
-                for name, node in self.node.items()
-            ]
+            known, other = {name: each.type for name, each in fields.items()}, items[-1] if items else Any
+            return [self.child(name, node, known.get(name, other)) for name, node in self.node.items()]
         kinds = chain(items, repeat(items[-1] if get_origin(kind) is list else Any))
         nodes = self.node if isinstance(self.node, list) else []
         return [self.child(index, node, next(kinds)) for index, node in enumerate(nodes)]

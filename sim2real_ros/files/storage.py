@@ -6,6 +6,7 @@ import io
 import json
 import os
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -13,30 +14,33 @@ import msgspec
 from sim2real_ros.files.errors import InputError
 
 
-def _too_large(path: Path, limit: int) -> InputError:
-    return InputError(f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns the system's errors into a message for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check path and permissions.") from error
+
+
+def _check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB. Is it the right file?")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    try:
+    with reading(path):
         if not path.is_file():
             what = "is not a regular file" if path.exists() else "does not exist"
             raise InputError(f"{path} {what}. Give the path of a file.")
-        if path.stat().st_size > limit:
-            raise _too_large(path, limit)
+        _check_size(path, path.stat().st_size, limit)
         return path.read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror}. Check its path and permissions."
-        ) from error
 
 
 def read_text(path: Path, limit: int, data: bytes | None = None) -> str:
     """UTF-8, with or without a BOM and with any line endings. Give `data` if the file is read already."""
-    if data is None:
-        data = read_bytes(path, limit)
-    elif len(data) > limit:
-        raise _too_large(path, limit)
+    data = read_bytes(path, limit) if data is None else data
+    _check_size(path, len(data), limit)
     fix = "Save it as UTF-8, or check that it is the right file."
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
@@ -61,13 +65,12 @@ def _sync(folder: Path) -> None:
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     """Replace a file whole, so that a crash or a full disk leaves the old one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as stream:
-                stream.write(
-                    content.encode(errors="backslashreplace") if isinstance(content, str) else content
-                )
+                stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
             partial.replace(path)
@@ -97,8 +100,5 @@ def sha256_of(path: Path) -> str:
 def with_companions(path: Path, content: bytes, limit: int) -> dict[str, bytes]:
     """The files beside `path` whose names its content mentions, such as weights or textures."""
     mentioned = (each for each in sorted(path.parent.iterdir()) if os.fsencode(each.name) in content)
-    return {
-        each.name: read_bytes(each, limit)
-        for each in mentioned
-        if len(each.name) > 4 and each != path and each.is_file()
-    }
+    others = (each for each in mentioned if len(each.name) > 4 and each != path and each.is_file())
+    return {each.name: read_bytes(each, limit) for each in others}

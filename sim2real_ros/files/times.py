@@ -20,10 +20,7 @@ def read_moment(text: str, where: str, local: bool = False) -> Moment:
     """With no offset it is in UTC, or else in `local` time."""
     try:
         moment = datetime.datetime.fromisoformat(text.strip())
-        return (moment if moment.tzinfo or local else moment.replace(tzinfo=datetime.UTC)).astimezone(
-            datetime.UTC
-        )
+        moment = moment if moment.tzinfo or local else moment.replace(tzinfo=datetime.UTC)
+        return moment.astimezone(datetime.UTC)
     except (ValueError, OverflowError, OSError) as error:
-        raise InputError(
-            f"{where} is `{text[:40]}`. Write a time such as 2031-05-17 or 2031-05-17T14:30Z."
-        ) from error
+        raise InputError(f"{where} is `{text[:40]}`. Write it as 2031-05-17 or 2031-05-17T14:30Z.") from error

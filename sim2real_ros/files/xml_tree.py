@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NoReturn
 from xml.etree import ElementTree
 from xml.parsers import expat
 
@@ -20,13 +21,14 @@ def parse_xml(text: str, source: Path) -> Element:
     parser = expat.ParserCreate()
     depth = 0
 
+    def refuse(problem: str) -> NoReturn:
+        raise InputError(f"{source}:{parser.CurrentLineNumber}: {problem}")
+
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         depth += 1
         if depth > MAX_DEPTH:
-            raise InputError(
-                f"{source}:{parser.CurrentLineNumber}: nested over {MAX_DEPTH} levels deep. Flatten it."
-            )
+            refuse(f"nested over {MAX_DEPTH} levels deep. Flatten it.")
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:
@@ -34,21 +36,15 @@ def parse_xml(text: str, source: Path) -> Element:
         depth -= 1
         builder.end(tag)
 
-    def refuse_entity(name: str, *_: object) -> None:
-        raise InputError(
-            f"{source}:{parser.CurrentLineNumber}: the entity `{name}` is not allowed. Write it out."
-        )
-
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = lambda name, *_: refuse(f"the entity `{name}` is not allowed. Write it out.")
     try:
         # The text is decoded already, and the declaration may name another encoding or come late.
         parser.Parse(re.sub(r"<\?xml\s.*?\?>", "", text, count=1), True)
     except expat.ExpatError as error:
-        problem = expat.ErrorString(error.code)
-        raise InputError(
-            f"{source}:{error.lineno}: not valid XML: {problem}. Is it cut off or mistyped?"
-        ) from error
+        problem = f"not valid XML: {expat.ErrorString(error.code)}. Is it cut off or mistyped?"
+        raise InputError(f"{source}:{error.lineno}: {problem}") from error
     return builder.close()
 
 

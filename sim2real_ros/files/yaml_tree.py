@@ -14,10 +14,8 @@ MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_HARMLESS_TAGS = {None, "!"} | {
-    f"tag:yaml.org,2002:{name}"
-    for name in ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
-}
+_STANDARD_TYPES = ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
+_HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _STANDARD_TYPES)}
 _NO_BREAK_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -64,11 +62,10 @@ class _Builder:
                 tree = self.node(next(self.events), 0)
                 if not (isinstance(tree, Scalar) and tree.is_null()):
                     documents.append(tree)
-        if len(documents) != 1:
-            problem = (
-                "holds several YAML documents. Keep one." if documents else "is empty. Add its settings."
-            )
-            raise InputError(f"{self.source} {problem}")
+        if len(documents) > 1:
+            raise InputError(f"{self.source} holds several YAML documents. Keep one.")
+        if not documents:
+            raise InputError(f"{self.source} is empty. Add its settings.")
         return documents[0]
 
     def node(self, event: Any, depth: int) -> Any:
@@ -77,9 +74,7 @@ class _Builder:
             raise self.refuse(line, f"nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise self.refuse(
-                    line, f"`*{event.anchor}` is not defined above. Quote it if it is a pattern."
-                )
+                raise self.refuse(line, f"`*{event.anchor}` is not defined above. If a pattern, quote it.")
             value, size = self.anchors[event.anchor]
             self.count(size, line)
             return value
@@ -104,9 +99,7 @@ class _Builder:
     def count(self, values: int, line: int) -> None:
         self.values += values
         if self.values > MAX_VALUES:
-            raise self.refuse(
-                line, f"more than {MAX_VALUES} values, with aliases expanded. Shorten the file."
-            )
+            raise self.refuse(line, f"more than {MAX_VALUES} values, with aliases expanded. Shorten it.")
 
     def mapping(self, depth: int) -> dict[Scalar, Any]:
         own: dict[Scalar, Any] = {}
@@ -150,9 +143,7 @@ def read_tree(path: Path, skip_tags: bool = False, data: bytes | None = None) ->
         fix = _syntax_fix("".join(text.split("\n")[line - 1 : line]))
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}. {fix}") from error
     except yaml.YAMLError as error:
-        raise InputError(
-            f"{path}: not valid YAML: it holds control characters. Save it as plain text."
-        ) from error
+        raise InputError(f"{path}: not valid YAML: it holds control characters. Remove them.") from error
 
 
 def plain(tree: Any) -> Any:

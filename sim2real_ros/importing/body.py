@@ -23,7 +23,6 @@ class Link(NamedTuple):
 
 
 class Joint(NamedTuple):
-    parent: str
     child: str
     origin: Array
     axis: Array
@@ -70,10 +69,8 @@ class Body:
     def depth_first(self) -> list[str]:
         """Limb by limb as in the file, which is MuJoCo's order."""
         place = {link: index for index, link in enumerate(self.parents)}
-        return sorted(
-            self.joints,
-            key=lambda name: [place.get(each, -1) for each in self.ancestry(self.joints[name].child)],
-        )
+        chains = {name: self.ancestry(joint.child) for name, joint in self.joints.items()}
+        return sorted(self.joints, key=lambda name: [place.get(each, -1) for each in chains[name]])
 
     def breadth_first(self) -> list[str]:
         """Level by level with siblings by name, which is Isaac's order."""

@@ -11,38 +11,28 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, read_xml
 from sim2real_ros.importing.body import Body, Joint, Link, Shape
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import (
-    axis_of,
-    inertial_of,
-    joint_end,
-    number,
-    numbers,
-    placement,
-    poses_in,
-)
+from sim2real_ros.sim.model import frames
+from sim2real_ros.sim.model.frames import joint_end, number, numbers
 from sim2real_ros.sim.model.meshes import read_mesh
 from sim2real_ros.sim.model.model_file import body_of, read_model
 
 _MOVABLE = ("revolute", "continuous", "prismatic")
 # Exporters write such a range for a joint that has none.
 _ENDLESS = 100.0
+_UNIT_CUBE = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 
 
 def _shape(geometry: Element, body: Body) -> Shape:
     if geometry.tag == "sphere":
         return Shape(np.zeros((1, 3)), number(geometry, "radius"))
     if geometry.tag == "box":
-        return Shape(
-            np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * numbers(geometry, "size", "0 0 0")
-        )
+        return Shape(_UNIT_CUBE * numbers(geometry, "size", "0 0 0"))
     if geometry.tag in ("cylinder", "capsule"):
         radius, ends = number(geometry, "radius"), np.outer([-0.5, 0.5], [0, 0, number(geometry, "length")])
+        if geometry.tag == "capsule":
+            return Shape(ends, radius)
         rim = [axangle2mat((0, 0, 1), angle)[:, 0] * radius for angle in np.linspace(0, math.tau, 48)]
-        return (
-            Shape(ends, radius)
-            if geometry.tag == "capsule"
-            else Shape(np.concatenate([ends[0] + rim, ends[1] + rim]))
-        )
+        return Shape(np.concatenate([ends[0] + rim, ends[1] + rim]))
     mesh = Path(geometry.get("filename") or geometry.findtext("uri") or geometry.tag)
     if (read := read_mesh(mesh)) is None:
         body.unread_meshes.append(mesh.name)
@@ -51,10 +41,10 @@ def _shape(geometry: Element, body: Body) -> Shape:
 
 
 def _link(element: Element, pose: Array, body: Body) -> Link:
-    mass, centre, inertia = inertial_of(element, pose)
+    mass, centre, inertia = frames.inertial_of(element, pose)
     shapes = []
     for collision in element.findall("collision"):
-        place = pose @ placement(collision)
+        place = pose @ frames.placement(collision)
         for geometry in collision.findall("geometry/*"):
             points, radius = _shape(geometry, body)
             shapes.append(Shape(points @ place[:3, :3].T + place[:3, 3], radius))
@@ -65,18 +55,14 @@ def _joint(element: Element, pose: Array, in_urdf: bool) -> Joint:
     limit = element.find("limit" if in_urdf else "axis/limit")
     lower, upper = number(limit, "lower", -math.inf), number(limit, "upper", math.inf)
     bounded = element.get("type") != "continuous" and 0 < upper - lower < 2 * _ENDLESS
-    velocity, effort = (
-        value if 0 < (value := number(limit, key)) < math.inf else None for key in ("velocity", "effort")
-    )
+    maxima = number(limit, "velocity"), number(limit, "effort")
     return Joint(
-        joint_end(element, "parent"),
         joint_end(element, "child"),
         pose[:3, 3],
-        axis_of(element, pose, in_urdf),
+        frames.axis_of(element, pose, in_urdf),
         element.get("type") == "prismatic",
         (lower, upper) if bounded else None,
-        velocity,
-        effort,
+        *(each if 0 < each < math.inf else None for each in maxima),
     )
 
 
@@ -86,9 +72,7 @@ def _from_mjcf(path: Path, root: Element) -> Body:
         body.parents |= {child.get("name", ""): parent.get("name", "") for child in parent.findall("body")}
         for joint in parent.findall("joint"):
             if joint.get("name") and joint.get("type") not in ("free", "ball"):
-                body.joints[joint.get("name", "")] = Joint(
-                    "", parent.get("name", ""), np.zeros(3), np.zeros(3)
-                )
+                body.joints[joint.get("name", "")] = Joint(parent.get("name", ""), np.zeros(3), np.zeros(3))
     return body
 
 
@@ -96,7 +80,7 @@ def read_body(path: Path) -> Body:
     if (root := read_xml(path)).tag == "mujoco":
         return _from_mjcf(path, root)
     model = body_of(read_model(path))
-    body, pose_of = Body(path, model.get("name") or path.stem), poses_in(model, path)
+    body, pose_of = Body(path, model.get("name") or path.stem), frames.poses_in(model, path)
     for element in [*model.findall("link"), *model.findall("joint")]:
         name = element.get("name", "")
         try:
@@ -107,7 +91,5 @@ def read_body(path: Path) -> Body:
             if element.get("type") in _MOVABLE and element.find("mimic") is None:
                 body.joints[name] = _joint(element, pose_of(element), model.tag == "robot")
         except (ValueError, TypeError, IndexError) as error:
-            raise InputError(
-                f"{path}: the {element.tag} `{name}` has a bad number ({error}). Correct it."
-            ) from error
+            raise InputError(f"{path}: the {element.tag} `{name}` has a bad number ({error}).") from error
     return body

@@ -1,7 +1,7 @@
 """Another project's config, read with errors that name its file and key."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sim2real_ros.files.errors import InputError
@@ -13,9 +13,8 @@ class Config:
     def __init__(self, tree: Any, source: str, prefix: str = "") -> None:
         self.source, self._prefix = source, prefix
         if not isinstance(tree, Mapping):
-            raise InputError(
-                f"{source}: `{prefix.rstrip('.') or 'the file'}` should hold `key: value` pairs."
-            )
+            key = prefix.rstrip(".") or "the file"
+            raise InputError(f"{source}: `{key}` should hold `key: value` pairs.")
         self.tree = tree
 
     def has(self, key: str) -> bool:
@@ -33,9 +32,7 @@ class Config:
         return Config(self.tree.get(key) or {}, self.source, f"{self._prefix}{key}.")
 
     def items(self, key: str) -> list["Config"]:
-        return [
-            Config(item, self.source, f"{self._prefix}{key}[{n}].") for n, item in enumerate(self._list(key))
-        ]
+        return [Config(e, self.source, f"{self._prefix}{key}[{n}].") for n, e in enumerate(self._list(key))]
 
     def _list(self, key: str) -> list[Any]:
         if not isinstance(value := self._value(key), list):
@@ -58,17 +55,19 @@ class Config:
             raise self.refuse(key, f"is {value:g}. Write a number above 0.")
         return value
 
-    def numbers(self, key: str, count: int | None = None) -> list[float]:
+    def numbers(self, key: str, count: int | None = None, default: float | None = None) -> list[float]:
         """Nested lists are flattened, and one number stands for `count` equal ones."""
-        value = self._value(key)
+        value = self._value(key) if default is None or self.has(key) else default
         if not isinstance(value, list):
             return [self._number(key, value)] * (count or 1)
-        flat = [
-            self._number(key, each) for item in value for each in (item if isinstance(item, list) else [item])
-        ]
+        rows = (item if isinstance(item, list) else [item] for item in value)
+        flat = [self._number(key, each) for row in rows for each in row]
         if count is not None and len(flat) != count:
             raise self.refuse(key, f"has {len(flat)} values where {count} are needed. Correct it.")
         return flat
+
+    def by_name(self, key: str, names: Sequence[str], default: float | None = None) -> dict[str, float]:
+        return dict(zip(names, self.numbers(key, len(names), default), strict=True))
 
     def indices(self, key: str, below: int) -> list[int]:
         values = self.numbers(key) if self.has(key) else []

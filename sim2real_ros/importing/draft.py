@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sim2real_ros.importing.yaml_text import Commented, by_joint, compact, question
+from sim2real_ros.importing.yaml_text import Commented, Tree, Value, by_joint, compact, question
 
 
 @dataclass
 class Draft:
     origin: str
     # The contract's keys from `rate` to `actions`, with their comments.
-    contract: dict[str, Any]
+    contract: Tree
     # By joint, as far as the format says.
     pose: dict[str, float] = field(default_factory=dict)
     kp: dict[str, float] = field(default_factory=dict)
@@ -29,13 +29,11 @@ def named(joints: Sequence[str], values: Sequence[float]) -> dict[str, float]:
     return dict(zip(joints, values, strict=True))
 
 
-def _given(**options: Any) -> dict[str, Any]:
+def _given(**options: Value) -> Tree:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def term(
-    name: str | Commented, scale: Sequence[float] = (1.0,), clip: Sequence[float] = (), **options: Any
-) -> dict[str, Any]:
+def term(name: Value, scale: Sequence[float] = (1.0,), clip: Sequence[float] = (), **options: Value) -> Tree:
     """An observation term, without the options that are at their defaults."""
     limits = bounded(clip) if any(map(math.isfinite, clip)) else None
     return _given(term=name, **options, clip=limits, scale=compact(scale) if set(scale) != {1.0} else None)
@@ -56,7 +54,7 @@ def which_action(name: str) -> Commented:
 
 def action_group(
     kind: str | Commented, joints: Sequence[str], all_joints: Sequence[str], **values: Any
-) -> dict[str, Any]:
+) -> Tree:
     """`values` are questions, text, or mappings by joint that cover at least `joints`."""
     group = _given(type=kind, joints=None if list(joints) == list(all_joints) else list(joints))
     for key, value in values.items():

@@ -8,22 +8,14 @@ from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.yaml_tree import plain, read_tree
-from sim2real_ros.importing import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab
+from sim2real_ros.importing import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab, yaml_text
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.body_files import read_body
 from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.network import ImportedNetwork, import_network
 from sim2real_ros.importing.robot_file import robot_tree
-from sim2real_ros.importing.yaml_text import (
-    ASSUMED,
-    QUESTION,
-    Commented,
-    assumed,
-    comments_in,
-    question,
-    render,
-)
+from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question
 
 _FORMATS: tuple[ModuleType, ...] = (rl_sar, unitree_rl_gym, unitree_rl_lab, isaac_lab)
 _GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies")
@@ -50,12 +42,9 @@ def _from_configs(paths: Sequence[Path], body: Body) -> Draft:
                 "Isaac Lab IO descriptor. Leave --config out, and answer the questions in the files instead."
             )
         if found is not formats[0] or (len(configs) > 1 and found in (unitree_rl_lab, isaac_lab)):
-            raise InputError(
-                f"{configs[0].source} and {configs[-1].source} do not belong together. Give one."
-            )
+            raise InputError(f"{paths[0]} and {paths[-1]} do not belong together. Give one.")
     assert formats[0]
-    draft: Draft = formats[0].draft(configs, body)
-    return draft
+    return formats[0].draft(configs, body)
 
 
 def _policy_name(path: Path) -> str:
@@ -63,35 +52,25 @@ def _policy_name(path: Path) -> str:
     return next((name for name in names if name and name not in _GENERIC_NAMES), "policy")
 
 
-def _model_keys(network: ImportedNetwork) -> dict[str, Commented]:
-    keys = {}
+def _model_keys(network: ImportedNetwork) -> Tree:
+    keys, outputs = Tree(), list(network.outputs)
     if network.recurrent:
         pairs = [{"input": given, "output": taken} for given, taken in network.recurrent]
-        keys["recurrent"] = assumed(
-            pairs, "these inputs and outputs are state, as their shapes and names agree."
-        )
-    if len(network.outputs) > 1:
-        keys["output"] = assumed(
-            next(iter(network.outputs)), f"of {', '.join(network.outputs)}, this is the action."
-        )
+        keys["recurrent"] = assumed(pairs, "these inputs and outputs are state, by their shapes and names.")
+    if len(outputs) > 1:
+        keys["output"] = assumed(outputs[0], f"of {', '.join(outputs)}, this is the action.")
     if network.references:
-        source = (
-            "the TorchScript original" if network.conversion_error is not None else "the model as imported"
-        )
-        keys["references"] = Commented(
-            network.references, f"What {source} gave, in order from a reset. Checked at every load."
-        )
+        source = "the model as imported" if network.conversion_error is None else "the TorchScript original"
+        why = f"What {source} gave, in order from a reset. Checked at every load."
+        keys["references"] = Commented(network.references, why)
     return keys
 
 
 def _model_reference(model: Path, out: Path) -> str:
     """Relative only if the two are near enough to be moved together."""
     relative = os.path.relpath(model.resolve(), out.resolve())
-    return (
-        relative
-        if Path(relative).parts.count("..") <= 2 and len(out.resolve().parts) > 3
-        else str(model.resolve())
-    )
+    is_near = Path(relative).parts.count("..") <= 2 and len(out.resolve().parts) > 3
+    return relative if is_near else str(model.resolve())
 
 
 def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path) -> Imported:
@@ -107,22 +86,18 @@ def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path)
     if len(network.inputs) > 1:
         sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
         draft.contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
-    head = {"format": 1, "name": _policy_name(policy), "model": "policy.onnx"}
+    head: Tree = {"format": 1, "name": _policy_name(policy), "model": "policy.onnx"}
     trees = {
         "robot": robot_tree(body, draft, _model_reference(model, out)),
         "policy": head | draft.contract | _model_keys(network),
     }
     sources = ", ".join(path.name for path in (policy, *configs, model))
     files = {"policy.onnx": network.onnx}
+    origin = f"Imported from {sources}, read as {draft.origin}."
     for kind, tree in trees.items():
-        heading = [
-            f"yaml-language-server: $schema={kind}.schema.json",
-            f"Imported from {sources}, read as {draft.origin}.",
-        ]
-        files[f"{kind}.yaml"] = render(heading, tree).encode()
-    comments = [(kind, each.comment) for kind, tree in trees.items() for each in comments_in(tree)]
-    questions = [
-        f"{kind}.yaml: {text.removeprefix(QUESTION)}" for kind, text in comments if text.startswith(QUESTION)
-    ]
+        heading = [f"yaml-language-server: $schema={kind}.schema.json", origin]
+        files[f"{kind}.yaml"] = yaml_text.render(heading, tree).encode()
+    comments = [(kind, each.comment) for kind, tree in trees.items() for each in yaml_text.comments_in(tree)]
+    questions = [f"{kind}.yaml: {e.removeprefix(QUESTION)}" for kind, e in comments if e.startswith(QUESTION)]
     assumptions = sum(text.startswith(ASSUMED) for _, text in comments)
     return Imported(draft.origin, files, assumptions, questions, network.conversion_error)

@@ -1,10 +1,11 @@
-"""The observation terms that Isaac Lab, unitree_rl_lab and mjlab share."""
+"""The observation and action terms that Isaac Lab, unitree_rl_lab and mjlab share."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.importing.draft import term, which_term
-from sim2real_ros.importing.yaml_text import assumed
+from sim2real_ros.importing.config import Config
+from sim2real_ros.importing.draft import named, term, which_term
+from sim2real_ros.importing.yaml_text import Tree, Value, assumed
 
 _TERMS = {
     "base_lin_vel": "linear_velocity",
@@ -28,17 +29,28 @@ def is_stock(name: str) -> bool:
     return name in _TERMS
 
 
-def manager_term(
-    name: str, scale: Sequence[float], clip: Sequence[float], frames: int, **options: Any
-) -> dict[str, Any]:
-    history = frames if frames > 1 else None
-    if name not in _TERMS:
-        return term(which_term(name), scale, clip, history=history)
-    joint_options = options if _TERMS[name].startswith("joint_") else {}
-    return term(_TERMS[name], scale, clip, history=history, **joint_options)
+def common_options(spec: Config) -> tuple[list[float], list[float], int | None]:
+    """A term's scale, its clip, and its number of frames if that is more than one."""
+    if (frames := min(spec.numbers("history_length", default=1)[0], 1001)) < 0:
+        raise spec.refuse("history_length", f"is {frames:g}. Write a number above 0.")
+    clip = spec.numbers("clip", 2) if spec.has("clip") else []
+    return spec.numbers("scale", default=1), clip, int(frames) if frames >= 2 else None
 
 
-def history_of(terms: Sequence[Any], by_frame: bool = False) -> dict[str, Any]:
+def manager_term(name: str, spec: Config, **joint_options: Value) -> Tree:
+    scale, clip, history = common_options(spec)
+    options = joint_options if _TERMS.get(name, "").startswith("joint_") else {}
+    return term(_TERMS.get(name) or which_term(name), scale, clip, history=history, **options)
+
+
+def target_limits(spec: Config, joints: Sequence[str]) -> Tree:
+    if not spec.has("clip"):
+        return {}
+    bounds = spec.numbers("clip", 2 * len(joints))
+    return {"target_min": named(joints, bounds[::2]), "target_max": named(joints, bounds[1::2])}
+
+
+def history_of(terms: Sequence[Any], by_frame: bool = False) -> Tree:
     """The contract's keys. If all terms have the same length, that moves from them to the contract."""
     entries = [each if isinstance(each, dict) else each.value for each in terms]
     lengths = {entry.get("history", 1) for entry in entries}

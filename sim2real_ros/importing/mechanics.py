@@ -25,9 +25,7 @@ def standing_height(body: Body, pose: Mapping[str, float]) -> float | None:
     lowest = []
     for name, link in body.links.items():
         rotation, shift = _moved(body, name, pose)
-        lowest += [
-            float((shape.points @ rotation[2]).min() + shift[2] - shape.radius) for shape in link.shapes
-        ]
+        lowest += [float((e.points @ rotation[2]).min() + shift[2] - e.radius) for e in link.shapes]
     return -min(lowest) if lowest else None
 
 
@@ -43,10 +41,8 @@ def mobility(body: Body, pose: Mapping[str, float]) -> Array:
         for above in body.joints_above(name):
             joint = body.joints[above]
             turn, step = _moved(body, joint.child, pose)
-            axis = turn @ joint.axis
-            linear[:, column[above]] = (
-                axis if joint.slides else np.cross(axis, centre - turn @ joint.origin - step)
-            )
+            axis, arm = turn @ joint.axis, centre - turn @ joint.origin - step
+            linear[:, column[above]] = axis if joint.slides else np.cross(axis, arm)
             angular[:, column[above]] = 0.0 if joint.slides else axis
         mass += link.mass * linear.T @ linear + angular.T @ rotation @ link.inertia @ rotation.T @ angular
     mass += 1e-9 * np.eye(len(mass))

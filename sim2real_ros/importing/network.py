@@ -10,7 +10,13 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.storage import read_bytes
-from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES, fixed_shape, open_session, state_pairs
+from sim2real_ros.policy.onnx_model import (
+    MAX_MODEL_BYTES,
+    NUMBER_TYPES,
+    fixed_shape,
+    open_session,
+    state_pairs,
+)
 from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
 
@@ -46,11 +52,8 @@ def _self_contained(path: Path) -> bytes:
 def _run(
     session: Any, inputs: list[Any], recurrent: list[tuple[str, str]], output: str, rows: Array
 ) -> Array:
-    kinds = {"tensor(double)": np.float64, "tensor(float16)": np.float16}
-    feed = {
-        each.name: np.zeros(fixed_shape(each), kinds.get(each.type, np.float32))
-        for each in session.get_inputs()
-    }
+    every = session.get_inputs()
+    feed = {each.name: np.zeros(fixed_shape(each), NUMBER_TYPES.get(each.type, np.float32)) for each in every}
     ends, results = np.cumsum([feed[each.name].size for each in inputs]), []
     for row in rows:
         for entry, values in zip(inputs, np.split(row, ends[:-1]), strict=True):
@@ -70,28 +73,20 @@ def _describe(path: Path, data: bytes, original: Callable[[Array], Array] | None
     outputs = [each.name for each in session.get_outputs() if each.name not in dict(recurrent).values()]
     outputs.sort(key=lambda name: "action" not in name.lower())
     widths = {each.name: int(np.prod(fixed_shape(each))) for each in inputs}
-    rows = (
-        np.random.default_rng(0)
-        .uniform(-0.5, 0.5, (_CHECKED if original else _REFERENCES, sum(widths.values())))
-        .round(2)
-        + 0.0
-    )
+    count = _CHECKED if original else _REFERENCES
+    rows = np.random.default_rng(0).uniform(-0.5, 0.5, (count, sum(widths.values()))).round(2) + 0.0
     try:
         results = {name: _run(session, inputs, recurrent, name, rows) for name in outputs}
         actions = results[outputs[0]]
     except Exception as error:
-        cause = " ".join(str(error).split())[:300]
-        raise InputError(
-            f"{path} does not run ({cause}). Export it with fixed sizes and float inputs."
-        ) from error
+        problem = f"{path} does not run ({' '.join(str(error).split())[:300]})"
+        raise InputError(f"{problem}. Export it with fixed sizes and float inputs.") from error
     error_found = None
     if original:
         converted, actions = actions, original(rows)
         error_found = float((np.abs(converted - actions) / np.maximum(np.abs(actions), 1.0)).max())
         if not error_found <= CONVERSION_TOLERANCE:
-            raise InputError(
-                f"{path}: the conversion is off by {error_found:.3g}. Export ONNX from your training code."
-            )
+            raise InputError(f"{path}: the conversion is off by {error_found:.3g}. Export ONNX yourself.")
     # With several inputs, the contract decides their order, so no reference pair can be written yet.
     usable = len(inputs) == 1 and rows.shape[1] <= _WIDEST_REFERENCE and np.isfinite(actions).all()
     pairs = zip(rows[:_REFERENCES].tolist(), actions.round(6).tolist(), strict=False) if usable else ()

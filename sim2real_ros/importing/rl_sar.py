@@ -1,13 +1,14 @@
 """rl_sar: a robot's base.yaml and a policy's config.yaml, whose keys override it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
-from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_term
-from sim2real_ros.importing.yaml_text import Commented, assumed, by_joint
+from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_term
+from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint
 
 # Our term, and the key of its scale.
 _TERMS = {
@@ -49,7 +50,7 @@ def _merged(configs: Sequence[Config]) -> Config:
     return Config(merged, " with ".join(config.source for config in configs))
 
 
-def _observation(name: str, config: Config, wheels: list[str]) -> dict[str, Any]:
+def _observation(name: str, config: Config, wheels: list[str]) -> Tree:
     if name not in _TERMS:
         return term(which_term(name))
     ours, scale = _TERMS[name]
@@ -57,17 +58,16 @@ def _observation(name: str, config: Config, wheels: list[str]) -> dict[str, Any]
     return term(ours, config.numbers(scale) if scale else [1.0], zeroed=zeroed)
 
 
-def _history(config: Config) -> dict[str, Any]:
+def _history(config: Config) -> Tree:
     if not config.has("observations_history"):
         return {}
     ages = config.indices("observations_history", 1001)
     frames = list(range(len(ages)))
     order = {tuple(frames): "newest_first", tuple(frames[::-1]): "oldest_first"}.get(tuple(ages))
     layout = "term" if config.tree.get("observations_history_priority") == "term" else "frame"
-    return ({"history": len(ages), "history_order": order} if order else {"history": ages}) | {
-        "history_layout": layout,
-        "history_fill": assumed("zeros", "rl_sar starts with an empty history."),
-    }
+    fill = assumed("zeros", "rl_sar starts with an empty history.")
+    history: Tree = {"history": len(ages), "history_order": order} if order else {"history": ages}
+    return history | {"history_layout": layout, "history_fill": fill}
 
 
 def draft(configs: Sequence[Config], body: Body) -> Draft:
@@ -75,10 +75,7 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
     motors = config.names("joint_names")
     joints = [motors[index] for index in config.indices("joint_mapping", len(motors))] or motors
     body.require(joints, f"{config.source}: `joint_names`")
-
-    def each(key: str) -> dict[str, float]:
-        return named(joints, config.numbers(key, len(joints)))
-
+    each = partial(config.by_name, names=joints)
     wheels = [joints[index] for index in config.indices("wheel_indices", len(joints))]
     legs = [joint for joint in joints if joint not in wheels]
     pose, kp, kd = each("default_dof_pos"), each("rl_kp"), each("rl_kd")
@@ -89,17 +86,12 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
     if wheels:
         group = action_group("velocity", wheels, joints, **shared)
         actions.append(assumed(group, "rl_sar gives the joints in `wheel_indices` velocity targets."))
-    contract = {
+    terms = [_observation(name, config, wheels) for name in config.names("observations")]
+    contract: Tree = {
         "rate": rate_of(config.positive("dt") * config.positive("decimation")),
         "joints": Commented(joints, "`joint_names` in the order of `joint_mapping`."),
         "default_pose": by_joint(joints, list(pose.values())),
-        "observations": assumed(
-            [_observation(name, config, wheels) for name in config.names("observations")],
-            (
-                "velocities are in the body frame and joint positions relative to the default pose, "
-                "as rl_sar has it."
-            ),
-        ),
+        "observations": assumed(terms, "velocities are in the body frame, and joint positions are relative."),
         **({"observation_clip": config.positive("clip_obs")} if config.has("clip_obs") else {}),
         **_history(config),
         "actions": actions,

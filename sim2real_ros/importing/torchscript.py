@@ -52,11 +52,8 @@ class TorchScript:
             with warnings.catch_warnings(action="ignore"):
                 module = torch.jit.load(io.BytesIO(self._path.read_bytes()), map_location="cpu").eval()
         except (RuntimeError, ValueError) as error:
-            raise InputError(
-                f"{self._path} is not TorchScript. If it is a training checkpoint, "
-                "export the policy first, as "
-                "play.py does; if it is cut off, copy it again."
-            ) from error
+            fix = "If it is a training checkpoint, export the policy first, as play.py does"
+            raise InputError(f"{self._path} is not TorchScript. {fix}; if cut off, copy it again.") from error
         for weights in module.parameters():
             weights.requires_grad_(False)
         return module
@@ -70,9 +67,7 @@ class TorchScript:
                 return int(width)
             except Exception as error:
                 failure = _cause(error)
-        raise InputError(
-            f"{self._path} does not run on one row of observations ({failure}). Export it as ONNX."
-        )
+        raise InputError(f"{self._path} does not run on one row of observations ({failure}). Export ONNX.")
 
     @staticmethod
     def _tensors(module: Any) -> dict[str, tuple[Any, str]]:
@@ -99,9 +94,8 @@ class TorchScript:
         tensors = self._tensors(module)
         for key in self._states:
             getattr(*tensors[key]).zero_()
-        return np.array(
-            [_first(module(torch.tensor(row, dtype=torch.float32)[None])).ravel().tolist() for row in rows]
-        )
+        outputs = (_first(module(torch.tensor(row, dtype=torch.float32)[None])) for row in rows)
+        return np.array([each.ravel().tolist() for each in outputs])
 
     def to_onnx(self) -> bytes:
         module = self._load()

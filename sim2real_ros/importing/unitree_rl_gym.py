@@ -5,8 +5,8 @@ from typing import Any
 
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
-from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_term
-from sim2real_ros.importing.yaml_text import assumed, by_joint
+from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_term
+from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint
 
 _PHASE_PERIOD = 0.8
 
@@ -26,9 +26,7 @@ def _observations(config: Config, count: int, period: float) -> list[Any]:
     ]
     rest = int(config.positive("num_obs")) - 9 - 3 * count
     if rest == 2:
-        why = (
-            f"the deploy scripts fix the gait's period at {_PHASE_PERIOD} s, and start its clock one tick in."
-        )
+        why = f"the deploy scripts fix the gait's period at {_PHASE_PERIOD} s, and start one tick in."
         terms.append(assumed(term("phase", period=_PHASE_PERIOD, start=period), why))
     elif rest:
         terms.append(term(which_term(f"the other {rest} values of num_obs")))
@@ -40,26 +38,19 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
     count = int(config.positive("num_actions"))
     joints = body.depth_first()[:count]
     if len(joints) < count:
-        raise config.refuse(
-            "num_actions", f"is {count}, but {body.path.name} has {len(joints)} movable joints."
-        )
+        raise config.refuse("num_actions", f"is {count}, but {body.path.name} has {len(joints)} joints.")
     if config.has("control_dt"):
         period = config.positive("control_dt")
     else:
         period = round(config.positive("simulation_dt") * config.positive("control_decimation"), 9)
-    pose, kp, kd, scale = (
-        named(joints, config.numbers(key, count)) for key in ("default_angles", "kps", "kds", "action_scale")
-    )
+    keys = ("default_angles", "kps", "kds", "action_scale")
+    pose, kp, kd, scale = (config.by_name(key, joints) for key in keys)
     which = "the model's joints" if count == len(body.joints) else f"the first {count} of the model's joints"
-    contract = {
+    contract: Tree = {
         "rate": rate_of(period),
-        "joints": assumed(
-            joints, f"the config names no joints. The deploy scripts take {which}, in its order."
-        ),
+        "joints": assumed(joints, f"the config names no joints. The deploy scripts take {which}, in order."),
         "default_pose": by_joint(joints, list(pose.values())),
-        "observations": assumed(
-            _observations(config, count, period), "the deploy scripts fix this order of terms."
-        ),
+        "observations": assumed(_observations(config, count, period), "the deploy scripts fix this order."),
         "actions": [action_group("position", joints, joints, scale=scale, kp=kp, kd=kd)],
     }
     return Draft("unitree_rl_gym", contract, pose, kp, kd, width=int(config.positive("num_obs")))

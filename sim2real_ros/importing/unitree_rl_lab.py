@@ -6,8 +6,8 @@ from typing import Any
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_action
-from sim2real_ros.importing.manager_terms import history_of, manager_term
-from sim2real_ros.importing.yaml_text import Commented, assumed, by_joint, question
+from sim2real_ros.importing.manager_terms import common_options, history_of, manager_term, target_limits
+from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
 
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 _SWITCHES = ("use_gym_history", "scale_first")
@@ -24,79 +24,58 @@ def _subset(section: Config, joints: list[str]) -> list[str] | None:
 
 
 def _observation(name: str, spec: Config, every: list[str], driven: list[str], period: float) -> Any:
-    scale = spec.numbers("scale") if spec.has("scale") else [1.0]
-    clip = spec.numbers("clip", 2) if spec.has("clip") else []
-    frames = int(spec.positive("history_length")) if spec.tree.get("history_length") else 1
     if name == "gait_phase":
-        cycle, history = spec.section("params").positive("period"), frames if frames > 1 else None
+        (scale, clip, history), cycle = common_options(spec), spec.section("params").positive("period")
         entry = term("phase", scale, clip, period=cycle, start=period, history=history)
         return assumed(entry, "the deploy code advances the phase before it reads it.")
     seen = _subset(spec.section("params").section("asset_cfg"), every) or every
-    return manager_term(name, scale, clip, frames, joints=None if seen == driven else seen)
+    return manager_term(name, spec, joints=None if seen == driven else seen)
 
 
-def _action(name: str, spec: Config, joints: list[str], driven: list[str], found: Draft) -> dict[str, Any]:
+def _action(name: str, spec: Config, joints: list[str], driven: list[str], found: Draft) -> Tree:
     kind = _ACTIONS.get(name)
-    values: dict[str, Any] = {"scale": named(joints, spec.numbers("scale", len(joints))), "kd": found.kd}
-    offset = named(joints, spec.numbers("offset", len(joints)) if spec.has("offset") else [0.0] * len(joints))
+    values: Tree = {"scale": spec.by_name("scale", joints), "kd": found.kd}
+    offset = spec.by_name("offset", joints, default=0)
     if kind == "velocity":
         found.wheels += joints
         values |= {"offset": offset} if any(offset.values()) else {}
     else:
         at_default = all(offset[joint] == found.pose[joint] for joint in joints)
         values |= {"kp": found.kp} | ({} if at_default else {"relative_to": "zero", "offset": offset})
-    if spec.has("clip"):
-        bounds = spec.numbers("clip", 2 * len(joints))
-        values |= {"target_min": named(joints, bounds[::2]), "target_max": named(joints, bounds[1::2])}
-    return action_group(kind or which_action(name), joints, driven, **values)
+    return action_group(kind or which_action(name), joints, driven, **values, **target_limits(spec, joints))
 
 
 def _joint_order(config: Config, body: Body) -> tuple[list[str], list[int], str]:
     gains = len(config.numbers("stiffness"))
     every, motors = body.breadth_first(), config.indices("joint_ids_map", gains)
     if len(every) != len(motors):
-        problem = (
-            f"has {len(motors)} joints, but {body.path.name} has {len(every)}. "
-            "Give the model of the training."
-        )
-        raise config.refuse("joint_ids_map", problem)
+        problem = f"has {len(motors)} joints, but {body.path.name} has {len(every)}"
+        raise config.refuse("joint_ids_map", f"{problem}. Give the model of the training.")
     listed = body.depth_first()
     why = "the config names no joints. Isaac orders them level by level from the base, siblings by name"
     agrees = gains == len(listed) and [listed[motor] for motor in motors] == every
-    return (
-        every,
-        motors,
-        why + ("; `joint_ids_map` gives the same from the model's order." if agrees else "."),
-    )
+    why += "; `joint_ids_map` gives the same from the model's order." if agrees else "."
+    return every, motors, why
 
 
 def draft(configs: Sequence[Config], body: Body) -> Draft:
     config = configs[0]
     every, motors, why = _joint_order(config, body)
     gains = len(config.numbers("stiffness"))
-    kp, kd = (
-        named(every, [config.numbers(key, gains)[motor] for motor in motors])
-        for key in ("stiffness", "damping")
-    )
-    found = Draft("unitree_rl_lab", {}, named(every, config.numbers("default_joint_pos", len(every))), kp, kd)
+    by_motor = (config.numbers(key, gains) for key in ("stiffness", "damping"))
+    kp, kd = (named(every, [each[motor] for motor in motors]) for each in by_motor)
+    found = Draft("unitree_rl_lab", {}, config.by_name("default_joint_pos", every), kp, kd)
     actions, observations = config.section("actions"), config.section("observations")
     groups = {name: _subset(actions.section(name), every) or every for name in actions.tree}
     driven = [joint for joints in groups.values() for joint in joints]
     if not driven or len(set(driven)) < len(driven):
-        raise config.refuse(
-            "actions", "should drive each joint at most once, and some joint. Check `joint_ids`."
-        )
-    period = config.positive("step_dt")
-    terms = [
-        _observation(name, observations.section(name), every, driven, period)
-        for name in observations.tree
-        if name not in _SWITCHES
-    ]
+        raise config.refuse("actions", "should drive some joints, each at most once. Check `joint_ids`.")
+    period, names = config.positive("step_dt"), [name for name in observations.tree if name not in _SWITCHES]
+    terms = [_observation(name, observations.section(name), every, driven, period) for name in names]
     if observations.tree.get("scale_first") is True:
         for entry in (each for each in terms if isinstance(each, dict) and {"clip", "scale"} <= each.keys()):
-            entry["clip"] = question(
-                f"`scale_first` clips to {entry['clip']} after scaling. Divide that by the scale."
-            )
+            problem = f"`scale_first` clips to {entry['clip']} after scaling"
+            entry["clip"] = question(f"{problem}. Divide that by the scale.")
     history = history_of(terms, by_frame=observations.tree.get("use_gym_history") is True)
     ranges = config.section("commands").section("base_velocity").section("ranges").tree
     trained = ", ".join(f"{axis} {span}" for axis, span in ranges.items() if span)
@@ -104,12 +83,8 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
         "rate": rate_of(period),
         "joints": assumed(driven, why),
         "default_pose": by_joint(driven, [found.pose[joint] for joint in driven]),
-        "observations": Commented(terms, f"Keep the velocity commands within {trained}.")
-        if trained
-        else terms,
+        "observations": Commented(terms, f"Keep velocity commands within {trained}.") if trained else terms,
         **history,
-        "actions": [
-            _action(name, actions.section(name), joints, driven, found) for name, joints in groups.items()
-        ],
+        "actions": [_action(name, actions.section(name), its, driven, found) for name, its in groups.items()],
     }
     return found

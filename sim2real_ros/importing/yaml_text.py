@@ -17,6 +17,10 @@ class Commented(NamedTuple):
     comment: str
 
 
+Value = Commented | str | float | Sequence["Value"] | Mapping[str, "Value"] | None
+Tree = dict[str, Value]
+
+
 def assumed(value: Any, why: str) -> Commented:
     return Commented(value, ASSUMED + why)
 
@@ -85,7 +89,7 @@ def _block(value: Any) -> list[str]:
     return [line for item in value for line in _entry("-", item)]
 
 
-def render(heading: Sequence[str], tree: Mapping[str, Any]) -> str:
+def render(heading: Sequence[str], tree: Mapping[str, Value]) -> str:
     lines = [line for paragraph in heading for line in _comment(paragraph)]
     tall = True
     for key, value in tree.items():

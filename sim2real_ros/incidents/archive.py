@@ -113,9 +113,7 @@ def read_incident(path: Path) -> Incident:
     try:
         note = msgspec.json.decode(bag.findings.metadata[NOTE]["json"], type=Note)
     except (KeyError, msgspec.DecodeError) as error:
-        raise InputError(
-            f"{path} has no flight recorder metadata that this release can read. Give an incident."
-        ) from error
+        raise InputError(f"{path} has no readable flight recorder metadata. Give an incident.") from error
     return Incident(path if path.is_dir() else path.parent, note)
 
 

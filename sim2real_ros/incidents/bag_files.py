@@ -112,29 +112,22 @@ def _mcap(stream: IO[bytes], name: str, findings: Findings) -> Iterator[Message]
             findings.metadata[record.name] = dict(record.metadata)
 
 
-def _sqlite(path: Path, name: str, findings: Findings, private: bool) -> Iterator[Message]:
+def _sqlite(path: Path, findings: Findings, private: bool) -> Iterator[Message]:
     """Only a `private` copy may be written to, which applying a write-ahead log needs."""
     address = path.absolute().as_uri() + ("" if private else "?immutable=1")
-    try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            # Without this a file that is shorter than its header says cannot be opened at all.
-            database.execute("PRAGMA writable_schema = ON")
-            definitions = {}
-            if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'").fetchone():
-                query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
-                definitions = dict(database.execute(query))
-            rows = database.execute("SELECT id, name, type FROM topics")
-            topics = {
-                key: Topic(str(topic), str(kind), str(definitions.get(kind, ""))) for key, topic, kind in rows
-            }
-            findings.topics |= {topic.name: topic for topic in topics.values()}
-            for key, time, data in database.execute(
-                "SELECT topic_id, timestamp, data FROM messages ORDER BY id"
-            ):
-                if key in topics and isinstance(time, int) and isinstance(data, bytes):
-                    yield Message(topics[key], time, data)
-    except sqlite3.Error as error:
-        findings.warn(f"{name} is cut off or damaged ({error}). What came before was read.")
+    with closing(sqlite3.connect(address, uri=True)) as database:
+        # Without this a file that is shorter than its header says cannot be opened at all.
+        database.execute("PRAGMA writable_schema = ON")
+        definitions = {}
+        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'").fetchone():
+            query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+            definitions = dict(database.execute(query))
+        rows = database.execute("SELECT id, name, type FROM topics")
+        topics = {i: Topic(str(name), str(kind), str(definitions.get(kind, ""))) for i, name, kind in rows}
+        findings.topics |= {topic.name: topic for topic in topics.values()}
+        for key, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
+            if key in topics and isinstance(time, int) and isinstance(data, bytes):
+                yield Message(topics[key], time, data)
 
 
 def _copied_sqlite(start: bytes, stream: IO[bytes], path: Path, findings: Findings) -> Iterator[Message]:
@@ -145,16 +138,15 @@ def _copied_sqlite(start: bytes, stream: IO[bytes], path: Path, findings: Findin
             shutil.copyfileobj(stream, file)
         if log.is_file():
             shutil.copyfile(log, Path(folder, "bag.db3-wal"))
-        yield from _sqlite(copy, path.name, findings, private=True)
+        yield from _sqlite(copy, findings, private=True)
 
 
 def messages_in(path: Path, findings: Findings) -> Iterator[Message]:
     """The content decides the format, not the file name."""
     with path.open("rb") as file:
         compressed = file.peek(len(ZSTD)).startswith(ZSTD)
-        stream: IO[bytes] = (
-            zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if compressed else file
-        )
+        unpacker = zstandard.ZstdDecompressor()
+        stream: IO[bytes] = unpacker.stream_reader(file, read_across_frames=True) if compressed else file
         try:
             start = _read(stream, len(MCAP))
             if MCAP.startswith(start):
@@ -164,6 +156,6 @@ def messages_in(path: Path, findings: Findings) -> Iterator[Message]:
             elif compressed or path.with_name(f"{path.name}-wal").is_file():
                 yield from _copied_sqlite(start, stream, path, findings)
             else:
-                yield from _sqlite(path, path.name, findings, private=False)
-        except zstandard.ZstdError as error:
+                yield from _sqlite(path, findings, private=False)
+        except (zstandard.ZstdError, sqlite3.Error) as error:
             findings.warn(f"{path.name} is cut off or damaged ({error}). What came before was read.")

@@ -9,17 +9,10 @@ from typing import Any
 import zstandard
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import reading
 from sim2real_ros.files.yaml_tree import plain, read_tree
-from sim2real_ros.incidents.bag_files import (
-    MAX_RECORD_BYTES,
-    MCAP,
-    SQLITE,
-    ZSTD,
-    Findings,
-    Message,
-    Topic,
-    messages_in,
-)
+from sim2real_ros.incidents import bag_files
+from sim2real_ros.incidents.bag_files import MAX_RECORD_BYTES, MCAP, SQLITE, ZSTD, Findings, Message, Topic
 
 METADATA = "metadata.yaml"
 _STORAGE = re.compile(r".*\.(mcap|db3|sqlite3?)(\.zstd?|\.active)?", re.IGNORECASE)
@@ -51,16 +44,10 @@ def _natural(path: Path) -> list[str]:
 class Bag:
     def __init__(self, path: Path) -> None:
         self.path, self.findings = path.parent if path.name == METADATA else path, Findings()
-        try:
+        with reading(path):
             self.files = self._storage_files()
-        except OSError as error:
-            raise InputError(
-                f"{path} cannot be read: {error.strerror}. Give a bag's folder or file."
-            ) from error
         if not self.files:
-            raise InputError(
-                f"{path} is no ROS 2 bag. Give an MCAP or SQLite file, or the folder that has them."
-            )
+            raise InputError(f"{path} is no ROS 2 bag. Give an MCAP or SQLite file, or the bag's folder.")
 
     def _storage_files(self) -> list[Path]:
         if self.path.is_dir():
@@ -76,47 +63,37 @@ class Bag:
         return [self.path] * known
 
     def _check_metadata(self, count: int) -> None:
-        path = self.path / METADATA
+        path, warn = self.path / METADATA, self.findings.warn
         try:
             stated = plain(read_tree(path))["rosbag2_bagfile_information"]["message_count"]
         except (InputError, KeyError, TypeError):
-            self.findings.warn(
-                f"{METADATA} is {'unusable' if path.exists() else 'missing'}. The files were read."
-            )
+            warn(f"{METADATA} is {'unusable' if path.exists() else 'missing'}. The files were read.")
             return
         if stated != count:
-            self.findings.warn(
-                f"{METADATA} counts {stated} messages, and the files hold {count}. Is one missing?"
-            )
+            warn(f"{METADATA} counts {stated} messages, and the files hold {count}. Is one missing?")
 
     def __iter__(self) -> Iterator[Message]:
         count, unpacker = 0, zstandard.ZstdDecompressor()
         for path in self.files:
-            try:
-                for message in messages_in(path, self.findings):
+            with reading(path):
+                for message in bag_files.messages_in(path, self.findings):
                     count += 1
-                    if not message.data.startswith(ZSTD):
-                        yield message
-                        continue
-                    try:
-                        data = b"".join(_bounded(unpacker.read_to_iter(message.data)))
-                    except zstandard.ZstdError:
-                        data = b""
-                    yield message._replace(data=data)
-            except OSError as error:
-                raise InputError(
-                    f"{path} cannot be read: {error.strerror}. Check its permissions."
-                ) from error
+                    yield _unpacked(message, unpacker) if message.data.startswith(ZSTD) else message
         if self.path.is_dir():
             self._check_metadata(count)
 
 
-def _bounded(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    size = 0
-    for piece in pieces:
-        if (size := size + len(piece)) > MAX_RECORD_BYTES:
-            raise zstandard.ZstdError("a message is over 1 GiB")
-        yield piece
+def _unpacked(message: Message, unpacker: zstandard.ZstdDecompressor) -> Message:
+    """A message that is damaged or too large becomes empty."""
+    data = bytearray()
+    try:
+        for piece in unpacker.read_to_iter(message.data):
+            data += piece
+            if len(data) > MAX_RECORD_BYTES:
+                raise zstandard.ZstdError("a message is over 1 GiB")
+    except zstandard.ZstdError:
+        data.clear()
+    return message._replace(data=bytes(data))
 
 
 def closest_topic(name: str, topics: list[str], namespace: str = "") -> str | None:
@@ -126,7 +103,5 @@ def closest_topic(name: str, topics: list[str], namespace: str = "") -> str | No
         return next((each for each in topics if each.strip("/") == whole.strip("/")), None)
     fitting = sorted((each.count("/"), each) for each in topics if f"/{each}".endswith(f"/{name}"))
     if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:
-        raise InputError(
-            f"The bag has both {fitting[0][1]} and {fitting[1][1]}. Choose one with --namespace."
-        )
+        raise InputError(f"The bag has both {fitting[0][1]} and {fitting[1][1]}. Choose with --namespace.")
     return fitting[0][1] if fitting else None

@@ -6,7 +6,6 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Action, ContractFile
 from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import Array, indices_of, per_joint
 from sim2real_ros.robot.state import RobotState
 
@@ -18,14 +17,8 @@ _UNUSED = {
     "effort": ("axes", "kp", "relative_to"),
     "base_velocity": ("joints", "kp", "kd", "relative_to"),
 }
-_DEFAULTS = {
-    "scale": 1.0,
-    "offset": 0.0,
-    "action_min": -np.inf,
-    "action_max": np.inf,
-    "target_min": -np.inf,
-    "target_max": np.inf,
-}
+_LIMITS = {"action_min": -np.inf, "action_max": np.inf, "target_min": -np.inf, "target_max": np.inf}
+_DEFAULTS = {"scale": 1.0, "offset": 0.0} | _LIMITS
 
 
 class Actuator:
@@ -35,10 +28,8 @@ class Actuator:
         self._robot = robot
         on_base = [group.type == "base_velocity" for group in contract.actions]
         if not on_base or (any(on_base) and len(on_base) > 1):
-            raise InputError(
-                f"{source}: `actions` needs groups of joints, or a single base_velocity. Correct it."
-            )
-        if on_base[0] != robot.takes_twist:
+            raise InputError(f"{source}: `actions` needs groups of joints, or a single base_velocity.")
+        if on_base[0] != robot.kind.takes_twist:
             raise InputError(
                 f"{source}: `actions` gives {'a base velocity' if on_base[0] else 'joint targets'}, but "
                 f"{robot.path.name} has `command.type: {robot.settings.command.type}`. Make them agree."
@@ -51,8 +42,7 @@ class Actuator:
         self._values = {key: np.full(self.width, value) for key, value in _DEFAULTS.items()}
         # The command with every target at rest: it carries the gains.
         self.template = np.zeros(3) if on_base[0] else robot.resting_command()
-        owner = AXES if on_base[0] else robot.joints
-        self._columns = indices_of(self.names, owner, f"{source}: `joints`", robot.path.name)
+        self._columns = indices_of(self.names, robot.kind.channels, f"{source}: `joints`", robot.path.name)
         self._rows = np.full(self.width, -1, dtype=np.intp)
         self._from_current = np.zeros(self.width, dtype=bool)
         for index, group in enumerate(contract.actions):
@@ -60,7 +50,7 @@ class Actuator:
         if (self._rows < 0).any():
             idle = self.names[int(self._rows.argmin())]
             raise InputError(f"{source}: `actions` has no group for `{idle}`. Add it to one.")
-        self._cells = self._rows * len(owner) + self._columns
+        self._cells = self._rows * len(robot.kind.channels) + self._columns
         self.joints_read = frozenset(np.array(self.names)[self._from_current].tolist())
         self._clips = {kind: self._range(kind, source) for kind in ("action", "target")}
 
@@ -77,9 +67,7 @@ class Actuator:
         names = group.joints or self.names
         outputs = indices_of(names, self.names, f"{where}.joints`", "the contract's `joints`")
         if (self._rows[outputs] >= 0).any():
-            raise InputError(
-                f"{where}` drives a joint that an earlier group drives. Give each group its `joints`."
-            )
+            raise InputError(f"{where}` drives a joint that an earlier group drives. Give each its `joints`.")
         for key, default in _DEFAULTS.items():
             if (value := getattr(group, key)) is not None:
                 fallback = None if key == "scale" else default
@@ -87,7 +75,7 @@ class Actuator:
         self._rows[outputs] = _ROW.get(group.type, 0)
         if group.type == "base_velocity":
             return
-        if _ROW[group.type] not in (carried := carried_rows(self._robot)):
+        if _ROW[group.type] not in (carried := self._robot.kind.rows):
             raise InputError(
                 f"{where}` gives {group.type} targets, but the command of {self._robot.path.name} holds only "
                 f"{ROWS[carried[0]]}. Change `command.interface` there, or this type."
@@ -100,10 +88,8 @@ class Actuator:
                 raise InputError(f"{where}.{key}` is missing. Add the gain that the policy was trained with.")
             gains = per_joint(0.0 if value is None else value, names, f"{where}.{key}`")
             if (gains < 0).any() or (gains > self._robot.highest[row, columns]).any():
-                raise InputError(
-                    f"{where}.{key}` is negative or above `limits.{key}` of {self._robot.path.name}. "
-                    "Correct it."
-                )
+                limit = f"`limits.{key}` of {self._robot.path.name}"
+                raise InputError(f"{where}.{key}` is negative or above {limit}. Correct it.")
             self.template[row, columns] = gains
         if group.type == "position":
             self._from_current[outputs] = group.relative_to == "current_pose"
@@ -113,12 +99,8 @@ class Actuator:
     def action_range(self) -> tuple[Array, Array]:
         """Where an action is neither clipped nor beyond the robot's limits."""
         values, robot = self._values, self._robot
-        ends = np.array(
-            [
-                np.maximum(robot.lowest.take(self._cells), values["target_min"]),
-                np.minimum(robot.highest.take(self._cells), values["target_max"]),
-            ]
-        )
+        lowest = np.maximum(robot.lowest.take(self._cells), values["target_min"])
+        ends = np.array([lowest, np.minimum(robot.highest.take(self._cells), values["target_max"])])
         ends = np.where(self._from_current, np.outer([-1, 1], ends[1] - ends[0]), ends - values["offset"])
         ends = np.sort(ends / np.where(values["scale"] == 0, 1.0, values["scale"]), axis=0)
         return self.clipped(ends[0]), self.clipped(ends[1])
@@ -127,14 +109,8 @@ class Actuator:
         """What each output does, however the contract spelt it."""
         gains = self.template[KP:, self._columns].tolist() if self.template.ndim == 2 else []
         values = {key: each.tolist() for key, each in self._values.items()}
-        return [
-            self.names,
-            self._rows.tolist(),
-            self._from_current.tolist(),
-            self._default_pose.tolist(),
-            gains,
-            values,
-        ]
+        arrays = self._rows, self._from_current, self._default_pose
+        return [self.names, *(each.tolist() for each in arrays), gains, values]
 
     def clipped(self, action: Array) -> Array:
         bounds = self._clips["action"]

@@ -133,9 +133,8 @@ def estimates(context: TermContext) -> TermReader:
     """The estimator's outputs on this tick, in SI units."""
     if not context.estimates:
         raise InputError(f"{context.where} reads estimates, but no `estimator` runs before it. Add one.")
-    chosen = indices_of(
-        context.spec.names or context.estimates, context.estimates, context.where, "`estimator`"
-    )
+    names = context.spec.names or context.estimates
+    chosen = indices_of(names, context.estimates, context.where, "`estimator`")
     return TermReader(len(chosen), (), lambda _, memory: memory.estimates[chosen])
 
 

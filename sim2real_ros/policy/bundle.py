@@ -10,7 +10,7 @@ import msgspec
 
 from sim2real_ros.files import schema
 from sim2real_ros.files.archives import archive_of, files_in
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.errors import InputError, check_format
 from sim2real_ros.files.schema import Section, doc
 from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.policy.portable import CONTRACT, as_json
@@ -63,23 +63,13 @@ class Bundle:
             manifest = msgspec.json.decode(self.files.pop(MANIFEST, b""), type=_Manifest)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{path} has no usable {MANIFEST} ({error}). Is it a bundle?") from error
-        if manifest.format != 1:
-            raise InputError(
-                f"{path} has `format: {manifest.format}`, which is newer than this release. Upgrade it."
-            )
+        check_format(path, manifest.format)
         found = _hashes(self.files)
         for name in sorted({*found, *manifest.files, CONTRACT}):
             if found.get(name, "") != manifest.files.get(name):
-                what = (
-                    "the contract"
-                    if name == CONTRACT
-                    else "the model"
-                    if name.endswith(".onnx")
-                    else "the file"
-                )
-                raise InputError(
-                    f"{path}: {what} {name} was changed after the bundle was made. Get it again."
-                )
+                what = {"yaml": "contract", "onnx": "model"}.get(name.rpartition(".")[2], "file")
+                problem = f"the {what} {name} was changed after the bundle was made"
+                raise InputError(f"{path}: {problem}. Get it again.")
         self.robot, self.lineage = manifest.robot, manifest.lineage
         self.contract = schema.load(path / CONTRACT, ContractFile, self.files[CONTRACT])
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
-from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.policy.actions import Actuator
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
 from sim2real_ros.policy.network import LoadedNetwork
@@ -46,9 +45,8 @@ class Policy:
         indices_of(joints, robot.joints, f"{path}: `joints`", robot.path.name)
         default_pose = per_joint(contract.default_pose, joints, f"{path}: `default_pose`")
         self.actuator = Actuator(contract, default_pose, robot, str(path))
-        self.estimated = (
-            tuple(each.name for each in contract.estimator.estimates) if contract.estimator else ()
-        )
+        estimates = contract.estimator.estimates if contract.estimator else ()
+        self.estimated = tuple(each.name for each in estimates)
         loaded: dict[str, LoadedNetwork] = {}
 
         def context(spec: Term, where: str) -> TermContext:
@@ -108,10 +106,8 @@ class Policy:
 
     def hashes(self) -> list[str]:
         """Of the contract, and then of each model."""
-        contract = (
-            hashlib.sha256(self.bundle.files[CONTRACT]).hexdigest() if self.bundle else sha256_of(self.path)
-        )
-        return [contract, *(network.sha256() for network in self.networks)]
+        data = self.bundle.files[CONTRACT] if self.bundle else self.path.read_bytes()
+        return [hashlib.sha256(data).hexdigest(), *(network.sha256() for network in self.networks)]
 
     def reset(self) -> None:
         for network in self.networks:

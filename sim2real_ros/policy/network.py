@@ -1,6 +1,7 @@
 """One model of a contract with its observations: the policy itself, or one of its parts."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -41,14 +42,9 @@ class LoadedNetwork:
             folder = self.model_path.parent
             held = {Path(name).name: data for name, data in files.items() if (path / name).parent == folder}
         else:
-            raise InputError(
-                f"{path}: `{prefix}model` names a file that is not in the bundle. Make it again."
-            )
-        self.observer = Observer(
-            network,
-            lambda index, spec: context(spec, f"{path}: `{prefix}observations[{index}]`"),
-            self._where,
-        )
+            raise InputError(f"{path}: `{prefix}model` is not in the bundle. Make the bundle again.")
+        places = (f"{path}: `{prefix}observations[{index}]`" for index in itertools.count())
+        self.observer = Observer(network, map(context, network.observations, places), self._where)
         confidence = contract.confidence.output if contract.confidence and not key else None
         session = open_session(self.model_path, contract.runtime, str(path), held)
         self.model = OnnxModel(session, network, confidence, self.model_path.name, self._where)
@@ -58,9 +54,8 @@ class LoadedNetwork:
         self.reset()
 
     def sha256(self) -> str:
-        return (
-            hashlib.sha256(self.model_bytes).hexdigest() if self.model_bytes else sha256_of(self.model_path)
-        )
+        data = self.model_bytes
+        return hashlib.sha256(data).hexdigest() if data else sha256_of(self.model_path)
 
     def reset(self) -> None:
         self.observer.reset()

@@ -1,7 +1,7 @@
 """From the robot's state to the model's inputs: terms, scaling and history."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,22 +42,19 @@ def _per_value(value: PerJoint, reader: TermReader, where: str) -> Array:
 
 
 class Observer:
-    def __init__(self, network: Network, context_for: Callable[[int, Term], TermContext], where: str) -> None:
+    def __init__(self, network: Network, contexts: Iterable[TermContext], where: str) -> None:
         self._network = network
         self._columns: list[_Column] = []
         scales, offsets = [], []
         self.frame_width = 0
-        for index, spec in enumerate(network.observations):
-            context = context_for(index, spec)
-            reader = build_term(context)
+        for context in contexts:
+            spec, reader = context.spec, build_term(context)
             scales.append(_per_value(spec.scale, reader, f"{context.where}: `scale`"))
             offsets.append(_per_value(spec.offset, reader, f"{context.where}: `offset`"))
             if spec.clip and spec.clip[0] >= spec.clip[1]:
                 raise InputError(f"{context.where}: `clip` is an empty range. Write [lowest, highest].")
-            self._columns.append(
-                _Column(spec, reader, slice(self.frame_width, self.frame_width + reader.width))
-            )
-            self.frame_width += reader.width
+            start, self.frame_width = self.frame_width, self.frame_width + reader.width
+            self._columns.append(_Column(spec, reader, slice(start, self.frame_width)))
         if not self._columns or network.history == []:
             raise InputError(f"{where}observations or history is empty. List at least one of each.")
         depth = 1 + max(max(self._ages(column.spec)) for column in self._columns)
@@ -94,7 +91,7 @@ class Observer:
         return list(range(frames))[:: -1 if self._network.history_order == "oldest_first" else 1]
 
     def _lay_out(self) -> dict[str | None, NDArray[np.intp]]:
-        gather = {}
+        gather, places = {}, np.arange(self._history.size).reshape(self._history.shape)
         for name in dict.fromkeys(column.spec.input for column in self._columns):
             columns = [column for column in self._columns if column.spec.input == name]
             if self._network.history_layout == "term":
@@ -105,12 +102,7 @@ class Observer:
             for column, age in runs:
                 self.slots.append(Slot(name, start, column.reader.width, column.spec.term, age))
                 start += column.reader.width
-            gather[name] = np.concatenate(
-                [
-                    age * self.frame_width + np.arange(column.span.start, column.span.stop)
-                    for column, age in runs
-                ]
-            )
+            gather[name] = np.concatenate([places[age, column.span] for column, age in runs])
         return gather
 
     def resolved(self) -> list[list[float]]:

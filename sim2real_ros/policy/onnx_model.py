@@ -15,7 +15,7 @@ from sim2real_ros.policy.settings import Network, Runtime
 from sim2real_ros.robot.joints import Array
 
 MAX_MODEL_BYTES = 2**31
-_NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
 
 def _with_weights(options: Any, path: Path, held: Mapping[str, bytes]) -> bytes:
@@ -35,9 +35,7 @@ def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, b
 
     onnxruntime.disable_telemetry_events()
     if path.suffix in (".pt", ".pth", ".jit"):
-        raise InputError(
-            f"{source}: `model` names {path.name}, a PyTorch file. Convert it with `sim2real import`."
-        )
+        raise InputError(f"{source}: {path.name} is a PyTorch file. Convert it with `sim2real import`.")
     if not held and path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{path} is larger than the limit of 2 GiB. Is it the right file?")
     available = onnxruntime.get_available_providers()
@@ -64,9 +62,7 @@ def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, b
             f"{path} is not a usable ONNX model ({cause[0][:300]}). Is it cut off? Copy or export it again."
         ) from error
     if session.get_providers()[0] != runtime.provider:
-        raise InputError(
-            f"{source}: `runtime.provider` {runtime.provider} failed to start. Check its drivers."
-        )
+        raise InputError(f"{source}: `runtime.provider` {runtime.provider} did not start. Check its drivers.")
     return session
 
 
@@ -88,26 +84,21 @@ def state_pairs(session: Any) -> list[tuple[str, str]]:
 
 
 class OnnxModel:
-    def __init__(
-        self, session: Any, network: Network, extra_output: str | None, name: str, where: str
-    ) -> None:
-        self._session = session
-        self._name, self._where = name, where
+    def __init__(self, session: Any, network: Network, confidence: str | None, name: str, where: str) -> None:
+        self._session, self._name, self._where = session, name, where
         self._inputs = {entry.name: entry for entry in session.get_inputs()}
         outputs = [entry.name for entry in session.get_outputs()]
         for entry in self._inputs.values():
-            if entry.type not in _NUMBER_TYPES:
-                raise InputError(
-                    f"{where}{name} takes `{entry.name}` as {entry.type}. Export it with floats."
-                )
+            if entry.type not in NUMBER_TYPES:
+                raise InputError(f"{where}{name} takes `{entry.name}` as {entry.type}. Export with floats.")
         for pair in network.recurrent:
             self._require(pair.input, list(self._inputs), "recurrent.input")
             self._require(pair.output, outputs, "recurrent.output")
         self._state_inputs = [pair.input for pair in network.recurrent]
         carried = [pair.output for pair in network.recurrent]
-        extra = [extra_output] if extra_output else []
+        extra = [confidence] if confidence else []
         self._free_outputs = [output for output in outputs if output not in carried + extra]
-        for key, output in (("output", network.output), ("confidence.output", extra_output)):
+        for key, output in (("output", network.output), ("confidence.output", confidence)):
             if output:
                 self._require(output, outputs, key)
         self._chosen_output = network.output
@@ -119,9 +110,8 @@ class OnnxModel:
 
     def _require(self, name: str, known: Sequence[str], key: str) -> None:
         if name not in known:
-            raise InputError(
-                f"{self._where}`{key}` is `{name}`, which {self._name} lacks. {suggest(name, known)}"
-            )
+            hint = suggest(name, known)
+            raise InputError(f"{self._where}`{key}` is `{name}`, which {self._name} lacks. {hint}")
 
     def bind(self, widths: dict[str | None, int], frame_width: int) -> None:
         """Give each of the observer's vectors its input, or say why the two do not fit."""
@@ -131,9 +121,7 @@ class OnnxModel:
                 self._require(name, free, "input")
         unnamed = [name for name in free if name not in widths]
         if None in widths and not unnamed:
-            raise InputError(
-                f"{self._where}{self._name} has no input left for some terms. Give each its `input`."
-            )
+            raise InputError(f"{self._where}{self._name} has no input left. Give each term its `input`.")
         if unfed := unnamed[1 if None in widths else 0 :]:
             likely = state_pairs(self._session) or [(unfed[0], "…")]
             pairs = [f"{{input: {given}, output: {taken}}}" for given, taken in likely]
@@ -151,7 +139,7 @@ class OnnxModel:
         for name, width in widths.items():
             entry = self._inputs[name or unnamed[0]]
             shape = self._shape(entry.shape, width, frame_width)
-            self._feeds.append((entry.name, shape, _NUMBER_TYPES[entry.type]))
+            self._feeds.append((entry.name, shape, NUMBER_TYPES[entry.type]))
         self.reset()
 
     def _shape(self, declared: list[Any], width: int, frame_width: int) -> tuple[int, ...]:
@@ -165,11 +153,8 @@ class OnnxModel:
             problem = f"{self._where}observations add up to {width} values, but {self._name} takes {takes}"
             if takes % frame_width == 0:
                 frames = takes // frame_width
-                hint = (
-                    f"Is `history: {frames}` missing?"
-                    if width == frame_width
-                    else f"Set `history: {frames}`."
-                )
+                key = f"`history: {frames}`"
+                hint = f"Is {key} missing?" if width == frame_width else f"Set {key}."
                 raise InputError(f"{problem} ({frames} \N{MULTIPLICATION SIGN} {frame_width}). {hint}")
             raise InputError(f"{problem}. Compare the terms with those used in training.")
         return tuple(size or 1 for size in shape)
@@ -177,7 +162,7 @@ class OnnxModel:
     def reset(self) -> None:
         for name in self._state_inputs:
             entry = self._inputs[name]
-            self._feed[name] = np.zeros(fixed_shape(entry), dtype=_NUMBER_TYPES[entry.type])
+            self._feed[name] = np.zeros(fixed_shape(entry), dtype=NUMBER_TYPES[entry.type])
 
     def run(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
         feed = self._feed
@@ -188,5 +173,4 @@ class OnnxModel:
             feed[name] = outputs[index]
         if len(outputs) > 1 + len(self._state_inputs):
             self.extra = float(outputs[-1].ravel()[0])
-        result: Array = outputs[0].ravel().astype(np.float64)
-        return result
+        return outputs[0].ravel().astype(np.float64)

@@ -33,7 +33,5 @@ def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
                 files[f"{folder}/{name}"] = weights
         return msgspec.structs.replace(network, model=f"{folder}/model.onnx")
 
-    contract = msgspec.structs.replace(
-        contract, **{key: moved(part, key) for key, part in parts_of(contract).items()}
-    )
-    return {CONTRACT: as_json(moved(contract, "network"))} | files
+    parts = {key: moved(part, key) for key, part in parts_of(contract).items()}
+    return {CONTRACT: as_json(moved(msgspec.structs.replace(contract, **parts), "network"))} | files

@@ -47,23 +47,17 @@ def build_term(context: TermContext) -> TermReader:
 
 
 def _build_installed_term(context: TermContext) -> TermReader:
-    name = context.spec.term
+    name, where = context.spec.term, context.where
     installed = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
     if name not in installed:
-        raise InputError(
-            f"{context.where}: `{name}` is not a known term. {suggest(name, [*BUILT_IN, *installed])}"
-        )
+        raise InputError(f"{where}: `{name}` is not a known term. {suggest(name, [*BUILT_IN, *installed])}")
     try:
         reader = TermReader(*installed[name].load()(context))
     except InputError:
         raise
     except Exception as error:
-        raise InputError(
-            f"{context.where}: the term `{name}` failed to start: {error!r}. Fix its code."
-        ) from error
+        raise InputError(f"{where}: the term `{name}` failed to start: {error!r}. Fix its code.") from error
     for sensor in reader.sensors:
         if sensor not in SENSORS:
-            raise InputError(
-                f"{context.where}: `{name}` reads the sensor `{sensor}`. {suggest(sensor, SENSORS)}"
-            )
+            raise InputError(f"{where}: `{name}` reads the sensor `{sensor}`. {suggest(sensor, SENSORS)}")
     return reader

@@ -48,8 +48,7 @@ def camera(context: TermContext) -> TermReader:
             pixels = pixels @ _LUMA[:, None] if channels == 1 else pixels.repeat(3, axis=2)
         if farthest:
             pixels = np.nan_to_num(pixels, nan=farthest, posinf=farthest, neginf=0.0).clip(0.0, farthest)
-        flat: Array = (pixels.transpose(2, 0, 1) if channels_first else pixels).ravel()
-        return flat
+        return (pixels.transpose(2, 0, 1) if channels_first else pixels).ravel()
 
     return TermReader(height * width * channels, ("camera",), read)
 

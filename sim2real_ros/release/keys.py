@@ -8,6 +8,7 @@ from pathlib import Path
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, NoEncryption
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from sim2real_ros.files.errors import InputError
@@ -39,14 +40,9 @@ def create_key(path: Path, passphrase: str | None = None) -> CryptoSigner:
     if os.path.lexists(path):
         raise InputError(f"{path} exists, and a key is never replaced. Name another file.")
     key = Ed25519PrivateKey.generate()
-    locked = (
-        serialization.BestAvailableEncryption(passphrase.encode())
-        if passphrase
-        else serialization.NoEncryption()
-    )
-    write_atomically(
-        path, key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, locked), 0o600
-    )
+    lock = BestAvailableEncryption(passphrase.encode()) if passphrase else NoEncryption()
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock)
+    write_atomically(path, pem, 0o600)
     return CryptoSigner(key)
 
 
@@ -58,10 +54,8 @@ def read_key(path: Path) -> CryptoSigner:
     try:
         key = serialization.load_pem_private_key(text.encode(), passphrase)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
-        problem = (
-            "The passphrase is wrong, or it is damaged." if passphrase else "Give one from `sim2real keygen`."
-        )
-        raise InputError(f"{path} cannot be opened as a private key. {problem}") from error
+        fix = "The passphrase is wrong, or it is damaged." if passphrase else "Use one of `sim2real keygen`."
+        raise InputError(f"{path} cannot be opened as a private key. {fix}") from error
     if not isinstance(key, Ed25519PrivateKey):
         raise InputError(f"{path} is no Ed25519 key. Make one with `sim2real keygen`.")
     return CryptoSigner(key)

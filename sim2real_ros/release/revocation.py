@@ -17,9 +17,7 @@ def _is_a_bundle(digest: str, trust: Trust, ledger_file: Path | None) -> bool:
             if knows_bundle(ledger, digest):
                 return True
     nearby = (path for folder in (trust.path.parent, Path()) for path in folder.glob(f"*{SUFFIX}"))
-    return digest in trust.revoked_bundles or any(
-        path.is_file() and sha256_of(path) == digest for path in nearby
-    )
+    return digest in trust.revoked_bundles or any(e.is_file() and sha256_of(e) == digest for e in nearby)
 
 
 def revoke_key(trust: Trust, text: str, ledger: Path | None) -> tuple[str, bool]:
@@ -39,15 +37,12 @@ def revoke_key(trust: Trust, text: str, ledger: Path | None) -> tuple[str, bool]
 def revoke_bundle(trust: Trust, text: str, ledger: Path | None) -> tuple[str, bool]:
     if (path := Path(text).expanduser()).suffix == SUFFIX or path.is_file():
         digest = read_bundle(path).sha256
-    elif not _is_a_bundle(
-        digest := checked_digest(text, "--bundle is no file, and as a hash it"), trust, ledger
-    ):
-        fix = "Give the bundle's file, or a --ledger that knows it, or add it to `revoked_bundles` by hand."
-        if trust.holder_named(digest):
-            fix = "It is a key: use --key."
-        raise InputError(
-            f"--bundle {digest[:12]} is no bundle that is known here, so nothing was revoked. {fix}"
-        )
+    else:
+        digest = checked_digest(text, "--bundle is no file, and as a hash it")
+        if not _is_a_bundle(digest, trust, ledger):
+            fix = "Give its file, or a --ledger that knows it, or add it to `revoked_bundles` by hand."
+            fix = "It is a key: use --key." if trust.holder_named(digest) else fix
+            raise InputError(f"--bundle {digest[:12]} is no known bundle, so nothing was revoked. {fix}")
     if news := digest not in trust.revoked_bundles:
         trust_changes.add(trust.path, "revoked_bundles", digest)
     return f"the bundle {digest}", news

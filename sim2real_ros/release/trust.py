@@ -56,16 +56,12 @@ class TrustFile(Section, frozen=True, kw_only=True):
     accept_emulated_hil: Annotated[
         bool, doc("Whether HIL counts with an emulated device, or with one computer on both sides.")
     ] = False
-    accept_simulated_floor: Annotated[bool, doc("Whether shadow and canary count on a simulated plant.")] = (
-        False
-    )
+    accept_simulated_floor: Annotated[bool, doc("Whether simulated shadow and canary runs count.")] = False
     accept_perturbations: Annotated[
         list[str], doc("Those of load, motors and traction that a simulated stage may have had.")
     ] = []
     evidence_days: Annotated[Positive, doc("How old a result or an approval may be.")] = 90.0
-    minimums: Annotated[Minimums, doc("What a pass must have exercised to count, for each stage.")] = (
-        Minimums()
-    )
+    minimums: Annotated[Minimums, doc("By stage, what a pass must have exercised to count.")] = Minimums()
 
 
 class Keyholder(NamedTuple):

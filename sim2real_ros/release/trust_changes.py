@@ -11,9 +11,8 @@ from sim2real_ros.release.trust import Trust
 
 def begin(path: Path, site: str, **settings: Any) -> None:
     values = {"format": 1, "site": site, "accept_emulated_hil": False} | settings
-    write_atomically(
-        path, "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
-    )
+    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
+    write_atomically(path, "".join(lines))
 
 
 def add(path: Path, key: str, item: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.files.archives import archive_of, read_archive
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.errors import InputError, check_format
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.training.records import Round
 
@@ -48,8 +48,7 @@ def read_checkpoint(path: Path, run: dict[str, str] | None = None) -> Checkpoint
     try:
         files = read_archive(path, _MAX_BYTES)
         tree = json.loads(files.pop(_HEADER))
-        if tree["format"] != 1:
-            raise InputError(f"{path} has `format: {tree['format']}`, which is newer than this release.")
+        check_format(path, tree["format"])
         header = msgspec.convert(tree, _Header)
         arrays = {name.removesuffix(".npy"): np.load(io.BytesIO(each)) for name, each in files.items()}
     except InputError as error:

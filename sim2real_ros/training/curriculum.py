@@ -8,16 +8,12 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.scenario import scenario_file
 from sim2real_ros.sim.scenario.perturbations import Spread, check_spreads, unusual
-from sim2real_ros.sim.scenario.scenario_file import (
-    ScenarioFile,
-    VelocityCommand,
-    drawn,
-    perturbed,
-    scenario_file_for,
-)
+from sim2real_ros.sim.scenario.scenario_file import ScenarioFile, VelocityCommand, drawn, perturbed
 from sim2real_ros.training import defaults
 from sim2real_ros.training.episode import EpisodeSetup
+from sim2real_ros.training.randomization.samplers import Uniform
 from sim2real_ros.training.randomization.space import Space
 from sim2real_ros.training.settings import TrainingFile
 
@@ -49,17 +45,15 @@ class Curriculum:
         if not settings.scenarios and not (own := self.scenarios[0]).goals:
             self.scenarios = [msgspec.structs.replace(own, duration=settings.duration or _SECONDS)]
             # A robot with no more than two joints has no way to step aside.
-            self._command_ranges = settings.commands or defaults.command_ranges_like(
-                own.commands, len(robot.joints) > 2
-            )
+            sideways = len(robot.joints) > 2
+            self._command_ranges = settings.commands or defaults.command_ranges_like(own.commands, sideways)
         if (ranges := settings.randomization.ranges) is not None:
             check_spreads(ranges, str(path), "randomization.ranges")
         for axis in ("vx", "vy", "wz") if settings.commands else ():
             if (span := getattr(settings.commands, axis))[0] > span[1]:
                 raise InputError(f"{path}: `commands.{axis}` is not a range. Write [lowest, highest].")
-        self.space = Space(
-            _widened(defaults.ranges_for(robot, on_a_twin) if ranges is None else unusual(ranges), measured)
-        )
+        spreads = defaults.ranges_for(robot, on_a_twin) if ranges is None else unusual(ranges)
+        self.space = Space(_widened(spreads, measured))
 
     def _scenario(self, robot: Robot, path: Path, index: int) -> ScenarioFile:
         reference: str | Path | None = None
@@ -67,7 +61,7 @@ class Curriculum:
             reference, key = self._settings.scenarios[index], f"scenarios[{index}]"
             if Path(reference).suffix or beside(path, key, reference, False).is_file():
                 reference = beside(path, key, reference)
-        scenario = scenario_file_for(robot, reference)
+        scenario = scenario_file.scenario_file_for(robot, reference)
         return msgspec.structs.replace(scenario, duration=self._settings.duration or scenario.duration)
 
     def setup(self, seed: int, number: int, values: dict[str, float]) -> EpisodeSetup:
@@ -79,13 +73,13 @@ class Curriculum:
         if ranges := self._command_ranges:
             low, high = np.transpose([ranges.vx, ranges.vy, ranges.wz])
             times = np.arange(0.0, min(scenario.duration or 0.0, _MAX_COMMANDS * ranges.hold), ranges.hold)
-            commands = [
-                VelocityCommand(time=t, velocity=tuple(random.uniform(low, high, 3).tolist()))
-                for t in times.tolist()
-            ]
+            draws = zip(times.tolist(), random.uniform(low, high, (len(times), 3)).tolist(), strict=True)
+            commands = [VelocityCommand(time=time, velocity=tuple(velocity)) for time, velocity in draws]
             scenario = msgspec.structs.replace(scenario, commands=commands, repeat_every=None)
         # Spread evenly, so that no round lacks the fitted robot.
         unfitted = int((number + 1) * self._unfitted_share) > int(number * self._unfitted_share)
-        return EpisodeSetup(
-            scenario, episode_seed, max(float(random.uniform(-_UNFITTED_END, 1)), 0.0) if unfitted else 1.0
-        )
+        fitted = max(float(random.uniform(-_UNFITTED_END, 1)), 0.0) if unfitted else 1.0
+        return EpisodeSetup(scenario, episode_seed, fitted)
+
+    def setups(self, seed: int, numbers: range, sampler: Uniform) -> list[EpisodeSetup]:
+        return [self.setup(seed, number, sampler.draw(number)[1]) for number in numbers]

@@ -10,7 +10,6 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import Action, Term
 from sim2real_ros.robot.commands import AXES, EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import carried_rows
 from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.scenario.perturbations import Spread
@@ -69,43 +68,36 @@ def rewards_for(navigates: bool) -> list[Reward]:
 
 def actions_for(robot: Robot) -> NewPolicy:
     """Joints with a start pose get position targets. The others get what the driver accepts."""
-    if robot.takes_twist:
+    if robot.kind.takes_twist:
         limits = {axis: each for axis, each in zip(AXES, robot.highest.tolist(), strict=True) if each}
         axes: Any = list(limits)
         highest = list(limits.values())
         lowest = [-each for each in highest]
         action = Action(type="base_velocity", axes=axes, target_min=lowest, target_max=highest)
         return NewPolicy(rate=10.0, actions=[action])
-    rows, groups = carried_rows(robot), []
+    rows, groups = robot.kind.rows, []
 
     def of(chosen: Any, values: Any) -> dict[str, float]:
-        return {
-            name: float(each)
-            for name, each, wanted in zip(robot.joints, values, chosen, strict=True)
-            if wanted
-        }
+        return {robot.joints[index]: float(values[index]) for index in np.flatnonzero(chosen)}
 
     posed = (robot.posed | (rows[0] == POSITION and len(rows) == 1)) & (POSITION in rows)
     kp, kd = (robot.start_kp, robot.start_kd) if robot.takes_gains else (robot.driver_kp, robot.driver_kd)
     if posed.any():
-        stiffness = of(posed, kp)
-        groups.append(
-            Action(type="position", joints=list(stiffness), scale=_REACH, kp=stiffness, kd=of(posed, kd))
-        )
+        stiff = of(posed, kp)
+        groups.append(Action(type="position", joints=list(stiff), scale=_REACH, kp=stiff, kd=of(posed, kd)))
     if not posed.all():
         row = EFFORT if EFFORT in rows else VELOCITY
         scale = of(~posed, np.where(robot.highest[row] < 1e9, robot.highest[row], 1.0))
-        groups.append(
-            Action(type="effort", joints=list(scale), scale=scale)
-            if row == EFFORT
-            else Action(type="velocity", joints=list(scale), scale=scale, kd=of(~posed, kd))
-        )
+        if row == EFFORT:
+            groups.append(Action(type="effort", joints=list(scale), scale=scale))
+        else:
+            groups.append(Action(type="velocity", joints=list(scale), scale=scale, kd=of(~posed, kd)))
     pose = of([True] * len(robot.joints), np.nan_to_num(robot.start_pose))
     return NewPolicy(rate=50.0, joints=list(robot.joints), default_pose=pose, actions=groups)
 
 
 def _body_terms(robot: Robot) -> list[Term]:
-    if robot.takes_twist:
+    if not robot.kind.commanded_joints:
         return [Term(term="linear_velocity"), Term(term="angular_velocity")]
     upright = ["gravity", "angular_velocity"] * bool(robot.settings.fall.tilt)
     # A wheel's angle grows without end.
@@ -116,21 +108,16 @@ def _body_terms(robot: Robot) -> list[Term]:
 
 
 def observations_for(robot: Robot, subject: str, navigates: bool, kind: str | None) -> list[Term]:
-    goal = Term(term="goal", form="polar")
+    asked = Term(term="goal", form="polar") if navigates else Term(term="command")
     recent = [msgspec.structs.replace(each, history=2) for each in _body_terms(robot)]
     if subject == "estimator":
-        efforts = [] if robot.takes_twist else [Term(term="joint_effort", history=2)]
+        efforts = [Term(term="joint_effort", history=2)] if robot.kind.commanded_joints else []
         return [*recent, *efforts, Term(term="last_action", history=6)]
     if subject == "correction" and kind == "mlp":
-        asked = goal if navigates else Term(term="command")
         return [*recent, asked, Term(term="base_action"), Term(term="last_action", history=4)]
     if subject == "correction":
         own = [e for e in _body_terms(robot) if kind == "linear" or (e.term in PER_JOINT and not e.joints)]
         return [*own, Term(term="base_action"), Term(term="last_action", history=2)]
     if navigates and robot.settings.simulation.lidar:
-        return [Term(term="scan", count=_SECTORS, max_range=4.0), goal]
-    return [
-        *_body_terms(robot),
-        goal if navigates else Term(term="command"),
-        Term(term="last_action", history=2),
-    ]
+        return [Term(term="scan", count=_SECTORS, max_range=4.0), asked]
+    return [*_body_terms(robot), asked, Term(term="last_action", history=2)]

@@ -125,7 +125,7 @@ class TrainingEpisode:
         except Unobservable as error:
             return str(error)
         robot, state = self._robot, self._hub.state
-        before = robot.safe_command(state.joint_position) if self._sent is None else self._sent
+        before = robot.kind.safe_command(state.joint_position) if self._sent is None else self._sent
         sent = last_check(command, INCUMBENT, robot, state, before, self.policy.period / SECOND)
         # The supervisor would stop the robot on this.
         if isinstance(sent, Event):

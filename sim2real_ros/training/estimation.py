@@ -39,10 +39,8 @@ def _collect(recipe: Recipe, pool: WorkerPool, seed: int, on_round: Callable[[Ro
     sampler, rollouts = Uniform(recipe.curriculum.space, seed), list[Rollout]()
     while (steps := sum(each.ticks for each in rollouts)) < recipe.settings.estimator.steps:
         numbers = range(len(rollouts), len(rollouts) + _EPISODES_A_ROUND)
-        setups = (recipe.curriculum.setup(seed, each, sampler.draw(each)[1]) for each in numbers)
-        new = pool.run(
-            [RolloutRequest(each, None, keeps_steps=True) for each in setups], recipe.policy.estimated
-        )
+        setups = recipe.curriculum.setups(seed, numbers, sampler)
+        new = pool.run([RolloutRequest(e, None, keeps_steps=True) for e in setups], recipe.policy.estimated)
         rollouts += new
         success = float(np.mean([each.succeeded for each in new]))
         on_round(Round(steps=steps + sum(each.ticks for each in new), success_rate=success))
@@ -61,9 +59,8 @@ def _network(inputs: Array, targets: Array, hidden: Sequence[int], seed: int) ->
         max_iter=_EPOCHS,
         random_state=seed,
     )
-    with warnings.catch_warnings(), library("threadpoolctl").threadpool_limits(1):
-        # The number of epochs is the budget, so reaching it is not an error.
-        warnings.simplefilter("ignore")
+    # The number of epochs is the budget, so reaching it needs no warning.
+    with warnings.catch_warnings(action="ignore"), library("threadpoolctl").threadpool_limits(1):
         return network.fit(inputs.astype(np.float32), targets.astype(np.float32).squeeze())
 
 
@@ -75,18 +72,16 @@ def train_estimator(
     rate, settled = min(1 / ticks, 1.0), int(SETTLING * ticks)
     held_out = rollouts[::_HELD_OUT_EVERY]
     training_set = [each for index, each in enumerate(rollouts) if index % _HELD_OUT_EVERY]
-    if not settings.hidden or not all(
-        len(_stacked(each, "labels", settled)) for each in (training_set, held_out)
-    ):
+    wanted, truth = _stacked(training_set, "labels", settled), _stacked(held_out, "labels", settled)
+    if not (settings.hidden and len(wanted) and len(truth)):
         raise InputError(
             f"{recipe.path}: `estimator.hidden` is empty, or the episodes end within {SETTLING:g} times "
             "`estimator.smoothing`. Does the policy succeed within `randomization.ranges`?"
         )
     seen, labels = _stacked(training_set, "observations"), _stacked(training_set, "labels").astype(float)
     normalizer, mean = normalizer_of(seen.astype(float), recipe.slots, True), labels.mean(axis=0)
-    network = _network(
-        normalizer.apply(seen), (labels - mean) / (labels.std(axis=0) + 1e-12), settings.hidden, seed
-    )
+    targets = (labels - mean) / (labels.std(axis=0) + 1e-12)
+    network = _network(normalizer.apply(seen), targets, settings.hidden, seed)
     layers = list(zip(network.coefs_, network.intercepts_, strict=True))[:-1]
 
     def features(observations: Array | Rows) -> Array:
@@ -99,34 +94,19 @@ def train_estimator(
 
     def averaged(episodes: Sequence[Rollout]) -> Array:
         rows = (features(each.steps.observations) - centre for each in episodes)
-        return np.concatenate(
-            [signal.lfilter([rate], [1, rate - 1], each, axis=0)[settled:] for each in rows]
-        )
+        return np.concatenate([signal.lfilter([rate], [1, rate - 1], e, axis=0)[settled:] for e in rows])
 
     # Fitted again on the averages: a guess from one noisy tick leans to the mean, and so would their average.
-    last = (
-        library("sklearn.linear_model")
-        .Ridge(10.0)
-        .fit(averaged(training_set), _stacked(training_set, "labels", settled))
-    )
+    last = library("sklearn.linear_model").Ridge(10.0).fit(averaged(training_set), wanted)
     weights, biases = last.coef_.reshape(len(mean), -1).T, np.reshape(last.intercept_, -1)
-    truth = _stacked(held_out, "labels", settled)
-    errors, guessing = (
-        np.quantile(np.abs(each - truth), 0.9, axis=0).tolist()
-        for each in (averaged(held_out) @ weights + biases, mean)
-    )
+    answers = averaged(held_out) @ weights + biases, mean
+    errors, guessing = (np.quantile(np.abs(each - truth), 0.9, axis=0).tolist() for each in answers)
     graph = Graph()
     now = graph.op("Sub", graph.op("Relu", graph.layers(normalizer, layers, "Relu")), centre)
     average = graph.op("Add", STATE.input, graph.op("Mul", graph.op("Sub", now, STATE.input), rate))
-    model = graph.model(
-        {INPUT: seen.shape[1], STATE.input: len(centre)},
-        {
-            OUTPUT: (graph.op("Gemm", average, weights, biases), len(mean)),
-            STATE.output: (average, len(centre)),
-        },
-    )
-    estimates = [
-        Estimate(name=name, error=float(f"{error:.3g}"))
-        for name, error in zip(settings.estimates, errors, strict=True)
-    ]
+    estimate = graph.op("Gemm", average, weights, biases)
+    outputs = {OUTPUT: (estimate, len(mean)), STATE.output: (average, len(centre))}
+    model = graph.model({INPUT: seen.shape[1], STATE.input: len(centre)}, outputs)
+    named = zip(settings.estimates, errors, strict=True)
+    estimates = [Estimate(name=name, error=float(f"{error:.3g}")) for name, error in named]
     return Trained(model, estimates, guessing, sum(each.ticks for each in rollouts), seen[:1000])

@@ -45,9 +45,7 @@ def write_policy(out: Path, recipe: Recipe, model: bytes, seen: Array, **keys: A
     first = ("format", "name", "model", "rate", "joints", "default_pose")
     for name, data in files.items():
         write_atomically(out / name, data)
-    write_atomically(
-        out / CONTRACT, render(_HEADING, {key: tree[key] for key in first if key in tree} | tree)
-    )
+    write_atomically(out / CONTRACT, render(_HEADING, {e: tree[e] for e in first if e in tree} | tree))
     return load_policy(out / CONTRACT, recipe.robot)
 
 
@@ -81,6 +79,5 @@ def digest_of(value: Any) -> str:
 
 
 def scenarios_sha256(recipe: Recipe, pool: WorkerPool) -> str:
-    return digest_of(
-        [msgspec.structs.replace(e, world=pool.worlds[e.world]) for e in recipe.curriculum.scenarios]
-    )
+    scenarios = recipe.curriculum.scenarios
+    return digest_of([msgspec.structs.replace(each, world=pool.worlds[each.world]) for each in scenarios])

@@ -10,7 +10,7 @@ from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import locate, share_directory
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.observations import Slot
-from sim2real_ros.policy.portable import CONTRACT, as_json
+from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.policy.settings import ContractFile, Correction, Estimate, Estimator, Term
 from sim2real_ros.robot.commands import AXES
 from sim2real_ros.robot.description import Robot
@@ -53,16 +53,11 @@ class Recipe:
         if subject != "policy" and base is None:
             raise InputError(f"A {subject} is learned for a policy that exists. Name it with --base.")
         if base and subject != "policy" and getattr(base.contract, subject):
-            raise InputError(
-                f"{base.path} has its `{subject}` already. Give the policy that it was made from."
-            )
+            raise InputError(f"{base.path} has its `{subject}` already. Give the policy that it came from.")
         self.curriculum = Curriculum(robot, settings, path, measured, subject == "correction")
-        delay = robot.settings.simulation.fitted.get("actuator_delay", 0.0) * (
-            base.contract.rate if base else 0
-        )
-        self.search: OptimizerName = settings.optimizer.method or (
-            "hindsight" if subject == "correction" and delay > 0.5 else "es"
-        )
+        delay = robot.settings.simulation.fitted.get("actuator_delay", 0.0)
+        is_late = base and subject == "correction" and delay * base.contract.rate > 0.5
+        self.search: OptimizerName = settings.optimizer.method or ("hindsight" if is_late else "es")
         self.rewards = settings.rewards or defaults.rewards_for(self.curriculum.navigates)
         Rewards(self.rewards, 1.0, str(path))
         self.model_name = f"{subject}.onnx"
@@ -85,37 +80,27 @@ class Recipe:
         shape = settings.correction.network if self.subject == "correction" else settings.policy.network
         if self.search == "hindsight" and self.subject == "policy":
             raise InputError(f"{self.path}: the optimizer `hindsight` learns only corrections. Give --base.")
-        shape = replace(
-            shape, hidden=shape.hidden or ([256, 128] if self.search == "hindsight" else [32, 32])
-        )
+        usual_widths = [256, 128] if self.search == "hindsight" else [32, 32]
+        shape, joints = replace(shape, hidden=shape.hidden or usual_widths), robot.kind.commanded_joints
         if self.search != "es":
             return replace(shape, kind="mlp")
         if self.subject == "correction":
-            return replace(shape, kind=shape.kind or ("linear" if robot.takes_twist else "per_joint"))
-        drives = (
-            robot.takes_twist and not robot.highest[1] and not (settings.policy.observations or self.base)
-        )
+            return replace(shape, kind=shape.kind or ("per_joint" if joints else "linear"))
+        drives = not (joints or robot.highest[1] or settings.policy.observations or self.base)
         steers = drives and self.curriculum.navigates and robot.settings.simulation.lidar
         return replace(shape, kind=shape.kind or ("steering" if steers else "linear"))
 
     def _observed(self, before: ContractFile | None) -> ObservationSettings:
         given: Any = getattr(self.settings, self.subject)
         source = before if before and self.subject == "policy" and not given.observations else given
-        keys = {
-            key: value
-            for key in ObservationSettings.__struct_fields__
-            if (value := getattr(source, key)) is not None
-        }
-        if not source.observations:
-            per_joint = self.shape.kind == "per_joint"
-            keys["observations"] = defaults.observations_for(
-                self.robot, self.subject, self.curriculum.navigates, self.shape.kind
-            )
-            keys["observations"] += [Term(term="estimates")] * bool(
-                before and before.estimator and not per_joint
-            )
+        fields = ObservationSettings.__struct_fields__
+        keys = {key: value for key in fields if (value := getattr(source, key)) is not None}
+        if not (terms := source.observations):
+            kind = self.shape.kind
+            terms = defaults.observations_for(self.robot, self.subject, self.curriculum.navigates, kind)
+            terms += [Term(term="estimates")] * bool(before and before.estimator and kind != "per_joint")
         # What is learned has one input.
-        keys["observations"] = [replace(each, input=None) for each in keys["observations"]]
+        keys["observations"] = [replace(each, input=None) for each in terms]
         return ObservationSettings(**keys)
 
     def _contract(self, before: ContractFile | None) -> tuple[ContractFile, int]:
@@ -131,9 +116,7 @@ class Recipe:
             contract = replace(before, name=name or f"{before.name}+correction", correction=correction)
             return contract, self.base.actuator.width
         if before and self.subject == "estimator":
-            estimator = Estimator(
-                estimates=[Estimate(name=e, error=0.0) for e in self._estimated()], **network
-            )
+            estimator = Estimator(estimates=self._estimates(), **network)
             contract = replace(before, name=name or f"{before.name}+estimator", estimator=estimator)
             return contract, len(estimator.estimates)
         keys = ("rate", "joints", "default_pose", "actions")
@@ -144,42 +127,32 @@ class Recipe:
         values |= {key: value for key in keys if (value := getattr(settings.policy, key)) not in (None, [])}
         if before:
             reads_encoder = any(each.term == "encoder" for each in self.observed.observations)
-            values |= {
-                "estimator": before.estimator,
-                "encoder": before.encoder if reads_encoder else None,
-            }
+            values |= {"estimator": before.estimator, "encoder": before.encoder if reads_encoder else None}
             kept = tuple(f"{key}/" for key in ("estimator", "encoder") if values[key])
             self.files = {name: data for name, data in self.files.items() if name.startswith(kept)}
-        contract = ContractFile(
-            format=1, name=settings.name or f"{self.robot.name}/trained", **values, **network
-        )
+        name = settings.name or f"{self.robot.name}/trained"
+        contract = ContractFile(format=1, name=name, **values, **network)
         first = contract.actions[0]
         return contract, len((first.axes or AXES) if first.type == "base_velocity" else contract.joints) or 1
 
-    def _estimated(self) -> list[str]:
+    def _estimates(self) -> list[Estimate]:
         names, varied = self.settings.estimator.estimates, self.curriculum.space.names
         if not names or len(set(names)) < len(names):
-            raise InputError(
-                f"{self.path}: `estimator.estimates` is empty or repeats itself. Name each once."
-            )
+            raise InputError(f"{self.path}: `estimator.estimates` is empty or has a name twice. Correct it.")
         for name in names:
             if name not in varied:
                 raise InputError(
                     f"{self.path}: `estimator.estimates` has `{name}`, which has no range under "
                     f"`randomization.ranges`. {suggest(name, varied)}"
                 )
-        return names
+        return [Estimate(name=name, error=0.0) for name in names]
 
     def check(self, engine: str) -> None:
         """Raises the errors that a worker would raise later."""
+        spreads = self.curriculum.space.spreads
         for file in self.curriculum.scenarios:
-            scenario = replace(
-                file, perturbations=replace(file.perturbations, **self.curriculum.space.spreads)
-            )
+            scenario = replace(file, perturbations=replace(file.perturbations, **spreads))
             path = world_path(scenario)
             world = contract_of(read_world(path).findall("world")[0], path)
             check_supported(world, self.robot, scenario, fidelity_of(engine, scenario))
             check_sensors(self.policy, self.robot, scenario)
-
-    def portable(self) -> dict[str, bytes]:
-        return self.files | {CONTRACT: as_json(self.contract)}

@@ -1,5 +1,6 @@
 """Training episodes, as a worker runs them."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from sim2real_ros.evaluation.packs import WORLD
 from sim2real_ros.policy.onnx_model import open_session
 from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.scenario.scenario_file import Scenario
 from sim2real_ros.training.episode import EpisodeSetup, TrainingEpisode
 from sim2real_ros.training.models.graphs import INPUT
 from sim2real_ros.training.optimizers.hindsight import snapshot_of, wanted_corrections
@@ -33,7 +33,8 @@ class RolloutRequest(NamedTuple):
     # Also keep the corrections that would have made up for the delay.
     hindsight: bool = False
 
-    def with_scenario(self, scenario: Scenario) -> "RolloutRequest":
+    def in_world(self, world: str) -> "RolloutRequest":
+        scenario = msgspec.structs.replace(self.setup.scenario, world=world)
         return self._replace(setup=self.setup._replace(scenario=scenario))
 
 
@@ -111,15 +112,7 @@ def roll_out(episode: TrainingEpisode, request: RolloutRequest, labels: tuple[st
 
 def run_batch(batch: Batch, packs: Path) -> list[Rollout]:
     check_identity(batch.engine, batch.identity)
-    episode, done = (
-        TrainingEpisode(*loaded(packs / batch.robot, packs / batch.policy), batch.rewards, batch.engine),
-        [],
-    )
-    try:
-        for request in batch.requests:
-            scenario = request.setup.scenario
-            scenario = msgspec.structs.replace(scenario, world=str(packs / str(scenario.world) / WORLD))
-            done.append(roll_out(episode, request.with_scenario(scenario), batch.labels))
-    finally:
-        episode.close()
-    return done
+    robot, policy = loaded(packs / batch.robot, packs / batch.policy)
+    with closing(TrainingEpisode(robot, policy, batch.rewards, batch.engine)) as episode:
+        requests = (e.in_world(str(packs / str(e.setup.scenario.world) / WORLD)) for e in batch.requests)
+        return [roll_out(episode, request, batch.labels) for request in requests]

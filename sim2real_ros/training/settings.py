@@ -17,6 +17,7 @@ Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 EpisodeCount = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 Span = tuple[float, float]
 MAX_STEPS = 10**12
+_OBSERVES = doc("With the keys `observations` to `history_fill`.")
 
 
 def _listed(*values: object) -> Any:
@@ -32,9 +33,6 @@ class ObservationSettings(Section, frozen=True, kw_only=True):
     history_order: Literal["newest_first", "oldest_first"] = "newest_first"
     history_layout: Literal["frame", "term"] = "term"
     history_fill: Literal["zeros", "first"] = "zeros"
-
-
-Sight = ObservationSettings
 
 
 class Mirror(Section, frozen=True, kw_only=True):
@@ -145,9 +143,5 @@ class TrainingFile(Section, frozen=True, kw_only=True):
             "`history_fill`. Default: those of `--base`, or by the robot."
         ),
     ] = NewPolicy()
-    correction: Annotated[NewCorrection, doc("With the keys `observations` to `history_fill`.")] = (
-        NewCorrection()
-    )
-    estimator: Annotated[NewEstimator, doc("With the keys `observations` to `history_fill`.")] = (
-        NewEstimator()
-    )
+    correction: Annotated[NewCorrection, _OBSERVES] = NewCorrection()
+    estimator: Annotated[NewEstimator, _OBSERVES] = NewEstimator()

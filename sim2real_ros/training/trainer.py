@@ -48,9 +48,8 @@ class Trainer:
         self.learner = self._learner()
         if resumed:
             self.learner.restore(resumed.arrays)
-            for point, failure in zip(
-                resumed.arrays["points"], resumed.arrays["failures"].tolist(), strict=True
-            ):
+            points, failures = resumed.arrays["points"], resumed.arrays["failures"].tolist()
+            for point, failure in zip(points, failures, strict=True):
                 self.sampler.learn(point, failure)
 
     @property
@@ -59,9 +58,8 @@ class Trainer:
 
     def _warm_up(self) -> Array:
         """Observations under random actions, for the normalizer."""
-        recipe, numbers = self._recipe, range(_WARM_UP_EPISODES)
-        noise = np.full(recipe.policy.actuator.width, _WARM_UP_NOISE)
-        setups = (recipe.curriculum.setup(self._seed, each, self.sampler.draw(each)[1]) for each in numbers)
+        noise = np.full(self._recipe.policy.actuator.width, _WARM_UP_NOISE)
+        setups = self._recipe.curriculum.setups(self._seed, range(_WARM_UP_EPISODES), self.sampler)
         rollouts = self._pool.run([RolloutRequest(each, None, noise, keeps_steps=True) for each in setups])
         self._warm_up_ticks = sum(each.ticks for each in rollouts)
         # The end of a fall is far from anything that a good policy sees, and would shrink its inputs.
@@ -81,9 +79,7 @@ class Trainer:
     def _round(self) -> Round:
         count, first = self.learner.episodes_per_round, _WARM_UP_EPISODES + len(self.sampler.points)
         draws = {number: self.sampler.draw(number) for number in range(first, first + count)}
-        setups = [
-            self._recipe.curriculum.setup(self._seed, number, each[1]) for number, each in draws.items()
-        ]
+        setups = [self._recipe.curriculum.setup(self._seed, number, e[1]) for number, e in draws.items()]
         rollouts = self._pool.run(self.learner.requests(setups))
         self.learner.learn(rollouts)
         successes = np.reshape([each.succeeded for each in rollouts], (-1, count)).mean(axis=0)

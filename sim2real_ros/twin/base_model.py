@@ -57,9 +57,8 @@ class _Drive:
         starts = np.arange(0, len(self.times) - span, span // 4)
         active = np.cumsum(np.abs(self.asked).sum(axis=1) > 1e-3)
         # Before the first command nothing is known, and standing still tells nothing.
-        self.starts = starts[
-            (self.times[starts] >= commands.times[0]) & (active[starts + span] > active[starts])
-        ]
+        is_known = self.times[starts] >= commands.times[0]
+        self.starts = starts[is_known & (active[starts + span] > active[starts])]
         self.ends = self.starts + span
 
     def moves(self, poses: Array) -> Array:
@@ -91,41 +90,28 @@ class BaseModel:
         self.blocks = np.repeat(np.concatenate(segments), 2).astype(np.intp)
 
     def _simulate(self, drive: _Drive, values: Values) -> Array:
-        forward, _, turn = (
-            np.interp(drive.times - values["actuator_delay"], drive.times, e, 0.0) for e in drive.asked.T
-        )
-        kept, half = (
-            values["drive_lag"] / (values["drive_lag"] + _STEP),
-            self._track / values["track_scale"] / 2,
-        )
-        left, right = (
-            values[f"{side}_wheel_scale"]
-            * signal.lfilter([1 - kept], [1, -kept], forward + sign * turn * half)
-            for side, sign in (("left", -1), ("right", 1))
-        )
+        delayed = drive.times - values["actuator_delay"]
+        forward, _, turn = (np.interp(delayed, drive.times, each, 0.0) for each in drive.asked.T)
+        kept = values["drive_lag"] / (values["drive_lag"] + _STEP)
+        side = turn * (self._track / values["track_scale"] / 2)
+        left = values["left_wheel_scale"] * signal.lfilter([1 - kept], [1, -kept], forward - side)
+        right = values["right_wheel_scale"] * signal.lfilter([1 - kept], [1, -kept], forward + side)
         heading = np.cumsum((right - left) / self._track) * _STEP
         place = np.cumsum((left + right) / 2 * np.exp(1j * heading)) * _STEP
         return np.column_stack([place.real, place.imag, heading])
 
     def residuals(self, values: Values) -> Array:
-        differences = [
-            each.moves(self._simulate(each, values)) - each.moves(each.real) for each in self._drives
-        ]
+        differences = [e.moves(self._simulate(e, values)) - e.moves(e.real) for e in self._drives]
         return np.concatenate(differences).ravel() / _SCALE
 
     def error(self, values: Values) -> float:
         return float(np.hypot(*self.residuals(values).reshape(-1, 2).T).mean() * _SCALE)
 
     def curves(self, values: Values) -> list[Curve]:
-        return [
-            Curve(
-                f"{e.name}: {title} in {_HORIZON:g} s",
-                "m",
-                e.times[e.starts],
-                e.moves(e.real)[:, axis],
-                moves[:, axis],
-            )
-            for e in self._drives
-            for moves in [e.moves(self._simulate(e, values))]
-            for axis, title in enumerate(("forward", "sideways"))
-        ]
+        curves = []
+        for drive in self._drives:
+            real, simulated = drive.moves(drive.real), drive.moves(self._simulate(drive, values))
+            for axis, direction in enumerate(("forward", "sideways")):
+                title = f"{drive.name}: {direction} in {_HORIZON:g} s"
+                curves.append(Curve(title, "m", drive.times[drive.starts], real[:, axis], simulated[:, axis]))
+        return curves

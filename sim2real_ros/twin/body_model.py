@@ -10,9 +10,8 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.commands import EFFORT, KP
+from sim2real_ros.robot.commands import EFFORT, KP, with_gains_of
 from sim2real_ros.robot.description import Robot, with_fitted
-from sim2real_ros.robot.driving import as_driven, with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.model.loads import mass_of
@@ -66,15 +65,9 @@ class BodyModel:
         self._recordings, self._horizon, self._span = recordings, horizon, span
         self._built: tuple[Any, Any, MotorCondition] | None = None
         noise, joints = robot.settings.simulation.noise, len(robot.joints)
-        levels = [
-            noise.angular_velocity,
-            noise.linear_velocity,
-            noise.joint_velocity * 5,
-            noise.joint_position,
-        ]
-        self._scale = _NOISE_FLOOR * np.repeat(
-            np.maximum(levels, [0.01, 0.01, 0.1, 0.001]), [3, 2, joints, joints]
-        )
+        levels = noise.angular_velocity, noise.linear_velocity, noise.joint_velocity * 5, noise.joint_position
+        at_least = np.maximum(levels, [0.01, 0.01, 0.1, 0.001])
+        self._scale = _NOISE_FLOOR * np.repeat(at_least, [3, 2, joints, joints])
         segments = [each for recording in recordings for each in self._segments(recording, span)]
         if len(segments) < 2:
             raise InputError(
@@ -83,9 +76,7 @@ class BodyModel:
             )
         chosen = np.unique(np.linspace(0, len(segments) - 1, _MAX_SEGMENTS).round().astype(int))
         self.segments = [self._grounded(segments[index]) for index in chosen]
-        self.blocks = np.concatenate(
-            [np.full(each.real.size, i // 2, np.intp) for i, each in enumerate(self.segments)]
-        )
+        self.blocks = np.repeat(np.arange(len(chosen)) // 2, [each.real.size for each in self.segments])
         limit = float(np.minimum(robot.effort_limit, 1000).mean())
         self.parameters: Sequence[Parameter] = (
             Parameter("actuator_delay", 0.0, _LONGEST_DELAY, 0.006),
@@ -106,9 +97,8 @@ class BodyModel:
     @property
     def has_stiffness(self) -> bool:
         commands = self.segments[0].recording.commands.values
-        return commands.ndim == 3 and bool(
-            np.nan_to_num(commands[:, KP], nan=self._robot.driver_kp.max()).any()
-        )
+        driver_kp = self._robot.driver_kp.max()
+        return commands.ndim == 3 and bool(np.nan_to_num(commands[:, KP], nan=driver_kp).any())
 
     @property
     def lacks_scale(self) -> bool:
@@ -131,38 +121,24 @@ class BodyModel:
             return []
         gap = recording.joints.gap
         times = recording.joints.times[:: max(1, round(0.01 / gap))]
-        joints, imu, odom = (
-            recording.joints.at(times, 2 * count),
-            recording.imu.at(times, 6),
-            recording.odom.at(times, 6),
-        )
+        joints = recording.joints.at(times, 2 * count)
+        imu, odom = recording.imu.at(times, 6), recording.odom.at(times, 6)
         if not free:
             imu, odom = np.zeros_like(imu), np.zeros_like(odom)
         real = np.column_stack([imu[:, 3:], odom[:, 3:5], joints[:, count:], joints[:, :count]])
-        known, first = (
-            np.isfinite(np.column_stack([joints, imu, odom])).all(axis=1),
-            recording.commands.times[0],
-        )
+        known = np.isfinite(np.column_stack([joints, imu, odom])).all(axis=1)
+        first, last = recording.commands.times[[0, -1]]
         found, free_from = [], max(span[0], first + _LONGEST_DELAY)
         for index in np.flatnonzero(known & (times <= span[1])):
             end = int(np.searchsorted(times, times[index] + max(self._horizon, gap) + gap / 2))
-            if (
-                times[index] < free_from
-                or end - index < 2
-                or times[end - 1] > recording.commands.times[-1] + gap
-            ):
+            if times[index] < free_from or end - index < 2 or times[end - 1] > last + gap:
                 continue
             roll, pitch, _, *spin = imu[index].tolist()
             if max(abs(roll), abs(pitch)) < (self._robot.settings.fall.tilt or np.inf) / 2:
-                velocities = (
-                    tuple(odom[index, 3:].tolist()),
-                    tuple(spin),
-                    tuple(joints[index, count:].tolist()),
-                )
-                spawn = Spawn((0.0, 0.0, 0.0), (roll, pitch, 0.0), *velocities)
-                found.append(
-                    Segment(recording, spawn, joints[index, :count], times[index:end], real[index + 1 : end])
-                )
+                linear, speeds = tuple(odom[index, 3:].tolist()), tuple(joints[index, count:].tolist())
+                spawn = Spawn((0.0, 0.0, 0.0), (roll, pitch, 0.0), linear, tuple(spin), speeds)
+                position = joints[index, :count]
+                found.append(Segment(recording, spawn, position, times[index:end], real[index + 1 : end]))
                 free_from = times[end - 1] - gap / 2
         return found
 
@@ -170,27 +146,20 @@ class BodyModel:
         """Odometry seldom knows it, so the robot is put where it just touches the floor."""
         engine = self._engine({})[0]
         engine.place(spawn._replace(position=(0.0, 0.0, 3.0)), position)
-        return (
-            float(3.0 - engine.clearance() - 1e-4)
-            if engine.free
-            else self._robot.settings.simulation.spawn_height
-        )
+        bolted_at = self._robot.settings.simulation.spawn_height
+        return float(3.0 - engine.clearance() - 1e-4) if engine.free else bolted_at
 
     def _grounded(self, segment: Segment) -> Segment:
         place = (0.0, 0.0, self.height_for(segment.spawn, segment.position))
         return segment._replace(spawn=segment.spawn._replace(position=place))
 
     def _engine(self, values: Values) -> tuple[Any, MotorCondition]:
-        physical = {
-            name: value for name, value in values.items() if name in KIND_OF and name != "actuator_delay"
-        }
+        physical = {name: e for name, e in values.items() if name in KIND_OF and name != "actuator_delay"}
         if self._built is None or self._built[0] != physical:
             scenario = Scenario(format=1, name="twin", perturbations=changed(USUAL, physical))
             spawn = Spawn((0.0, 0.0, self._robot.settings.simulation.spawn_height), (0.0, 0.0, 0.0))
-            scene, start = (
-                Scene(self._robot, scenario, 0, FAST, self._step),
-                np.zeros(len(self._robot.joints)),
-            )
+            scene = Scene(self._robot, scenario, 0, FAST, self._step)
+            start = np.zeros(len(self._robot.joints))
             engine: Any = engines.start_engine(engines.FAST_ENGINE, scene, spawn, self._step, start)
             if physical.get("floor_friction", _GRIP) < _GRIP:
                 engine.slide_exactly()
@@ -198,10 +167,8 @@ class BodyModel:
         return self._built[1:]
 
     def _control(self, command: Array, condition: MotorCondition) -> MotorControl:
-        robot = self._robot
-        return condition.control(
-            on_joints(as_driven(with_gains_of(command, robot.resting_command()), robot), robot, USUAL)
-        )
+        driven = self._robot.kind.as_driven(with_gains_of(command, self._robot.resting_command()))
+        return condition.control(on_joints(driven, self._robot, USUAL))
 
     def _simulate(self, segment: Segment, values: Values) -> Array:
         """Besides perturbations, `values` may have `push_time`, `push_seconds`, `push_x` and `push_y`."""
@@ -223,16 +190,14 @@ class BodyModel:
                 if due < now + 1:
                     index, late = index + 1, max(due - now, 0.0)
                     old, control = control, self._control(commands.values[index], condition)
-                    constant, kp, kd = (
-                        late * a + (1 - late) * b for a, b in zip(old[:3], control, strict=False)
-                    )
+                    pairs = zip(old[:3], control, strict=False)
+                    constant, kp, kd = (late * before + (1 - late) * after for before, after in pairs)
                     applied = MotorControl(constant, kp, kd, old.limit)
                 engine.advance(steps, applied, push)
                 now += steps
             position, velocity, _, _, q, linear, angular = engine.truth()
-            rows.append(
-                [*rotations.unrotate(q, angular), *rotations.unrotate(q, linear)[:2], *velocity, *position]
-            )
+            spin, speed = rotations.unrotate(q, angular), rotations.unrotate(q, linear)
+            rows.append([*spin, *speed[:2], *velocity, *position])
         return np.nan_to_num(np.array(rows), nan=1e3).clip(-1e6, 1e6)
 
     def errors(self, values: Values, segments: Sequence[Segment]) -> list[Array]:

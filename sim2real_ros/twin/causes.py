@@ -43,25 +43,18 @@ class Causes(NamedTuple):
 def _fit_push(model: BodyModel, values: Values) -> dict[str, float]:
     costs = [robust_cost(each) for each in model.errors(values, model.segments)]
     worst = int(np.argmax(costs))
-    near, began, most = (
-        model.segments[max(worst - 3, 0) : worst + 5],
-        model.segments[worst].times[0],
-        60 * model.mass,
-    )
+    near, began = model.segments[max(worst - 3, 0) : worst + 5], model.segments[worst].times[0]
+    most = 60 * model.mass
     forces = [Parameter("push_x", -most, most), Parameter("push_y", -most, most)]
     timing = [Parameter("push_time", began - 0.4, began + 0.15), Parameter("push_seconds", 0.02, 0.6)]
 
     def residuals(tried: Values) -> Array:
         return np.concatenate(model.errors(tried, near), axis=None)
 
-    guesses = (
-        {"push_time": began + each, "push_seconds": 0.1, "push_x": 0.0, "push_y": 0.0}
-        for each in np.arange(-0.12, 0.1, 0.03)
-    )
-    best = min(
-        (refine(residuals, forces, dict(values) | each, 5) for each in guesses),
-        key=lambda e: robust_cost(residuals(e)),
-    )
+    start = {**values, "push_seconds": 0.1, "push_x": 0.0, "push_y": 0.0}
+    guesses = (start | {"push_time": began + each} for each in np.arange(-0.12, 0.1, 0.03))
+    fits = (refine(residuals, forces, each, 5) for each in guesses)
+    best = min(fits, key=lambda each: robust_cost(residuals(each)))
     return refine(residuals, forces + timing, best)
 
 
@@ -70,10 +63,8 @@ def _attempts(model: BodyModel, values: Values, taken: list[str]) -> Iterator[tu
     for family, names in _FAMILIES.items():
         if family not in taken:
             start = scan(model.residuals, known[names[0]], values, 16)
-            yield (
-                family,
-                refine(model.residuals, [known[each] for each in (*names, "actuator_delay")], start, 10),
-            )
+            parameters = [known[each] for each in (*names, "actuator_delay")]
+            yield family, refine(model.residuals, parameters, start, 10)
     if "push" not in taken:
         yield "push", _fit_push(model, values)
 
@@ -106,10 +97,5 @@ def causes_in(robot: Robot, recording: Recording, body: BodyModel | None) -> Cau
     model = BaseModel(robot, [drive_of(recording)])
     twin = twin_values(robot, model)
     values = minimize_error(model, model.parameters, twin)
-    return Causes(
-        {
-            e.name: values[e.name]
-            for e in model.parameters
-            if abs(values[e.name] - twin[e.name]) > e.matters / 2
-        }
-    )
+    changed = [e.name for e in model.parameters if abs(values[e.name] - twin[e.name]) > e.matters / 2]
+    return Causes({name: values[name] for name in changed})

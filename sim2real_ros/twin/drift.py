@@ -24,7 +24,7 @@ _CELL = 0.1
 _APART = 0.2
 _LEAST_CELLS, _LEAST_VIEWS = 4, 8
 # An obstacle is fixed, and not a person, if it is in this share of the scans of its place.
-_STANDING = 0.7
+_FIXED_SHARE = 0.7
 
 
 def dynamics_drift(model: Model, fit: Fit) -> list[Drift]:
@@ -71,7 +71,7 @@ def layout_drift(robot: Robot, path: Path, views: Sequence[PlacedScan]) -> Layou
     expected = np.zeros_like(grid.occupied)
     expected[grid.cells_of(known)] = True
     explained = ndimage.binary_dilation(expected, np.ones((3, 3)), round(_APART / _CELL))
-    new = ~explained & (hits >= _LEAST_VIEWS) & (hits > _STANDING * (hits + passes))
+    new = ~explained & (hits >= _LEAST_VIEWS) & (hits > _FIXED_SHARE * (hits + passes))
     # A beam that grazes a surface passes through its cells too, but others end there.
     gone = expected & (passes >= _LEAST_VIEWS) & (ndimage.maximum_filter(hits, 3) < 0.1 * passes)
     height = max(robot.settings.simulation.spawn_height + robot.settings.lidar.xyz[2], 0.01)
@@ -84,9 +84,8 @@ def layout_drift(robot: Robot, path: Path, views: Sequence[PlacedScan]) -> Layou
             centres, name = grid.centres(cluster), "Something"
             if cells is gone:
                 model = max(surfaces, key=lambda each: int(cluster[grid.cells_of(surfaces[each])].sum()))
-                name = (
-                    f"`{model.get('name')}`" if cluster[grid.cells_of(surfaces[model])].mean() > 0.1 else name
-                )
+                if cluster[grid.cells_of(surfaces[model])].mean() > 0.1:
+                    name = f"`{model.get('name')}`"
                 if name != "Something" and model in list(world):
                     world.remove(model)
                     redrawn[grid.cells_of(surfaces[model])] = True
@@ -94,8 +93,7 @@ def layout_drift(robot: Robot, path: Path, views: Sequence[PlacedScan]) -> Layou
             length = np.hypot(np.ptp(centres.real), np.ptp(centres.imag))
             text = f"{name} {verb} x {x:.1f}, y {y:.1f}, over {length + _CELL:.1f} m."
             findings.append(Drift("layout", name.strip("`"), text, x=float(x), y=float(y)))
-    still_seen = (
-        ndimage.binary_dilation(redrawn, np.ones((3, 3)), 2) & (hits >= _LEAST_VIEWS) & (hits > passes)
-    )
+    near_removed = ndimage.binary_dilation(redrawn, np.ones((3, 3)), 2)
+    still_seen = near_removed & (hits >= _LEAST_VIEWS) & (hits > passes)
     add_boxes(world, grid._replace(occupied=new | still_seen), f"seen_{len(world)}")
     return LayoutDrift(findings, root)

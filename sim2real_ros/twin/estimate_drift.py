@@ -10,8 +10,8 @@ from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import with_gains_of
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.driving import with_gains_of
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.twin.records import Drift

@@ -1,7 +1,8 @@
 """Fits a model's parameters, and says how well the data determines each one."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,21 +67,27 @@ def robust_cost(residuals: Array) -> float:
     return float(np.sum(np.sqrt(1 + residuals**2) - 1))
 
 
+def cma_search(start: Array, spread: float, random: np.random.Generator, size: int, diagonal: bool) -> Any:
+    """A silent CMA-ES with a population of `size`. It draws only from `random`, so that it repeats."""
+    with warnings.catch_warnings(action="ignore"):
+        # Imported here, as it loads matplotlib.
+        import cma
+    options = {"popsize": size, "CMA_diagonal": diagonal, "seed": np.nan, "verbose": -9}
+    return cma.CMAEvolutionStrategy(start, spread, options | {"randn": lambda *n: random.standard_normal(n)})
+
+
 def _scaled(
     residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values, probe: float
 ) -> tuple[Callable[[Array], dict[str, float]], Array, Callable[[Array], Array]]:
     """Each parameter goes from 0 to 1. Slopes are over a finite step, as contacts make a rough surface."""
 
     def values(point: Array) -> dict[str, float]:
-        return dict(start) | {
-            e.name: e.lowest + e.span * float(at) for e, at in zip(parameters, point, strict=True)
-        }
+        shares = zip(parameters, point.tolist(), strict=True)
+        return dict(start) | {each.name: each.lowest + each.span * share for each, share in shares}
 
     def slopes(point: Array) -> Array:
         steps, here = np.where(point > 1 - probe, -probe, probe), residuals(values(point))
-        return np.column_stack(
-            [(residuals(values(point + row)) - here) / row.sum() for row in np.diag(steps)]
-        )
+        return np.column_stack([(residuals(values(point + e)) - here) / e.sum() for e in np.diag(steps)])
 
     return values, np.array([(start[e.name] - e.lowest) / e.span for e in parameters]).clip(0, 1), slopes
 
@@ -115,9 +122,8 @@ def scan(
 ) -> dict[str, float]:
     """Tries a grid of values, for a parameter whose cost is flat or has several local minima."""
     spaced = np.geomspace if parameter.lowest > 0 else np.linspace
-    tried = [
-        dict(start) | {parameter.name: float(e)} for e in spaced(parameter.lowest, parameter.highest, points)
-    ]
+    grid = spaced(parameter.lowest, parameter.highest, points)
+    tried = [dict(start) | {parameter.name: each} for each in grid.tolist()]
     best = min(tried, key=lambda each: robust_cost(residuals(each)))
     return best if robust_cost(residuals(best)) < 0.98 * robust_cost(residuals(start)) else dict(start)
 
@@ -140,12 +146,8 @@ def estimates(model: Model, parameters: Sequence[Parameter], values: Values) -> 
     for index, (each, width) in enumerate(zip(parameters, widths.tolist(), strict=True)):
         value, half = values[each.name], width * each.span
         determined = width < 0.25 and (half < 0.5 * abs(value) or width < 0.02)
-        other = (
-            parameters[int(together[index].argmax())].name
-            if together[index].max() > 0.9 and not determined
-            else None
-        )
-        found[each.name] = Estimate(
-            value, max(value - half, each.lowest), min(value + half, each.highest), determined, other
-        )
+        is_confounded = together[index].max() > 0.9 and not determined
+        other = parameters[int(together[index].argmax())].name if is_confounded else None
+        lower, upper = max(value - half, each.lowest), min(value + half, each.highest)
+        found[each.name] = Estimate(value, lower, upper, determined, other)
     return found

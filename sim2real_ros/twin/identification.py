@@ -9,21 +9,10 @@ from sim2real_ros.incidents.archive import incident_folders
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.sim.model.loads import own_lag
 from sim2real_ros.sim.scenario.perturbations import USUAL
-from sim2real_ros.twin import tables
+from sim2real_ros.twin import fitting, tables
 from sim2real_ros.twin.base_model import COLUMNS, BaseModel, drive_in, drive_of
 from sim2real_ros.twin.body_model import BodyModel, sliding_exactly
-from sim2real_ros.twin.fitting import (
-    COARSE,
-    FINE,
-    MEDIUM,
-    Estimate,
-    Model,
-    Parameter,
-    Values,
-    estimates,
-    refine,
-    scan,
-)
+from sim2real_ros.twin.fitting import COARSE, FINE, MEDIUM, Estimate, Model, Parameter, Values, refine, scan
 from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.twin.servo_model import ServoModel
 
@@ -56,7 +45,7 @@ def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple
     tabular = [path for path in paths if path.suffix.lower() in tables.SUFFIXES]
     recordings = [read_recording(path, robot, namespace) for path in paths if path not in tabular]
     warnings = [f"{each.name}: {text}" for each in recordings for text in each.warnings]
-    if robot.takes_twist:
+    if not robot.kind.commanded_joints:
         logs = [tables.read_table(path, COLUMNS, tuple(COLUMNS)) for path in tabular]
         warnings += [text for each in logs for text in each.warnings]
         return BaseModel(robot, [*map(drive_in, logs), *map(drive_of, recordings)]), warnings
@@ -70,7 +59,7 @@ def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple
 def twin_values(robot: Robot, model: Model) -> dict[str, float]:
     fitted = with_overlay(robot).settings.simulation.fitted
     usual = {each.name: getattr(USUAL, each.name) for each in model.parameters}
-    usual |= {"drive_lag": own_lag(robot)} if robot.takes_twist else {}
+    usual |= {"drive_lag": own_lag(robot)} if "drive_lag" in usual else {}
     return {name: fitted.get(name, 1.0 if value is None else value) for name, value in usual.items()}
 
 
@@ -130,10 +119,8 @@ def fit(
     else:
         after = minimize_error(model, parameters, before)
     free = _free(parameters, before, after)
-    found = {
-        each.name: Estimate(after[each.name], each.lowest, each.highest, False, None) for each in parameters
-    }
-    found |= estimates(model, free, after) if free else {}
+    found = {e.name: Estimate(after[e.name], e.lowest, e.highest, False, None) for e in parameters}
+    found |= fitting.estimates(model, free, after) if free else {}
     if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.span:
         limits = map(model.implied_torque_limit, stiffness[:3])
         found["torque_limit"], before["torque_limit"] = Estimate(*limits, *stiffness[3:]), 1.0  # type: ignore[call-arg]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, Final
+from typing import Any, Final, Literal
 
 import msgspec
 import numpy as np
@@ -21,7 +21,7 @@ from sim2real_ros.twin.recording import Recording
 # How long the policy must go on after the moment of the trigger.
 AFTERMATH = 2.5
 _MAX_COMMANDS = 200
-_SENSORS: Final = ("joint_states", "imu", "odom")
+_SENSORS: tuple[Literal["joint_states", "imu", "odom"], ...] = ("joint_states", "imu", "odom")
 _ENVELOPE: Final = ("tilt", "tilt_rate", "joint_speed", "speed")
 
 
@@ -36,9 +36,7 @@ def rule_for(event: Trigger) -> Rule | None:
 
 
 def _dropouts(recording: Recording, start: float, end: float) -> Iterator[Dropout]:
-    tracks = {"joint_states": recording.joints, "imu": recording.imu, "odom": recording.odom}
-    for sensor in _SENSORS:
-        track = tracks[sensor]
+    for sensor, track in zip(_SENSORS, (recording.joints, recording.imu, recording.odom), strict=True):
         gap = track.gap
         for index in np.flatnonzero(np.diff(track.times) > 1.6 * gap):
             last, again = track.times[index : index + 2].tolist()
@@ -95,7 +93,7 @@ def scenario_from(
     count, at, end = len(robot.joints), np.array([start]), recording.seconds(event.stamp) + AFTERMATH
     joints = recording.joints.at(at, 2 * count)[0]
     imu, odom = recording.imu.at(at, 6)[0], recording.odom.at(at, 6)[0]
-    if np.isnan(odom if robot.takes_twist else joints).any() or (len(recording.imu) and np.isnan(imu).any()):
+    if np.isnan(joints if body else odom).any() or (len(recording.imu) and np.isnan(imu).any()):
         return None
     joints, imu, odom = map(np.nan_to_num, (joints, imu, odom))
     state = StartState(

@@ -50,16 +50,13 @@ def views_in(path: Path, robot: Robot, namespace: str = "") -> list[PlacedScan]:
     scans, poses, stride, seen, mount = [], [(0, 0.0, 0.0, 0.0)], 1, 0, complex(*lidar.xyz[:2])
     for role, now, sample in playback:
         if role == source and hub.add(role, sample._replace(stamp=sample.stamp or now), now):
-            if (
-                np.isfinite(hub.state.pose).all()
-                and (sample.stamp or now) - poses[-1][0] > stride * SECOND // 50
-            ):
-                poses.append((sample.stamp or now, *hub.state.pose))
+            stamp = sample.stamp or now
+            if np.isfinite(hub.state.pose).all() and stamp - poses[-1][0] > stride * SECOND // 50:
+                poses.append((stamp, *hub.state.pose))
         elif role == "scan" and (seen := seen + 1) % stride == 0:
             bearings, distances = beams_from_base(sample, lidar, np.inf)
-            scans.append(
-                (sample.stamp or now, (distances * np.exp(1j * bearings) - mount)[distances < _FARTHEST])
-            )
+            returns = distances * np.exp(1j * bearings) - mount
+            scans.append((sample.stamp or now, returns[distances < _FARTHEST]))
             if len(scans) > MAX_SCANS:
                 scans, stride = scans[::2], 2 * stride
     stamps, x, y, yaw = np.array(poses[1:] or poses, dtype=float).T
@@ -70,14 +67,12 @@ def views_in(path: Path, robot: Robot, namespace: str = "") -> list[PlacedScan]:
             heading = cmath.rect(1.0, angle)
             views.append(PlacedScan(stamp, complex(east, north) + heading * mount, heading, returns))
     if len(views) < 2:
-        raise InputError(
-            f"{path} has no scans with returns while its {source} runs. Are their stamps on one clock?"
-        )
+        raise InputError(f"{path} has no scans with returns while its {source} runs. Are both on one clock?")
     return views
 
 
-def tree_of(points: Points) -> KDTree:
-    return KDTree(np.column_stack([points.real, points.imag]))
+def _as_rows(points: Points) -> Array:
+    return np.column_stack([points.real, points.imag])
 
 
 def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
@@ -85,9 +80,7 @@ def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
     turn, shift, known = 1 + 0j, 0j, tree.data @ np.array([1, 1j])
     for within in _MATCHES_WITHIN:
         points = view.moved(turn, shift).points
-        distances, nearest = tree.query(
-            np.column_stack([points.real, points.imag]), distance_upper_bound=within
-        )
+        distances, nearest = tree.query(_as_rows(points), distance_upper_bound=within)
         if (matched := np.isfinite(distances)).sum() < max(10, len(points) // 4):
             return 1 + 0j, 0j
         ours, theirs = points[matched], known[nearest[matched]]
@@ -99,7 +92,7 @@ def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
 def matched(views: Sequence[PlacedScan], known: Points | None = None) -> list[PlacedScan]:
     """Odometry drifts, so each scan is aligned with the `known` points, or else with earlier scans."""
     voxels: dict[complex, complex] = {}
-    tree, turn, shift, placed = None if known is None else tree_of(known), 1 + 0j, 0j, []
+    tree, turn, shift, placed = None if known is None else KDTree(_as_rows(known)), 1 + 0j, 0j, []
     for view in views:
         if tree is not None:
             more, further = _correction(view.moved(turn, shift), tree)
@@ -108,7 +101,7 @@ def matched(views: Sequence[PlacedScan], known: Points | None = None) -> list[Pl
         if known is None and len(placed) % 4 == 1:
             points = placed[-1].points
             voxels = dict(zip(np.round(points / _VOXEL).tolist(), points.tolist(), strict=True)) | voxels
-            tree = tree_of(np.array(list(voxels.values())))
+            tree = KDTree(_as_rows(np.array(list(voxels.values()))))
     return placed
 
 
@@ -118,11 +111,9 @@ def hits_and_passes(views: Sequence[PlacedScan], grid: Grid, short_of: float) ->
     for view in views:
         ranges = np.abs(view.returns)
         steps = np.arange(0, ranges.max(), grid.resolution)
-        along = (view.place + view.heading * np.outer(view.returns / ranges, steps))[
-            steps < ranges[:, None] - short_of
-        ]
+        along = view.place + view.heading * np.outer(view.returns / ranges, steps)
         hits[grid.cells_of(view.points)] += 1
-        passes[grid.cells_of(along)] += 1
+        passes[grid.cells_of(along[steps < ranges[:, None] - short_of])] += 1
     return hits, passes  # type: ignore[return-value]
 
 

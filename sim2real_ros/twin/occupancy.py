@@ -47,15 +47,11 @@ class Grid(NamedTuple):
 
 def empty_grid(points: Points, resolution: float, source: object) -> Grid:
     if not len(points):
-        raise InputError(
-            f"{source} shows nothing that stands in a robot's way. Check its units and its up axis."
-        )
+        raise InputError(f"{source} shows no obstacle. Check its units and its up axis.")
     corner = complex(points.real.min(), points.imag.min()) - (1.5 + 1.5j) * resolution
     size = [np.ptp(axis) / resolution + 4 for axis in (points.real, points.imag)]
     if size[0] * size[1] > MAX_CELLS:
-        raise InputError(
-            f"{source} would take over {MAX_CELLS} cells. Raise --resolution, or check its units."
-        )
+        raise InputError(f"{source} needs over {MAX_CELLS} cells. Raise --resolution, or check its units.")
     return Grid(corner, resolution, np.zeros([int(each) for each in size], dtype=bool))
 
 
@@ -103,11 +99,9 @@ def write_world(path: Path, grid: Grid) -> tuple[int, float]:
     boxes = add_boxes(world, grid, "site")
     width, height = (grid.resolution * each for each in grid.occupied.shape)
     corners = grid.corner + np.array([0, width, 1j * height, width + 1j * height]) * np.exp(1j * grid.yaw)
-    least, most = (
-        [round(float(pick(axis)), 2) for axis in (corners.real, corners.imag)] for pick in (np.min, np.max)
-    )
+    least = [round(float(axis.min()), 2) for axis in (corners.real, corners.imag)]
+    most = [round(float(axis.max()), 2) for axis in (corners.real, corners.imag)]
+    area = [least, np.minimum(most, np.add(least, 999)).tolist()]
     write_atomically(path, to_text(root) + "\n")
-    write_atomically(
-        contract_path(path), _CONTRACT.format(area=[least, np.minimum(most, np.add(least, 999)).tolist()])
-    )
+    write_atomically(contract_path(path), _CONTRACT.format(area=area))
     return boxes

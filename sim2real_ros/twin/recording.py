@@ -105,7 +105,8 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     bag, now = Bag(path), 0
     playback = Playback(bag, robot, _ROLES, namespace)
     given = APPLIED if APPLIED in playback.topics else COMMAND
-    playback.require(robot.pace if robot.pace != "scan" else "odom", given)
+    pace = robot.pace if robot.pace != "scan" else "odom"
+    playback.require(pace, given)
     hub, received = SensorHub(robot, _ROLES[:3], clock=lambda: now), defaultdict(list)
     for role, now, value in playback:
         if role in (given, *_ROLES[:5]) and (row := _row(role, hub, value, now)) is not None:
@@ -113,7 +114,7 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
         if len(received[role]) >= MAX_SAMPLES:
             bag.findings.warn(f"Only the start of {path.name} is used: {MAX_SAMPLES} messages of a topic.")
             break
-    if len(paced := received[robot.pace if robot.pace != "scan" else "odom"]) < 10 or not received[given]:
+    if len(paced := received[pace]) < 10 or not received[given]:
         raise InputError(f"{path} has under 10 usable samples, or no command. Record while the robot drives.")
     # What has no stamp is put on the sensors' clock, which may be a simulator's and run at another rate.
     origin, first = paced[0][0] or paced[0][1], paced[0][1]
@@ -125,9 +126,7 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
         late = np.array([(now - first) / SECOND for _, now, _, _ in received[role]])
         guessed = late - np.polyval(trend, late)
         stamped = ((stamp - origin) / SECOND if stamp else np.nan for stamp, _, _, _ in received[role])
-        times = [
-            each if abs(each - guess) < 10 else guess for each, guess in zip(stamped, guessed, strict=True)
-        ]
+        times = [e if abs(e - guess) < 10 else guess for e, guess in zip(stamped, guessed, strict=True)]
         return _track(times, [row for _, _, row, _ in received[role]], angles)
 
     commands = track(given)

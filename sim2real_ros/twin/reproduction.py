@@ -1,7 +1,6 @@
 """Searches for the scenario in which a policy meets its incident again, and a good policy does not."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +33,7 @@ EPISODES = 200
 _VIEWS = 20
 _SEEDS = range(3)
 _LONGEST_LEAD = 3.0
+_LEADS = (1.0, 0.6, 1.6, 0.3, 2.2, _LONGEST_LEAD)
 _SEVERITIES = (1.0, 1.07, 0.93, 1.15, 0.85, 1.3)
 _TRACKING_ROOM = 1.25
 _STOPS = ("fallen", "out_of_limit", "non_finite", "sensors_stale", "missed_deadlines")
@@ -56,36 +56,24 @@ def driver_of(incident: Incident, recording: Recording) -> str:
     """The role of the policy that is to blame."""
     event = incident.note.event
     recent = np.flatnonzero(np.abs(recording.commands.times - recording.seconds(event.stamp) + 0.25) <= 0.25)
-    drove = event.kind == "rollback" or (
-        recording.sources and any(recording.sources[i] == CANDIDATE for i in recent)
-    )
-    return CANDIDATE if drove else INCUMBENT
+    candidate_drove = recording.sources and any(recording.sources[index] == CANDIDATE for index in recent)
+    return CANDIDATE if event.kind == "rollback" or candidate_drove else INCUMBENT
 
 
 def _starts(recording: Recording, moment: float, role: str, causes: Causes) -> list[float]:
     """Times to start the scenario at. The first is when the policy last took over."""
-    times = recording.commands.times
-    turn = [
-        times[i]
-        for i, each in enumerate(recording.sources)
-        if each == role and times[i] <= moment and (i == 0 or recording.sources[i - 1] != role)
-    ]
+    times, sources = recording.commands.times, recording.sources
+    turns = (i for i, each in enumerate(sources) if each == role and (i == 0 or sources[i - 1] != role))
+    took_over = max((times[index] for index in turns if times[index] <= moment), default=times[0])
     latest = min(moment - 0.1, causes.push.time if causes.push else np.inf)
-    wanted = [
-        max(turn[-1] if turn else times[0], moment - _LONGEST_LEAD),
-        *(moment - lead for lead in (1.0, 0.6, 1.6, 0.3, 2.2, _LONGEST_LEAD)),
-    ]
+    wanted = [max(took_over, moment - _LONGEST_LEAD), *(moment - lead for lead in _LEADS)]
     return list(dict.fromkeys(float(times[np.abs(times - min(each, latest)).argmin()]) for each in wanted))
 
 
 def _scaled(causes: Causes, severity: float) -> Causes:
     """The fit is not exact, and a small change often decides an incident."""
-    harsher = {
-        "actuator_delay": severity,
-        "payload": severity,
-        "floor_friction": 1 / severity,
-        "motor_strength": 1 / severity,
-    }
+    harsher = dict.fromkeys(("actuator_delay", "payload"), severity)
+    harsher |= dict.fromkeys(("floor_friction", "motor_strength"), 1 / severity)
     values = {name: value * harsher.get(name, 1.0) for name, value in causes.values.items()}
     return Causes(values, causes.push and causes.push._replace(force=causes.push.force * severity))
 
@@ -98,9 +86,8 @@ class _Trials:
     def _evidence(self, policy: Policy, scenario: Scenario, seed: int, engine: str) -> Evidence:
         policy.reset()
         self.episodes += 1
-        records = play(
-            self._robot, scenario, seed, DirectNodes(self._robot, {INCUMBENT: policy}, policy.period), engine
-        )
+        nodes = DirectNodes(self._robot, {INCUMBENT: policy}, policy.period)
+        records = play(self._robot, scenario, seed, nodes, engine)
         return Evidence("sim", self._robot, policy.period, True, True, records)
 
     def _trigger_time(self, evidence: Evidence) -> float:
@@ -122,10 +109,8 @@ class _Trials:
     def success_rules(self, scenario: Scenario, engine: str) -> Success | None:
         """Rules that the good policy passes, even if a load slows it down. None if it does not survive."""
         runs = [self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS]
-        checks = (
-            check for each in runs for check in checks_of(each) if check.name not in ("tracking", FOLLOWING)
-        )
-        if verdict_of(list(checks))[0] != PASS:
+        checks = [e for run in runs for e in checks_of(run) if e.name not in ("tracking", FOLLOWING)]
+        if verdict_of(checks)[0] != PASS:
             return None
         needed = _TRACKING_ROOM * max(each.motion.tracking_error or 0.0 for each in runs)
         gate = self._robot.settings.gate
@@ -151,30 +136,20 @@ def reproduce(
     """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
     event = incident.note.event
     if not (rule_for(event) or _without_role(event.trigger) in _STOPS):
-        return Attempt(
-            None, f"Nothing in a simulation gives the trigger `{event.trigger}`. Write its scenario yourself."
-        )
+        return Attempt(None, f"No simulation gives the trigger `{event.trigger}`. Write its scenario.")
     recording = read_recording(incident.path, robot, incident.note.namespace)
     role, moment = driver_of(incident, recording), recording.seconds(event.stamp)
     coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
     if role not in policies or coping is None:
-        return Attempt(
-            None, f"Give the {role} that drove (--policy), and a policy that is known to be good (--coping)."
-        )
-    body = None if robot.takes_twist else body_around(robot, recording, moment)
+        return Attempt(None, f"Give the {role} that drove (--policy), and a known good policy (--coping).")
+    body = body_around(robot, recording, moment) if robot.kind.commanded_joints else None
     found, trials = causes_in(robot, recording, body), _Trials(robot, event, policies[role], coping)
     surroundings = _surroundings(robot, incident, world)
     why = "No disturbance that fits the motion causes the same trigger at the same time."
-
-    def candidates() -> Iterator[tuple[Causes, float]]:
-        for causes in (_scaled(found, severity) for severity in _SEVERITIES):
-            yield from (
-                (causes, start)
-                for start in _starts(recording, moment, role, causes)
-                if trials.episodes < EPISODES
-            )
-
-    for causes, start in candidates():
+    scaled = (_scaled(found, severity) for severity in _SEVERITIES)
+    for causes, start in ((each, at) for each in scaled for at in _starts(recording, moment, role, each)):
+        if trials.episodes >= EPISODES:
+            break
         if (scenario := scenario_from(robot, recording, event, causes, start, body)) is None:
             continue
         scenario = msgspec.structs.replace(scenario, world=surroundings)

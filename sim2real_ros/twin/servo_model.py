@@ -12,7 +12,7 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.loads import joint_loads
 from sim2real_ros.sim.model.model_file import body_of, read_model
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
-from sim2real_ros.twin.fitting import Curve, Parameter, Values
+from sim2real_ros.twin.fitting import Curve, Parameter, Values, cma_search
 from sim2real_ros.twin.recording import Track
 from sim2real_ros.twin.tables import read_table
 
@@ -25,15 +25,6 @@ COLUMNS = {
     "mass": (),
     "length": (),
 }
-# The baseline for benchmarks: Coulomb and viscous friction alone.
-SIMPLE = (
-    "actuator_delay",
-    "joint_stiffness",
-    "armature",
-    "back_emf",
-    "joint_drag",
-    "joint_friction",
-)
 _STEP, _GRAVITY = 0.005, 9.8
 _LONGEST = 60.0
 # Radians that count as one unit of error.
@@ -41,6 +32,11 @@ _SCALE = 0.02
 _POPULATION = 48
 # What it costs a candidate to lie a whole range outside the bounds, rad.
 _OUTSIDE = 0.05
+
+
+def _within(value: Array, limit: Array | float) -> Array:
+    """As np.clip, without its overhead on each call."""
+    return np.minimum(np.maximum(value, -limit), limit)
 
 
 class ServoModel:
@@ -52,11 +48,9 @@ class ServoModel:
                 f"A table is the log of one servo. {robot.where('joints')} must be one, with its `effort`."
             )
         tables = [read_table(path, COLUMNS, ("time", "position", "goal_position")) for path in paths]
-        self.warnings = [
-            f"Only the first {_LONGEST:g} s of {e.path.name} are used."
-            for e in tables
-            if e.columns["time"][-1] > _LONGEST
-        ] + [text for each in tables for text in each.warnings]
+        long = [each.path.name for each in tables if each.columns["time"][-1] > _LONGEST]
+        self.warnings = [f"Only the first {_LONGEST:g} s of {name} are used." for name in long]
+        self.warnings += [text for each in tables for text in each.warnings]
         self._names, self._limit = [path.name for path in paths], float(robot.effort_limit[0])
         ends = np.array([min(each.columns["time"][-1], _LONGEST) for each in tables])
         self._times = np.arange(0, ends.max(), _STEP)
@@ -95,9 +89,7 @@ class ServoModel:
         )
         self._current_limit = on_twin(USUAL, robot).current_limit or np.inf
         self.span = robot.settings.simulation.servo_span
-        self.parameters = [
-            each for each in self.parameters if not (self.span and each.name == "torque_limit")
-        ]
+        self.parameters = [e for e in self.parameters if not (self.span and e.name == "torque_limit")]
 
     def implied_torque_limit(self, stiffness: Any) -> Any:
         """Logs at low gains never reach the limit, but with `servo_span` it follows from the stiffness."""
@@ -107,9 +99,8 @@ class ServoModel:
         """Time x candidates x logs. Each value may be a column of candidates."""
         at = {each.name: np.reshape(values[each.name], (-1, 1)) for each in self.parameters}
         count, logs = max(len(each) for each in at.values()), self._real.shape[1]
-        late = (
-            np.arange(len(self._times))[:, None] - np.broadcast_to(at["actuator_delay"], (count, 1)).T / _STEP
-        ).clip(0)
+        delay = np.broadcast_to(at["actuator_delay"], (count, 1)).T / _STEP
+        late = (np.arange(len(self._times))[:, None] - delay).clip(0)
         early, share = late.astype(np.intp), (late % 1)[:, :, None]
         goals = self._goal[early] * (1 - share) + self._goal[np.minimum(early + 1, len(late) - 1)] * share
         factor = self.implied_torque_limit(at["joint_stiffness"]) if self.span else at["torque_limit"]
@@ -119,24 +110,16 @@ class ServoModel:
         positions, weight = np.empty((len(late), count, logs)), -_GRAVITY * self._moment
         for step, goal in enumerate(goals):
             positions[step], speed, load = position, np.abs(velocity), weight * np.sin(position)
-            motor = np.minimum(
-                np.maximum(at["joint_stiffness"] * self._gain[step] * (goal - position), -limit), limit
-            )
-            motor = (
-                np.minimum(np.maximum(motor - at["back_emf"] * velocity, -most), most) * self._powered[step]
-            )
+            motor = _within(at["joint_stiffness"] * self._gain[step] * (goal - position), limit)
+            motor = _within(motor - at["back_emf"] * velocity, most) * self._powered[step]
             torque, weighs = np.abs(motor), np.abs(load)
             at_rest = at["stribeck_friction"] + at["stribeck_load_friction"] * weighs
-            friction = (
-                at["joint_friction"]
-                + at["joint_drag"] * speed
-                + at_rest * np.exp(-speed / at["stribeck_speed"])
-            )
+            friction = at["joint_friction"] + at["joint_drag"] * speed
+            friction = friction + at_rest * np.exp(-speed / at["stribeck_speed"])
             friction += at["load_friction"] * torque + at["outer_load_friction"] * weighs
             # Friction takes as much as would stop the joint in this step, and no more.
             stopping = inertia * velocity / _STEP + motor + load
-            velocity = (stopping - np.minimum(np.maximum(stopping, -friction), friction)) * _STEP / inertia
-            velocity = np.minimum(np.maximum(velocity, -1e3), 1e3)
+            velocity = _within((stopping - _within(stopping, friction)) * _STEP / inertia, 1e3)
             position = position + velocity * _STEP
         return positions
 
@@ -157,28 +140,17 @@ class ServoModel:
         self, parameters: Sequence[Parameter], start: Values, generations: int, seed: int
     ) -> dict[str, float]:
         """By CMA-ES, as sticking causes local minima. The budget is the same for any choice of parameters."""
-        # Imported here, as it loads matplotlib.
-        import cma
-
         names = [each.name for each in parameters]
         lowest, spans = np.array([(each.lowest, each.span) for each in parameters]).T
         random, fixed = np.random.default_rng(seed), {name: np.array(value) for name, value in start.items()}
-        options = {
-            "popsize": _POPULATION,
-            "verbose": -9,
-            "seed": np.nan,
-            "randn": lambda *shape: random.standard_normal(shape),
-        }
         # It needs two dimensions at least, so there is a spare one.
-        search = cma.CMAEvolutionStrategy([0.25] * max(len(names), 2), 0.2, options)
+        search = cma_search(np.full(max(len(names), 2), 0.25), 0.2, random, _POPULATION, diagonal=False)
         for _ in range(generations):
             points = np.array(asked := search.ask())[:, : len(names)]
             inside = points.clip(0, 1)
             simulated = self._simulate(fixed | dict(zip(names, (lowest + spans * inside).T, strict=True)))
             differences = np.abs(simulated - self._real[:, None]) * self._logged[:, None]
-            errors = differences.sum(axis=(0, 2)) / self._logged.sum() + _OUTSIDE * np.abs(
-                points - inside
-            ).sum(axis=1)
-            search.tell(asked, errors.tolist())
+            errors = differences.sum(axis=(0, 2)) / self._logged.sum()
+            search.tell(asked, (errors + _OUTSIDE * np.abs(points - inside).sum(axis=1)).tolist())
         best = lowest + spans * np.clip(search.result.xbest[: len(names)], 0, 1)
         return dict(start) | dict(zip(names, best.tolist(), strict=True))

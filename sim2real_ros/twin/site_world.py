@@ -28,9 +28,8 @@ class BuiltWorld(NamedTuple):
 def _from_bag(source: Path, out: Path, robot: Robot, resolution: float, namespace: str) -> BuiltWorld:
     views = mapping.matched(mapping.views_in(source, robot, namespace))
     # Every fourth scan is kept out of the world, to check it on.
-    boxes, size = write_world(
-        out, mapping.grid_of_views([e for i, e in enumerate(views) if i % 4 != 1], resolution, source)
-    )
+    used = [view for index, view in enumerate(views) if index % 4 != 1]
+    boxes, size = write_world(out, mapping.grid_of_views(used, resolution, source))
     outline = mapping.outline_of(out, robot)
     errors = np.abs(np.concatenate([mapping.range_errors(view, outline) for view in views[1::4]]))
     check = ScanCheck(float(np.median(errors)), float((errors < 0.1).mean()), float(np.isinf(errors).mean()))
@@ -55,9 +54,7 @@ def build_world(
     elif suffix in surveys.SCAN_SUFFIXES:
         grid = surveys.grid_of_scan(source, resolution, up, scale)
     elif robot is None:
-        raise InputError(
-            f"{source} is neither a map's YAML nor a 3D scan. For a bag, add --robot for the lidar's pose."
-        )
+        raise InputError(f"{source} is neither a map's YAML nor a 3D scan. For a bag, add --robot.")
     else:
         return _from_bag(source, out, robot, resolution, namespace)
     return BuiltWorld(*write_world(out, grid))

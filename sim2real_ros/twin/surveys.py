@@ -54,9 +54,7 @@ def grid_of_map(path: Path) -> Grid:
         occupancy = np.where(shade * 255 <= 100.5, shade * 2.55, 0)
     occupied = (occupancy > settings.occupied_thresh) & (pixels[:, :, 3] == 255)
     if not occupied.any():
-        raise InputError(
-            f"{file} has no occupied pixel. Check `negate` and `occupied_thresh` in {path.name}."
-        )
+        raise InputError(f"{file} has no occupied pixel. Check the map's `negate` and `occupied_thresh`.")
     return Grid(complex(*settings.origin[:2]), settings.resolution, occupied[::-1].T, settings.origin[2])
 
 
@@ -104,11 +102,10 @@ def grid_of_scan(path: Path, resolution: float, up: str, scale: float) -> Grid:
         bottom = np.quantile(z, 0.01)
         counts, levels = np.histogram(z, bottom + np.arange(-0.025, 0.5, 0.05))
         floor = levels[counts.argmax()] + 0.025 if counts.max() > 2 * np.median(counts) else bottom
-    standing = (x + 1j * y)[(z > floor + _LOWEST) & (z < floor + _HIGHEST)]
-    grid = empty_grid(standing, resolution, path)
+    obstacles = (x + 1j * y)[(z > floor + _LOWEST) & (z < floor + _HIGHEST)]
+    grid = empty_grid(obstacles, resolution, path)
     counts = np.zeros(grid.occupied.shape, dtype=np.int32)
-    np.add.at(counts, grid.cells_of(standing), 1)
+    np.add.at(counts, grid.cells_of(obstacles), 1)
     # A stray point is alone in its cell, where a wall has many.
-    return without_specks(
-        grid._replace(occupied=counts >= min(2, np.quantile(counts[grid.cells_of(standing)], 0.5)))
-    )
+    least = min(2, np.quantile(counts[grid.cells_of(obstacles)], 0.5))
+    return without_specks(grid._replace(occupied=counts >= least))

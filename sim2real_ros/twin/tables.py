@@ -25,8 +25,6 @@ _GROUPED = re.compile(r"^[-+−]?[1-9]\d{0,2}([,.])\d{3}$")
 _DECIMAL = re.compile(r"([,.])\d")
 # Each column's name, and the other headings that mean the same.
 Names = Mapping[str, tuple[str, ...]]
-
-
 # A row's place in the file, for messages, and the text of its cells by column.
 Row = tuple[str, dict[str, str]]
 T = TypeVar("T")
@@ -110,10 +108,8 @@ def _json_rows(text: str, path: Path, names: Names) -> list[Row]:
         tree = json.loads(text)
         header = _known(tree.items(), names, str(path)) if isinstance(tree, dict) else {}
         entries = tree["entries"] if isinstance(tree, dict) else tree
-        places = (f"{path}: entry {number}" for number in range(1, len(entries) + 1))
-        rows = (
-            (at, header | _known(each.items(), names, at)) for at, each in zip(places, entries, strict=True)
-        )
+        places = {f"{path}: entry {number}": each for number, each in enumerate(entries, 1)}
+        rows = ((at, header | _known(each.items(), names, at)) for at, each in places.items())
         return [(at, {name: str(value).strip() for name, value in row.items()}) for at, row in rows]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
@@ -125,11 +121,8 @@ def read_table(path: Path, names: Names, needed: tuple[str, ...]) -> Table:
     """Columns that are not in `names` are ignored."""
     text = read_text(path, MAX_BYTES)
     try:
-        rows = (
-            _json_rows(text, path, names)
-            if path.suffix.lower() == ".json"
-            else _csv_rows(text, path, names, needed)
-        )
+        is_json = path.suffix.lower() == ".json"
+        rows = _json_rows(text, path, names) if is_json else _csv_rows(text, path, names, needed)
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}). Save it again.") from error
     if len(rows) < 10:

@@ -30,32 +30,22 @@ from sim2real_ros.twin.records import FittedParameter, TwinProvenance, TwinResul
 
 OVERLAY, RANGES, WORLD = "overlay.yaml", "randomization.yaml", "world.sdf"
 _PLOTTED = 8
+_OVERLAY_HEAD = "# For `simulation.overlay` in the robot file, or --overlay.\nformat: 1\nrobot: {}\nfitted:\n"
+_RANGES_HEAD = "# 95% intervals, on top of overlay.yaml. For --perturbations.\nformat: 1\nperturbations:\n"
 
 
 def _write_overlay(out: Path, robot: Robot, found: Fit) -> None:
     fitted = with_overlay(robot).settings.simulation.fitted
     # A friction that was never exceeded is only known to be enough.
     kept = {name: e for name, e in found.estimates.items() if e.determined or name != "floor_friction"}
-    lines = [
-        "# For `simulation.overlay` in the robot file, or --overlay.",
-        "format: 1",
-        f"robot: {json.dumps(robot.name)}",
-        "fitted:",
-    ]
-    lines += [f"  {name}: {value:.6g}" for name, value in fitted.items() if name not in kept]
-    lines += [
-        f"  {name}: {e.value:.6g}{'' if e.determined else '  # not determined'}" for name, e in kept.items()
-    ]
-    write_atomically(out / OVERLAY, "\n".join([*lines, ""]))
-    lines = [
-        "# Each fitted value's 95% interval, on top of overlay.yaml. For --perturbations.",
-        "format: 1",
-        "perturbations:",
-    ]
+    overlay, ranges = _OVERLAY_HEAD.format(json.dumps(robot.name)), _RANGES_HEAD
+    overlay += "".join(f"  {name}: {value:.6g}\n" for name, value in fitted.items() if name not in kept)
     for name, each in kept.items():
+        overlay += f"  {name}: {each.value:.6g}{'' if each.determined else '  # not determined'}\n"
         low, high = (on_top_of(name, each.value, end) for end in (each.lower, each.upper))
-        lines += [f"  {name}: [{low:.6g}, {high:.6g}]"] * (low < high)
-    write_atomically(out / RANGES, "\n".join([*lines, ""]))
+        ranges += f"  {name}: [{low:.6g}, {high:.6g}]\n" if low < high else ""
+    write_atomically(out / OVERLAY, overlay)
+    write_atomically(out / RANGES, ranges)
 
 
 def _result(
@@ -108,18 +98,14 @@ def identify(
     clear_output(out)
     found = fit(robot, model, names, generations, seed)
     result = _result("identify", robot, logs, model, found)
-    result.warnings, result.provenance.held_out, reasons = (
-        warnings + more,
-        list(map(str, others)),
-        result.reasons,
-    )
+    result.warnings, result.provenance.held_out = warnings + more, list(map(str, others))
+    reasons = result.reasons
     if check:
         before, after = check.error(found.before), check.error(found.after)
         result.metrics |= {"validation_mae": after, "validation_mae_before": before}
         result.verdict, result.unmeasured = PASS if after <= 1.05 * before else FAIL, {}
-        reasons.append(
-            f"On held-out data the mean error goes from {before:.4g} to {after:.4g}, of {model.measure}."
-        )
+        change = f"goes from {before:.4g} to {after:.4g}"
+        reasons.append(f"On held-out data the mean error {change}, of {model.measure}.")
     else:
         result.unmeasured = dict.fromkeys(("validation_mae", "validation_mae_before"), "no log was held out")
         result.metrics |= dict.fromkeys(result.unmeasured)
@@ -150,15 +136,11 @@ def check_drift(
     logs, site = logs_in(places), trust and Trust(trust)
     model, warnings = model_for(robot, logs, namespace)
     bags = [each for each in logs if each.suffix.lower() not in tables.SUFFIXES]
-    estimated = (
-        [each for bag in bags for each in estimated_drift(bag, robot, policy, namespace)] if policy else []
-    )
+    estimated = [each for bag in bags if policy for each in estimated_drift(bag, robot, policy, namespace)]
     views = [view for bag in bags for view in mapping.views_in(bag, robot, namespace)] if world else []
     layout = drift.layout_drift(robot, world, views) if world and views else None
     if world and layout and layout.findings and (out / WORLD).resolve() == world.resolve():
-        raise InputError(
-            f"--out {out} holds the world itself, which the proposal would replace. Name another folder."
-        )
+        raise InputError(f"--out {out} holds the world itself, which would be replaced. Name another folder.")
     clear_output(out)
     found = fit(robot, model)
     findings = drift.dynamics_drift(model, found)

@@ -32,9 +32,7 @@ def import_into(
         _check_that_it_loads(imported, ", ".join(map(str, (policy, *configs, model))))
     for name, content in imported.files.items():
         if (out / name).is_file() and (out / name).read_bytes() != content and not force:
-            raise InputError(
-                f"{out / name} exists and differs. Choose another --out, or replace it with --force."
-            )
+            raise InputError(f"{out / name} exists and differs. Choose another --out, or add --force.")
     for kind, text in schemas.items():
         write_atomically(out / f"{kind}.schema.json", text)
     for name, content in imported.files.items():

@@ -13,15 +13,8 @@ import msgspec
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.times import utc_now, written
-from sim2real_ros.incidents.archive import (
-    COVERAGE,
-    REPLAY,
-    Coverage,
-    Incident,
-    Replay,
-    coverage_in,
-    incidents_in,
-)
+from sim2real_ros.incidents import archive
+from sim2real_ros.incidents.archive import COVERAGE, REPLAY, Coverage, Incident, Replay, incidents_in
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
@@ -48,9 +41,8 @@ class Replayer:
 
     def _known(self) -> list[Policy]:
         for reference in self._references:
-            for each in map(
-                str, sorted(Path(reference).rglob("*.s2r")) if Path(reference).is_dir() else [reference]
-            ):
+            files = sorted(Path(reference).rglob("*.s2r")) if Path(reference).is_dir() else [Path(reference)]
+            for each in map(str, files):
                 self._loaded[each] = self._loaded.get(each) or load_policy(each, self._robot)
         return list(self._loaded.values())
 
@@ -117,7 +109,7 @@ class Replayer:
 
 
 def write_coverage(folder: Path) -> Coverage:
-    write_json(folder / COVERAGE, coverage := coverage_in(folder, utc_now()), indent=1)
+    write_json(folder / COVERAGE, coverage := archive.coverage_in(folder, utc_now()), indent=1)
     return coverage
 
 

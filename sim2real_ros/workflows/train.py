@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -71,13 +72,12 @@ def recipe_for(request: Training) -> Recipe:
     if request.optimizer and request.optimizer != (optimizer.method or "es"):
         # The file's other keys were tuned for the other method.
         optimizer = type(optimizer)(steps=optimizer.steps)
+    method, steps = request.optimizer or optimizer.method, request.steps
     settings = replace(
         settings,
-        optimizer=replace(
-            optimizer, method=request.optimizer or optimizer.method, steps=request.steps or optimizer.steps
-        ),
+        optimizer=replace(optimizer, method=method, steps=steps or optimizer.steps),
         randomization=replace(randomization, method=request.randomization or randomization.method),
-        estimator=replace(estimator, steps=request.steps or estimator.steps),
+        estimator=replace(estimator, steps=steps or estimator.steps),
     )
     base = load_policy(request.base, robot) if request.base else None
     measured = unusual(read_spreads(request.perturbations)) if request.perturbations else {}
@@ -124,7 +124,7 @@ class _Outcome(NamedTuple):
 def _validate(recipe: Recipe, pool: WorkerPool, policy: Policy, seed: int, steps: int) -> _Outcome:
     wanted, sampler = recipe.settings.validation, Uniform(recipe.curriculum.space, seed)
     numbers = range(_FIRST_VALIDATION_EPISODE, _FIRST_VALIDATION_EPISODE + wanted.episodes)
-    setups = [recipe.curriculum.setup(seed, each, sampler.draw(each)[1]) for each in numbers]
+    setups = recipe.curriculum.setups(seed, numbers, sampler)
     outcomes = pool.evaluate(policy, setups)
     found = summary_of(outcomes)
     metrics = {name: found[name] for name in ("success_rate", "falls", "mean_speed", "tracking_error")}
@@ -142,19 +142,10 @@ def _validate(recipe: Recipe, pool: WorkerPool, policy: Policy, seed: int, steps
 
 
 def _learn_to_act(
-    request: Training,
-    recipe: Recipe,
-    pool: WorkerPool,
-    on_round: Callable[[Round], None],
-    say: Callable[[str], None],
+    request: Training, recipe: Recipe, pool: WorkerPool, start: Checkpoint, on_round: Callable[[Round], None]
 ) -> _Outcome:
-    path, run = request.out / CHECKPOINT, _run_identity(recipe, pool, request.seed)
-    resumed = read_checkpoint(path, run) if path.exists() and not request.restart else None
-    trainer = Trainer(recipe, pool, request.seed, resumed)
-    if resumed:
-        say(f"Resuming from {path}, at {trainer.steps} steps.")
-    clear_output(request.out)
-    trainer.run(path, run, on_round)
+    trainer = Trainer(recipe, pool, request.seed, start if start.arrays else None)
+    trainer.run(request.out / CHECKPOINT, start.run, on_round)
     policy = export.write_policy(request.out, recipe, trainer.learner.model(), trainer.seen)
     outcome = _validate(recipe, pool, policy, request.seed, trainer.steps)
     outcome.metrics.update(steps=trainer.steps, episodes=sum(each.episodes for each in trainer.curve))
@@ -163,14 +154,10 @@ def _learn_to_act(
 
 
 def _learn_to_estimate(
-    request: Training, recipe: Recipe, pool: WorkerPool, on_round: Callable[[Round], None]
+    request: Training, recipe: Recipe, pool: WorkerPool, start: Checkpoint, on_round: Callable[[Round], None]
 ) -> _Outcome:
-    path, run = request.out / CHECKPOINT, _run_identity(recipe, pool, request.seed)
-    if path.exists() and not request.restart:
-        read_checkpoint(path, run)
-    clear_output(request.out)
     trained = estimation.train_estimator(recipe, pool, request.seed, on_round)
-    write_checkpoint(path, Checkpoint(run, [], {}))
+    write_checkpoint(request.out / CHECKPOINT, start)
     keys = {"estimates": trained.estimates, "recurrent": [estimation.STATE]}
     policy = export.write_policy(request.out, recipe, trained.model, trained.seen, **keys)
     metrics: dict[str, float | None] = {"steps": float(trained.steps)}
@@ -207,16 +194,18 @@ def train(
         engines.require(engine)
     recipe.check(engine)
     _check_output_folder(out, recipe, request.restart)
-    dispatcher = Dispatcher(start_workers(request.workers, request.scheduler), quiet=quiet, say=say)
-    try:
+    workers = start_workers(request.workers, request.scheduler)
+    with closing(Dispatcher(workers, quiet=quiet, say=say)) as dispatcher:
         pool = WorkerPool(recipe, engine, dispatcher)
-        if recipe.subject == "estimator":
-            outcome = _learn_to_estimate(request, recipe, pool, on_round)
-        else:
-            outcome = _learn_to_act(request, recipe, pool, on_round, say)
+        start = Checkpoint(_run_identity(recipe, pool, request.seed), [], {})
+        if (path := out / CHECKPOINT).exists() and not request.restart:
+            start = read_checkpoint(path, start.run)
+        if start.curve:
+            say(f"Resuming from {path}, at {start.curve[-1].steps} steps.")
+        clear_output(out)
+        learn = _learn_to_estimate if recipe.subject == "estimator" else _learn_to_act
+        outcome = learn(request, recipe, pool, start, on_round)
         export.write_lineage(out, recipe, pool, request.seed, outcome.steps)
-    finally:
-        dispatcher.close()
     spreads = recipe.curriculum.space.spreads
     for trainer in TRAINERS:
         write_atomically(out / f"ranges_{trainer}.py", ranges_text(recipe.robot, spreads, trainer))

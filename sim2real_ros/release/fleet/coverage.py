@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.errors import InputError, check_format
 from sim2real_ros.files.locations import beside
 from sim2real_ros.files.storage import read_text
 from sim2real_ros.release.fleet.fleet_file import Fleet
@@ -37,22 +37,14 @@ def read_coverage(path: Path) -> SiteCoverage:
         coverage = msgspec.json.decode(read_text(path, 2**24), type=SiteCoverage)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is no coverage file ({error}). Write it again.") from error
-    if coverage.format != 1:
-        raise InputError(
-            f"{path} has `format: {coverage.format}`, which is newer than this release. Upgrade it."
-        )
+    check_format(path, coverage.format)
     return coverage
 
 
 def coverage_of(fleet: Fleet) -> FleetCoverage:
+    files = [site.coverage for site in fleet.settings.sites if site.coverage]
     try:
-        sites = [
-            read_coverage(beside(fleet.path, "coverage", e.coverage))
-            for e in fleet.settings.sites
-            if e.coverage
-        ]
+        sites = [read_coverage(beside(fleet.path, "coverage", each)) for each in files]
     except InputError as error:
         return FleetCoverage(problem=str(error))
-    return FleetCoverage(
-        min((each.ratio for each in sites), default=None), sum(each.overdue for each in sites)
-    )
+    return FleetCoverage(min((e.ratio for e in sites), default=None), sum(e.overdue for e in sites))

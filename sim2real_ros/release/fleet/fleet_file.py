@@ -26,15 +26,11 @@ class FleetSite(Section, frozen=True, kw_only=True):
     robots: list[FleetRobot]
     risk: Annotated[NonNegative, doc("Within a class, sites with a lower score go first.")] = 0.0
     risk_budget: Annotated[Positive, doc("The most risk that may be on an unproven bundle at once.")] = 1.0
-    coverage: Annotated[str | None, doc("The site's coverage.json, which counts its replayed incidents.")] = (
-        None
-    )
+    coverage: Annotated[str | None, doc("The site's coverage.json, from `sim2real incidents`.")] = None
 
 
 class Halt(Section, frozen=True, kw_only=True):
-    intervention_rate: Annotated[Fraction, doc("Share of the bundle's minutes of driving that have one.")] = (
-        0.05
-    )
+    intervention_rate: Annotated[Fraction, doc("Share of its minutes of driving that have one.")] = 0.05
     abnormal_stop_rate: Annotated[Fraction, doc("The same for stops on a fault.")] = 0.01
     least_episodes: Annotated[Count, doc("A rate is taken over no fewer minutes than this.")] = 20
     rollbacks: Annotated[int, msgspec.Meta(ge=0), doc("How many robots' canaries may roll back.")] = 0
@@ -88,13 +84,9 @@ def _check(fleet: FleetFile, classes: list[str], path: Path) -> None:
         for robot in site.robots:
             name = robot.namespace.strip("/")
             if not ROS_NAME.fullmatch(name) or len(name) > 127 or name in names:
-                raise InputError(
-                    f"{where}: `{name}` is no ROS namespace, or is there twice. Give each its own."
-                )
+                raise InputError(f"{where}: `{name}` is no ROS namespace, or is there twice. Rename it.")
             if robot.risk > site.risk_budget + SLACK:
-                raise InputError(
-                    f"{where}: `{name}` alone is over `risk_budget`, and would never get a turn. Raise it."
-                )
+                raise InputError(f"{where}: `{name}` alone is over `risk_budget`. Raise the budget.")
             names.add(name)
     if not names:
         raise InputError(f"{path}: `sites` has no robot. List some.")

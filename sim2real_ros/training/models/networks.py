@@ -68,9 +68,7 @@ def _tied(normalizer: Normalizer, basis: Array) -> Family:
 
 def _steering(recipe: Recipe, where: str) -> Family:
     terms, slots = recipe.observed.observations, recipe.slots
-    fits = (
-        [each.term for each in slots] == ["scan", "goal"] and not terms[0].angles and terms[1].form == "polar"
-    )
+    fits = [e.term for e in slots] == ["scan", "goal"] and not terms[0].angles and terms[1].form == "polar"
     if not fits or recipe.policy.actuator.names != ("vx", "wz") or recipe.subject != "policy":
         raise InputError(
             f"{where}.kind` is `steering`, which takes a `scan` of the whole circle and a polar `goal`, "
@@ -96,11 +94,8 @@ def family_of(recipe: Recipe, seen: Array, seed: int) -> Family:
         return _tied(normalizer_of(seen, slots, False), basis)
     observations, actions = np.eye(width + 1), np.eye(len(names))
     if shape.mirror:
-        axes = (
-            next((each.axes for each in recipe.observed.observations if each.term == "command"), None) or AXES
-        )
-        observations[:-1, :-1], actions = tied_weights.mirror_matrices(
-            slots, names, axes, shape.mirror, f"{where}.mirror"
-        )
+        axes = next((each.axes for each in recipe.observed.observations if each.term == "command"), None)
+        mirrors = tied_weights.mirror_matrices(slots, names, axes or AXES, shape.mirror, f"{where}.mirror")
+        observations[:-1, :-1], actions = mirrors
     normalizer = normalizer_of(np.concatenate([seen, seen @ observations[:-1, :-1]]), slots, shape.bias)
     return _tied(normalizer, tied_weights.mirrored_basis(observations, actions, used))

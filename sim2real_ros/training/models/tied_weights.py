@@ -5,6 +5,7 @@ Each function gives a basis, with one matrix of inputs x outputs for each free n
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import chain, product
 
 import numpy as np
 
@@ -16,13 +17,8 @@ from sim2real_ros.training.settings import Mirror
 
 PER_ACTION = ("last_action", "base_action")
 PER_JOINT = ("joint_position", "joint_velocity", "joint_effort")
-_POLAR, _AXIAL = (1, -1, 1), (-1, 1, -1)
-_SIGNS = {
-    "gravity": _POLAR,
-    "linear_velocity": _POLAR,
-    "linear_acceleration": _POLAR,
-    "angular_velocity": _AXIAL,
-}
+_VECTORS = ("gravity", "linear_velocity", "linear_acceleration")
+_SIGNS = dict.fromkeys(_VECTORS, (1, -1, 1)) | {"angular_velocity": (-1, 1, -1)}
 _AXIS_SIGNS = dict(zip(AXES, (1, -1, -1), strict=True))
 
 
@@ -68,14 +64,9 @@ def _alike(mirror: Array, sign: int, used: Array) -> list[Array]:
 
 def mirrored_basis(observations: Array, actions: Array, used: Array) -> Array:
     """Sums drive sums, and differences drive differences."""
-    return np.array(
-        [
-            np.outer(seen, done)
-            for sign in (1, -1)
-            for seen in _alike(observations, sign, used)
-            for done in _alike(actions, sign, np.ones(len(actions)))
-        ]
-    )
+    every = np.ones(len(actions))
+    pairs = (product(_alike(observations, sign, used), _alike(actions, sign, every)) for sign in (1, -1))
+    return np.array([np.outer(seen, done) for seen, done in chain(*pairs)])
 
 
 def per_joint_basis(

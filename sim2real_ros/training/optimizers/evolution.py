@@ -11,6 +11,7 @@ from sim2real_ros.training.episode import EpisodeSetup
 from sim2real_ros.training.models.networks import Family
 from sim2real_ros.training.rollouts import Rollout, RolloutRequest
 from sim2real_ros.training.settings import Optimizer
+from sim2real_ros.twin.fitting import cma_search
 
 # Beyond so many weights, a full covariance takes longer to learn than any budget here.
 _FULL_COVARIANCE = 150
@@ -25,33 +26,19 @@ class Evolution:
         self._begin(family.start, settings.spread)
 
     def _begin(self, origin: Array, spread: float) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            import cma
-        random = np.random.default_rng([self._seed, 3])
-        options = {
-            "popsize": self._settings.population,
-            "CMA_diagonal": len(origin) > _FULL_COVARIANCE,
-            "randn": lambda *shape: random.standard_normal(shape),
-            "seed": np.nan,
-            "verbose": -9,
-        }
-        self._search = cma.CMAEvolutionStrategy(origin, spread, options)
+        random, diagonal = np.random.default_rng([self._seed, 3]), len(origin) > _FULL_COVARIANCE
+        self._search = cma_search(origin, spread, random, self._settings.population, diagonal)
         self._origin, self._spread, self._average = origin, spread, origin
         self._costs: list[Array] = []
         self._members: list[Array] = []
 
     def requests(self, setups: Sequence[EpisodeSetup]) -> list[RolloutRequest]:
         self._members = self._search.ask()
-        return [
-            RolloutRequest(setup, model)
-            for model in map(self._family.model_at, self._members)
-            for setup in setups
-        ]
+        models = map(self._family.model_at, self._members)
+        return [RolloutRequest(setup, model) for model in models for setup in setups]
 
     def _tell(self, costs: Array) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             self._search.tell(self._members, costs.tolist())
         self._costs.append(costs)
         mean = np.array(self._search.result.xfavorite)
@@ -65,13 +52,8 @@ class Evolution:
 
     def state(self) -> Arrays:
         """The search can be replayed from its costs, so its inner state is not saved."""
-        spreads = np.array([self._spread, self._search.sigma])
-        return {
-            "origin": self._origin,
-            "spreads": spreads,
-            "costs": np.array(self._costs),
-            "average": self._average,
-        }
+        spreads, costs = np.array([self._spread, self._search.sigma]), np.array(self._costs)
+        return {"origin": self._origin, "spreads": spreads, "costs": costs, "average": self._average}
 
     def restore(self, state: Arrays) -> None:
         self._begin(state["origin"], float(state["spreads"][0]))

@@ -26,10 +26,8 @@ class Snapshot(NamedTuple):
 
 
 def snapshot_of(state: RobotState, policy: Policy) -> Snapshot:
-    copies = {name: getattr(state, name).copy() for name in _ARRAYS}
-    return Snapshot(
-        dataclasses.replace(state, **copies), policy.memory.last_action, policy.memory.base_action
-    )
+    copy = dataclasses.replace(state, **{name: getattr(state, name).copy() for name in _ARRAYS})
+    return Snapshot(copy, policy.memory.last_action, policy.memory.base_action)
 
 
 def _between(early: RobotState, late: RobotState, share: float) -> RobotState:

@@ -43,9 +43,7 @@ class Ppo:
 
     def _layers(self) -> list[Layer]:
         policy = self.algorithm.policy
-        modules = (
-            each for each in (*policy.mlp_extractor.policy_net, policy.action_net) if hasattr(each, "weight")
-        )
+        modules = (e for e in (*policy.mlp_extractor.policy_net, policy.action_net) if hasattr(e, "weight"))
         return [(each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in modules]
 
     def requests(self, setups: Sequence[EpisodeSetup]) -> list[RolloutRequest]:
@@ -55,14 +53,9 @@ class Ppo:
 
     def _buffer(self, rollouts: Sequence[Rollout]) -> Any:
         algorithm, tensor = self.algorithm, self._torch.as_tensor
-        buffer = self._baselines.common.buffers.RolloutBuffer(
-            sum(each.ticks for each in rollouts),
-            algorithm.observation_space,
-            algorithm.action_space,
-            "cpu",
-            algorithm.gae_lambda,
-            algorithm.gamma,
-        )
+        size, spaces = sum(e.ticks for e in rollouts), (algorithm.observation_space, algorithm.action_space)
+        kind = self._baselines.common.buffers.RolloutBuffer
+        buffer = kind(size, *spaces, device="cpu", gae_lambda=algorithm.gae_lambda, gamma=algorithm.gamma)
         for rollout in rollouts:
             seen = self._normalizer.apply(rollout.steps.observations).astype(np.float32)
             actions, rewards = rollout.steps.actions, rollout.steps.rewards.copy()

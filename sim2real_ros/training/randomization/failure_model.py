@@ -1,6 +1,7 @@
 """A small network that predicts where episodes fail."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,7 @@ def _centred(points: Array) -> Array:
 
 class FailureModel:
     def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self._classifier = library("sklearn.neural_network").MLPClassifier
+        self._classifier = partial(library("sklearn.neural_network").MLPClassifier, random_state=seed)
         self._network: Any = None
 
     @property
@@ -31,12 +31,9 @@ class FailureModel:
         labels = (np.arange(_COPIES) + 0.5 < _COPIES * failures[:, None]).ravel()
         self._network = None
         if points.size and 0 < labels.sum() < len(labels):
-            network = self._classifier(
-                (16,), "tanh", solver="lbfgs", alpha=1.0, max_iter=60, random_state=self._seed
-            )
-            with warnings.catch_warnings(), library("threadpoolctl").threadpool_limits(1):
-                # It need not converge: it is fitted again a few episodes later.
-                warnings.simplefilter("ignore")
+            network = self._classifier((16,), "tanh", solver="lbfgs", alpha=1.0, max_iter=60)
+            # It need not converge: it is fitted again a few episodes later.
+            with warnings.catch_warnings(action="ignore"), library("threadpoolctl").threadpool_limits(1):
                 self._network = network.fit(_centred(points).repeat(_COPIES, axis=0), labels)
 
     def predict(self, points: Array) -> Array:

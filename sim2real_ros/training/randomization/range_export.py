@@ -11,6 +11,7 @@ from sim2real_ros.sim.scenario.perturbations import USUAL, Spread, changed, on_t
 from sim2real_ros.sim.scenario.script import RANDOM_PUSH_SECONDS
 from sim2real_ros.training.randomization.space import ends_of
 
+TRAINERS = ("isaac_lab", "mjlab")
 Range = tuple[float, float]
 # A name, a function, and its parameters as source text.
 Event = tuple[str, str, dict[str, str]]
@@ -134,11 +135,6 @@ def ranges_text(robot: Robot, spreads: dict[str, Spread], trainer: str) -> str:
     if span := ranges.pop("actuator_delay", None):
         lines.append(_DELAY.format(*delay, _text(span)))
     if ranges:
-        lines += [
-            "\n\n# No stock term means the same as these:",
-            *(f"#   {n}: {_text(e)}" for n, e in ranges.items()),
-        ]
+        lines.append("\n\n# No stock term means the same as these:")
+        lines += [f"#   {name}: {_text(each)}" for name, each in ranges.items()]
     return "\n".join([*lines, ""])
-
-
-TRAINERS = ("isaac_lab", "mjlab")
