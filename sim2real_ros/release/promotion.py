@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 from securesystemslib.signer import Signer
 
-from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release import statements
-from sim2real_ros.release.claims import STAGE_OF, Run, alterations, another_twin, claim_in, mismatches
+from sim2real_ros.release.claims import STAGE_OF, alterations, another_twin, claim_in, mismatches
 from sim2real_ros.release.history import clock_faults, note_evidence, status_of
 from sim2real_ros.release.ledger import Ledger
+from sim2real_ros.release.runs import Run
 from sim2real_ros.release.statements import SIGNING_ROLES, STAGES, Approval, Result, Statement, is_failure
 from sim2real_ros.release.trust import Trust
 
@@ -58,7 +57,7 @@ class Promoter:
     def _judged(self, run: Run, signed_here: Sequence[Result]) -> tuple[Result | None, list[str]]:
         status = self.status
         causes = list(mismatches(run, status.bundle))
-        if run.result["stage"] not in STAGE_OF:
+        if run.result.stage not in STAGE_OF:
             return None, causes
         earlier = [each.claim for each in status.results.values() if isinstance(each.claim, Result)]
         declared = [e.exercised.declared_link_delay or 0.0 for e in (*earlier, *signed_here) if e.exercised]
@@ -76,17 +75,10 @@ class Promoter:
 
     def sign_results(self, runs: Sequence[Run], other_causes: Iterable[str] = ()) -> list[Statement]:
         """In any order. Returns the statements that are new."""
-        passes = any(run.result.get("verdict") != FAIL for run in runs)
+        passes = any(run.result.verdict != FAIL for run in runs)
         claims, lines = list[Result](), [*self._signing_faults(Result, passes), *other_causes]
-        for run in sorted(
-            runs, key=lambda each: STAGES.index(STAGE_OF.get(str(each.result["stage"]), STAGES[0]))
-        ):
-            try:
-                claim, causes = self._judged(run, [each for each in claims if not is_failure(each)])
-            except (KeyError, TypeError, AttributeError, ValueError, msgspec.ValidationError) as error:
-                raise InputError(
-                    f"{run.path} is not the whole result of a stage ({error!r}). Give one."
-                ) from error
+        for run in sorted(runs, key=lambda each: STAGES.index(STAGE_OF.get(each.result.stage, STAGES[0]))):
+            claim, causes = self._judged(run, [each for each in claims if not is_failure(each)])
             lines += [f"{run.path}: {cause}." for cause in causes]
             claims += [claim] if claim and not causes else []
         if lines and passes and any(is_failure(each) and not self._is_signed(each) for each in claims):

@@ -5,11 +5,11 @@ import hashlib
 import json
 from pathlib import Path
 
+import msgspec
 import yaml
 
 from sim2real_ros.files.times import utc_now, written
 from sim2real_ros.policy.bundle import read_bundle
-from sim2real_ros.release.claims import Run
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.agent import Agent, StageState
 from sim2real_ros.release.fleet.fleet_file import load_fleet
@@ -18,6 +18,7 @@ from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.keys import create_key, public_half, read_key
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.promotion import Promoter
+from sim2real_ros.release.runs import Run, RunResult
 from sim2real_ros.release.statements import envelopes_beside
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import ROLES, Trust
@@ -98,7 +99,8 @@ class Site:
     def sign(self, name, result, key="tester"):
         result = self.result(name, result) if isinstance(result, str) else result
         digest = hashlib.sha256(json.dumps(result).encode()).hexdigest()
-        return self.promoter(name, key).sign_results([Run(result, digest, Path("result.json"))])
+        run = Run(msgspec.convert(result, RunResult), digest, Path("result.json"))
+        return self.promoter(name, key).sign_results([run])
 
     def tested(self, name, stages=STAGES):
         for stage in stages:
