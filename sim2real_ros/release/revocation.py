@@ -40,7 +40,7 @@ def revoke_bundle(trust: Trust, text: str, ledger: Path | None) -> tuple[str, bo
     else:
         digest = checked_digest(text, "--bundle is no file, and as a hash it")
         if not _is_a_bundle(digest, trust, ledger):
-            fix = "Give its file, or a --ledger that knows it, or add it to `revoked_bundles` by hand."
+            fix = "Give the bundle's file or a --ledger that knows it, or add it to `revoked_bundles`."
             fix = "It is a key: use --key." if trust.holder_named(digest) else fix
             raise InputError(f"--bundle {digest[:12]} is no known bundle, so nothing was revoked. {fix}")
     if news := digest not in trust.revoked_bundles:

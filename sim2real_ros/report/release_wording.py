@@ -2,12 +2,13 @@
 
 import json
 
+import msgspec
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from sim2real_ros.metrics import exercise
-from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.motion import ExerciseSummary
 from sim2real_ros.release.records import RobotHistory, RolloutStatus
 from sim2real_ros.release.statements import ROLLOUT, STAGES, Result, Summary
@@ -38,11 +39,7 @@ def statement_line(summary: Summary) -> str:
     how += ", on a bench" if summary.bench else ""
     how += f" ({', '.join(summary.triggers)})" if summary.triggers else ""
     line = f"{summary.stage}: {summary.verdict}{how}, signed {who}"
-    amounts = (
-        exercise.in_words(recast(summary.exercised, ExerciseSummary))
-        if summary.exercised
-        else exercise.NOTHING
-    )
+    amounts = exercise.in_words(msgspec.convert(plain(summary.exercised) or {}, ExerciseSummary))
     return printable(line if amounts == exercise.NOTHING else f"{line}; {amounts}")
 
 
