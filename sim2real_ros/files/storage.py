@@ -15,12 +15,12 @@ from sim2real_ros.files.errors import InputError
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, fix: str = "Check its path and permissions.") -> Iterator[None]:
     """Turns the system's errors into a message for the user."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check path and permissions.") from error
+        raise InputError(f"{path} cannot be read: {error.strerror}. {fix}") from error
 
 
 def _check_size(path: Path, size: int, limit: int) -> None:

@@ -44,7 +44,7 @@ def _natural(path: Path) -> list[str]:
 class Bag:
     def __init__(self, path: Path) -> None:
         self.path, self.findings = path.parent if path.name == METADATA else path, Findings()
-        with reading(path):
+        with reading(path, "Give a bag's folder or file."):
             self.files = self._storage_files()
         if not self.files:
             raise InputError(f"{path} is no ROS 2 bag. Give an MCAP or SQLite file, or the bag's folder.")

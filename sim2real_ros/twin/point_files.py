@@ -1,4 +1,4 @@
-"""Reads PLY files with plyfile and PCD files with pypcd4, within size limits."""
+"""Reads PLY files with plyfile, PCD files with pypcd4, and XYZ files, within size limits."""
 
 import io
 import itertools
@@ -10,21 +10,27 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.extras import library
-from sim2real_ros.files.storage import read_bytes
+from sim2real_ros.files.storage import read_bytes, read_text
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.meshes import Mesh
+from sim2real_ros.twin.tables import COMMENT
 
 MAX_BYTES = 2**31
 _MAX_HEADER_BYTES = _MAX_POINT_BYTES = 2**16
 _EXTRA = "scans"
+# A line of an XYZ file with a comma between digits, although something else separates its values.
+_DECIMAL_COMMA = re.compile(r"^[ \t]*(?=[-+.\d])(?=.*\d,\d).*\d[ \t;]+[-+.\d]")
+_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+_NUMBER = re.compile(r"[-+]?\.?\d")
 
 
 def _header_and_body(path: Path, last_line: bytes) -> tuple[bytes, bytes]:
     data = read_bytes(path, MAX_BYTES)
     if not (end := re.search(rb"(?m)^" + last_line + rb"[^\n]*\n", data[:_MAX_HEADER_BYTES])):
         raise InputError(f"{path} has no {path.suffix[1:].upper()} header. Export it again.")
-    # Both libraries reject a header with other letters, even in a comment.
-    return re.sub(rb"[^\0-\x7f]", b"?", data[: end.end()]), data[end.end() :]
+    # Both libraries reject other letters, even in a comment. plyfile also needs clean line ends.
+    header = b"".join(line.rstrip() + b"\n" for line in data[: end.end()].splitlines())
+    return re.sub(rb"[^\0-\x7f]", b"?", header), data[end.end() :]
 
 
 def read_ply(path: Path) -> Mesh:
@@ -67,3 +73,20 @@ def read_pcd(path: Path) -> Array:
     if len(cloud) < about.points:
         raise ValueError(f"it has {len(cloud)} of its {about.points} points")
     return np.column_stack([cloud[axis] for axis in "xyz"]).astype(float)
+
+
+def read_xyz(path: Path) -> Array:
+    """Comments and headings are passed over. A damaged point is an error, as it may be an obstacle."""
+    points = []
+    for number, line in enumerate(read_text(path, MAX_BYTES).replace('"', "").split("\n"), 1):
+        if "," in line and _DECIMAL_COMMA.match(line):
+            raise InputError(f"{path}:{number} has a comma inside a number. Use a point for decimals.")
+        cells = _SEPARATOR.split(line.strip(), maxsplit=3)[:3]
+        try:
+            x, y, z = map(float, cells)
+            points.append((x, y, z))
+        except ValueError as error:
+            is_comment = COMMENT.match(cells[0]) or cells[0].startswith("//")
+            if not is_comment and sum(bool(_NUMBER.match(e)) for e in cells) > 1:
+                raise InputError(f"{path}:{number} is `{line[:60]}`. Write x, y and z as numbers.") from error
+    return np.reshape(points, (-1, 3))

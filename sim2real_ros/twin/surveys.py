@@ -1,7 +1,6 @@
 """Occupied cells from a Nav2 map, or from a 3D scan: a mesh, a point cloud or a Gaussian splat."""
 
 import io
-import re
 import struct
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,18 +13,16 @@ from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
 from sim2real_ros.files.schema import Fraction, Section, Vector
-from sim2real_ros.files.storage import read_bytes, read_text
+from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.meshes import Mesh, read_mesh
 from sim2real_ros.twin.occupancy import MAX_CELLS, Grid, empty_grid, without_specks
-from sim2real_ros.twin.point_files import MAX_BYTES, read_pcd, read_ply
+from sim2real_ros.twin.point_files import MAX_BYTES, read_pcd, read_ply, read_xyz
 
 SCAN_SUFFIXES = (".ply", ".pcd", ".stl", ".obj", ".xyz")
 # What stands between these heights above the floor is in a robot's way.
 _LOWEST, _HIGHEST = 0.1, 1.5
 _MAX_SAMPLES = 10_000_000
-# A line of an XYZ file with a comma between digits, although something else separates its values.
-_DECIMAL_COMMA = re.compile(r"^[ \t]*(?=[-+.\d])(?=.*\d,\d).*\d[ \t;]+[-+.\d]", re.MULTILINE)
 
 
 class Nav2Map(Section, frozen=True, kw_only=True):
@@ -76,15 +73,8 @@ def _read_scan(path: Path) -> Mesh:
     suffix, no_faces = path.suffix.lower(), np.zeros((0, 3), dtype=np.intp)
     if suffix == ".ply":
         return read_ply(path)
-    if suffix == ".pcd":
-        return Mesh(read_pcd(path), no_faces)
-    if suffix == ".xyz":
-        text = read_text(path, MAX_BYTES)
-        if comma := _DECIMAL_COMMA.search(text):
-            line = text.count("\n", 0, comma.start()) + 1
-            raise InputError(f"{path}:{line} has a comma inside a number. Use a point for decimals.")
-        rows = re.findall(r"^\s*([-+.\d]\S*?)[\s,;]+(\S+?)[\s,;]+([^\s,;]+)", text, re.MULTILINE)
-        return Mesh(np.array(rows, dtype=float).reshape(-1, 3), no_faces)
+    if suffix in (".pcd", ".xyz"):
+        return Mesh(read_pcd(path) if suffix == ".pcd" else read_xyz(path), no_faces)
     return read_mesh(path) or Mesh(np.zeros((0, 3)), no_faces)
 
 

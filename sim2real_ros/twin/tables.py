@@ -19,7 +19,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 _TRUTH = {"true": 1.0, "yes": 1.0, "on": 1.0, "false": 0.0, "no": 0.0, "off": 0.0}
 _LONGEST_PREAMBLE = 100
 # But not a spreadsheet's error, such as #DIV/0! or #N/A.
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
+COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _OTHER_UNITS = re.compile(r"[(\[]\s*(°|deg|rpm|rev|km/h|(?:mm|cm|ms|us|µs|ns|g)\b)", re.IGNORECASE)
 _GROUPED = re.compile(r"^[-+−]?[1-9]\d{0,2}([,.])\d{3}$")
 _DECIMAL = re.compile(r"([,.])\d")
@@ -65,7 +65,7 @@ def _number(cell: str, where: str) -> float:
     except ValueError:
         value = math.nan
     if not abs(value) < 1e15:
-        raise InputError(f"{where} is `{text[:40]}`. Write a number in SI units.")
+        raise InputError(f"{where} is `{text[:40]}`. Write a number in SI units, such as -1234.5.")
     return value
 
 
@@ -90,7 +90,7 @@ def _csv_rows(text: str, path: Path, names: Names, needed: tuple[str, ...]) -> l
                 columns = _known(((each, i) for i, each in enumerate(headings)), names, f"{path}:{start + 1}")
                 reader, rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True), []
                 for cells in reader:
-                    if not "".join(cells).strip() or _COMMENT.match(cells[0]):
+                    if not "".join(cells).strip() or COMMENT.match(cells[0]):
                         continue
                     where = f"{path}:{start + 1 + reader.line_num}"
                     if len(cells) <= max(columns.values()) or "".join(cells[len(headings) :]).strip():
@@ -111,10 +111,10 @@ def _json_rows(text: str, path: Path, names: Names) -> list[Row]:
         places = {f"{path}: entry {number}": each for number, each in enumerate(entries, 1)}
         rows = ((at, header | _known(each.items(), names, at)) for at, each in places.items())
         return [(at, {name: str(value).strip() for name, value in row.items()}) for at, row in rows]
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}. Correct that line.") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a log ({error!r}). Write a list of objects, alone or as `entries`."
-        ) from error
+        raise InputError(f"{path} is not a log. Write a list of objects, alone or as `entries`.") from error
 
 
 def read_table(path: Path, names: Names, needed: tuple[str, ...]) -> Table:

@@ -5,7 +5,7 @@ import pypcd4
 import pytest
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.twin.point_files import read_pcd, read_ply
+from sim2real_ros.twin.point_files import read_pcd, read_ply, read_xyz
 from sim2real_ros.twin.surveys import grid_of_scan
 
 POINTS = np.tile([[0.5, 1.0, 2.0], [3.0, -4.0, 5.0]], (50, 1))
@@ -39,6 +39,8 @@ def test_text_files_are_read_with_any_spacing_and_comments(tmp_path, newline):
         ("a.pcd", "0 0 0\n", "no PCD header"),
         ("a.ply", PLY.replace("vertex 2", f"vertex {10**10}"), "cut off"),
         ("a.ply", PLY.replace("float z", "float w"), "no vertices with x, y and z"),
+        ("a.xyz", "1,2,3\n4,5,\n6,7,8\n", "a.xyz:2 is `4,5,`. Write x, y and z"),
+        ("a.xyz", "1,2,3\n#DIV/0!,5,6\n", "a.xyz:2 is `#DIV/0!,5,6`"),
         ("a.xyz", "# x y z\n1,234 0,5 2\n", "a.xyz:2 has a comma inside a number"),
     ],
     ids=lambda value: ascii(value[-20:]),
@@ -47,3 +49,15 @@ def test_a_bad_scan_is_refused_with_its_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         grid_of_scan(tmp_path / name, 0.05, "z", 1.0)
+
+
+def test_an_xyz_file_may_have_a_count_a_heading_comments_quotes_and_colours(tmp_path):
+    (tmp_path / "a.xyz").write_text('2\n//X;Y;Z\n# 7 8 9\n"1.5";"2";"3"\n\n4 5 -6 255 0 0\n')
+    assert read_xyz(tmp_path / "a.xyz").tolist() == [[1.5, 2, 3], [4, 5, -6]]
+
+
+def test_a_ply_header_may_have_trailing_spaces_and_mixed_line_ends(tmp_path):
+    properties = "".join(f"property float {axis}\n" for axis in "xyz")
+    text = f"ply \r\nformat ascii 1.0\nelement vertex 1\r\n{properties}end_header\n1 2 3\n"
+    (tmp_path / "a.ply").write_bytes(text.encode())
+    assert read_ply(tmp_path / "a.ply").points.tolist() == [[1, 2, 3]]

@@ -48,3 +48,9 @@ def test_decimal_commas_are_read_and_a_doubtful_one_gets_a_warning(tmp_path):
     assert (clear.columns["position"][0], clear.warnings) == (0.234, [])
     assert doubtful.columns["position"][0] == 1.234
     assert "log.csv:2: `position` is `1,234`" in doubtful.warnings[0]
+
+
+def test_broken_json_is_refused_with_its_line(tmp_path):
+    (tmp_path / "log.json").write_text('[\n{"time": 0},\n]')
+    with pytest.raises(InputError, match=r"log.json:\d: not valid JSON"):
+        read_table(tmp_path / "log.json", NAMES, tuple(NAMES))
