@@ -56,7 +56,7 @@ def written(folder, messages, **options):
 
 
 def counts(path):
-    return {topic: each["count"] for topic, each in timing_of(Bag(path), [], "", False)[0].items()}
+    return {topic: each.count for topic, each in timing_of(Bag(path), [], "", False)[0].items()}
 
 
 @pytest.mark.parametrize("name", BAGS)
@@ -136,7 +136,7 @@ def test_sqlite_with_compressed_messages_an_unknown_type_and_a_lost_end(tmp_path
     database.commit()
     database.close()
     figures = timing_of(Bag(path), [], "", False)[0]
-    assert (figures["/odom"]["age"]["p50"], figures["/own"]["count"]) == (pytest.approx(0.005, rel=0.02), 500)
+    assert (figures["/odom"].age.p50, figures["/own"].count) == (pytest.approx(0.005, rel=0.02), 500)
     path.write_bytes(path.read_bytes()[:30_000])
     bag = Bag(path)
     assert (100 < len(list(bag)) < 1000, "cut off" in bag.findings.warnings[0]) == (True, True)
