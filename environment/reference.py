@@ -9,6 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from sim2real_ros.cli.schema import KINDS
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.evaluation.suite import Thresholds
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.records.supervisor import EventRecord, Status
@@ -101,7 +102,8 @@ def _rows(section: inspect.StructType, prefix: str, seen: dict[type, str]) -> It
 def page() -> str:
     lines = [INTRODUCTION]
     headings: dict[str, type] = {f"The {kind} file": definition for kind, definition in KINDS.items()}
-    headings |= {"A stage's result.json": StageResult, "The supervisor's status": Status}
+    headings |= {"A stage's result.json": StageResult, "An evaluation's result.json": EvaluationResult}
+    headings["The supervisor's status"] = Status
     for heading, definition in headings.items():
         ((_, section),) = _sections(inspect.type_info(definition))
         lines += [

@@ -35,6 +35,7 @@ def identity_of(name: str) -> dict[str, str]:
         "source_sha256": source_sha256(),
         "machine": platform.machine(),
     }
-    if name not in engines.BUILT_IN:
+    # Our own engines are part of `source_sha256`.
+    if not engine.__module__.startswith("sim2real_ros."):
         identity["engine_sha256"] = hashlib.sha256(source_hashes(engine.__module__).encode()).hexdigest()
     return identity

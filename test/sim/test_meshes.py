@@ -40,11 +40,12 @@ def test_each_form_gives_the_same_triangles(tmp_path, name):
     }
 
 
-def test_an_obj_may_hold_points_alone(tmp_path):
-    (tmp_path / "cloud.obj").write_text(POINTS)
+@pytest.mark.parametrize("triangles", [0, 1])
+def test_points_that_are_in_no_face_are_kept(tmp_path, triangles):
+    (tmp_path / "cloud.obj").write_text(POINTS + "f 1 2 3\n" * triangles)
     points, faces = read_mesh(tmp_path / "cloud.obj")
     assert np.array_equal(points, [A, B, C, D])
-    assert faces.shape == (0, 3)
+    assert faces.shape == (triangles, 3)
 
 
 @pytest.mark.parametrize("name", ["empty.obj", "empty.stl", "other.dae"])

@@ -18,6 +18,11 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import number, numbers
 
 MAX_MESH_BYTES = 256 * 2**20
+# In a text file, trimesh skips an indented line, guesses the encoding of names and comments, and renumbers
+# points by their textures and normals (`f 1/2/3`).
+_UNUSED = re.compile(rb"(?m)^[ \t]+|[\x80-\xff]|/\S*")
+# Every point is kept, and no other file is opened.
+_AS_IT_IS = {"process": False, "maintain_order": True, "skip_materials": True}
 _SIDES = 16
 
 
@@ -33,11 +38,9 @@ def read_mesh(path: Path) -> Mesh | None:
         return None
     trimesh, data = library("trimesh", "meshes"), read_bytes(path, MAX_MESH_BYTES)
     if b"\0" not in data:
-        # trimesh skips indented lines, and guesses the encoding of names and comments, which we do not use.
-        data = re.sub(rb"(?m)^[ \t]+|[\x80-\xff]", b"", data).replace(b"\t", b" ")
+        data = _UNUSED.sub(b"", data).replace(b"\t", b" ")
     try:
-        scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True)
-        parts = scene.geometry.values()
+        parts = trimesh.load_scene(io.BytesIO(data), kind, **_AS_IT_IS).geometry.values()
         # A point cloud has no faces.
         faces = [getattr(each, "faces", []) for each in parts]
         points, faces = trimesh.util.append_faces([each.vertices for each in parts], faces)
