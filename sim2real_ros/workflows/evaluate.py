@@ -87,7 +87,8 @@ def evaluate(
     spreads = unusual(read_spreads(asked.perturbations)) if asked.perturbations else {}
     suite = load_suite(asked.suite, robot, spreads | read_assignments(asked.set), asked.world, asked.episodes)
     quiet, options = quiet_hours_of(asked.quiet_hours), options_named(asked, _SHAPING)
-    for engine in () if asked.scheduler else engines.BUILT_IN if asked.engine == TIERED else [asked.engine]:
+    used = [engines.REFERENCE_ENGINE, engines.FAST_ENGINE] if asked.engine == TIERED else [asked.engine]
+    for engine in () if asked.scheduler else used:
         engines.require(engine)
     if asked.search:
         _check_searchable(suite)
