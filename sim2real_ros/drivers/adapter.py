@@ -63,9 +63,8 @@ def adapter_entry(robot: Robot) -> Any:
     name = robot.settings.driver.adapter
     installed = {entry.name: entry for entry in (*entry_points(group=ENTRY_POINTS), _BUILT_IN)}
     if name not in installed:
-        raise robot.error(
-            "driver.adapter", f"is `{name}`, which is not installed. {suggest(name, installed)}"
-        )
+        hint = suggest(name, installed)
+        raise robot.error("driver.adapter", f"is `{name}`, which is not installed. {hint}")
     return installed[name]
 
 
@@ -77,7 +76,6 @@ def open_adapter(robot: Robot, node: Any) -> DriverAdapter:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(
-            f"{robot.where('driver')}: `{entry.name}` failed to start: {error!r}. Check `driver.params`."
-        ) from error
+        problem = f"`{entry.name}` failed to start: {error!r}"
+        raise InputError(f"{robot.where('driver')}: {problem}. Check `driver.params`.") from error
     return adapter

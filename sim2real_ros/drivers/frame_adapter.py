@@ -22,20 +22,11 @@ def driver_state(frame: Frame, joints: int) -> DriverState | None:
     """None if the frame is for another number of joints. What a device does not measure, it sends as NaN."""
     if len(frame.values) != BASE_VALUES + 3 * joints:
         return None
-    base, (position, velocity, effort) = (
-        frame.values[:BASE_VALUES].tolist(),
-        frame.values[BASE_VALUES:].reshape(3, joints).tolist(),
-    )
-    return DriverState(
-        position,
-        velocity,
-        bool(frame.flags & IN_CONTROL),
-        effort,
-        None if math.isnan(base[3]) else tuple(base[:4]),
-        tuple(base[4:7]),
-        tuple(base[7:10]),
-        None if math.isnan(base[10]) else tuple(base[10:13]),
-    )
+    base = frame.values[:BASE_VALUES].tolist()
+    position, velocity, effort = frame.values[BASE_VALUES:].reshape(3, joints).tolist()
+    imu = None if math.isnan(base[3]) else tuple(base[:4]), tuple(base[4:7]), tuple(base[7:10])
+    linear_velocity = None if math.isnan(base[10]) else tuple(base[10:13])
+    return DriverState(position, velocity, bool(frame.flags & IN_CONTROL), effort, *imu, linear_velocity)
 
 
 class FrameAdapter:

@@ -82,20 +82,14 @@ class Driver:
             self._write_safe_command()
         if (state := self._newest()) is None:
             return
-        self.in_control = state.in_control
+        self.in_control, spin = state.in_control, state.angular_velocity
         if state.orientation is not None:
-            yield (
-                "imu",
-                ImuSample(stamp, state.orientation, state.angular_velocity, state.linear_acceleration),
-            )
+            yield "imu", ImuSample(stamp, state.orientation, spin, state.linear_acceleration)
         if state.linear_velocity is not None:
             facing = state.orientation or (0.0, 0.0, 0.0, 1.0)
-            yield (
-                "odom",
-                OdomSample(stamp, (0.0, 0.0, 0.0), facing, state.linear_velocity, state.angular_velocity),
-            )
+            yield "odom", OdomSample(stamp, (0.0, 0.0, 0.0), facing, state.linear_velocity, spin)
         position, velocity, effort = (
-            np.array(each, dtype=float) for each in (state.position, state.velocity, state.effort)
+            np.array(e, float) for e in (state.position, state.velocity, state.effort)
         )
         if self._robot.joints and len(position) == len(self._position):
             self._position = position

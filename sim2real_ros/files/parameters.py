@@ -29,6 +29,9 @@ class ParameterSet:
         attributes = (item for kind in reversed(cls.__mro__) for item in vars(kind).items())
         return {name: each for name, each in attributes if isinstance(each, Parameter)}
 
+    def at_default(self) -> list[str]:
+        return [name for name, each in self.declared().items() if getattr(self, name) == each.default]
+
     def path(self, name: str) -> Path:
         if not (text := getattr(self, name)):
             raise InputError(f"The parameter `{name}` is empty. Give its path.")

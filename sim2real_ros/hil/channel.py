@@ -40,15 +40,8 @@ class Channel:
         """Returns the frame's time, which an answer will echo."""
         echo, held = (self._newest.sent, (now - self._newest_at) // _MICROSECOND) if self._newest else (0, 0)
         self._sequence, sent = (self._sequence + 1) % _WRAP, now // _MICROSECOND
-        frame = Frame(
-            kind,
-            flags | self._flags,
-            self._sequence,
-            sent,
-            echo,
-            min(held, _WRAP - 1),
-            np.asarray(values, np.float32),
-        )
+        held, floats = min(held, _WRAP - 1), np.asarray(values, np.float32)
+        frame = Frame(kind, flags | self._flags, self._sequence, sent, echo, held, floats)
         self.link.write(frames.encode(frame), now)
         return sent
 
@@ -68,9 +61,8 @@ class Channel:
             return False
         if 0 < ahead <= _LONGEST_GAP:
             counts.lost += ahead - 1
-            self._missing.extend(
-                (frame.sequence - back) % _WRAP for back in range(min(ahead - 1, _WINDOW), 0, -1)
-            )
+            skipped = range(min(ahead - 1, _WINDOW), 0, -1)
+            self._missing.extend((frame.sequence - back) % _WRAP for back in skipped)
         else:
             counts.restarts += 1
         counts.received += 1

@@ -9,7 +9,7 @@ from sim2real_ros.hil.channel import Channel
 from sim2real_ros.hil.payloads import command_in, state_samples
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.robot.commands import EFFORT, KD, KP, POSITION, START, VELOCITY, Applied, implied_effort
+from sim2real_ros.robot.commands import KD, KP, START, Applied, implied_effort
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
@@ -92,11 +92,7 @@ class ActuatorEmulator(_Device):
     def _turn_motors(self) -> Array:
         command, step = self._command, _STATE_PERIOD / SECOND
         # An implicit step, which is stable at any gains.
-        pull = (
-            command[KP] * (command[POSITION] - self._position)
-            + command[KD] * command[VELOCITY]
-            + command[EFFORT]
-        )
+        pull = implied_effort(command, self._position, np.zeros_like(self._velocity))
         resistance = _INERTIA + step * (command[KD] + _FRICTION + step * command[KP])
         self._velocity = (_INERTIA * self._velocity + step * pull) / resistance
         self._position = self._position + step * self._velocity

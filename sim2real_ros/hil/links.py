@@ -111,10 +111,9 @@ class _Can:
     def write(self, data: bytes) -> None:
         with contextlib.suppress(self._can.CanOperationError):
             for start in range(0, len(data), 8):
-                piece = data[start : start + 8]
-                self._bus.send(
-                    self._can.Message(arbitration_id=self._tx, is_extended_id=self._tx > 0x7FF, data=piece), 0
-                )
+                piece, extended = data[start : start + 8], self._tx > 0x7FF
+                message = self._can.Message(arbitration_id=self._tx, is_extended_id=extended, data=piece)
+                self._bus.send(message, 0)
 
     def close(self) -> None:
         self._bus.shutdown()

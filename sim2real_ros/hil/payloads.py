@@ -24,10 +24,8 @@ def state_values(samples: Mapping[str, Any]) -> Array:
 def state_samples(frame: Frame, robot: Robot, stamp: int) -> dict[str, Sample]:
     if len(frame.values) != BASE_VALUES + 3 * len(robot.joints):
         return {}
-    base, joints = (
-        frame.values[:BASE_VALUES].tolist(),
-        frame.values[BASE_VALUES:].astype(float).reshape(3, -1),
-    )
+    base = frame.values[:BASE_VALUES].tolist()
+    joints = frame.values[BASE_VALUES:].astype(float).reshape(3, -1)
     return {
         "operator": TwistSample(stamp, tuple(base[13:])),
         "imu": ImuSample(stamp, tuple(base[:4]), tuple(base[4:7]), tuple(base[7:10])),

@@ -7,7 +7,7 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.ticker import Ticker
-from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.motion import MOTION_SENSORS, Motion
 from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE
@@ -18,11 +18,9 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
     """The records that the nodes would have written."""
     now, period = 0, policy.period
     runner = Runner(robot, policy, period, fixed, lambda: now, CANDIDATE)
-    comparator, motion = (
-        Comparator(robot, period, lambda: now, fixed),
-        Motion(robot.settings.fall, robot.settling),
-    )
-    seen = SensorHub(robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, lambda: now)
+    comparator = Comparator(robot, period, lambda: now, fixed)
+    motion = Motion(robot.settings.fall, robot.settling)
+    seen = SensorHub(robot, {robot.pace, *MOTION_SENSORS}, (), fixed, lambda: now)
     ticker = Ticker(runner.hub, robot.pace, period)
     playback = Playback(bag, robot, {*runner.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}, namespace)
     playback.require(COMMAND, *(each for each in runner.hub.sensors if each not in ("operator", *SENT_ONCE)))

@@ -22,9 +22,8 @@ def timing_of(
             if topic.name == "/clock":
                 clock = cdr.read_stamp(data)
             elif is_stamped(topic):
-                stamp = cdr.read_stamp(
-                    data if data[1:2] == b"\1" else data[:4] + data[7:3:-1] + data[11:7:-1]
-                )
+                little_endian = data if data[1:2] == b"\1" else data[:4] + data[7:3:-1] + data[11:7:-1]
+                stamp = cdr.read_stamp(little_endian)
         timing = timings.get(topic.name) or timings.setdefault(topic.name, TopicTiming())
         if timing.stopped(time):
             stopped.setdefault(topic.name, (time - began - (timing.silence(time) or 0)) / SECOND)
@@ -33,8 +32,6 @@ def timing_of(
         if timing.stopped(now):
             stopped.setdefault(name, (now - began - (timing.silence(now) or 0)) / SECOND)
     known = sorted(bag.findings.topics)
-    chosen = {name: closest_topic(name, known, namespace) or "" for name in names} or {
-        name: name for name in known
-    }
+    chosen = {e: closest_topic(e, known, namespace) or "" for e in names} or {e: e for e in known}
     figures = {name: timings.get(topic, TopicTiming()).figures() for name, topic in chosen.items()}
     return figures, {name: stopped[chosen[name]] for name in names if chosen[name] in stopped}

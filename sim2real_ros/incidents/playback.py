@@ -33,16 +33,13 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         role == "operator" or (role == COMMAND and robot.settings.command.type in TWIST_TYPES)
     ):
         read = _TWISTS[topic.type]
-        return (
-            read
-            if role == "operator"
-            else lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
-        )
+        if role == "operator":
+            return read
+        return lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
     types = TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
     if topic.type != (wanted := types.get(role) or COMMAND_TYPE_NAMES[robot.settings.command.type]):
-        raise InputError(
-            f"The bag has {topic.name} as {topic.type}, and {robot.path.name} takes it as {wanted}."
-        )
+        problem = f"The bag has {topic.name} as {topic.type}"
+        raise InputError(f"{problem}, and {robot.path.name} takes it as {wanted}.")
     if role == APPLIED:
         targets = TargetsCodec(robot)
         return lambda data: applied_from(*targets.read(data))
@@ -92,9 +89,8 @@ class Playback:
                 try:
                     value = reader[1](self._little_endian(message))
                 except Exception:
-                    self.bag.findings.warn(
-                        f"Some messages on {message.topic.name} cannot be read, and are left out."
-                    )
+                    name = message.topic.name
+                    self.bag.findings.warn(f"Some messages on {name} cannot be read, and are left out.")
                     continue
                 now = max(now, message.time)
                 yield Heard(reader[0], now, value)

@@ -84,14 +84,9 @@ class Recorder:
         # What follows from a trigger belongs to its incident. A mere request hides none.
         if event.trigger in _NO_INCIDENTS or (self._pending and self._pending[0].event.kind != REQUEST):
             return
+        trigger = msgspec.convert(plain(event), Trigger)
         about = {"robot": self._robot.name, "namespace": self._namespace}
-        note = Note(
-            format=1,
-            recorded=utc_now(),
-            event=msgspec.convert(plain(event), Trigger),
-            policies=self._policies,
-            **about,
-        )
+        note = Note(format=1, recorded=utc_now(), event=trigger, policies=self._policies, **about)
         self._pending = note, time + nanoseconds(self._settings.after)
 
     def request(self) -> None:

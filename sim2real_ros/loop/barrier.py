@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from sim2real_ros.robot.commands import Applied, Proposal
+from sim2real_ros.robot.samples import Sample
+
 APPLIED = "applied"
 # Processes start slowly on a busy machine, so the first tick is given this many time-outs.
 _FIRST_TICK_FACTOR = 6
@@ -28,6 +31,9 @@ class Barrier:
         self._opened.setdefault(stamp, now)
         if len(self._ticks) > _MAX_OPEN_TICKS:
             self._discard_through(min(self._ticks))
+
+    def collect(self, key: str, item: Sample | Proposal | Applied, now: int) -> None:
+        self.put(key, item.stamp, item, now)
 
     def _discard_through(self, stamp: int) -> None:
         for old in [each for each in self._ticks if each <= stamp]:

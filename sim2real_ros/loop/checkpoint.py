@@ -29,9 +29,7 @@ def resume(comparator: Comparator, path: Path) -> Resumed:
         comparator.absorb(saved := msgspec.json.decode(read_text(path, _LARGEST), type=Checkpoint))
         since = saved.since and read_moment(saved.since, f"{path}: `since`").isoformat()
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Move it away to start the shadow run afresh."
-        ) from error
+        raise InputError(f"{path} is damaged ({error}). Move it away to start afresh.") from error
     tally = comparator.tally
     tally.resumed = recast(tally, Resumed, file=str(path), sha256=sha256_of(path), since=since)
     return tally.resumed

@@ -69,9 +69,8 @@ class Comparator:
             self._tick_gap = min(max(now - self._observations[-1].arrival, self._period), SECOND // 2)
             self._follow(stamp, now)
         state = self.hub.state
-        self._observations.append(
-            _Observation(stamp, now, state.joint_position.copy(), state.joint_velocity.copy())
-        )
+        position, velocity = state.joint_position.copy(), state.joint_velocity.copy()
+        self._observations.append(_Observation(stamp, now, position, velocity))
 
     def _follow(self, stamp: int, now: int) -> None:
         """What the robot does while commands are compared. A base's commands are the incumbent's."""
@@ -104,9 +103,8 @@ class Comparator:
         while self._commands and self._commands[0][1] <= before:
             applied, _ = self._commands.popleft()
             near = self._period // 2
-            observation = next(
-                (o for o in reversed(self._observations) if abs(o.stamp - applied.stamp) <= near), None
-            )
+            observed = (e for e in reversed(self._observations) if abs(e.stamp - applied.stamp) <= near)
+            observation = next(observed, None)
             if observation is None or applied.command is None:
                 continue
             answers = (

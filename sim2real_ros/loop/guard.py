@@ -46,9 +46,7 @@ class Guard:
         self._situation.monitor = None if self._lockstep else MonitorHealth()
         optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
         required, joints = supervisor.required_sensors, robot.kind.commanded_joints
-        self.hub = SensorHub(
-            robot, required, joints, clock=self._clock, optional=optional - required, strict=True
-        )
+        self.hub = SensorHub(robot, required, joints, None, self._clock, optional - required, strict=True)
         self.ticker = Ticker(self.hub, robot.pace, period)
         self._period, self._deadline = period, robot.deadline(period)
         self._closes_at = self._sent_at = 0

@@ -30,9 +30,7 @@ class Monitor:
         self._pace = robot.pace
         self._outside = outside
         self.sensor_topics = {sensor: str(robot.topic(sensor)) for sensor in sensors}
-        self.topics = {
-            topic: TopicTiming(sensor_timeout(robot, sensor)) for sensor, topic in self.sensor_topics.items()
-        }
+        self.topics = {e: TopicTiming(sensor_timeout(robot, key)) for key, e in self.sensor_topics.items()}
         self.topics |= {proposal_topic(role): TopicTiming() for role in roles}
         self.loop = LoopTiming(robot.deadline(period))
         budget = robot.settings.budgets.latency_p99

@@ -107,13 +107,11 @@ class JointReadings:
     def __init__(self, robot: Robot, state: RobotState, timeout: int, strict: bool) -> None:
         self._timeout, self._wary = timeout, strict
         # Views of the state's arrays, which take single values faster than numpy does.
-        self._fields: list[Any] = [
-            e.data for e in (state.joint_position, state.joint_velocity, state.joint_effort)
-        ]
+        arrays = state.joint_position, state.joint_velocity, state.joint_effort
+        self._fields: list[Any] = [each.data for each in arrays]
         speeds = [joint.velocity or USUAL_JOINT_SPEED for joint in robot.settings.joints.values()]
-        self._joints = list(
-            map(_Joint, *robot.joint_ranges.tolist(), robot.position_tolerance.tolist(), speeds)
-        )
+        tolerances = robot.position_tolerance.tolist()
+        self._joints = list(map(_Joint, *robot.joint_ranges.tolist(), tolerances, speeds))
         self._oldest = 0
         self._last: list[list[float]] = [[], [], []]
         self._changes = 0
@@ -166,9 +164,8 @@ class BodyReadings:
         tipping, turning = math.hypot(*spin[:2]), math.hypot(*spin)
         # A sensor that had noise and now repeats itself bit for bit is a driver's cached copy.
         least = _NOT_ZERO if self._accelerometer_changes > _NOISY_AFTER else _BIAS
-        frozen = (
-            (q, spin, acceleration) == self._last and self._gyro_changes > _NOISY_AFTER and turning > least
-        )
+        repeated = (q, spin, acceleration) == self._last
+        frozen = repeated and self._gyro_changes > _NOISY_AFTER and turning > least
         self._gyro_changes += spin != last_spin
         self._accelerometer_changes += acceleration != last_acceleration
         self._last, self._imu_at = (q, spin, acceleration), now

@@ -83,9 +83,8 @@ class Runner:
         if not self._recovering:
             return state
         share = max(0.0, 1 - self._recovering / self._recovery)
-        return replace(
-            state, operator=(share * state.operator[0], share * state.operator[1], share * state.operator[2])
-        )
+        vx, vy, wz = state.operator
+        return replace(state, operator=(share * vx, share * vy, share * wz))
 
     def tick(self, stamp: int, now: int) -> Proposal:
         began = time.perf_counter_ns()

@@ -47,10 +47,8 @@ class _Layout(NamedTuple):
 
 
 def sensor_timeout(robot: Robot, sensor: str) -> int:
-    timing = robot.settings.timing
-    return nanoseconds(
-        timing.sensor_timeout if sensor in ("joint_states", "imu") else timing.slow_sensor_timeout
-    )
+    timing, fast = robot.settings.timing, sensor in ("joint_states", "imu")
+    return nanoseconds(timing.sensor_timeout if fast else timing.slow_sensor_timeout)
 
 
 class SensorHub:
@@ -73,9 +71,7 @@ class SensorHub:
         self.state.operator = fixed_operator or (0.0, 0.0, 0.0)
         unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
         self.sensors = tuple(sorted({*sensors, *optional} - unheard))
-        self._periodic = [
-            sensor for sensor in self.sensors if sensor not in (*SENT_ONCE, "operator", *optional)
-        ]
+        self._periodic = [each for each in self.sensors if each not in (*SENT_ONCE, "operator", *optional)]
         self._streams: dict[Hashable, Stream] = {}
         self._sufficient: list[Stream] | None = None
         self._layouts: dict[tuple[str, ...], _Layout] = {}
@@ -100,9 +96,8 @@ class SensorHub:
             return None
         if isinstance(sample, TwistSample):
             # What cannot be meant is a wish to stand. The one before it may be to go on at speed.
-            self.state.operator = (
-                sample.velocity if math.hypot(*sample.velocity) < FASTEST else (0.0, 0.0, 0.0)
-            )
+            plausible = math.hypot(*sample.velocity) < FASTEST
+            self.state.operator = sample.velocity if plausible else (0.0, 0.0, 0.0)
             self._operator_expires = now + self._operator_timeout
             return None
         stream = None
@@ -124,9 +119,8 @@ class SensorHub:
         if stream is None:
             if len(self._streams) > _MAX_LAYOUTS:
                 del self._streams[min(self._streams, key=lambda key: self._streams[key].fresh_at)]
-            stream = self._streams[joints or sensor] = Stream(
-                sensor, sensor_timeout(self._robot, sensor), joints
-            )
+            timeout = sensor_timeout(self._robot, sensor)
+            stream = self._streams[joints or sensor] = Stream(sensor, timeout, joints)
         return stream
 
     @staticmethod
@@ -177,10 +171,7 @@ class SensorHub:
         self._body.merge_odometry(velocity, now)
         state.odometry_yaw_rate = sample.angular_velocity[2]
         if "pose" not in self.sensors:
-            state.pose, state.pose_frame = (
-                (sample.position[0], sample.position[1], rotations.yaw(q)),
-                sample.frame,
-            )
+            state.pose, state.pose_frame = (*sample.position[:2], rotations.yaw(q)), sample.frame
 
     def _merge_pose(self, sample: PosesSample, _stamp: int, _now: int) -> None:
         x, y, yaw = sample.poses[0].tolist()
@@ -209,9 +200,8 @@ class SensorHub:
             if sensor not in sensors:
                 heard = [stream.fresh_at for stream in self._streams.values() if stream.sensor == sensor]
                 if heard:
-                    return (
-                        f"nothing new on {self._robot.topic(sensor)} for {(now - max(heard)) / SECOND:.2f} s"
-                    )
+                    silence = (now - max(heard)) / SECOND
+                    return f"nothing new on {self._robot.topic(sensor)} for {silence:.2f} s"
                 of_ours = " with this robot's joints" if sensor == "joint_states" else ""
                 return f"no message on {self._robot.topic(sensor)}{of_ours}"
         missing = self._joints.difference(*(stream.joints for stream in fresh))

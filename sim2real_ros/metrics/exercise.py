@@ -48,9 +48,8 @@ class Exercise:
 
     def add(self, window: Window) -> None:
         ranges = self._ranges or [(each, each) for each in window.command]
-        self._ranges = [
-            (min(*pair, e), max(*pair, e)) for pair, e in zip(ranges, window.command, strict=True)
-        ]
+        axes = zip(ranges, window.command, strict=True)
+        self._ranges = [(min(low, value), max(high, value)) for (low, high), value in axes]
         self._commanded += window.seconds * is_commanded(window)
         self._following.add(window)
         if math.isfinite(window.speed):
@@ -74,9 +73,8 @@ class Exercise:
 def purpose_of(sensors: Collection[str], robot: Robot) -> Purpose:
     """`sensors` are those that the policy reads."""
     navigates, commanded = "goal" in sensors or "path" in sensors, "operator" in sensors
-    return Purpose(
-        robot.kind.always_travels or navigates or commanded, commanded and not navigates, navigates
-    )
+    travels = robot.kind.always_travels or navigates or commanded
+    return Purpose(travels, commanded and not navigates, navigates)
 
 
 def summarise(record: ExerciseTotals, seconds: float | None, purpose: Purpose) -> ExerciseSummary:

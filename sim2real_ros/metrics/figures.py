@@ -65,9 +65,8 @@ class Figures:
         for name in ("mean_speed", "distance", "tracking_error", "time_per_metre"):
             self._put(name, getattr(motion, name), no_speed)
         for name in ("tilt_rms", "tilt_rate_rms", "effort_rms"):
-            self._put(
-                name, getattr(motion, name), "its sensor gave no half second" if drove else _NOTHING_DROVE
-            )
+            why_not = "its sensor gave no half second" if drove else _NOTHING_DROVE
+            self._put(name, getattr(motion, name), why_not)
         canary = evidence.supervisor.canary
         following = canary.turns[CANDIDATE] if canary else motion
         for name in RATIOS:
@@ -101,15 +100,12 @@ class Figures:
         self._put_summary("latency", wall.latency, why_not)
         self._put_summary("queue_delay", wall.queue_delay, why_not)
         proposals = wall.proposal_latency.get(evidence.tested_role)
-        self._put_summary(
-            "proposal_latency", proposals, _IN_LOCKSTEP if evidence.lockstep else "no proposal came"
-        )
+        why_not = _IN_LOCKSTEP if evidence.lockstep else "no proposal came"
+        self._put_summary("proposal_latency", proposals, why_not)
         self._put("missed_deadlines", loop.missed if loop.ticks else None, "no tick had a deadline")
         plant = evidence.plant
-        only_simulated = (
-            "no command reached the motors" if plant.simulator else "only a simulated plant shows it"
-        )
-        self._put_summary("round_trip", plant.round_trip, only_simulated)
+        why_not = "no command reached the motors" if plant.simulator else "only a simulated plant shows it"
+        self._put_summary("round_trip", plant.round_trip, why_not)
         self._put("overruns", plant.overruns, "no simulation ran in wall time")
         self._put("slipped_seconds", plant.slipped_seconds, "no simulation ran in wall time")
 

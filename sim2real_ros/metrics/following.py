@@ -48,9 +48,8 @@ class Following:
 
     def record(self) -> FollowingRecord:
         seconds = self._seconds or 1.0
-        changes = (
-            self._travel - np.array([self._commands @ self._velocity, (self._commands**2).sum(1)]) / seconds
-        )
+        steady = np.array([self._commands @ self._velocity, (self._commands**2).sum(1)]) / seconds
+        changes = self._travel - steady
         deviation = math.sqrt(max(changes[1].min(), 0.0) / seconds)
         change = deviation * seconds if deviation >= _LEAST_CHANGE else 0.0
         return FollowingRecord(
@@ -66,9 +65,7 @@ class Following:
 
 
 def _slope(sums: Any) -> float:
-    fits = [
-        (product / math.sqrt(square), product / square) for product, square in sums.T.tolist() if square > 0
-    ]
+    fits = ((both / math.sqrt(square), both / square) for both, square in sums.T.tolist() if square > 0)
     return float(max(fits)[1])
 
 
@@ -98,15 +95,12 @@ def findings(
         yield least <= speed <= 1 / least, f"The robot reached {speed:z.0%} of the commanded speed; {limits}."
     else:
         limits = f"it must be at least {least:.0%}"
-        yield (
-            least <= speed,
-            f"The robot reached {speed:z.0%} of the speed that the incumbent asked for; {limits}.",
-        )
+        text = f"The robot reached {speed:z.0%} of the speed that the incumbent asked for; {limits}."
+        yield least <= speed, text
     for ratio, what in (("change_ratio", "changes of speed"), ("turn_ratio", "turns")):
         if least and of_an_operator and (value := record.ratio(ratio, enough)) is not None:
-            text = (
-                f"The robot made {value:z.0%} of the commanded {what}; it must be at least {least / 2:.0%}."
-            )
+            limits = f"it must be at least {least / 2:.0%}"
+            text = f"The robot made {value:z.0%} of the commanded {what}; {limits}."
             yield value >= least / 2, text
     # Going straight is what a robot that stands does too, so this is no finding in its favour.
     veer = record.ratio("veer", enough) or 0.0

@@ -13,9 +13,7 @@ MOST_EPISODES = 1_000_000
 
 
 def _log_capital(hits: float, total: float, share: float) -> float:
-    logs = [
-        hits * math.log1p(stake * (1 / share - 1)) + (total - hits) * math.log1p(-stake) for stake in _STAKES
-    ]
+    logs = [hits * math.log1p(e * (1 / share - 1)) + (total - hits) * math.log1p(-e) for e in _STAKES]
     largest = max(logs)
     return largest + math.log(sum(math.exp(each - largest) for each in logs) / len(logs))
 
@@ -54,9 +52,8 @@ class Confidence(NamedTuple):
         if not self.anytime:
             return float(special.betaincinv(hits, total - hits + 1, self.error_rate))
         steps = 2**30
-        return (
-            _first(lambda step: not self.shows_above(hits, total, step / steps), 1, steps - 1) - 1
-        ) / steps
+        unproven = _first(lambda step: not self.shows_above(hits, total, step / steps), 1, steps - 1)
+        return (unproven - 1) / steps
 
     def upper(self, hits: int, total: int) -> float:
         return 1 - self.lower(total - hits, total)

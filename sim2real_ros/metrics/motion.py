@@ -14,6 +14,8 @@ from sim2real_ros.robot.settings import Fall
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 
+MOTION_SENSORS = ("imu", "odom", "operator", "joint_states")
+
 
 def fall_in(state: RobotState, rule: Fall) -> tuple[str, float, float] | None:
     """The quantity, value and limit by which the robot has fallen."""

@@ -57,7 +57,6 @@ class PeakCommandRate:
         if command is not None and self._before is not None:
             self._settling -= elapsed
             if self._settling < 0:
-                self.peak = max(
-                    self.peak or 0.0, self._kind.change(command, self._before) / (elapsed / SECOND)
-                )
+                rate = self._kind.change(command, self._before) / (elapsed / SECOND)
+                self.peak = max(self.peak or 0.0, rate)
         self._before = command

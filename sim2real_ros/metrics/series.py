@@ -21,9 +21,7 @@ class Series:
         row = (stamp, *values)
         if self._filled == 0:
             if len(self._rows) == MAX_POINTS:
-                self._rows = [
-                    self._peak(*pair) for pair in zip(self._rows[::2], self._rows[1::2], strict=True)
-                ]
+                self._rows = list(map(self._peak, self._rows[::2], self._rows[1::2]))
                 self._stride *= 2
             self._rows.append(row)
         else:

@@ -5,14 +5,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
-from std_srvs.srv import Trigger
 
 from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import Barrier
@@ -22,12 +19,12 @@ from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
 from sim2real_ros.metrics.wording import explain
-from sim2real_ros.robot.commands import Applied, Command, Proposal, parse_velocity
-from sim2real_ros.robot.samples import NoSample, Sample
+from sim2real_ros.robot.commands import Applied, Command, parse_velocity
+from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR, subscribe_proposals
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
 from sim2real_ros.ros.parameters import DEVICE, FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.site_signals import SignalListener
@@ -77,16 +74,13 @@ class CanarySupervisor(StageNode):
         supervisor.situation.fixed_command = parse_velocity(settings.command, "command")
         supervisor.tests_driver = settings.tests_driver
         self._machine, self._situation = supervisor.machine, supervisor.situation
-        self._guard = Guard(
-            robot, self.period, supervisor, self._send, None if self.lockstep else self.ros_time
-        )
+        clock = None if self.lockstep else self.ros_time
+        self._guard = Guard(robot, self.period, supervisor, self._send, clock)
         needed = (*self._guard.hub.sensors, *robot.signal_topics)
         self._barrier = Barrier(needed, supervisor.roles, self.hang_timeout)
         self._topic = robot.settings.topics.command
         self._codec, self._applied_codec = CommandCodec(robot, self.period), TargetsCodec(robot)
-        self._commands = node.create_publisher(
-            self._codec.kind, self._topic, qos.LOCKSTEP if self.lockstep else qos.RELIABLE
-        )
+        self._commands = node.create_publisher(self._codec.kind, self._topic, self.reliable)
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
@@ -99,7 +93,7 @@ class CanarySupervisor(StageNode):
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
         self._told_to_stop = self._closing = False
         for name, request in (requests | {"rearm": self._rearm}).items():
-            node.create_service(Trigger, f"{SUPERVISOR}/{name}", self._service(request))
+            self.serve(name, partial(self._answer, request))
 
     def _subscribe(self) -> None:
         robot, guard, loop, roles = self._robot, self._guard, self.loop, self._supervisor.roles
@@ -109,15 +103,12 @@ class CanarySupervisor(StageNode):
         if self.settings.outside_incumbent:
             self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
         if self.lockstep:
-            self._inputs.sensors(guard.hub.sensors, self._collect, also_absent=robot.signal_topics)
-            subscribe_proposals(self, robot, roles, self._collect)
+            self._inputs.sensors(guard.hub.sensors, self._barrier.collect, also_absent=robot.signal_topics)
+            self._inputs.proposals(roles, self._barrier.collect)
             return
-        self._inputs.sensors(
-            guard.hub.sensors, lambda key, each, now: guard.on_sample(key, each, now, loop.sequence)
-        )
-        subscribe_proposals(
-            self, robot, roles, lambda key, each, now: guard.on_proposal(key, each, now, loop.sequence)
-        )
+        inputs, sensors = self._inputs, guard.hub.sensors
+        inputs.sensors(sensors, lambda key, each, now: guard.on_sample(key, each, now, loop.sequence))
+        inputs.proposals(roles, lambda key, each, now: guard.on_proposal(key, each, now, loop.sequence))
         loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
 
     def _now(self) -> int:
@@ -135,9 +126,6 @@ class CanarySupervisor(StageNode):
             self._events.publish(cdr.write_string(to_json(event)))
         self._announced = log.count
 
-    def _collect(self, key: str, item: Sample | Proposal, arrival: int) -> None:
-        self._barrier.put(key, item.stamp, item, arrival)
-
     def _collect_signal(self, name: str, value: float, arrival: int, _origin: Origin) -> None:
         # A Bool has no stamp. The plant waits for each answer, so it belongs to the next tick.
         self._barrier.put(name, self._supervisor.stamp + self.period, value, arrival)
@@ -146,7 +134,7 @@ class CanarySupervisor(StageNode):
         self._guard.on_outside_command(self._robot.kind.as_driven(command), arrival)
 
     def _on_alarm(self, data: bytes, arrival: int) -> None:
-        self._guard.on_monitor(deserialize_message(data, String).data, arrival, self.loop.sequence)
+        self._guard.on_monitor(cdr.read_string(data), arrival, self.loop.sequence)
 
     def step(self, now: int) -> int | None:
         if not self.lockstep:
@@ -163,16 +151,10 @@ class CanarySupervisor(StageNode):
             self._guard.lockstep_tick(stamp, items, heard)
         return None
 
-    def _service(self, request: Callable[[], str | None]) -> Callable[[Any, Any], Any]:
+    def _answer(self, request: Callable[[], str | None]) -> tuple[bool, str]:
         """Every answer is the status as JSON, with the reason if the request was refused."""
-
-        def answer(_request: Any, response: Any) -> Any:
-            refusal = request()
-            status = msgspec.structs.replace(self._status(), refusal=refusal)
-            response.success, response.message = refusal is None, to_json(status)
-            return response
-
-        return answer
+        refusal = request()
+        return refusal is None, to_json(msgspec.structs.replace(self._status(), refusal=refusal))
 
     def _status(self) -> Status:
         self._check_wiring()
@@ -187,30 +169,22 @@ class CanarySupervisor(StageNode):
 
     def _rival(self) -> str | None:
         if len(graph.publishers(self.node, HEARTBEAT_TOPIC)) > 1:
-            return (
-                "a second supervisor is running here, "
-                "or one that was killed has not been forgotten by DDS yet"
-            )
+            return "a second supervisor is running here, or DDS has not yet forgotten one that was killed"
         ours = self.node.get_fully_qualified_name()
-        rivals = [
-            name for each in graph.publishers(self.node, self._topic) if (name := graph.owner(each)) != ours
-        ]
+        rivals = [e for e in map(graph.owner, graph.publishers(self.node, self._topic)) if e != ours]
         return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
 
     def _miswiring(self) -> str | None:
         if self._robot.settings.command.timeout is None and not self.settings.driver_timeout > 0:
             return (
-                f"{self._robot.path.name} declares no `command.timeout`. If this node dies, "
-                "only the driver's own "
-                "time-out stops the robot: make sure that it has one, and state it"
+                f"{self._robot.path.name} declares no `command.timeout`. If this node dies, only the "
+                "driver's own time-out stops the robot: make sure that it has one, and state it"
             )
         ours = graph.type_name(self._codec.kind)
         readers = graph.subscribers(self.node, self._topic)
         if readers and all(each.topic_type != ours for each in readers):
-            return (
-                f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}, but "
-                f"`command.type` in {self._robot.path.name} sends {ours}"
-            )
+            theirs = f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}"
+            return f"{theirs}, but `command.type` in {self._robot.path.name} sends {ours}"
         return self._inputs.mismatch() or self._signals.mismatch()
 
     def _arm(self) -> str | None:
@@ -270,10 +244,8 @@ class CanarySupervisor(StageNode):
         if status.stop:
             return Diagnosis(ERROR, f"stopped: {explain(status.stop)}", values)
         if status.state == STOPPED:
-            obstacle = status.cannot_arm
-            return Diagnosis(
-                WARN, f"cannot be armed: {obstacle}" if obstacle else "waiting to be armed", values
-            )
+            message = f"cannot be armed: {status.cannot_arm}" if status.cannot_arm else "waiting to be armed"
+            return Diagnosis(WARN, message, values)
         if status.rollback:
             return Diagnosis(WARN, f"rolled back: {explain(status.rollback)}", values)
         if pause := status.canary and status.canary.pause:

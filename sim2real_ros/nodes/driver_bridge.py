@@ -13,7 +13,7 @@ from sim2real_ros.robot.commands import START, Applied
 from sim2real_ros.robot.signals import IN_CONTROL_TOPIC
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
-from sim2real_ros.ros.loop_topics import subscribe_applied
+from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec
 from sim2real_ros.ros.parameters import DEVICE, CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
@@ -45,7 +45,7 @@ class DriverBridge(StageNode):
             self._driver.command(codec.read(data)[1], arrival)
 
         self.loop.listen(codec.kind, robot.settings.topics.command, on_command, qos.RELIABLE)
-        subscribe_applied(self, robot, self._on_applied, wakes=False)
+        Inputs(self, robot).applied(self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if applied.source == START:
@@ -58,10 +58,8 @@ class DriverBridge(StageNode):
         for sensor, sample in self._driver.poll(now, self.ros_time()):
             # Only what the adapter gives is advertised: another node may publish the rest.
             if sensor not in self._publishers:
-                topic = self._robot.topic(sensor)
-                self._publishers[sensor] = self.node.create_publisher(
-                    SENSOR_TYPES[sensor], topic, qos.RELIABLE
-                )
+                kind, topic = SENSOR_TYPES[sensor], self._robot.topic(sensor)
+                self._publishers[sensor] = self.node.create_publisher(kind, topic, qos.RELIABLE)
             self._publishers[sensor].publish(self._writers[sensor](sample))
         if self._driver.in_control != had_control:
             self.housekeep(now)

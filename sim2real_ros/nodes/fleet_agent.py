@@ -6,9 +6,7 @@ import shlex
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
-from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
@@ -21,6 +19,7 @@ from sim2real_ros.ros.managed_stage import ManagedStage
 from sim2real_ros.ros.parameters import TRUST, CommonParameters
 from sim2real_ros.ros.stage_node import OK, WARN, Diagnosis, StageNode
 from sim2real_ros.stages.request import EXTERNAL, PLANTS
+from sim2real_ros.wire import cdr
 
 
 class FleetAgent(StageNode):
@@ -59,7 +58,7 @@ class FleetAgent(StageNode):
         self._told: tuple[object, ...] = ()
         self._told_at = 0
         self.loop.listen(String, messages.INSTRUCTIONS_TOPIC, self._on_message, qos.RELIABLE)
-        node.create_service(Trigger, f"{self.NAME}/revert", self._revert)
+        self.serve("revert", self._revert)
 
     @contextlib.contextmanager
     def _surviving_errors(self) -> Any:
@@ -71,14 +70,13 @@ class FleetAgent(StageNode):
 
     def _on_message(self, data: bytes, arrival: int) -> None:
         with self._surviving_errors():
-            self._agent.receive(messages.decoded(deserialize_message(data, String).data), arrival / SECOND)
+            self._agent.receive(messages.decoded(cdr.read_string(data)), arrival / SECOND)
         self._tell(arrival)
 
-    def _revert(self, _request: Any, response: Any) -> Any:
+    def _revert(self) -> tuple[bool, str]:
         with self._surviving_errors():
             self._agent.revert("an operator reverted this robot", own_finding=True)
-        response.success, response.message = True, messages.encoded(self._agent.report())
-        return response
+        return True, messages.encoded(self._agent.report())
 
     def _tell(self, now: int) -> None:
         report = self._agent.report()

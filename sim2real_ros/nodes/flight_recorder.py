@@ -10,7 +10,6 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, String
-from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
@@ -68,7 +67,7 @@ class FlightRecorder(StageNode):
             if name not in self._twists or self.lockstep:
                 self._listen(name, role, kind)
         self.loop.listen(String, EVENTS_TOPIC, self._on_event, _EVERY_TICK, wakes=False)
-        node.create_service(Trigger, f"{self.NAME}/record", self._on_request)
+        self.serve("record", self._on_request)
 
     def _time(self, arrival: int) -> int:
         return self._stamp if self.lockstep else max(self.ros_time(arrival), 0)
@@ -98,10 +97,9 @@ class FlightRecorder(StageNode):
         with suppress(ValueError):
             self._recorder.on_event(json.loads(cdr.read_string(data)), self._time(arrival))
 
-    def _on_request(self, _request: Any, response: Any) -> Any:
+    def _on_request(self) -> tuple[bool, str]:
         self._recorder.request()
-        response.success, response.message = True, json.dumps({"folder": self.settings.folder})
-        return response
+        return True, json.dumps({"folder": self.settings.folder})
 
     def step(self, now: int) -> int | None:
         return None if self.lockstep else now + _BATCH
@@ -117,12 +115,8 @@ class FlightRecorder(StageNode):
             self.journal.log(f"[ERROR] [{self.NAME}]: {self._said}")
 
     def diagnose(self, now: int) -> Diagnosis:
-        recorder = self._recorder
-        return Diagnosis(
-            ERROR if recorder.alarm else OK,
-            recorder.alarm or "recording",
-            {"incidents": len(recorder.written)},
-        )
+        alarm, values = self._recorder.alarm, {"incidents": len(self._recorder.written)}
+        return Diagnosis(ERROR if alarm else OK, alarm or "recording", values)
 
     def close(self) -> None:
         self.loop.turn(0)

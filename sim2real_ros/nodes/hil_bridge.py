@@ -41,9 +41,8 @@ class HilBridge(PlantNode):
 
     def _start(self, now: int) -> None:
         if self._board and not self._board.answers:
-            self._waiting_for = (
-                f"a command from the device ({self._board.channel.link.error or self.settings.device})"
-            )
+            link = self._board.channel.link
+            self._waiting_for = f"a command from the device ({link.error or link.url})"
         else:
             super()._start(now)
 

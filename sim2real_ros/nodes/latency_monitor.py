@@ -1,10 +1,10 @@
 """Timing of topics and of the control loop, and the load on this computer."""
 
 import json
+from functools import partial
 
 import msgspec
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from sim2real_ros.files.parameters import Parameter
@@ -14,17 +14,13 @@ from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.nodes import MonitorRecord, NodeFacts, PlantRecord
 from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.host import HostLoad
-from sim2real_ros.robot.commands import Applied, Proposal
+from sim2real_ros.robot.commands import Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.bench_clock import BenchClock
-from sim2real_ros.ros.loop_topics import (
-    ALARM_TOPIC,
-    subscribe_applied,
-    subscribe_proposals,
-    tick_acknowledger,
-)
+from sim2real_ros.ros.inputs import Inputs
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, tick_acknowledger
 from sim2real_ros.ros.messages import SENSOR_TYPES
 from sim2real_ros.ros.parameters import OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
@@ -65,10 +61,11 @@ class LatencyMonitor(StageNode):
     def _watch_loop(self, robot: Robot) -> Monitor:
         sensors = sorted({robot.pace, *filter(None, self.settings.sensors)})
         monitor = Monitor(robot, self.period, sensors, self._roles, self.settings.outside_incumbent)
+        inputs = Inputs(self, robot)
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
-            subscribe_proposals(self, robot, self._roles, self._collect)
-            subscribe_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
+            inputs.proposals(self._roles, self._barrier.collect)
+            inputs.applied(partial(self._barrier.collect, APPLIED))
             return monitor
 
         def listen(sensor: str, topic: str) -> None:
@@ -85,23 +82,18 @@ class LatencyMonitor(StageNode):
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         for sensor, topic in monitor.sensor_topics.items():
             listen(sensor, topic)
-        subscribe_proposals(self, robot, self._roles, on_proposal, wakes=False)
-        subscribe_applied(self, robot, monitor.on_applied, wakes=False)
+        inputs.proposals(self._roles, on_proposal, wakes=False)
+        inputs.applied(monitor.on_applied, wakes=False)
         return monitor
 
     def _clock_known(self) -> bool:
         return self._bench is None or self._bench.sync.known
 
-    def _collect(self, key: str, item: Proposal | Applied, arrival: int) -> None:
-        self._barrier.put(key, item.stamp, item, arrival)
-
     def step(self, now: int) -> int | None:
         if self._monitor and self.lockstep:
             while tick := self._barrier.take(now):
                 stamp, items = tick
-                self._monitor.lockstep_tick(
-                    stamp, [role for role in self._roles if role in items], items[APPLIED]
-                )
+                self._monitor.lockstep_tick(stamp, [e for e in self._roles if e in items], items[APPLIED])
                 self._acknowledge(stamp)
             return None
         if self._monitor:
@@ -146,7 +138,7 @@ class LatencyMonitor(StageNode):
 
     def on_finished(self, data: bytes, arrival: int) -> None:
         # A plant on another computer leaves its record nowhere else.
-        if text := deserialize_message(data, String).data:
+        if text := cdr.read_string(data):
             self._plant = msgspec.convert(json.loads(text), PlantRecord)
         super().on_finished(data, arrival)
 

@@ -7,13 +7,12 @@ from rclpy.node import Node
 from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
-from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.motion import MOTION_SENSORS, Motion
 from sim2real_ros.metrics.records.nodes import MotionRecorderRecord
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import subscribe_applied
 from sim2real_ros.ros.parameters import FIXED_COMMAND, CommonParameters
 from sim2real_ros.ros.sim_clock import SimClockWatch
 from sim2real_ros.ros.stage_node import OK, Diagnosis, StageNode
@@ -36,9 +35,7 @@ class MotionRecorder(StageNode):
         super().__init__(node, settings)
         robot = settings.load_robot()
         fixed = parse_velocity(settings.command, "command")
-        self._hub = SensorHub(
-            robot, {robot.pace, "imu", "odom", "operator", "joint_states"}, (), fixed, self.ros_time
-        )
+        self._hub = SensorHub(robot, {robot.pace, *MOTION_SENSORS}, (), fixed, self.ros_time)
         self._ticker = Ticker(self._hub, robot.pace, self.period)
         self._motion = Motion(robot.settings.fall, robot.settling)
         self._driven_until, self._clock = 0, SimClockWatch(self)
@@ -47,7 +44,7 @@ class MotionRecorder(StageNode):
         self._inputs = Inputs(self, robot)
         self._inputs.sensors(self._hub.sensors, self._on_sample, wakes=False)
         if settings.supervised:
-            subscribe_applied(self, robot, self._on_applied, wakes=False)
+            self._inputs.applied(self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         self._driving = applied.source in (INCUMBENT, CANDIDATE)

@@ -17,10 +17,8 @@ from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import subscribe_applied
 from sim2real_ros.ros.parameters import FIXED_COMMAND, TRUST, CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.wire.commands import TargetsCodec
@@ -73,11 +71,8 @@ class PolicyRunner(StageNode):
         self._codec = TargetsCodec(robot)
         self._publisher = node.create_publisher(JointState, proposal_topic(settings.role), self.qos)
         self._inputs = Inputs(self, robot)
-        self._inputs.sensors(hub.sensors, self._collect if self.lockstep else self._ticker.add)
-        subscribe_applied(self, robot, self._on_applied, wakes=self.lockstep)
-
-    def _collect(self, sensor: str, sample: Sample, arrival: int) -> None:
-        self._barrier.put(sensor, sample.stamp, sample, arrival)
+        self._inputs.sensors(hub.sensors, self._barrier.collect if self.lockstep else self._ticker.add)
+        self._inputs.applied(self._on_applied, wakes=self.lockstep)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if self.lockstep:
@@ -115,17 +110,13 @@ class PolicyRunner(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         runner = self._runner
-        values = {
-            "policy": runner.policy.name,
-            "proposals": runner.proposals,
-            "abstentions": runner.abstentions,
-        } | {f"estimated_{name}": value for name, value in runner.estimates().items()}
+        counts = {"proposals": runner.proposals, "abstentions": runner.abstentions}
+        estimates = {f"estimated_{name}": value for name, value in runner.estimates().items()}
+        values = {"policy": runner.policy.name} | counts | estimates
         if mismatch := self._inputs.mismatch():
             return Diagnosis(ERROR, mismatch, values)
         note = (None if self.lockstep else runner.hub.stale(now)) or runner.last_note
-        return (
-            Diagnosis(WARN, f"not proposing: {note}", values) if note else Diagnosis(OK, "proposing", values)
-        )
+        return Diagnosis(WARN if note else OK, f"not proposing: {note}" if note else "proposing", values)
 
     def record(self) -> RunnerRecord:
         return self._runner.record()

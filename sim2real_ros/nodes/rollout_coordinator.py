@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
-from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.records import to_json
@@ -27,6 +26,7 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.wire import cdr
 
 _TICK = SECOND // 2
 _VERIFY = 10 * SECOND
@@ -64,7 +64,7 @@ class RolloutCoordinator(StageNode):
             "revert": lambda: self._rollout.revert("an operator reverted it"),
         }
         for name, request in requests.items():
-            node.create_service(Trigger, f"{COORDINATOR}/{name}", self._service(request))
+            self.serve(name, partial(self._answer, request))
 
     def _attempt(self, action: Callable[[], None]) -> None:
         try:
@@ -72,22 +72,18 @@ class RolloutCoordinator(StageNode):
         except InputError as error:
             self._refusal = str(error)
 
-    def _service(self, request: Callable[[], None]) -> Callable[[Any, Any], Any]:
-        def answer(_request: Any, response: Any) -> Any:
-            self._attempt(request)
-            status = self._rollout.status(time.monotonic())
-            status.refusal, self._refusal = self._refusal, None
-            response.success, response.message = not status.refusal, to_json(status)
-            return response
-
-        return answer
+    def _answer(self, request: Callable[[], None]) -> tuple[bool, str]:
+        self._attempt(request)
+        status = self._rollout.status(time.monotonic())
+        status.refusal, self._refusal = self._refusal, None
+        return not status.refusal, to_json(status)
 
     def _on_resume(self, data: bytes, arrival: int) -> None:
-        if isinstance(message := messages.decoded(deserialize_message(data, String).data), messages.Signed):
+        if isinstance(message := messages.decoded(cdr.read_string(data)), messages.Signed):
             self._attempt(lambda: self._rollout.resume(message))
 
     def _on_report(self, data: bytes, arrival: int) -> None:
-        report = messages.decoded(deserialize_message(data, String).data)
+        report = messages.decoded(cdr.read_string(data))
         if not isinstance(report, messages.Report) or report.robot not in self._rollout.fleet.members:
             return
         if report.robot not in self._publishers:

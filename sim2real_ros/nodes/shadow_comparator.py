@@ -15,12 +15,12 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
-from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal, parse_velocity
+from sim2real_ros.robot.commands import CANDIDATE, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.signals import INTERVENTION
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import subscribe_applied, subscribe_proposals, tick_acknowledger
+from sim2real_ros.ros.loop_topics import tick_acknowledger
 from sim2real_ros.ros.parameters import FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.sim_clock import SimClockWatch
 from sim2real_ros.ros.site_signals import SignalListener
@@ -61,24 +61,19 @@ class ShadowComparator(StageNode):
             comparator.tally.origins.append(uuid.uuid4().hex)
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
-            self._inputs.sensors(comparator.hub.sensors, self._collect)
-            subscribe_proposals(self, robot, [CANDIDATE], self._collect)
-            subscribe_applied(self, robot, lambda applied, arrival: self._collect(APPLIED, applied, arrival))
+            self._inputs.sensors(comparator.hub.sensors, self._barrier.collect)
+            self._inputs.proposals([CANDIDATE], self._barrier.collect)
+            self._inputs.applied(partial(self._barrier.collect, APPLIED))
             return
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         self._inputs.sensors(comparator.hub.sensors, self._on_sample, wakes=False)
-        subscribe_proposals(
-            self, robot, [CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False
-        )
+        self._inputs.proposals([CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False)
         if topic := robot.topic(INTERVENTION):
             self._signals = SignalListener(self, self._site, {INTERVENTION: topic}, self._on_signal)
         if settings.outside_incumbent:
             self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
         else:
-            subscribe_applied(self, robot, comparator.on_applied, wakes=False)
-
-    def _collect(self, key: str, item: Sample | Proposal | Applied, arrival: int) -> None:
-        self._barrier.put(key, item.stamp, item, arrival)
+            self._inputs.applied(comparator.on_applied, wakes=False)
 
     def _on_sample(self, sensor: str, sample: Sample, arrival: int) -> None:
         self._observe(arrival)
@@ -122,9 +117,8 @@ class ShadowComparator(StageNode):
 
     def _save(self) -> None:
         if self._checkpoint:
-            self.journal.do(
-                partial(write_json, self._checkpoint, checkpoint_of(self._comparator, self._since))
-            )
+            figures = checkpoint_of(self._comparator, self._since)
+            self.journal.do(partial(write_json, self._checkpoint, figures))
 
     def diagnose(self, now: int) -> Diagnosis:
         figures = self._comparator.record()

@@ -55,9 +55,8 @@ class Applied(NamedTuple):
 
 def implied_effort(command: Command, position: Array, velocity: Array) -> Array:
     """The torque that a joint command asks for in the given state."""
-    effort: Array = (
-        command[KP] * (command[POSITION] - position) + command[KD] * (command[VELOCITY] - velocity)
-    ) + command[EFFORT]
+    spring = command[KP] * (command[POSITION] - position)
+    effort: Array = spring + command[KD] * (command[VELOCITY] - velocity) + command[EFFORT]
     return effort
 
 
@@ -75,7 +74,5 @@ def parse_velocity(text: str, where: str) -> Vector | None:
     except ValueError:
         vx = vy = wz = math.nan
     if not abs(vx) + abs(vy) + abs(wz) < 1e6:
-        raise InputError(
-            f"`{where}` is `{text}`. Give three numbers VX,VY,WZ in m/s and rad/s, as in 0.5,0,0."
-        )
+        raise InputError(f"`{where}` is `{text}`. Give VX,VY,WZ in m/s and rad/s, as in 0.5,0,0.")
     return (vx, vy, wz)

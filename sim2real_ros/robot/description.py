@@ -70,9 +70,8 @@ class Robot:
     def _find_what_is_watched(self) -> None:
         settings, joints = self.settings, list(self.settings.joints.values())
         self.joint_ranges = np.array([e.position or (-np.inf, np.inf) for e in joints]).reshape(-1, 2).T
-        self.position_tolerance = self.per_joint(
-            settings.limits.position_tolerance, "limits.position_tolerance", _POSITION_TOLERANCE
-        )
+        key, given = "limits.position_tolerance", settings.limits.position_tolerance
+        self.position_tolerance = self.per_joint(given, key, _POSITION_TOLERANCE)
         if (self.position_tolerance <= 0).any():
             raise self.error("limits.position_tolerance", "is not above 0. Raise it.")
         tolerances = self.position_tolerance.tolist()
@@ -171,10 +170,8 @@ class Robot:
                 raise self.error(f"joints.{name}.position", "is empty. Write [lowest, highest].")
         for role, topic in msgspec.structs.asdict(settings.topics).items():
             if topic is not None and not ROS_NAME.fullmatch(topic):
-                raise self.error(
-                    f"topics.{role}",
-                    f"is `{topic}`, which is no ROS topic name. Use letters, digits, `_` and `/`.",
-                )
+                fix = "Use letters, digits, `_` and `/`."
+                raise self.error(f"topics.{role}", f"is `{topic}`, which is no ROS topic name. {fix}")
             if role not in ("command", "operator") and topic == settings.topics.command:
                 raise self.error(f"topics.{role}", "is also the command topic. Give each its own.")
         if settings.command.type == "float_array" and settings.command.interface is None:
@@ -196,11 +193,8 @@ class Robot:
         pose = self.per_joint(value, key, np.nan)
         for position, (name, joint) in zip(pose, self.settings.joints.items(), strict=True):
             if joint.position and (position < joint.position[0] or position > joint.position[1]):
-                raise self.error(
-                    key,
-                    f"puts `{name}` at {position:g}, outside its range "
-                    f"{list(joint.position)}. Correct one of them.",
-                )
+                outside = f"outside its range {list(joint.position)}"
+                raise self.error(key, f"puts `{name}` at {position:g}, {outside}. Correct one of them.")
         return pose
 
     def _check_start_gains(self) -> None:
@@ -222,9 +216,7 @@ def with_overlay(robot: Robot, path: Path | None = None) -> Robot:
     path = path or beside(robot.path, "simulation.overlay", simulation.overlay or "")
     overlay = schema.load(path, Overlay)
     if overlay.robot != robot.name:
-        raise InputError(
-            f"{path}: `robot` is `{overlay.robot}`, not `{robot.name}`. Give this robot's overlay."
-        )
+        raise InputError(f"{path}: `robot` is `{overlay.robot}`, not `{robot.name}`. Give its own overlay.")
     return with_fitted(robot, simulation.fitted | overlay.fitted)
 
 

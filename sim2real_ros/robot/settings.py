@@ -16,9 +16,7 @@ TWIST_TYPES = ("twist", "twist_stamped")
 
 
 class JointLimits(Safeguards, frozen=True, kw_only=True):
-    position: Annotated[tuple[float, float] | None, doc("Range of motion, rad or m. None for a wheel.")] = (
-        None
-    )
+    position: Annotated[tuple[float, float] | None, doc("Range in rad or m. None for a wheel.")] = None
     velocity: Annotated[Positive | None, doc("Largest velocity target.")] = None
     effort: Annotated[Positive | None, doc("Largest torque or force that a command may imply.")] = None
 
@@ -29,16 +27,12 @@ class Topics(Safeguards, frozen=True, kw_only=True):
     odom: Annotated[str, doc("nav_msgs/Odometry.")] = "odom"
     scan: Annotated[str, doc("sensor_msgs/LaserScan.")] = "scan"
     camera: Annotated[str, doc("sensor_msgs/Image.")] = "camera/image_raw"
-    pose: Annotated[str | None, doc("PoseStamped of the base in the goal's frame. Default: from odom.")] = (
-        None
-    )
+    pose: Annotated[str | None, doc("The base's PoseStamped in the goal's frame. Default: odom.")] = None
     goal: Annotated[str, doc("geometry_msgs/PoseStamped.")] = "goal_pose"
     path: Annotated[str, doc("nav_msgs/Path.")] = "plan"
     operator: Annotated[str, doc("What the operator asks for: Twist or TwistStamped.")] = "cmd_vel"
     command: Annotated[str, doc("What the robot is told, in the form of `command.type`.")] = "robot_command"
-    incumbent: Annotated[str, doc("Where an outside incumbent is remapped in a canary.")] = (
-        "incumbent/cmd_vel"
-    )
+    incumbent: Annotated[str, doc("An outside incumbent's commands in a canary.")] = "incumbent/cmd_vel"
     emergency_stop: Annotated[str | None, doc("Bool, true when pressed, repeated as a heartbeat.")] = None
     permit: Annotated[str | None, doc("Bool, repeated. The candidate drives only while it is true.")] = None
     intervention: Annotated[str | None, doc("Bool, true while an operator has taken over.")] = None
@@ -51,9 +45,7 @@ class Site(Safeguards, frozen=True, kw_only=True):
     heartbeat_timeout: Annotated[
         Positive, doc("Silence after which the emergency stop is pressed, and no permit given.")
     ] = 0.5
-    reading_timeout: Annotated[Positive, doc("Seconds for which a temperature or battery reading holds.")] = (
-        5.0
-    )
+    reading_timeout: Annotated[Positive, doc("Seconds that a temperature or battery reading is valid.")] = 5.0
     temperature: Annotated[Positive | None, doc("°C above which the candidate may not drive.")] = None
     stop_temperature: Annotated[Positive | None, doc("°C above which the robot stops.")] = None
     battery: Annotated[Fraction | None, doc("Charge below which the candidate may not drive.")] = None
@@ -66,9 +58,7 @@ class Imu(Section, frozen=True, kw_only=True):
     quaternion_order: Annotated[
         Literal["xyzw", "wxyz"], doc("`wxyz` for a driver that puts w into the message's x field.")
     ] = "xyzw"
-    gyro_frame: Annotated[Literal["sensor", "base", "world"], doc("The frame of angular velocity.")] = (
-        "sensor"
-    )
+    gyro_frame: Annotated[Literal["sensor", "base", "world"], doc("Frame of angular velocity.")] = "sensor"
 
 
 class Odometry(Section, frozen=True, kw_only=True):
@@ -86,9 +76,7 @@ class Commanding(Section, frozen=True, kw_only=True):
         Literal["position", "velocity", "effort"] | None,
         doc("The one target that a message without gains holds. A trajectory's default is position."),
     ] = None
-    timeout: Annotated[Positive | None, doc("Seconds of silence after which the driver stops by itself.")] = (
-        None
-    )
+    timeout: Annotated[Positive | None, doc("Seconds of silence until the driver stops by itself.")] = None
     kp: Annotated[PerJoint | None, doc("The driver's own stiffness, where the message has no gains.")] = None
     kd: Annotated[PerJoint | None, doc("The driver's own damping, where the message has no gains.")] = None
 
@@ -132,9 +120,7 @@ class StopPose(Section, frozen=True, kw_only=True):
 
 
 class SafeCommand(Section, frozen=True, kw_only=True):
-    mode: Annotated[
-        Literal["damp", "hold"], doc("`damp`: no stiffness. `hold`: stay at the present position.")
-    ] = "damp"
+    mode: Annotated[Literal["damp", "hold"], doc("`damp`: no stiffness. `hold`: stay in place.")] = "damp"
     kd: Annotated[PerJoint, doc("Damping while stopped.")] = 0.0
     sequence: Annotated[list[StopPose], doc("Poses to go through first, such as lying down.")] = []
     deceleration: Annotated[
@@ -153,15 +139,11 @@ class Bounds(Safeguards, frozen=True, kw_only=True):
     tilt_rate: Annotated[Positive | None, doc("Roll and pitch rate together, rad/s.")] = None
     joint_speed: Annotated[Positive | None, doc("Speed of the fastest joint, rad/s.")] = None
     speed: Annotated[Positive | None, doc("Ground speed from odometry, m/s.")] = None
-    command_rate: Annotated[
-        Positive | None, doc("Change of a policy's commands, N m/s or for a base m/s².")
-    ] = None
+    command_rate: Annotated[Positive | None, doc("Change of commands: N m/s, or m/s² for a base.")] = None
 
 
 class Envelope(Bounds, frozen=True, kw_only=True):
-    calibration: Annotated[
-        str | None, doc("A file from `sim2real calibrate`. The lower of two limits holds.")
-    ] = None
+    calibration: Annotated[str | None, doc("From `sim2real calibrate`. The lower limit applies.")] = None
 
 
 class Calibration(Section, frozen=True, kw_only=True):
@@ -176,9 +158,7 @@ class Clearance(Section, frozen=True, kw_only=True):
     deceleration: Annotated[Positive, doc("How hard the base can brake, m/s².")]
     reaction: Annotated[NonNegative, doc("Seconds until it begins to.")] = 0.2
     margin: Annotated[NonNegative, doc("Metres that must be left.")] = 0.1
-    blind_angle: Annotated[
-        Positive, doc("Widest gap between valid beams in the direction of travel, rad.")
-    ] = 0.35
+    blind_angle: Annotated[Positive, doc("Widest gap in the scan in the direction of travel, rad.")] = 0.35
 
 
 class Progress(Section, frozen=True, kw_only=True):
@@ -187,15 +167,9 @@ class Progress(Section, frozen=True, kw_only=True):
 
 
 class Handover(Section, frozen=True, kw_only=True):
-    blend: Annotated[
-        NonNegative, doc("Seconds over which a planned switch fades. A rollback never does.")
-    ] = 0.1
+    blend: Annotated[NonNegative, doc("Seconds that a planned switch fades. A rollback is at once.")] = 0.1
     recovery: Annotated[
-        NonNegative,
-        doc(
-            "Seconds after a rollback in which the incumbent is asked to stand. "
-            "As many more bring the operator's order back."
-        ),
+        NonNegative, doc("After a rollback the velocity command is 0 for so long, then returns over as long.")
     ] = 1.5
     standby: Annotated[
         Literal["own", "applied", "zero", "reset"],
@@ -208,9 +182,7 @@ class Timing(Section, frozen=True, kw_only=True):
         Literal["joint_states", "imu", "odom", "scan"] | None,
         doc("The sensor that starts a tick. Default: joint_states, or odom for a twist."),
     ] = None
-    deadline: Annotated[Positive | None, doc("Seconds from observation to command. Default: 0.8 period.")] = (
-        None
-    )
+    deadline: Annotated[Positive | None, doc("Observation to command, seconds. Default: 0.8 period.")] = None
     missed_deadlines: Annotated[Count, doc("The candidate's misses in a row that roll it back.")] = 3
     incumbent_missed_deadlines: Annotated[Count, doc("The incumbent's that stop the robot.")] = 5
     sensor_timeout: Annotated[Positive, doc("Seconds until joint states and IMU are stale.")] = 0.1
@@ -230,20 +202,15 @@ class Budgets(Section, frozen=True, kw_only=True):
 class Gate(Section, frozen=True, kw_only=True):
     tracking_error: Annotated[Positive | None, doc("Largest RMS error of the ground velocity, m/s.")] = None
     min_seconds: Annotated[Positive, doc("Driving time below which a run is inconclusive.")] = 1.0
-    min_speed_ratio: Annotated[
-        Fraction, doc("The share of the commanded speed that the robot must reach. 0: it need not follow.")
-    ] = 0.6
+    min_speed_ratio: Annotated[Fraction, doc("Least share of the commanded speed. 0: no such check.")] = 0.6
     min_distance: Annotated[
         NonNegative | None,
-        doc("Metres under the policy, or a run is inconclusive. Default: 0.05, if it travels."),
+        doc("Fewer metres under the policy are inconclusive. Default: 0.05 if it travels."),
     ] = None
     min_joint_range: Annotated[
-        NonNegative | None,
-        doc("The same for the joint that moves most. Default: 0.02, if it does not travel."),
+        NonNegative | None, doc("Least range of the most active joint. Default: 0.02 if it does not travel.")
     ] = None
-    min_command_range: Annotated[
-        NonNegative | None, doc("The same for the span of the velocity commands, on the widest axis.")
-    ] = None
+    min_command_range: Annotated[NonNegative | None, doc("Least span of the widest command axis.")] = None
 
 
 class Shadow(Section, frozen=True, kw_only=True):
@@ -251,12 +218,9 @@ class Shadow(Section, frozen=True, kw_only=True):
     velocity: Annotated[Positive, doc("The same for a velocity target or a base axis.")] = 0.5
     effort: Annotated[Positive, doc("The same for effort, or implied torque where gains differ, N m.")] = 10.0
     idle_speed: Annotated[
-        NonNegative | None,
-        doc("Idle is below this. Default: 0.01 for a base's command, else 0.1 for every joint."),
+        NonNegative | None, doc("Slower is idle. Default: 0.01 for a base's command, 0.1 for each joint.")
     ] = None
-    min_moving_seconds: Annotated[Positive | None, doc("Needed for a pass. Default: `gate.min_seconds`.")] = (
-        None
-    )
+    min_moving_seconds: Annotated[Positive | None, doc("For a pass. Default: `gate.min_seconds`.")] = None
     min_distance: Annotated[Positive | None, doc("Metres by odometry that are needed too.")] = None
 
 
@@ -266,14 +230,9 @@ class CanaryStep(Section, frozen=True, kw_only=True):
 
 
 class Compared(Section, frozen=True, kw_only=True):
-    cost: Annotated[
-        CostName,
-        doc("Its RMS over a slot."),
-    ]
+    cost: Annotated[CostName, doc("Its RMS over a slot.")]
     margin: Annotated[Positive, doc("The share by which the candidate may be worse.")] = 0.2
-    floor: Annotated[
-        NonNegative | None, doc("Added to both costs first. Default: see the supervisor's page.")
-    ] = None
+    floor: Annotated[NonNegative | None, doc("Added to both costs first. Default: see canary.md.")] = None
 
 
 class Canary(Section, frozen=True, kw_only=True):
@@ -283,9 +242,7 @@ class Canary(Section, frozen=True, kw_only=True):
         doc("Seconds in which each policy has one turn. Default: enough to score each for 0.5 s, or else 2."),
     ] = None
     steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
-    settle: Annotated[
-        NonNegative | None, doc("Seconds after a handover that count for neither policy. Default: 0.9.")
-    ] = None
+    settle: Annotated[NonNegative | None, doc("Unscored seconds after a handover. Default: 0.9.")] = None
     compare: Annotated[
         list[Compared] | None,
         doc("Default: tracking_error if it has a gate, else time_per_metre for a base. `[]`: by time alone."),

@@ -60,12 +60,8 @@ class Simulation(Section, frozen=True, kw_only=True):
     footprint: Annotated[Positive | None, doc("Radius within which things collide with it, m.")] = None
     lidar: Annotated[SimulatedLidar | None, doc("Mounted as the top-level `lidar` says.")] = None
     camera: Annotated[SimulatedCamera | None, doc("Only scenarios of `rendered` fidelity have it.")] = None
-    servo_span: Annotated[
-        Positive | None, doc("For `identify`: gain x error at which a servo saturates.")
-    ] = None
-    overlay: Annotated[
-        str | None, doc("A file from `sim2real identify`, whose values are taken as `fitted`.")
-    ] = None
+    servo_span: Annotated[Positive | None, doc("For `identify`: gain x error that saturates a servo.")] = None
+    overlay: Annotated[str | None, doc("A file from `sim2real identify`. It adds to `fitted`.")] = None
     fitted: Annotated[
         dict[str, float], doc("Perturbations that this robot always has. A scenario's come on top.")
     ] = {}

@@ -196,10 +196,7 @@ class Doctor:
             yield Finding("IMU mounting", f"By the IMU the base is tilted {tilt:.1f} rad.", fix)
 
     def _of_clocks(self) -> Iterator[Finding]:
-        reasons = {
-            self._topic(sensor): timing.figures().unmeasured.get("age", "")
-            for sensor, timing in self._timing.items()
-        }
+        reasons = {self._topic(key): e.figures().unmeasured.get("age", "") for key, e in self._timing.items()}
         if astray := {topic: reason for topic, reason in reasons.items() if reason.startswith("two clocks")}:
             fix = "Stamp with the system clock, and synchronize the computers with chrony or PTP."
             if graph.publishers(self._probe.node, "/clock"):

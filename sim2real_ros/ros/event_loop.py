@@ -80,9 +80,7 @@ class EventLoop:
             if subscription not in self._listeners:
                 self._listeners[subscription] = _Listener(self._through_callback(subscription), False)
         waking = [subscription.handle for subscription, each in self._listeners.items() if each.wakes]
-        awaited = [
-            subscription.handle for subscription, each in self._listeners.items() if each.wakes is None
-        ]
+        awaited = [each.handle for each, listener in self._listeners.items() if listener.wakes is None]
         services = [service.handle for service in node.services]
         clients = [client.handle for client in node.clients]
         self._entities = (waking, waking + awaited, services, clients)
@@ -132,7 +130,6 @@ class EventLoop:
                 # DDS notes the arrival in system time. Some RMWs leave it 0, and the clock may be set.
                 waited = system - info["received_timestamp"]
                 arrival = steady - waited if abs(waited) < SECOND else steady
-                messages.append(
-                    (arrival, len(messages), handler, data, info.get("publication_sequence_number"))
-                )
+                sequence = info.get("publication_sequence_number")
+                messages.append((arrival, len(messages), handler, data, sequence))
         return messages

@@ -1,14 +1,17 @@
-"""Subscriptions to the robot's sensors and to other people's commands."""
+"""Subscriptions to the robot's sensors, to other people's commands, and to what our own nodes send."""
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
+from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE
-from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.commands import Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
 from sim2real_ros.ros import graph, qos
@@ -16,11 +19,14 @@ from sim2real_ros.ros.event_loop import Handler
 from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, reader_for
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import TargetsCodec, applied_from
 from sim2real_ros.wire.sensors import Unreadable
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
 ABSENT_TOPIC = "plant/absent"
 OnSample = Callable[[str, Sample, int], None]
+OnProposal = Callable[[str, Proposal, int], None]
+T = TypeVar("T")
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
 
 
@@ -105,6 +111,17 @@ class Inputs:
             return
         kind, read = codec.kind, codec.read
         self._listen(kind, topic, lambda data, at: on_command(read(data)[1], at), qos.BEST_EFFORT, wakes)
+
+    def proposals(self, roles: Iterable[str], on_proposal: OnProposal, wakes: bool = True) -> None:
+        for role in roles:
+            self._ours(proposal_topic(role), Proposal, partial(on_proposal, role), wakes)
+
+    def applied(self, on_applied: Callable[[Applied, int], None], wakes: bool = True) -> None:
+        self._ours(APPLIED_TOPIC, applied_from, on_applied, wakes)
+
+    def _ours(self, topic: str, make: Callable[..., T], then: Callable[[T, int], None], wakes: bool) -> None:
+        owner, read = self._owner, TargetsCodec(self._robot).read
+        owner.loop.listen(JointState, topic, lambda data, at: then(make(*read(data)), at), owner.qos, wakes)
 
     def housekeep(self) -> None:
         for twist in self._twists:

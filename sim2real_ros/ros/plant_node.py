@@ -4,6 +4,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,7 +23,7 @@ from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.inputs import ABSENT_TOPIC, Inputs
-from sim2real_ros.ros.loop_topics import SUPERVISOR, TICK_DONE_TOPIC, subscribe_applied
+from sim2real_ros.ros.loop_topics import SUPERVISOR, TICK_DONE_TOPIC
 from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec
 from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.site_signals import signal_message, signal_type
@@ -64,18 +65,14 @@ class PlantNode(StageNode):
         scenario = self.scenario = scenario_for(robot, settings.scenario or None, seed)
         self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine)
         self._topics = {
-            sensor: topic for sensor in simulated_sensors(robot, scenario) if (topic := robot.topic(sensor))
+            key: topic for key in simulated_sensors(robot, scenario) if (topic := robot.topic(key))
         }
         if settings.check_rivals:
             self._refuse_rivals()
-        profile = qos.LOCKSTEP if self.lockstep else qos.RELIABLE
-        self._publishers = {
-            sensor: node.create_publisher(SENSOR_TYPES[sensor], topic, profile)
-            for sensor, topic in self._topics.items()
-        }
+        publisher = partial(node.create_publisher, qos_profile=self.reliable)
+        self._publishers = {key: publisher(SENSOR_TYPES[key], topic) for key, topic in self._topics.items()}
         self._signals = {
-            name: node.create_publisher(signal_type(name), topic, profile)
-            for name, topic in robot.signal_topics.items()
+            key: publisher(signal_type(key), topic) for key, topic in robot.signal_topics.items()
         }
         self._signalled: dict[str, float | None] = {}
         self._clock = None if self.ACROSS_LINK else node.create_publisher(Clock, "/clock", qos.RELIABLE)
@@ -112,17 +109,10 @@ class PlantNode(StageNode):
                 )
 
     def _hear_commands(self, real_time: RealTimePlant) -> None:
-        topic, read = self._robot.settings.topics.command, self._codec.read
-        subscribe_applied(
-            self, self._robot, lambda each, _: setattr(self._plant, "canary", each.canary), wakes=False
-        )
+        topic, kind, read = self._robot.settings.topics.command, self._codec.kind, self._codec.read
+        self._inputs.applied(lambda each, _: setattr(self._plant, "canary", each.canary), wakes=False)
         if self.settings.arms:
-            self.loop.listen(
-                self._codec.kind,
-                topic,
-                lambda data, arrival: real_time.receive(*read(data), arrival),
-                qos.RELIABLE,
-            )
+            self.loop.listen(kind, topic, lambda data, at: real_time.receive(*read(data), at), qos.RELIABLE)
         else:
             self._inputs.commands(topic, lambda command, arrival: real_time.receive(0, command, arrival))
 
@@ -138,15 +128,9 @@ class PlantNode(StageNode):
             self._barrier.put(name, stamp, None, arrival)
 
         self.loop.listen(Header, TICK_DONE_TOPIC, on_done, qos.LOCKSTEP)
-        subscribe_applied(
-            self, self._robot, lambda each, arrival: self._barrier.put(APPLIED, each.stamp, each, arrival)
-        )
-        self.loop.listen(
-            self._codec.kind,
-            self._robot.settings.topics.command,
-            lambda data, _: self._commands.append(self._codec.read(data)[1]),
-            qos.LOCKSTEP,
-        )
+        self._inputs.applied(partial(self._barrier.collect, APPLIED))
+        topic, kind, read = self._robot.settings.topics.command, self._codec.kind, self._codec.read
+        self.loop.listen(kind, topic, lambda data, _: self._commands.append(read(data)[1]), qos.LOCKSTEP)
 
     def _publish(self, stamp: int, samples: Mapping[str, Any]) -> None:
         if self._clock:

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
@@ -15,6 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 from sim2real_ros.files.journal import Journal
@@ -68,6 +69,7 @@ class StageNode:
         self.hang_timeout = nanoseconds(settings.hang_timeout)
         # For what is published and read every tick.
         self.qos = qos.LOCKSTEP if self.lockstep else qos.BEST_EFFORT
+        self.reliable = qos.LOCKSTEP if self.lockstep else qos.RELIABLE
         self.done = self.ended_cleanly = False
         self.journal = Journal()
         if settings.niceness:
@@ -77,6 +79,15 @@ class StageNode:
     @classmethod
     def main(cls) -> NoReturn:
         sys.exit(run_node(cls))
+
+    def serve(self, name: str, answer: Callable[[], tuple[bool, str]]) -> None:
+        """As a Trigger service. `answer` gives its success and its message."""
+
+        def respond(_request: Any, response: Any) -> Any:
+            response.success, response.message = answer()
+            return response
+
+        self.node.create_service(Trigger, f"{self.NAME}/{name}", respond)
 
     def step(self, now: int) -> int | None:
         """Act on what has come, and return the steady time at which to be called at the latest."""
@@ -163,9 +174,7 @@ def run_node(kind: type[StageNode]) -> int:
         if record_file:
             facts = running.facts()
             facts.parameters = vars(settings) | {"use_sim_time": node.get_parameter("use_sim_time").value}
-            facts.default_parameters = [
-                name for name, e in settings.declared().items() if getattr(settings, name) == e.default
-            ]
+            facts.default_parameters = settings.at_default()
             write_json(Path(record_file), plain(facts) | plain(running.record()))
         return running.exit_status()
     except InputError as error:

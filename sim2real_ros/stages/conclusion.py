@@ -21,9 +21,9 @@ from sim2real_ros.stages.workspace import PERTURBATIONS
 
 
 def _how_it_ended(status: int) -> str:
-    return (
-        f"was ended by {signal.Signals(-status).name}" if -32 < status < 0 else f"exited with status {status}"
-    )
+    if -32 < status < 0:
+        return f"was ended by {signal.Signals(-status).name}"
+    return f"exited with status {status}"
 
 
 def collect_records(
@@ -52,9 +52,8 @@ def _measured_perturbations(metrics: Mapping[str, float | None]) -> str:
     # Lockstep takes no time to compute, so the loop's own latency is added as delay.
     measured |= {"actuator_delay": metrics["latency_p50"]}
     lines = [f"  {name}: {value:.6f}" for name, value in measured.items() if value is not None]
-    return "\n".join(
-        ["# Measured by a HIL run. For --perturbations.", "format: 1", "perturbations:", *lines, ""]
-    )
+    head = ["# Measured by a HIL run. For --perturbations.", "format: 1", "perturbations:"]
+    return "\n".join([*head, *lines, ""])
 
 
 def conclude(

@@ -63,19 +63,15 @@ class _LaunchedStage:
         )
 
     def actions(self) -> list[Any]:
-        return [
-            *(LogInfo(msg=line) for line in opening_lines(self._plan, self._workspace)),
-            *self._nodes.values(),
-        ]
+        return [*(LogInfo(msg=e) for e in opening_lines(self._plan, self._workspace)), *self._nodes.values()]
+
+    def _running(self) -> set[str]:
+        return self._nodes.keys() - self._statuses.keys()
 
     def _signals(self, names: list[str]) -> list[Any]:
-        return [
-            EmitEvent(
-                event=SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(action))
-            )
-            for name, action in self._nodes.items()
-            if name in names and name not in self._statuses
-        ]
+        running = (matches_action(self._nodes[name]) for name in names if name in self._running())
+        events = (SignalProcess(signal_number=signal.SIGINT, process_matcher=e) for e in running)
+        return [EmitEvent(event=event) for event in events]
 
     def _on_exit(self, node: graph.NodeSpec, status: int, context: LaunchContext) -> list[Any] | None:
         name = node.name
@@ -94,10 +90,8 @@ class _LaunchedStage:
         ):
             self._ending = True
             rest = OpaqueFunction(function=lambda _: self._signals(list(self._nodes)))
-            return [
-                *self._signals(["canary_supervisor"]),
-                TimerAction(period=_HEAD_START + self._plan.robot.longest_stop, actions=[rest]),
-            ]
+            later = TimerAction(period=_HEAD_START + self._plan.robot.longest_stop, actions=[rest])
+            return [*self._signals(["canary_supervisor"]), later]
         return None
 
     def _conclude(self) -> None:
@@ -169,12 +163,9 @@ def _start_coordinator(context: LaunchContext) -> list[Any]:
 
 def rollout_description() -> LaunchDescription:
     declared = options.COORDINATOR_OPTIONS | {"namespace": Parameter("", "The coordinator's namespace.")}
+    defaults = {name: None if name in options.REQUIRED else str(e.default) for name, e in declared.items()}
     arguments = [
-        DeclareLaunchArgument(
-            name,
-            default_value=None if name in options.REQUIRED else str(e.default),
-            description=e.description,
-        )
-        for name, e in declared.items()
+        DeclareLaunchArgument(name, default_value=defaults[name], description=each.description)
+        for name, each in declared.items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=_start_coordinator)])

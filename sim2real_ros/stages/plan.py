@@ -124,9 +124,8 @@ def plan_for(request: Request) -> Plan:
         raise InputError("--policy is `external`, which only --incumbent can be. Name a policy's contract.")
     parse_velocity(request.command or "", "--command")
     scenario = None if request.plant == EXTERNAL else _scenario(request, robot)
-    plan = Plan(
-        request, robot, policies, _common_period(policies), scenario, authorize(request, robot, policies)
-    )
+    period = _common_period(policies)
+    plan = Plan(request, robot, policies, period, scenario, authorize(request, robot, policies))
     _check_fit(plan)
     return plan
 
@@ -244,10 +243,8 @@ def _check_fit(plan: Plan) -> None:
         return
     engine, scenario = str(plan.request.plant), plan.scenario
     if not engines.meets_fidelity(engine, scenario):
-        raise InputError(
-            f"The scenario `{scenario.name}` has `fidelity: {scenario.fidelity}`. "
-            f"Use --plant {engines.REFERENCE_ENGINE}."
-        )
+        fix = f"Use --plant {engines.REFERENCE_ENGINE}."
+        raise InputError(f"The scenario `{scenario.name}` has `fidelity: {scenario.fidelity}`. {fix}")
     if plan.request.side != "robot":
         engines.require(engine)
         robot.model_path()

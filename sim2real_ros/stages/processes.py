@@ -23,9 +23,7 @@ _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def _signals_noted() -> Iterator[list[int]]:
     """Noted, not raised, so that a second Ctrl-C cannot cut the clean-up short."""
     received: list[int] = []
-    before = {
-        each: signal.signal(each, lambda number, _: received.append(number)) for each in _ENDING_SIGNALS
-    }
+    before = {e: signal.signal(e, lambda number, _: received.append(number)) for e in _ENDING_SIGNALS}
     try:
         yield received
     finally:
@@ -85,8 +83,5 @@ def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], Counter
                 time.sleep(0.1)
         finally:
             _end(processes, plan.robot.longest_stop)
-    return (
-        {name: process.returncode for name, process in processes.items()},
-        restarts,
-        next(iter(signals), None),
-    )
+    statuses = {name: process.returncode for name, process in processes.items()}
+    return statuses, restarts, next(iter(signals), None)

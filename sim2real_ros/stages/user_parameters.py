@@ -55,9 +55,8 @@ def _settings_in(
 ) -> Iterator[Setting]:
     """From YAML's own tree, as rcl takes every one of two sections with the same name."""
     if not isinstance(tree, yaml.MappingNode) or not tree.value or len(nodes) > 8:
-        raise InputError(
-            f"{path} is no ROS parameter file. Put the values under `/**/NODE:` and `ros__parameters:`."
-        )
+        fix = "Put the values under `/**/NODE:` and `ros__parameters:`."
+        raise InputError(f"{path} is no ROS parameter file. {fix}")
     for key, branch in tree.value:
         if key.value == "ros__parameters" and nodes and isinstance(branch, yaml.MappingNode):
             for name, value in branch.value:
@@ -95,10 +94,8 @@ def check_verified(path: Path | None, planned: Sequence[Mapping[str, ParameterVa
     }
     if changed:
         names = ", ".join(f"`{name}`" for name in sorted(changed))
-        raise InputError(
-            f"{path} sets {names}, so the nodes would not run what --trust has verified. "
-            "Remove that, and use the stage's own options."
-        )
+        fix = "Remove that, and use the stage's own options."
+        raise InputError(f"{path} sets {names}, so the nodes would not run what --trust has verified. {fix}")
 
 
 def _same(ours: Any, theirs: Any) -> bool:

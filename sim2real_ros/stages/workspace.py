@@ -59,9 +59,8 @@ class Workspace:
             self.environment["ROS_DOMAIN_ID"] = str(domain)
         if plan.simulated:
             self.environment["GZ_PARTITION"] = f"sim2real_{os.getpid()}_{domain}"
-            self.how_to_join += (
-                f" GZ_PARTITION={self.environment['GZ_PARTITION']}" if self.how_to_join else ""
-            )
+            if self.how_to_join:
+                self.how_to_join += f" GZ_PARTITION={self.environment['GZ_PARTITION']}"
 
     def _write_files(self, plan: Plan) -> Path:
         lines = []

@@ -42,9 +42,8 @@ def _blind_sector(seen: Array, rule: Clearance, velocity: Vector) -> Event | Non
     apart = (seen - middle + math.pi) % math.tau - math.pi
     widest = float(np.diff(np.sort([-half, half, *apart[np.abs(apart) < half]])).max())
     if widest > rule.blind_angle or widest == 2 * half:
-        return Event(
-            "sensor_unknown", "a gap in the scan in the direction of travel; rad", widest, rule.blind_angle
-        )
+        detail = "a gap in the scan in the direction of travel; rad"
+        return Event("sensor_unknown", detail, widest, rule.blind_angle)
     return None
 
 

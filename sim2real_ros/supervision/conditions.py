@@ -132,9 +132,8 @@ def battery_empty(it: Situation) -> Event | None:
 def incumbent_not_ready(it: Situation) -> Event | None:
     if it.outside or (it.incumbent.joined and it.incumbent.misses <= 1):
         return None
-    return Event(
-        "incumbent_not_ready", f"the incumbent is not proposing: {it.incumbent.note or 'it is silent'}"
-    )
+    why = it.incumbent.note or "it is silent"
+    return Event("incumbent_not_ready", f"the incumbent is not proposing: {why}")
 
 
 def intervention(it: Situation) -> Event | None:
@@ -207,11 +206,9 @@ def incumbent_idle(it: Situation) -> Event | None:
 def speed_cap(it: Situation) -> Event | None:
     """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
     cap, asked = it.robot.settings.canary.speed_cap, math.hypot(*it.command[:2])
-    return (
-        Event("speed_cap", "m/s", asked, cap)
-        if cap and it.robot.kind.commanded_joints and asked > cap
-        else None
-    )
+    if cap and it.robot.kind.commanded_joints and asked > cap:
+        return Event("speed_cap", "m/s", asked, cap)
+    return None
 
 
 def monitor_alarm(it: Situation) -> Event | None:

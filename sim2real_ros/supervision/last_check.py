@@ -79,11 +79,10 @@ def last_check(
 
 def _within_torque(driven: Command, robot: Robot, state: RobotState) -> bool:
     measured = state.joint_position.tolist(), state.joint_velocity.tolist(), robot.effort_limit.tolist()
+    joints = zip(*driven.tolist(), *measured, strict=True)
     return all(
         abs(kp * (target - position) + kd * (speed - velocity) + effort) <= limit
-        for target, speed, effort, kp, kd, position, velocity, limit in zip(
-            *driven.tolist(), *measured, strict=True
-        )
+        for target, speed, effort, kp, kd, position, velocity, limit in joints
     )
 
 

@@ -32,9 +32,8 @@ class RunnerHealth:
         """At the end of a tick."""
         self.misses = 0 if answered else self.misses + 1
         if self.joined and self.misses >= self._allowed:
-            return Event(
-                f"{self._role}_missed_deadlines", self.note or "in a row", self.misses, self._allowed
-            )
+            detail = self.note or "in a row"
+            return Event(f"{self._role}_missed_deadlines", detail, self.misses, self._allowed)
         return None
 
 
@@ -58,9 +57,8 @@ class OutsideIncumbent:
     def _holds_still(self, command: Command, now: int) -> bool:
         """No joint is told a speed, and all are limp or have been told the same for a while."""
         pulls = command[KP] > 0 if self._robot.takes_gains else POSITION in self._robot.kind.rows
-        targets = np.nan_to_num(
-            [np.where(pulls, command[POSITION], 0.0), command[EFFORT]], posinf=0, neginf=0
-        )
+        positions = np.where(pulls, command[POSITION], 0.0)
+        targets = np.nan_to_num([positions, command[EFFORT]], posinf=0, neginf=0)
         if self._held is None:
             self._held = targets
         elif np.abs(targets - self._held).max() > _SAME:
@@ -74,11 +72,8 @@ class OutsideIncumbent:
     def why_idle(self, now: int) -> str | None:
         if self.command(now) is None:
             return "it is silent"
-        return (
-            "it commands a stop"
-            if now - self._stopped < _STOP_HOLDS or self._stopped == self._heard
-            else None
-        )
+        stopped = now - self._stopped < _STOP_HOLDS or self._stopped == self._heard
+        return "it commands a stop" if stopped else None
 
 
 class MonitorHealth:

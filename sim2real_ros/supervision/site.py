@@ -29,9 +29,8 @@ class Site:
     def hear(self, name: str, value: float, now: int, origin: Origin) -> None:
         if name in GAUGES:
             lowest, highest = _PLAUSIBLE[name]
-            self._gauges[name].hear(
-                _WORSE[name] * value if lowest <= value <= highest else math.nan, now, origin
-            )
+            badness = _WORSE[name] * value if lowest <= value <= highest else math.nan
+            self._gauges[name].hear(badness, now, origin)
         else:
             self.switches[name].hear(bool(value) != (name in ALL_WELL_WHEN_TRUE), now, origin)
 

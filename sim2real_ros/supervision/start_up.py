@@ -27,9 +27,8 @@ class StartUp:
             # The ramp must begin where the robot is once the driver obeys, so until then it is held there.
             self._awaited += elapsed
             if self._awaited > HANDOVER_TIMEOUT:
-                self.fault = Event(
-                    "handover_failed", "seconds", self._awaited / SECOND, HANDOVER_TIMEOUT / SECOND
-                )
+                waited, limit = self._awaited / SECOND, HANDOVER_TIMEOUT / SECOND
+                self.fault = Event("handover_failed", "seconds", waited, limit)
             return StartRamp(self._robot, position).advance(0)
         self.had_control = True
         if self._tests_driver:

@@ -58,15 +58,12 @@ class Supervisor:
         self.log = EventLog()
         self.machine = StateMachine(self._note, robot.settings.canary.allowed_interventions)
         self.canary = Canary(robot, seed, purpose_of(candidate_sensors, robot)) if has_candidate else None
-        self._runners = {
-            CANDIDATE: RunnerHealth(CANDIDATE, timing.missed_deadlines),
-            INCUMBENT: RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines),
-        }
+        candidate = RunnerHealth(CANDIDATE, timing.missed_deadlines)
+        incumbent = RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines)
+        self._runners = {CANDIDATE: candidate, INCUMBENT: incumbent}
         self._outside = OutsideIncumbent(robot) if outside_incumbent else None
         unknown = RobotState.unknown(len(robot.joints))
-        self.situation = Situation(
-            robot, Site(robot), unknown, self._runners[CANDIDATE], self._runners[INCUMBENT], self._outside
-        )
+        self.situation = Situation(robot, Site(robot), unknown, candidate, incumbent, self._outside)
         self._output = Output(robot, period, self.situation)
         self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
         # Without these the robot stops.

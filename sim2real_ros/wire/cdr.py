@@ -146,9 +146,8 @@ def read_imu(data: bytes) -> ImuSample:
 
 
 def write_imu(sample: ImuSample) -> bytes:
-    return _before_doubles(sample.stamp, "imu_link") + _IMU.pack(
-        *sample.orientation, 0.0, *sample.angular_velocity, 0.0, *sample.linear_acceleration, 0.0
-    )
+    values = (*sample.orientation, 0.0, *sample.angular_velocity, 0.0, *sample.linear_acceleration, 0.0)
+    return _before_doubles(sample.stamp, "imu_link") + _IMU.pack(*values)
 
 
 def read_odometry(data: bytes) -> OdomSample:
@@ -158,9 +157,8 @@ def read_odometry(data: bytes) -> OdomSample:
 
 
 def write_odometry(sample: OdomSample) -> bytes:
-    return _before_doubles(sample.stamp, sample.frame, "base_link") + _ODOMETRY.pack(
-        *sample.position, *sample.orientation, *sample.linear_velocity, *sample.angular_velocity
-    )
+    values = (*sample.position, *sample.orientation, *sample.linear_velocity, *sample.angular_velocity)
+    return _before_doubles(sample.stamp, sample.frame, "base_link") + _ODOMETRY.pack(*values)
 
 
 def read_twist(data: bytes) -> TwistSample:
@@ -206,9 +204,8 @@ def write_image(sample: ImageSample) -> bytes:
 
 def write_pose(sample: PosesSample) -> bytes:
     x, y, yaw = sample.poses[0].tolist()
-    return _before_doubles(sample.stamp, sample.frame) + struct.pack(
-        "<7d", x, y, 0.0, *from_rpy(0.0, 0.0, yaw)
-    )
+    pose = struct.pack("<7d", x, y, 0.0, *from_rpy(0.0, 0.0, yaw))
+    return _before_doubles(sample.stamp, sample.frame) + pose
 
 
 def write_string(text: str) -> bytes:

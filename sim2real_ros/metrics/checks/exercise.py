@@ -30,9 +30,8 @@ def minimums_of(robot: Robot) -> dict[str, Minimum]:
 
 
 def minimum_checks(facts: ExerciseSummary, minimums: Mapping[str, Minimum]) -> list[Check]:
-    lacks = [
-        Check(EXERCISED, INCONCLUSIVE, f"Too little was exercised: {e}.") for e in shortfalls(facts, minimums)
-    ]
+    texts = (f"Too little was exercised: {each}." for each in shortfalls(facts, minimums))
+    lacks = [Check(EXERCISED, INCONCLUSIVE, text) for text in texts]
     if all(
         getattr(facts, name) is None and minimums[name].given is None for name in ("distance", "joint_range")
     ):
@@ -92,9 +91,8 @@ def turn_checks(
         and settings.canary.compare != []
     ):
         checks.append(never_judged(turns[CANDIDATE]))
-    minimums = {"seconds": Minimum(settings.canary.min_seconds, 0.0, "`canary.min_seconds`")} | minimums_of(
-        robot
-    )
+    least = Minimum(settings.canary.min_seconds, 0.0, "`canary.min_seconds`")
+    minimums = {"seconds": least} | minimums_of(robot)
     return checks + minimum_checks(summarise(turns[CANDIDATE], seconds, purpose), minimums)
 
 
@@ -114,9 +112,8 @@ def exercised(evidence: Evidence) -> ExerciseSummary:
 def _in_shadow(evidence: Evidence) -> Iterator[Check]:
     """The incumbent drives, so a robot that does not follow says nothing about the candidate."""
     robot, record = evidence.robot, evidence.comparator.exercise or ExerciseTotals()
-    least = robot.settings.gate.min_speed_ratio * (
-        robot.kind.always_travels or evidence.purpose.reads_commands
-    )
+    commanded = robot.kind.always_travels or evidence.purpose.reads_commands
+    least = robot.settings.gate.min_speed_ratio if commanded else 0.0
     checks = following_checks(record, least, following.ENOUGH, INCONCLUSIVE, not robot.kind.always_travels)
     yield from (check for check in checks if check.outcome != PASS)
     yield from minimum_checks(exercised(evidence), minimums_of(robot))

@@ -20,9 +20,8 @@ LARGEST_SLIP = 0.05
 def stage_checks(evidence: Evidence) -> list[Check]:
     checks = [check for check in checks_of(evidence) if check.name != FOLLOWING]
     # Of a run in which nothing drove, that is all there is to say.
-    return checks + (
-        exercise_checks(evidence) if evidence.tested_seconds or evidence.stage == "shadow" else []
-    )
+    drove = evidence.tested_seconds or evidence.stage == "shadow"
+    return checks + exercise_checks(evidence) if drove else checks
 
 
 def checks_of(evidence: Evidence) -> list[Check]:
@@ -87,9 +86,8 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
     if evidence.simulated and any(event.trigger == "operator_stop" for event in events):
         yield Check("stops", INCONCLUSIVE, "An operator stopped the simulated robot.", voids=True)
     if evidence.supervised:
-        driven = min(
-            driven, sum(evidence.supervisor.seconds.get(role, 0.0) for role in (CANDIDATE, INCUMBENT))
-        )
+        seconds = evidence.supervisor.seconds
+        driven = min(driven, seconds.get(CANDIDATE, 0.0) + seconds.get(INCUMBENT, 0.0))
     if driven < gate.min_seconds and not (driven and evidence.task.completion_time):
         text = f"Only {driven:.2f} s of driving were seen; `gate.min_seconds` is {gate.min_seconds:g}."
         yield Check("driving", INCONCLUSIVE, text)
@@ -125,9 +123,8 @@ def shadow_checks(evidence: Evidence) -> Iterator[Check]:
     comparator, settings = evidence.comparator, evidence.robot.settings
     note = f" Its last word: {comparator.last_note}." if comparator.last_note else ""
     if first := comparator.first_invalid:
-        yield Check(
-            "validity", FAIL, f"{comparator.invalid} proposals were invalid, first with {describe(first)}."
-        )
+        text = f"{comparator.invalid} proposals were invalid, first with {describe(first)}."
+        yield Check("validity", FAIL, text)
     if not comparator.commands:
         if unanswered := comparator.before_joining:
             yield Check("proposals", FAIL, f"The candidate answered none of {unanswered} commands.{note}")
@@ -139,10 +136,8 @@ def shadow_checks(evidence: Evidence) -> Iterator[Check]:
     text = f"The candidate missed {share:.1%} of {comparator.commands} commands; the budget is {budget:.1%}."
     yield Check("proposals", PASS, text) if share <= budget else Check("proposals", FAIL, text + note)
     if worst := comparator.furthest:
-        text = (
-            f"{worst.joint} differs most: {worst.quantity} by {worst.rms:.3g} {worst.unit} RMS; "
-            f"the threshold is {worst.threshold:g}."
-        )
+        by = f"{worst.quantity} by {worst.rms:.3g} {worst.unit} RMS"
+        text = f"{worst.joint} differs most: {by}; the threshold is {worst.threshold:g}."
         yield Check("divergence", PASS if worst.rms <= worst.threshold else FAIL, text)
     seconds = comparator.compared_seconds
     needed = settings.shadow.min_moving_seconds or settings.gate.min_seconds
@@ -164,11 +159,8 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
         yield from _comparisons(canary, evidence)
         yield Check("canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary.steps} steps.")
     elif canary and CANDIDATE in supervisor.joined:
-        why = (
-            f", paused by {describe(canary.pause)}"
-            if canary.pause
-            else ", held for want of evidence" * canary.holding
-        )
+        held = ", held for want of evidence" if canary.holding else ""
+        why = f", paused by {describe(canary.pause)}" if canary.pause else held
         text = f"The run ended in step {canary.step} of {canary.steps} of the canary{why}. Run it for longer."
         yield Check("canary", INCONCLUSIVE, text)
         yield from _comparisons(canary, evidence)

@@ -70,9 +70,7 @@ class Provenance(Struct):
     purpose: Purpose | None = None
     twin_sha256: str | None = None
     options: Annotated[Options, doc("The options that shaped the run. A file has its hash.")] = {}
-    overridden: Annotated[
-        dict[str, dict[str, ParameterValue]], doc("By node, the parameters that were not the stage's own.")
-    ] = {}
+    overridden: Annotated[dict[str, dict[str, ParameterValue]], doc("By node: changed parameters.")] = {}
     altered_by: Annotated[list[str], doc("Those of them that keep the run from promoting.")] = []
     resumed: Resumed | None = None
     changed_in_the_robot: list[str] | UnsetType = UNSET
@@ -103,9 +101,7 @@ class StageResult(Struct, kw_only=True):
     format: Annotated[int, doc("The version of this format.")] = RESULT_FORMAT
     stage: Annotated[str, doc("sim, hil, shadow, canary or production.")]
     verdict: Annotated[str, doc("pass, fail or inconclusive.")]
-    reasons: Annotated[
-        list[str], Meta(min_length=1), doc("The texts of the checks that decided the verdict.")
-    ]
+    reasons: Annotated[list[str], Meta(min_length=1), doc("The checks that decided the verdict.")]
     checks: Annotated[list[CheckRecord], doc("Every check, with its outcome.")]
     exercised: Annotated[ExerciseSummary | None, doc("Time, distance and commands under the policy.")] = None
     metrics: Annotated[dict[str, int | float | None], doc("By name. Null if it was not measured.")]

@@ -26,11 +26,8 @@ class ClockSync:
 
     def add(self, asked: int, heard: int, answered: int, returned: int) -> None:
         """`asked` and `returned` are on our clock, the other two on theirs."""
-        exchange = (
-            (asked + returned) // 2,
-            returned - asked - (answered - heard),
-            (heard - asked + answered - returned) // 2,
-        )
+        middle, trip = (asked + returned) // 2, returned - asked - (answered - heard)
+        exchange = middle, trip, (heard - asked + answered - returned) // 2
         if (
             self._best
             and abs(exchange[2] - self.offset_at(exchange[0]))
@@ -50,9 +47,8 @@ class ClockSync:
         self._origin, _, self._offset = min(self._best, key=lambda each: each[1])
         self._drift = None
         if len(self._best) >= _SECONDS_FOR_DRIFT:
-            times, trips, offsets = np.array(
-                [(t - self._origin, trip, o - self._offset) for t, trip, o in self._best], float
-            ).T
+            rows = [(time - self._origin, trip, offset - self._offset) for time, trip, offset in self._best]
+            times, trips, offsets = np.array(rows, float).T
             slope, intercept = np.polyfit(times / SECOND, offsets, 1, w=1 / np.maximum(trips, 1e3))
             self._drift, self._offset = float(slope) / SECOND, self._offset + round(intercept)
 

@@ -128,9 +128,7 @@ class Jointed(Kind):
     def change(self, command: Command, before: Command) -> float:
         # As torque. Plain floats, as this stands between a proposal and the motors.
         rows = zip(*(command - before).tolist()[:KP], *command[KP:].tolist(), strict=True)
-        return float(
-            max(abs(kp * position + kd * speed + effort) for position, speed, effort, kp, kd in rows)
-        )
+        return float(max(abs(kp * angle + kd * speed + effort) for angle, speed, effort, kp, kd in rows))
 
     def compare(self, given: Command, proposed: Command, position: Array, velocity: Array) -> Compared:
         given = with_gains_of(given, proposed)
@@ -138,10 +136,8 @@ class Jointed(Kind):
         quantity = np.where(given[KP] > 0, POSITION, np.where((given[KD] > 0) & no_effort, VELOCITY, EFFORT))
         # Equal targets under other gains are different commands; the torque is what they share.
         other_gains = (given[KP] != proposed[KP]) | (given[KD] != proposed[KD])
-        position, columns = (
-            np.where((given[KP] > 0) | (proposed[KP] > 0), position, 0.0),
-            range(len(position)),
-        )
+        position = np.where((given[KP] > 0) | (proposed[KP] > 0), position, 0.0)
+        columns = range(len(position))
         first, second = (
             np.where(other_gains, implied_effort(each, position, velocity), each[quantity, columns])
             for each in (given, proposed)

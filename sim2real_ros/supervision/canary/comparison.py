@@ -80,10 +80,8 @@ class CostTests:
             worse = test.rolls_back(1 / needed, self._level)
             self._decided[index] |= worse or test.advances(self._level)
             if worse:
-                detail = (
-                    f"{compared.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
-                    "blocks; evidence"
-                )
+                ratio = f"{compared.cost} is {test.ratio:.2f} times the incumbent's"
+                detail = f"{ratio} over {test.blocks} blocks; evidence"
                 return Event("worse_than_incumbent", detail, test.worse.value, needed)
         return None
 

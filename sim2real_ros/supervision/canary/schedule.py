@@ -26,9 +26,7 @@ def block_seconds(settings: RobotFile, share: float) -> float:
 
 
 def steps_of(settings: RobotFile) -> list[CanaryStep]:
-    usual = (
-        CanaryStep(share=share, seconds=2 * block_seconds(settings, share)) for share in (0.25, 0.5, 1.0)
-    )
+    usual = (CanaryStep(share=e, seconds=2 * block_seconds(settings, e)) for e in (0.25, 0.5, 1.0))
     return settings.canary.steps or list(usual)
 
 
@@ -60,10 +58,8 @@ class Schedule:
         # In a slot that the user has made short, half of what follows the blend is still scored.
         room = max((self._slot or self._block) - blend, 0)
         self._transient = blend + min(nanoseconds(_settle(self._settings)), max(room // 2, room - WINDOW))
-        self._order = (
-            *self._random.sample((CANDIDATE, INCUMBENT), 2),
-            CANDIDATE if share > 0.5 else INCUMBENT,
-        )
+        rest = CANDIDATE if share > 0.5 else INCUMBENT
+        self._order = (*self._random.sample((CANDIDATE, INCUMBENT), 2), rest)
 
     def turn(self) -> str:
         if self._in_block < 0:
