@@ -279,4 +279,4 @@ class CanarySupervisor(StageNode):
 
 main = CanarySupervisor.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -92,4 +92,4 @@ class DriverBridge(StageNode):
 
 main = DriverBridge.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

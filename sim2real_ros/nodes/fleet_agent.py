@@ -108,4 +108,4 @@ class FleetAgent(StageNode):
 
 main = FleetAgent.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

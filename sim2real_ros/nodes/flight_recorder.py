@@ -131,4 +131,4 @@ class FlightRecorder(StageNode):
 
 main = FlightRecorder.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

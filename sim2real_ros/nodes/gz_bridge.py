@@ -9,4 +9,4 @@ class GzBridge(PlantNode):
 
 main = GzBridge.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

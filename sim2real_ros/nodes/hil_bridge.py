@@ -67,4 +67,4 @@ class HilBridge(PlantNode):
 
 main = HilBridge.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

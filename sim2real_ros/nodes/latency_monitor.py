@@ -159,4 +159,4 @@ class LatencyMonitor(StageNode):
 
 main = LatencyMonitor.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -72,4 +72,4 @@ class MotionRecorder(StageNode):
 
 main = MotionRecorder.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -124,4 +124,4 @@ class PolicyRunner(StageNode):
 
 main = PolicyRunner.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -132,4 +132,4 @@ class RolloutCoordinator(StageNode):
 
 main = RolloutCoordinator.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -139,4 +139,4 @@ class ShadowComparator(StageNode):
 
 main = ShadowComparator.main
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

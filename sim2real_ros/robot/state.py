@@ -22,7 +22,6 @@ class RobotState:
     angular_velocity: Vector = UNKNOWN
     linear_acceleration: Vector = UNKNOWN
     linear_velocity: Vector = UNKNOWN
-    odometry_yaw_rate: float = math.nan
     # x, y and yaw in `pose_frame`.
     pose: Vector = UNKNOWN
     pose_frame: str = ""
@@ -32,6 +31,8 @@ class RobotState:
     camera: ImageSample | None = None
     goal: PosesSample | None = None
     path: PosesSample | None = None
+    # This class is public, so a new field goes last.
+    odometry_yaw_rate: float = math.nan
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, NoReturn
+from typing import Any, ClassVar, NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -77,8 +77,8 @@ class StageNode:
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
 
     @classmethod
-    def main(cls) -> NoReturn:
-        sys.exit(run_node(cls))
+    def main(cls) -> int:
+        return run_node(cls)
 
     def serve(self, name: str, answer: Callable[[], tuple[bool, str]]) -> None:
         """As a Trigger service. `answer` gives its success and its message."""

@@ -80,17 +80,8 @@ def present():
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_gone_or_stricter(present, release):
-    found = [each for each in breaks(RELEASES[release], present) if not is_a_moved_state_field(each)]
+    found = breaks(RELEASES[release], present)
     assert not found, "\n".join(found)
-
-
-def is_a_moved_state_field(complaint):
-    return "> RobotState >" in complaint and "has the position" in complaint
-
-
-@pytest.mark.xfail(strict=True, reason="RobotState.odometry_yaw_rate must come after the released fields")
-def test_robot_state_takes_its_fields_in_the_released_order(present):
-    assert not any(map(is_a_moved_state_field, breaks(RELEASES["4ead846"], present)))
 
 
 def test_a_flag_that_is_taken_out_of_the_parser_is_missed(present):

@@ -35,7 +35,7 @@ from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.training.checkpoint import read_checkpoint
 from sim2real_ros.training.trainer import Trainer
 from sim2real_ros.workflows.replay_episode import read_evaluation
-from sim2real_ros.workflows.stored_results import read_results
+from sim2real_ros.workflows.stored_results import read_result, read_results
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import arm
 from support.samples import PERIOD, state
