@@ -204,9 +204,8 @@ class Campaign:
         def tolerates(value: float) -> bool:
             seeds = (tally.seed(self.seed, MARGIN, index) for index in range(wanted.seeds))
             change = {wanted.perturbation: round(value) if is_count(wanted.perturbation) else round(value, 9)}
-            episodes = list(
-                self._run(self._task(tally, MARGIN, role, e, tally.engine, **change) for e in seeds)
-            )
+            tasks = (self._task(tally, MARGIN, role, seed, tally.engine, **change) for seed in seeds)
+            episodes = list(self._run(tasks))
             if len(episodes) < wanted.seeds:
                 raise _OutOfTimeError
             return all(each.outcome.status == SUCCESS for each in episodes)

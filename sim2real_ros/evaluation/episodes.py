@@ -126,10 +126,8 @@ def identify(engine: str, _packs: Path) -> dict[str, str]:
 def check_identity(engine: str, expected: dict[str, str]) -> None:
     for name, value in identity_of(engine).items():
         if expected.get(name, value) != value:
-            raise InputError(
-                f"The workers differ in `{name}`: one has {value}, and another {expected[name]}. "
-                "Install the same on all, and change nothing during a run."
-            )
+            problem = f"The workers differ in `{name}`: one has {value}, and another {expected[name]}"
+            raise InputError(f"{problem}. Install the same on all, and change nothing during a run.")
 
 
 def evidence_of(job: Job, packs: Path) -> Evidence:

@@ -59,9 +59,7 @@ def rate_finding(
 
 
 def completion_times(outcomes: Sequence[Outcome]) -> list[float]:
-    times = (
-        each.metrics["completion_time"] if each.status == SUCCESS else None for each in not_lost(outcomes)
-    )
+    times = (e.metrics["completion_time"] if e.status == SUCCESS else None for e in not_lost(outcomes))
     return [math.inf if time is None else time for time in times]
 
 
@@ -98,10 +96,8 @@ def instability_of(costs: Sequence[float]) -> float | None:
 
 def _instability_bounds(costs: Sequence[float], confidence: Confidence) -> tuple[float, float]:
     low, middle, high = (confidence.shared_by(3).quantile(costs, share) for share in (0.25, 0.5, 0.75))
-    return (
-        max(high[0] - low[1], 0.0) / middle[1] if 0 < middle[1] < math.inf else 0.0,
-        (high[1] - low[0]) / middle[0] if middle[0] > 0 else math.inf,
-    )
+    lower = max(high[0] - low[1], 0.0) / middle[1] if 0 < middle[1] < math.inf else 0.0
+    return lower, (high[1] - low[0]) / middle[0] if middle[0] > 0 else math.inf
 
 
 def _repeated_until_settled(
@@ -120,10 +116,8 @@ def _instability(outcomes: Sequence[Outcome], limit: float, confidence: Confiden
         total = len(outcomes)
         needed = _repeated_until_settled(lambda n: _instability_bounds(costs * n, confidence), limit, total)
     shown = "unknown" if estimate is None else f"{estimate:.2f}"
-    text = (
-        f"The instability across {len(costs)} successes is {shown} "
-        f"({lower:.2f} to {upper:.2f}); it must be at most {limit:g}."
-    )
+    found = f"{shown} ({lower:.2f} to {upper:.2f})"
+    text = f"The instability across {len(costs)} successes is {found}; it must be at most {limit:g}."
     return _finding("instability", outcome, text, (estimate, lower, upper, limit), needed)
 
 

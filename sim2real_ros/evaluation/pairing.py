@@ -40,16 +40,12 @@ def regression_finding(pairing: Pairing, episodes: int, margin: float, confidenc
     ratios = pairing.cost_ratios
     worse = sum(ratio > 1 + margin for ratio in ratios)
     if regressed := pairing.regressed:
-        text = (
-            f"A regression: it fails {len(regressed)} of {pairing.pairs} episodes in which the incumbent "
-            f"succeeds, first number {regressed[0]}."
-        )
+        count = f"{len(regressed)} of {pairing.pairs} episodes in which the incumbent succeeds"
+        text = f"A regression: it fails {count}, first number {regressed[0]}."
         return Finding("regression", FAIL, text)
     if confidence.shows_above(worse, len(ratios), 0.5):
-        text = (
-            f"A regression: its cost is {pairing.cost_ratio:.2f} times the incumbent's, and more than "
-            f"{margin:.0%} above it in {worse} of {len(ratios)} episodes."
-        )
+        often = f"more than {margin:.0%} above it in {worse} of {len(ratios)} episodes"
+        text = f"A regression: its cost is {pairing.cost_ratio:.2f} times the incumbent's, and {often}."
         return Finding("regression", FAIL, text, pairing.cost_ratio, threshold=1 + margin)
     if (compared := pairing.pairs - pairing.unpaired) < episodes:
         text = f"Only {compared} of {episodes} episodes were compared with the incumbent's. All are needed."

@@ -88,15 +88,13 @@ class SuiteFile(Section, frozen=True, kw_only=True):
     error_rate: Annotated[
         float, msgspec.Meta(ge=1e-9, lt=0.5), doc("How often a policy that misses a threshold may pass.")
     ] = 0.05
-    regression_margin: Annotated[
-        NonNegative, doc("The share by which a golden scenario's cost may exceed the incumbent's.")
-    ] = 0.1
+    regression_margin: Annotated[NonNegative, doc("Allowed rise of a golden scenario's cost.")] = 0.1
     fidelity: Annotated[Fidelity, doc("For the scenarios that state none.")] = PHYSICS
     sweep: Annotated[Count, doc("`tiered`: episodes for each scenario that MuJoCo searches.")] = 60
     margins: Annotated[list[Margin], doc("Measured for each policy and reported, but not judged.")] = []
     episode_timeout: Annotated[
         Positive | None,
-        doc("Wall seconds without a tick after which one has hung. Default: 120 + 20 x its duration."),
+        doc("Wall seconds with no tick until one has hung. Default: 120 + 20 x its duration."),
     ] = None
 
 
@@ -140,10 +138,8 @@ def _thresholds(
         merged = replace(merged, **{name: getattr(source, name) for name in without_defaults(source)})
     for name in RATES:
         if (rate := getattr(merged, name)) in (0, 1):
-            raise InputError(
-                f"{where} has `{name}: {rate:g}`, which no number of episodes can show or refute. "
-                "Write a share between, such as 0.99 or 0.01."
-            )
+            problem = f"{where} has `{name}: {rate:g}`, which no number of episodes can show or refute"
+            raise InputError(f"{problem}. Write a share between, such as 0.99 or 0.01.")
     if merged.collision_rate and not robot.settings.simulation.footprint:
         raise InputError(f"{where} has `collision_rate`. Add {robot.where('simulation.footprint')}.")
     return merged if scenario.goals else replace(merged, completion_time=None)

@@ -84,10 +84,8 @@ class Tally:
         """A lower fidelity can fail a scenario, but not pass it."""
         if engines.meets_fidelity(self.engine, self.case.scenario):
             return []
-        text = (
-            f"It requires `{self.case.fidelity}` fidelity, and ran in {engines.find(self.engine).title}. "
-            f"Use --engine {engines.REFERENCE_ENGINE} or tiered."
-        )
+        title, fix = engines.find(self.engine).title, f"Use --engine {engines.REFERENCE_ENGINE} or tiered."
+        text = f"It requires `{self.case.fidelity}` fidelity, and ran in {title}. {fix}"
         return [Finding("fidelity", INCONCLUSIVE, text)]
 
 

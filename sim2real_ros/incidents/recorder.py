@@ -48,7 +48,7 @@ class Recorder:
         self._ring: deque[Message] = deque()
         self._bytes = self.now = 0
         # A goal is sent once, and matters long after.
-        self._standing: dict[Topic, Message] = {}
+        self._sent_once: dict[Topic, Message] = {}
         self._pending: tuple[Note, int] | None = None
         self.written: list[str] = []
         self.alarm = ""
@@ -56,7 +56,7 @@ class Recorder:
     def topic(self, name: str, kind: str) -> Topic:
         return Topic(name if name.startswith("/") else f"{self._namespace}/{name}", kind)
 
-    def add(self, topic: Topic, time: int, data: bytes, standing: bool = False) -> None:
+    def add(self, topic: Topic, time: int, data: bytes, sent_once: bool = False) -> None:
         if time < self.now - self._span:
             # The clock was set back.
             self.flush()
@@ -65,8 +65,8 @@ class Recorder:
         self.advance(time)
         self._ring.append(message := Message(topic, time, data))
         self._bytes += len(data) + _OVERHEAD
-        if standing:
-            self._standing[topic] = message
+        if sent_once:
+            self._sent_once[topic] = message
         while self._ring and (
             self._bytes > self._settings.memory * _MEGABYTE or self._ring[0].time < self.now - self._span
         ):
@@ -96,7 +96,7 @@ class Recorder:
         if self._pending:
             (note, _), self._pending = self._pending, None
             first = self._ring[0].time if self._ring else self.now
-            earlier = [each._replace(time=first) for each in self._standing.values() if each.time < first]
+            earlier = [each._replace(time=first) for each in self._sent_once.values() if each.time < first]
             messages = [*earlier, *self._ring]
             self._write(lambda: self._keep(note, messages))
 

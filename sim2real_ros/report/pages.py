@@ -1,7 +1,6 @@
 """Self-contained HTML pages."""
 
 import shlex
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,16 +53,3 @@ def write_result(out: Path, result: object, page: str, **values: object) -> None
     """As result.json and report.html."""
     write_json(out / "result.json", result, indent=1)
     write_atomically(out / "report.html", render(page, result=result, **values))
-
-
-def twin_page(result: dict[str, Any], curves: Sequence[tuple[Any, Any]]) -> str:
-    from sim2real_ros.report.plots import before_and_after
-
-    return _templates().get_template("twin.html.j2").render(result=result, plot=before_and_after(curves))
-
-
-def training_page(result: dict[str, Any]) -> str:
-    from sim2real_ros.report.plots import learning_curve
-
-    plot = learning_curve(result["curve"]) if result["curve"] else ""
-    return _templates().get_template("training.html.j2").render(result=result, plot=plot)

@@ -40,7 +40,6 @@ class Robot:
         self.name = settings.name
         self.joints = tuple(settings.joints)
         self.kind = kind_of(settings)(self)
-        self.takes_twist = self.kind.takes_twist
         self.takes_gains = settings.command.type == "joint_targets"
         self.pace = settings.timing.pace or self.kind.pace
         self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)
@@ -151,9 +150,6 @@ class Robot:
         command[POSITION] = np.nan_to_num(self.start_pose)
         command[KP], command[KD] = self.start_kp, self.start_kd
         return command
-
-    def safe_command(self, position: Array) -> Command:
-        return self.kind.safe_command(position)
 
     def _gains(self, value: PerJoint, key: str) -> Array:
         gains = self.per_joint(value, key, 0.0)

@@ -40,7 +40,7 @@ def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess
 
 def _end(processes: dict[str, subprocess.Popen[bytes]], stopping: float) -> None:
     limit = time.monotonic() + 2 * stopping + _GRACE
-    # The supervisor first: the robot is stopped by order, not because its policy went silent.
+    # The supervisor first: the robot is stopped on request, not because its policy went silent.
     for name in sorted(processes, key=lambda each: each != "canary_supervisor"):
         processes[name].send_signal(signal.SIGTERM)
         if name == "canary_supervisor":

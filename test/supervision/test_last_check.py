@@ -19,9 +19,9 @@ AT_REST = targets(0, 0)
 
 
 def check(robot, command, source=INCUMBENT, position=(0, 0), velocity=(0, 0), before=None, **options):
-    seen = state(() if robot.takes_twist else position)
+    seen = state(() if robot.kind.takes_twist else position)
     seen.joint_velocity = np.array(velocity, dtype=float)
-    before = (forward(0) if robot.takes_twist else AT_REST) if before is None else before
+    before = (forward(0) if robot.kind.takes_twist else AT_REST) if before is None else before
     untouched = command.copy()
     result = last_check(command, source, robot, seen, before, 0.02, **options)
     np.testing.assert_array_equal(command, untouched)

@@ -45,7 +45,7 @@ class Storm:
         make, options, robot = ROBOTS[kind]
         self.random, self.seen, self.kind = random.Random(seed), Counter(), kind
         self.bench = bench = make(folder, options=options | {"armed": False, "seed": seed}, **SITE, **robot)
-        self.on_base = bench.robot.takes_twist
+        self.on_base = bench.robot.kind.takes_twist
         bench.world |= {"emergency_stop": [0, 0]}
         self.usual, self.faults = dict(bench.world), {}
         self.position = np.zeros(2)

@@ -69,9 +69,8 @@ class Cluster:
             except InputError:
                 raise
             except Exception as error:
-                raise InputError(
-                    f"The cluster at {self._address} failed: {error!r}. Does all of it have this release?"
-                ) from error
+                fix = "Does all of it have this release?"
+                raise InputError(f"The cluster at {self._address} failed: {error!r}. {fix}") from error
         raise InputError("The workers were shut down.")
 
     def close(self) -> None:

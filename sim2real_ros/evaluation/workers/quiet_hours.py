@@ -18,9 +18,8 @@ class QuietHours:
         self._minutes: set[int] = set()
         for part in filter(None, (" ".join(each.split()) for each in re.split("[,;]", text))):
             if not (match := _SPAN.fullmatch(part.lower().replace("–", "-"))):
-                raise InputError(
-                    f"--quiet-hours has `{part[:60]}`. Write spans such as `Mon-Fri 06:00-22:00`."
-                )
+                fix = "Write spans such as `Mon-Fri 06:00-22:00`."
+                raise InputError(f"--quiet-hours has `{part[:60]}`. {fix}")
             first = _DAYS.index(match[1] or "mon")
             days = (_DAYS.index(match[2] or match[1] or "sun") - first) % 7 + 1
             start, end = (60 * int(match[group]) + int(match[group + 1]) for group in (3, 5))

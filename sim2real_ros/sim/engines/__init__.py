@@ -37,9 +37,8 @@ def find(name: str) -> Engine:
         if not (isinstance(engine, Engine) and engine.title):
             raise TypeError("it is not a subclass of sim2real_ros.engine_api.Engine with a title")
     except Exception as error:
-        raise InputError(
-            f"The engine `{name}` ({entry.value}) failed to load: {error!r}. Fix or reinstall its package."
-        ) from error
+        problem = f"The engine `{name}` ({entry.value}) failed to load: {error!r}"
+        raise InputError(f"{problem}. Fix or reinstall its package.") from error
     return engine
 
 
@@ -75,10 +74,8 @@ def meets_fidelity(name: str, scenario: Scenario) -> bool:
 
 def check_perturbations(name: str, scenario: Scenario) -> None:
     for each in sorted(unusual(scenario.perturbations).keys() & find(name).unsupported):
-        raise InputError(
-            f"The scenario `{scenario.name}` uses `{each}`, which {find(name).title} cannot simulate. "
-            "Leave it out, or choose another engine."
-        )
+        problem = f"The scenario `{scenario.name}` uses `{each}`, which {find(name).title} cannot simulate"
+        raise InputError(f"{problem}. Leave it out, or choose another engine.")
 
 
 def start_engine(name: str, scene: Scene, spawn: Spawn, step: float, joint_position: Array) -> Simulation:

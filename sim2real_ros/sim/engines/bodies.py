@@ -76,9 +76,8 @@ def _reading(scene: Scene) -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{scene.robot.model_path()} or {scene.path} has a bad number or name ({error}). Correct it."
-        ) from error
+        files = f"{scene.robot.model_path()} or {scene.path}"
+        raise InputError(f"{files} has a bad number or name ({error}). Correct it.") from error
 
 
 def _shape(geometry: Element, pose: Array, friction: float, scene: Scene) -> Shape:

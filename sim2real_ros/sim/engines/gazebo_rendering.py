@@ -39,10 +39,8 @@ class Renderer:
             from gz import transport
             from gz.msgs import image_pb2, laserscan_pb2
         except ImportError as error:
-            raise InputError(
-                "Rendered sensors need Gazebo Jetty's Python bindings for gz.transport and gz.msgs. "
-                "Install them, or use ./run, which does."
-            ) from error
+            problem = "Rendered sensors need Gazebo Jetty's Python bindings for gz.transport and gz.msgs"
+            raise InputError(f"{problem}. Install them, or use ./run, which does.") from error
         self._node, self._arrived = transport.Node(), threading.Condition()
         self._latest: dict[str, Message] = {}
         self._topics: dict[str, str] = {}
@@ -64,9 +62,8 @@ class Renderer:
                 "lidar/range/min": max(lidar.range[0], 0.01),
                 "lidar/range/max": lidar.range[1],
             }
-            self._add(
-                "gpu_lidar", (*settings.lidar.xyz, *settings.lidar.rpy), values, laserscan_pb2.LaserScan
-            )
+            mount = (*settings.lidar.xyz, *settings.lidar.rpy)
+            self._add("gpu_lidar", mount, values, laserscan_pb2.LaserScan)
         if camera := settings.simulation.camera:
             values = {
                 "camera/horizontal_fov": camera.field_of_view,
@@ -102,10 +99,8 @@ class Renderer:
         if not self.has_frames(time - self._period * 0.999, _FRAME_TIMEOUT):
             raise TimeoutError("Gazebo's renderer sent no frame")
         scan, image = self._latest.get("gpu_lidar"), self._latest.get("camera")
-        return (
-            None if scan is None else np.array(scan.ranges),
-            None if image is None else np.frombuffer(image.data, np.uint8).reshape(image.height, -1, 3),
-        )
+        pixels = None if image is None else np.frombuffer(image.data, np.uint8).reshape(image.height, -1, 3)
+        return None if scan is None else np.array(scan.ranges), pixels
 
     def close(self) -> None:
         # With a subscriber left, the process aborts at its exit.

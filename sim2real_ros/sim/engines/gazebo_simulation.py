@@ -85,9 +85,7 @@ class GazeboSimulation:
         name = robot.settings.base_link
         base = sim.Link(model.link_by_name(ecm, name) if name else model.canonical_link(ecm))
         if not base.valid(ecm):
-            raise InputError(
-                f"{robot.where('base_link')}: Gazebo merged `{name}` into its parent. Name the root link."
-            )
+            raise robot.error("base_link", f"is `{name}`, which Gazebo merges away. Name the root link.")
         base.enable_velocity_checks(ecm, True)
         for joint_name, position in zip(robot.joints, self._setup.joint_position.tolist(), strict=True):
             joint = sim.Joint(model.joint_by_name(ecm, joint_name))

@@ -90,9 +90,7 @@ def check_fit(robot: Robot, model: Element) -> None:
     movable = [joint.get("name", "") for joint in body.findall("joint") if joint.get("type") != "fixed"]
     for joint in robot.joints:
         if joint not in movable:
-            raise InputError(
-                f"{robot.where(f'joints.{joint}')} is no movable joint of {name}. {suggest(joint, movable)}"
-            )
+            raise robot.error(f"joints.{joint}", f"is no movable joint of {name}. {suggest(joint, movable)}")
     links = [link.get("name", "") for link in body.findall("link")]
     base = robot.settings.base_link
     if base and base not in links:

@@ -57,15 +57,11 @@ class Perturbations(Section, frozen=True, kw_only=True):
     stribeck_friction: Annotated[NonNegative, doc("What comes on top of that at rest, N m.")] = 0.0
     stribeck_speed: Annotated[Positive, doc("The speed by which 63% of that is gone, rad/s.")] = 0.2
     load_friction: Annotated[Fraction, doc("Friction as a share of the motor's torque.")] = 0.0
-    outer_load_friction: Annotated[
-        Fraction, doc("And as a share of the torque that the load puts on it.")
-    ] = 0.0
+    outer_load_friction: Annotated[Fraction, doc("Friction as a share of the load's torque.")] = 0.0
     stribeck_load_friction: Annotated[Fraction, doc("The further share of that at rest.")] = 0.0
     armature: Annotated[NonNegative, doc("The rotor's inertia as the joint feels it, kg m².")] = 0.0
     back_emf: Annotated[NonNegative, doc("Torque that a powered motor loses with speed, N m s/rad.")] = 0.0
-    current_limit: Annotated[
-        Fraction | None, doc("Share of the torque limit that holds after `back_emf`.")
-    ] = None
+    current_limit: Annotated[Fraction | None, doc("Share of the torque limit after `back_emf`.")] = None
     torque_limit: Annotated[Factor, doc("Factor on the limit alone.")] = 1.0
     left_wheel_scale: Annotated[Factor, doc("A base's left wheels roll so many times as far as meant.")] = 1.0
     right_wheel_scale: Annotated[Factor, doc("The same on the right. A worn wheel is below 1.")] = 1.0

@@ -170,12 +170,9 @@ def scenario_file_for(robot: Robot, reference: str | Path | None = None) -> Scen
         file = ScenarioFile(format=1, name="default")
     check_site(file.site, robot, file.name)
     world = file.world or (defaults.world and str(beside(robot.path, "simulation.world", defaults.world)))
-    return msgspec.structs.replace(
-        file,
-        duration=file.duration or defaults.duration,
-        world=world,
-        commands=file.commands or [VelocityCommand(time=0.0, velocity=defaults.command)],
-    )
+    commands = file.commands or [VelocityCommand(time=0.0, velocity=defaults.command)]
+    duration = file.duration or defaults.duration
+    return msgspec.structs.replace(file, duration=duration, world=world, commands=commands)
 
 
 def scenario_for(robot: Robot, reference: str | None = None, seed: int = 0) -> Scenario:

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Literal
 
-from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Fraction, NonNegative, Section, doc
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, SITE_SIGNALS, TEMPERATURE
@@ -28,10 +27,8 @@ def check_site(changes: list[SiteChange], robot: Robot, scenario: str) -> None:
     for index, change in enumerate(changes):
         for name in SITE_SIGNALS:
             if (getattr(change, name) is not None or name in change.silent) and not robot.topic(name):
-                raise InputError(
-                    f"The scenario `{scenario}` changes `{name}` in `site[{index}]`, but "
-                    f"{robot.where(f'topics.{name}')} is missing. Name the topic."
-                )
+                use = f"the scenario `{scenario}` changes `{name}` in `site[{index}]`"
+                raise robot.error(f"topics.{name}", f"is missing, and {use}. Name the topic.")
 
 
 class SiteScript:

@@ -54,7 +54,7 @@ class Success(Section, frozen=True, kw_only=True):
     tracking_error: Annotated[Positive | None, doc("Replaces the robot file's `gate.tracking_error`.")] = None
     min_speed_ratio: Annotated[
         Fraction | None,
-        doc("In place of `gate.min_speed_ratio`. Default: 0, if `tracking_error` is given here."),
+        doc("Replaces `gate.min_speed_ratio`. Default: 0, if `tracking_error` is given here."),
     ] = None
 
 

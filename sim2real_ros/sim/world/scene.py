@@ -68,13 +68,9 @@ class Scene:
         origin = base @ np.linalg.inv(poses_in(model, self.robot.model_path())(link))
         (x, y, z), turn = origin[:3, 3].tolist(), origin[:3, :3]
         roll, yaw = math.atan2(turn[2, 1], turn[2, 2]), math.atan2(turn[1, 0], turn[0, 0])
-        return Spawn(
-            (x, y, z),
-            (roll, math.atan2(-turn[2, 0], math.hypot(turn[2, 1], turn[2, 2])), yaw),
-            rotations.unrotate(q, truth.linear_velocity),
-            rotations.unrotate(q, truth.angular_velocity),
-            tuple(truth.joint_velocity.tolist()),
-        )
+        rpy = roll, math.atan2(-turn[2, 0], math.hypot(turn[2, 1], turn[2, 2])), yaw
+        linear, angular = (rotations.unrotate(q, e) for e in (truth.linear_velocity, truth.angular_velocity))
+        return Spawn((x, y, z), rpy, linear, angular, tuple(truth.joint_velocity.tolist()))
 
     def cut_at(self, height: float) -> Outline:
         return Outline(self._solids, [height])

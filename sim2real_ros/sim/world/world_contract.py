@@ -105,10 +105,8 @@ def check_supported(contract: WorldContract, robot: Robot, scenario: Scenario, f
         )
     for name in sorted(asked | ({"people"} if scenario.people else set())):
         if not {name, KIND_OF[name]} & set(contract.perturbations):
-            raise InputError(
-                f"The scenario `{scenario.name}` asks for `{name}`, which {path} does not support. "
-                f"Leave it out, or {fix}."
-            )
+            problem = f"The scenario `{scenario.name}` asks for `{name}`, which {path} does not support"
+            raise InputError(f"{problem}. Leave it out, or {fix}.")
     if "layout_shift" in asked and not contract.movable:
         raise InputError(f"{file}: `movable` is empty, so `layout_shift` would move nothing. List models.")
     _check_robot(robot, scenario, asked, fidelity)

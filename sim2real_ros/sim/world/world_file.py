@@ -59,10 +59,8 @@ class _Reader:
         """What is more than a placed copy is left for Gazebo to include."""
         self._includes += 1
         if depth >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
-            raise InputError(
-                f"{owner}: includes nest over {MAX_INCLUDE_DEPTH} deep, or number over {MAX_INCLUDES}. "
-                "Does a model include itself?"
-            )
+            problem = f"includes nest over {MAX_INCLUDE_DEPTH} deep, or number over {MAX_INCLUDES}"
+            raise InputError(f"{owner}: {problem}. Does a model include itself?")
         path = Path(include.findtext("uri") or "")
         path = _file_in(path) if path.is_dir() else path
         if include.attrib or path.suffix != ".sdf" or any(each.tag not in _OVERRIDES for each in include):
