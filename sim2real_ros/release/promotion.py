@@ -9,10 +9,9 @@ from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release import statements
-from sim2real_ros.release.claims import STAGE_OF, alterations, another_twin, claim_in, mismatches
+from sim2real_ros.release.claims import STAGE_OF, Run, alterations, another_twin, claim_in, mismatches
 from sim2real_ros.release.history import clock_faults, note_evidence, status_of
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.runs import Run
 from sim2real_ros.release.statements import SIGNING_ROLES, STAGES, Approval, Result, Statement, is_failure
 from sim2real_ros.release.trust import Trust
 

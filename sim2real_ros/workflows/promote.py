@@ -5,23 +5,24 @@ from pathlib import Path
 
 import msgspec
 
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, Lineage, bundle_bytes, read_bundle
 from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.release.claims import Run
 from sim2real_ros.release.export_archive import write_bundle
 from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.ledger import ledger_beside
 from sim2real_ros.release.promotion import Promoter
-from sim2real_ros.release.runs import Run, RunResult
 from sim2real_ros.release.statements import Statement
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.workflows.required_suites import changed_suites
-from sim2real_ros.workflows.stored_results import read_result, result_path
+from sim2real_ros.workflows.stored_results import read_run, result_path
 
 
 def make_bundle(
@@ -47,17 +48,10 @@ def _promoter(bundle: Path, trust: Path, key: Path, ledger: Path | None) -> Prom
     return Promoter(read_bundle(bundle), Trust(trust), read_key(key), ledger or ledger_beside(trust))
 
 
-def _read_run(path: Path) -> Run:
-    try:
-        return Run(msgspec.convert(read_result(path), RunResult), sha256_of(path), path)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path} is not the whole result of a stage ({error}). Give one.") from error
-
-
 def _outdated_suites(runs: list[Run], trust: Trust) -> Iterator[str]:
-    for result in (run.result for run in runs if (run.result.stage, run.result.verdict) == ("eval", PASS)):
-        if result.about.suite and (robot := Path(result.about.robot.file)).is_file():
-            yield from changed_suites(trust, result.about.suite.name, load_robot(robot))
+    for result in (run.result for run in runs if run.result.verdict == PASS):
+        if isinstance(result, EvaluationResult) and (robot := Path(result.provenance.robot.file)).is_file():
+            yield from changed_suites(trust, result.provenance.suite.name, load_robot(robot))
 
 
 def promote(
@@ -65,7 +59,7 @@ def promote(
 ) -> tuple[ReleaseStatus, list[Statement]]:
     """The bundle's status afterwards, and the statements that are new."""
     promoter = _promoter(bundle, trust_file, key, ledger_file)
-    runs = [_read_run(result_path(place)) for place in places]
+    runs = [Run(read_run(path), sha256_of(path), path) for path in map(result_path, places)]
     return promoter.status, promoter.sign_results(runs, _outdated_suites(runs, promoter.status.trust))
 
 

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from sim2real_ros.evaluation.episodes import evidence_of
@@ -16,7 +15,7 @@ from sim2real_ros.loop.checkpoint import resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.claims import claim_in
+from sim2real_ros.release.claims import Run, claim_in
 from sim2real_ros.release.export_archive import unpack
 from sim2real_ros.release.fleet.coverage import read_coverage
 from sim2real_ros.release.fleet.fleet_file import load_fleet
@@ -24,7 +23,6 @@ from sim2real_ros.release.fleet.progress import rollouts_of
 from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.history import what_ran
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.runs import Run, RunResult
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.report.pages import render
@@ -35,7 +33,7 @@ from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.training.checkpoint import read_checkpoint
 from sim2real_ros.training.trainer import Trainer
 from sim2real_ros.workflows.replay_episode import read_evaluation
-from sim2real_ros.workflows.stored_results import read_result, read_results
+from sim2real_ros.workflows.stored_results import read_results, read_run
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import arm
 from support.samples import PERIOD, state
@@ -121,7 +119,7 @@ def test_what_the_first_demo_signed_still_clears_the_shipped_balancer():
 @pytest.mark.parametrize(("name", "stage"), [("evaluation-1.json", "sim"), ("result-1.json", "canary")])
 def test_a_result_of_the_first_release_can_still_be_signed(name, stage):
     bundle, _ = unpack((HERE / "demo-1/parcel.zip").read_bytes(), HERE)
-    run = Run(msgspec.convert(read_result(HERE / name), RunResult), "", HERE / name)
+    run = Run(read_run(HERE / name), "", HERE / name)
     claim = claim_in(run, bundle, "ours", read_moment("2026-12-28", ""), 0.0)
     assert (claim.stage, claim.robot, claim.simulated) == (stage, "balancer", True)
 

@@ -30,7 +30,7 @@ def link(delay):
 
 
 def failed(site, name="new", stage="canary", **about):
-    events = [{"kind": "rollback", "trigger": "left_envelope"}]
+    events = [{"kind": "rollback", "trigger": "left_envelope"}] if stage != "eval" else []
     return site.result(name, stage, **about) | {"verdict": "fail", "events": events}
 
 
@@ -88,7 +88,7 @@ def test_a_pass_that_shows_too_little_does_not_promote(site, stage, facts, about
     assert site.sign("next", site.result("next", stage) | {"exercised": ENOUGH})
 
 
-def test_a_site_may_lower_a_minimum_and_raising_it_later_never_bars_the_revert_for(site):
+def test_a_site_may_lower_a_minimum_and_raising_it_later_never_blocks_a_rollback(site):
     site.tested("next", STAGES[:3])
     site.change(minimums={"canary": {"comparisons": 0}})
     site.sign("next", site.result("next", "canary") | {"exercised": ENOUGH | {"comparisons": 0}})
@@ -241,7 +241,7 @@ def test_production_checks_the_robot_file_and_an_incumbent_may_differ_in_what_ju
             admitted(site, "old", stage, faster)
 
 
-def test_an_agent_keeps_its_revert_for_through_a_recalibration_but_not_onto_another_robot(site, tmp_path):
+def test_an_agent_keeps_its_fallback_through_a_recalibration_but_not_onto_another_robot(site, tmp_path):
     network = Network(site)
     kept = read_bundle(site.folder / "r1" / "bundles" / f"{site.digest('old')}.s2r")
     recalibrated = load_robot(rover_file(tmp_path / "a", envelope={"speed": 0.9}))

@@ -201,7 +201,7 @@ def test_an_unknown_or_revoked_key_and_a_forged_statement(site):
     ("days", "settings", "cause"),
     [(31, {}, "expired on"), (9, {"evidence_days": 7}, "stale"), (-1, {}, "a clock is wrong")],
 )
-def test_time_blocks_a_promotion_and_never_the_revert_for(site, days, settings, cause):
+def test_time_blocks_a_promotion_and_never_a_rollback(site, days, settings, cause):
     site.ahead = days * DAY
     site.change(**settings)
     with pytest.raises(RefusalError, match=cause):

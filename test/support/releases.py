@@ -8,8 +8,11 @@ from pathlib import Path
 import msgspec
 import yaml
 
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files.times import utc_now, written
+from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.policy.bundle import read_bundle
+from sim2real_ros.release.claims import Run
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.agent import Agent, StageState
 from sim2real_ros.release.fleet.fleet_file import load_fleet
@@ -18,18 +21,29 @@ from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.keys import create_key, public_half, read_key
 from sim2real_ros.release.ledger import Ledger
 from sim2real_ros.release.promotion import Promoter
-from sim2real_ros.release.runs import Run, RunResult
 from sim2real_ros.release.statements import envelopes_beside
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import ROLES, Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.workflows.promote import make_bundle
-from support.files import rover_file, rover_policy, write_yaml
+from support.files import ROOT, rover_file, rover_policy, write_yaml
 
 SUITE = {"name": "ours", "sha256": "a" * 64}
 SPEEDS = {"old": 0.25, "new": 0.375, "bad": 1.5}
 STAGES = ("eval", "hil", "shadow", "canary")
 ROBOTS = ("r1", "r2", "r3")
+# What a test need not say about these parts of a provenance.
+_PARTS = {
+    "suite": {"file": ""},
+    "device": {"link": ""},
+    "resumed": {
+        "file": "",
+        "sha256": "",
+        "simulated_time": False,
+        "compared_seconds": 0,
+        "unverified_seconds": 0,
+    },
+}
 
 
 class Site:
@@ -77,20 +91,23 @@ class Site:
         return read_bundle(self.bundle(name)).sha256
 
     def result(self, name, stage, **about):
+        """A sample of the first release, with these changes to its provenance."""
+        file = "evaluation-1.json" if stage == "eval" else "result-1.json"
+        sample = json.loads((ROOT / "test" / "formats" / file).read_bytes())
         usual = {
             "policy": {"bundle": self.digest(name)},
             "robot": {"name": "rover", "file": ""},
             "plant": "external",
+            "scenario": None,
+            "started": written(self.now()),
+            "suite": SUITE,
         }
-        usual |= {"started": written(self.now()), "suite": SUITE if stage == "eval" else None}
-        metrics = {"falls": 0, "mean_speed": None}
-        return {
-            "format": 1,
-            "stage": stage,
-            "verdict": "pass",
-            "metrics": metrics,
-            "provenance": usual | about,
-        }
+        provenance = sample["provenance"]
+        whole = _PARTS | {key: provenance[key] for key in ("policy", "robot")}
+        for key, value in (usual | about).items():
+            provenance[key] = whole[key] | value if key in whole else value
+        changes = {"stage": stage, "verdict": "pass", "metrics": {"falls": 0, "mean_speed": None}}
+        return sample | changes | {"events": [], "canary": None}
 
     def promoter(self, name, key):
         bundle, ledger = read_bundle(self.bundle(name)), self.folder / "ledger.db"
@@ -99,7 +116,8 @@ class Site:
     def sign(self, name, result, key="tester"):
         result = self.result(name, result) if isinstance(result, str) else result
         digest = hashlib.sha256(json.dumps(result).encode()).hexdigest()
-        run = Run(msgspec.convert(result, RunResult), digest, Path("result.json"))
+        kind = EvaluationResult if result["stage"] == "eval" else StageResult
+        run = Run(msgspec.convert(result, kind), digest, Path("result.json"))
         return self.promoter(name, key).sign_results([run])
 
     def tested(self, name, stages=STAGES):

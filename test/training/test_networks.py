@@ -82,7 +82,7 @@ def test_an_outside_robot_needs_no_training_file(data):
         (
             {"randomization": {"ranges": {"payload": [2, 1]}}},
             [],
-            "`randomization.ranges.payload` is not a range",
+            "`randomization.ranges.payload` is no range",
         ),
         ({"randomization": {"ranges": {"dead_beams": [0, 1]}}}, [], "`simulation.lidar`"),
         ({"scenarios": ["missing.yaml"]}, [], "`scenarios[0]` names"),

@@ -147,7 +147,7 @@ def test_a_worn_wheel_is_drift_and_makes_the_evidence_stale(tmp_path):
     assert [each.what for each in result.events] == ["left_wheel_scale"]
     assert result.parameters["left_wheel_scale"].value == pytest.approx(0.96, abs=0.01)
     with pytest.raises(RefusalError, match="has drifted"):
-        site.standing("new").demand("canary")
+        site.status("new").require("canary")
 
 
 def test_a_moved_rack_is_drift_and_the_proposed_world_has_none(tmp_path):

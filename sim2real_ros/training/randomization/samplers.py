@@ -1,10 +1,13 @@
 """Domain randomization. What a sampler draws depends only on its seed and on the outcomes so far."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 from scipy import spatial
 
+from sim2real_ros.files.extras import library
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.training.randomization.failure_model import FailureModel
 from sim2real_ros.training.randomization.sensitivity import BINS, Effect, effects_in
 from sim2real_ros.training.randomization.space import Space
 from sim2real_ros.training.settings import SamplerName
@@ -12,6 +15,8 @@ from sim2real_ros.training.settings import SamplerName
 # Older outcomes came from an earlier version of the policy.
 _REMEMBERED = 240
 _REFIT_EVERY = 16
+# A share of failures goes into the network as this many outcomes.
+_COPIES = 3
 
 
 class Uniform:
@@ -90,6 +95,10 @@ class Adaptive(Uniform):
         return point
 
 
+def _centred(points: Array) -> Array:
+    return 4 * points - 2
+
+
 class Learned(Uniform):
     """Draws near the edge between success and failure, as a small network predicts it."""
 
@@ -97,16 +106,29 @@ class Learned(Uniform):
 
     def __init__(self, space: Space, seed: int) -> None:
         super().__init__(space, seed)
-        self._model, self._fitted_at = FailureModel(seed), 0
+        self._classifier, self._fitted_at = library("sklearn.neural_network").MLPClassifier, 0
+        self._network: Any = None
+
+    def _fit(self, points: Array, failures: Array) -> Any:
+        """None until both outcomes have been seen."""
+        labels = (np.arange(_COPIES) + 0.5 < _COPIES * failures[:, None]).ravel()
+        if not (points.size and 0 < labels.sum() < len(labels)):
+            return None
+        network = self._classifier(
+            (16,), "tanh", solver="lbfgs", alpha=1.0, max_iter=60, random_state=self._seed
+        )
+        # It need not converge: it is fitted again a few episodes later.
+        with warnings.catch_warnings(action="ignore"), library("threadpoolctl").threadpool_limits(1):
+            return network.fit(_centred(points).repeat(_COPIES, axis=0), labels)
 
     def _weights(self, candidates: Array) -> Array:
-        return np.exp(-(((self._model.predict(candidates) - self._EDGE) / 0.2) ** 2)) + 1e-12
+        chance = self._network.predict_proba(_centred(candidates))[:, 1]
+        return np.exp(-(((chance - self._EDGE) / 0.2) ** 2)) + 1e-12
 
     def _pick(self, random: np.random.Generator) -> Array:
         if (fits := len(self.points) // _REFIT_EVERY) != self._fitted_at:
-            self._fitted_at = fits
-            self._model.fit(*self._recent(self._MOST))
-        if not self._model.ready or random.random() < self._UNIFORM:
+            self._fitted_at, self._network = fits, self._fit(*self._recent(self._MOST))
+        if self._network is None or random.random() < self._UNIFORM:
             return super()._pick(random)
         candidates = random.random((self._CANDIDATES, len(self.space.names)))
         weights = self._weights(candidates)

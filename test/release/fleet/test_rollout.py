@@ -227,7 +227,7 @@ def test_a_sites_count_that_is_missing_is_no_full_coverage(site):
     assert coverage_of(fleet) == (0.75, 1, "")
 
 
-def test_the_revert_for_survives_time_and_lost_keys_but_not_revocation(network, site):
+def test_the_fallback_survives_time_and_lost_keys_but_not_revocation(network, site):
     network.run(30)
     site.ahead = datetime.timedelta(days=4000)
     site.change(keys=[])
