@@ -1,6 +1,5 @@
 """A trained network as one ONNX file, with its recurrent state and reference pairs."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,9 +64,7 @@ def _run(
 
 
 def _describe(path: Path, data: bytes, original: Callable[[Array], Array] | None) -> ImportedNetwork:
-    with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
-        (copy := Path(folder) / "policy.onnx").write_bytes(data)
-        session = open_session(copy, Runtime(), str(path))
+    session = open_session(Path("policy.onnx"), Runtime(), str(path), {"policy.onnx": data})
     recurrent = state_pairs(session)
     inputs = [each for each in session.get_inputs() if each.name not in dict(recurrent)]
     outputs = [each.name for each in session.get_outputs() if each.name not in dict(recurrent).values()]

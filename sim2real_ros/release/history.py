@@ -34,12 +34,10 @@ def clock_faults(ledger: Ledger, trust: Trust, now: Moment) -> list[str]:
     return [f"The clock is wrong: {found}. Set it. If it is right and theirs were wrong, revoke those keys."]
 
 
-def status_of(
-    bundle: Bundle, trust: Trust, now: Moment | None, ledger_file: Path | None = None
-) -> ReleaseStatus:
-    """With the failures that the ledger knows, so that deleting a file or a key forgets none."""
+def status_of(bundle: Bundle, trust: Trust, now: Moment | None, other: Path | None = None) -> ReleaseStatus:
+    """With the failures in the site's ledger and the `other`, so that deleting a file forgets none."""
     envelopes, signers = envelopes_beside(bundle.path), []
-    for path in filter(Path.is_file, {ledger_beside(trust.path), *filter(None, [ledger_file])}):
+    for path in filter(Path.is_file, {ledger_beside(trust.path), *filter(None, [other])}):
         with Ledger(path, create=False) as ledger:
             bodies = [body for _, body in ledger.entries(StatementSeen, bundle.sha256)]
         failures = [each for each in bodies if is_failure(each.summary)]

@@ -22,9 +22,7 @@ class StageMinimums(Section, frozen=True, kw_only=True):
     joint_range: Annotated[
         NonNegative | None, doc("Of the joint that moved most. Default: 0.1, if it does not travel.")
     ] = None
-    command_range: Annotated[
-        NonNegative | None, doc("Span of the velocity commands, on the widest axis.")
-    ] = None
+    command_range: Annotated[NonNegative | None, doc("Span of velocity commands on the widest axis.")] = None
 
 
 class HilMinimums(StageMinimums, frozen=True, kw_only=True):

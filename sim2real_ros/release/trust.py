@@ -36,9 +36,7 @@ class KeyEntry(Section, frozen=True, kw_only=True):
 class RequiredSuite(Section, frozen=True, kw_only=True):
     name: Annotated[str, doc("The suite's own.")]
     sha256: Annotated[str, doc("Of its present content. `sim2real require` writes it.")]
-    file: Annotated[
-        str | None, doc("Where this is found, signing checks that the hash is still its own.")
-    ] = None
+    file: Annotated[str | None, doc("If it exists, signing checks that it still has this hash.")] = None
 
 
 class TrustFile(Section, frozen=True, kw_only=True):
@@ -50,9 +48,7 @@ class TrustFile(Section, frozen=True, kw_only=True):
     required_suites: list[RequiredSuite] = []
     revoked_keys: Annotated[list[str], doc("Public keys, whose passes and approvals no longer count.")] = []
     revoked_bundles: Annotated[list[str], doc("Their SHA-256. No robot runs one, or returns to one.")] = []
-    drifted_suites: Annotated[
-        list[str], doc("Hashes of suites whose twin has drifted, from `sim2real drift`.")
-    ] = []
+    drifted_suites: Annotated[list[str], doc("Hashes of suites that `sim2real drift` marked as stale.")] = []
     accept_emulated_hil: Annotated[
         bool, doc("Whether HIL counts with an emulated device, or with one computer on both sides.")
     ] = False

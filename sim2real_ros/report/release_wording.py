@@ -14,13 +14,8 @@ from sim2real_ros.release.records import RobotHistory, RolloutStatus
 from sim2real_ros.release.statements import ROLLOUT, STAGES, Result, Summary
 from sim2real_ros.release.status import ReleaseStatus
 
-_COLOURS = {
-    "healthy": "green",
-    "silent": "yellow",
-    "stopped": "yellow",
-    "refused": "red",
-    "rolled_back": "red",
-}
+_COLOURS = {"healthy": "green", "silent": "yellow", "stopped": "yellow"}
+_COLOURS |= {"refused": "red", "rolled_back": "red"}
 # A larger fleet shows only the robots that need a look.
 _MOST_ROWS = 40
 
@@ -44,15 +39,10 @@ def statement_line(summary: Summary) -> str:
 
 
 def status_lines(status: ReleaseStatus) -> list[str]:
-    bundle, counted = status.bundle, status.counted()
-    lines = [
-        printable(f"{bundle.contract.name}, for {bundle.robot.get('name')}, at {status.trust.site}"),
-        f"sha256:{bundle.sha256}",
-    ]
-    ordered = sorted(
-        counted, key=lambda e: (STAGES.index(e.claim.stage), isinstance(e.claim, Result), e.claim.signed)
-    )
-    lines += [f"  {statement_line(each.summary())}" for each in ordered]
+    bundle, summaries = status.bundle, [each.summary() for each in status.counted()]
+    summaries.sort(key=lambda each: (STAGES.index(each.stage), isinstance(each, Result), each.signed))
+    lines = [printable(f"{bundle.contract.name}, for {bundle.robot.get('name')}, at {status.trust.site}")]
+    lines += [f"sha256:{bundle.sha256}", *(f"  {statement_line(each)}" for each in summaries)]
     lines += [printable(f"  {name} does not count: {why}.") for name, why in status.rejected.items()]
     if status.revoked:
         return [*lines, "It is revoked."]

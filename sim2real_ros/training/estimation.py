@@ -64,9 +64,7 @@ def _network(inputs: Array, targets: Array, hidden: Sequence[int], seed: int) ->
         return network.fit(inputs.astype(np.float32), targets.astype(np.float32).squeeze())
 
 
-def train_estimator(
-    recipe: Recipe, pool: WorkerPool, seed: int, on_round: Callable[[Round], None]
-) -> Trained:
+def train(recipe: Recipe, pool: WorkerPool, seed: int, on_round: Callable[[Round], None]) -> Trained:
     settings, rollouts = recipe.settings.estimator, _collect(recipe, pool, seed, on_round)
     ticks = settings.smoothing * recipe.contract.rate
     rate, settled = min(1 / ticks, 1.0), int(SETTLING * ticks)

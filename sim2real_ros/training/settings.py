@@ -45,16 +45,10 @@ class Shape(Section, frozen=True, kw_only=True):
         Literal["linear", "mlp", "per_joint", "steering"] | None,
         doc("For `es`. Default: depends on the robot."),
     ] = None
-    hidden: Annotated[
-        list[Width], doc("`mlp`: its layers' widths. Default: 32, 32; `hindsight`, 256, 128.")
-    ] = []
+    hidden: Annotated[list[Width], doc("`mlp`: layer widths. Default: 32, 32; `hindsight`, 256, 128.")] = []
     bias: Annotated[bool, doc("`linear`: add a constant to each output.")] = True
-    mirror: Annotated[Mirror | None, doc("`linear`: make left and right symmetric. Halves the search.")] = (
-        None
-    )
-    groups: Annotated[list[str], doc("`per_joint`: patterns of the joints that share weights.")] = _listed(
-        "*"
-    )
+    mirror: Annotated[Mirror | None, doc("`linear`: left-right symmetry, which halves the search.")] = None
+    groups: Annotated[list[str], doc("`per_joint`: patterns of joints that share weights.")] = _listed("*")
 
 
 class NewPolicy(ObservationSettings, frozen=True, kw_only=True):
@@ -129,9 +123,7 @@ class TrainingFile(Section, frozen=True, kw_only=True):
         list[str], doc("Files or shipped names, in turn. Default: the robot's, for 4 s with random commands.")
     ] = []
     duration: Annotated[Positive | None, doc("Seconds, in place of the scenarios'.")] = None
-    commands: Annotated[
-        CommandRanges | None, doc("Random velocity commands, in place of the scenarios'.")
-    ] = None
+    commands: Annotated[CommandRanges | None, doc("Random velocity commands, not the scenarios'.")] = None
     rewards: Annotated[list[Reward], doc("Default: stay up and follow the operator, or reach the goal.")] = []
     randomization: Randomization = Randomization()
     optimizer: Optimizer = Optimizer()

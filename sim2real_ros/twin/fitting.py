@@ -11,6 +11,7 @@ from scipy import optimize, special
 from sim2real_ros.robot.joints import Array
 
 Values = Mapping[str, float]
+Residuals = Callable[[Values], Array]
 # Shares of a range. Where feet strike the floor, a fine step shows only noise, as if it were a steep slope.
 COARSE, MEDIUM, FINE = 0.05, 0.02, 2e-3
 # How much being a whole range away from the first guess costs, as a share of the residuals' own size.
@@ -77,7 +78,7 @@ def cma_search(start: Array, spread: float, random: np.random.Generator, size: i
 
 
 def _scaled(
-    residuals: Callable[[Values], Array], parameters: Sequence[Parameter], start: Values, probe: float
+    residuals: Residuals, parameters: Sequence[Parameter], start: Values, probe: float
 ) -> tuple[Callable[[Array], dict[str, float]], Array, Callable[[Array], Array]]:
     """Each parameter goes from 0 to 1. Slopes are over a finite step, as contacts make a rough surface."""
 
@@ -93,11 +94,7 @@ def _scaled(
 
 
 def refine(
-    residuals: Callable[[Values], Array],
-    parameters: Sequence[Parameter],
-    start: Values,
-    steps: int = 15,
-    probe: float = FINE,
+    residuals: Residuals, parameters: Sequence[Parameter], start: Values, steps: int = 15, probe: float = FINE
 ) -> dict[str, float]:
     """Robust least squares. What the data does not determine stays near `start`."""
     if not parameters:
@@ -117,9 +114,7 @@ def refine(
     return values(found.x - 1)
 
 
-def scan(
-    residuals: Callable[[Values], Array], parameter: Parameter, start: Values, points: int = 12
-) -> dict[str, float]:
+def scan(residuals: Residuals, parameter: Parameter, start: Values, points: int = 12) -> dict[str, float]:
     """Tries a grid of values, for a parameter whose cost is flat or has several local minima."""
     spaced = np.geomspace if parameter.lowest > 0 else np.linspace
     grid = spaced(parameter.lowest, parameter.highest, points)

@@ -78,23 +78,18 @@ def _free(parameters: Sequence[Parameter], start: Values, values: Values) -> lis
     return [e for e in parameters if e.name != "floor_friction" or values[e.name] != start[e.name]]
 
 
-def _refined(
-    model: Model, parameters: Sequence[Parameter], start: Values, values: Values, probe: float
-) -> dict[str, float]:
-    return refine(model.residuals, _free(parameters, start, values), values, probe=probe)
-
-
 def _coarse_fit(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
     values = dict(start)
     for probe in (COARSE, MEDIUM):
         for each in parameters:
             values = scan(model.residuals, each, values) if each.name in _SCANNED else values
-        values = _refined(model, parameters, start, values, probe)
+        values = refine(model.residuals, _free(parameters, start, values), values, probe=probe)
     return values
 
 
 def minimize_error(model: Model, parameters: Sequence[Parameter], start: Values) -> dict[str, float]:
-    return _refined(model, parameters, start, _coarse_fit(model, parameters, start), FINE)
+    values = _coarse_fit(model, parameters, start)
+    return refine(model.residuals, _free(parameters, start, values), values, probe=FINE)
 
 
 def _fit_body(model: BodyModel, parameters: Sequence[Parameter], twin: Values) -> dict[str, float]:
@@ -104,7 +99,7 @@ def _fit_body(model: BodyModel, parameters: Sequence[Parameter], twin: Values) -
     if not (slips := short.shows_floor(values, start["floor_friction"])):
         values["floor_friction"] = start["floor_friction"]
     for probe in (MEDIUM, FINE):
-        values = _refined(model, parameters, start, values, probe)
+        values = refine(model.residuals, _free(parameters, start, values), values, probe=probe)
     return values if slips else values | {"floor_friction": twin["floor_friction"]}
 
 

@@ -55,9 +55,8 @@ def _edit(suite: Path, change: Callable[[str], str]) -> None:
 def add_scenario(suite: Path, scenario: Path) -> None:
     entry = {"scenario": os.path.relpath(scenario, suite.parent), "class": GOLDEN, "recurrence": 1}
     if not suite.exists():
-        write_atomically(
-            suite, f"format: 1\nname: {json.dumps(suite.stem)}\nscenarios:\n  - {json.dumps(entry)}\n"
-        )
+        head = f"format: 1\nname: {json.dumps(suite.stem)}\n"
+        write_atomically(suite, f"{head}scenarios:\n  - {json.dumps(entry)}\n")
     elif all(each.scenario != entry["scenario"] for each in schema.load(suite, SuiteFile).scenarios):
         _edit(suite, lambda text: yaml_edit.with_item(text, "scenarios", entry))
 
@@ -68,10 +67,8 @@ def add_incident(suite: Path, scenario: Scenario, origin: str, world: Path) -> P
     for entry in schema.load(suite, SuiteFile).scenarios if suite.exists() else ():
         if (path := suite.parent / entry.scenario).parent == folder and _is_similar(scenario, path):
             where, count = ("scenario", entry.scenario), entry.recurrence + 1
-            _edit(
-                suite,
-                partial(yaml_edit.with_value, key="scenarios", where=where, name="recurrence", number=count),
-            )
+            change = partial(yaml_edit.with_value, key="scenarios", where=where, name="recurrence")
+            _edit(suite, partial(change, number=count))
             return path
     if scenario.world:
         write_atomically(folder / scenario.world, world.read_bytes())

@@ -94,9 +94,8 @@ def _csv_rows(text: str, path: Path, names: Names, needed: tuple[str, ...]) -> l
                         continue
                     where = f"{path}:{start + 1 + reader.line_num}"
                     if len(cells) <= max(columns.values()) or "".join(cells[len(headings) :]).strip():
-                        raise InputError(
-                            f"{where} has {len(cells)} values for {len(headings)} columns. Correct that row."
-                        )
+                        problem = f"has {len(cells)} values for {len(headings)} columns"
+                        raise InputError(f"{where} {problem}. Correct that row.")
                     rows.append((where, {name: cells[index].strip() for name, index in columns.items()}))
                 return rows
     raise InputError(f"{path} has no row that names the columns {', '.join(needed)}. Add one.")

@@ -123,20 +123,19 @@ def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[
     return [text], kept == len(status.robots)
 
 
-def _surprises(chapters: list[Chapter]) -> list[str]:
+def _surprises(results: dict[str, StageResult]) -> list[str]:
     surprises = [
-        f"{step.heading} was expected to {step.expected}, but the verdict is {chapter.result.verdict}."
-        for step, chapter in zip(STEPS, chapters, strict=True)
-        if chapter.result.verdict != step.expected
+        f"{step.heading} was expected to {step.expected}, but the verdict is {result.verdict}."
+        for step, result in zip(STEPS, results.values(), strict=True)
+        if result.verdict != step.expected
     ]
-    forced = next(chapter.result.metrics for chapter in chapters if chapter.folder == "v2-canary")
+    forced = results["v2-canary"].metrics
     if forced["falls"] or not forced["rollbacks"]:
         surprises.append("The canary did not roll v2 back before the robot fell.")
     return surprises
 
 
-def _story(chapters: list[Chapter]) -> list[str]:
-    results = {chapter.folder: chapter.result for chapter in chapters}
+def _story(results: dict[str, StageResult]) -> list[str]:
     metrics = {folder: result.metrics for folder, result in results.items()}
     error = {name: metrics[f"{name}-sim"]["tracking_error"] for name in ("v1", "v2", "v3")}
     hil, forced = metrics["v2-hil"], metrics["v2-canary"]
@@ -161,18 +160,15 @@ def run_demo(out: Path, engine: str) -> tuple[str, list[str]]:
     site = DemoSite(out, FAST_ENGINE if is_installed(FAST_ENGINE) else engine)
     for number, step in enumerate(STEPS, 1):
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
-        folder = f"{step.policy}-{step.stage}"
         result = _run(step, out, engine, site)
-        reason = result.reasons[0]
-        terminal.print(Text.assemble(verdict_label(result.verdict), "  ", reason))
-        chapters.append(Chapter(step.heading, step.purpose, folder, result))
-    surprises = _surprises(chapters)
-    simulator = " and ".join(dict.fromkeys(str(e.result.provenance.simulator) for e in chapters))
-    verdicts = {chapter.folder: chapter.result.verdict for chapter in chapters}
-    forced = next(chapter.result for chapter in chapters if chapter.folder == "v2-canary")
-    lesson, learned = ([], False) if surprises else _learn(site, forced, verdicts)
+        terminal.print(Text.assemble(verdict_label(result.verdict), "  ", result.reasons[0]))
+        chapters.append(Chapter(step.heading, step.purpose, f"{step.policy}-{step.stage}", result))
+    results = {chapter.folder: chapter.result for chapter in chapters}
+    surprises, verdicts = _surprises(results), {folder: each.verdict for folder, each in results.items()}
+    simulator = " and ".join(dict.fromkeys(str(each.provenance.simulator) for each in results.values()))
+    lesson, learned = ([], False) if surprises else _learn(site, results["v2-canary"], verdicts)
     release, released = _release(out, site, verdicts) if learned else ([], False)
-    summary = [*(surprises or _story(chapters)), *lesson, *release, f"The stages above ran on {simulator}."]
+    summary = [*(surprises or _story(results)), *lesson, *release, f"The stages above ran on {simulator}."]
     verdict = PASS if released else INCONCLUSIVE if INCONCLUSIVE in verdicts.values() else FAIL
     told = {"format": 1, "stage": "demo", "verdict": verdict, "reasons": summary}
     write_json(out / "result.json", told | {"runs": verdicts, "engine": engine}, 1)

@@ -156,7 +156,7 @@ def _learn_to_act(
 def _learn_to_estimate(
     request: Training, recipe: Recipe, pool: WorkerPool, start: Checkpoint, on_round: Callable[[Round], None]
 ) -> _Outcome:
-    trained = estimation.train_estimator(recipe, pool, request.seed, on_round)
+    trained = estimation.train(recipe, pool, request.seed, on_round)
     write_checkpoint(request.out / CHECKPOINT, start)
     keys = {"estimates": trained.estimates, "recurrent": [estimation.STATE]}
     policy = export.write_policy(request.out, recipe, trained.model, trained.seen, **keys)

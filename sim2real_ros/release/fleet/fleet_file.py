@@ -37,13 +37,11 @@ class Halt(Section, frozen=True, kw_only=True):
 
 
 class Coverage(Section, frozen=True, kw_only=True):
-    slow_below: Annotated[
-        Fraction, doc("Share of incidents with a replay under which the soak is longer.")
-    ] = 0.9
+    slow_below: Annotated[Fraction, doc("Below this share of replayed incidents, the soak is longer.")] = 0.9
     slowdown: Annotated[
         float, msgspec.Meta(ge=1, le=1000), doc("By this factor. An overdue incident slows too.")
     ] = 3.0
-    pause_below: Annotated[Fraction, doc("And under which the rollout waits.")] = 0.7
+    pause_below: Annotated[Fraction, doc("Below this share, the rollout waits.")] = 0.7
 
 
 class FleetFile(Section, frozen=True, kw_only=True):

@@ -55,22 +55,20 @@ class Rollout:
     ) -> None:
         self.fleet, self.bundle, self._trust, self._signer = fleet, bundle, Trust(trust), signer
         self._ledger, self._clock = ledger, clock
-        rollouts = rollouts_of(ledger, fleet.settings.name)
+        rollouts = rollouts_of(ledger, name := fleet.settings.name)
         resumed = _resumes(rollouts, bundle.sha256, again)
         self._archive, self._blocked, self._suspended = b"", "", False
         # What blocks new instructions must not keep a coordinator from coming back to revert.
         self.verify()
         if self._blocked and not resumed:
             raise RefusalError(self._blocked)
-        self.progress = (
-            rollouts.pop() if resumed else Progress.begin(ledger, fleet.settings.name, bundle.sha256)
-        )
+        self.progress = rollouts.pop() if resumed else Progress.begin(ledger, name, bundle.sha256)
         self._earlier = {each.bundle: each for each in rollouts if each.bundle != bundle.sha256}
         self._reverted_ids = {each.rollout for each in rollouts if each.state == REVERTED}
         self._reports: dict[str, tuple[Report, float]] = {}
         self._noted: dict[str, tuple[str | None, str | None]] = {}
         self._counts = dict(self.progress.counts)
-        self._totals = {name: sum(each[name] for each in self._counts.values()) for name in COUNTS}
+        self._totals = {count: sum(each[count] for each in self._counts.values()) for count in COUNTS}
         self._risk = self._risk_by_site()
         self._healthy_since: float | None = None
         self.challenge = secrets.token_hex(16)
