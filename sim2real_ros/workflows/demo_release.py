@@ -130,6 +130,6 @@ class DemoSite:
                     process.wait()
                 domain.release()
         status = json.loads(record.read_bytes()) if record.exists() else {"error": f"see {log}"}
-        if "error" in status:
+        if status.get("error"):
             raise InputError(f"The coordinator did not run: {status['error']}")
         return msgspec.convert(status, RolloutStatus)
