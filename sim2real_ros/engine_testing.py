@@ -39,10 +39,8 @@ _MODEL = f"""<robot name="box">
 # The joints are in another order than the model's.
 _ROBOT = """{format: 1, name: box, model: box.urdf, joints: {wheel: {effort: 10}, limited: {effort: 10}},
 command: {type: joint_targets}, safe_command: {mode: damp, kd: 1}}"""
-_IN_THE_AIR, _ON_THE_FLOOR = (
-    Spawn((1.0, 2.0, 50.0), (0.3, -0.2, 1.0)),
-    Spawn((0.0, 0.0, 0.1), (0.0, 0.0, 0.0)),
-)
+_IN_THE_AIR = Spawn((1.0, 2.0, 50.0), (0.3, -0.2, 1.0))
+_ON_THE_FLOOR = Spawn((0.0, 0.0, 0.1), (0.0, 0.0, 0.0))
 
 
 def _motors(constant: float = 0.0, kp: float = 0.0, kd: float = 0.0, limit: float = 10.0) -> MotorControl:
@@ -77,6 +75,7 @@ class EngineConformance:
 
     def test_it_reports_the_start_state_of_the_base_origin_and_of_the_joints_in_order(self) -> None:
         truth = self._start(_IN_THE_AIR._replace(joint_velocity=(2.0, 0.0)), wheel=0.4).truth()
+        assert [type(each) for each in truth] == [np.ndarray] * 3 + [tuple] * 4
         assert_allclose(truth.position, _IN_THE_AIR.position, atol=1e-3)
         assert_allclose(quat2euler(np.roll(truth.orientation, 1)), _IN_THE_AIR.rpy, atol=1e-3)
         assert_allclose([*truth.joint_position, *truth.joint_velocity], [0.4, 0, 2, 0], atol=0.01)
@@ -87,9 +86,8 @@ class EngineConformance:
     def test_velocities_are_those_of_the_origin_in_the_world_frame(self) -> None:
         run = self._start(_IN_THE_AIR._replace(linear_velocity=(1, 0, 0), angular_velocity=(0, 2, 0)))
         before, after = _after(0.1, run, _motors()), _after(_STEP, run, _motors())
-        assert_allclose(
-            after.linear_velocity, np.subtract(after.position, before.position) / _STEP, atol=0.02
-        )
+        moved = np.subtract(after.position, before.position)
+        assert_allclose(after.linear_velocity, moved / _STEP, atol=0.02)
         x, y, z, w = rotations.multiply(after.orientation, rotations.inverse(before.orientation))
         assert_allclose(after.angular_velocity, np.array((x, y, z)) * 2 / w / _STEP, atol=0.02)
 

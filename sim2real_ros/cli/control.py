@@ -8,7 +8,6 @@ import msgspec
 from sim2real_ros.cli import options
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.supervisor import Status
-from sim2real_ros.metrics.wording import explain
 
 _LONGEST_START = 60.0
 
@@ -26,7 +25,7 @@ def status_lines(status: Status) -> list[str]:
         progress = "completed" if canary.completed else f"step {canary.step} of {canary.steps}"
         driven = status.seconds.get("candidate", 0.0)
         lines.append(f"canary:     {progress}, share {canary.share:.0%}, {driven:.1f} s driven")
-        pause = explain(canary.pause) if canary.pause else canary.paused
+        pause = canary.pause.explain() if canary.pause else canary.paused
         waiting = pause or "want of evidence" * canary.holding
         lines += [f"waiting:    {waiting}"] * bool(waiting and not status.rollback)
         lines += [
@@ -36,7 +35,7 @@ def status_lines(status: Status) -> list[str]:
             if test.blocks
         ]
     causes = {"rollback": status.rollback, "stop": status.stop}
-    lines += [f"{kind + ':':12}{explain(event)}" for kind, event in causes.items() if event]
+    lines += [f"{kind + ':':12}{event.explain()}" for kind, event in causes.items() if event]
     if status.cannot_arm:
         lines.append(f"cannot arm: {status.cannot_arm}")
     return lines

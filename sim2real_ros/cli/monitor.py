@@ -21,9 +21,7 @@ from sim2real_ros.workflows.monitor import judge_topics
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "topics", nargs="*", metavar="TOPIC", help="of any installed type; default in a bag: all"
-    )
+    parser.add_argument("topics", nargs="*", metavar="TOPIC", help="of any type; default in a bag: all")
     parser.add_argument("--bag", type=Path, metavar="PATH", help="read a recording, and not the live topics")
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets result.json and report.html")
     options.add_positive(parser, "--duration", "SECONDS", None, "default: until Ctrl-C")

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     results = read_results(arguments.runs)
     if arguments.verb == "calibrate":
         print(calibrate(results, arguments.widen, arguments.out))
-        print(f"Name {arguments.out} as `envelope.calibration` in the robot file.")
+        print(f"Name {arguments.out} as `envelope.calibration`, by its path from the robot file.")
         return 0
     result = merge(results, load_robot(arguments.robot), arguments.out)
     print_summary(result, arguments.out)

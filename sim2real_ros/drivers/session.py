@@ -47,7 +47,10 @@ class Driver:
 
     def record(self) -> DriverRecord:
         telemetry = getattr(self._adapter, "telemetry", lambda: None)()
-        device = msgspec.convert(plain(telemetry), DeviceRecord) if telemetry else None
+        try:
+            device = msgspec.convert(plain(telemetry), DeviceRecord) if telemetry else None
+        except (msgspec.ValidationError, AttributeError) as error:
+            device = DeviceRecord("the adapter", error=f"its telemetry cannot be read ({error})")
         return DriverRecord(self.readings, self.corrupt, self.timeouts, device)
 
     def command(self, command: Command, now: int) -> None:

@@ -10,6 +10,5 @@ def library(name: str, extra: str = "train") -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise InputError(
-            f"{error.name or name} was not found. Install it: pip install 'sim2real_ros[{extra}]'."
-        ) from error
+        fix = f"Install it: pip install 'sim2real_ros[{extra}]'."
+        raise InputError(f"{error.name or name} was not found. {fix}") from error

@@ -47,7 +47,6 @@ def beside(owner: Path, key: str, reference: str, must_exist: bool = True) -> Pa
 
     path = owner.parent / os.path.expanduser(_VARIABLE.sub(expand, reference))
     if must_exist and not os.path.isfile(path):
-        raise InputError(
-            f"{owner}: `{key}` names {path}, which is not a file. Paths are relative to {owner.name}."
-        )
+        hint = f"Paths are relative to {owner.name}."
+        raise InputError(f"{owner}: `{key}` names {path}, which is not a file. {hint}")
     return path

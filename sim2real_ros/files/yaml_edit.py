@@ -40,7 +40,9 @@ def _dump(root: Node, original: str) -> str:
     yaml.Serializer, yaml.width = _KeepAnchors, 2**20
     yaml.indent(mapping=2, sequence=offset + 2, offset=offset)
     yaml.serialize(root, stream)
-    return _HEADER.findall(original)[0] + stream.getvalue()
+    text = _HEADER.findall(original)[0] + stream.getvalue()
+    # It also drops some inside `[ ]`. They go to the end, as a refusal could hold up a revocation.
+    return text + "".join(f"{e}\n" for e in re.findall(r"(?<!\S)#.*\S", original) if e not in text)
 
 
 def _get(mapping: Node, key: str) -> Node | None:

@@ -36,11 +36,9 @@ def _from_configs(paths: Sequence[Path], body: Body) -> Draft:
     formats = [next((each for each in _FORMATS if each.recognises(config)), None) for config in configs]
     for config, found in zip(configs, formats, strict=True):
         if found is None:
-            raise InputError(
-                f"{config.source} is no config of rl_sar or unitree_rl_gym, "
-                "no deploy.yaml of unitree_rl_lab and no "
-                "Isaac Lab IO descriptor. Leave --config out, and answer the questions in the files instead."
-            )
+            known = "rl_sar, unitree_rl_gym, unitree_rl_lab (deploy.yaml) or Isaac Lab (IO descriptors)"
+            fix = "Leave --config out, and answer the questions in the files instead."
+            raise InputError(f"{config.source} is no config of {known}. {fix}")
         if found is not formats[0] or (len(configs) > 1 and found in (unitree_rl_lab, isaac_lab)):
             raise InputError(f"{paths[0]} and {paths[-1]} do not belong together. Give one.")
     assert formats[0]

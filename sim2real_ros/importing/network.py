@@ -105,9 +105,7 @@ def import_network(path: Path, width: int | None) -> ImportedNetwork:
     try:
         from sim2real_ros.importing.torchscript import TorchScript
     except ImportError as error:
-        raise InputError(
-            f"{path} is a PyTorch file, and converting it needs torch and onnx ({error}). "
-            "On your workstation: pip install 'sim2real_ros[torch]'."
-        ) from error
+        fix = "On your workstation: pip install 'sim2real_ros[torch]'."
+        raise InputError(f"{path} is a PyTorch file, which needs torch and onnx ({error}). {fix}") from error
     script = TorchScript(path, width)
     return _describe(path, script.to_onnx(), script.run)

@@ -37,10 +37,8 @@ def recognises(config: Config) -> bool:
 def _merged(configs: Sequence[Config]) -> Config:
     policies = [config for config in configs if "observations" in _settings(config)]
     if len(policies) != 1:
-        raise InputError(
-            f"{len(policies)} of the rl_sar configs list `observations`. "
-            "Give the robot's base.yaml and one policy's config.yaml, each with --config."
-        )
+        fix = "Give the robot's base.yaml and one policy's config.yaml, each with --config."
+        raise InputError(f"{len(policies)} of the rl_sar configs list `observations`. {fix}")
     policy_last = sorted(configs, key=lambda each: each is policies[0])
     merged = {key: value for config in policy_last for key, value in _settings(config).items()}
     if missing := [key for key in ("joint_names", "dt", "decimation") if key not in merged]:

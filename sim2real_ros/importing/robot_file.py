@@ -49,8 +49,8 @@ def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Comm
     explicit = decay * _STEPS[0] < _STABLE
     # Implicit damping is stable at any step, but a robot that needs it has light links and stiff contacts.
     step = next((each for each in _STEPS[0 if explicit else 1 :] if frequency * each < _STABLE), _STEPS[-1])
-    mode = "so motors apply kd, and it saturates with them" if explicit else "so fast that physics applies kd"
-    why = f"from the masses and kd, the fastest decay is {decay:.0f}/s: {mode}."
+    mode = "kd counts toward the effort limit" if explicit else "the engine applies kd, to stay stable"
+    why = f"{mode}. (From the masses and kd, the fastest damping rate is {decay:.0f}/s.)"
     return {
         "step": assumed(step, f"from the masses and kp, the stiffest mode is {frequency:.0f} rad/s."),
         "joint_damping": assumed(0.0 if explicit else by_joint(joints, damping), why),
@@ -117,8 +117,9 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         height = standing_height(body, pose) if draft.pose or not pose else None
         fall = {"tilt": 1.0} | ({"height": round(0.45 * height, 3)} if height and height > 0.15 else {})
         envelope = {"tilt": 0.3, "tilt_rate": 3.0}
-        tree["fall"] = assumed(fall, "1 rad of tilt is a fall. In simulation, so is 45% of standing height.")
-        tree["envelope"] = assumed(envelope, "these suit a walking robot. Set your own before a canary.")
+        by_height = " In simulation, so is 45% of standing height." if "height" in fall else ""
+        tree["fall"] = assumed(fall, f"1 rad of tilt is a fall.{by_height}")
+        tree["envelope"] = assumed(envelope, "these suit a walking robot. Measure yours with `calibrate`.")
         tree["gate"] = assumed({"tracking_error": 0.25}, "the robot follows commands this well, in m/s.")
         simulation["spawn_height"] = _spawn_height(body, height)
         simulation["command"] = assumed([0.5, 0.0, 0.0], "it is tested walking forward.")

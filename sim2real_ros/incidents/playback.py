@@ -68,11 +68,9 @@ class Playback:
     def require(self, *roles: str) -> None:
         for role in roles:
             if role not in self.topics:
-                raise InputError(
-                    f"{self.bag.path} has no message on {self._robot.topic(role)}. It has "
-                    f"{', '.join(self._counted[:30]) or 'none'}. "
-                    f"Set {self._robot.where(f'topics.{role}')}."
-                )
+                topics, key = ", ".join(self._counted[:30]) or "none", self._robot.where(f"topics.{role}")
+                problem = f"{self.bag.path} has no message on {self._robot.topic(role)}"
+                raise InputError(f"{problem}. It has {topics}. Set {key}.")
 
     @staticmethod
     def _little_endian(message: Message) -> bytes:

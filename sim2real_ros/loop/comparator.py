@@ -99,7 +99,7 @@ class Comparator:
         self.settle(stamp)
 
     def settle(self, before: float) -> None:
-        """CostTests the commands that arrived before then, whose proposals have had time to come."""
+        """Judge the commands that arrived before then, whose proposals have had time to come."""
         while self._commands and self._commands[0][1] <= before:
             applied, _ = self._commands.popleft()
             near = self._period // 2

@@ -18,7 +18,6 @@ from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
-from sim2real_ros.metrics.wording import explain
 from sim2real_ros.robot.commands import Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND
@@ -233,7 +232,7 @@ class CanarySupervisor(StageNode):
         self._announce()
         for event in self._supervisor.log.since(self._logged):
             if event.kind != "arm" and event.trigger != "shutdown":
-                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event.kind}: {explain(event)}")
+                self.journal.log(f"[WARN] [{self.node.get_name()}]: {event.kind}: {event.explain()}")
             if event.kind == "rollback" and self._latch:
                 self.journal.do(partial(self._latch.explain, event))
         self._logged = self._supervisor.log.count
@@ -242,14 +241,14 @@ class CanarySupervisor(StageNode):
         status = self._status()
         values = {"state": status.state, "authority": status.authority} | status.seconds
         if status.stop:
-            return Diagnosis(ERROR, f"stopped: {explain(status.stop)}", values)
+            return Diagnosis(ERROR, f"stopped: {status.stop.explain()}", values)
         if status.state == STOPPED:
             message = f"cannot be armed: {status.cannot_arm}" if status.cannot_arm else "waiting to be armed"
             return Diagnosis(WARN, message, values)
         if status.rollback:
-            return Diagnosis(WARN, f"rolled back: {explain(status.rollback)}", values)
+            return Diagnosis(WARN, f"rolled back: {status.rollback.explain()}", values)
         if pause := status.canary and status.canary.pause:
-            return Diagnosis(WARN, f"the candidate is paused: {explain(pause)}", values)
+            return Diagnosis(WARN, f"the candidate is paused: {pause.explain()}", values)
         return Diagnosis(OK, status.state, values)
 
     def close(self) -> None:

@@ -123,9 +123,7 @@ def constant(context: TermContext) -> TermReader:
 def encoder(context: TermContext) -> TermReader:
     """The encoder's output on this tick."""
     if not context.latent:
-        raise InputError(
-            f"{context.where} reads an encoder's output, but none runs before it. Add `encoder`."
-        )
+        raise InputError(f"{context.where} reads an encoder's output, but none runs first. Add `encoder`.")
     return TermReader(context.latent, (), lambda _, memory: memory.latent)
 
 

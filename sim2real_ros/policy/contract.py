@@ -87,18 +87,17 @@ class Policy:
             (self.estimator, len(self.estimated), "estimator.estimates"),
         ):
             if part and part.output_width != wanted:
+                given = f"{part.model_path.name} gives {part.output_width} values"
                 raise InputError(
-                    f"{self.path}: `{key}` has {wanted} entries, but {part.model_path.name} gives "
-                    f"{part.output_width} values. Is it the right model?"
+                    f"{self.path}: `{key}` has {wanted} entries, but {given}. Is it the right model?"
                 )
         if gives != width * self._chunk:
             chunked = gives > width and gives % width == 0
-            hint = (
-                f"Is it `chunk: {{length: {gives // width}}}`?" if chunked else "List one joint per output."
-            )
+            chunk = f"Is it `chunk: {{length: {gives // width}}}`?"
+            hint = chunk if chunked else "List one joint per output."
+            given = f"{self.network.model_path.name} gives {gives}"
             raise InputError(
-                f"{self.path}: `actions` takes {width * self._chunk} values, but "
-                f"{self.network.model_path.name} gives {gives}. {hint}"
+                f"{self.path}: `actions` takes {width * self._chunk} values, but {given}. {hint}"
             )
 
     def files(self) -> dict[str, bytes]:

@@ -58,9 +58,8 @@ def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, b
         )
     except Exception as error:
         cause = str(error).rsplit(" : ", 1)[-1].strip().splitlines() or ["no cause given"]
-        raise InputError(
-            f"{path} is not a usable ONNX model ({cause[0][:300]}). Is it cut off? Copy or export it again."
-        ) from error
+        fix = "Is it cut off? Copy or export it again."
+        raise InputError(f"{path} is not a usable ONNX model ({cause[0][:300]}). {fix}") from error
     if session.get_providers()[0] != runtime.provider:
         raise InputError(f"{source}: `runtime.provider` {runtime.provider} did not start. Check its drivers.")
     return session
@@ -131,10 +130,8 @@ class OnnxModel:
                 "Otherwise give some terms that `input`."
             )
         if not self._chosen_output and len(self._free_outputs) != 1:
-            raise InputError(
-                f"{self._where}{self._name} has the outputs {', '.join(self._free_outputs)}. "
-                "Name the one to use as `output`."
-            )
+            outputs = f"{self._name} has the outputs {', '.join(self._free_outputs)}"
+            raise InputError(f"{self._where}{outputs}. Name the one to use as `output`.")
         self._wanted = [self._chosen_output or self._free_outputs[0], *self._other_outputs]
         for name, width in widths.items():
             entry = self._inputs[name or unnamed[0]]

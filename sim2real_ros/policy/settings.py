@@ -23,7 +23,7 @@ class Term(Section, frozen=True, kw_only=True):
     zeroed: Annotated[list[str] | None, doc("Joint terms: joints that read 0, such as wheels.")] = None
     relative: Annotated[bool | None, doc("`joint_position`: subtract `default_pose`. Default: true.")] = None
     frame: Annotated[Literal["body", "world"] | None, doc("Velocity terms. Default: body.")] = None
-    at: Annotated[Vector | None, doc("`linear_velocity`: the point on the base to measure at.")] = None
+    at: Annotated[Vector | None, doc("`linear_velocity`: where to measure, [x, y, z] on the base.")] = None
     order: Annotated[Literal["xyzw", "wxyz"] | None, doc("`orientation`: required.")] = None
     axes: Annotated[list[Axis] | None, doc("`command`: which, in order. Default: all.")] = None
     period: Annotated[Positive | None, doc("`phase`: seconds per cycle.")] = None

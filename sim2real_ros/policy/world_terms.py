@@ -57,9 +57,8 @@ def _from_base(state: RobotState, sample: PosesSample | None, what: str) -> Arra
     if sample is None or not len(sample.poses):
         raise Unobservable(f"no {what} yet")
     if sample.frame and state.pose_frame and sample.frame != state.pose_frame:
-        raise Unobservable(
-            f"the {what} is in frame `{sample.frame}` but the base in `{state.pose_frame}`; set `topics.pose`"
-        )
+        frames = f"frame `{sample.frame}` but the base in `{state.pose_frame}`"
+        raise Unobservable(f"the {what} is in {frames}; set `topics.pose`")
     x, y, heading = state.pose
     if not math.isfinite(heading):
         raise Unobservable("the base's pose is not finite")

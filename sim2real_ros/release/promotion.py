@@ -91,10 +91,8 @@ class Promoter:
         lines = [*self._signing_faults(Approval), *status.obstacles(stage, authority=False)]
         for other in (each.signer for each in status.approvers(stage) if each.claim.stage == stage):
             if other.key.keyid == ours or other.person == status.trust.person_of(ours):
-                lines.append(
-                    f"{other.entry.person} has approved {stage} already, as {other.entry.role}. "
-                    "The second approval must come from another person."
-                )
+                first = f"{other.entry.person} has approved {stage} already, as {other.entry.role}"
+                lines.append(f"{first}. The second approval must come from another person.")
         if lines:
             status.refuse(f"{status.bundle.name} cannot be approved for {stage}", lines)
         seen = sorted([*status.results, *(each.digest for each in status.failures)])

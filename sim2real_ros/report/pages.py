@@ -9,7 +9,6 @@ import jinja2
 
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.metrics.records.result import StageResult
-from sim2real_ros.metrics.wording import explain
 from sim2real_ros.report import formatting, suite_wording
 from sim2real_ros.report.animation import animation_of
 
@@ -39,7 +38,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"formatting": formatting, "explain": explain, "timeline": _timeline}
+    environment.globals |= {"formatting": formatting, "timeline": _timeline}
     environment.globals |= {"wording": suite_wording, "animation_of": animation_of, "quote": shlex.quote}
     environment.filters["ms"] = formatting.milliseconds
     return environment

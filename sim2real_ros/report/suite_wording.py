@@ -66,7 +66,5 @@ def effort(result: EvaluationResult) -> str:
 
 
 def search(scenario: str, found: Search) -> str:
-    return (
-        f"{scenario}: a search in {found.engine} found {found.failures} failures in "
-        f"{found.episodes} episodes. They enter no rate."
-    )
+    failures = f"{found.failures} failures in {found.episodes} episodes"
+    return f"{scenario}: a search in {found.engine} found {failures}. They enter no rate."

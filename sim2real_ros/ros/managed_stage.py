@@ -16,7 +16,6 @@ from sim2real_ros.metrics.checks.exercise import EXERCISED
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS
-from sim2real_ros.metrics.wording import describe
 from sim2real_ros.release.fleet.agent import StageState
 from sim2real_ros.release.fleet.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
@@ -117,7 +116,7 @@ class ManagedStage:
         self._seen = StageState(
             status.state not in ("driving", "starting"),
             completed and not lacks,
-            describe(status.rollback) if status.rollback else "",
+            status.rollback.describe() if status.rollback else "",
             status.seconds.get(CANDIDATE, 0.0),
             status.interventions[CANDIDATE],
             status.stops[CANDIDATE],

@@ -1,6 +1,7 @@
 """The contents of result.json."""
 
 import msgspec
+from msgspec import UNSET
 
 from sim2real_ros.metrics.checks.exercise import exercised
 from sim2real_ros.metrics.checks.stage import stage_checks
@@ -42,7 +43,11 @@ def _authority(evidence: Evidence) -> list[Authority]:
 def _shadow(evidence: Evidence) -> ShadowFigures | None:
     if (comparator := evidence.records.shadow_comparator) is None:
         return None
-    worst = [msgspec.structs.replace(each, time=evidence.seconds(each.stamp)) for each in comparator.worst]
+    worst = [
+        # A merged moment has the time of its own run.
+        msgspec.structs.replace(each, time=evidence.seconds(each.stamp)) if each.time is UNSET else each
+        for each in comparator.worst
+    ]
     return recast(comparator, ShadowFigures, worst=worst)
 
 

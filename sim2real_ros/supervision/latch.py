@@ -9,7 +9,6 @@ from pathlib import Path
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text, write_json
 from sim2real_ros.metrics.records.supervisor import EventRecord
-from sim2real_ros.metrics.wording import describe
 from sim2real_ros.supervision.events import Event
 
 _UNFINISHED = "its last canary did not end cleanly"
@@ -52,7 +51,7 @@ class Latch:
 
     def explain(self, rollback: EventRecord) -> None:
         if rollback.trigger != "latched":
-            self._write(f"it was rolled back on {describe(rollback)}", self._paths)
+            self._write(f"it was rolled back on {rollback.describe()}", self._paths)
 
     def release(self) -> None:
         for path in self._paths:

@@ -42,8 +42,7 @@ class Mirror(Section, frozen=True, kw_only=True):
 
 class Shape(Section, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal["linear", "mlp", "per_joint", "steering"] | None,
-        doc("For `es`. Default: depends on the robot."),
+        Literal["linear", "mlp", "per_joint", "steering"] | None, doc("For `es`. Default: by the robot.")
     ] = None
     hidden: Annotated[list[Width], doc("`mlp`: layer widths. Default: 32, 32; `hindsight`, 256, 128.")] = []
     bias: Annotated[bool, doc("`linear`: add a constant to each output.")] = True

@@ -18,8 +18,11 @@ from sim2real_ros.twin.tables import COMMENT
 MAX_BYTES = 2**31
 _MAX_HEADER_BYTES = _MAX_POINT_BYTES = 2**16
 _EXTRA = "scans"
-# A line of an XYZ file with a comma between digits, although something else separates its values.
-_DECIMAL_COMMA = re.compile(r"^[ \t]*(?=[-+.\d])(?=.*\d,\d).*\d[ \t;]+[-+.\d]")
+# A line of an XYZ file with a comma between digits, in quotes or beside another separator.
+_DECIMAL_COMMA = re.compile(
+    r'.*"[-+]?\d+,\d|(?!\s*(?:[-+.\deE]+\s*,\s*){3})[ \t]*(?=[-+.\d])(?=.*\d,\d).*\d[ \t;]+[-+.\d]'
+)
+_PLY_NOTE = re.compile(rb"(?m)^(?:comment.*|obj_info.*|)\n")
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _NUMBER = re.compile(r"[-+]?\.?\d")
 
@@ -40,7 +43,7 @@ def read_ply(path: Path) -> Mesh:
         raise ValueError("its header counts more elements than it has bytes")
     # plyfile is only fast on a real file, which it maps into memory.
     with tempfile.TemporaryFile() as file:
-        file.writelines((header, body))
+        file.writelines((_PLY_NOTE.sub(b"", header).replace(b"ascii 1\n", b"ascii 1.0\n"), body))
         file.seek(0)
         try:
             ply = plyfile.PlyData.read(file)
@@ -59,14 +62,18 @@ def read_ply(path: Path) -> Mesh:
 
 def read_pcd(path: Path) -> Array:
     pypcd4, (header, body) = library("pypcd4", _EXTRA), _header_and_body(path, b"DATA")
-    # pypcd4 requires WIDTH, which we do not use, and exactly one space between values.
-    header = header if b"\nWIDTH" in header else b"WIDTH 0\n" + header
-    if b"\nCOUNT" not in header and (fields := re.search(rb"(?m)^FIELDS(.*)", header)):
-        header = b"COUNT" + b" 1" * len(fields[1].split()) + b"\n" + header
+    given = {words[0]: words[1:] for line in header.splitlines() if (words := line.split())}
+    # pypcd4 cuts FIELDS short at a character such as `(`, and knows one VERSION. It gets only what we use.
+    names = [e if e in (b"x", b"y", b"z") else b"f%d" % n for n, e in enumerate(given.get(b"FIELDS", ()))]
+    used = {b"COUNT": [b"1"] * len(names), b"WIDTH": [b"0"], b"POINTS": [b"%d" % body.count(b"\n")]}
+    used |= {key: given[key] for key in (*used, b"SIZE", b"TYPE") if key in given}
+    used |= {b"FIELDS": names, b"DATA": given[b"DATA"]}
+    header = b"".join(b" ".join([key, *words]) + b"\n" for key, words in used.items())
     about = pypcd4.MetaData.parse_header(header.decode().splitlines())
+    # It also requires exactly one space between values.
     if about.data == pypcd4.Encoding.ASCII:
         body = b"\n".join(b" ".join(line.split()) for line in body.splitlines())
-    point_bytes = sum(size * count for size, count in zip(about.size, about.count, strict=True))
+    point_bytes = sum(size * count for size, count, _ in zip(about.size, about.count, names, strict=True))
     if point_bytes > _MAX_POINT_BYTES or point_bytes * about.points > MAX_BYTES:
         raise InputError(f"{path} would unpack to over {MAX_BYTES // 2**20} MiB. Export fewer points.")
     cloud = np.atleast_1d(pypcd4.PointCloud.from_fileobj(io.BytesIO(header + body)).pc_data)
@@ -78,10 +85,10 @@ def read_pcd(path: Path) -> Array:
 def read_xyz(path: Path) -> Array:
     """Comments and headings are passed over. A damaged point is an error, as it may be an obstacle."""
     points = []
-    for number, line in enumerate(read_text(path, MAX_BYTES).replace('"', "").split("\n"), 1):
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         if "," in line and _DECIMAL_COMMA.match(line):
             raise InputError(f"{path}:{number} has a comma inside a number. Use a point for decimals.")
-        cells = _SEPARATOR.split(line.strip(), maxsplit=3)[:3]
+        cells = _SEPARATOR.split(line.replace('"', "").strip(), maxsplit=3)[:3]
         try:
             x, y, z = map(float, cells)
             points.append((x, y, z))

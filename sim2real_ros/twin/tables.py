@@ -51,10 +51,8 @@ def _check_separators(rows: list[Row]) -> list[str]:
     decimal = {mark for _, text in cells if not _GROUPED.match(text) for mark in _DECIMAL.findall(text)}
     for mark, place in unclear.items():
         if (decimal != {","}) if mark == "," else (decimal == {","}):
-            raise InputError(
-                f"{place}, where `{mark}` may mark decimals or thousands. "
-                "Use a point for decimals in all cells, and nothing between thousands."
-            )
+            fix = "Use a point for decimals in all cells, and nothing between thousands."
+            raise InputError(f"{place}, where `{mark}` may mark decimals or thousands. {fix}")
     return [f"{unclear[',']}. As in other cells, the comma marks decimals."] if "," in unclear else []
 
 

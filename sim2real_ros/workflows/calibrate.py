@@ -25,9 +25,7 @@ def _who_drove(path: Path, result: StageResult) -> tuple[str, object]:
         or result.metrics.get("stops")
         or not result.peaks
     ):
-        raise InputError(
-            f"{path} is no run in which the incumbent alone drove without trouble. Leave it out."
-        )
+        raise InputError(f"{path} is no run of the incumbent alone and without trouble. Leave it out.")
     policy = result.provenance.incumbent or result.provenance.policy
     return result.provenance.robot.name, policy if isinstance(policy, str) else policy.model_sha256
 
@@ -37,12 +35,10 @@ def calibrate(results: Mapping[Path, StageResult], widen: float, out: Path) -> s
     first = next(iter(results))
     for path, result in results.items():
         if _who_drove(path, result) != _who_drove(first, results[first]):
-            raise InputError(
-                f"{path} is of another robot or policy than {first}. Calibrate from one incumbent."
-            )
+            raise InputError(f"{path} is of another robot or policy than {first}. Use one incumbent's runs.")
     limits = calibrated((result.peaks for result in results.values()), widen)
     seconds = sum(result.metrics.get("driven_seconds") or 0 for result in results.values())
-    lines = [f"# From {len(results)} runs of the incumbent, {seconds:.0f} s in all.", "format: 1", "limits:"]
+    lines = [f"# From {seconds:.0f} s under the incumbent. Runs: {len(results)}.", "format: 1", "limits:"]
     text = "\n".join([*lines, *(f"  {name}: {limit!r}" for name, limit in limits.items()), ""])
     write_atomically(out, text)
     return text

@@ -32,10 +32,8 @@ def check_timing(robot: Robot, policy: Policy) -> Check:
             network.model.run(feed)
         durations.add(time.perf_counter_ns() - began)
     median, slow = durations.quantile(0.5), durations.quantile(0.99)
-    text = (
-        f"Inference takes {median / 1e6:.3f} ms here (p99 {slow / 1e6:.3f} ms), "
-        f"{median / policy.period:.1%} of the {policy.period / SECOND * 1e3:g} ms period."
-    )
+    share = f"{median / policy.period:.1%} of the {policy.period / SECOND * 1e3:g} ms period"
+    text = f"Inference takes {median / 1e6:.3f} ms here (p99 {slow / 1e6:.3f} ms), {share}."
     deadline = robot.deadline(policy.period)
     return Check("timing", FAIL if median > deadline else INCONCLUSIVE if slow > deadline else PASS, text)
 
@@ -68,7 +66,7 @@ def _search(robot: Robot, policy: Policy, say: Callable[[str], None]) -> str:
 def check_simulation(robot: Robot, policy: Policy, say: Callable[[str], None]) -> list[Check]:
     if why_not := _why_not_simulate(robot, policy):
         return [Check("simulation", INCONCLUSIVE, f"Nothing was simulated: {why_not}")]
-    say(f"\nSimulating {SECONDS:g} s, facing forwards and then backwards.")
+    say(f"\nSimulating {SECONDS:g} s facing forwards, and as long facing backwards.")
     trial = try_out(robot, policy)
     checks = [Check("simulation", trial.verdict, reason) for reason in trial.reasons]
     if trial.passed:

@@ -51,15 +51,11 @@ def _pooled(results: Mapping[Path, StageResult], robot: Robot, period: int, out:
             raise InputError(f"--out would replace {path}. Choose another folder.")
         for origin in (*result.shadow.origins, *filter(None, (result.trace_sha256, run.bag))):
             if origins.setdefault(origin, path) != path:
-                raise InputError(
-                    f"{path} and {origins[origin]} hold the same run's figures. Give only the later."
-                )
+                raise InputError(f"{path} and {origins[origin]} hold the same run's figures. Give the later.")
         try:
             comparator.absorb(_figures_in(result.shadow, result))
         except ValueError as error:
-            raise InputError(
-                f"{path} is no whole shadow run on {robot.name} ({error}). Leave it out."
-            ) from error
+            raise InputError(f"{path} is no whole shadow run here ({error}). Leave it out.") from error
     return comparator.record()
 
 

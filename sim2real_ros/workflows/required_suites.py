@@ -27,7 +27,5 @@ def changed_suites(trust: Trust, name: str, robot: Robot) -> Iterator[str]:
             and path.is_file()
             and suite_sha256(load_suite(path, robot), robot) != trust.suites[name]
         ):
-            yield (
-                f"{path} has changed since {trust.path} required it, so the suite there is outdated. "
-                "Run `sim2real require`, and then the evaluation."
-            )
+            fix = "Run `sim2real require`, and then the evaluation."
+            yield f"{path} has changed since {trust.path} required it, so the suite there is outdated. {fix}"

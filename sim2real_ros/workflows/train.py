@@ -106,9 +106,8 @@ def _check_output_folder(out: Path, recipe: Recipe, restart: bool) -> None:
         raise InputError(f"--out {out} holds the base policy, which would be replaced. Name another folder.")
     theirs = [name for name in (CONTRACT, export.LINEAGE, *recipe.files) if (out / name).exists()]
     if theirs and not (out / CHECKPOINT).exists() and not restart:
-        raise InputError(
-            f"--out {out} holds {theirs[0]}, from no training run. Name another folder, or give --restart."
-        )
+        fix = "Name another folder, or give --restart."
+        raise InputError(f"--out {out} holds {theirs[0]}, from no training run. {fix}")
 
 
 class _Outcome(NamedTuple):

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import threading
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import yaml
 
+from sim2real_ros.drivers.session import Driver
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
 from support.commands import interrupt, stage, until
@@ -116,3 +118,8 @@ def test_control_is_taken_at_arming_and_given_back(installed, tmp_path, monkeypa
         interrupt(process, tmp_path / "out")
     until(lambda: arm.mode == 0)
     assert '"corrupt": 0' not in (tmp_path / "out" / "nodes" / "driver_bridge.json").read_text()
+
+
+def test_telemetry_that_cannot_be_read_does_not_cost_the_record():
+    adapter = SimpleNamespace(telemetry=lambda: {"temperature": [40, 41]})
+    assert "temperature" in Driver(load_robot("balancer"), adapter).record().device.error

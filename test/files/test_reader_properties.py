@@ -115,3 +115,17 @@ def test_setting_a_value_keeps_the_rest_of_the_text():
 
 def test_a_file_in_json_stays_json():
     assert json.loads(yaml_edit.with_item('{"format": 1}', "keys", "a")) == {"format": 1, "keys": ["a"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "keys: [\n  {key: a},  # has left\n  # {key: old},\n  {key: c}  # new\n]\n",
+        "# above\n--- # beside\nkeys: []\n",
+        "keys:\n- {key: a}\n...\n# after the end\n",
+    ],
+)
+def test_an_edit_loses_no_comment(text):
+    edited = yaml_edit.with_item(text, "keys", "added")
+    assert [each for each in re.findall("#.*", text) if each not in edited] == []
+    assert yaml.safe_load(edited)["keys"][-1] == "added"

@@ -56,6 +56,7 @@ def judge(stage="hil", motion=None, plant=None, loop=None, supervisor=None, comp
         ({"stage": "shadow", "motion": {"falls": [FALL]}}, "inconclusive", "no command to compare"),
         ({"stage": "shadow", "comparator": {"before_joining": 400}}, "fail", "none of 400"),
         ({"stage": "canary"}, "inconclusive", "never proposed"),
+        ({"stage": "canary", "motion": {"falls": [FALL]}}, "inconclusive", "2.00 s, before the candidate"),
     ],
 )
 def test_the_verdict_and_its_first_reason(change, verdict, reason):

@@ -18,6 +18,8 @@ BINARY = b"solid \xe9".ljust(80) + struct.pack("<I" + "12x9f2x" * 2, 2, *A, *B, 
 FILES = {
     "binary.STL": BINARY,
     "text.stl": f"solid pi\xe8ce\n{FACETS}endsolid\n".encode("latin-1"),
+    "normals.stl": f"solid\n{FACETS}endsolid\n".replace("0 0 1\n", "-1.#IND -1.#IND 0\n").encode(),
+    "comments.obj": f"# C:\\\n{POINTS}f 1 2 3 4\n".replace("0\n", "0 # a corner\n").encode(),
     "quad.obj": f"{POINTS}f 1 2 3 4\n".encode(),
     "backwards.obj": f"{POINTS}f -4 -3 -2\nf -4 -2 -1\n".encode(),
     "indented.obj": f"# \xe9\n{POINTS}f 1 2 3\nf 1 3 4\n".replace(" ", "\t")
@@ -34,6 +36,7 @@ FILES = {
 def test_each_form_gives_the_same_triangles(tmp_path, name):
     (tmp_path / name).write_bytes(FILES[name])
     points, faces = read_mesh(tmp_path / name)
+    assert len(points) == (6 if name.lower().endswith("stl") else 4)
     assert {frozenset(map(tuple, each)) for each in points[faces].tolist()} == {
         frozenset((A, B, C)),
         frozenset((A, C, D)),
@@ -55,7 +58,12 @@ def test_a_file_with_nothing_to_read_is_no_mesh(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("cut.stl", BINARY[:-9]), ("index.obj", f"{POINTS}f 1 2 9\n".encode())]
+    ("name", "content"),
+    [
+        ("cut.stl", BINARY[:-9]),
+        ("endless.stl", f"solid\n{FACETS}".encode()),
+        ("index.obj", f"{POINTS}f 1 2 9\n".encode()),
+    ],
 )
 def test_a_damaged_file_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -180,6 +180,8 @@ def test_merge_counts_a_repeated_simulation_once_and_refuses_a_damaged_result(tm
         "3",
     ]
     _, result = run_stage(tmp_path / "a", "shadow", *words, "--plant", "mujoco", "--transport", "direct")
+    alone = merge(read_results([tmp_path / "a"]), load_robot("balancer"), tmp_path / "alone")
+    assert plain(alone.shadow.worst) == result["shadow"]["worst"] != []
     write_json(tmp_path / "again.json", result | {"reasons": ["Run again."]})
     write_json(tmp_path / "damaged.json", result | {"provenance": {}})
     for other, cause in (("again.json", "the same run's figures"), ("damaged.json", "not the whole result")):

@@ -41,6 +41,8 @@ def test_text_files_are_read_with_any_spacing_and_comments(tmp_path, newline):
         ("a.ply", PLY.replace("float z", "float w"), "no vertices with x, y and z"),
         ("a.xyz", "1,2,3\n4,5,\n6,7,8\n", "a.xyz:2 is `4,5,`. Write x, y and z"),
         ("a.xyz", "1,2,3\n#DIV/0!,5,6\n", "a.xyz:2 is `#DIV/0!,5,6`"),
+        ("a.xyz", '"1,234","2","3"\n', "a.xyz:1 has a comma inside a number"),
+        ("a.pcd", PCD.replace("x y z", "x y z i"), "damaged"),
         ("a.xyz", "# x y z\n1,234 0,5 2\n", "a.xyz:2 has a comma inside a number"),
     ],
     ids=lambda value: ascii(value[-20:]),
@@ -61,3 +63,19 @@ def test_a_ply_header_may_have_trailing_spaces_and_mixed_line_ends(tmp_path):
     text = f"ply \r\nformat ascii 1.0\nelement vertex 1\r\n{properties}end_header\n1 2 3\n"
     (tmp_path / "a.ply").write_bytes(text.encode())
     assert read_ply(tmp_path / "a.ply").points.tolist() == [[1, 2, 3]]
+
+
+def test_a_pcd_field_may_have_any_name(tmp_path):
+    header = "VERSION .5\nFIELDS x y z Illuminance_(PCV) i\nSIZE 4 4 4 4 4\nTYPE F F F F F\nPOINTS 100\n"
+    rows = np.column_stack([POINTS, POINTS[:, :2]]).astype("<f4")
+    (tmp_path / "a.pcd").write_bytes(f"{header}DATA binary\n".encode() + rows.tobytes())
+    assert read_pcd(tmp_path / "a.pcd").tolist() == POINTS.tolist()
+
+
+def test_headers_that_are_not_quite_to_the_letter_are_read(tmp_path):
+    (tmp_path / "a.pcd").write_text(PCD.replace("POINTS 2\n", ""))
+    ply = PLY.replace("1.0", "1\n").replace("end_header", "obj_info late\nend_header")
+    (tmp_path / "a.ply").write_text(ply, encoding="utf-8")
+    (tmp_path / "a.xyz").write_text("0.5,1,2,2024-01-01 12:00:00\n3,-4,5,2024-01-01 12:00:01\n")
+    found = read_pcd(tmp_path / "a.pcd"), read_ply(tmp_path / "a.ply").points, read_xyz(tmp_path / "a.xyz")
+    assert [each.tolist() for each in found] == [POINTS[:2].tolist()] * 3

@@ -9,7 +9,6 @@ from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.following import ENOUGH_FOR_AN_EPISODE
 from sim2real_ros.metrics.records.supervisor import CanaryStatus
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
-from sim2real_ros.metrics.wording import describe
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
 
@@ -73,13 +72,13 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
         yield Check("driving", INCONCLUSIVE, "The supervisor was never armed, so nothing drove.")
         return
     if falls := [event for event in events if event.kind == "fall"]:
-        yield Check("falls", trouble, f"The robot fell at {falls[0].time:.2f} s: {describe(falls[0])}.")
+        yield Check("falls", trouble, f"The robot fell at {falls[0].time:.2f} s: {falls[0].describe()}.")
     elif motion.falls is not None:
         text = f"No fall in {driven:.1f} s; the largest tilt was {motion.max_tilt:.2f} rad."
         yield Check("falls", PASS, text)
     for stop in evidence.faults():
         if not (falls and stop.trigger == "fallen"):
-            text = f"The supervisor stopped the robot at {stop.time:.2f} s: {describe(stop)}."
+            text = f"The supervisor stopped the robot at {stop.time:.2f} s: {stop.describe()}."
             # A scenario is there to be got through, whatever it does to a policy that drives alone.
             alone = evidence.simulated and evidence.tested_role != CANDIDATE
             yield Check("stops", FAIL if alone or stop.blame == evidence.tested_role else INCONCLUSIVE, text)
@@ -123,7 +122,7 @@ def shadow_checks(evidence: Evidence) -> Iterator[Check]:
     comparator, settings = evidence.comparator, evidence.robot.settings
     note = f" Its last word: {comparator.last_note}." if comparator.last_note else ""
     if first := comparator.first_invalid:
-        text = f"{comparator.invalid} proposals were invalid, first with {describe(first)}."
+        text = f"{comparator.invalid} proposals were invalid, first with {first.describe()}."
         yield Check("validity", FAIL, text)
     if not comparator.commands:
         if unanswered := comparator.before_joining:
@@ -154,13 +153,17 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
     seconds = supervisor.seconds.get(CANDIDATE, 0.0)
     canary = supervisor.canary
     if rollback := next((event for event in evidence.events() if event.kind == "rollback"), None):
-        yield Check("canary", FAIL, f"Rolled back at {rollback.time:.2f} s: {describe(rollback)}.")
+        yield Check("canary", FAIL, f"Rolled back at {rollback.time:.2f} s: {rollback.describe()}.")
     elif canary and canary.completed and seconds:
         yield from _comparisons(canary, evidence)
         yield Check("canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary.steps} steps.")
+    elif trouble := [each for each in evidence.events() if each.kind == "fall"] + evidence.faults():
+        what = f"{'fell' if trouble[0].kind == 'fall' else 'was stopped'} at {trouble[0].time:.2f} s"
+        when = "" if seconds else ", before the candidate drove"
+        yield Check("canary", INCONCLUSIVE, f"The canary could not finish: the robot {what}{when}.")
     elif canary and CANDIDATE in supervisor.joined:
         held = ", held for want of evidence" if canary.holding else ""
-        why = f", paused by {describe(canary.pause)}" if canary.pause else held
+        why = f", paused by {canary.pause.describe()}" if canary.pause else held
         text = f"The run ended in step {canary.step} of {canary.steps} of the canary{why}. Run it for longer."
         yield Check("canary", INCONCLUSIVE, text)
         yield from _comparisons(canary, evidence)
@@ -181,7 +184,7 @@ def _comparisons(canary: CanaryStatus, evidence: Evidence) -> Iterator[Check]:
             text = (
                 f"Its {test.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
                 f"blocks. The evidence that it is less than {test.margin:.0%} worse is "
-                f"{test.evidence_within_margin:.3g}, of {test.evidence_needed:g} needed."
+                f"{test.evidence_within_margin:.3g}; at least {test.evidence_needed:g} is needed."
             )
         elif test.blocks:
             text = f"Nothing was compared on {test.cost}: the robot stood, or had no command, in every block."

@@ -27,7 +27,6 @@ class NodeFacts(Struct):
     miswiring: str | None = None
     # The runners that hung in lockstep.
     dropped: list[str] = []
-    error: str | None = None
 
 
 class RunnerRecord(Struct):

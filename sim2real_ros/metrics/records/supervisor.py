@@ -19,6 +19,16 @@ class EventRecord(Struct):
     stamp: Annotated[int | UnsetType, doc("ROS time in nanoseconds. Not in a result.")] = UNSET
     time: Annotated[float | UnsetType, doc("Seconds into the run. Only in a result.")] = UNSET
 
+    def describe(self) -> str:
+        """As a phrase, the same in the terminal, the logs and the report."""
+        measured = self.value is not None and self.limit is not None
+        figures = f"{self.value:.3g}, limit {self.limit:.3g}" if measured else ""
+        particulars = " ".join(part for part in (self.detail, figures) if part)
+        return f"{self.trigger} ({particulars})" if particulars else self.trigger
+
+    def explain(self) -> str:
+        return f"{self.describe()}. {self.sentence}" if self.sentence else self.describe()
+
 
 class ComparisonRecord(Struct):
     """The sequential test of one cost."""

@@ -18,9 +18,9 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import number, numbers
 
 MAX_MESH_BYTES = 256 * 2**20
-# In a text file, trimesh skips an indented line, guesses the encoding of names and comments, and renumbers
-# points by their textures and normals (`f 1/2/3`).
-_UNUSED = re.compile(rb"(?m)^[ \t]+|[\x80-\xff]|/\S*")
+# In a text file, trimesh skips an indented line, guesses the encoding of names, misreads some comments,
+# copies the points for each material, and renumbers them by their textures and normals (`f 1/2/3`).
+_UNUSED = re.compile(rb"(?m)^[ \t]+|[\x80-\xff]|/\S*|#.*|usemtl.*")
 # Every point is kept, and no other file is opened.
 _AS_IT_IS = {"process": False, "maintain_order": True, "skip_materials": True}
 _SIDES = 16
@@ -39,11 +39,14 @@ def read_mesh(path: Path) -> Mesh | None:
     trimesh, data = library("trimesh", "meshes"), read_bytes(path, MAX_MESH_BYTES)
     if b"\0" not in data:
         data = _UNUSED.sub(b"", data).replace(b"\t", b" ")
+        data = re.sub(rb"facet +normal.*", b"facet normal 0 0 0", data)
     try:
         parts = trimesh.load_scene(io.BytesIO(data), kind, **_AS_IT_IS).geometry.values()
         # A point cloud has no faces.
         faces = [getattr(each, "faces", []) for each in parts]
         points, faces = trimesh.util.append_faces([each.vertices for each in parts], faces)
+        if not len(points) and b"vertex" in data:
+            raise ValueError("its solid has no end")
     except Exception as error:
         raise InputError(f"{path} is cut off or damaged. Export it again as {kind.upper()}.") from error
     return Mesh(np.array(points), np.array(faces, np.intp).reshape(-1, 3)) if len(points) else None
