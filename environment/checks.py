@@ -9,10 +9,17 @@ from xml.etree import ElementTree
 from environment import children
 
 ROOT = Path(__file__).resolve().parents[1]
-IN_PARALLEL = ("--pytest-args", "--numprocesses=2", "--dist=loadfile")
+KERNEL_TESTS = ("test/supervision/", "test/loop/", "test/robot/")
+# The kernel's tests have just run, for their coverage.
+IN_PARALLEL = (
+    "--pytest-args",
+    "--numprocesses=2",
+    "--dist=loadfile",
+    *(f"--deselect={e}" for e in KERNEL_TESTS),
+)
 STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")
 KERNEL_COVERAGE = (
-    "python -P -m pytest test/supervision test/loop test/robot --quiet --numprocesses=2 "
+    f"python -P -m pytest {' '.join(KERNEL_TESTS)} --quiet --numprocesses=2 "
     "--cov=sim2real_ros/supervision --cov=sim2real_ros/robot/kinds "
     "--cov-branch --cov-fail-under=100 --cov-report=term-missing:skip-covered"
 )

@@ -31,7 +31,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 FINISHED_TOPIC = "plant/finished"
 # Also how long a signal can go unnoticed.
 HOUSEKEEPING = SECOND // 10
-_LAST_WRITES = 2.0
+_LAST_WRITES, _LONGEST_TEARDOWN = 2.0, 8
 _RATES = (1.0, 1000.0)
 
 
@@ -182,8 +182,11 @@ def run_node(kind: type[StageNode]) -> int:
             print(f"{node.get_name()}: {error}", file=sys.stderr)
         return BAD_INPUT_STATUS
     finally:
+        # Destroying a node can spin for ever below rclpy. All is written by now, so SIGALRM may end us.
+        signal.alarm(_LONGEST_TEARDOWN)
         node.destroy_node()
         rclpy.try_shutdown()
+        signal.alarm(0)
 
 
 def _left_for_the_stage(record_file: str, error: InputError) -> bool:

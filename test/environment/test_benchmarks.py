@@ -14,12 +14,14 @@ def benchmark(name, *words):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+@pytest.mark.thorough
 def test_rollback(tmp_path):
     assert "supervised: falls in 0 of 2" in benchmark(
         "rollback", "balancer", "falls", "--seeds", 2, "--work", tmp_path
     )
 
 
+@pytest.mark.thorough
 def test_invariants(tmp_path):
     assert "10000 steps broke no invariant" in benchmark("invariants", "--steps", 10000, "--work", tmp_path)
 
@@ -29,11 +31,13 @@ def test_sequential_test():
     assert ("spread 0.1: false rollbacks" in lines, "with interventions: 0 of 1" in lines) == (True, True)
 
 
+@pytest.mark.thorough
 def test_canary_verdicts(tmp_path, data):
     words = ("robot_lab", "--engine", "mujoco", "--seeds", 1, "--work", tmp_path)
     assert "rolled back in 0 of 1" in benchmark("canary_verdicts", *words)
 
 
+@pytest.mark.thorough
 def test_useless_policies(tmp_path):
     words = ("balancer", "--stages", "sim", "--engine", "mujoco", "--work", tmp_path)
     assert "| balancer | sim | pass | fail | fail | fail | fail | fail |" in benchmark(

@@ -89,6 +89,7 @@ def test_a_hang_is_retried(tmp_path):
     assert (result["verdict"], result["events"][0]["text"]) == ("pass", "hung for 6 s")
 
 
+@pytest.mark.thorough
 def test_a_slow_episode_is_no_hang(tmp_path):
     def crawl():
         """For twice the time-out it runs only a hundredth of the time."""
@@ -114,6 +115,7 @@ def test_an_episode_that_never_ends_is_lost_and_neither_passes_nor_fails(tmp_pat
     assert not list((tmp_path / "cache").rglob("*"))
 
 
+@pytest.mark.thorough
 def test_the_cache_answers_only_the_same_question(tmp_path):
     suite = write_suite(tmp_path, episodes=2)
 

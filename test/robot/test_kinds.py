@@ -38,6 +38,7 @@ def test_a_base_is_measured_in_velocities(tmp_path):
     assert (proposed - given).tolist() == pytest.approx([0.1, 0, -0.5])
     assert [kind.unit(quantities[axis], axis) for axis in range(3)] == ["m/s", "m/s", "rad/s"]
     assert kind.change(turning, slow) == 0.5
+    assert kind.as_driven(turning).tolist() == turning.tolist()
     assert [kind.is_idle(each, nothing) for each in (kind.holding(nothing), slow)] == [True, False]
 
 

@@ -28,7 +28,8 @@ def test_it_walks_at_the_speed_asked_for(tmp_path, policy, transport, yaw):
 
 
 @pytest.mark.parametrize(("policy", "falls"), [("himloco", 0), ("robot_lab", 1)])
-def test_only_himloco_bears_40_ms_of_delay(tmp_path, policy, falls):
+@pytest.mark.thorough
+def test_only_himloco_tolerates_40_ms_of_delay(tmp_path, policy, falls):
     assert walk(tmp_path, "sim", policy, *DELAYED)["metrics"]["falls"] == falls
 
 

@@ -32,6 +32,7 @@ def policy(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("delay", "drifted"), [(0.0, False), (0.06, True)])
+@pytest.mark.thorough
 def test_a_delay_is_estimated_live_and_from_the_bag(policy, tmp_path, delay, drifted):
     robot = shipped_robot(tmp_path, "balancer")
     options = {"set": [f"actuator_delay={delay}"], "duration": 6, "record": True}

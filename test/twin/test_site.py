@@ -150,6 +150,7 @@ def test_a_worn_wheel_is_drift_and_makes_the_evidence_stale(tmp_path):
         site.status("new").require("canary")
 
 
+@pytest.mark.thorough
 def test_a_moved_rack_is_drift_and_the_proposed_world_has_none(tmp_path):
     text = (ROOT / "worlds/warehouse.sdf").read_text().replace("models/", f"{ROOT}/worlds/models/")
     (tmp_path / "moved.sdf").write_text(text.replace("6.75 -2.7 0", "6.75 -2.2 0"))
