@@ -74,10 +74,9 @@ def _completion(outcomes: Sequence[Outcome], limit: CompletionTime, confidence: 
     upper = confidence.quantile(times + [math.inf] * lost, share)[1]
     estimate = percentile(times, share) if times else math.inf
     in_time = sum(time <= limit.seconds for time in times) / len(times) if times else 1.0
-    text = (
-        f"The time to completion at percentile {limit.percentile:g} is {_seconds(estimate)} "
-        f"({_seconds(lower)} to {_seconds(upper)}); it must be at most {limit.seconds:g} s."
-    )
+    found = f"{_seconds(estimate)} ({_seconds(lower)} to {_seconds(upper)})"
+    bound = f"it must be at most {limit.seconds:g} s"
+    text = f"The time to completion at percentile {limit.percentile:g} is {found}; {bound}."
     needed = confidence.episodes_to_settle(in_time, share)
     figures = (estimate, max(lower, 0.0), upper, limit.seconds)
     outcome = _at_most(lower, upper, limit.seconds)

@@ -42,9 +42,8 @@ def _merged(configs: Sequence[Config]) -> Config:
     policy_last = sorted(configs, key=lambda each: each is policies[0])
     merged = {key: value for config in policy_last for key, value in _settings(config).items()}
     if missing := [key for key in ("joint_names", "dt", "decimation") if key not in merged]:
-        raise InputError(
-            f"{policies[0].source} has no `{missing[0]}`. Add the robot's base.yaml with --config."
-        )
+        fix = "Add the robot's base.yaml with --config."
+        raise InputError(f"{policies[0].source} has no `{missing[0]}`. {fix}")
     return Config(merged, " with ".join(config.source for config in configs))
 
 

@@ -132,7 +132,6 @@ class TorchScript:
                     dynamo=False,
                 )
         except Exception as error:
-            raise InputError(
-                f"{self._path} cannot be converted ({_cause(error)}). Export ONNX from your training code."
-            ) from error
+            fix = "Export ONNX from your training code."
+            raise InputError(f"{self._path} cannot be converted ({_cause(error)}). {fix}") from error
         return stream.getvalue()

@@ -30,10 +30,9 @@ class Actuator:
         if not on_base or (any(on_base) and len(on_base) > 1):
             raise InputError(f"{source}: `actions` needs groups of joints, or a single base_velocity.")
         if on_base[0] != robot.kind.takes_twist:
-            raise InputError(
-                f"{source}: `actions` gives {'a base velocity' if on_base[0] else 'joint targets'}, but "
-                f"{robot.path.name} has `command.type: {robot.settings.command.type}`. Make them agree."
-            )
+            gives, takes = "a base velocity" if on_base[0] else "joint targets", robot.settings.command.type
+            theirs = f"{robot.path.name} has `command.type: {takes}`"
+            raise InputError(f"{source}: `actions` gives {gives}, but {theirs}. Make them agree.")
         self.names = tuple((contract.actions[0].axes or AXES) if on_base[0] else contract.joints)
         if not self.names:
             raise InputError(f"{source}: `joints` is missing. List them in the order of the model's outputs.")
@@ -76,10 +75,9 @@ class Actuator:
         if group.type == "base_velocity":
             return
         if _ROW[group.type] not in (carried := self._robot.kind.rows):
-            raise InputError(
-                f"{where}` gives {group.type} targets, but the command of {self._robot.path.name} holds only "
-                f"{ROWS[carried[0]]}. Change `command.interface` there, or this type."
-            )
+            holds = f"the command of {self._robot.path.name} holds only {ROWS[carried[0]]}"
+            fix = "Change `command.interface` there, or this type."
+            raise InputError(f"{where}` gives {group.type} targets, but {holds}. {fix}")
         columns = self._columns[outputs]
         self.template[:, columns] = 0.0
         for key, row in (("kp", KP), ("kd", KD)):

@@ -87,18 +87,14 @@ class Policy:
             (self.estimator, len(self.estimated), "estimator.estimates"),
         ):
             if part and part.output_width != wanted:
-                given = f"{part.model_path.name} gives {part.output_width} values"
-                raise InputError(
-                    f"{self.path}: `{key}` has {wanted} entries, but {given}. Is it the right model?"
-                )
+                given = f"{part.model_path.name} gives {part.output_width} values. Is it the right model?"
+                raise InputError(f"{self.path}: `{key}` has {wanted} entries, but {given}")
         if gives != width * self._chunk:
             chunked = gives > width and gives % width == 0
             chunk = f"Is it `chunk: {{length: {gives // width}}}`?"
             hint = chunk if chunked else "List one joint per output."
-            given = f"{self.network.model_path.name} gives {gives}"
-            raise InputError(
-                f"{self.path}: `actions` takes {width * self._chunk} values, but {given}. {hint}"
-            )
+            given = f"{self.network.model_path.name} gives {gives}. {hint}"
+            raise InputError(f"{self.path}: `actions` takes {width * self._chunk} values, but {given}")
 
     def files(self) -> dict[str, bytes]:
         return dict(self.bundle.files) if self.bundle else policy_files(self.contract, self.path)

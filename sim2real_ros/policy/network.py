@@ -72,10 +72,9 @@ class LoadedNetwork:
         try:
             return max(len(self.model.run(zeros)) for _ in range(WARM_UP_RUNS))
         except Exception as error:
-            raise InputError(
-                f"{self._where}{self.model_path.name} does not run on these inputs "
-                f"({' '.join(str(error).split())[:300]}). Check `recurrent` and the terms."
-            ) from error
+            cause = " ".join(str(error).split())[:300]
+            problem = f"{self._where}{self.model_path.name} does not run on these inputs ({cause})"
+            raise InputError(f"{problem}. Check `recurrent` and the terms.") from error
 
     def _check_references(self, network: Network, tolerance: float) -> None:
         self.model.reset()
@@ -83,10 +82,9 @@ class LoadedNetwork:
         for index, reference in enumerate(network.references):
             where = f"{self._where}`references[{index}]`"
             if (len(reference.input), len(reference.output)) != (ends[-1], self.output_width):
-                raise InputError(
-                    f"{where} has {len(reference.input)} inputs and {len(reference.output)} outputs, but the "
-                    f"model has {ends[-1]} and {self.output_width}. Is it the right model?"
-                )
+                ours = f"{where} has {len(reference.input)} inputs and {len(reference.output)} outputs"
+                theirs = f"the model has {ends[-1]} and {self.output_width}"
+                raise InputError(f"{ours}, but {theirs}. Is it the right model?")
             output = self.model.run(np.split(np.array(reference.input, dtype=np.float32), ends[:-1]))
             error = float(np.abs(output - reference.output).max())
             if not error <= tolerance:

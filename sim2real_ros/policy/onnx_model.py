@@ -40,10 +40,9 @@ def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, b
         raise InputError(f"{path} is larger than the limit of 2 GiB. Is it the right file?")
     available = onnxruntime.get_available_providers()
     if runtime.provider not in available:
-        raise InputError(
-            f"{source}: `runtime.provider` is {runtime.provider}, but this onnxruntime has only "
-            f"{', '.join(available)}. Install a build with it, or name one of these."
-        )
+        theirs, fix = ", ".join(available), "Install a build with it, or name one of these."
+        wanted = f"`runtime.provider` is {runtime.provider}"
+        raise InputError(f"{source}: {wanted}, but this onnxruntime has only {theirs}. {fix}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = runtime.threads
     options.inter_op_num_threads = 1

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
-from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files.times import Moment, read_moment
-from sim2real_ros.metrics.records import plain
-from sim2real_ros.metrics.records.result import Provenance, StageResult
+from sim2real_ros.metrics.records.result import DeviceNamed
+from sim2real_ros.metrics.records.shadow import Resumed
+from sim2real_ros.metrics.records.supervisor import CanaryStatus
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
 from sim2real_ros.release.minimums import Exercised
@@ -22,8 +23,57 @@ STAGE_OF = _PASSES_AS | {"sim": SIM, "production": ROLLOUT}
 _TROUBLE = ("rollback", "fall")
 
 
+class _Subject(Struct, frozen=True):
+    """The robot, the policy or the suite."""
+
+    name: str | None = None
+    file: str = ""
+    sha256: str | None = None
+    bundle: str | None = None
+    robot_differs_in: str | None = None
+    link_delay: float = 0.0
+
+
+class _About(Struct):
+    started: str
+    robot: _Subject
+    policy: _Subject
+    suite: _Subject | None = None
+    plant: str = ""
+    side: str = "both"
+    bench: bool = False
+    bag: str | None = None
+    use_sim_time: bool = False
+    simulator: str | None = None
+    twin_sha256: str | None = None
+    device: DeviceNamed | None = None
+    emulated_device: bool = False
+    one_computer: bool = False
+    resumed: Resumed | None = None
+    scenario: Any = None
+    altered_by: list[str] = []
+    changed_in_the_robot: list[str] = []
+
+
+class _Event(Struct):
+    kind: str
+    trigger: str = ""
+
+
+class Signable(Struct):
+    """The keys that promotion reads, of a stage's result or an evaluation's. It requires no others."""
+
+    stage: str
+    verdict: str
+    metrics: dict[str, int | float | None]
+    provenance: _About
+    exercised: Exercised | None = None
+    events: list[_Event] = []
+    canary: CanaryStatus | None = None
+
+
 class Run(NamedTuple):
-    result: StageResult | EvaluationResult
+    result: Signable
     sha256: str
     path: Path
 
@@ -43,12 +93,10 @@ def alterations(run: Run, accepted: Collection[str]) -> Iterator[str]:
     about = run.result.provenance
     if key := about.policy.robot_differs_in:
         yield f"it is for another robot: its `{key}` is not the bundle's. Use that robot file"
-    if not isinstance(about, Provenance):
-        return
     if names := about.altered_by:
         listed = ", ".join(f"`{name}`" for name in names)
         yield f"the stage's own settings were overridden: {listed}. Run it without that"
-    if names := [each for each in about.changed_in_the_robot or () if each not in accepted]:
+    if names := [each for each in about.changed_in_the_robot if each not in accepted]:
         listed = ", ".join(f"`{name}`" for name in names)
         fix = "Run it without that, or list it in the site's `accept_perturbations`"
         yield f"it changed the simulated robot, which may have made it easier: {listed}. {fix}"
@@ -61,24 +109,21 @@ def another_twin(claim: Result, earlier: Iterable[Result]) -> Iterator[str]:
         yield "its `model` or `simulation` is not the one that the gate ran on. Use that robot file"
 
 
-def _exercised(result: StageResult | EvaluationResult, bundle: Bundle) -> Exercised:
+def _exercised(result: Signable, bundle: Bundle) -> Exercised:
     if result.exercised:
-        return msgspec.convert(plain(result.exercised), Exercised)
+        return result.exercised
     # The first release recorded most of the same, in other places.
-    metrics, canary = result.metrics, result.canary if isinstance(result, StageResult) else None
+    metrics, canary = result.metrics, result.canary
     alone = "driven_seconds" if metrics.get("candidate_seconds") is None else "candidate_seconds"
+    alone = "compared_seconds" if result.stage == SHADOW else alone
     is_a_base = "twist" in bundle.robot.get("command", {}).get("type", "")
     decided = canary and sum(e.evidence_within_margin >= e.evidence_needed for e in canary.comparison)
-    facts = {
-        "seconds": metrics.get("compared_seconds" if result.stage == SHADOW else alone),
-        "travels": is_a_base or bool(metrics.get("distance")),
-        "distance": metrics.get("distance"),
-        "comparisons": decided,
-    }
-    return msgspec.convert(facts, Exercised)
+    seconds, distance = metrics.get(alone), metrics.get("distance")
+    facts = {"seconds": seconds, "travels": is_a_base or bool(distance), "distance": distance}
+    return msgspec.convert(facts | {"comparisons": decided}, Exercised)
 
 
-def _link_delay(result: StageResult, emulated: bool) -> float | None:
+def _link_delay(result: Signable, emulated: bool) -> float | None:
     if emulated:
         scenario = result.provenance.scenario
         return float(scenario.get("perturbations", {}).get("link_delay") or 0.0) if scenario else None
@@ -87,40 +132,30 @@ def _link_delay(result: StageResult, emulated: bool) -> float | None:
 
 def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_delay: float) -> Result:
     """`declared_link_delay` is the robot file's as it was in the gate, where the suite's hash covers it."""
-    result, facts = run.result, _exercised(run.result, bundle)
+    result, about, facts = run.result, run.result.provenance, _exercised(run.result, bundle)
     if result.stage in ("eval", HIL):
-        declared = max(result.provenance.robot.link_delay, declared_link_delay)
-        facts = replace(facts, declared_link_delay=declared)
-    claim = Result(
+        facts = replace(facts, declared_link_delay=max(about.robot.link_delay, declared_link_delay))
+    has_simulator, one_computer = about.plant != "external", about.side != "robot" or about.one_computer
+    emulated_device = about.emulated_device or bool(about.device and about.device.emulated)
+    emulated = about.use_sim_time or (emulated_device if about.device else has_simulator and one_computer)
+    suite = about.suite if about.suite and result.stage == "eval" else _Subject()
+    began = min(about.started, (about.resumed and about.resumed.since) or about.started)
+    return Result(
         stage=STAGE_OF[result.stage],
         site=site,
         signed=now,
-        ran=read_moment(result.provenance.started, f"{run.path}: `started`"),
+        ran=read_moment(began, f"{run.path}: `started`"),
         verdict=result.verdict,
-        robot=result.provenance.robot.name,
-        bench=False,
-        emulated=True,
-        simulated=True,
-        suite=None,
-        suite_sha256=None,
-        simulator=result.provenance.simulator,
-        result_sha256=run.sha256,
-        metrics={name: e for name, e in result.metrics.items() if e is not None and math.isfinite(e)},
-        exercised=facts,
-        twin_sha256=result.provenance.twin_sha256,
-    )
-    if isinstance(result, EvaluationResult):
-        return replace(claim, suite=result.provenance.suite.name, suite_sha256=result.provenance.suite.sha256)
-    about = result.provenance
-    has_simulator, one_computer = about.plant != "external", about.side != "robot" or bool(about.one_computer)
-    emulated_device = bool(about.emulated_device or (about.device and about.device.emulated))
-    emulated = about.use_sim_time or (emulated_device if about.device else has_simulator and one_computer)
-    return replace(
-        claim,
-        ran=read_moment(about.began, f"{run.path}: `resumed.since`"),
+        robot=about.robot.name or "",
         bench=about.bench,
         emulated=emulated,
         simulated=has_simulator or about.use_sim_time or emulated_device or bool(about.bag),
+        suite=suite.name,
+        suite_sha256=suite.sha256,
+        simulator=about.simulator,
+        result_sha256=run.sha256,
+        metrics={name: e for name, e in result.metrics.items() if e is not None and math.isfinite(e)},
         exercised=replace(facts, link_delay=_link_delay(result, emulated)) if result.stage == HIL else facts,
+        twin_sha256=about.twin_sha256,
         triggers=sorted({each.trigger for each in result.events if each.kind in _TROUBLE}),
     )

@@ -221,10 +221,8 @@ def _common_period(policies: dict[str, Policy]) -> int:
     period = min(policy.period for policy in policies.values())
     for policy in policies.values():
         if abs(policy.period / period - round(policy.period / period)) > 1e-4:
-            raise InputError(
-                f"{policy.path}: `rate` is {policy.contract.rate:g} Hz and the other policy's is "
-                f"{SECOND / period:g} Hz. One must be a whole multiple of the other."
-            )
+            rates = f"`rate` is {policy.contract.rate:g} Hz and the other policy's is {SECOND / period:g} Hz"
+            raise InputError(f"{policy.path}: {rates}. One must be a whole multiple of the other.")
     return period
 
 

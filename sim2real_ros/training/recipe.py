@@ -141,10 +141,8 @@ class Recipe:
             raise InputError(f"{self.path}: `estimator.estimates` is empty or has a name twice. Correct it.")
         for name in names:
             if name not in varied:
-                raise InputError(
-                    f"{self.path}: `estimator.estimates` has `{name}`, which has no range under "
-                    f"`randomization.ranges`. {suggest(name, varied)}"
-                )
+                lacks = f"which has no range under `randomization.ranges`. {suggest(name, varied)}"
+                raise InputError(f"{self.path}: `estimator.estimates` has `{name}`, {lacks}")
         return [Estimate(name=name, error=0.0) for name in names]
 
     def check(self, engine: str) -> None:

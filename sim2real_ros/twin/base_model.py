@@ -83,9 +83,8 @@ class BaseModel:
         self._track = drive.track if drive else _USUAL_TRACK
         self._drives = [_Drive(*each, timeout) for each in drives]
         if sum(len(each.starts) for each in self._drives) < 4:
-            raise InputError(
-                f"In {drives[0][0]} the base is driven for under 4 s. Record it while it drives and turns."
-            )
+            fix = "Record it while it drives and turns."
+            raise InputError(f"In {drives[0][0]} the base is driven for under 4 s. {fix}")
         segments = [10**6 * i + each.starts * _STEP // (2 * _HORIZON) for i, each in enumerate(self._drives)]
         self.blocks = np.repeat(np.concatenate(segments), 2).astype(np.intp)
 

@@ -62,9 +62,7 @@ def estimated_drift(path: Path, robot: Robot, policy: Policy, namespace: str) ->
         # One window may be a stumble.
         if len(apart) > 1:
             since, value = apart[0][0], float(np.median([each for _, each in apart]))
-            text = (
-                f"From {since:.0f} s into {path.name}, {estimate.name} is estimated at {value:.3g} "
-                f"± {estimate.error:.2g}, and the twin has {expected:.3g}."
-            )
+            found = f"{estimate.name} is estimated at {value:.3g} ± {estimate.error:.2g}"
+            text = f"From {since:.0f} s into {path.name}, {found}, and the twin has {expected:.3g}."
             findings.append(Drift("estimate", estimate.name, text, time=since, value=value))
     return findings

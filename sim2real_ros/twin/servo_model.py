@@ -44,9 +44,8 @@ class ServoModel:
 
     def __init__(self, robot: Robot, paths: Sequence[Path]) -> None:
         if len(robot.joints) != 1 or not np.isfinite(robot.effort_limit[0]):
-            raise InputError(
-                f"A table is the log of one servo. {robot.where('joints')} must be one, with its `effort`."
-            )
+            fix = f"{robot.where('joints')} must be one, with its `effort`."
+            raise InputError(f"A table is the log of one servo. {fix}")
         tables = [read_table(path, COLUMNS, ("time", "position", "goal_position")) for path in paths]
         long = [each.path.name for each in tables if each.columns["time"][-1] > _LONGEST]
         self.warnings = [f"Only the first {_LONGEST:g} s of {name} are used." for name in long]

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, Lineage, bundle_bytes, read_bundle
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.claims import Run
+from sim2real_ros.release.claims import Run, Signable
 from sim2real_ros.release.export_archive import write_bundle
 from sim2real_ros.release.keys import read_key
 from sim2real_ros.release.ledger import ledger_beside
@@ -49,9 +48,9 @@ def _promoter(bundle: Path, trust: Path, key: Path, ledger: Path | None) -> Prom
 
 
 def _outdated_suites(runs: list[Run], trust: Trust) -> Iterator[str]:
-    for result in (run.result for run in runs if run.result.verdict == PASS):
-        if isinstance(result, EvaluationResult) and (robot := Path(result.provenance.robot.file)).is_file():
-            yield from changed_suites(trust, result.provenance.suite.name, load_robot(robot))
+    for about in (run.result.provenance for run in runs if run.result.verdict == PASS):
+        if about.suite and about.suite.name and (robot := Path(about.robot.file)).is_file():
+            yield from changed_suites(trust, about.suite.name, load_robot(robot))
 
 
 def promote(
@@ -59,7 +58,7 @@ def promote(
 ) -> tuple[ReleaseStatus, list[Statement]]:
     """The bundle's status afterwards, and the statements that are new."""
     promoter = _promoter(bundle, trust_file, key, ledger_file)
-    runs = [Run(read_run(path), sha256_of(path), path) for path in map(result_path, places)]
+    runs = [Run(read_run(path, Signable), sha256_of(path), path) for path in map(result_path, places)]
     return promoter.status, promoter.sign_results(runs, _outdated_suites(runs, promoter.status.trust))
 
 

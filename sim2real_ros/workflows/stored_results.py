@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files.errors import InputError, check_format
 from sim2real_ros.files.storage import read_text
+from sim2real_ros.metrics.records import Kind
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.stages.workspace import RESULT
 
@@ -31,12 +31,9 @@ def read_result(path: Path) -> dict[str, Any]:
     return result
 
 
-def read_run(path: Path) -> StageResult | EvaluationResult:
-    result = read_result(path)
+def read_run(path: Path, kind: type[Kind]) -> Kind:
     try:
-        if result["stage"] == "eval":
-            return msgspec.convert(result, EvaluationResult)
-        return msgspec.convert(result, StageResult)
+        return msgspec.convert(read_result(path), kind)
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not the whole result of a stage ({error}). Give one.") from error
 
@@ -45,8 +42,6 @@ def read_results(places: list[Path]) -> dict[Path, StageResult]:
     """Of `sim2real run`. A run that is named twice counts once."""
     results: dict[Path, StageResult] = {}
     for path in map(result_path, places):
-        if not isinstance(result := read_run(path), StageResult):
-            raise InputError(f"{path} is not the result of a stage. Give the result.json of `sim2real run`.")
-        if result not in results.values():
+        if (result := read_run(path, StageResult)) not in results.values():
             results[path] = result
     return results

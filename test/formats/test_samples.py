@@ -1,5 +1,6 @@
 """A file of each released format, never edited: every later release must open it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from sim2real_ros.loop.checkpoint import resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.contract import Policy, load_policy
-from sim2real_ros.release.claims import Run, claim_in
+from sim2real_ros.release.claims import Run, Signable, claim_in
 from sim2real_ros.release.export_archive import unpack
 from sim2real_ros.release.fleet.coverage import read_coverage
 from sim2real_ros.release.fleet.fleet_file import load_fleet
@@ -119,7 +120,7 @@ def test_what_the_first_demo_signed_still_clears_the_shipped_balancer():
 @pytest.mark.parametrize(("name", "stage"), [("evaluation-1.json", "sim"), ("result-1.json", "canary")])
 def test_a_result_of_the_first_release_can_still_be_signed(name, stage):
     bundle, _ = unpack((HERE / "demo-1/parcel.zip").read_bytes(), HERE)
-    run = Run(read_run(HERE / name), "", HERE / name)
+    run = Run(read_run(HERE / name, Signable), "", HERE / name)
     claim = claim_in(run, bundle, "ours", read_moment("2026-12-28", ""), 0.0)
     assert (claim.stage, claim.robot, claim.simulated) == (stage, "balancer", True)
 
@@ -168,3 +169,10 @@ def test_training_file_and_checkpoint_format_1():
     resumed = Policy(recipe.contract, recipe.path, recipe.robot, files=files)
     assert trainer.steps == 800
     assert resumed.act(state(tilt=0.05))[2] == pytest.approx(stored.act(state(tilt=0.05))[2], abs=1e-5)
+
+
+def test_promotion_requires_only_the_keys_that_it_signs(tmp_path):
+    about = {"started": "2026-01-01T00:00:00+00:00", "robot": {"name": "rover"}, "policy": {"bundle": "abc"}}
+    result = {"format": 1, "stage": "eval", "verdict": "pass", "metrics": {}, "provenance": about}
+    (tmp_path / "result.json").write_text(json.dumps(result))
+    assert read_run(tmp_path / "result.json", Signable).provenance.policy.bundle == "abc"

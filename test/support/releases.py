@@ -8,11 +8,9 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.files.times import utc_now, written
-from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.policy.bundle import read_bundle
-from sim2real_ros.release.claims import Run
+from sim2real_ros.release.claims import Run, Signable
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.release.fleet.agent import Agent, StageState
 from sim2real_ros.release.fleet.fleet_file import load_fleet
@@ -116,8 +114,7 @@ class Site:
     def sign(self, name, result, key="tester"):
         result = self.result(name, result) if isinstance(result, str) else result
         digest = hashlib.sha256(json.dumps(result).encode()).hexdigest()
-        kind = EvaluationResult if result["stage"] == "eval" else StageResult
-        run = Run(msgspec.convert(result, kind), digest, Path("result.json"))
+        run = Run(msgspec.convert(result, Signable), digest, Path("result.json"))
         return self.promoter(name, key).sign_results([run])
 
     def tested(self, name, stages=STAGES):
