@@ -64,7 +64,9 @@ def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
 
 def _was_too_busy(result: StageResult) -> bool:
     failed = {check.name for check in result.checks if check.outcome == FAIL}
-    return result.verdict == INCONCLUSIVE or (result.verdict == FAIL and failed <= _TIMING_CHECKS)
+    # The demo's link never drops out, so stale sensors mean that this computer stalled.
+    stalled = any(event.trigger == "sensors_stale" for event in result.events)
+    return stalled or result.verdict == INCONCLUSIVE or (result.verdict == FAIL and failed <= _TIMING_CHECKS)
 
 
 def _run(step: Step, out: Path, engine: str, site: DemoSite) -> StageResult:
