@@ -85,7 +85,7 @@ class ActuatorEmulator(_Device):
             self._state_at = max(self._state_at + _STATE_PERIOD, now)
             vx, vy, wz = self._robot.kind.velocity_in(self._command) or (0.0, 0.0, 0.0)
             base = (0, 0, 0, 1, 0, 0, wz, 0, 0, 9.81, vx, vy, 0, 0, 0, 0)
-            effort = self._velocity * 0 if self._robot.kind.has_own_drive else self._turn_motors()
+            effort = self._velocity * 0 if self._robot.kind.takes_twist else self._turn_motors()
             values = np.concatenate([base, self._position, self._velocity, effort])
             self._channel.send(frames.STATE, values, now, frames.IN_CONTROL * self._obeys)
 

@@ -206,7 +206,7 @@ def incumbent_idle(it: Situation) -> Event | None:
 def speed_cap(it: Situation) -> Event | None:
     """Joint targets cannot be slowed, so such a candidate sits out while more is asked for."""
     cap, asked = it.robot.settings.canary.speed_cap, math.hypot(*it.command[:2])
-    if cap and not it.robot.kind.can_slow and asked > cap:
+    if cap and not it.robot.kind.takes_twist and asked > cap:
         return Event("speed_cap", "m/s", asked, cap)
     return None
 

@@ -22,9 +22,6 @@ Compared = tuple[npt.NDArray[np.int64], Array, Array]
 class Kind(ABC):
     # Its command is a velocity of the whole robot. Prefer a method below to a test of this.
     takes_twist: ClassVar[bool]
-    # Its own driver turns the wheels, and `slowed` can slow its commands.
-    has_own_drive: ClassVar[bool]
-    can_slow: ClassVar[bool]
     # It is there to travel, whatever its policy reads.
     always_travels: ClassVar[bool]
     # The sensor that starts a tick, and the rate in Hz that `doctor` expects of it, unless files say.

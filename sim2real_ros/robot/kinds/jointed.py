@@ -33,7 +33,7 @@ _UNITS = ("rad", "rad/s", "N m", "N m")
 
 
 class Jointed(Kind):
-    takes_twist = always_travels = has_own_drive = can_slow = False
+    takes_twist = always_travels = False
     pace, usual_rate, usual_costs = "joint_states", 50.0, ()
     shadow_sensors = frozenset({"joint_states"}), frozenset({"odom", "imu", "operator"})
 

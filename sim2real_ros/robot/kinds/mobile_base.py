@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class MobileBase(Kind):
-    takes_twist = always_travels = has_own_drive = can_slow = True
+    takes_twist = always_travels = True
     pace, usual_rate, usual_costs = "odom", 0.0, ("time_per_metre",)
     shadow_sensors = frozenset(), frozenset({"odom"})
     channels = AXES

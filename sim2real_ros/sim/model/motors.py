@@ -31,7 +31,7 @@ class Motors:
     def __init__(self, robot: Robot, given: Perturbations, period: int) -> None:
         self._robot, self._given, self._period = robot, given, period
         # A base's motors get commands through its drive, which has a lag.
-        self._has_drive = robot.kind.has_own_drive
+        self._has_drive = robot.kind.takes_twist
         # The model lags by itself, so only the rest is added.
         self._lag = given.drive_lag - own_lag(robot) if given.drive_lag and self._has_drive else 0.0
         self._followed = 0, np.zeros(3)
