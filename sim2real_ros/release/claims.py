@@ -34,9 +34,13 @@ class _Subject(Struct, frozen=True):
     link_delay: float = 0.0
 
 
+class _Robot(_Subject, frozen=True, kw_only=True):
+    name: str
+
+
 class _About(Struct):
     started: str
-    robot: _Subject
+    robot: _Robot
     policy: _Subject
     suite: _Subject | None = None
     plant: str = ""
@@ -146,7 +150,7 @@ def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_del
         signed=now,
         ran=read_moment(began, f"{run.path}: `started`"),
         verdict=result.verdict,
-        robot=about.robot.name or "",
+        robot=about.robot.name,
         bench=about.bench,
         emulated=emulated,
         simulated=has_simulator or about.use_sim_time or emulated_device or bool(about.bag),

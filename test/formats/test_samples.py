@@ -10,6 +10,7 @@ from sim2real_ros.evaluation.episodes import evidence_of
 from sim2real_ros.evaluation.replay import job_in, unpack_inputs
 from sim2real_ros.evaluation.suite import load_suite, suite_sha256
 from sim2real_ros.files import schema
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.times import read_moment
 from sim2real_ros.incidents.archive import read_incident
 from sim2real_ros.loop.checkpoint import resume
@@ -176,3 +177,6 @@ def test_promotion_requires_only_the_keys_that_it_signs(tmp_path):
     result = {"format": 1, "stage": "eval", "verdict": "pass", "metrics": {}, "provenance": about}
     (tmp_path / "result.json").write_text(json.dumps(result))
     assert read_run(tmp_path / "result.json", Signable).provenance.policy.bundle == "abc"
+    (tmp_path / "result.json").write_text(json.dumps(result | {"provenance": about | {"robot": {}}}))
+    with pytest.raises(InputError, match="`name`"):
+        read_run(tmp_path / "result.json", Signable)
