@@ -23,7 +23,7 @@ from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario.scenario_file import read_scenario
+from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario_file
 
 GO2 = Path(__file__).resolve().parents[1] / "examples" / "go2"
 ON_GO2 = ("--robot", GO2 / "robot.yaml")
@@ -179,7 +179,7 @@ def _payload_step(policy_file: Path, scenario_file: Path, seed: int) -> list[flo
     policy, estimates = load_policy(policy_file, robot), list[float]()
     nodes, column = DirectNodes(robot, {INCUMBENT: policy}, policy.period), policy.estimated.index("payload")
     nodes.watch = lambda *_: estimates.append(float(policy.memory.estimates[column]))
-    play(robot, read_scenario(scenario_file), seed, nodes)
+    play(robot, drawn(read_scenario_file(scenario_file), 0), seed, nodes)
     # The first tick shows the frozen robot.
     return estimates[1:]
 

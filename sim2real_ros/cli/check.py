@@ -31,7 +31,8 @@ def _print_layout(network: LoadedNetwork) -> None:
     print(f"\n{network.model_path.name} takes {inputs} values and gives {network.output_width}:")
     for slot in slots[:_MOST_SLOTS]:
         span = f"{slot.input or ''}[{slot.start}:{slot.start + slot.width}]"
-        print(f"  {span:>12}  {slot.term}{f', {slot.age} ticks old' if slot.age else ''}")
+        age = f", {slot.age} tick{'s' * (slot.age > 1)} old" if slot.age else ""
+        print(f"  {span:>12}  {slot.term}{age}")
     if len(slots) > _MOST_SLOTS:
         print(f"  and {len(slots) - _MOST_SLOTS} more in that pattern")
 

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from contextlib import closing
 
 import msgspec
 
@@ -61,18 +62,13 @@ def run(arguments: argparse.Namespace) -> int:
     # Imported here, so that --help works without ROS.
     from sim2real_ros.ros.node_client import NodeClient
 
-    client = NodeClient(arguments.namespace, arguments.timeout)
-    try:
+    under_way = {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
+    with closing(NodeClient(arguments.namespace, arguments.timeout)) as client:
         status = msgspec.convert(client.ask(arguments.verb), Status)
         limit = time.monotonic() + _LONGEST_START
-        while (
-            status.state == {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
-            and time.monotonic() < limit
-        ):
+        while status.state == under_way and time.monotonic() < limit:
             time.sleep(0.1)
             status = msgspec.convert(client.ask("status"), Status)
-    finally:
-        client.close()
     confirmed, sentence = _outcome(arguments.verb, status)
     print(to_json(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)])))
     return 0 if confirmed else 1

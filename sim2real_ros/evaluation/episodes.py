@@ -11,8 +11,8 @@ import msgspec
 
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.packs import ROBOT, WORLD
-from sim2real_ros.evaluation.workers import heartbeat
 from sim2real_ros.evaluation.workers.cores import on_a_free_core
+from sim2real_ros.evaluation.workers.heartbeat import heartbeat
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.checks.stage import checks_of

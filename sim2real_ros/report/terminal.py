@@ -27,10 +27,9 @@ def verdict_label(verdict: str) -> Text:
     return Text(verdict.upper(), style=f"bold {COLOURS[verdict]}")
 
 
-def print_verdict(verdict: str, subject: str, reasons: list[str]) -> None:
-    console().print(
-        Text.assemble(verdict_label(verdict), f"  {subject}".rstrip(), *(f"\n  - {each}" for each in reasons))
-    )
+def print_verdict(verdict: str, subject: str, reasons: list[str], *notes: str) -> None:
+    lines = [f"\n  - {each}" for each in reasons] + [f"\n  {each}" for each in notes if each]
+    console().print(Text.assemble(verdict_label(verdict), f"  {subject}".rstrip(), *lines))
 
 
 def topic_table(topics: dict[str, TopicFigures], stopped: list[str]) -> Table:
@@ -50,11 +49,6 @@ def topic_table(topics: dict[str, TopicFigures], stopped: list[str]) -> Table:
     return table
 
 
-def _print_notes(*lines: str) -> None:
-    for line in filter(None, lines):
-        console().print(f"  {line}")
-
-
 def print_summary(result: StageResult, out: Path) -> None:
     try:
         _print_summary(result, out)
@@ -67,8 +61,8 @@ def print_summary(result: StageResult, out: Path) -> None:
 
 def _print_summary(result: StageResult, out: Path) -> None:
     terminal = console()
-    print_verdict(result.verdict, title(result), result.reasons)
-    _print_notes(exercised(result.exercised, result.reasons), *cautions(result.provenance))
+    notes = exercised(result.exercised, result.reasons), *cautions(result.provenance)
+    print_verdict(result.verdict, title(result), result.reasons, *notes)
     table = Table.grid(padding=(0, 2))
     for label, value in headlines(result):
         table.add_row(Text(f"  {label}", style="dim"), value)
@@ -82,8 +76,8 @@ def _print_summary(result: StageResult, out: Path) -> None:
 
 def print_evaluation(result: EvaluationResult, out: Path) -> None:
     terminal, about = console(), result.provenance
-    print_verdict(result.verdict, suite_wording.suite_title(result), result.reasons)
-    _print_notes(exercised(result.exercised, result.reasons))
+    note = exercised(result.exercised, result.reasons)
+    print_verdict(result.verdict, suite_wording.suite_title(result), result.reasons, note)
     table = Table("scenario", "class", "verdict", "episodes", "success", box=None, padding=(0, 0, 0, 2))
     for each in result.scenarios:
         figures = (suite_wording.suite_figure(e, each.candidate[e]) for e in ("episodes", "success_rate"))

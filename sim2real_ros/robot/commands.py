@@ -20,7 +20,8 @@ AXES = ("vx", "vy", "wz")
 COMPARED = (*ROWS[:KP], "implied torque")
 # In m/s and rad/s: a smaller velocity command is one to stand. A smoother's output only decays towards 0.
 STANDSTILL = 0.01
-
+# Of a limit, or of 1 if that is more. A saturated float32 tanh is over by a few parts in ten million.
+ROUNDING = 1e-5
 Command = Array
 
 INCUMBENT, CANDIDATE = "incumbent", "candidate"
@@ -51,6 +52,20 @@ class Applied(NamedTuple):
     source: str
     # ON_TRIAL or ROLLED_BACK; empty if there is no canary, or it is through.
     canary: str = ""
+
+
+class Refusal(NamedTuple):
+    """Why a command may not be sent, as the fields of the supervisor's event."""
+
+    trigger: str
+    detail: str
+    value: float | None = None
+    limit: float | None = None
+
+
+def stepped(wanted: Array, before: Array, step: Array | float, rest: Array | float) -> Array:
+    """At most `step` from `before`, but as far towards `rest` as is wanted: letting go is never slowed."""
+    return wanted.clip(np.minimum(before - step, rest), np.maximum(before + step, rest))
 
 
 def implied_effort(command: Command, position: Array, velocity: Array) -> Array:

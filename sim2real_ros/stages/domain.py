@@ -3,7 +3,8 @@
 import os
 import random
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 
 from sim2real_ros.files.errors import InputError
 
@@ -21,28 +22,20 @@ WAYS_OUT = (
 )
 
 
-def _candidates() -> Iterator[int]:
-    for domains in _DOMAIN_RUNS:
-        yield from random.SystemRandom().sample(domains, len(domains))
-
-
 class PrivateDomain:
     """A ROS domain on localhost that no other run on this computer has, until `release` or exit."""
 
     def __init__(self) -> None:
         inherited = os.environ.get("ROS_DOMAIN_ID", "").strip()
-        for number in _candidates():
-            if str(number) == inherited:
-                continue
-            # The kernel frees an abstract socket with its process, so no stale lock is ever left.
-            self._lock = socket.socket(socket.AF_UNIX)
-            try:
+        # The kernel frees an abstract socket with its process, so no stale lock is ever left.
+        self._lock = socket.socket(socket.AF_UNIX)
+        shuffled = (each for run in _DOMAIN_RUNS for each in random.SystemRandom().sample(run, len(run)))
+        for number in (each for each in shuffled if str(each) != inherited):
+            with suppress(OSError):
                 self._lock.bind(f"\0sim2real_ros.domain.{number}")
-            except OSError:
-                self._lock.close()
-                continue
-            self.number = number
-            return
+                self.number = number
+                return
+        self._lock.close()
         raise InputError("Every private ROS domain on this computer is in use. Wait for a run to end.")
 
     def release(self) -> None:

@@ -36,6 +36,12 @@ class StageNotPassedError(RuntimeError):
     """The only way to make `ros2 launch` exit with a status other than 0."""
 
 
+def _node(module: str, **rest: Any) -> Any:
+    # This interpreter has the package, wherever its scripts were installed.
+    process = {"executable": sys.executable, "arguments": ["-P", "-m", module], "output": "screen"}
+    return Node(ros_arguments=["--disable-external-lib-logs"], **process, **rest)
+
+
 class _LaunchedStage:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -47,17 +53,13 @@ class _LaunchedStage:
         self._nodes = {node.name: self._action(node) for node in self._workspace.nodes}
 
     def _action(self, node: graph.NodeSpec) -> Any:
-        return Node(
-            # This interpreter has the package, wherever its scripts were installed.
-            executable=sys.executable,
-            arguments=["-P", "-m", node.module],
+        return _node(
+            node.module,
             exec_name=node.name,
             name=node.name,
             namespace=self._plan.request.namespace or None,
             parameters=self._workspace.parameter_files,
-            ros_arguments=["--disable-external-lib-logs"],
             env=self._workspace.environment,
-            output="screen",
             sigterm_timeout=str(5 + self._plan.robot.longest_stop),
             on_exit=lambda event, context: self._on_exit(node, event.returncode, context),
         )
@@ -65,11 +67,8 @@ class _LaunchedStage:
     def actions(self) -> list[Any]:
         return [*(LogInfo(msg=e) for e in opening_lines(self._plan, self._workspace)), *self._nodes.values()]
 
-    def _running(self) -> set[str]:
-        return self._nodes.keys() - self._statuses.keys()
-
     def _signals(self, names: list[str]) -> list[Any]:
-        running = (matches_action(self._nodes[name]) for name in names if name in self._running())
+        running = (matches_action(self._nodes[name]) for name in names if name not in self._statuses)
         events = (SignalProcess(signal_number=signal.SIGINT, process_matcher=e) for e in running)
         return [EmitEvent(event=event) for event in events]
 
@@ -147,18 +146,9 @@ def _start_coordinator(context: LaunchContext) -> list[Any]:
         if event.returncode and not context.is_shutdown:
             raise StageNotPassedError(f"The coordinator ended with status {event.returncode}.")
 
-    return [
-        Node(
-            executable=sys.executable,
-            arguments=["-P", "-m", f"sim2real_ros.nodes.{options.COORDINATOR}"],
-            exec_name=options.COORDINATOR,
-            namespace=checked_namespace(context.launch_configurations["namespace"]) or None,
-            parameters=[parameters],
-            ros_arguments=["--disable-external-lib-logs"],
-            output="screen",
-            on_exit=on_exit,
-        )
-    ]
+    namespace = checked_namespace(context.launch_configurations["namespace"]) or None
+    name, module = options.COORDINATOR, f"sim2real_ros.nodes.{options.COORDINATOR}"
+    return [_node(module, exec_name=name, namespace=namespace, parameters=[parameters], on_exit=on_exit)]
 
 
 def rollout_description() -> LaunchDescription:

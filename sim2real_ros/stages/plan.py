@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from sim2real_ros.drivers.adapter import adapter_entry
 from sim2real_ros.files.errors import InputError
@@ -18,7 +17,7 @@ from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import Purpose
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.release.status import ReleaseStatus
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, parse_velocity
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, parse_velocity
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim import engines
@@ -228,9 +227,9 @@ def _common_period(policies: dict[str, Policy]) -> int:
 
 def _check_fit(plan: Plan) -> None:
     robot = plan.robot
-    if plan.stage == "canary" and robot.kind.rows and not (robot.takes_gains or plan.outside_incumbent):
-        first, second = (policy.actuator.template[[KP, KD]] for policy in plan.policies.values())
-        if not np.array_equal(first, second):
+    if plan.stage == "canary" and not plan.outside_incumbent:
+        first, second = (robot.kind.unsent_gains(each.actuator.template) for each in plan.policies.values())
+        if first != second:
             raise InputError(
                 f"{plan.tested.path} has other gains than the incumbent, and {robot.where('command.type')} "
                 "cannot carry gains, so a switch would run one policy on the other's. Use `joint_targets`."

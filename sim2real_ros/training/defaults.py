@@ -1,7 +1,7 @@
 """What a training file leaves open, worked out from the robot."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -66,15 +66,16 @@ def rewards_for(navigates: bool) -> list[Reward]:
     ]
 
 
-def actions_for(robot: Robot) -> NewPolicy:
+def _velocity_actions(robot: Robot) -> NewPolicy:
+    limits = {axis: each for axis, each in zip(AXES, robot.highest.tolist(), strict=True) if each}
+    axes: Any = list(limits)
+    highest = list(limits.values())
+    action = Action(type="base_velocity", axes=axes, target_min=[-e for e in highest], target_max=highest)
+    return NewPolicy(rate=10.0, actions=[action])
+
+
+def _joint_actions(robot: Robot) -> NewPolicy:
     """Joints with a start pose get position targets. The others get what the driver accepts."""
-    if robot.kind.takes_twist:
-        limits = {axis: each for axis, each in zip(AXES, robot.highest.tolist(), strict=True) if each}
-        axes: Any = list(limits)
-        highest = list(limits.values())
-        lowest = [-each for each in highest]
-        action = Action(type="base_velocity", axes=axes, target_min=lowest, target_max=highest)
-        return NewPolicy(rate=10.0, actions=[action])
     rows, groups = robot.kind.rows, []
 
     def of(chosen: Any, values: Any) -> dict[str, float]:
@@ -96,9 +97,7 @@ def actions_for(robot: Robot) -> NewPolicy:
     return NewPolicy(rate=50.0, joints=list(robot.joints), default_pose=pose, actions=groups)
 
 
-def _body_terms(robot: Robot) -> list[Term]:
-    if not robot.kind.commanded_joints:
-        return [Term(term="linear_velocity"), Term(term="angular_velocity")]
+def _joint_terms(robot: Robot) -> list[Term]:
     upright = ["gravity", "angular_velocity"] * bool(robot.settings.fall.tilt)
     # A wheel's angle grows without end.
     angled = [name for name, joint in robot.settings.joints.items() if joint.position]
@@ -107,17 +106,37 @@ def _body_terms(robot: Robot) -> list[Term]:
     return [*(Term(term=each) for each in upright), *positions, Term(term="joint_velocity")]
 
 
+class Usual(NamedTuple):
+    """What a new policy for this kind of robot gives, and what it reads of the body."""
+
+    policy: NewPolicy
+    body: list[Term]
+    # What an estimator reads besides.
+    loads: list[Term]
+    correction: Literal["linear", "per_joint"]
+    # It drives and turns, and cannot go sideways.
+    steers: bool
+
+
+def usual_for(robot: Robot) -> Usual:
+    if robot.kind.takes_twist:
+        body = [Term(term="linear_velocity"), Term(term="angular_velocity")]
+        return Usual(_velocity_actions(robot), body, [], "linear", not robot.highest[1])
+    loads = [Term(term="joint_effort", history=2)]
+    return Usual(_joint_actions(robot), _joint_terms(robot), loads, "per_joint", False)
+
+
 def observations_for(robot: Robot, subject: str, navigates: bool, kind: str | None) -> list[Term]:
+    usual = usual_for(robot)
     asked = Term(term="goal", form="polar") if navigates else Term(term="command")
-    recent = [msgspec.structs.replace(each, history=2) for each in _body_terms(robot)]
+    recent = [msgspec.structs.replace(each, history=2) for each in usual.body]
     if subject == "estimator":
-        efforts = [Term(term="joint_effort", history=2)] if robot.kind.commanded_joints else []
-        return [*recent, *efforts, Term(term="last_action", history=6)]
+        return [*recent, *usual.loads, Term(term="last_action", history=6)]
     if subject == "correction" and kind == "mlp":
         return [*recent, asked, Term(term="base_action"), Term(term="last_action", history=4)]
     if subject == "correction":
-        own = [e for e in _body_terms(robot) if kind == "linear" or (e.term in PER_JOINT and not e.joints)]
+        own = [e for e in usual.body if kind == "linear" or (e.term in PER_JOINT and not e.joints)]
         return [*own, Term(term="base_action"), Term(term="last_action", history=2)]
     if navigates and robot.settings.simulation.lidar:
         return [Term(term="scan", count=_SECTORS, max_range=4.0), asked]
-    return [*_body_terms(robot), asked, Term(term="last_action", history=2)]
+    return [*usual.body, asked, Term(term="last_action", history=2)]

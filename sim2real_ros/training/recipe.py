@@ -81,12 +81,12 @@ class Recipe:
         if self.search == "hindsight" and self.subject == "policy":
             raise InputError(f"{self.path}: the optimizer `hindsight` learns only corrections. Give --base.")
         usual_widths = [256, 128] if self.search == "hindsight" else [32, 32]
-        shape, joints = replace(shape, hidden=shape.hidden or usual_widths), robot.kind.commanded_joints
+        shape, usual = replace(shape, hidden=shape.hidden or usual_widths), defaults.usual_for(robot)
         if self.search != "es":
             return replace(shape, kind="mlp")
         if self.subject == "correction":
-            return replace(shape, kind=shape.kind or ("per_joint" if joints else "linear"))
-        drives = not (joints or robot.highest[1] or settings.policy.observations or self.base)
+            return replace(shape, kind=shape.kind or usual.correction)
+        drives = usual.steers and not (settings.policy.observations or self.base)
         steers = drives and self.curriculum.navigates and robot.settings.simulation.lidar
         return replace(shape, kind=shape.kind or ("steering" if steers else "linear"))
 
@@ -120,7 +120,7 @@ class Recipe:
             contract = replace(before, name=name or f"{before.name}+estimator", estimator=estimator)
             return contract, len(estimator.estimates)
         keys = ("rate", "joints", "default_pose", "actions")
-        source = before or defaults.actions_for(self.robot)
+        source = before or defaults.usual_for(self.robot).policy
         values = {key: value for key in keys if (value := getattr(source, key)) is not None}
         if settings.policy.joints and not before:
             values.pop("default_pose", None)

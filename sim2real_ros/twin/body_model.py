@@ -16,7 +16,6 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.model.motor_condition import MotorCondition
-from sim2real_ros.sim.model.motors import on_joints
 from sim2real_ros.sim.physics import MotorControl
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, USUAL, changed
 from sim2real_ros.sim.scenario.scenario_file import FAST, Scenario
@@ -168,7 +167,7 @@ class BodyModel:
 
     def _control(self, command: Array, condition: MotorCondition) -> MotorControl:
         driven = self._robot.kind.as_driven(with_gains_of(command, self._robot.resting_command()))
-        return condition.control(on_joints(driven, self._robot, USUAL))
+        return condition.control(driven)
 
     def _simulate(self, segment: Segment, values: Values) -> Array:
         """Besides perturbations, `values` may have `push_time`, `push_seconds`, `push_x` and `push_y`."""

@@ -51,16 +51,21 @@ def _read_string(data: bytes, offset: int) -> tuple[str, int]:
 def _with_strings(data: bytes, *texts: str) -> bytes:
     for text in texts:
         encoded = text.encode(errors="replace").replace(b"\0", b" ") + b"\0"
-        data += bytes(-len(data) % 4) + _COUNT.pack(len(encoded)) + encoded
+        data = _padded(data) + _COUNT.pack(len(encoded)) + encoded
     return data
 
 
-def _stamped(stamp: int) -> bytes:
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
+def write_clock(stamp: int) -> bytes:
+    """Also how every message with a header begins."""
     return LITTLE_ENDIAN + _STAMP.pack(*divmod(stamp, SECOND))
 
 
 def _before_doubles(stamp: int, *texts: str) -> bytes:
-    data = _with_strings(_stamped(stamp), *texts)
+    data = _with_strings(write_clock(stamp), *texts)
     return data.ljust(_aligned(len(data), 8), b"\0")
 
 
@@ -75,7 +80,7 @@ def read_header(data: bytes) -> tuple[int, str]:
 
 
 def write_header(stamp: int, frame: str) -> bytes:
-    return _with_strings(_stamped(stamp), frame)
+    return _with_strings(write_clock(stamp), frame)
 
 
 class _Preamble(NamedTuple):
@@ -122,13 +127,12 @@ class JointStateReader:
 
 class JointStateWriter:
     def __init__(self, names: Sequence[str], frame: str = "") -> None:
-        header = write_header(0, frame)
-        data = _with_strings(header + bytes(-len(header) % 4) + _COUNT.pack(len(names)), *names)
-        self._preamble = (data + bytes(-len(data) % 4))[_AFTER_STAMP:]
+        data = _with_strings(_padded(write_header(0, frame)) + _COUNT.pack(len(names)), *names)
+        self._preamble = _padded(data)[_AFTER_STAMP:]
 
     def __call__(self, stamp: int, *arrays: Array) -> bytes:
         """`arrays` are position, velocity and effort; without them all three are empty."""
-        data = _stamped(stamp) + self._preamble
+        data = write_clock(stamp) + self._preamble
         for values in arrays or (_NOTHING,) * 3:
             data += _COUNT.pack(values.size)
             if values.size:
@@ -178,14 +182,6 @@ def read_twist_stamped(data: bytes) -> TwistSample:
 
 def write_twist_stamped(sample: TwistSample) -> bytes:
     return _before_doubles(sample.stamp, "base_link") + write_twist(sample)[4:]
-
-
-def write_clock(stamp: int) -> bytes:
-    return _stamped(stamp)
-
-
-def _padded(data: bytes) -> bytes:
-    return data + bytes(-len(data) % 4)
 
 
 def write_scan(sample: ScanSample) -> bytes:

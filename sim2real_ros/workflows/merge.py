@@ -10,8 +10,9 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.metrics.checks.exercise import exercise_checks
 from sim2real_ros.metrics.checks.stage import shadow_checks
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.provenance import robot_named
-from sim2real_ros.metrics.records.motion import ExerciseTotals, Purpose
+from sim2real_ros.metrics.records.motion import ExerciseTotals
 from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.records.result import PolicyNamed, Provenance, StageResult
 from sim2real_ros.metrics.records.shadow import ComparatorRecord, ShadowFigures
@@ -61,7 +62,7 @@ def _pooled(results: Mapping[Path, StageResult], robot: Robot, period: int, out:
 
 def merge(results: Mapping[Path, StageResult], robot: Robot, out: Path) -> StageResult:
     runs = [each.provenance for each in results.values()]
-    period, purpose = nanoseconds(1 / runs[0].rate), runs[0].purpose or Purpose(robot.kind.always_travels)
+    period, purpose = nanoseconds(1 / runs[0].rate), runs[0].purpose or purpose_of((), robot)
     records = Records(shadow_comparator=_pooled(results, robot, period, out))
     evidence = Evidence("shadow", robot, period, False, False, records, (), purpose)
     # One robot's failure must not be averaged away.

@@ -15,7 +15,7 @@ from sim2real_ros.metrics.records.result import Provenance, StageResult
 from sim2real_ros.report.pages import write_result
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.result import result_of
-from sim2real_ros.workflows.stored_results import read_result, result_path
+from sim2real_ros.workflows.stored_results import read_run, result_path
 
 
 class Replayed(NamedTuple):
@@ -25,18 +25,11 @@ class Replayed(NamedTuple):
     changes: list[str]
 
 
-def read_evaluation(path: Path) -> EvaluationResult:
-    try:
-        return msgspec.convert(read_result(path), EvaluationResult)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path} is not the whole result of an evaluation ({error}). Give one.") from error
-
-
 def replay_episode(place: Path, episode_id: str, out: Path | None) -> Replayed:
     path = result_path(place)
     if out and out.resolve() == path.parent.resolve():
         raise InputError(f"--out {out} holds the result, which would be lost. Name another folder.")
-    evaluation = read_evaluation(path)
+    evaluation = read_run(path, EvaluationResult)
     (job, episode, policy), about = job_in(evaluation, episode_id, path), evaluation.provenance
     with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
         unpack_inputs(path.with_name(INPUTS), job, Path(folder))

@@ -35,7 +35,7 @@ def read_run(path: Path, kind: type[Kind]) -> Kind:
     try:
         return msgspec.convert(read_result(path), kind)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path} is not the whole result of a stage ({error}). Give one.") from error
+        raise InputError(f"{path} is not the whole result of such a run ({error}). Give one.") from error
 
 
 def read_results(places: list[Path]) -> dict[Path, StageResult]:

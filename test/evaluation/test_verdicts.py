@@ -11,7 +11,8 @@ import jsonschema
 import msgspec
 import pytest
 
-from sim2real_ros.workflows.replay_episode import read_evaluation
+from sim2real_ros.evaluation.result import EvaluationResult
+from sim2real_ros.workflows.stored_results import read_run
 from support.commands import result_in, run_stage, sim2real
 from support.files import ROOT
 from support.suites import DELAYED, evaluated, write_suite
@@ -59,7 +60,7 @@ def test_results_of_both_releases_fit_the_schema_and_load_whole(rejected):
     schema = json.loads(sim2real("schema", "evaluation").stdout)
     for each in (result, json.loads((ROOT / "test/formats/evaluation-1.json").read_bytes())):
         jsonschema.validate(each, schema)
-    assert json.loads(msgspec.json.encode(read_evaluation(out / "result.json"))) == result
+    assert json.loads(msgspec.json.encode(read_run(out / "result.json", EvaluationResult))) == result
 
 
 def test_replay_names_the_key_that_a_result_lacks(rejected, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from sim2real_ros.evaluation.episodes import evidence_of
 from sim2real_ros.evaluation.replay import job_in, unpack_inputs
+from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.evaluation.suite import load_suite, suite_sha256
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
@@ -29,12 +30,11 @@ from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.report.pages import render
 from sim2real_ros.robot.description import load_robot, with_overlay
-from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario, with_perturbations
+from sim2real_ros.sim.scenario.scenario_file import drawn, read_scenario_file, with_perturbations
 from sim2real_ros.sim.world.world_contract import WorldContract
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.training.checkpoint import read_checkpoint
 from sim2real_ros.training.trainer import Trainer
-from sim2real_ros.workflows.replay_episode import read_evaluation
 from sim2real_ros.workflows.stored_results import read_results, read_run
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import arm
@@ -49,8 +49,8 @@ def test_robot_and_policy_format_1():
 
 
 def test_scenario_format_1():
-    assert read_scenario(HERE / "scenario-1.yaml").commands
-    assert read_scenario(HERE / "scenario-1-with-site.yaml").site[1].silent == ["battery"]
+    assert read_scenario_file(HERE / "scenario-1.yaml").commands
+    assert read_scenario_file(HERE / "scenario-1-with-site.yaml").site[1].silent == ["battery"]
 
 
 def test_result_format_1():
@@ -70,7 +70,9 @@ def test_envelope_format_1(tmp_path):
 
 
 def test_perturbations_format_1():
-    scenario = with_perturbations(read_scenario(HERE / "scenario-1.yaml"), HERE / "perturbations-1.yaml")
+    scenario = with_perturbations(
+        drawn(read_scenario_file(HERE / "scenario-1.yaml"), 0), HERE / "perturbations-1.yaml"
+    )
     assert 0.03 < scenario.perturbations.link_delay < 0.04
 
 
@@ -91,7 +93,7 @@ def test_suite_and_world_contract_format_1():
 
 
 def test_run_record_format_1(tmp_path):
-    record = read_evaluation(HERE / "evaluation-1.json")
+    record = read_run(HERE / "evaluation-1.json", EvaluationResult)
     job, episode, _ = job_in(record, "nudge/1", HERE)
     unpack_inputs(HERE / "inputs-1.zip", job, tmp_path)
     assert evidence_of(job, tmp_path).motion.max_tilt == pytest.approx(episode.metrics["max_tilt"], rel=0.1)

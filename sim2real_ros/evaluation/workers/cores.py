@@ -18,12 +18,10 @@ def on_a_free_core() -> Iterator[None]:
     allowed = os.sched_getaffinity(0)
     with socket.socket(socket.AF_UNIX) as claim:
         for core in sorted(allowed):
-            try:
+            with suppress(OSError):
                 claim.bind(f"\0sim2real_ros.core.{core}")
-            except OSError:
-                continue
-            _confine({core})
-            break
+                _confine({core})
+                break
         try:
             yield
         finally:

@@ -7,19 +7,13 @@ _EVERY = 0.5
 
 
 class _Heartbeat:
-    def __init__(self) -> None:
-        self.send: Callable[[], None] = lambda: None
-        self.due = 0.0
+    send: Callable[[], None] | None = None
+    _due = 0.0
+
+    def beat(self) -> None:
+        if self.send and (now := time.monotonic()) >= self._due:
+            self._due = now + _EVERY
+            self.send()
 
 
-_heartbeat = _Heartbeat()
-
-
-def send_with(send: Callable[[], None]) -> None:
-    _heartbeat.send = send
-
-
-def beat() -> None:
-    if (now := time.monotonic()) >= _heartbeat.due:
-        _heartbeat.due = now + _EVERY
-        _heartbeat.send()
+heartbeat = _Heartbeat()

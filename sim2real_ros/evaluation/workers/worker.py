@@ -8,14 +8,14 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from sim2real_ros.evaluation.workers import heartbeat
+from sim2real_ros.evaluation.workers.heartbeat import heartbeat
 from sim2real_ros.files.errors import InputError
 
 DONE, REFUSED, RAISED, ALIVE = "done", "refused", "raised", "alive"
 
 
 def serve(connection: Connection, folder: Path) -> None:
-    heartbeat.send_with(lambda: connection.send((ALIVE, None)))
+    heartbeat.send = lambda: connection.send((ALIVE, None))
     while True:
         function, argument, packs = connection.recv()
         try:

@@ -112,9 +112,10 @@ def exercised(evidence: Evidence) -> ExerciseSummary:
 def _in_shadow(evidence: Evidence) -> Iterator[Check]:
     """The incumbent drives, so a robot that does not follow says nothing about the candidate."""
     robot, record = evidence.robot, evidence.comparator.exercise or ExerciseTotals()
-    commanded = robot.kind.always_travels or evidence.purpose.reads_commands
-    least = robot.settings.gate.min_speed_ratio if commanded else 0.0
-    checks = following_checks(record, least, following.ENOUGH, INCONCLUSIVE, not robot.kind.always_travels)
+    # Such a robot is to follow its incumbent's commands, and any other its operator's.
+    steered = robot.kind.always_travels
+    least = robot.settings.gate.min_speed_ratio if steered or evidence.purpose.reads_commands else 0.0
+    checks = following_checks(record, least, following.ENOUGH, INCONCLUSIVE, not steered)
     yield from (check for check in checks if check.outcome != PASS)
     yield from minimum_checks(exercised(evidence), minimums_of(robot))
 

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.commands import Command, Refusal
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.settings import CostName
 from sim2real_ros.robot.state import RobotState
@@ -47,17 +47,25 @@ class Kind(ABC):
     def holding(self, pose: Array) -> Command:
         """The command that keeps the joints at `pose`."""
 
-    @abstractmethod
     def as_driven(self, command: Command) -> Command:
         """What the driver makes of a command whose message has no room for all of it."""
+        return command
 
-    @abstractmethod
+    def unsent_gains(self, command: Command) -> list[float]:
+        """Those that the message has no room for, and that the driver must therefore be set to."""
+        return []
+
+    def on_joints(self, command: Command, scales: Vector = (1.0, 1.0, 1.0)) -> Command:
+        """What a simulated driver tells the motors. `scales` are a drive's: track, left and right wheel."""
+        return command
+
     def velocity_in(self, command: Command) -> Vector | None:
         """The velocity of the whole robot, if the command says one."""
+        return None
 
-    @abstractmethod
     def manual_command(self, velocity: Vector) -> Command | None:
         """The command for an operator's velocity, or None if only a policy can make one."""
+        return None
 
     # Limited
 
@@ -69,8 +77,14 @@ class Kind(ABC):
     def cell_name(self, cell: tuple[int, ...]) -> str: ...
 
     @abstractmethod
+    def bounded(
+        self, command: Command, source: str, state: RobotState, before: Command, seconds: float, step: float
+    ) -> Command | Refusal:
+        """What may follow `before` after `seconds`. It differs by at most `step`, as `change` measures."""
+
     def slowed(self, command: Command, speed: float) -> Command:
         """At most at `speed`, where a command can be slowed."""
+        return command
 
     # Stopped
 
@@ -116,6 +130,10 @@ class Kind(ABC):
     @abstractmethod
     def unit(self, quantity: int, channel: int) -> str:
         """Of a quantity in `COMPARED`."""
+
+    @abstractmethod
+    def worked(self, travelled: bool, joints_moved: bool) -> bool:
+        """Whether the robot did more than stand."""
 
     @abstractmethod
     def is_idle(self, command: Command, joint_velocity: Array) -> bool:

@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.commands import (
+    CANDIDATE,
     COMPARED,
     EFFORT,
     KD,
     KP,
     POSITION,
+    ROUNDING,
     ROWS,
+    STOP,
     VELOCITY,
     Command,
+    Refusal,
     implied_effort,
+    stepped,
     with_gains_of,
 )
 from sim2real_ros.robot.joints import MAX_JOINTS, Array
@@ -59,11 +63,8 @@ class Jointed(Kind):
         driven[KP], driven[KD] = self._robot.driver_kp, self._robot.driver_kd
         return driven
 
-    def velocity_in(self, command: Command) -> None:
-        return None
-
-    def manual_command(self, velocity: Vector) -> None:
-        return None
+    def unsent_gains(self, command: Command) -> list[float]:
+        return [] if self._robot.takes_gains else list(command[KP:].flat)
 
     def limits(self) -> tuple[Command, Command]:
         limits, joints = self._settings.limits, self._settings.joints.values()
@@ -83,8 +84,58 @@ class Jointed(Kind):
     def cell_name(self, cell: tuple[int, ...]) -> str:
         return f"{self.channels[cell[1]]} {ROWS[cell[0]]}"
 
-    def slowed(self, command: Command, speed: float) -> Command:
-        return command
+    def bounded(
+        self, command: Command, source: str, state: RobotState, before: Command, seconds: float, step: float
+    ) -> Command | Refusal:
+        robot = self._robot
+        if robot.slews:
+            command = command.copy()
+            rest = np.where(np.isnan(state.joint_position), before[POSITION], state.joint_position)
+            slewed = stepped(command[POSITION], before[POSITION], robot.target_speed * seconds, rest)
+            command[POSITION] = np.where(robot.target_speed > 0, slewed, command[POSITION])
+            command = command.clip(robot.lowest, robot.highest)
+        if step == math.inf and self._within_torque(self.as_driven(command), state):
+            return command
+        return self._torque_bounded(command, source, state, before, step)
+
+    def _within_torque(self, driven: Command, state: RobotState) -> bool:
+        measured = state.joint_position.tolist(), state.joint_velocity.tolist()
+        joints = zip(*driven.tolist(), *measured, self._robot.effort_limit.tolist(), strict=True)
+        return all(
+            abs(kp * (target - position) + kd * (speed - velocity) + effort) <= limit
+            for target, speed, effort, kp, kd, position, velocity, limit in joints
+        )
+
+    def _torque_bounded(
+        self, command: Command, source: str, state: RobotState, before: Command, step: float
+    ) -> Command | Refusal:
+        """Draws a joint's targets towards rest until the torque is allowed, and then lowers its gains."""
+        robot = self._robot
+        driven, limit, blind = self.as_driven(command), robot.effort_limit, np.isnan(state.joint_position)
+        if source != STOP and (unchecked := blind & (driven[KP] > 0)).any():
+            return Refusal("sensors_stale", f"the position of {robot.joints[unchecked.argmax()]} is unknown")
+        position = np.where(blind, command[POSITION], state.joint_position)
+        velocity = np.nan_to_num(state.joint_velocity)
+        torque, damping = implied_effort(driven, position, velocity), -driven[KD] * velocity
+        pull, most = torque - damping, robot.settings.limits.torque_factor * limit
+        if source == CANDIDATE and (wild := np.minimum(np.abs(torque), np.abs(pull)) > most).any():
+            joint = wild.argmax()
+            return Refusal(
+                "candidate_out_of_limit", f"{robot.joints[joint]} torque", torque[joint], most[joint]
+            )
+        allowed = stepped(torque, implied_effort(self.as_driven(before), position, velocity), step, 0.0)
+        excess = torque - allowed.clip(-limit, limit)
+        cut = (excess / np.where(pull == 0, np.inf, pull)).clip(0.0, 1.0)
+        # What is left is damping, which is in our hands only where the message has gains.
+        left = np.abs(torque - cut * pull) / limit
+        softer = np.where((left > 1 + ROUNDING) & robot.takes_gains, left, 1.0)
+        if not cut.any() and (softer == 1).all():
+            return command
+        bounded = command.copy()
+        bounded[POSITION] -= cut * (command[POSITION] - position) * (driven[KP] > 0)
+        bounded[[VELOCITY, EFFORT]] *= 1 - cut
+        bounded[[EFFORT, KP, KD]] /= softer
+        return bounded.clip(robot.lowest, robot.highest)
 
     def safe_command(self, position: Array) -> Command:
         # A position driver has no other way to stop than to be told where it is.
@@ -146,6 +197,9 @@ class Jointed(Kind):
 
     def unit(self, quantity: int, channel: int) -> str:
         return _UNITS[quantity]
+
+    def worked(self, travelled: bool, joints_moved: bool) -> bool:
+        return joints_moved
 
     def is_idle(self, command: Command, joint_velocity: Array) -> bool:
         idle = self._settings.shadow.idle_speed

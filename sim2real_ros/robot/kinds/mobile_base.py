@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.robot.commands import AXES, STANDSTILL, VELOCITY, Command
-from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.commands import AXES, KD, STANDSTILL, VELOCITY, Command, Refusal, stepped
+from sim2real_ros.robot.joints import Array, indices_of
 from sim2real_ros.robot.kinds.interface import Compared, Kind
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
@@ -30,8 +30,15 @@ class MobileBase(Kind):
     def holding(self, pose: Array) -> Command:
         return np.zeros(3)
 
-    def as_driven(self, command: Command) -> Command:
-        return command
+    def on_joints(self, command: Command, scales: Vector = (1.0, 1.0, 1.0)) -> Command:
+        if (drive := self._settings.simulation.drive) is None:
+            raise self._robot.error("simulation.drive", "is missing. Say which wheels a twist turns.")
+        wheels, turn = self._robot.resting_command(), command[2] * drive.track / scales[0] / 2
+        for names, side, scale in (drive.left, -1, scales[1]), (drive.right, 1, scales[2]):
+            columns = indices_of(names, self._robot.joints, "drive", "the robot")
+            wheels[VELOCITY, columns] = (command[0] + side * turn) / drive.radius * scale
+            wheels[KD, columns] = drive.kd
+        return wheels
 
     def velocity_in(self, command: Command) -> Vector:
         vx, vy, wz = command.tolist()
@@ -46,6 +53,11 @@ class MobileBase(Kind):
 
     def cell_name(self, cell: tuple[int, ...]) -> str:
         return AXES[cell[0]]
+
+    def bounded(
+        self, command: Command, source: str, state: RobotState, before: Command, seconds: float, step: float
+    ) -> Command | Refusal:
+        return command if step == math.inf else stepped(command, before, step, 0.0)
 
     def slowed(self, command: Command, speed: float) -> Command:
         # The turn is slowed too, so that the path stays the same.
@@ -85,6 +97,9 @@ class MobileBase(Kind):
 
     def unit(self, quantity: int, channel: int) -> str:
         return "rad/s" if AXES[channel] == "wz" else "m/s"
+
+    def worked(self, travelled: bool, joints_moved: bool) -> bool:
+        return travelled
 
     def is_idle(self, command: Command, joint_velocity: Array) -> bool:
         idle = self._settings.shadow.idle_speed

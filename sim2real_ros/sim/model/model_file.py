@@ -96,5 +96,5 @@ def check_fit(robot: Robot, model: Element) -> None:
     if base and base not in links:
         where = robot.where("base_link")
         raise InputError(f"{where} is `{base}`, which {name} lacks. {suggest(base, links)}")
-    if robot.kind.takes_twist and robot.settings.simulation.drive is None:
-        raise InputError(f"{robot.where('simulation.drive')} is missing. Say which wheels a twist turns.")
+    # Raises if the robot file does not say how commands reach the joints.
+    robot.kind.on_joints(robot.kind.holding(robot.start_pose))

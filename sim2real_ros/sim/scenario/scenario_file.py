@@ -155,10 +155,6 @@ def drawn(file: ScenarioFile, seed: int) -> Scenario:
     return Scenario(**values)
 
 
-def read_scenario(path: Path, seed: int = 0) -> Scenario:
-    return drawn(read_scenario_file(path), seed)
-
-
 def scenario_file_for(robot: Robot, reference: str | Path | None = None) -> ScenarioFile:
     """The named scenario or else the robot's own, with the robot file's defaults filled in."""
     defaults = robot.settings.simulation

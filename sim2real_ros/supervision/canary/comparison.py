@@ -44,7 +44,7 @@ class _Block:
 
 class CostTests:
     def __init__(self, robot: Robot) -> None:
-        self.compared, self._travels = compared_on(robot.settings), robot.kind.always_travels
+        self.compared, self._kind = compared_on(robot.settings), robot.kind
         self._level = robot.settings.canary.error_rate
         self._tests = [Comparison(each.margin) for each in self.compared]
         self._decided = [False] * len(self._tests)
@@ -65,8 +65,9 @@ class CostTests:
         block = self.block
         if cost == "tracking_error":
             return block.travelled and block.commanded
-        by_odometry = self._travels or cost == "time_per_metre"
-        return block.travelled if by_odometry else (block.joints.value or 0.0) >= MOVING
+        if cost == "time_per_metre":
+            return block.travelled
+        return self._kind.worked(block.travelled, (block.joints.value or 0.0) >= MOVING)
 
     def end_block(self) -> Event | None:
         for compared, test in zip(self.compared, self._tests, strict=True):
