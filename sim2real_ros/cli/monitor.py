@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sim_time(parser)
 
 
-def _watch(arguments: argparse.Namespace) -> tuple[dict[str, TopicFigures], dict[str, float]]:
+def _watch(arguments: argparse.Namespace) -> tuple[dict[str, TopicFigures], dict[str, float], dict[str, str]]:
     from sim2real_ros.ros.probe import Probe
     from sim2real_ros.ros.topic_watch import watch_topics
 
@@ -55,12 +55,13 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out:
         # Found out now, not after an hour of watching.
         write_atomically(arguments.out / "report.html", "")
+    losses: dict[str, str] = {}
     if bag:
         topics, stopped = timing_of(bag, arguments.topics, arguments.namespace, arguments.use_sim_time)
         console().print(topic_table(topics, list(stopped)))
     else:
-        topics, stopped = _watch(arguments)
-    warnings = bag.findings.warnings if bag else []
+        topics, stopped, losses = _watch(arguments)
+    warnings = bag.findings.warnings if bag else list(losses.values())
     for warning in warnings:
         print(f"sim2real: warning: {warning}", file=sys.stderr)
     budgets = {
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         "age": arguments.max_age,
         "loss": arguments.max_loss,
     }
-    result = judge_topics(topics, stopped, budgets, started, all_expected=bool(arguments.topics))
+    result = judge_topics(topics, stopped, budgets, started, bool(arguments.topics), losses)
     result.warnings = warnings
     print()
     print_verdict(result.verdict, "", result.reasons)

@@ -50,6 +50,10 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
     event: Trigger
     # By role.
     policies: dict[str, PolicyHashes]
+    # The topics of which only some messages fitted in `recorder.memory`. Their gaps are the recorder's.
+    thinned: list[str] = []
+    # Not even the small messages fitted, so the bag begins later than `recorder.before` asks.
+    shortened: bool = False
 
 
 class Replay(msgspec.Struct, kw_only=True):

@@ -1,6 +1,5 @@
 """The flight recorder: a ring of messages, cut out around each trigger."""
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from sim2real_ros.incidents import archive
 from sim2real_ros.incidents.archive import NOTE, REQUEST, Note, PolicyHashes, Trigger
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bag_writing import bag_of
+from sim2real_ros.incidents.ring import Ring
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.metrics.records import plain, to_json
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
@@ -26,8 +26,6 @@ from sim2real_ros.wire.commands import TargetsCodec, label_of
 from sim2real_ros.wire.sensors import STRING, TYPE_NAMES, writers_for
 
 _MEGABYTE = 10**6
-# What a message costs in memory besides its bytes.
-_OVERHEAD = 150
 _NO_INCIDENTS = ("arm", "shutdown", "latched")
 
 
@@ -45,10 +43,8 @@ class Recorder:
         self._robot, self._settings, self._folder, self._write = robot, robot.settings.recorder, folder, write
         self._namespace, self._policies = namespace.rstrip("/"), policies
         self._span = nanoseconds(self._settings.before + self._settings.after)
-        self._ring: deque[Message] = deque()
-        self._bytes = self.now = 0
-        # A goal is sent once, and matters long after.
-        self._sent_once: dict[Topic, Message] = {}
+        self._ring = Ring(self._settings.memory * _MEGABYTE)
+        self.now = 0
         self._pending: tuple[Note, int] | None = None
         self.written: list[str] = []
         self.alarm = ""
@@ -56,21 +52,20 @@ class Recorder:
     def topic(self, name: str, kind: str) -> Topic:
         return Topic(name if name.startswith("/") else f"{self._namespace}/{name}", kind)
 
-    def add(self, topic: Topic, time: int, data: bytes, sent_once: bool = False) -> None:
+    def add(self, topic: Topic, time: int, data: bytes, sent_once: int = 0) -> None:
+        """A goal or a latched map matters long after, and is kept. `sent_once`: by how many publishers."""
         if time < self.now - self._span:
             # The clock was set back.
             self.flush()
-            self._ring.clear()
-            self._bytes = self.now = 0
+            self._ring.restart()
+            self.now = 0
         self.advance(time)
-        self._ring.append(message := Message(topic, time, data))
-        self._bytes += len(data) + _OVERHEAD
-        if sent_once:
-            self._sent_once[topic] = message
-        while self._ring and (
-            self._bytes > self._settings.memory * _MEGABYTE or self._ring[0].time < self.now - self._span
-        ):
-            self._bytes -= len(self._ring.popleft().data) + _OVERHEAD
+        self._ring.add(Message(topic, time, data), sent_once, self.now - self._span)
+
+    @property
+    def thinned(self) -> list[str]:
+        """The topics of which only some recent messages fit in `recorder.memory`."""
+        return self._ring.thinned(self.now - self._span)
 
     def advance(self, time: int) -> None:
         if self._pending and time > self._pending[1]:
@@ -85,8 +80,14 @@ class Recorder:
         if event.trigger in _NO_INCIDENTS or (self._pending and self._pending[0].event.kind != REQUEST):
             return
         trigger = msgspec.convert(plain(event), Trigger)
-        about = {"robot": self._robot.name, "namespace": self._namespace}
-        note = Note(format=1, recorded=utc_now(), event=trigger, policies=self._policies, **about)
+        note = Note(
+            format=1,
+            recorded=utc_now(),
+            robot=self._robot.name,
+            namespace=self._namespace,
+            event=trigger,
+            policies=self._policies,
+        )
         self._pending = note, time + nanoseconds(self._settings.after)
 
     def request(self) -> None:
@@ -95,14 +96,15 @@ class Recorder:
     def flush(self) -> None:
         if self._pending:
             (note, _), self._pending = self._pending, None
-            first = self._ring[0].time if self._ring else self.now
-            earlier = [each._replace(time=first) for each in self._sent_once.values() if each.time < first]
-            messages = [*earlier, *self._ring]
-            self._write(lambda: self._keep(note, messages))
+            messages, latched = self._ring.messages(self.now), set(self._ring.lasting)
+            if short := self._ring.cut(self.now - self._span):
+                self.alarm = f"`recorder.memory` is too small, and the incident {note.event.trigger} is short"
+            note = msgspec.structs.replace(note, thinned=self.thinned, shortened=short)
+            self._write(lambda: self._keep(note, messages, latched))
 
-    def _keep(self, note: Note, messages: list[Message]) -> None:
+    def _keep(self, note: Note, messages: list[Message], latched: set[Topic]) -> None:
         try:
-            files = bag_of(messages, {NOTE: msgspec.to_builtins(note)})
+            files = bag_of(messages, {NOTE: msgspec.to_builtins(note)}, latched=latched)
             path, lost = archive.keep(self._folder, note, files, int(self._settings.quota * _MEGABYTE))
         except (InputError, OSError) as error:
             self.alarm = f"the incident {note.event.trigger} was lost: {error}"

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,22 +16,35 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.incidents.archive import PolicyHashes
 from sim2real_ros.incidents.recorder import Recorder
+from sim2real_ros.incidents.ring import TRANSFORMS
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.feeds.feed import Feed, Wants
+from sim2real_ros.ros.inputs import EITHER_TWIST
 from sim2real_ros.ros.loop_topics import tick_acknowledger
 from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES
 from sim2real_ros.ros.parameters import CommonParameters
-from sim2real_ros.ros.stage_node import ERROR, OK, Diagnosis, StageNode
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.ros.topic_watch import installed_class
 from sim2real_ros.wire import cdr
 
 _BATCH = SECOND // 20
 _LAST_WRITE = 8.0
 _SIGNALS = ("intervention", "protective_stop", "emergency_stop")
 _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# They place the robot on its site, and are kept wherever they are published.
+_SURROUNDINGS = {"map": "nav_msgs/msg/OccupancyGrid"}
+_SURROUNDINGS |= dict.fromkeys(("tf", "tf_static", "/tf", "/tf_static"), TRANSFORMS)
+# A replay would take a stored or late one of these for a new one, which no node did.
+_WANTS = {"operator": Wants.FRESH, "command": Wants.FRESH} | dict.fromkeys(SENT_ONCE, Wants.LATEST)
+
+
+def _class_if(wanted: str, published: str) -> Any:
+    return installed_class(published) if published == wanted else None
 
 
 class FlightRecorder(StageNode):
@@ -53,7 +67,6 @@ class FlightRecorder(StageNode):
         except ValueError as error:
             raise InputError(f"The parameter `policies` is no JSON object: {error}.") from error
         self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do)
-        self._profile = _EVERY_TICK if self.lockstep else qos.BEST_EFFORT
         self._acknowledge = tick_acknowledger(self) if self.lockstep else None
         self._pressed: dict[str, bool] = {}
         self._said, self._stamp = "", 0
@@ -61,20 +74,38 @@ class FlightRecorder(StageNode):
         kinds |= dict.fromkeys(_SIGNALS, Bool) | {"command": COMMAND_TYPES[robot.settings.command.type]}
         topics = {name: (role, kind) for role, kind in kinds.items() if (name := robot.topic(role))}
         topics |= dict.fromkeys((APPLIED_TOPIC, *map(proposal_topic, policies)), ("ours", JointState))
-        # A twist may come stamped or not, which shows only once it is published.
-        self._twists = {name: role for name, (role, kind) in topics.items() if kind in (Twist, TwistStamped)}
         for name, (role, kind) in topics.items():
-            if name not in self._twists or self.lockstep:
-                self._listen(name, role, kind)
+            if self.lockstep or role == "ours":
+                self._listen_to_ours(name, role, kind)
+            else:
+                # A twist may come stamped or not, which shows only once it is published.
+                self._listen(name, role, EITHER_TWIST if kind in (Twist, TwistStamped) else kind)
+        if not self.lockstep:
+            self._listen_to_surroundings({node.resolve_topic_name(name) for name in topics})
         self.loop.listen(String, EVENTS_TOPIC, self._on_event, _EVERY_TICK, wakes=False)
         self.serve("record", self._on_request)
 
     def _time(self, arrival: int) -> int:
         return self._stamp if self.lockstep else max(self.ros_time(arrival), 0)
 
+    def _listen_to_surroundings(self, heard: set[str]) -> None:
+        for name, type_name in _SURROUNDINGS.items():
+            if (resolved := self.node.resolve_topic_name(name)) not in heard:
+                heard.add(resolved)
+                self._listen(name, "surroundings", partial(_class_if, type_name))
+
     def _listen(self, name: str, role: str, kind: Any) -> None:
+        def handle(data: bytes, arrival: int) -> None:
+            topic = self._recorder.topic(name, graph.type_name(feed.kind))
+            latched = feed.latched if role in ("surroundings", "pose", *_SIGNALS) else role in SENT_ONCE
+            self._recorder.add(topic, self._time(arrival), data, latched)
+            if kind is Bool:
+                self._on_signal(role, any(data[4:5]), arrival, feed.stored)
+
+        feed = Feed(self.loop, kind, name, handle, _WANTS.get(role, Wants.ALL), wakes=False)
+
+    def _listen_to_ours(self, name: str, role: str, kind: Any) -> None:
         topic, paces = self._recorder.topic(name, graph.type_name(kind)), name == APPLIED_TOPIC
-        self._twists.pop(name, None)
 
         def handle(data: bytes, arrival: int) -> None:
             if self.lockstep and kind not in (Twist, Bool) and role != "command":
@@ -85,10 +116,11 @@ class FlightRecorder(StageNode):
             if kind is Bool:
                 self._on_signal(role, any(data[4:5]), arrival)
 
-        self.loop.listen(kind, name, handle, self._profile, wakes=self.lockstep and paces)
+        profile = _EVERY_TICK if self.lockstep else qos.BEST_EFFORT
+        self.loop.listen(kind, name, handle, profile, wakes=self.lockstep and paces)
 
-    def _on_signal(self, name: str, pressed: bool, arrival: int) -> None:
-        if pressed and not self._pressed.get(name, True) and not self.settings.supervised:
+    def _on_signal(self, name: str, pressed: bool, arrival: int, stored: bool = False) -> None:
+        if pressed and not (stored or self._pressed.get(name, True) or self.settings.supervised):
             event = EventRecord(name, kind="intervention", stamp=self._time(arrival))
             self._recorder.on_event(event, self._time(arrival))
         self._pressed[name] = pressed
@@ -105,10 +137,6 @@ class FlightRecorder(StageNode):
         return None if self.lockstep else now + _BATCH
 
     def housekeep(self, now: int) -> None:
-        for name, role in list(self._twists.items()):
-            published = {each.topic_type for each in graph.publishers(self.node, name)}
-            for kind in [each for each in (Twist, TwistStamped) if graph.type_name(each) in published][:1]:
-                self._listen(name, role, kind)
         self._recorder.advance(self._time(now))
         if self._recorder.alarm != self._said:
             self._said = self._recorder.alarm
@@ -116,6 +144,8 @@ class FlightRecorder(StageNode):
 
     def diagnose(self, now: int) -> Diagnosis:
         alarm, values = self._recorder.alarm, {"incidents": len(self._recorder.written)}
+        if not alarm and (thinned := self._recorder.thinned):
+            return Diagnosis(WARN, f"`recorder.memory` holds only some of {', '.join(thinned)}", values)
         return Diagnosis(ERROR if alarm else OK, alarm or "recording", values)
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.bench_clock import BenchClock
+from sim2real_ros.ros.feeds.feed import Feed
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.loop_topics import ALARM_TOPIC, tick_acknowledger
 from sim2real_ros.ros.messages import SENSOR_TYPES
@@ -73,7 +74,8 @@ class LatencyMonitor(StageNode):
                 if self._clock_known():
                     monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, self._stamp_time(arrival))
 
-            self.loop.listen(SENSOR_TYPES[sensor], topic, handle, qos.BEST_EFFORT, wakes=False)
+            # As the nodes that drive read it, so that what is lost to them is lost here.
+            Feed(self.loop, SENSOR_TYPES[sensor], topic, handle, wakes=False, timed=True)
 
         def on_proposal(role: str, proposal: Proposal, arrival: int) -> None:
             if self._clock_known():
@@ -101,7 +103,6 @@ class LatencyMonitor(StageNode):
         return now + _BATCH
 
     def housekeep(self, now: int) -> None:
-        self._watch.housekeep()
         if self.lockstep:
             return
         self._alarm = (self._monitor.alarm(now) if self._monitor else "") or self._watch.alarm(now)
@@ -126,6 +127,7 @@ class LatencyMonitor(StageNode):
     def diagnose(self, now: int) -> Diagnosis:
         figures = self._figures()
         values = {f"{topic} rate": f"{each.rate:.1f} Hz" for topic, each in figures.items() if each.rate}
+        values |= {f"{topic} loss": text for topic, text in self._watch.losses().items()}
         if self._monitor and not self.lockstep:
             latency = plain(self._monitor.loop.latency.summary()) or {}
             values |= {f"latency {name}": f"{value * 1e3:.2f} ms" for name, value in latency.items()}

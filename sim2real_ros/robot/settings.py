@@ -260,7 +260,7 @@ class Canary(Section, frozen=True, kw_only=True):
 class Recording(Section, frozen=True, kw_only=True):
     before: Annotated[float, msgspec.Meta(gt=0, le=3600), doc("Seconds kept from before an incident.")] = 10.0
     after: Annotated[float, msgspec.Meta(ge=0, le=600), doc("And from after it.")] = 2.0
-    memory: Annotated[Positive, doc("Megabytes in the ring. Beyond them `before` is shorter.")] = 64.0
+    memory: Annotated[Positive, doc("Megabytes in the ring. Beyond them images are thinned.")] = 64.0
     quota: Annotated[Positive, doc("Megabytes of incidents on the disk.")] = 1000.0
 
 

@@ -16,6 +16,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.event_loop import Handler
+from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, reader_for
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
@@ -28,39 +29,21 @@ OnSample = Callable[[str, Sample, int], None]
 OnProposal = Callable[[str, Proposal, int], None]
 T = TypeVar("T")
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
-
-
-class _EitherTwist:
-    """DDS allows one type per topic in a process, so the subscription follows what is published."""
-
-    def __init__(self, owner: StageNode, topic: str, handler: Callable[[TwistSample, int], None]) -> None:
-        self._owner, self._topic, self._handler = owner, topic, handler
-        self._subscription: Any = None
-
-    def follow(self) -> None:
-        if self._subscription and self._subscription.get_publisher_count():
-            return
-        published = {each.topic_type for each in graph.publishers(self._owner.node, self._topic)}
-        kind = next((kind for kind in _TWIST_READERS if graph.type_name(kind) in published), None)
-        if kind is None or (self._subscription and self._subscription.msg_type is kind):
-            return
-        loop, read = self._owner.loop, _TWIST_READERS[kind]
-        if self._subscription:
-            loop.forget(self._subscription)
-        self._subscription = loop.listen(
-            kind, self._topic, lambda data, arrival: self._handler(read(data), arrival), qos.BEST_EFFORT
-        )
+# For a `Feed` that takes a twist as it is published, stamped or not.
+EITHER_TWIST = {graph.type_name(kind): kind for kind in _TWIST_READERS}.get
 
 
 class Inputs:
     def __init__(self, owner: StageNode, robot: Robot) -> None:
         self._owner, self._robot = owner, robot
-        self._twists: list[_EitherTwist] = []
         self._expected: dict[str, tuple[Any, ...]] = {}
         self._unreadable: dict[str, str] = {}
 
     def _twist(self, topic: str, handler: Callable[[TwistSample, int], None]) -> None:
-        self._twists.append(_EitherTwist(self._owner, topic, handler))
+        def handle(data: bytes, arrival: int) -> None:
+            handler(_TWIST_READERS[feed.kind](data), arrival)
+
+        feed = Feed(self._owner.loop, EITHER_TWIST, topic, handle)
         self._expected[topic] = tuple(_TWIST_READERS)
 
     def sensors(
@@ -88,12 +71,18 @@ class Inputs:
             self._twist(topic, lambda sample, arrival: on_sample(sensor, sample, arrival))
             return
 
-        # A goal is sent once, so it must not be lost.
-        profile = qos.RELIABLE if sensor in SENT_ONCE and not owner.lockstep else owner.qos
-        kind = SENSOR_TYPES[sensor]
-        self._listen(kind, topic, lambda data, at: on_sample(sensor, read(data), at), profile, wakes)
+        def handle(data: bytes, arrival: int) -> None:
+            on_sample(sensor, read(data), arrival)
 
-    def _listen(self, kind: Any, topic: str, handler: Handler, profile: Any, wakes: bool | None) -> None:
+        kind = SENSOR_TYPES[sensor]
+        if owner.lockstep:
+            owner.loop.listen(kind, topic, self._checked(kind, topic, handle), qos.LOCKSTEP, wakes)
+        else:
+            # A goal holds until the next, however old it is. A backlog of images would delay the tick.
+            wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor == "camera"
+            Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes, newest)
+
+    def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
         def handle(data: bytes, arrival: int) -> None:
             try:
                 handler(data, arrival)
@@ -101,7 +90,7 @@ class Inputs:
                 self._unreadable[topic] = str(error)
 
         self._expected[topic] = (kind,)
-        self._owner.loop.listen(kind, topic, handle, profile, wakes)
+        return handle
 
     def commands(self, topic: str, on_command: Callable[[Command, int], None], wakes: bool = True) -> None:
         """Someone else's commands, in the form that the robot takes."""
@@ -109,8 +98,8 @@ class Inputs:
         if codec.kind in _TWIST_READERS:
             self._twist(topic, lambda sample, arrival: on_command(np.array(sample.velocity), arrival))
             return
-        kind, read = codec.kind, codec.read
-        self._listen(kind, topic, lambda data, at: on_command(read(data)[1], at), qos.BEST_EFFORT, wakes)
+        handle = self._checked(codec.kind, topic, lambda data, at: on_command(codec.read(data)[1], at))
+        Feed(self._owner.loop, codec.kind, topic, handle, wakes=wakes)
 
     def proposals(self, roles: Iterable[str], on_proposal: OnProposal, wakes: bool = True) -> None:
         for role in roles:
@@ -124,8 +113,7 @@ class Inputs:
         owner.loop.listen(JointState, topic, lambda data, at: then(make(*read(data)), at), owner.qos, wakes)
 
     def housekeep(self) -> None:
-        for twist in self._twists:
-            twist.follow()
+        """The feeds follow their publishers by themselves."""
 
     def mismatch(self) -> str | None:
         """Why a topic that is published does not reach us."""

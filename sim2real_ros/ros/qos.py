@@ -1,4 +1,4 @@
-"""The qualities of service in use."""
+"""The qualities of service between our own nodes. Other people's topics are read through feeds/feed.py."""
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 

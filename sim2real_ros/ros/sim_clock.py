@@ -6,7 +6,7 @@ from rosgraph_msgs.msg import Clock
 
 from sim2real_ros.metrics.timing.stamp_pace import StampPace
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.ros import qos
+from sim2real_ros.ros.feeds.feed import Feed
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 
@@ -20,7 +20,7 @@ class SimClockWatch:
         self._clock: int | None = None
         self._watches, self._pace = not (self.simulated or owner.settings.simulated), StampPace()
         if self._watches:
-            owner.loop.listen(Clock, "/clock", self._on_clock, qos.BEST_EFFORT, wakes=False)
+            Feed(owner.loop, Clock, "/clock", self._on_clock, wakes=False)
 
     def _on_clock(self, data: bytes, arrival: int) -> None:
         self._clock = cdr.read_stamp(data)

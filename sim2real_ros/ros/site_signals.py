@@ -1,9 +1,9 @@
 """Subscriptions to the site's emergency stop, permit and other signals."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import BatteryState, Temperature
 from std_msgs.msg import Bool
@@ -17,6 +17,10 @@ from sim2real_ros.robot.signals import (
     TEMPERATURE,
 )
 from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.feeds.copies import Route
+from sim2real_ros.ros.feeds.feed import Feed
+from sim2real_ros.ros.feeds.matching import PLAIN, RELIABLE, Match, Offer, matches_for
+from sim2real_ros.ros.feeds.routes import Routes
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.site import Site
@@ -26,7 +30,8 @@ OnSignal = Callable[[str, float, int, Origin], None]
 # Each signal's type and field.
 _FIELDS: dict[str, tuple[Any, str]] = dict.fromkeys((*SITE_SIGNALS, IN_CONTROL), (Bool, "data"))
 _FIELDS |= {TEMPERATURE: (Temperature, "temperature"), BATTERY: (BatteryState, "percentage")}
-_PLAIN = (ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
+# By `Origin.subscription`.
+_MATCHES = (PLAIN, RELIABLE, Match(True, True), Match(False, True))
 
 
 def signal_type(name: str) -> Any:
@@ -41,41 +46,55 @@ def signal_message(name: str, value: float) -> Any:
 class SignalListener:
     def __init__(self, owner: StageNode, site: Site, topics: Mapping[str, str], on_signal: OnSignal) -> None:
         self._owner, self._site, self._topics, self._on_signal = owner, site, topics, on_signal
-        self._subscriptions: dict[str, dict[tuple[Any, Any], Any]] = {name: {} for name in topics}
-        for name in topics:
-            self._listen(name, _PLAIN)
+        self._switches: dict[str, Routes] = {}
+        for name, topic in topics.items():
+            if owner.lockstep:
+                hear = partial(self._hear, name, Origin())
+                owner.loop.listen(signal_type(name), topic, hear, qos.LOCKSTEP, wakes=name not in GAUGES)
+            elif name in GAUGES:
+                self._listen_to_gauge(name, topic)
+            else:
+                self._listen_to_switch(name, topic)
 
-    def _listen(self, name: str, offered: tuple[Any, Any]) -> None:
-        (kind, field), loop = _FIELDS[name], self._owner.loop
-        number, durable = len(self._subscriptions[name]), offered[1] == DurabilityPolicy.TRANSIENT_LOCAL
+    def _hear(self, name: str, origin: Origin, data: bytes, arrival: int) -> None:
+        kind, field = _FIELDS[name]
+        message = deserialize_message(data, kind)
+        origin = origin._replace(label=message.header.frame_id) if name in GAUGES else origin
+        self._on_signal(name, float(getattr(message, field)), arrival, origin)
+
+    def _listen_to_gauge(self, name: str, topic: str) -> None:
+        loop = self._owner.loop
 
         def handle(data: bytes, arrival: int) -> None:
-            message = deserialize_message(data, kind)
-            label = message.header.frame_id if name in GAUGES else ""
-            origin = Origin(number, loop.sequence, subscription.get_publisher_count(), label, durable)
-            self._on_signal(name, float(getattr(message, field)), arrival, origin)
+            self._hear(name, Origin(0, loop.sequence, feed.publishers), data, arrival)
 
-        profile = QoSProfile(depth=100, reliability=offered[0], durability=offered[1])
-        profile, topic = qos.LOCKSTEP if self._owner.lockstep else profile, self._topics[name]
-        subscription = loop.listen(kind, topic, handle, profile, wakes=name not in GAUGES)
-        self._subscriptions[name][offered] = subscription
+        feed = Feed(loop, signal_type(name), topic, handle, wakes=False)
+
+    def _listen_to_switch(self, name: str, topic: str) -> None:
+        """The copies are not merged. Any subscription can raise a switch, and only the plain one, which is
+        sent nothing that is stored or late, can show that a publisher is alive."""
+        loop = self._owner.loop
+
+        def handle(route: Route, data: bytes, arrival: int) -> None:
+            match = route.match
+            origin = Origin(_MATCHES.index(match), loop.sequence, routes.publishers(match), "", match.durable)
+            self._hear(name, origin, data, arrival)
+
+        opened: set[Match] = set()
+
+        def choose(offers: Collection[Offer]) -> set[Match]:
+            # What grants authority must be live, so a stored permit is never asked for. None is closed
+            # again, as it may hold the last word of a publisher that has left.
+            opened.update(matches_for(offers, stored=name not in ALL_WELL_WHEN_TRUE))
+            return opened
+
+        routes = self._switches[name] = Routes(loop, Bool, topic, choose, handle)
+        loop.chores.append(routes.follow)
 
     def housekeep(self) -> None:
-        """A subscription that matches every publisher gets neither what one has stored nor what is lost."""
-        for name, subscriptions in self._subscriptions.items():
-            if name in GAUGES:
-                continue
-            # What grants authority must be live, so a stored permit is never asked for.
-            if name not in ALL_WELL_WHEN_TRUE:
-                self._match_publishers(name)
-            for number, subscription in enumerate(subscriptions.values()):
-                self._site.switches[name].count_publishers(number, subscription.get_publisher_count())
-
-    def _match_publishers(self, name: str) -> None:
-        for each in graph.publishers(self._owner.node, self._topics[name]):
-            offered = each.qos_profile.reliability, each.qos_profile.durability
-            if offered[0] == ReliabilityPolicy.RELIABLE and offered not in self._subscriptions[name]:
-                self._listen(name, offered)
+        for name, routes in self._switches.items():
+            for number, match in enumerate(_MATCHES):
+                self._site.switches[name].count_publishers(number, routes.publishers(match))
 
     def mismatch(self) -> str | None:
         found = (graph.wrong_publisher(self._owner.node, e, signal_type(n)) for n, e in self._topics.items())

@@ -29,16 +29,24 @@ def judge_topics(
     budgets: Mapping[str, float | None],
     started: str,
     all_expected: bool,
+    losses: Mapping[str, str] = {},
 ) -> MonitorResult:
-    """`stopped` says when each topic did. Unless `all_expected`, a topic with no message is left out."""
-    checks = [
-        Check("topics", FAIL, f"{topic} had stopped at {when:.1f} s.") for topic, when in stopped.items()
-    ]
+    """`stopped` says when each topic did. Unless `all_expected`, a topic with no message is left out.
+
+    `losses` explains, by topic, messages that were sent and did not arrive, to go with its failures.
+    """
+    checks = []
     for topic, figures in topics.items():
+        found = []
+        if topic in stopped:
+            found.append(Check("topics", FAIL, f"{topic} had stopped at {stopped[topic]:.1f} s."))
         if figures.count:
-            checks.append(Check("topics", PASS, f"{figures.count} messages came on {topic}."))
+            found.append(Check("topics", PASS, f"{figures.count} messages came on {topic}."))
         if figures.count or all_expected:
-            checks += topic_checks(topic, figures, budgets, FAIL)
+            found += topic_checks(topic, figures, budgets, FAIL)
+        if topic in losses and any(check.outcome == FAIL for check in found):
+            found.append(Check("topics", FAIL, losses[topic]))
+        checks += found
     verdict, reasons = verdict_of(checks)
     return MonitorResult(
         verdict=verdict,

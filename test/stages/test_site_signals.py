@@ -126,10 +126,10 @@ def test_what_the_supervisor_takes_of_signals_that_were_stored(tmp_path, peer):
     assert {"no_permit", "motor_overheated", "battery_empty", "incumbent_idle"} <= found.keys()
     assert found["monitor_alarm"] == "latency_monitor has not been heard"
     read = {"`emergency_stop`": "stop", "`intervention`": "pause", "`protective_stop`": "pause"}
-    assert {row: word for row, word in STORED.items() if word not in ("ignore", "–")} == read
+    assert {row: word for row, word in STORED.items() if word not in ("ignore", "use", "–")} == read
 
 
-def test_a_stored_sample_is_not_read_and_the_next_live_one_is(tmp_path, peer):
+def test_of_stored_samples_only_a_goal_and_a_path_are_read_and_all_live_ones_are(tmp_path, peer):
     image = Image(height=1, width=1, step=1, encoding="mono8", data=b"\0")
     messages = {
         "joint_states": JointState(),
@@ -152,13 +152,13 @@ def test_a_stored_sample_is_not_read_and_the_next_live_one_is(tmp_path, peer):
     inputs.sensors(messages, lambda sensor, *_: heard.append(sensor))
 
     def listen():
-        inputs.housekeep()
         probe.loop.turn(20_000_000)
 
     until(lambda: listen() or all(each.get_subscription_count() for each in publishers.values()))
+    until(lambda: listen() or len(heard) >= 2)
     for _ in range(25):
         listen()
-    assert heard == []
+    assert sorted(heard) == [row.lower() for row, word in STORED.items() if word == "use"] == ["goal", "path"]
     until(
         lambda: (
             [publishers[k].publish(e) for k, e in messages.items()]

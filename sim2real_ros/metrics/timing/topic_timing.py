@@ -38,9 +38,14 @@ class TopicTiming:
         self._overtaken = 0
         self._ahead = 0
         self._other_clock = False
+        # The gaps that were the reader's own: how many, and how long together.
+        self._own_gaps = self._own_time = 0
 
-    def add(self, arrival: int, clock: int, stamp: int) -> None:
-        """`arrival` is steady time, `clock` the same moment in ROS time, `stamp` 0 if there is none."""
+    def add(self, arrival: int, clock: int, stamp: int, overflowed: bool = False) -> None:
+        """`arrival` is steady time, `clock` the same moment in ROS time, `stamp` 0 if there is none.
+
+        If the reader's queue `overflowed` before this message, the gap says nothing about the topic.
+        """
         if stamp and stamp < self._stamp - CLOCK_JUMP:
             self.clock_jumps += 1
             self._start_afresh()
@@ -51,7 +56,10 @@ class TopicTiming:
             # A frozen stamp is no news, and a second publisher's share of a sample is no new sample.
             self._overtaken += stamp < self._stamp
             return
-        if self._received:
+        if self._received and overflowed:
+            self._own_gaps += 1
+            self._own_time += arrival - self._arrival
+        elif self._received:
             gap = arrival - self._arrival
             self._gaps.add(stamp - self._stamp if stamp and self._stamp else gap)
             self._add_jitter(gap)
@@ -111,10 +119,10 @@ class TopicTiming:
         return "" if self._age.count else "unstamped"
 
     def figures(self) -> TopicFigures:
-        span = self._arrival - self._first_arrival
+        span = self._arrival - self._first_arrival - self._own_time
         loss, why_no_loss = self._loss()
         why_no_age = self._why_no_age()
-        messages = self._received - 1 + self._overtaken
+        messages = self._received - 1 + self._overtaken - self._own_gaps
         figures = TopicFigures(
             count=self.count,
             rate=messages * SECOND / span if self._received > 1 and span else None,
