@@ -67,7 +67,7 @@ setup(
         "mcap>=1.1",
         "msgspec>=0.18",
         "numpy>=1.26",
-        "onnxruntime>=1.17",
+        "onnxruntime>=1.24",
         "pillow>=9.0",
         "prometheus-client>=0.19",
         "protobuf>=4.21",
