@@ -6,6 +6,7 @@
   <maintainer email="maintainers@example.org">sim2real_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
 
+  <exec_depend>action_msgs</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -20,14 +21,16 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- msgspec, securesystemslib, mcap, rosbags, onnx, cma, MuJoCo and Gazebo's Python bindings have no rosdep key,
-       and ruamel.yaml, trimesh, plyfile and pypcd4 come from pip too: see docs/install.md. -->
+  <!-- msgspec, securesystemslib, mcap, onnx, cma and Gazebo's Python bindings have no rosdep key, and the optional
+       trimesh, plyfile and pypcd4 come from pip too: see docs/install.md. -->
   <exec_depend>python3-cryptography</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-mujoco-pip</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-pil</exec_depend>
@@ -35,6 +38,8 @@
   <exec_depend>python3-protobuf</exec_depend>
   <exec_depend>python3-psutil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-rosbags-pip</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>

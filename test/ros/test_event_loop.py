@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 
 import pytest
+from rclpy.duration import Duration
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
@@ -12,6 +13,7 @@ from sim2real_ros.ros import qos
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.wire import cdr
 from support.files import ROOT
+from support.peers import ON_CYCLONE
 
 
 @pytest.fixture
@@ -40,8 +42,22 @@ def test_messages_come_as_bytes_in_order_with_their_arrival_and_sequence_number(
         publisher.publish(String(data=word))
     turn_until(loop, lambda: len(heard) == 3)
     words, numbers, arrivals = zip(*heard, strict=True)
-    assert (words, numbers) == (("one", "two", "three"), (1, 2, 3))
+    assert (words, numbers) == (("one", "two", "three"), (None,) * 3 if ON_CYCLONE else (1, 2, 3))
     assert began < arrivals[0] <= arrivals[-1] < time.monotonic_ns()
+
+
+def test_a_message_that_waited_for_its_reader_has_the_time_at_which_it_came(probe, peer):
+    loop, arrivals = probe.loop, []
+    loop.listen(String, "words", lambda _, arrival: arrivals.append(arrival), qos.RELIABLE, wakes=False)
+    publisher = peer.node.create_publisher(String, "/event_loop/words", qos.RELIABLE)
+    turn_until(loop, publisher.get_subscription_count)
+    before = time.monotonic_ns()
+    publisher.publish(String())
+    assert publisher.wait_for_all_acked(Duration(seconds=30))
+    time.sleep(0.2)
+    taken = time.monotonic_ns()
+    turn_until(loop, lambda: arrivals)
+    assert before - SECOND // 100 < arrivals[0] < taken - SECOND // 10
 
 
 def test_services_and_clients_are_served_by_the_same_loop(probe):

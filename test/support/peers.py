@@ -11,9 +11,12 @@ from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
+from rclpy.utilities import get_rmw_implementation_identifier
 from std_srvs.srv import Trigger
 
 from support.commands import until
+
+ON_CYCLONE = "cyclonedds" in get_rmw_implementation_identifier()
 
 
 class Peer:
