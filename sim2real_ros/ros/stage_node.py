@@ -1,5 +1,6 @@
 """What all our nodes share: parameters, diagnostics, a record, and a clean exit."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -183,10 +184,13 @@ def run_node(kind: type[StageNode]) -> int:
         return BAD_INPUT_STATUS
     finally:
         # Destroying a node can spin for ever below rclpy. All is written by now, so SIGALRM may end us.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_LONGEST_TEARDOWN)
         node.destroy_node()
         rclpy.try_shutdown()
         signal.alarm(0)
+        # DDS frees the rest when the interpreter exits.
+        atexit.register(signal.alarm, _LONGEST_TEARDOWN)
 
 
 def _left_for_the_stage(record_file: str, error: InputError) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -47,6 +49,34 @@ def test_it_describes_its_parameters_reports_and_exits_cleanly(peer, tmp_path, n
         process.send_signal(ending)
         assert process.wait(60) == 0
     assert json.loads(record.read_text())
+
+
+SPINS_AT_ITS_END = """
+import atexit, itertools, signal
+from sim2real_ros.nodes.latency_monitor import LatencyMonitor
+from sim2real_ros.ros import stage_node
+
+def spin():
+    sum(itertools.count())  # In C and holding the interpreter's lock, so no Python handler can run.
+
+class Spinning(LatencyMonitor):
+    def step(self, now):
+        self.done = True
+        {hang}
+
+signal.signal(signal.SIGALRM, signal.SIG_IGN)
+stage_node._LONGEST_TEARDOWN = 1
+Spinning.main()
+"""
+
+
+@pytest.mark.parametrize("hang", ["self.node.destroy_node = spin", "atexit.register(spin)"])
+def test_a_teardown_that_never_ends_is_cut_short_and_leaves_the_record(tmp_path, hang):
+    record = tmp_path / "record.json"
+    words = ["--ros-args", "--disable-external-lib-logs", "-p", f"record_file:={record}"]
+    program = [sys.executable, "-c", SPINS_AT_ITS_END.format(hang=hang), *words]
+    assert subprocess.run(program, timeout=60, check=False).returncode == -signal.SIGALRM
+    assert json.loads(record.read_text())["topics"] == {}
 
 
 def test_a_parameter_of_the_wrong_type_is_refused_by_name(peer, capfd):
