@@ -44,4 +44,7 @@ class PrivateDomain:
 
 def on_localhost(environment: Mapping[str, str], domain: int) -> dict[str, str]:
     kept = {name: value for name, value in environment.items() if name not in WAYS_OUT}
+    if environment.get("ROS_DISTRO") == "humble":
+        # It has no discovery range. Later releases warn of this variable.
+        kept["ROS_LOCALHOST_ONLY"] = "1"
     return kept | {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}

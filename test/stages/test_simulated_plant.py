@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from sensor_msgs.msg import Imu
 
-from sim2real_ros.stages.domain import PrivateDomain
+from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from support.commands import gone, nodes_of, result_in, run_stage, sim2real, stage, until
 from support.files import wild_balancer_policy, write_yaml
 from support.peers import Peer
@@ -144,3 +144,9 @@ def test_a_hung_candidate_is_dropped_and_voids_the_trace(tmp_path):
     result = result_in(tmp_path)
     assert "candidate_missed_deadlines" in result["reasons"][0]
     assert (result["trace_sha256"], result["metrics"]["falls"]) == (None, 0)
+
+
+@pytest.mark.parametrize(("release", "only"), [("humble", "1"), ("jazzy", None)])
+def test_each_ros_release_is_kept_on_localhost_by_the_variable_that_it_reads(release, only):
+    found = on_localhost({"ROS_DISTRO": release, "ROS_LOCALHOST_ONLY": "0"}, 215)
+    assert (found.get("ROS_LOCALHOST_ONLY"), found["ROS_AUTOMATIC_DISCOVERY_RANGE"]) == (only, "LOCALHOST")
