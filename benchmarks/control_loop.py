@@ -97,11 +97,12 @@ def running(set_up: str, rate: int, checkout: Path = HERE.parent) -> Iterator[su
 class Robot(Probe):
     """Publishes as a driver does, the IMU and then the joints, and notes when each answer is in its hands."""
 
-    def __init__(self, topic: str, rate: int) -> None:
+    def __init__(self, topic: str, rate: int, reliable: bool = False) -> None:
         super().__init__("")
         self._period, self._due = 10**9 // rate, time.monotonic_ns()
-        self._imu = self.node.create_publisher(Imu, "imu", qos.BEST_EFFORT)
-        self._joints = self.node.create_publisher(JointState, "joint_states", qos.BEST_EFFORT)
+        offered = qos.RELIABLE if reliable else qos.BEST_EFFORT
+        self._imu = self.node.create_publisher(Imu, "imu", offered)
+        self._joints = self.node.create_publisher(JointState, "joint_states", offered)
         self._write = cdr.JointStateWriter(list(read("robot.yaml")["joints"]))
         self._random = np.random.default_rng(0)
         self._last = b""
@@ -189,14 +190,14 @@ def measure(path: Path, set_up: str, rate: int, seconds: float, parts: int = 1) 
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def paired(other: Path, turns: int) -> None:
+def paired(other: Path, turns: int, reliable: bool) -> None:
     """A computer's speed drifts over seconds, which hides a small difference between whole rounds."""
     with ExitStack() as stack:
         robots = []
         for checkout in (HERE.parent, other.absolute()):
             stack.callback((domain := PrivateDomain()).release)
             os.environ["ROS_DOMAIN_ID"] = str(domain.number)
-            robots.append(robot := stack.enter_context(closing(Robot("robot_command", 50))))
+            robots.append(robot := stack.enter_context(closing(Robot("robot_command", 50, reliable))))
             process = stack.enter_context(running("canary", 50, checkout))
             while not np.isfinite(robot.drive(0.3)).any() and process.poll() is None:
                 robot.ask("arm", attempts=1)
@@ -220,6 +221,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=10, help="of each round")
     parser.add_argument("--against", type=Path, default=HERE.parent, help="another checkout, for `paired`")
+    parser.add_argument("--reliable", action="store_true", help="in `paired`, the sensors are reliable")
     arguments = parser.parse_args()
     work, domain = arguments.work, PrivateDomain()
     environment = on_localhost(os.environ, domain.number) | {
@@ -248,7 +250,7 @@ def main() -> None:
             "deadlines at 200 Hz"
         )
     if "paired" in arguments.parts:
-        paired(arguments.against, 120)
+        paired(arguments.against, 120, arguments.reliable)
     if "memory" in arguments.parts:
         minutes = measure(work / "memory.json", "canary", 200, 600, parts=10)["memory"]
         for node in minutes[0]:

@@ -1,15 +1,19 @@
 """Other people's publishers, of each QoS, over real DDS."""
 
 from contextlib import closing
+from functools import partial
 
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import Image
 from std_msgs.msg import String
 
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.feeds.feed import Feed, Wants
+from sim2real_ros.ros.feeds.matching import Match, matches_for
+from sim2real_ros.ros.feeds.routes import Routes
 from sim2real_ros.ros.inputs import EITHER_TWIST
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.wire import cdr
@@ -19,6 +23,7 @@ from support.peers import Peer
 LOSSY = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=50)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+HEARD_BY = {Match(False, False): 3, Match(True, False): 2, Match(True, True): 1}
 
 
 @pytest.fixture
@@ -106,6 +111,15 @@ def test_a_reliable_cameras_frames_all_arrive_and_are_then_not_sent_twice(peer, 
     # A second camera that is best effort must not go unheard for that.
     peer.node.create_publisher(Image, "camera", LOSSY)
     turn_until(loop, lambda: (False, False) in readers(peer, "camera"))
+
+
+def test_publishers_are_counted_where_a_subscription_cannot_do_it_as_on_humble(peer, loop, monkeypatch):
+    monkeypatch.delattr(Subscription, "get_publisher_count")
+    routes = Routes(loop, String, "words", partial(matches_for, stored=True), print)
+    loop.chores.append(routes.follow)
+    for each in (LOSSY, RELIABLE, LATCHED):
+        peer.node.create_publisher(String, "words", each)
+    turn_until(loop, lambda: {e: routes.publishers(e) for e in routes.subscriptions} == HEARD_BY)
 
 
 def test_the_type_follows_a_publisher_that_is_replaced(peer, loop):
