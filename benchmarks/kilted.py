@@ -30,7 +30,7 @@ KILTED = (
 USES_ROS = re.compile(r"rclpy|\bpeer\b|\bPeer\b|real_time|run_stage|sim2real_ros\.(ros|nodes)\b")
 FACTS = (
     "import sys, importlib.metadata as m; "
-    "print(*(f'{e} {m.version(e)},' for e in ('ros-rclpy', 'ros-rmw-fastrtps-cpp')), 'Python', sys.version.split()[0])"
+    "print('rclpy', m.version('ros-rclpy'), 'on Python', sys.version.split()[0])"
 )
 
 

@@ -84,6 +84,17 @@ def test_best_effort_is_heard_when_the_senders_clock_is_set_back():
     assert copies.admit(Copy(LOSSY, 5 * SECOND, 101 * SECOND))
 
 
+def test_small_frames_among_large_ones_neither_change_the_subscriptions_nor_are_taken_for_late():
+    mixed, copies = traffic(30, 2 * LARGE), Copies(Wants.FRESH)
+    for _ in range(99):
+        mixed.add(100)
+    assert mixed.large
+    copies.knows_transit = False
+    assert copies.admit(Copy(SURE, 5 * SECOND, 100 * SECOND, size=100))
+    mixed.add(100)
+    assert not mixed.large
+
+
 def test_stored_means_published_before_the_subscription():
     copies = Copies(Wants.ALL)
     assert copies.stored(Copy(STORED, 10 * SECOND, 51 * SECOND))

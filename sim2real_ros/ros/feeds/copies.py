@@ -3,6 +3,7 @@
 rclpy does not say who sent a message. The sender's time stamp and sequence number name it well enough.
 """
 
+from collections import OrderedDict
 from typing import NamedTuple
 
 from sim2real_ros.robot.time import SECOND
@@ -37,10 +38,12 @@ class Copies:
     def __init__(self, wants: Wants) -> None:
         self._wants = wants
         # The route that first brought each recent message.
-        self._seen: dict[tuple[int, int | None, int], int] = {}
+        self._seen: OrderedDict[tuple[int, int | None, int], int] = OrderedDict()
         self._newest: Copy | None = None
         # Of the last best-effort copy, which is never sent again. It includes the clocks' difference.
         self._transit = 0
+        # Without a best-effort subscription, that goes out of date.
+        self.knows_transit = True
 
     def admit(self, copy: Copy) -> bool:
         """Whether to hand this copy on."""
@@ -54,7 +57,7 @@ class Copies:
             return False
         self._seen[key], self._newest = copy.route.number, copy
         if len(self._seen) > _REMEMBERED:
-            del self._seen[next(iter(self._seen))]
+            self._seen.popitem(last=False)
         return True
 
     def _outdated(self, copy: Copy) -> bool:
@@ -70,7 +73,7 @@ class Copies:
         ):
             return True
         # Best effort may never bring a large message, so nothing is known of its usual time.
-        timed = self._wants is Wants.FRESH and copy.size <= LARGE
+        timed = self._wants is Wants.FRESH and self.knows_transit and copy.size <= LARGE
         return timed and copy.received - copy.sent - self._transit > _LATE
 
     def stored(self, copy: Copy) -> bool:

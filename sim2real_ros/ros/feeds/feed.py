@@ -81,6 +81,7 @@ class Feed:
     def _follow(self, now: int) -> None:
         self._traffic.update(now)
         self._routes.follow(now)
+        self._copies.knows_transit = PLAIN in self._routes.subscriptions
         self._working.intersection_update(self._routes.subscriptions)
 
     def _on_copy(self, route: Route, data: bytes, arrival: int) -> None:

@@ -8,6 +8,7 @@ from sim2real_ros.robot.time import SECOND
 
 # A message of more bytes than this travels in fragments, and best effort loses it with any one of them.
 LARGE = 60_000
+_SMALL_AGAIN = 100
 # Only a keep-all publisher waits for a reliable reader: when that reader is frozen or cut off, and too much
 # is unacknowledged before DDS gives it up. On Fast DDS, whose graph does not show the history, that is 5000
 # messages in 20 s. On Cyclone DDS, whose graph does, it is 500 kB. These are messages a second.
@@ -40,15 +41,15 @@ class Traffic:
     """How large and how frequent a topic's messages are."""
 
     def __init__(self) -> None:
-        self.large = False
-        # Messages a second. It falls slowly, so that subscriptions do not come and go with each burst.
-        self.rate = 0.0
-        self._count = 0
+        # Both fall slowly, so that subscriptions do not come and go. The rate is in messages a second.
+        self.large, self.rate = False, 0.0
+        self._count = self._small_in_a_row = 0
         self._since: int | None = None
 
     def add(self, size: int) -> None:
         self._count += 1
-        self.large = size > LARGE
+        self._small_in_a_row = 0 if size > LARGE else self._small_in_a_row + 1
+        self.large = size > LARGE or (self.large and self._small_in_a_row < _SMALL_AGAIN)
 
     def update(self, now: int) -> None:
         if self._since is None:
