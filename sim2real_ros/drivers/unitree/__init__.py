@@ -1,0 +1,1 @@
+"""The built-in driver adapter `unitree`. See docs/unitree.md."""
