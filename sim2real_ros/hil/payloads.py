@@ -11,6 +11,7 @@ from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample, TwistSample
+from sim2real_ros.robot.state import UNKNOWN
 
 # Orientation, angular velocity, acceleration, linear velocity and the velocity command come first.
 BASE_VALUES = 16
@@ -29,7 +30,7 @@ def state_samples(frame: Frame, robot: Robot, stamp: int) -> dict[str, Sample]:
     return {
         "operator": TwistSample(stamp, tuple(base[13:])),
         "imu": ImuSample(stamp, tuple(base[:4]), tuple(base[4:7]), tuple(base[7:10])),
-        "odom": OdomSample(stamp, (0.0, 0.0, 0.0), tuple(base[:4]), tuple(base[10:13]), tuple(base[4:7])),
+        "odom": OdomSample(stamp, UNKNOWN, tuple(base[:4]), tuple(base[10:13]), tuple(base[4:7])),
         "joint_states": JointSample(stamp, robot.joints, *joints),
     }
 

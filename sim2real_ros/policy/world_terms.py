@@ -60,7 +60,7 @@ def _from_base(state: RobotState, sample: PosesSample | None, what: str) -> Arra
         frames = f"frame `{sample.frame}` but the base in `{state.pose_frame}`"
         raise Unobservable(f"the {what} is in {frames}; set `topics.pose`")
     x, y, heading = state.pose
-    if not math.isfinite(heading):
+    if not math.isfinite(x + y + heading):
         raise Unobservable("the base's pose is not finite")
     cos, sin = math.cos(heading), math.sin(heading)
     east, north = sample.poses[:, 0] - x, sample.poses[:, 1] - y

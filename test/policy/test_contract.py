@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -65,6 +66,9 @@ def test_goal_and_path_are_seen_from_the_base(tmp_path, robot):
     assert observed(tmp_path, robot, 6, [facing_west], observations=terms) == pytest.approx(
         [1, 0, 0.5, 1, 1, 1], abs=1e-6
     )
+    nowhere = dataclasses.replace(facing_west, pose=(math.nan, math.nan, 0.0))
+    with pytest.raises(Unobservable, match="not finite"):
+        observed(tmp_path, robot, 6, [nowhere], observations=terms)
     facing_west.pose_frame = "odom"
     with pytest.raises(Unobservable, match="frame `map`"):
         observed(tmp_path, robot, 6, [facing_west], observations=terms)
