@@ -97,6 +97,7 @@ setup(
         "test": [
             *SCANS,
             "build>=1.0",
+            "cyclonedds>=11.0",
             "hypothesis>=6.90",
             "jsonschema>=4.10",
             "onnx>=1.16",
@@ -107,6 +108,7 @@ setup(
         ],
         "torch": [*MESHES, "onnx>=1.16", "torch>=2.2"],
         "train": TRAIN,
+        "unitree": ["cyclonedds>=11.0"],
     },
     entry_points={
         "console_scripts": [

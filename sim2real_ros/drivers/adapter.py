@@ -1,17 +1,11 @@
 """What a driver adapter is: the seam between a vendor's protocol and our topics."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple, Protocol
 
-from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
-
-ENTRY_POINTS = "sim2real_ros.drivers"
-_BUILT_IN = EntryPoint("frames", "sim2real_ros.drivers.frame_adapter:FrameAdapter", ENTRY_POINTS)
 
 
 class DriverContext(NamedTuple):
@@ -34,6 +28,20 @@ class DriverState(NamedTuple):
     angular_velocity: Vector = (0.0, 0.0, 0.0)
     linear_acceleration: Vector = (0.0, 0.0, 0.0)
     linear_velocity: Vector | None = None
+    # This class is public, so a new field goes last. None means that the robot does not tell.
+    # x, y and yaw in the frame `odom`.
+    pose: Vector | None = None
+    # What a remote control asks for: vx, vy and wz.
+    operator: Vector | None = None
+    emergency_stop: bool | None = None
+    # In °C, by motor.
+    temperatures: Mapping[str, float] | None = None
+    # Charge, from 0 to 1.
+    battery: float | None = None
+    # What another controller has just told the robot, in the form that `write` takes.
+    observed_command: Sequence[Any] | None = None
+    # For a person, such as why the robot does not obey.
+    warning: str = ""
 
 
 class CorruptFrameError(Exception):
@@ -56,26 +64,3 @@ class DriverAdapter(Protocol):
         """Give the robot back. The safe command has been written before."""
 
     def close(self) -> None: ...
-
-
-def adapter_entry(robot: Robot) -> Any:
-    assert robot.settings.driver
-    name = robot.settings.driver.adapter
-    installed = {entry.name: entry for entry in (*entry_points(group=ENTRY_POINTS), _BUILT_IN)}
-    if name not in installed:
-        hint = suggest(name, installed)
-        raise robot.error("driver.adapter", f"is `{name}`, which is not installed. {hint}")
-    return installed[name]
-
-
-def open_adapter(robot: Robot, node: Any) -> DriverAdapter:
-    assert robot.settings.driver
-    entry = adapter_entry(robot)
-    try:
-        adapter: DriverAdapter = entry.load()(DriverContext(robot.joints, robot.settings.driver.params, node))
-    except InputError:
-        raise
-    except Exception as error:
-        problem = f"`{entry.name}` failed to start: {error!r}"
-        raise InputError(f"{robot.where('driver')}: {problem}. Check `driver.params`.") from error
-    return adapter

@@ -1,21 +1,39 @@
 """Runs a driver adapter: its readings as samples, the handover of control, and the command time-out."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import msgspec
 import numpy as np
 
 from sim2real_ros.drivers.adapter import CorruptFrameError, DriverAdapter, DriverState
+from sim2real_ros.drivers.signals import Signal, Signals
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.nodes import DriverRecord
 from sim2real_ros.metrics.records.timing import DeviceRecord
+from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample
+from sim2real_ros.robot.samples import ImuSample, JointSample, OdomSample, Sample, TwistSample
+from sim2real_ros.robot.state import UNKNOWN
 from sim2real_ros.robot.time import SECOND
 
 _ASK_AGAIN = SECOND // 10
 _MOST_AT_ONCE = 64
+
+
+def _odometry(state: DriverState, stamp: int) -> OdomSample:
+    """What the adapter does not give is NaN. Zeros would say that the robot stands at the origin."""
+    position, facing = UNKNOWN, state.orientation or (0.0, 0.0, 0.0, 1.0)
+    if state.pose is not None:
+        x, y, yaw = state.pose
+        # The IMU's own yaw starts anywhere, so only its tilt is kept.
+        tilted = rotations.normalized(facing)
+        tilted = (0.0, 0.0, 0.0, 1.0) if math.isnan(tilted[3]) else tilted
+        turn = rotations.from_rpy(0.0, 0.0, yaw - rotations.yaw(tilted))
+        position, facing = (x, y, 0.0), rotations.multiply(turn, tilted)
+    velocity = UNKNOWN if state.linear_velocity is None else state.linear_velocity
+    return OdomSample(stamp, position, facing, velocity, state.angular_velocity)
 
 
 class Driver:
@@ -28,7 +46,13 @@ class Driver:
         self._expires: int | None = None
         self.in_control = self._commanded = False
         self.readings = self.corrupt = self.timeouts = 0
-        self.error = ""
+        self.error = self.warning = ""
+        # An adapter with `let_lapse` has a time-out of its own, which ours must not put off.
+        self._let_lapse: Callable[[], None] | None = getattr(adapter, "let_lapse", None)
+        self._signals = Signals()
+        # As of the last `poll`.
+        self.signals: list[Signal] = []
+        self.observed_command: Command | None = None
 
     def _attempt(self, action: Callable[[], None]) -> None:
         try:
@@ -44,6 +68,8 @@ class Driver:
     def let_lapse(self) -> None:
         """The supervisor is testing the robot's own time-out, which ours would hide."""
         self._expires = None
+        if self._let_lapse:
+            self._attempt(self._let_lapse)
 
     def record(self) -> DriverRecord:
         telemetry = getattr(self._adapter, "telemetry", lambda: None)()
@@ -70,7 +96,9 @@ class Driver:
             try:
                 if (state := self._adapter.read()) is None:
                     break
-                newest, self.error = state, ""
+                # A press is not undone by the reading that came with it.
+                pressed = newest is not None and newest.emergency_stop
+                newest, self.error = state._replace(emergency_stop=True) if pressed else state, ""
                 self.readings += 1
             except CorruptFrameError:
                 self.corrupt += 1
@@ -81,16 +109,23 @@ class Driver:
 
     def poll(self, now: int, stamp: int) -> Iterator[tuple[str, Sample]]:
         if self._expires is not None and now >= self._expires:
-            self.timeouts += 1
-            self._write_safe_command()
+            self.timeouts, self._expires = self.timeouts + 1, None
+            if self._let_lapse is None:
+                self._write_safe_command()
+        self.signals, self.observed_command = [], None
         if (state := self._newest()) is None:
             return
-        self.in_control, spin = state.in_control, state.angular_velocity
+        self.in_control, self.warning, spin = state.in_control, state.warning, state.angular_velocity
+        self.signals = self._signals.due(state, now)
+        if state.observed_command is not None:
+            observed = np.array(state.observed_command, float)
+            self.observed_command = observed if observed.shape == self._robot.highest.shape else None
+        if (wish := self._signals.operator(state, now)) is not None:
+            yield "operator", TwistSample(stamp, wish)
         if state.orientation is not None:
             yield "imu", ImuSample(stamp, state.orientation, spin, state.linear_acceleration)
-        if state.linear_velocity is not None:
-            facing = state.orientation or (0.0, 0.0, 0.0, 1.0)
-            yield "odom", OdomSample(stamp, (0.0, 0.0, 0.0), facing, state.linear_velocity, spin)
+        if state.linear_velocity is not None or state.pose is not None:
+            yield "odom", _odometry(state, stamp)
         position, velocity, effort = (
             np.array(e, float) for e in (state.position, state.velocity, state.effort)
         )

@@ -144,7 +144,7 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             niceness=0 if plan.lockstep else _NICENESS,
         )
     if external and plan.robot.settings.driver:
-        yield _node("driver_bridge", device=device)
+        yield _node("driver_bridge", device=device, listens_only=not plan.supervised)
     if external:
         seconds, ours = request.duration or 0.0, plan.supervised
         yield _node("motion_recorder", command=command, niceness=_NICENESS, duration=seconds, supervised=ours)

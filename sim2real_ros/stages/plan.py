@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from sim2real_ros.drivers.adapter import adapter_entry
+from sim2real_ros.drivers.loading import check_adapter
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.incidents.archive import PolicyHashes
@@ -235,7 +235,7 @@ def _check_fit(plan: Plan) -> None:
                 "cannot carry gains, so a switch would run one policy on the other's. Use `joint_targets`."
             )
     if robot.settings.driver and not plan.simulated:
-        adapter_entry(robot)
+        check_adapter(robot, plan.period)
     if plan.scenario is None:
         return
     engine, scenario = str(plan.request.plant), plan.scenario
