@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from fnmatch import fnmatch
 from pathlib import Path
 
 import yaml
@@ -17,10 +18,14 @@ from rounds import parser_for
 
 ROOT = Path(__file__).resolve().parents[1]
 KERNEL = ("events", "state_machine", "last_check", "conditions", "output")
+# Of the kinds of robot, only their part of the last check.
+MUTANTS = ("sim2real_ros.supervision.*", "*bounded__mutmut*", "*_within_torque__mutmut*")
 SETTINGS = f"""\
 [mutmut]
 source_paths=sim2real_ros
 only_mutate=
+    sim2real_ros/robot/kinds/jointed.py
+    sim2real_ros/robot/kinds/mobile_base.py
 {"".join(f"    sim2real_ros/supervision/{name}.py{chr(10)}" for name in KERNEL)}
 also_copy=
     config
@@ -50,8 +55,9 @@ def main() -> int:
         shutil.copytree(ROOT / name, work / "copy" / name, dirs_exist_ok=True)
     shutil.copy(ROOT / "pyproject.toml", work / "copy")
     (work / "copy" / "setup.cfg").write_text(SETTINGS, encoding="utf-8")
-    mutmut(work, "run", capture=False)
+    mutmut(work, "run", *MUTANTS, capture=False)
     results = dict(line.strip().split(": ") for line in mutmut(work, "results", "--all=true").splitlines())
+    results = {name: e for name, e in results.items() if any(fnmatch(name, wanted) for wanted in MUTANTS)}
     explained = yaml.safe_load((ROOT / "benchmarks" / "mutations.yaml").read_text(encoding="utf-8"))
     known, unexplained = {line for lines in explained.values() for line in lines}, 0
     for name in (name for name, result in results.items() if result != "killed"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.robot.commands import COMPARED, KP, POSITION
+from sim2real_ros.robot.commands import COMPARED, KP, POSITION, VELOCITY
 from sim2real_ros.robot.description import load_robot
 from support.files import arm, rover_file
 
@@ -51,3 +51,21 @@ def test_joints_are_compared_in_targets_or_else_in_torque(tmp_path):
     assert (second - first).tolist() == pytest.approx([0.1, 5.0])
     assert [robot.kind.unit(each, joint) for joint, each in enumerate(quantities)] == ["rad", "N m"]
     assert [robot.kind.is_idle(given, np.array([speed, 0])) for speed in (0.05, 0.5)] == [True, False]
+
+
+def test_a_simulated_drive_turns_a_twist_into_wheel_speeds(tmp_path):
+    amr = load_robot("amr")
+    # 0.1 m wheels, 0.4 m apart.
+    assert amr.kind.on_joints(np.array([1.0, 0.0, 1.0]))[VELOCITY].tolist() == pytest.approx([8, 12])
+    worn = amr.kind.on_joints(np.array([1.0, 0.0, 1.0]), (2.0, 0.5, 1.0))
+    assert worn[VELOCITY].tolist() == pytest.approx([4.5, 11])
+    with pytest.raises(InputError, match=r"`simulation\.drive` is missing"):
+        base(tmp_path).kind.on_joints(np.zeros(3))
+    joints = arm(tmp_path).kind
+    assert joints.on_joints(held := joints.holding(np.ones(2))) is held
+
+
+def test_only_a_joint_message_without_gains_leaves_gains_unsent(tmp_path):
+    plain = arm(tmp_path, command={"type": "joint_state"}).kind
+    assert plain.unsent_gains(held := plain.holding(np.ones(2))) == [10, 10, 1, 1]
+    assert arm(tmp_path).kind.unsent_gains(held) == base(tmp_path).kind.unsent_gains(np.ones(3)) == []
