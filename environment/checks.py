@@ -76,6 +76,8 @@ def stay_on_loopback() -> None:
 def main() -> int:
     verb, *arguments = sys.argv[1:]
     stay_on_loopback()
+    # The tests start many processes. Without bytecode, a third of each start is compiling.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if verb == "lint" and arguments:
         print("run: lint takes no arguments. For one tool, use `./run exec ruff ...`.", file=sys.stderr)
         return 2

@@ -12,6 +12,7 @@ from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.signals import STATUS_TOPICS, TF_STATIC
 
 
 def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str) -> Records:
@@ -22,8 +23,10 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
     motion = Motion(robot.settings.fall, robot.settling)
     seen = SensorHub(robot, {robot.pace, *MOTION_SENSORS}, (), fixed, lambda: now)
     ticker = Ticker(runner.hub, robot.pace, period)
-    playback = Playback(bag, robot, {*runner.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}, namespace)
-    playback.require(COMMAND, *(each for each in runner.hub.sensors if each not in ("operator", *SENT_ONCE)))
+    roles = {*runner.hub.sensors, *comparator.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}
+    playback = Playback(bag, robot, roles, namespace, robot.outside_commands)
+    may_lack = ("operator", *SENT_ONCE, TF_STATIC, *STATUS_TOPICS)
+    playback.require(COMMAND, *(each for each in runner.hub.sensors if each not in may_lack))
 
     def tick_if_due(at: int) -> None:
         if (stamp := ticker.due(at)) is not None:

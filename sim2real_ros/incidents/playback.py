@@ -9,11 +9,14 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.loop.monitor import APPLIED_TOPIC
+from sim2real_ros.loop.navigator import EXECUTING
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.samples import GoalsSample, GoalStatus
 from sim2real_ros.robot.settings import TWIST_TYPES
+from sim2real_ros.robot.signals import STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
-from sim2real_ros.wire.sensors import BOOL, TWIST, TYPE_NAMES, reader_for
+from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for
 
 COMMAND, APPLIED, INTERVENTION = "command", "applied", "intervention"
 _TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}
@@ -36,7 +39,7 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         if role == "operator":
             return read
         return lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
-    types = TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
+    types = TYPE_NAMES | CONTEXT_TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
     if topic.type != (wanted := types.get(role) or COMMAND_TYPE_NAMES[robot.settings.command.type]):
         problem = f"The bag has {topic.name} as {topic.type}"
         raise InputError(f"{problem}, and {robot.path.name} takes it as {wanted}.")
@@ -49,8 +52,13 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
 
 
 class Playback:
-    def __init__(self, bag: Bag, robot: Robot, roles: Collection[str], namespace: str = "") -> None:
-        """The bag is read once beforehand, as a topic's name may come up only late in it."""
+    def __init__(
+        self, bag: Bag, robot: Robot, roles: Collection[str], namespace: str = "", commands: str = ""
+    ) -> None:
+        """The bag is read once beforehand, as a topic's name may come up only late in it.
+
+        `commands` is a topic to take the commands from if the bag has it, in place of the command topic.
+        """
         self.bag, counted = bag, {message.topic.name for message in bag}
         self.topics: dict[str, str] = {}
         self._readers: dict[str, tuple[str, Callable[[bytes], Any]]] = {}
@@ -58,17 +66,22 @@ class Playback:
         paced = closest_topic(pace := robot.topic(robot.pace) or "", sorted(counted), namespace) or ""
         home = paced.removesuffix(pace).rstrip("/") or "/"
         for role in sorted(roles):
-            name = (APPLIED_TOPIC if role == APPLIED else robot.topic(role)) or ""
+            names = [APPLIED_TOPIC] if role == APPLIED else [commands * (role == COMMAND), robot.topic(role)]
             free = sorted(counted - self._readers.keys())
-            if name and (topic := closest_topic(name, free, home) or closest_topic(name, free, namespace)):
+            found = (closest_topic(name, free, ns) for name in names if name for ns in (home, namespace))
+            if topic := next(filter(None, found), None):
                 self.topics[role] = topic
                 self._readers[topic] = role, _reader(role, bag.findings.topics[topic], robot)
         self._robot, self._counted = robot, sorted(counted)
+        self._unrecorded_statuses = [
+            each for each in STATUS_TOPICS if each in roles and each not in self.topics
+        ]
 
     def require(self, *roles: str) -> None:
         for role in roles:
             if role not in self.topics:
-                topics, key = ", ".join(self._counted[:30]) or "none", self._robot.where(f"topics.{role}")
+                topics = ", ".join(self._counted[:30]) or "none"
+                key = self._robot.where("tf.topic" if role == TF else f"topics.{role}")
                 problem = f"{self.bag.path} has no message on {self._robot.topic(role)}"
                 raise InputError(f"{problem}. It has {topics}. Set {key}.")
 
@@ -82,6 +95,9 @@ class Playback:
     def __iter__(self) -> Iterator[Heard]:
         """Times never go back."""
         now = 0
+        # Action topics are hidden, so most bags lack them. Every plan is then taken to be followed.
+        for role in self._unrecorded_statuses:
+            yield Heard(role, now, GoalsSample(0, [GoalStatus(0, b"", EXECUTING)]))
         for message in self.bag:
             if reader := self._readers.get(message.topic.name):
                 try:

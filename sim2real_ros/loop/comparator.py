@@ -33,6 +33,8 @@ class _Observation(NamedTuple):
     arrival: int
     position: Array
     velocity: Array
+    # Why the candidate would not drive at this moment of a canary.
+    navigation: str
 
 
 class Comparator:
@@ -48,6 +50,7 @@ class Comparator:
         self._deadline = robot.deadline(period)
         needed, watched = robot.kind.shadow_sensors
         sensors = {robot.pace, *needed} | ({"odom"} if robot.settings.shadow.min_distance else set())
+        sensors |= {"goal"} if robot.navigation else set()
         self.hub = SensorHub(robot, sensors, (), fixed_command, clock, watched - sensors)
         self._history, self._exercise = CommandHistory(), Exercise()
         self._windows = Windows(self._history)
@@ -68,9 +71,9 @@ class Comparator:
         if self._observations:
             self._tick_gap = min(max(now - self._observations[-1].arrival, self._period), SECOND // 2)
             self._follow(stamp, now)
-        state = self.hub.state
+        state = self.hub.current(now) if self._robot.navigation else self.hub.state
         position, velocity = state.joint_position.copy(), state.joint_velocity.copy()
-        self._observations.append(_Observation(stamp, now, position, velocity))
+        self._observations.append(_Observation(stamp, now, position, velocity, state.navigation))
 
     def _follow(self, stamp: int, now: int) -> None:
         """What the robot does while commands are compared. A base's commands are the incumbent's."""
@@ -137,6 +140,9 @@ class Comparator:
             tally.first_invalid = tally.first_invalid or msgspec.structs.replace(fault.record(), stamp=stamp)
         if self.teleoperated or self._robot.kind.is_idle(given, observation.velocity):
             tally.left_out_seconds += seconds
+        elif why := observation.navigation:
+            tally.left_out_seconds += seconds
+            tally.last_note = why
         elif proposed is None:
             tally.last_note = proposal.note if proposal else tally.last_note
             # A candidate that is still starting up is not late.

@@ -3,15 +3,19 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from sim2real_ros.loop.monitor import HAS_STOPPED
 from sim2real_ros.loop.senders import Senders
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.records.supervisor import Status
-from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.samples import Sample, TwistSample
+from sim2real_ros.robot.signals import STATUS_TOPICS
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.echo import Echo, inputs_like_commands, marked
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.peers import MonitorHealth
 from sim2real_ros.supervision.signals import Origin
@@ -46,6 +50,10 @@ class Guard:
         self._situation.monitor = None if self._lockstep else MonitorHealth()
         optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
         required, joints = supervisor.required_sensors, robot.kind.commanded_joints
+        # By key of `topics`. A simulation in lockstep has nobody else's node in it.
+        inputs = () if self._lockstep else inputs_like_commands(self._situation)
+        self.echoes = {key: Echo(robot, key) for key in inputs}
+        optional |= self.echoes.keys() & {"operator"}
         self.hub = SensorHub(robot, required, joints, None, self._clock, optional - required, strict=True)
         self.ticker = Ticker(self.hub, robot.pace, period)
         self._period, self._deadline = period, robot.deadline(period)
@@ -54,9 +62,15 @@ class Guard:
         self._early: dict[str, deque[Proposal]] = {role: deque(maxlen=2) for role in supervisor.roles}
 
     def _emit(self, applied: Applied | None, now: int) -> None:
-        if applied is not None:
-            self._send(applied)
-            self._sent_at = now
+        if applied is None:
+            return
+        if applied.source == OPERATOR and applied.command is not None and self.echoes:
+            applied = applied._replace(command=marked(applied.command, self._robot))
+        self._send(applied)
+        self._sent_at = now
+        if applied.command is not None:
+            for key, echo in self.echoes.items():
+                echo.note_sent(applied.command, now, is_marked=applied.source == key == OPERATOR)
 
     def look(self, now: int) -> None:
         """Assess the situation between ticks. A stop that follows from it does not wait for the next one."""
@@ -93,6 +107,17 @@ class Guard:
             if self._senders.several(sensor, now):
                 self.hub.contested[sensor] = f"several publishers send {self._robot.topic(sensor)}"
         self.ticker.add(sensor, sample, now)
+        if sensor == "operator" and isinstance(sample, TwistSample):
+            self._listen_for_echo(sensor, np.array(sample.velocity), now)
+        elif sensor in STATUS_TOPICS and self._situation.outside:
+            # A cancel does not wait for a tick, or for the incumbent's next command.
+            self.look(now)
+            if self.supervisor.log.source == CANDIDATE:
+                self._emit(self.supervisor.pass_through(self._clock()), now)
+
+    def _listen_for_echo(self, key: str, command: Command, now: int) -> None:
+        if key in self.echoes and (event := self.echoes[key].hear(command, now)) and self._machine.moving:
+            self.stop(event, now)
 
     def on_proposal(self, role: str, proposal: Proposal, now: int, sequence: int | None = None) -> None:
         if self._senders.changed(role, sequence, now):
@@ -104,6 +129,7 @@ class Guard:
 
     def on_outside_command(self, command: Command, now: int) -> None:
         assert self._situation.outside
+        self._listen_for_echo("incumbent", command, now)
         self._situation.outside.hear(command, now)
         self.look(now)
         self._emit(self.supervisor.pass_through(self._clock()), now)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.metrics.records.nodes import RunnerRecord
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.policy.contract import Policy
@@ -26,7 +26,8 @@ from sim2real_ros.robot.commands import (
     Proposal,
 )
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.samples import PosesSample
+from sim2real_ros.robot.state import ARRIVING, RobotState
 from sim2real_ros.robot.time import SECOND
 
 
@@ -44,6 +45,7 @@ class Runner:
         self.policy = policy
         self.hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read, fixed_operator, clock)
         self._stride = max(1, round(policy.period / period))
+        self._kind, self._navigates = robot.kind, not policy.sensors.isdisjoint(SENT_ONCE)
         self._ticks = 0
         self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
         self._recovery = round(robot.settings.handover.recovery * SECOND / period)
@@ -86,6 +88,17 @@ class Runner:
         vx, vy, wz = state.operator
         return replace(state, operator=(share * vx, share * vy, share * wz))
 
+    def _act(self, state: RobotState) -> Command:
+        """Between a navigator's goals a candidate abstains. The incumbent has nobody to hand over to."""
+        if self._other == CANDIDATE and state.navigation not in ("", ARRIVING) and self._navigates:
+            if (standstill := self._kind.manual_command((0.0, 0.0, 0.0))) is not None:
+                self.policy.reset()
+                return standstill
+            # Only the policy can keep a legged robot standing.
+            here = PosesSample(0, state.pose_frame, np.array([state.pose]))
+            state = replace(state, goal=here, path=here)
+        return self.policy.act(state)
+
     def tick(self, stamp: int, now: int) -> Proposal:
         began = time.perf_counter_ns()
         # Until a policy drives, every tick may be its first, so it starts as it did in training.
@@ -96,7 +109,7 @@ class Runner:
             self._reset()
         elif self._ticks % self._stride == 0:
             try:
-                self._command = self.policy.act(self._state(now))
+                self._command = self._act(self._state(now))
             except Unobservable as error:
                 note, cause = str(error), "" if isinstance(error, Undecided) else NO_INPUT
         if math.isfinite(self.policy.confidence):

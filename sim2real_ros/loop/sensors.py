@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.placement import Placement, with_context
 from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
@@ -18,11 +19,13 @@ from sim2real_ros.robot.samples import (
     Sample,
     TwistSample,
 )
+from sim2real_ros.robot.signals import STATUS_TOPICS, TF, TF_TOPICS
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
 # Sent once and valid until replaced.
 SENT_ONCE = ("goal", "path")
+_UNPACED = (*SENT_ONCE, *TF_TOPICS, *STATUS_TOPICS)
 _MAX_LAYOUTS = 64
 
 
@@ -70,8 +73,12 @@ class SensorHub:
         self.state = RobotState.unknown(len(robot.joints))
         self.state.operator = fixed_operator or (0.0, 0.0, 0.0)
         unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
-        self.sensors = tuple(sorted({*sensors, *optional} - unheard))
-        self._periodic = [each for each in self.sensors if each not in (*SENT_ONCE, "operator", *optional)]
+        self.sensors = tuple(sorted(with_context(robot, {*sensors, *optional}) - unheard))
+        self._periodic = [each for each in self.sensors if each not in (*_UNPACED, "operator", *optional)]
+        self._placement = Placement(robot) if TF in self.sensors else None
+        self._navigates = not set(SENT_ONCE).isdisjoint(self.sensors)
+        # Of the newest sample of the pacing sensor.
+        self._stamp = 0
         self._streams: dict[Hashable, Stream] = {}
         self._sufficient: list[Stream] | None = None
         self._layouts: dict[tuple[str, ...], _Layout] = {}
@@ -101,10 +108,14 @@ class SensorHub:
             self._operator_expires = now + self._operator_timeout
             return None
         stream = None
-        if sensor not in SENT_ONCE:
+        if sensor not in _UNPACED:
             stream = self._stream_of(sensor, sample)
             if stream is None or not self._advance(stream, sample.stamp or self._clock(), now):
                 return None
+        if sensor == self._robot.pace:
+            self._stamp = sample.stamp
+        if self._placement and self._placement.hear(sensor, sample, now):
+            return stream
         if merge := self._mergers.get(sensor):
             merge(sample, stream.stamp if stream else 0, now)
         else:
@@ -170,6 +181,8 @@ class SensorHub:
         velocity = rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
         self._body.merge_odometry(velocity, now)
         state.odometry_yaw_rate = sample.angular_velocity[2]
+        if self._placement:
+            self._placement.odometry_frame = sample.frame
         if "pose" not in self.sensors:
             state.pose, state.pose_frame = (*sample.position[:2], rotations.yaw(q)), sample.frame
 
@@ -183,6 +196,10 @@ class SensorHub:
             self.state.operator = (0.0, 0.0, 0.0)
         self._joint_readings.expire(now)
         self._body.expire(now)
+        if self._placement:
+            self._placement.place_scan(self.state, now, self._stamp)
+            if self._navigates:
+                self._placement.place_targets(self.state, now, self._stamp)
         if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:
             self.state.scan = None
         return self.state

@@ -22,12 +22,14 @@ from sim2real_ros.robot.commands import Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.command_route import ControllerCheck, way_back
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
 from sim2real_ros.ros.parameters import DEVICE, FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.site_signals import SignalListener
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.supervision.signals import Origin
@@ -84,6 +86,7 @@ class CanarySupervisor(StageNode):
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
         self._announced = self._logged = 0
+        self._controllers = ControllerCheck(node, robot) if robot.wiring.on_site else None
         paths = [Path(path) for path in (settings.latch_file, settings.robot_latch_file) if path]
         self._latch = Latch(*paths) if paths and supervisor.canary else None
         if self._latch and (rollback := self._latch.claim()):
@@ -174,7 +177,10 @@ class CanarySupervisor(StageNode):
         return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
 
     def _miswiring(self) -> str | None:
-        if self._robot.settings.command.timeout is None and not self.settings.driver_timeout > 0:
+        if problem := self._route_problem():
+            return problem
+        stated = self._robot.settings.command.timeout or self.settings.driver_timeout > 0
+        if not (stated or (self._controllers and self._controllers.knows_the_stop)):
             return (
                 f"{self._robot.path.name} declares no `command.timeout`. If this node dies, only the "
                 "driver's own time-out stops the robot: make sure that it has one, and state it"
@@ -185,6 +191,19 @@ class CanarySupervisor(StageNode):
             theirs = f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}"
             return f"{theirs}, but `command.type` in {self._robot.path.name} sends {ours}"
         return self._inputs.mismatch() or self._signals.mismatch()
+
+    def _route_problem(self) -> str | None:
+        if self._controllers is None:
+            return None
+        for key, echo in self._guard.echoes.items():
+            loop = way_back(self.node, self._robot, key)
+            echo.suspect = loop.nodes if loop else None
+            if loop and loop.is_certain:
+                return loop_through(loop.nodes, self._robot, key)
+        self._controllers.refresh()
+        if self._controllers.awaited:
+            return f"{self._controllers.awaited} reads the commands, and has not yet told its parameters"
+        return next((f"{what}. {fix}" for what, fix in self._controllers.problems()), None)
 
     def _arm(self) -> str | None:
         if self._closing:
@@ -220,6 +239,8 @@ class CanarySupervisor(StageNode):
             self._signals.housekeep()
         if self._machine.moving:
             self._check_wiring()
+        elif self._controllers and self._controllers.awaited:
+            self._controllers.refresh()
         canary, released = self._supervisor.canary, self.settings.released_file
         if self._supervisor.on_trial and released and canary and canary.schedule.completed:
             self.journal.do(partial(self._look_for_release, released))

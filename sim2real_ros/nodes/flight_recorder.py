@@ -21,16 +21,19 @@ from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topi
 from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.signals import STATUS_TOPICS, TF_TOPICS
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.inputs import EITHER_TWIST
 from sim2real_ros.ros.loop_topics import tick_acknowledger
-from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES
+from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, message_class
 from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import installed_class
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import GOAL_STATUSES
 
 _BATCH = SECOND // 20
 _LAST_WRITE = 8.0
@@ -39,8 +42,9 @@ _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # They place the robot on its site, and are kept wherever they are published.
 _SURROUNDINGS = {"map": "nav_msgs/msg/OccupancyGrid"}
 _SURROUNDINGS |= dict.fromkeys(("tf", "tf_static", "/tf", "/tf_static"), TRANSFORMS)
+_LASTING = (*SENT_ONCE, *STATUS_TOPICS)
 # A replay would take a stored or late one of these for a new one, which no node did.
-_WANTS = {"operator": Wants.FRESH, "command": Wants.FRESH} | dict.fromkeys(SENT_ONCE, Wants.LATEST)
+_WANTS = {"operator": Wants.FRESH, "command": Wants.FRESH} | dict.fromkeys(_LASTING, Wants.LATEST)
 
 
 def _class_if(wanted: str, published: str) -> Any:
@@ -73,6 +77,10 @@ class FlightRecorder(StageNode):
         kinds = {role: kind for role, kind in SENSOR_TYPES.items() if role != "camera" or settings.camera}
         kinds |= dict.fromkeys(_SIGNALS, Bool) | {"command": COMMAND_TYPES[robot.settings.command.type]}
         topics = {name: (role, kind) for role, kind in kinds.items() if (name := robot.topic(role))}
+        if robot.navigation:
+            statuses = {name: role for role in STATUS_TOPICS if (name := robot.topic(role))}
+            topics |= {name: (role, message_class(GOAL_STATUSES)) for name, role in statuses.items()}
+            topics.setdefault(robot.outside_commands, ("command", kinds["command"]))
         topics |= dict.fromkeys((APPLIED_TOPIC, *map(proposal_topic, policies)), ("ours", JointState))
         for name, (role, kind) in topics.items():
             if self.lockstep or role == "ours":
@@ -81,15 +89,16 @@ class FlightRecorder(StageNode):
                 # A twist may come stamped or not, which shows only once it is published.
                 self._listen(name, role, EITHER_TWIST if kind in (Twist, TwistStamped) else kind)
         if not self.lockstep:
-            self._listen_to_surroundings({node.resolve_topic_name(name) for name in topics})
+            self._listen_to_surroundings(robot, {node.resolve_topic_name(name) for name in topics})
         self.loop.listen(String, EVENTS_TOPIC, self._on_event, _EVERY_TICK, wakes=False)
         self.serve("record", self._on_request)
 
     def _time(self, arrival: int) -> int:
         return self._stamp if self.lockstep else max(self.ros_time(arrival), 0)
 
-    def _listen_to_surroundings(self, heard: set[str]) -> None:
-        for name, type_name in _SURROUNDINGS.items():
+    def _listen_to_surroundings(self, robot: Robot, heard: set[str]) -> None:
+        named = dict.fromkeys(filter(None, map(robot.topic, TF_TOPICS)), TRANSFORMS)
+        for name, type_name in (named | _SURROUNDINGS).items():
             if (resolved := self.node.resolve_topic_name(name)) not in heard:
                 heard.add(resolved)
                 self._listen(name, "surroundings", partial(_class_if, type_name))
@@ -97,7 +106,7 @@ class FlightRecorder(StageNode):
     def _listen(self, name: str, role: str, kind: Any) -> None:
         def handle(data: bytes, arrival: int) -> None:
             topic = self._recorder.topic(name, graph.type_name(feed.kind))
-            latched = feed.latched if role in ("surroundings", "pose", *_SIGNALS) else role in SENT_ONCE
+            latched = feed.latched if role in ("surroundings", "pose", *_SIGNALS) else role in _LASTING
             self._recorder.add(topic, self._time(arrival), data, latched)
             if kind is Bool:
                 self._on_signal(role, any(data[4:5]), arrival, feed.stored)

@@ -71,7 +71,7 @@ class ShadowComparator(StageNode):
         if topic := robot.topic(INTERVENTION):
             self._signals = SignalListener(self, self._site, {INTERVENTION: topic}, self._on_signal)
         if settings.outside_incumbent:
-            self._inputs.commands(robot.settings.topics.command, comparator.on_outside_command, wakes=False)
+            self._inputs.commands(robot.outside_commands, comparator.on_outside_command, wakes=False)
         else:
             self._inputs.applied(comparator.on_applied, wakes=False)
 

@@ -8,6 +8,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
 from sim2real_ros.robot import scans
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.paths import points_ahead
 from sim2real_ros.robot.samples import PosesSample
 from sim2real_ros.robot.state import RobotState
 
@@ -24,7 +25,7 @@ def scan(context: TermContext) -> TermReader:
 
     def read(state: RobotState, _: Memory) -> Array:
         if state.scan is None:
-            raise Unobservable("no scan yet")
+            raise Unobservable(state.unplaced.get("scan", "no scan yet"))
         return scans.resample(state.scan, lidar, bearings, farthest)
 
     return TermReader(count, ("scan",), read)
@@ -55,10 +56,10 @@ def camera(context: TermContext) -> TermReader:
 
 def _from_base(state: RobotState, sample: PosesSample | None, what: str) -> Array:
     if sample is None or not len(sample.poses):
-        raise Unobservable(f"no {what} yet")
+        raise Unobservable(state.unplaced.get(what) or state.navigation or f"no {what} yet")
     if sample.frame and state.pose_frame and sample.frame != state.pose_frame:
         frames = f"frame `{sample.frame}` but the base in `{state.pose_frame}`"
-        raise Unobservable(f"the {what} is in {frames}; set `topics.pose`")
+        raise Unobservable(f"the {what} is in {frames}; add `tf: {{}}` to the robot file, or `topics.pose`")
     x, y, heading = state.pose
     if not math.isfinite(x + y + heading):
         raise Unobservable("the base's pose is not finite")
@@ -69,7 +70,7 @@ def _from_base(state: RobotState, sample: PosesSample | None, what: str) -> Arra
 
 
 def _pose_sensor(context: TermContext) -> str:
-    return "pose" if context.robot.settings.topics.pose else "odom"
+    return "pose" if context.robot.settings.topics.pose and not context.robot.tf else "odom"
 
 
 def goal(context: TermContext) -> TermReader:
@@ -88,16 +89,6 @@ def path(context: TermContext) -> TermReader:
     ahead = context.required("spacing") * np.arange(1, context.required("count") + 1)
 
     def read(state: RobotState, _: Memory) -> Array:
-        points = _from_base(state, state.path, "path")[:, :2]
-        lengths = np.hypot(*np.diff(points, axis=0).T)
-        along = np.concatenate([[0.0], np.cumsum(lengths)])
-        here = 0.0
-        if len(lengths):
-            # The nearest point of the path may lie between two of its poses.
-            starts, spans = points[:-1], np.diff(points, axis=0)
-            share = (-(starts * spans).sum(axis=1) / np.maximum(lengths**2, 1e-12)).clip(0.0, 1.0)
-            nearest = np.hypot(*(starts + share[:, None] * spans).T).argmin()
-            here = along[nearest] + share[nearest] * lengths[nearest]
-        return np.column_stack([np.interp(here + ahead, along, points[:, axis]) for axis in (0, 1)]).ravel()
+        return points_ahead(_from_base(state, state.path, "path")[:, :2], ahead).ravel()
 
     return TermReader(2 * len(ahead), ("path", _pose_sensor(context)), read)

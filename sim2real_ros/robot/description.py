@@ -13,10 +13,12 @@ from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.robot.commands import KD, KP, POSITION, ROWS, Command
 from sim2real_ros.robot.joints import MAX_JOINTS, Array, PerJoint, indices_of, per_joint
 from sim2real_ros.robot.kinds import kind_of
-from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile
-from sim2real_ros.robot.signals import IN_CONTROL, IN_CONTROL_TOPIC, SITE_SIGNALS
+from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile, Tf, Topics
+from sim2real_ros.robot.signals import IN_CONTROL, IN_CONTROL_TOPIC, SITE_SIGNALS, STATUS_TOPICS, TF_TOPICS
 from sim2real_ros.robot.simulation_settings import Overlay, SimulatedLidar
 from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.robot.transforms import frame_name
+from sim2real_ros.robot.wiring import AS_WRITTEN, Wiring, context_topics
 
 _USUAL_COMMAND_TIMEOUT = 0.25
 _POSITION_TOLERANCE = 0.1
@@ -34,9 +36,14 @@ def checked_namespace(text: str) -> str:
 
 
 class Robot:
-    def __init__(self, settings: RobotFile, path: Path) -> None:
+    def __init__(self, settings: RobotFile, path: Path, wiring: Wiring = AS_WRITTEN) -> None:
         self.settings = settings
         self.path = path
+        self.wiring = wiring
+        # A simulation gives goals and scans as the robot file describes them, with no TF and no navigator.
+        self.navigation = settings.navigation if wiring.on_site else None
+        self.tf = (settings.tf or (Tf() if self.navigation else None)) if wiring.on_site else None
+        self._context_topics = context_topics(self.tf, self.navigation)
         self.name = settings.name
         self.joints = tuple(settings.joints)
         self.kind = kind_of(settings)(self)
@@ -116,7 +123,22 @@ class Robot:
     def on_device(self, link: str) -> "Robot":
         """The same robot, reached through the built-in adapter for our own frame."""
         driver = Driver(adapter="frames", params={"link": link})
-        return Robot(msgspec.structs.replace(self.settings, driver=driver), self.path)
+        return Robot(msgspec.structs.replace(self.settings, driver=driver), self.path, self.wiring)
+
+    def wired(self, wiring: Wiring) -> "Robot":
+        return Robot(self.settings, self.path, wiring)
+
+    @property
+    def base_frame(self) -> str:
+        return frame_name((self.tf and self.tf.base_frame) or self.settings.base_link or "base_link")
+
+    @property
+    def outside_commands(self) -> str:
+        """Where a shadow run reads the incumbent. Nav2 is rewired only for a canary."""
+        topics = self.settings.topics
+        return (
+            topics.incumbent if self.navigation and topics.incumbent != Topics().incumbent else topics.command
+        )
 
     def where(self, key: str) -> str:
         return f"{self.path}: `{key}`"
@@ -135,10 +157,15 @@ class Robot:
     def topic(self, role: str) -> str | None:
         topics = self.settings.topics
         # Where the base itself listens on cmd_vel, that topic is no operator's wish.
-        if role == "operator" and topics.operator == topics.command:
+        if role == "operator" and self._is_command_topic(topics.operator):
             return None
+        if role in (*TF_TOPICS, *STATUS_TOPICS):
+            return self._context_topics.get(role)
         name: str | None = getattr(topics, role)
         return name
+
+    def _is_command_topic(self, topic: str) -> bool:
+        return self.wiring.resolve(topic) == self.wiring.resolve(self.settings.topics.command)
 
     def deadline(self, period: int) -> int:
         seconds = self.settings.timing.deadline
@@ -164,12 +191,7 @@ class Robot:
         for name, joint in settings.joints.items():
             if joint.position and joint.position[0] >= joint.position[1]:
                 raise self.error(f"joints.{name}.position", "is empty. Write [lowest, highest].")
-        for role, topic in msgspec.structs.asdict(settings.topics).items():
-            if topic is not None and not ROS_NAME.fullmatch(topic):
-                fix = "Use letters, digits, `_` and `/`."
-                raise self.error(f"topics.{role}", f"is `{topic}`, which is no ROS topic name. {fix}")
-            if role not in ("command", "operator") and topic == settings.topics.command:
-                raise self.error(f"topics.{role}", "is also the command topic. Give each its own.")
+        self._check_topics()
         if settings.command.type == "float_array" and settings.command.interface is None:
             raise self.error("command.interface", "is missing. Add position, velocity or effort.")
         if settings.envelope.tilt and settings.fall.tilt and settings.envelope.tilt >= settings.fall.tilt:
@@ -184,6 +206,22 @@ class Robot:
             raise self.error("topics.emergency_stop", "is missing, and `site` counts on it. Name the topic.")
         if drive := settings.simulation.drive:
             indices_of(drive.left + drive.right, self.joints, self.where("simulation.drive"), "`joints`")
+
+    def _check_topics(self) -> None:
+        settings = self.settings
+        named = {f"topics.{role}": topic for role, topic in msgspec.structs.asdict(settings.topics).items()}
+        if tf := settings.tf:
+            named["tf.topic"] = tf.topic
+        if navigation := settings.navigation:
+            named |= {"navigation.action": navigation.action, "navigation.controller": navigation.controller}
+        for key, topic in named.items():
+            if topic is not None and not ROS_NAME.fullmatch(topic):
+                fix = "Use letters, digits, `_` and `/`."
+                raise self.error(key, f"is `{topic}`, which is no ROS topic name. {fix}")
+        for key, topic in named.items():
+            if topic and key not in ("topics.command", "topics.operator") and self._is_command_topic(topic):
+                resolved = self.wiring.resolve(topic)
+                raise self.error(key, f"is also the command topic, {resolved}. Give each its own.")
 
     def _within_range(self, value: PerJoint, key: str) -> Array:
         pose = self.per_joint(value, key, np.nan)
@@ -201,7 +239,7 @@ class Robot:
 
 def with_fitted(robot: Robot, fitted: Mapping[str, float]) -> Robot:
     simulation = msgspec.structs.replace(robot.settings.simulation, fitted=dict(fitted), overlay=None)
-    return Robot(msgspec.structs.replace(robot.settings, simulation=simulation), robot.path)
+    return Robot(msgspec.structs.replace(robot.settings, simulation=simulation), robot.path, robot.wiring)
 
 
 def with_overlay(robot: Robot, path: Path | None = None) -> Robot:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
+from sim2real_ros.robot.transforms import Link, Transform
 
 
 class JointSample(NamedTuple):
@@ -41,6 +42,9 @@ class ScanSample(NamedTuple):
     range_min: float
     range_max: float
     ranges: Array
+    frame: str = ""
+    # Where TF puts that frame on the base. Without it, the robot file's `lidar` does.
+    mount: Transform | None = None
 
 
 class ImageSample(NamedTuple):
@@ -63,6 +67,26 @@ class TwistSample(NamedTuple):
     velocity: Vector
 
 
+class TransformsSample(NamedTuple):
+    stamp: int
+    links: list[Link]
+
+
+class GoalStatus(NamedTuple):
+    # When the goal was accepted.
+    stamp: int
+    id: bytes
+    # As in action_msgs/GoalStatus.
+    status: int
+
+
+class GoalsSample(NamedTuple):
+    """What an action server says of its goals."""
+
+    stamp: int
+    goals: list[GoalStatus]
+
+
 class NoSample(NamedTuple):
     """In lockstep, a sensor's word that it has nothing for this tick."""
 
@@ -70,5 +94,14 @@ class NoSample(NamedTuple):
 
 
 Sample = (
-    JointSample | ImuSample | OdomSample | ScanSample | ImageSample | PosesSample | TwistSample | NoSample
+    JointSample
+    | ImuSample
+    | OdomSample
+    | ScanSample
+    | ImageSample
+    | PosesSample
+    | TwistSample
+    | TransformsSample
+    | GoalsSample
+    | NoSample
 )

@@ -30,11 +30,11 @@ def beams_from_base(scan: ScanSample, lidar: Lidar, farthest: float) -> tuple[Ar
     clear, valid = np.isposinf(ranges) | (ranges > scan.range_max), _valid(scan)
     angles = scan.angle_min + scan.angle_increment * np.flatnonzero(valid)
     reach = np.where(clear, 1e6, ranges)[valid]
-    mount = rotations.from_rpy(*lidar.rpy)
+    origin, mount = scan.mount or (lidar.xyz, rotations.from_rpy(*lidar.rpy))
     forward, left = rotations.rotate(mount, (1.0, 0.0, 0.0)), rotations.rotate(mount, (0.0, 1.0, 0.0))
     along, across = reach * np.cos(angles), reach * np.sin(angles)
-    x = lidar.xyz[0] + along * forward[0] + across * left[0]
-    y = lidar.xyz[1] + along * forward[1] + across * left[1]
+    x = origin[0] + along * forward[0] + across * left[0]
+    y = origin[1] + along * forward[1] + across * left[1]
     return np.arctan2(y, x), np.minimum(np.hypot(x, y), farthest)
 
 

@@ -70,6 +70,23 @@ class Lidar(Section, frozen=True, kw_only=True):
     rpy: Annotated[Vector, doc("Rotation in the base frame; a roll of pi is upside down.")] = (0.0, 0.0, 0.0)
 
 
+class Tf(Section, frozen=True, kw_only=True):
+    topic: Annotated[str, doc("`tf` for a stack in a namespace. Static ones come on TOPIC_static.")] = "/tf"
+    base_frame: Annotated[str | None, doc("Default: the file's `base_link`, or else base_link.")] = None
+    timeout: Annotated[Positive, doc("Seconds until a transform that is not static is unknown.")] = 0.5
+
+
+class Navigation(Section, frozen=True, kw_only=True):
+    action: Annotated[str, doc("The action that takes the goals.")] = "navigate_to_pose"
+    controller: Annotated[
+        str | None, doc("The action that runs while the plan is followed, and not in a recovery.")
+    ] = "follow_path"
+    arrival: Annotated[NonNegative, doc("The last metres to a goal, which the incumbent drives.")] = 0.5
+    lookahead: Annotated[
+        Positive | None, doc("A policy's goal is so many metres along the plan. Default: its end.")
+    ] = None
+
+
 class Commanding(Section, frozen=True, kw_only=True):
     type: Annotated[CommandType, doc("The message on the command topic.")] = "joint_targets"
     interface: Annotated[
@@ -276,6 +293,8 @@ class RobotFile(Section, frozen=True, kw_only=True):
     imu: Imu = Imu()
     odom: Odometry = Odometry()
     lidar: Lidar = Lidar()
+    tf: Annotated[Tf | None, doc("On a site, TF places goals, paths and scans. `{}` turns it on.")] = None
+    navigation: Annotated[Navigation | None, doc("On a site, goals come from Nav2. It implies `tf`.")] = None
     command: Commanding = Commanding()
     driver: Annotated[Driver | None, doc("For a vendor's own protocol.")] = None
     limits: Limits = Limits()

@@ -8,3 +8,7 @@ SITE_SIGNALS = (EMERGENCY_STOP, PERMIT, INTERVENTION, PROTECTIVE_STOP, *GAUGES)
 # Whether the robot obeys its driver adapter.
 IN_CONTROL, IN_CONTROL_TOPIC = "in_control", "driver_bridge/in_control"
 ALL_WELL_WHEN_TRUE = (PERMIT, IN_CONTROL)
+
+# Keys for the topics that the robot file's `tf` and `navigation` name.
+TF_TOPICS = TF, TF_STATIC = "tf", "tf_static"
+STATUS_TOPICS = GOAL_STATUS, CONTROL_STATUS = "goal_status", "control_status"

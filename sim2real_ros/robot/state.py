@@ -1,7 +1,7 @@
 """What is known of the robot now, in the base frame. NaN means not known."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from sim2real_ros.robot.rotations import Quaternion
 from sim2real_ros.robot.samples import ImageSample, PosesSample, ScanSample
 
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
+# The one value of `RobotState.navigation` with which there still is a goal.
+ARRIVING = "the goal is within `navigation.arrival`"
 
 
 @dataclass(slots=True)
@@ -33,6 +35,10 @@ class RobotState:
     path: PosesSample | None = None
     # This class is public, so a new field goes last.
     odometry_yaw_rate: float = math.nan
+    # By sensor, why TF cannot place the goal, the path or the scan, which is then None.
+    unplaced: dict[str, str] = field(default_factory=dict)
+    # Why the navigator has no work for a policy at present. Empty if it has, or if there is none.
+    navigation: str = ""
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

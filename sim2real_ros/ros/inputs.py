@@ -14,14 +14,15 @@ from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.robot.commands import Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
+from sim2real_ros.robot.signals import TF_TOPICS
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.event_loop import Handler
 from sim2real_ros.ros.feeds.feed import Feed, Wants
-from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, reader_for
+from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, message_class, reader_for
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import TargetsCodec, applied_from
-from sim2real_ros.wire.sensors import Unreadable
+from sim2real_ros.wire.sensors import CONTEXT_TYPE_NAMES, Unreadable
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
 ABSENT_TOPIC = "plant/absent"
@@ -74,6 +75,9 @@ class Inputs:
         def handle(data: bytes, arrival: int) -> None:
             on_sample(sensor, read(data), arrival)
 
+        if sensor in CONTEXT_TYPE_NAMES:
+            self._context(sensor, topic, handle, wakes is not False)
+            return
         kind = SENSOR_TYPES[sensor]
         if owner.lockstep:
             owner.loop.listen(kind, topic, self._checked(kind, topic, handle), qos.LOCKSTEP, wakes)
@@ -81,6 +85,22 @@ class Inputs:
             # A goal holds until the next, however old it is. A backlog of images would delay the tick.
             wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor == "camera"
             Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes, newest)
+
+    def _context(self, key: str, topic: str, handle: Handler, may_wake: bool) -> None:
+        loop, kind = self._owner.loop, message_class(CONTEXT_TYPE_NAMES[key])
+        if key in TF_TOPICS:
+            Feed(loop, kind, topic, self._checked(kind, topic, handle), Wants.ALL, wakes=False)
+            return
+        feed = Feed(loop, kind, topic, self._checked(kind, topic, handle), Wants.LATEST, may_wake)
+        had_server = False
+
+        def notice_the_end_of_its_server(now: int) -> None:
+            nonlocal had_server
+            if had_server and not feed.publishers:
+                handle(cdr.NO_GOALS, now)
+            had_server = bool(feed.publishers)
+
+        loop.chores.append(notice_the_end_of_its_server)
 
     def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
         def handle(data: bytes, arrival: int) -> None:

@@ -14,12 +14,15 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import Sample, TwistSample
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros.tf_message import tf_message
 from sim2real_ros.wire import cdr, sensors
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, NOTHING, TARGET_ROWS, CommandReader, writer_of
 
 
 def message_class(name: str) -> Any:
     """By a name such as sensor_msgs/msg/Imu."""
+    if name == sensors.TRANSFORMS:
+        return tf_message()
     package, _, message = name.rpartition("/")
     return getattr(importlib.import_module(package.replace("/", ".")), message)
 
@@ -53,12 +56,11 @@ class CommandCodec(CommandReader):
             return writer_of(self._robot.joints, "")(stamp, *arrays)
         if self._form == "float_array":
             return serialize_message(Float64MultiArray(data=command[self._rows[0]].tolist()))
-        return serialize_message(self._trajectory(stamp, arrays))
+        return serialize_message(self._trajectory(arrays))
 
-    def _trajectory(self, stamp: int, arrays: list[Array]) -> Any:
+    def _trajectory(self, arrays: list[Array]) -> Any:
         positions, velocities, effort = (values.tolist() for values in arrays)
         point = JointTrajectoryPoint(positions=positions, velocities=velocities, effort=effort)
         point.time_from_start.sec, point.time_from_start.nanosec = divmod(self._period, SECOND)
-        message = JointTrajectory(joint_names=list(self._robot.joints), points=[point])
-        message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND)
-        return message
+        # A trajectory controller refuses one that ends in the past. A stamp of zero means "from now".
+        return JointTrajectory(joint_names=list(self._robot.joints), points=[point])

@@ -1,5 +1,7 @@
 """The parameters that our nodes share, and how any are declared: described and read-only."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -8,6 +10,7 @@ from rclpy.node import Node
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter, ParameterSet
 from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.robot.wiring import Wiring
 
 OUTSIDE_INCUMBENT = Parameter(False, "The incumbent is someone else's node, not a policy_runner.")
 DEVICE = Parameter("", "The link to a device that speaks our frame, such as udp://HOST:PORT.")
@@ -18,6 +21,10 @@ Declared = TypeVar("Declared", bound=ParameterSet)
 
 
 class CommonParameters(ParameterSet):
+    # In a slot, as all else that an instance holds is a parameter.
+    __slots__ = ("resolve",)
+    resolve: Callable[[str], str]
+
     robot = Parameter("", "The robot file, or a shipped name.")
     rate = Parameter(50.0, "Ticks per second, the same for every node of a stage.")
     lockstep = Parameter(False, "Wait for every input of a tick, however long it takes.")
@@ -29,7 +36,9 @@ class CommonParameters(ParameterSet):
     def load_robot(self, device: str = "") -> Robot:
         if not self.robot:
             raise InputError("The parameter `robot` is empty. Name a robot file.")
-        robot = load_robot(self.robot)
+        robot = load_robot(self.robot).wired(
+            Wiring(cache(self.resolve), not (self.simulated or self.lockstep))
+        )
         return robot.on_device(device) if device else robot
 
 
@@ -44,4 +53,7 @@ def declare(node: Node, kind: type[Declared]) -> Declared:
         if type(value) is not type(each.default):
             raise InputError(f"The parameter `{name}` is {value!r}. Give {_KINDS[type(each.default)]}.")
         values[name] = value
-    return kind(**values)
+    settings = kind(**values)
+    if isinstance(settings, CommonParameters):
+        settings.resolve = node.resolve_topic_name
+    return settings

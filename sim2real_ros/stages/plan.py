@@ -20,6 +20,7 @@ from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, parse_velocity
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.robot.wiring import in_namespace
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.scenario_file import (
     Scenario,
@@ -111,7 +112,7 @@ class Plan:
 def plan_for(request: Request) -> Plan:
     request = _with_defaults(request)
     _check_options(request)
-    robot = load_robot(request.robot)
+    robot = load_robot(request.robot).wired(in_namespace(request.namespace, request.plant == EXTERNAL))
     if request.device:
         Link(request.device)
         robot = robot.on_device(request.device)

@@ -159,6 +159,14 @@ def joint_limit(it: Situation) -> Event | None:
     return _past_range(it, "joint_limit", 1.0)
 
 
+def no_goal(it: Situation) -> Event | None:
+    return _if_given("no_goal", it.state.navigation)
+
+
+def no_transform(it: Situation) -> Event | None:
+    return _if_given("sensor_unknown", next(iter(it.state.unplaced.values()), None))
+
+
 def no_clearance(it: Situation) -> Event | None:
     turning = it.state.angular_velocity[2]
     velocity = (*it.state.linear_velocity[:2], 0.0 if math.isnan(turning) else turning)
@@ -234,6 +242,8 @@ OF_THE_ROBOT: tuple[Condition, ...] = (
 OF_THE_CANDIDATE: tuple[Condition, ...] = (
     left_envelope,
     joint_limit,
+    no_goal,
+    no_transform,
     no_clearance,
     sensor_unknown,
     candidate_not_ready,

@@ -42,6 +42,7 @@ TABLE = {
 
     "candidate_not_ready": Row(PAUSE, CANDIDATE, "The candidate is not proposing."),
     "incumbent_idle": Row(PAUSE, INCUMBENT, "The outside incumbent is silent, or commands a stop."),
+    "no_goal": Row(PAUSE, OPERATOR, "Nav2 has no goal, is recovering, or has nearly arrived."),
     "speed_cap": Row(PAUSE, OPERATOR, "The operator asks for more than `canary.speed_cap`."),
     "sensor_unknown": Row(PAUSE, SITE, "A sensor that the candidate needs cannot be read."),
     "signal_unknown": Row(PAUSE, SITE, "A site signal cannot be read."),
@@ -74,6 +75,7 @@ TABLE = {
     "rival_publisher": Row(BAR | STOP, SITE, "Someone else publishes commands."),
     "motor_overheated": Row(BAR | STOP, SITE, "A motor is not known to be under `site.stop_temperature`."),
     "battery_empty": Row(BAR | STOP, SITE, "The battery is not known to be over `site.stop_battery`."),
+    "command_loop": Row(STOP, SITE, "The supervisor's own commands come back to it as input."),
     "operator_stop": Row(STOP, OPERATOR, "Someone asked for a stop."),
     "shutdown": Row(STOP, OPERATOR, "The stage is ending."),
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.commands import POSITION, STOP, Command
+from sim2real_ros.robot.commands import EFFORT, POSITION, START, STOP, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.conditions import Situation
+from sim2real_ros.supervision.effort_gains import EffortGains
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.last_check import last_check
 from sim2real_ros.supervision.stop_sequence import StopSequence
@@ -22,6 +23,7 @@ class Output:
         self._last_reading = np.nan_to_num(robot.start_pose)
         self.last: Command | None = None
         self._sent_at = self._began = 0
+        self._gains = EffortGains(robot)
         self._stop: StopSequence | None = None
         # As of the last stop command.
         self._was_limp, self._seen = False, self._last_reading
@@ -41,11 +43,19 @@ class Output:
         """The command as it must now be sent, or why it must not."""
         it, before = self._it, self._in_force()
         elapsed = min(it.now - self._sent_at, self._period)
+        if self._robot.kind.rows == (EFFORT,):
+            command = self._with_gains(command, source)
         result = last_check(command, source, self._robot, it.state, before, elapsed / SECOND, rate)
         if not isinstance(result, Event):
             self.last, self._sent_at = result, it.now
             self._stop = self._stop if source == STOP else None
         return result
+
+    def _with_gains(self, command: Command, source: str) -> Command:
+        if source in (START, STOP):
+            return self._gains.applied_to(command, self._it.state)
+        self._gains = EffortGains(self._robot)
+        return command
 
     def _where_joints_are(self) -> Array:
         """By the last reading that was believed. A stop never asks for a place outside the range."""

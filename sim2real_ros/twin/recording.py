@@ -14,7 +14,9 @@ from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.signals import TF
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.twin.placed_goals import PlacedGoals
 
 MAX_SAMPLES = 200_000
 _ROLES = ("joint_states", "imu", "odom", "operator", "goal", COMMAND, APPLIED)
@@ -103,13 +105,18 @@ def _track(times: list[float], rows: list[Any], angles: tuple[int, ...]) -> Trac
 
 def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     bag, now = Bag(path), 0
-    playback = Playback(bag, robot, _ROLES, namespace)
+    goals = PlacedGoals(robot)
+    playback = Playback(bag, goals.robot, {*_ROLES, *goals.sensors}, namespace)
+    # A simulated stage has no TF, whatever the robot file says of the site.
+    by_tf = TF in playback.topics
     given = APPLIED if APPLIED in playback.topics else COMMAND
     pace = robot.pace if robot.pace != "scan" else "odom"
     playback.require(pace, given)
     hub, received = SensorHub(robot, _ROLES[:3], clock=lambda: now), defaultdict(list)
     for role, now, value in playback:
-        if role in (given, *_ROLES[:5]) and (row := _row(role, hub, value, now)) is not None:
+        if by_tf and (goal := goals.new_goal(role, value, now)) is not None:
+            received["goal"].append((value[0], now, goal, None))
+        if role in (given, *_ROLES[: 4 if by_tf else 5]) and (row := _row(role, hub, value, now)) is not None:
             received[role].append((value[0], now, row, getattr(value, "source", None)))
         if len(received[role]) >= MAX_SAMPLES:
             bag.findings.warn(f"Only the start of {path.name} is used: {MAX_SAMPLES} messages of a topic.")

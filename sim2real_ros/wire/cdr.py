@@ -13,24 +13,31 @@ import numpy as np
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import from_rpy
 from sim2real_ros.robot.samples import (
+    GoalsSample,
+    GoalStatus,
     ImageSample,
     ImuSample,
     JointSample,
     OdomSample,
     PosesSample,
     ScanSample,
+    TransformsSample,
     TwistSample,
 )
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.robot.transforms import Link, Transform, frame_name
 
 Malformed = struct.error
 LITTLE_ENDIAN = b"\0\1\0\0"
+NO_GOALS = LITTLE_ENDIAN + bytes(4)
 _STAMP = struct.Struct("<iI")
 _COUNT = struct.Struct("<I")
 _AFTER_STAMP = 12
 _IMU = struct.Struct("<4dd64x3dd64x3dd64x")
 _ODOMETRY = struct.Struct("<7d288x6d288x")
 _TWIST = struct.Struct("<6d")
+_TRANSFORM = struct.Struct("<7d")
+_STAMP_AND_STATUS = struct.Struct("<iIb")
 _NOTHING = np.zeros(0)
 _MAX_PREAMBLES = 8
 
@@ -185,7 +192,7 @@ def write_twist_stamped(sample: TwistSample) -> bytes:
 
 
 def write_scan(sample: ScanSample) -> bytes:
-    _, first, increment, nearest, farthest, ranges = sample
+    _, first, increment, nearest, farthest, ranges = sample[:6]
     geometry = (first, first + increment * (len(ranges) - 1), increment, 0.0, 0.0, nearest, farthest)
     header = _padded(write_header(sample.stamp, "lidar"))
     return header + struct.pack("<7fI", *geometry, len(ranges)) + ranges.astype("<f4").tobytes() + bytes(4)
@@ -202,6 +209,30 @@ def write_pose(sample: PosesSample) -> bytes:
     x, y, yaw = sample.poses[0].tolist()
     pose = struct.pack("<7d", x, y, 0.0, *from_rpy(0.0, 0.0, yaw))
     return _before_doubles(sample.stamp, sample.frame) + pose
+
+
+def read_transforms(data: bytes) -> TransformsSample:
+    links, offset = [], 8
+    for _ in range(_COUNT.unpack_from(data, 4)[0]):
+        seconds, nanoseconds = _STAMP.unpack_from(data, offset)
+        parent, offset = _read_string(data, offset + _STAMP.size)
+        child, offset = _read_string(data, offset)
+        offset = _aligned(offset, 8) + _TRANSFORM.size
+        values = _TRANSFORM.unpack_from(data, offset - _TRANSFORM.size)
+        frames = frame_name(parent), frame_name(child)
+        links.append(Link(seconds * SECOND + nanoseconds, *frames, Transform(values[:3], values[3:])))
+    return TransformsSample(0, links)
+
+
+def read_goal_statuses(data: bytes) -> GoalsSample:
+    goals, offset = [], 8
+    for _ in range(_COUNT.unpack_from(data, 4)[0]):
+        # The next goal's id follows a status at once, and only the stamp is aligned.
+        stamped = _aligned(offset + 16, 4)
+        seconds, nanoseconds, status = _STAMP_AND_STATUS.unpack_from(data, stamped)
+        goals.append(GoalStatus(seconds * SECOND + nanoseconds, data[offset : offset + 16], status))
+        offset = stamped + _STAMP_AND_STATUS.size
+    return GoalsSample(0, goals)
 
 
 def write_string(text: str) -> bytes:

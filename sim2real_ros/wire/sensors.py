@@ -8,6 +8,8 @@ import numpy as np
 
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.samples import ImageSample, PosesSample, Sample, ScanSample
+from sim2real_ros.robot.signals import STATUS_TOPICS, TF_TOPICS
+from sim2real_ros.robot.transforms import frame_name
 from sim2real_ros.wire import cdr
 
 Deserialize = Callable[[bytes, str], Any]
@@ -22,6 +24,9 @@ TYPE_NAMES = {
     "path": "nav_msgs/msg/Path",
     "operator": "geometry_msgs/msg/TwistStamped",
 }
+TRANSFORMS, GOAL_STATUSES = "tf2_msgs/msg/TFMessage", "action_msgs/msg/GoalStatusArray"
+# What places the sensors above, and says whether a goal holds. Only a site has these.
+CONTEXT_TYPE_NAMES = dict.fromkeys(TF_TOPICS, TRANSFORMS) | dict.fromkeys(STATUS_TOPICS, GOAL_STATUSES)
 TWIST, BOOL, STRING = "geometry_msgs/msg/Twist", "std_msgs/msg/Bool", "std_msgs/msg/String"
 # The type of a value, channels per pixel, the ones that are kept in order, and their scale.
 _ENCODINGS = {
@@ -42,7 +47,8 @@ class Unreadable(cdr.Malformed):
 
 def _read_scan(data: bytes, scan: Any) -> ScanSample:
     geometry = (scan.angle_min, scan.angle_increment, scan.range_min, scan.range_max)
-    return ScanSample(cdr.read_stamp(data), *geometry, np.array(scan.ranges, dtype=float))
+    stamp, frame = cdr.read_header(data)
+    return ScanSample(stamp, *geometry, np.array(scan.ranges, dtype=float), frame_name(frame))
 
 
 def _read_image(data: bytes, image: Any) -> ImageSample:
@@ -69,6 +75,8 @@ def _poses(data: bytes, poses: list[Any]) -> PosesSample:
 
 
 def reader_for(sensor: str, deserialize: Deserialize) -> Callable[[bytes], Sample]:
+    if sensor in CONTEXT_TYPE_NAMES:
+        return cdr.read_transforms if sensor in TF_TOPICS else cdr.read_goal_statuses
     kind = TYPE_NAMES[sensor]
     if sensor == "joint_states":
         return cdr.JointStateReader()

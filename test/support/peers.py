@@ -31,7 +31,7 @@ class Peer:
         self._executor.add_node(self.node)
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._spin)
-        self._clients = {}
+        self._clients, self._siblings = {}, []
 
     def _spin(self):
         while not self._over.is_set():
@@ -44,8 +44,17 @@ class Peer:
     def __exit__(self, *_):
         self._over.set()
         self._thread.join()
-        self.node.destroy_node()
+        for node in (self.node, *self._siblings):
+            node.destroy_node()
         self._context.try_shutdown()
+
+    def sibling(self, name):
+        """Another node in the same process and namespace."""
+        self._siblings.append(
+            node := rclpy.create_node(name, namespace=self.namespace, context=self._context)
+        )
+        self._executor.add_node(node)
+        return node
 
     def heard(self, kind, topic, qos=100):
         messages = []

@@ -129,6 +129,7 @@ def shadow_checks(evidence: Evidence) -> Iterator[Check]:
             yield Check("proposals", FAIL, f"The candidate answered none of {unanswered} commands.{note}")
         else:
             text = "The incumbent gave no command to compare with while the robot moved."
+            text += f" The last one was left out, as {comparator.last_note}." if comparator.last_note else ""
             yield Check("proposals", INCONCLUSIVE, text)
         return
     share, budget = comparator.missed / comparator.commands, settings.budgets.missed_deadlines

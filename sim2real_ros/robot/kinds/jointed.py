@@ -161,6 +161,8 @@ class Jointed(Kind):
             if row in self.rows:
                 probe = quiet.copy()
                 probe[row, -1] = _PROBE_STRENGTH * min(self._robot.highest[row, -1], most)
+                # Where gains become efforts, they would work against it.
+                probe[KP:, -1] *= self.rows != (EFFORT,)
                 return probe
         return None
 

@@ -35,6 +35,7 @@ class Canary:
         self.sensors |= {"scan", "odom"} if settings.clearance else set()
         self.sensors |= {"odom", "operator"} if settings.progress else set()
         self.sensors |= {"operator"} if settings.canary.speed_cap else set()
+        self.sensors |= {"goal"} if robot.navigation else set()
         # Read if they are there, to tell what its turns exercised.
         self.watched = self.tests.sensors | {"odom", "operator"}
         self.rate_limit = robot.envelope.get("command_rate", math.inf)

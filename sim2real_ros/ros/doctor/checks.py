@@ -2,10 +2,9 @@
 
 import math
 import statistics
-import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
@@ -16,26 +15,26 @@ from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import ImuSample, JointSample
+from sim2real_ros.robot.samples import ImuSample, JointSample, PosesSample, ScanSample
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.robot.transforms import frame_name
 from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.command_route import ControllerCheck, way_back
+from sim2real_ros.ros.doctor.finding import Finding
+from sim2real_ros.ros.doctor.placement_check import PlacementCheck
+from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, reader_for
 from sim2real_ros.ros.probe import Probe
+from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
 from sim2real_ros.wire.sensors import Unreadable
 
 _SLOW = 0.9
-_ABSENCES = ("missing topic", "silent topic")
+_ABSENCES = ("missing topic", "silent topic", "no transform", "silent controller")
 # Radians between "up" by the orientation and by the accelerometer, and of tilt, that no robot at work shows.
 _DISAGREEMENT, _ASKEW = 0.5, 1.0
-
-
-class Finding(NamedTuple):
-    kind: str
-    problem: str
-    fix: str
 
 
 def _unmet_policies(offered: Any, requested: Any) -> str:
@@ -59,6 +58,8 @@ def _unmet_policies(offered: Any, requested: Any) -> str:
 
 def _needed_rates(robot: Robot, policy: Policy | None) -> dict[str, float]:
     sensors = Supervisor(robot, SECOND, has_candidate=True).sensors | (policy.sensors if policy else set())
+    if robot.navigation and not sensors.isdisjoint(SENT_ONCE):
+        sensors = (sensors - {"goal"}) | {"path"}
     # Two messages to a time-out, so that one may be lost.
     rates = {sensor: 2 * SECOND / sensor_timeout(robot, sensor) for sensor in sorted(sensors - {"operator"})}
     loop_rate = policy.contract.rate if policy else robot.kind.usual_rate
@@ -74,6 +75,10 @@ class Doctor:
         self._unreadable: dict[str, str] = {}
         self._joints: set[str] = set()
         self._imu: deque[ImuSample] = deque(maxlen=200)
+        self._frames: dict[str, str] = {}
+        self._stamp = 0
+        self._placement = PlacementCheck(probe, robot, rates) if robot.tf else None
+        self._controllers = ControllerCheck(probe.node, robot)
         for sensor in rates:
             self._listen(sensor)
 
@@ -91,22 +96,19 @@ class Doctor:
                 self._joints.update(sample.names)
             if isinstance(sample, ImuSample):
                 self._imu.append(sample)
+            if isinstance(sample, ScanSample | PosesSample) and sample.frame and sensor != "pose":
+                self._frames[sensor] = frame_name(sample.frame)
+            if sensor == self._robot.pace:
+                self._stamp = sample.stamp
 
-        self._probe.loop.listen(SENSOR_TYPES[sensor], self._topic(sensor), handle, qos.BEST_EFFORT)
+        wants = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH
+        Feed(self._probe.loop, SENSOR_TYPES[sensor], self._topic(sensor), handle, wants)
 
     def _topic(self, sensor: str) -> str:
         return str(self._robot.topic(sensor))
 
-    def _listen_for(self, seconds: float) -> None:
-        until = time.monotonic() + seconds
-        while time.monotonic() < until:
-            self._probe.loop.turn(SECOND // 20)
-
-    def watch(self, seconds: float) -> None:
-        limit = time.monotonic() + graph.DISCOVERY_SECONDS
-        while time.monotonic() < limit and any(each.kind in _ABSENCES for each in self.findings()):
-            self._listen_for(0.1)
-        self._listen_for(seconds)
+    def has_heard_all(self) -> bool:
+        return not any(each.kind in _ABSENCES for each in self.findings())
 
     def rates(self) -> dict[str, float | None]:
         return {self._topic(sensor): timing.figures().rate for sensor, timing in self._timing.items()}
@@ -114,7 +116,10 @@ class Doctor:
     def findings(self) -> list[Finding]:
         found = [finding for sensor in self._rates for finding in self._of_sensor(sensor)]
         others = self._of_joints, self._of_imu, self._of_clocks, self._of_operator, self._of_command
-        return found + [finding for check in others for finding in check()]
+        found += [finding for check in others for finding in check()]
+        if self._placement:
+            found += self._placement.findings(self._frames.values(), self._stamp)
+        return found + list(self._of_route() if self._commands else ())
 
     def _elsewhere(self, kind: Any, topic: str) -> str:
         node = self._probe.node
@@ -133,8 +138,7 @@ class Doctor:
             fix = f"Point `topics.{sensor}` at a topic of that type, or use a driver adapter."
             yield Finding("wrong type", f"{mismatch}.", fix)
         elif sensor in SENT_ONCE:
-            pairs = [(each, each.qos_profile, qos.RELIABLE) for each in publishers]
-            yield from self._of_qos(topic, pairs, "Publish it reliably.")
+            return
         elif not timing.count:
             fix = "Check that the driver is active, and that no firewall drops its data."
             yield Finding("silent topic", f"{graph.owner(publishers[0])} sends nothing on {topic}.", fix)
@@ -211,7 +215,8 @@ class Doctor:
 
     def _of_command(self) -> Iterator[Finding]:
         node, settings = self._probe.node, self._robot.settings
-        topic, kind = settings.topics.command, COMMAND_TYPES[settings.command.type]
+        topic = settings.topics.command if self._commands else self._robot.outside_commands
+        kind = COMMAND_TYPES[settings.command.type]
         readers = graph.subscribers(node, topic)
         others = [each for each in graph.publishers(node, topic) if each.node_name != "canary_supervisor"]
         if not self._commands:
@@ -230,6 +235,8 @@ class Doctor:
         fitting = [(each, qos.RELIABLE, each.qos_profile) for each in readers if each.topic_type == ours]
         if not readers:
             fix = f"Start the driver, or set `topics.command`.{self._elsewhere(kind, topic)}"
+            if self._robot.navigation:
+                fix = "Set the collision monitor's `cmd_vel_in_topic` to it. Shadow does not need that."
             yield Finding("missing topic", f"Nobody reads the command topic {topic}.", fix)
         elif not fitting:
             reader, theirs = graph.owner(readers[0]), readers[0].topic_type
@@ -238,3 +245,16 @@ class Doctor:
             yield Finding("wrong type", f"{reader} reads {topic} as {theirs}, not {ours}.", fix)
         fix = "Subscribe volatile, with no deadline or lease: a stored command must never reach a driver."
         yield from self._of_qos(topic, fitting, fix)
+
+    def _of_route(self) -> Iterator[Finding]:
+        robot, controllers = self._robot, self._controllers
+        for key in filter(robot.topic, ("operator", "incumbent")):
+            if (loop := way_back(self._probe.node, robot, key)) and loop.is_certain:
+                problem, _, fix = loop_through(loop.nodes, robot, key).rpartition(". ")
+                yield Finding("command loop", f"W{problem[1:]}.", f"{fix}.")
+        controllers.refresh()
+        if controllers.awaited:
+            problem = f"{controllers.awaited} does not tell its parameters."
+            yield Finding("silent controller", problem, "Check that its process is not stuck.")
+        for what, fix in controllers.problems():
+            yield Finding("controller", f"{what[0].upper()}{what[1:]}.", f"{fix}.")
