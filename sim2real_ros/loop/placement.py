@@ -63,7 +63,7 @@ class Placement:
         state.unplaced.pop("scan", None)
         try:
             if scan and scan.frame:
-                state.scan = scan._replace(mount=self._tree.lookup(self._base, scan.frame, now, stamp))
+                state.scan = scan.taken_in(scan.frame, self._tree.lookup(self._base, scan.frame, now, stamp))
         except NoTransform as error:
             state.scan, state.unplaced["scan"] = None, f"the scan cannot be placed: {error}"
 

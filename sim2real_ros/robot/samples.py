@@ -35,16 +35,26 @@ class OdomSample(NamedTuple):
     frame: str = "odom"
 
 
-class ScanSample(NamedTuple):
+class _Beams(NamedTuple):
     stamp: int
     angle_min: float
     angle_increment: float
     range_min: float
     range_max: float
     ranges: Array
-    frame: str = ""
+
+
+class ScanSample(_Beams):
+    """Users' terms may unpack its six values, so where it was taken stays outside the tuple."""
+
+    frame = ""
     # Where TF puts that frame on the base. Without it, the robot file's `lidar` does.
     mount: Transform | None = None
+
+    def taken_in(self, frame: str, mount: Transform | None = None) -> "ScanSample":
+        placed = ScanSample(*self)
+        placed.frame, placed.mount = frame, mount
+        return placed
 
 
 class ImageSample(NamedTuple):

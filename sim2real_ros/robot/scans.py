@@ -21,7 +21,8 @@ def _valid(scan: ScanSample) -> NDArray[np.bool_]:
 
 def valid_bearings(scan: ScanSample, lidar: Lidar) -> Array:
     """The directions in which it has measured, whatever it found there."""
-    return beams_from_base(scan._replace(ranges=np.where(_valid(scan), np.inf, np.nan)), lidar, math.inf)[0]
+    clear = scan._replace(ranges=np.where(_valid(scan), np.inf, np.nan)).taken_in(scan.frame, scan.mount)
+    return beams_from_base(clear, lidar, math.inf)[0]
 
 
 def beams_from_base(scan: ScanSample, lidar: Lidar, farthest: float) -> tuple[Array, Array]:

@@ -192,7 +192,7 @@ def write_twist_stamped(sample: TwistSample) -> bytes:
 
 
 def write_scan(sample: ScanSample) -> bytes:
-    _, first, increment, nearest, farthest, ranges = sample[:6]
+    _, first, increment, nearest, farthest, ranges = sample
     geometry = (first, first + increment * (len(ranges) - 1), increment, 0.0, 0.0, nearest, farthest)
     header = _padded(write_header(sample.stamp, "lidar"))
     return header + struct.pack("<7fI", *geometry, len(ranges)) + ranges.astype("<f4").tobytes() + bytes(4)

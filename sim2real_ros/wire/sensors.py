@@ -48,7 +48,7 @@ class Unreadable(cdr.Malformed):
 def _read_scan(data: bytes, scan: Any) -> ScanSample:
     geometry = (scan.angle_min, scan.angle_increment, scan.range_min, scan.range_max)
     stamp, frame = cdr.read_header(data)
-    return ScanSample(stamp, *geometry, np.array(scan.ranges, dtype=float), frame_name(frame))
+    return ScanSample(stamp, *geometry, np.array(scan.ranges, dtype=float)).taken_in(frame_name(frame))
 
 
 def _read_image(data: bytes, image: Any) -> ImageSample:

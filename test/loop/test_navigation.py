@@ -18,7 +18,7 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Proposal
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.identity import identity_of
 from sim2real_ros.robot.samples import OdomSample
-from sim2real_ros.robot.scans import beams_from_base
+from sim2real_ros.robot.scans import beams_from_base, valid_bearings
 from sim2real_ros.robot.settings import Navigation
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.robot.wiring import in_namespace
@@ -109,12 +109,14 @@ def test_a_goal_and_a_path_in_two_frames_come_out_in_one(tmp_path):
 
 def test_a_scan_is_mounted_as_tf_says_and_unknown_until_it_does(tmp_path):
     robot = on_site(tmp_path, tf={})
-    feed(hub := SensorHub(robot, ["scan"]), scan=scan({90: 1.0}, stamp=T, frame="laser"))
+    feed(hub := SensorHub(robot, ["scan"]), scan=scan({90: 1.0}, stamp=T).taken_in("laser"))
     assert hub.current(T).scan is None
     assert "no way from `base_link` to `laser`" in hub.state.unplaced["scan"]
     hub.add("tf_static", link(1, "base_link", "laser", 1.0, roll=math.pi), T)
     bearings, distances = beams_from_base(hub.current(T).scan, robot.settings.lidar, 5.0)
     assert (bearings[distances.argmin()], distances.min()) == pytest.approx((-math.pi / 4, math.sqrt(2)))
+    assert valid_bearings(hub.state.scan, robot.settings.lidar)[90] == pytest.approx(-math.pi / 2, abs=1e-3)
+    assert len(hub.state.scan) == 6
     assert not hub.state.unplaced
     assert hub.current(T + 3 * SECOND).scan is None
 
