@@ -6,6 +6,7 @@ the bridge hangs or is killed. It also keeps its Cyclone DDS apart from the one 
 
 import gc
 import math
+import os
 import signal
 import socket
 import sys
@@ -148,6 +149,9 @@ def run(setup: Setup, channel: Channel[Instruction]) -> None:
     link = Link(setup, channel, time.monotonic_ns())
     gc.collect()
     gc.freeze()
+    # On a busy computer the frames would otherwise come late.
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     due, end = time.monotonic_ns(), math.inf
     while (now := time.monotonic_ns()) < end:
         overdue = signalled and now > signalled[0] + setup.longest_stop + SECOND
@@ -157,8 +161,8 @@ def run(setup: Setup, channel: Channel[Instruction]) -> None:
         if end < math.inf and link.handover.may_exit(now):
             return
         link.step(now)
-        # Frames that are late are not made up for with a burst.
-        due = max(due + PERIOD, now + PERIOD // 2)
+        # Frames that are late are not made up for with a burst, and the processor is always given back.
+        due = max(due + PERIOD, time.monotonic_ns() + PERIOD // 4)
         time.sleep(max(due - time.monotonic_ns(), 0) / SECOND)
 
 
