@@ -4,10 +4,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 
 from sim2real_ros.incidents.bag_files import Message, Topic
-from sim2real_ros.incidents.bags import typestore
-from sim2real_ros.wire.sensors import TYPE_NAMES
+from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import TRANSFORMS, TYPE_NAMES
 
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
 # What a message costs in memory besides its bytes.
 _OVERHEAD = 150
 _BULKY = 60_000
@@ -19,10 +18,9 @@ def _subject(message: Message) -> Hashable:
     if message.topic.type != TRANSFORMS:
         return message.data
     try:
-        transforms = typestore().deserialize_cdr(message.data, TRANSFORMS).transforms
-    except Exception:
+        return frozenset(each.child for each in cdr.read_transforms(message.data).links)
+    except cdr.Malformed:
         return message.data
-    return frozenset(each.child_frame_id for each in transforms)
 
 
 class Ring:

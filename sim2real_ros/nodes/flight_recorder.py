@@ -16,7 +16,6 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.incidents.archive import PolicyHashes
 from sim2real_ros.incidents.recorder import Recorder
-from sim2real_ros.incidents.ring import TRANSFORMS
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
@@ -33,7 +32,7 @@ from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import installed_class
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import GOAL_STATUSES
+from sim2real_ros.wire.sensors import GOAL_STATUSES, TRANSFORMS
 
 _BATCH = SECOND // 20
 _LAST_WRITE = 8.0

@@ -190,6 +190,8 @@ class EventLoop:
                     break
                 data, info = taken
                 if not data.startswith(cdr.LITTLE_ENDIAN[:2]):
+                    if getattr(kind, "is_raw_only", False):
+                        continue
                     data = serialize_message(deserialize_message(data, kind))
                 sent, now = info["source_timestamp"], time.monotonic_ns() + offset
                 if listener.estimate:
@@ -204,7 +206,7 @@ class EventLoop:
                 listener.behind_since = since - offset
             if (count := len(messages) - first) > 1:
                 if listener.newest:
-                    messages[first:] = [(arrival, first, *messages[-1][2:])]
+                    messages[first:] = [(listener.arrival, first, *messages[-1][2:])]
                 elif count >= subscription.qos_profile.depth:
                     messages[first] = (*messages[first][:6], True)
         return messages

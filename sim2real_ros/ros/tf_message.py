@@ -12,6 +12,9 @@ from typing import Any
 
 from nav_msgs.msg import Path
 from rclpy.type_support import check_for_type_support
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from sim2real_ros.files.errors import InputError
 
 _PACKAGE, _NAME = "tf2_msgs", "TFMessage"
 _FAST_DDS = b"rosidl_typesupport_fastrtps_c"
@@ -76,4 +79,6 @@ def _renamed_path() -> Any:
 def tf_message() -> Any:
     if importlib.util.find_spec(_PACKAGE):
         return getattr(importlib.import_module(f"{_PACKAGE}.msg"), _NAME)
+    if "fastrtps" not in (rmw := get_rmw_implementation_identifier()):
+        raise InputError(f"Reading TF with {rmw} needs the ROS package tf2_msgs. Install it, and source ROS.")
     return _renamed_path()

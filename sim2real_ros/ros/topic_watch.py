@@ -29,7 +29,7 @@ def installed_class(type_name: str) -> Any:
     """None if its package is not installed."""
     try:
         return message_class(type_name)
-    except (ImportError, AttributeError, ValueError):
+    except (ImportError, AttributeError, ValueError, InputError):
         return None
 
 

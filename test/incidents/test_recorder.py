@@ -15,13 +15,12 @@ from sim2real_ros.files.times import utc_now
 from sim2real_ros.incidents.archive import REPLAY, PolicyHashes, coverage_in, incidents_in, read_incident
 from sim2real_ros.incidents.bags import Bag, typestore
 from sim2real_ros.incidents.recorder import Recorder
-from sim2real_ros.incidents.ring import TRANSFORMS
 from sim2real_ros.release.fleet.coverage import read_coverage
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.samples import ImageSample, PosesSample, ScanSample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import STRING
+from sim2real_ros.wire.sensors import STRING, TRANSFORMS
 from sim2real_ros.workflows.replay_incidents import write_coverage
 from support.commands import interrupt, sim2real, stage, until
 from support.files import rover_file, rover_policy
