@@ -37,7 +37,7 @@ class DriverBridge(StageNode):
 
     class Parameters(CommonParameters):
         device = DEVICE
-        listens_only = Parameter(False, "Never take control: the stage has no supervisor.")
+        listens_only = Parameter(False, "Never ask for control: the stage has no supervisor.")
 
     def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
@@ -53,14 +53,13 @@ class DriverBridge(StageNode):
         self._warned, self._began = "", time.monotonic()
         codec = self._codec = CommandCodec(robot, self.period)
         self._listens_only = settings.listens_only
-        if settings.listens_only:
-            return
 
         def on_command(data: bytes, arrival: int) -> None:
             self._driver.command(codec.read(data)[1], arrival)
 
         self.loop.listen(codec.kind, robot.settings.topics.command, on_command, qos.RELIABLE)
-        Inputs(self, robot).applied(self._on_applied, wakes=False)
+        if not settings.listens_only:
+            Inputs(self, robot).applied(self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if applied.source == START:
@@ -74,7 +73,7 @@ class DriverBridge(StageNode):
             self._publish(sensor, sample)
         for signal in driver.signals:
             self._publish_signal(signal)
-        if self._listens_only and driver.observed_command is not None:
+        if self._listens_only and not driver.in_control and driver.observed_command is not None:
             self._publish_observed(driver.observed_command, stamp)
         if driver.in_control != had_control:
             self.housekeep(now)

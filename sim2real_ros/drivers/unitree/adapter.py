@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 import msgspec
+import psutil
 
 from sim2real_ros.drivers.adapter import CorruptFrameError, DriverState
 from sim2real_ros.drivers.unitree.channel import LONGEST_END, Channel, Instruction, Report
@@ -31,9 +32,14 @@ def checked_setup(robot: Robot, period: int, listens_only: bool = False) -> Setu
     if find_spec("cyclonedds") is None:
         fix = "Install it: pip install 'sim2real_ros[unitree]'."
         raise robot.error("driver.adapter", f"is `unitree`, which needs cyclonedds. {fix}")
-    if setup.interface not in (names := [name for _, name in socket.if_nameindex()]):
-        problem = f"is `{setup.interface}`, and this computer has {', '.join(names)}. Name the robot's."
-        raise robot.error("driver.params.interface", problem)
+    key, name, addresses = "driver.params.interface", setup.interface, psutil.net_if_addrs()
+    if name not in addresses:
+        raise robot.error(
+            key, f"is `{name}`, and this computer has {', '.join(addresses)}. Name the robot's."
+        )
+    if all(each.family != socket.AF_INET for each in addresses[name]):
+        fix = "Connect the robot, and give the interface an address in its network, 192.168.123.0/24."
+        raise robot.error(key, f"is `{name}`, which has no IPv4 address. {fix}")
     return setup
 
 

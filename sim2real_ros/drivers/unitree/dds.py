@@ -58,7 +58,11 @@ class Reader:
         self._reader = reader
 
     def take(self) -> Iterator[bytes]:
-        return (each.cdr for each in self._reader.take(_DEPTH) if each.sample_info.valid_data)
+        return (data for data, _ in self.take_with_senders())
+
+    def take_with_senders(self) -> Iterator[tuple[bytes, int]]:
+        samples = (each for each in self._reader.take(_DEPTH) if each.sample_info.valid_data)
+        return ((each.cdr, each.sample_info.publication_handle) for each in samples)
 
     def lost(self) -> int:
         return int(self._reader.get_sample_lost_status().total_count)

@@ -98,7 +98,9 @@ class Link:
             self.handover.has_reader = self._commands.has_reader()
 
     def step(self, now: int) -> None:
-        news = sum(self._readings.hear(data, now) for data in self._states.take())
+        news = sum(
+            self._readings.hear(data, now, sender) for data, sender in self._states.take_with_senders()
+        )
         self._hear_rival(now)
         self._hear_bridge()
         # By the wall clock, whose slots the nodes tick in: a tick then starts on a state that has just come.
@@ -141,12 +143,19 @@ class Link:
         self._channel.send(Report(now, state, error, self.writing, *counts))
 
 
+def _silence_cyclone() -> None:
+    """With the network gone it prints a line for each frame, and a full pipe would block the writing."""
+    sys.stderr = os.fdopen(os.dup(2), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def run(setup: Setup, channel: Channel[Instruction]) -> None:
     """Until the bridge has gone. A signal leaves the supervisor the time for its stop sequence."""
     signalled: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signalled.append(time.monotonic_ns()))
     link = Link(setup, channel, time.monotonic_ns())
+    _silence_cyclone()
     gc.collect()
     gc.freeze()
     # On a busy computer the frames would otherwise come late.

@@ -16,6 +16,7 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.wire.cdr import Malformed
 
 _BATTERY_LASTS = 2 * SECOND
+_ONE_SENDER_FOR = SECOND // 2
 # The maker's examples lie down with the knees at -2.65 rad, and stand at -1.3 to -1.5.
 _FOLDED = -2.4
 # In rad/s, above the noise of a joint at rest, and in N m, under what a knee bears when it stands.
@@ -30,14 +31,21 @@ class Readings:
         self._odometry: Message = ODOMETRY.blank()
         self._charge = 0.0
         self.heard_at = self._charge_at = self._odometry_at = -math.inf
-        self.received = self.corrupt = 0
-        self.has_crc = False
+        self._sender_at = self._contested_at = -math.inf
+        self.received = self.corrupt = self._sender = 0
+        self._has_crc = False
         # Why the last state was dropped.
         self.problem = ""
 
-    def hear(self, data: bytes, now: int) -> bool:
+    def hear(self, data: bytes, now: int, sender: int = 0) -> bool:
         """Whether it was a new state."""
         self.received += 1
+        if sender != self._sender and now - self._sender_at < _ONE_SENDER_FOR:
+            self._contested_at = now
+        self._sender, self._sender_at = sender, now
+        if now - self._contested_at < _ONE_SENDER_FOR:
+            self.problem = "two robots or simulators send it, and both would obey"
+            return False
         try:
             state = self._checked(data)
         except Malformed as error:
@@ -60,8 +68,8 @@ class Readings:
         """
         state = self._family.state.read(data)
         if state["crc"] == self._family.state.crc(state):
-            self.has_crc = True
-        elif self.has_crc or (self._family.is_hg and state["crc"]):
+            self._has_crc = True
+        elif self._has_crc or (self._family.is_hg and state["crc"]):
             raise Malformed("its CRC is wrong")
         return state
 

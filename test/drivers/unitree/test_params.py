@@ -99,6 +99,12 @@ def test_the_missing_library_is_named(tmp_path, monkeypatch):
         check_adapter(robot(tmp_path, "go2"), 20 * MS)
 
 
+def test_an_interface_without_an_address_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(adapter.psutil, "net_if_addrs", lambda: {"lo": []})
+    with pytest.raises(InputError, match="is `lo`, which has no IPv4 address"):
+        check_adapter(robot(tmp_path, "go2"), 20 * MS)
+
+
 def test_the_emulator_stays_on_loopback(tmp_path):
     with pytest.raises(InputError, match="A robot could hear"):
         UnitreeEmulator(robot(tmp_path, "go2", {"interface": "nosuch0"}))

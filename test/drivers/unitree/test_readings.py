@@ -87,6 +87,12 @@ def test_a_state_whose_tick_stands_still_is_no_news(go2):
     ]
 
 
+def test_two_robots_on_one_network_are_both_ignored(go2):
+    readings, timeline = Readings(go2), [(0, 1), (2, 2), (4, 1), (400, 1), (504, 1), (1004, 3)]
+    believed = [readings.hear(state_frame(go2), time * MS, sender) for time, sender in timeline]
+    assert believed == [True, False, False, False, True, True]
+
+
 def sticks(setup, *timeline):
     readings, wishes = Readings(setup), []
     for milliseconds, data in timeline:
