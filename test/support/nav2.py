@@ -1,7 +1,8 @@
 """A base under a stack with the nodes, topics, QoS, frames and stop behaviour of Nav2 1.3.13 (Jazzy).
 
-Written from Nav2's source and its default parameters. It imports nothing of ours. TF is sent by Cyclone DDS,
-as the ROS wheels have no tf2_msgs. The planner draws a straight line, and the controller pursues its end.
+Written from Nav2's source and its default parameters. On Jazzy it imports nothing of ours, and TF is sent by
+Cyclone DDS, as the ROS wheels have no tf2_msgs.
+The planner draws a straight line, and the controller pursues its end.
 """
 
 import cmath
@@ -25,7 +26,7 @@ from cyclonedds.topic import Topic
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import qos_profile_action_status_default, qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_action_status_default, qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import LaserScan
 
@@ -34,6 +35,7 @@ MAP_OFFSET, MAP_TURN = complex(12.0, -7.0), 2.1
 BRAKING, DRIVER_TIMEOUT = 2.5, 0.5
 # The lidar is upside down, looks to the left and sits ahead of the middle.
 LIDAR_AHEAD, LIDAR_YAW = 0.15, math.pi / 2
+_ON_JAZZY = os.environ.get("ROS_DISTRO", "jazzy") == "jazzy"
 _STEP, _BEAMS = 0.05, 180
 _LOOPBACK = """<CycloneDDS><Domain><General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>
 <AllowMulticast>false</AllowMulticast></General><Discovery><ParticipantIndex>auto</ParticipantIndex>
@@ -131,7 +133,8 @@ class Nav2:
         self._context.try_shutdown()
         # Cyclone DDS allows one domain of a number in a process.
         del self._tf, self._static, self._participant
-        self._domain.__del__()
+        if _ON_JAZZY:
+            self._domain.__del__()
 
     def _spin(self):
         while not self._over.is_set():
@@ -176,24 +179,35 @@ class Nav2:
         self._input(node, topic, lambda velocity: vars(heard).update(velocity=velocity, at=time.monotonic()))
         return heard
 
+    def _tf_writer(self, name, latched):
+        if not _ON_JAZZY:
+            # From Kilted on, Fast DDS refuses the type object that the library announces. The bytes are
+            # still the library's, but the class that sends them is ours.
+            from sim2real_ros.ros.tf_message import tf_message
+
+            profile = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL) if latched else 100
+            node = self._node(f"tf_broadcaster_{len(self._nodes)}")
+            publisher = node.create_publisher(tf_message(), name, profile)
+            return SimpleNamespace(
+                write=lambda message: publisher.publish(message.serialize(use_version_2=False))
+            )
+        plain = Policy.Reliability.Reliable(10**8), Policy.DataRepresentation(use_cdrv0_representation=True)
+        kept = Policy.Durability.TransientLocal if latched else Policy.History.KeepLast(100)
+        topic = Topic(self._participant, f"rt{self.namespace}/{name}", TFMessage)
+        return DataWriter(self._participant, topic, Qos(*plain, kept))
+
     def _start_tf(self):
         """A stack in a namespace remaps /tf into it."""
         number = int(os.environ["ROS_DOMAIN_ID"])
-        self._domain = Domain(number, _LOOPBACK)
-        self._participant = participant = DomainParticipant(number)
-        plain = Policy.Reliability.Reliable(10**8), Policy.DataRepresentation(use_cdrv0_representation=True)
-        dynamic, static = (
-            Topic(participant, f"rt{self.namespace}/{e}", TFMessage) for e in ("tf", "tf_static")
-        )
-        self._tf = DataWriter(participant, dynamic, Qos(*plain, Policy.History.KeepLast(100)))
+        self._domain = Domain(number, _LOOPBACK) if _ON_JAZZY else None
+        self._participant = DomainParticipant(number) if _ON_JAZZY else None
+        self._tf = self._tf_writer("tf", latched=False)
         # Two publishers, each of which latches its own.
         links = (
             _link("base_link", "mast", complex(LIDAR_AHEAD), 0.0),
             _link("mast", "laser", 0j, LIDAR_YAW, upside_down=True),
         )
-        self._static = [
-            DataWriter(participant, static, Qos(*plain, Policy.Durability.TransientLocal)) for _ in links
-        ]
+        self._static = [self._tf_writer("tf_static", latched=True) for _ in links]
         for writer, link in zip(self._static, links, strict=True):
             writer.write(link)
 
