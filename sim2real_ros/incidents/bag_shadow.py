@@ -10,7 +10,7 @@ from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import MOTION_SENSORS, Motion
 from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import STATUS_TOPICS, TF_STATIC
 
@@ -25,7 +25,7 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
     ticker = Ticker(runner.hub, robot.pace, period)
     roles = {*runner.hub.sensors, *comparator.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}
     playback = Playback(bag, robot, roles, namespace, robot.outside_commands)
-    may_lack = ("operator", *SENT_ONCE, TF_STATIC, *STATUS_TOPICS)
+    may_lack = ("operator", *SENT_ONCE, TF_STATIC, *STATUS_TOPICS, INCUMBENT)
     playback.require(COMMAND, *(each for each in runner.hub.sensors if each not in may_lack))
 
     def tick_if_due(at: int) -> None:

@@ -10,10 +10,11 @@ from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.loop.monitor import APPLIED_TOPIC
 from sim2real_ros.loop.navigator import EXECUTING
+from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.samples import GoalsSample, GoalStatus
+from sim2real_ros.robot.samples import GoalsSample, GoalStatus, TwistSample
 from sim2real_ros.robot.settings import TWIST_TYPES
-from sim2real_ros.robot.signals import STATUS_TOPICS, TF
+from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
 from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for
@@ -33,10 +34,10 @@ class Heard(NamedTuple):
 def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
     deserialize = typestore().deserialize_cdr
     if topic.type in _TWISTS and (
-        role == "operator" or (role == COMMAND and robot.settings.command.type in TWIST_TYPES)
+        role in ("operator", INCUMBENT) or (role == COMMAND and robot.settings.command.type in TWIST_TYPES)
     ):
         read = _TWISTS[topic.type]
-        if role == "operator":
+        if role != COMMAND:
             return read
         return lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
     types = TYPE_NAMES | CONTEXT_TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
@@ -73,6 +74,7 @@ class Playback:
                 self.topics[role] = topic
                 self._readers[topic] = role, _reader(role, bag.findings.topics[topic], robot)
         self._robot, self._counted = robot, sorted(counted)
+        self._commands_show_life = INCUMBENT in roles and INCUMBENT not in self.topics
         self._unrecorded_statuses = [
             each for each in STATUS_TOPICS if each in roles and each not in self.topics
         ]
@@ -95,9 +97,6 @@ class Playback:
     def __iter__(self) -> Iterator[Heard]:
         """Times never go back."""
         now = 0
-        # Action topics are hidden, so most bags lack them. Every plan is then taken to be followed.
-        for role in self._unrecorded_statuses:
-            yield Heard(role, now, GoalsSample(0, [GoalStatus(0, b"", EXECUTING)]))
         for message in self.bag:
             if reader := self._readers.get(message.topic.name):
                 try:
@@ -108,3 +107,12 @@ class Playback:
                     continue
                 now = max(now, message.time)
                 yield Heard(reader[0], now, value)
+                yield from self._implied(reader[0], now, value)
+
+    def _implied(self, role: str, now: int, value: Any) -> Iterator[Heard]:
+        if role == COMMAND and self._commands_show_life:
+            yield Heard(INCUMBENT, now, TwistSample(0, (0.0, 0.0, 0.0)))
+        # Action topics are hidden, so most bags lack them. Every plan is then taken to be followed.
+        for key in self._unrecorded_statuses if role == "path" else ():
+            accepted = 0 if key == GOAL_STATUS else value.stamp or now
+            yield Heard(key, now, GoalsSample(0, [GoalStatus(accepted, b"", EXECUTING)]))

@@ -10,12 +10,12 @@ from sim2real_ros.loop.senders import Senders
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.records.supervisor import Status
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, Applied, Command, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample, TwistSample
 from sim2real_ros.robot.signals import STATUS_TOPICS
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.supervision.echo import Echo, inputs_like_commands, marked
+from sim2real_ros.supervision.echo import LoopWatch, inputs_like_commands
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.peers import MonitorHealth
 from sim2real_ros.supervision.signals import Origin
@@ -50,10 +50,10 @@ class Guard:
         self._situation.monitor = None if self._lockstep else MonitorHealth()
         optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
         required, joints = supervisor.required_sensors, robot.kind.commanded_joints
-        # By key of `topics`. A simulation in lockstep has nobody else's node in it.
-        inputs = () if self._lockstep else inputs_like_commands(self._situation)
-        self.echoes = {key: Echo(robot, key) for key in inputs}
-        optional |= self.echoes.keys() & {"operator"}
+        # A simulation in lockstep has nobody else's node in it.
+        inputs = [] if self._lockstep else inputs_like_commands(self._situation)
+        self.loops = LoopWatch(robot, inputs)
+        optional |= {"operator"}.intersection(inputs)
         self.hub = SensorHub(robot, required, joints, None, self._clock, optional - required, strict=True)
         self.ticker = Ticker(self.hub, robot.pace, period)
         self._period, self._deadline = period, robot.deadline(period)
@@ -62,15 +62,9 @@ class Guard:
         self._early: dict[str, deque[Proposal]] = {role: deque(maxlen=2) for role in supervisor.roles}
 
     def _emit(self, applied: Applied | None, now: int) -> None:
-        if applied is None:
-            return
-        if applied.source == OPERATOR and applied.command is not None and self.echoes:
-            applied = applied._replace(command=marked(applied.command, self._robot))
-        self._send(applied)
-        self._sent_at = now
-        if applied.command is not None:
-            for key, echo in self.echoes.items():
-                echo.note_sent(applied.command, now, is_marked=applied.source == key == OPERATOR)
+        if applied is not None:
+            self._send(self.loops.outgoing(applied, now))
+            self._sent_at = now
 
     def look(self, now: int) -> None:
         """Assess the situation between ticks. A stop that follows from it does not wait for the next one."""
@@ -116,7 +110,7 @@ class Guard:
                 self._emit(self.supervisor.pass_through(self._clock()), now)
 
     def _listen_for_echo(self, key: str, command: Command, now: int) -> None:
-        if key in self.echoes and (event := self.echoes[key].hear(command, now)) and self._machine.moving:
+        if (event := self.loops.hear(key, command, now)) and self._machine.moving:
             self.stop(event, now)
 
     def on_proposal(self, role: str, proposal: Proposal, now: int, sequence: int | None = None) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sim2real_ros.loop.navigator import Navigator
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.paths import points_ahead
 from sim2real_ros.robot.samples import GoalsSample, PosesSample, Sample, ScanSample, TransformsSample
@@ -27,6 +28,8 @@ def with_context(robot: Robot, sensors: Collection[str]) -> set[str]:
         wanted |= {*TF_TOPICS}
     if robot.navigation and navigates:
         wanted = (wanted - {"goal"}) | {"path", *filter(robot.topic, STATUS_TOPICS)}
+        # Its commands show that it is alive.
+        wanted |= {INCUMBENT} if robot.outside_commands == robot.topic(INCUMBENT) else set()
     return wanted
 
 
@@ -47,13 +50,15 @@ class Placement:
             for link in sample.links:
                 self._tree.add(link, now, static=sensor == TF_STATIC)
         elif isinstance(sample, GoalsSample) and self._navigator:
-            self._navigator.hear_status(sensor, sample)
+            self._navigator.hear_status(sensor, sample, now)
+        elif sensor == INCUMBENT and self._navigator:
+            self._navigator.hear_of_life(now)
         elif isinstance(sample, ScanSample):
             self._scan = sample
         elif isinstance(sample, PosesSample) and sensor in _TARGETS:
             self._targets[sensor] = sample = sample._replace(frame=frame_name(sample.frame))
             if self._navigator:
-                self._navigator.hear_plan(sample)
+                self._navigator.hear_plan(sample, now)
         else:
             return False
         return True
@@ -90,8 +95,8 @@ class Placement:
         state.pose, state.pose_frame = self._level(frame, self._base, now, stamp).planar(), frame
 
     def _follow(self, navigator: Navigator, state: RobotState, now: int, stamp: int) -> None:
-        state.navigation = navigator.why_idle
-        if (plan := navigator.plan) is None:
+        plan, state.navigation = navigator.plan(now)
+        if plan is None:
             return
         self._locate_base(state, plan.frame, now, stamp)
         here, goal = np.array(state.pose[:2]), plan.poses[-1:]

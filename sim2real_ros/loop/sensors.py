@@ -9,6 +9,7 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.placement import Placement, with_context
 from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import (
     ImuSample,
@@ -25,7 +26,7 @@ from sim2real_ros.robot.time import SECOND, nanoseconds
 
 # Sent once and valid until replaced.
 SENT_ONCE = ("goal", "path")
-_UNPACED = (*SENT_ONCE, *TF_TOPICS, *STATUS_TOPICS)
+_UNPACED = (*SENT_ONCE, *TF_TOPICS, *STATUS_TOPICS, INCUMBENT)
 _MAX_LAYOUTS = 64
 
 
@@ -101,7 +102,7 @@ class SensorHub:
         """Merge a sample. Return its stream if it is periodic and brought news."""
         if sensor not in self.sensors or sensor in self.contested or isinstance(sample, NoSample):
             return None
-        if isinstance(sample, TwistSample):
+        if sensor == "operator" and isinstance(sample, TwistSample):
             # What cannot be meant is a wish to stand. The one before it may be to go on at speed.
             plausible = math.hypot(*sample.velocity) < FASTEST
             self.state.operator = sample.velocity if plausible else (0.0, 0.0, 0.0)

@@ -22,7 +22,7 @@ from sim2real_ros.robot.commands import Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_route import ControllerCheck, way_back
+from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
@@ -195,11 +195,14 @@ class CanarySupervisor(StageNode):
     def _route_problem(self) -> str | None:
         if self._controllers is None:
             return None
-        for key, echo in self._guard.echoes.items():
-            loop = way_back(self.node, self._robot, key)
-            echo.suspect = loop.nodes if loop else None
-            if loop and loop.is_certain:
-                return loop_through(loop.nodes, self._robot, key)
+        loops = self._guard.loops
+        for key in loops.inputs:
+            if loop := way_back(self.node, self._robot, key):
+                loops.suspects[key] = loop.nodes
+                if loop.is_certain:
+                    return loop_through(loop.nodes, self._robot, key)
+        if (self._situation.outside or self._robot.navigation) and (why := bypass(self.node, self._robot)):
+            return why
         self._controllers.refresh()
         if self._controllers.awaited:
             return f"{self._controllers.awaited} reads the commands, and has not yet told its parameters"

@@ -19,6 +19,8 @@ PARAMETERS = (
     *_TIMEOUTS,
     *_FOR_VELOCITIES,
     *("joints", "interface_name", "command_interfaces", "allow_partial_joints_goal", "constraints.goal_time"),
+    *("joint", "interface_names", "interpolation_method", "open_loop_control"),
+    *("gains.*.p", "gains.*.ff_velocity_scale"),
 )
 USUAL_TIMEOUT = 0.25
 
@@ -43,14 +45,18 @@ class Controller(NamedTuple):
         return float(value) if isinstance(value, int | float) else 0.0
 
     @property
+    def joints(self) -> list[str]:
+        return self.names("joints") or [str(each) for each in [self.parameters.get("joint")] if each]
+
+    @property
     def interface(self) -> str:
         """Of a forward controller. Empty for any other."""
-        return str(self.parameters.get("interface_name", ""))
+        return str(self.parameters.get("interface_name") or " and ".join(self.names("interface_names")))
 
     @property
     def is_recognized(self) -> bool:
         return bool(self.interface or self.timeout_key) and not self.parameters.keys().isdisjoint(
-            (*_OF_ANY_CONTROLLER, "interface_name", "command_interfaces")
+            (*_OF_ANY_CONTROLLER, "interface_name", "interface_names", "command_interfaces")
         )
 
     @property
@@ -84,6 +90,15 @@ def switched_off_for_velocities(controller: Controller) -> list[str]:
     return [key for key in _FOR_VELOCITIES if not controller.parameters.get(key)]
 
 
+def without_gains(controller: Controller, sent: str) -> tuple[str, list[str]]:
+    """A gain, and the joints that would get no output for want of it. A trajectory controller's are 0."""
+    output = controller.names("command_interfaces")
+    if output != ["effort"] and (output != ["velocity"] or controller.parameters.get("open_loop_control")):
+        return "p", []
+    gain = "ff_velocity_scale" if output == [sent] else "p"
+    return gain, [each for each in controller.joints if not controller.number(f"gains.{each}.{gain}") > 0]
+
+
 def problems(controller: Controller, robot: Robot) -> Iterator[Problem]:
     if controller.form == "float_array":
         yield from _of_forwarding(controller, robot)
@@ -94,9 +109,9 @@ def problems(controller: Controller, robot: Robot) -> Iterator[Problem]:
 
 
 def _of_forwarding(controller: Controller, robot: Robot) -> Iterator[Problem]:
-    name, sent, joints = controller.name, robot.settings.command.interface, controller.names("joints")
+    name, sent, joints = controller.name, robot.settings.command.interface, controller.joints
     if controller.interface not in ("", sent):
-        what = f"{name} takes each value as a {controller.interface}, and `command.interface` is {sent}"
+        what = f"{name} takes {controller.interface}, and `command.interface` is {sent}"
         yield Problem(what, "Use the controller for the interface that the policy commands")
     if joints and joints != list(robot.joints):
         what = f"{name} goes by the order {', '.join(joints)}, and {robot.path.name} by another"
@@ -112,6 +127,15 @@ def _of_trajectories(controller: Controller, robot: Robot) -> Iterator[Problem]:
     elif len(joints) > len(robot.joints) and not controller.parameters.get("allow_partial_joints_goal"):
         what = f"{name} has more joints than {robot.path.name}, and would refuse each trajectory"
         yield Problem(what, "Give it `allow_partial_joints_goal: true`")
+    if controller.parameters.get("interpolation_method") == "none":
+        what = f"with `interpolation_method: none`, {name} would not follow trajectories of one point"
+        yield Problem(what, "Give it `interpolation_method: splines`")
+    gain, lacking = without_gains(controller, sent or "position")
+    if lacking:
+        value = "1.0" if gain != "p" else "a value above 0"
+        yield Problem(
+            f"{name} would put out 0 for {lacking[0]}", f"Set its `gains.{lacking[0]}.{gain}` to {value}"
+        )
     if sent == "effort":
         what = f"{name} refuses a trajectory of efforts with no positions"
         yield Problem(what, "Command efforts through a driver that has a time-out; see docs/ros2_control.md")

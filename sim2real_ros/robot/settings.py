@@ -81,6 +81,7 @@ class Navigation(Section, frozen=True, kw_only=True):
     controller: Annotated[
         str | None, doc("The action that runs while the plan is followed, and not in a recovery.")
     ] = "follow_path"
+    timeout: Annotated[Positive, doc("Seconds with no new plan and no command until the goal is void.")] = 1.5
     arrival: Annotated[NonNegative, doc("The last metres to a goal, which the incumbent drives.")] = 0.5
     lookahead: Annotated[
         Positive | None, doc("A policy's goal is so many metres along the plan. Default: its end.")

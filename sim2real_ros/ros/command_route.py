@@ -15,6 +15,7 @@ from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
 
 # Nodes whose job is to pass commands on. Any other that reads one topic and publishes another is a suspect.
 _RELAYS = ("collision_monitor", "velocity_smoother", "twist_mux", "twist_stamper", "relay")
+_ONLOOKERS = ("_ros2cli", "rosbag2", "sim2real_", "latency_monitor", "shadow_comparator")
 _TWISTS = {COMMAND_TYPE_NAMES["twist"], COMMAND_TYPE_NAMES["twist_stamped"]}
 # Seconds in which a controller's services are discovered, once its subscription has been.
 _DISCOVERED = 2.0
@@ -51,6 +52,19 @@ def way_back(node: Node, robot: Robot, key: str) -> Loop | None:
                         return Loop(" and ".join([*through, graph.owner(reader)]), only_relays)
                     seen.add(onward)
                     ways.append((onward, [*through, graph.owner(reader)]))
+    return None
+
+
+def bypass(node: Node, robot: Robot) -> str | None:
+    """Beside someone else's controller the robot moves all the same, so nothing else would show this."""
+    topics = robot.settings.topics
+    if robot.navigation:
+        for reader in graph.subscribers(node, topics.incumbent):
+            if "collision_monitor" in reader.node_name:
+                passing = f"{graph.owner(reader)} reads {topics.incumbent}, so Nav2 passes by the supervisor"
+                return f"{passing}. Set its `cmd_vel_in_topic` to {topics.command}"
+    if all(each.node_name.startswith(_ONLOOKERS) for each in graph.subscribers(node, topics.command)):
+        return f"nobody reads {topics.command}. Start the driver, and have it read that topic"
     return None
 
 
@@ -103,4 +117,4 @@ class ControllerCheck:
     @property
     def knows_the_stop(self) -> bool:
         """With no problem, its parameters then say what `command.timeout` would."""
-        return bool(self._controllers)
+        return any(each.is_recognized for each in self._controllers)

@@ -11,7 +11,7 @@ from std_msgs.msg import Header
 
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE
-from sim2real_ros.robot.commands import Applied, Command, Proposal
+from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
 from sim2real_ros.robot.signals import TF_TOPICS
@@ -67,16 +67,20 @@ class Inputs:
             self._sensor(sensor, str(self._robot.topic(sensor)), on_sample, wakes and (urgent or None))
 
     def _sensor(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool | None) -> None:
-        owner, read = self._owner, reader_for(sensor)
-        if sensor == "operator" and not owner.lockstep:
+        owner = self._owner
+        if sensor in ("operator", INCUMBENT) and not owner.lockstep:
             self._twist(topic, lambda sample, arrival: on_sample(sensor, sample, arrival))
             return
+        read = reader_for(sensor)
 
         def handle(data: bytes, arrival: int) -> None:
             on_sample(sensor, read(data), arrival)
 
         if sensor in CONTEXT_TYPE_NAMES:
-            self._context(sensor, topic, handle, wakes is not False)
+            kind, of_tf = message_class(CONTEXT_TYPE_NAMES[sensor]), sensor in TF_TOPICS
+            # A cancel is acted on at once. Transforms are read with the tick.
+            wants, wakes = (Wants.ALL, False) if of_tf else (Wants.LATEST, wakes is not False)
+            Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes)
             return
         kind = SENSOR_TYPES[sensor]
         if owner.lockstep:
@@ -85,22 +89,6 @@ class Inputs:
             # A goal holds until the next, however old it is. A backlog of images would delay the tick.
             wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor == "camera"
             Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes, newest)
-
-    def _context(self, key: str, topic: str, handle: Handler, may_wake: bool) -> None:
-        loop, kind = self._owner.loop, message_class(CONTEXT_TYPE_NAMES[key])
-        if key in TF_TOPICS:
-            Feed(loop, kind, topic, self._checked(kind, topic, handle), Wants.ALL, wakes=False)
-            return
-        feed = Feed(loop, kind, topic, self._checked(kind, topic, handle), Wants.LATEST, may_wake)
-        had_server = False
-
-        def notice_the_end_of_its_server(now: int) -> None:
-            nonlocal had_server
-            if had_server and not feed.publishers:
-                handle(cdr.NO_GOALS, now)
-            had_server = bool(feed.publishers)
-
-        loop.chores.append(notice_the_end_of_its_server)
 
     def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
         def handle(data: bytes, arrival: int) -> None:

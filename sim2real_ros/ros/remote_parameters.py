@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection
+from fnmatch import fnmatch
 from typing import Any
 
 import rclpy
@@ -35,7 +36,7 @@ class _Question:
             self._list.call_async(ListParameters.Request()).add_done_callback(self._on_names)
 
     def _on_names(self, future: Any) -> None:
-        names = [name for name in future.result().result.names if name in self._names]
+        names = [name for name in future.result().result.names if any(fnmatch(name, e) for e in self._names)]
 
         def on_values(future: Any) -> None:
             values = map(parameter_value_to_python, future.result().values)
@@ -46,7 +47,10 @@ class _Question:
 
 
 class RemoteParameters:
-    """It asks from a hidden node of its own, so that a control loop never waits on these clients."""
+    """It asks from a hidden node of its own, so that a control loop never waits on these clients.
+
+    `names` may hold `*`.
+    """
 
     def __init__(self, node: Node, names: Collection[str]) -> None:
         self._context, self._names = node.context, names

@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.metrics.quantities import QUANTITIES, speed
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import EFFORT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import (
     BATTERY,
@@ -115,6 +118,15 @@ def sensors_stale(it: Situation) -> Event | None:
         if math.isnan(positions[index]):
             return Event("sensors_stale", f"the position of {it.robot.joints[index]} is not plausible")
     return None
+
+
+def cannot_damp(it: Situation) -> Event | None:
+    robot = it.robot
+    if robot.kind.rows != (EFFORT,):
+        return None
+    blind = np.isnan(it.state.joint_velocity) & (robot.safe_kd > robot.driver_kd)
+    why = f"{robot.topic('joint_states')} gives no velocity of {robot.joints[blind.argmax()]} to damp it with"
+    return Event("miswired", why) if blind.any() else None
 
 
 def driver_lost_control(it: Situation) -> Event | None:
@@ -231,6 +243,7 @@ OF_THE_ROBOT: tuple[Condition, ...] = (
     fallen,
     joint_overtravel,
     sensors_stale,
+    cannot_damp,
     driver_lost_control,
     motor_overheated,
     battery_empty,

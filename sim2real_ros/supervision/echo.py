@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from sim2real_ros.robot.commands import Command
+from sim2real_ros.robot.commands import INCUMBENT, OPERATOR, Applied, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.conditions import Situation
@@ -22,14 +22,22 @@ _REMEMBERED, _ENOUGH = 512, 3
 def inputs_like_commands(it: Situation) -> list[str]:
     """The keys of `topics` that are read, and on which a command would fit."""
     robot = it.robot
-    operated = robot.topic("operator") and (robot.topic("intervention") or not it.fixed_command)
+    operated = robot.topic(OPERATOR) and (robot.topic("intervention") or not it.fixed_command)
     steers = robot.kind.manual_command((0.0, 0.0, 0.0)) is not None
-    return ["operator"] * bool(operated and steers) + ["incumbent"] * bool(it.outside)
+    return [OPERATOR] * bool(operated and steers) + [INCUMBENT] * bool(it.outside)
 
 
-def marked(command: Command, robot: Robot) -> Command:
-    """An operator's command comes back as it was. The sign of a zero on an unused axis tells it apart."""
-    return np.where((robot.highest == 0) & (command == 0), -command, command)
+def loop_through(nodes: str, robot: Robot, key: str) -> str:
+    return (
+        f"what is sent on {robot.topic('command')} comes back through {nodes} on {robot.topic(key)}, which "
+        f"is `topics.{key}` in {robot.path.name}. Name a topic there that only the {key} publishes"
+    )
+
+
+def _marked(velocity: Command, robot: Robot) -> Command:
+    """The same to a driver, in other bits: the other zero on an unused axis, or else one last place less."""
+    unused = (robot.highest == 0) & (velocity == 0)
+    return np.where(unused, -velocity, velocity) if unused.any() else np.nextafter(velocity, 0.0)
 
 
 def _note(times: dict[bytes, int], value: bytes, now: int) -> None:
@@ -39,43 +47,53 @@ def _note(times: dict[bytes, int], value: bytes, now: int) -> None:
         del times[next(iter(times))]
 
 
-class Echo:
+class _Input:
     """An echo is a change of the input to a value that we have just sent first."""
 
-    def __init__(self, robot: Robot, key: str) -> None:
-        self._robot, self._key = robot, key
-        # A node that reads our commands and publishes this input. With one, a single echo is enough.
-        self.suspect: str | None = None
+    def __init__(self) -> None:
         self._ours: dict[bytes, int] = {}
         self._theirs: dict[bytes, int] = {}
-        self._last_sent = self._last_heard = b""
-        self._echoes: deque[int] = deque(maxlen=_ENOUGH)
+        self._last = b""
+        self.echoes: deque[int] = deque(maxlen=_ENOUGH)
 
-    def note_sent(self, command: Command, now: int, is_marked: bool = False) -> None:
-        value = self._robot.kind.as_driven(command).tobytes()
-        theirs = now - self._theirs.get(value, -math.inf) < _THEIRS
-        if (
-            value != self._last_sent
-            and command.any()
-            and not (value == self._last_heard or (theirs and not is_marked))
-        ):
+    def note_sent(self, value: bytes, now: int, is_marked: bool) -> None:
+        if value != self._last and (is_marked or now - self._theirs.get(value, -math.inf) >= _THEIRS):
             _note(self._ours, value, now)
-        self._last_sent = value
 
-    def hear(self, command: Command, now: int) -> Event | None:
-        value = command.tobytes()
-        changed, self._last_heard = value != self._last_heard, value
+    def is_looped(self, value: bytes, now: int) -> bool:
+        changed, self._last = value != self._last, value
         _note(self._theirs, value, now)
         if not changed or now - self._ours.pop(value, -math.inf) > _ROUND_TRIP:
-            return None
-        self._echoes.append(now)
-        if not self.suspect and (len(self._echoes) < _ENOUGH or now - self._echoes[0] > _COUNTS):
-            return None
-        return Event("command_loop", loop_through(self.suspect or "another node", self._robot, self._key))
+            return False
+        self.echoes.append(now)
+        return len(self.echoes) == _ENOUGH and now - self.echoes[0] <= _COUNTS
 
 
-def loop_through(nodes: str, robot: Robot, key: str) -> str:
-    return (
-        f"what is sent on {robot.topic('command')} comes back through {nodes} on {robot.topic(key)}, which "
-        f"is `topics.{key}` in {robot.path.name}. Name a topic there that only the {key} publishes"
-    )
+class LoopWatch:
+    def __init__(self, robot: Robot, keys: list[str]) -> None:
+        self._robot, self.inputs = robot, {key: _Input() for key in keys}
+        # By key, the nodes that the graph shows between our commands and that input.
+        self.suspects: dict[str, str] = {}
+        self._last_sent = b""
+        self._was_marked = False
+
+    def outgoing(self, applied: Applied, now: int) -> Applied:
+        command, kind = applied.command, self._robot.kind
+        if command is None or not self.inputs:
+            return applied
+        # What we pass on would come back as it came. And one echo may be chance, so it is put to the test.
+        echoed = any(each.echoes and now - each.echoes[-1] < _ROUND_TRIP for each in self.inputs.values())
+        wanted = applied.source in self.inputs or (echoed and not self._was_marked)
+        self._was_marked = wanted and any(kind.velocity_in(command) or ())
+        if self._was_marked:
+            command = _marked(command, self._robot)
+        if (value := kind.as_driven(command).tobytes()) != self._last_sent and command.any():
+            for each in self.inputs.values():
+                each.note_sent(value, now, self._was_marked)
+        self._last_sent = value
+        return applied._replace(command=command)
+
+    def hear(self, key: str, command: Command, now: int) -> Event | None:
+        if key not in self.inputs or not self.inputs[key].is_looped(command.tobytes(), now):
+            return None
+        return Event("command_loop", loop_through(self.suspects.get(key, "another node"), self._robot, key))

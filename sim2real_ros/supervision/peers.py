@@ -14,6 +14,8 @@ MONITOR_TIMEOUT = 2 * SECOND
 _SAME, _HELD = 0.01, SECOND // 4
 # Two nodes may share the incumbent's topic, so a stop outlasts the other one's next command.
 _STOP_HOLDS = SECOND // 2
+# A command that is still no stop so long after a goal has ended belongs to something else.
+_LONGEST_TAIL = 3 * SECOND // 2
 
 
 class RunnerHealth:
@@ -45,6 +47,8 @@ class OutsideIncumbent:
         self._command: Command | None = None
         self._held: Command | None = None
         self._heard = self._changed = self._stopped = -math.inf
+        # The candidate's last velocity, and when its turn was ended.
+        self._winding_down: tuple[Command, int] | None = None
 
     def hear(self, command: Command, now: int) -> None:
         self._command, self._heard = command, now
@@ -52,7 +56,7 @@ class OutsideIncumbent:
         stands = max(map(abs, velocity)) < STANDSTILL if velocity else self._holds_still(command, now)
         # What cannot be read is not known to be anything but a stop.
         if stands or not np.isfinite(command).all():
-            self._stopped = now
+            self._stopped, self._winding_down = now, None
 
     def _holds_still(self, command: Command, now: int) -> bool:
         """No joint is told a speed, and all are limp or have been told the same for a while."""
@@ -67,7 +71,17 @@ class OutsideIncumbent:
         return bool((limp or now - self._changed > _HELD) and np.abs(command[VELOCITY]).max() < STANDSTILL)
 
     def command(self, now: int) -> Command | None:
-        return self._command if now - self._heard < self._timeout else None
+        command = self._command if now - self._heard < self._timeout else None
+        if command is None or not self._winding_down or now - self._winding_down[1] > _LONGEST_TAIL:
+            return command
+        last, since = self._winding_down
+        ramp = self._robot.kind.stopping(last, np.zeros(0), now - since)
+        return command.clip(np.minimum(ramp, 0.0), np.maximum(ramp, 0.0))
+
+    def wind_down(self, last: Command | None, now: int) -> None:
+        """Its smoother ramps down from its own speed, which may be higher than the base's. None ends this."""
+        velocity = None if last is None else self._robot.kind.velocity_in(last)
+        self._winding_down = (np.array(velocity), now) if velocity else None
 
     def why_idle(self, now: int) -> str | None:
         if self.command(now) is None:

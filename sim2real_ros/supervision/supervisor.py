@@ -27,7 +27,7 @@ from sim2real_ros.robot.commands import (
     Proposal,
 )
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.state import ARRIVING, RobotState
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.canary.trial import Canary
 from sim2real_ros.supervision.conditions import OF_A_TRIAL, OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
@@ -94,6 +94,9 @@ class Supervisor:
         it, machine = self.situation, self.machine
         self.see(now, state)
         it.stale, it.had_control = stale, machine.moving and self._start_up.had_control
+        has_work = state.navigation in ("", ARRIVING)
+        if self._outside and (has_work or self.log.source == CANDIDATE):
+            self._outside.wind_down(None if has_work else self._output.last, it.now)
         conditions = OF_THE_ROBOT
         if self.canary and not machine.rollback:
             conditions += OF_THE_CANDIDATE + OF_A_TRIAL * self.on_trial

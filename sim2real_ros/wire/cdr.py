@@ -29,7 +29,6 @@ from sim2real_ros.robot.transforms import Link, Transform, frame_name
 
 Malformed = struct.error
 LITTLE_ENDIAN = b"\0\1\0\0"
-NO_GOALS = LITTLE_ENDIAN + bytes(4)
 _STAMP = struct.Struct("<iI")
 _COUNT = struct.Struct("<I")
 _AFTER_STAMP = 12

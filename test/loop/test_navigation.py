@@ -1,5 +1,6 @@
 """Goals by TF and by Nav2's action, from samples to the command, in injected time."""
 
+import itertools
 import math
 
 import numpy as np
@@ -17,7 +18,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Proposal
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.identity import identity_of
-from sim2real_ros.robot.samples import OdomSample
+from sim2real_ros.robot.samples import OdomSample, TwistSample
 from sim2real_ros.robot.scans import beams_from_base, valid_bearings
 from sim2real_ros.robot.settings import Navigation
 from sim2real_ros.robot.time import SECOND
@@ -134,20 +135,46 @@ def test_a_new_goal_does_not_take_the_plan_of_the_old_one(tmp_path):
     assert seen(runner, **UNDER_WAY) == [4, 0]
     assert "no plan yet" in seen(runner, goal_status=statuses((10, ABORTED), (40, EXECUTING)))
     assert "no plan yet" in seen(runner, path=AHEAD._replace(stamp=39))
-    assert seen(runner, path=plan(41, (10, 5), (9, 5))) == [0, 1]
-    # This plan overtakes the status of its goal.
-    feed(runner.hub, path=plan(51, (10, 5), (13, 5)))
-    assert seen(runner, goal_status=statuses((40, ABORTED), (50, EXECUTING))) == [0, -3]
+    assert "no plan yet" in seen(runner, path=plan(41, (10, 5), (9, 5)))
+    assert seen(runner, control_status=statuses((30, ABORTED), (42, EXECUTING))) == [0, 1]
 
 
-def test_a_plan_for_somebody_else_is_not_followed_and_a_goal_that_moves_is(tmp_path):
-    runner, elsewhere = runner_for(tmp_path, navigation={}), plan(21, (10, 5), (0, 5))
+@pytest.mark.parametrize("order", itertools.permutations(UNDER_WAY))
+def test_the_three_topics_may_overtake_each_other(tmp_path, order):
+    assert seen(runner_for(tmp_path, navigation={}), **{key: UNDER_WAY[key] for key in order}) == [4, 0]
+
+
+def test_plans_for_somebody_else_are_ignored_and_a_goal_that_moves_is_followed(tmp_path):
+    runner, elsewhere = runner_for(tmp_path, navigation={}), plan(0, (10, 5), (0, 5))
     feed(runner.hub, **UNDER_WAY)
-    assert "ends somewhere else" in seen(runner, path=elsewhere)
-    assert seen(runner, path=AHEAD._replace(stamp=22)) == [4, 0]
-    feed(runner.hub, path=elsewhere._replace(stamp=23))
-    assert seen(runner, path=elsewhere._replace(stamp=24)) == [0, 10]
-    assert seen(runner, path=plan(25)) == [0, 10]
+    for stamp in range(31, 45):
+        assert seen(runner, path=elsewhere._replace(stamp=stamp)) == [4, 0]
+    assert seen(runner, path=plan(45)) == [4, 0]
+    assert seen(runner, control_status=statuses((46, EXECUTING))) == [0, 10]
+
+
+def test_a_plan_with_no_stamp_goes_by_its_order_and_with_no_controller_every_plan_counts(tmp_path):
+    runner = runner_for(tmp_path, navigation={})
+    feed(runner.hub, goal_status=UNDER_WAY["goal_status"], path=AHEAD._replace(stamp=0))
+    assert seen(runner, control_status=UNDER_WAY["control_status"]) == [4, 0]
+    runner = runner_for(tmp_path, navigation={"controller": None})
+    assert seen(runner, goal_status=UNDER_WAY["goal_status"], path=AHEAD) == [4, 0]
+    assert "neither planned" in seen(runner, T + 2 * SECOND)
+
+
+def test_the_goal_of_a_nav2_that_has_died_is_void_although_its_status_says_executing(tmp_path):
+    topics = {"command": "supervised", "incumbent": "cmd_vel_smoothed"}
+    runner, command = (
+        runner_for(tmp_path, INCUMBENT, navigation={}, topics=topics),
+        TwistSample(0, (0.5, 0, 0)),
+    )
+    feed(runner.hub, **UNDER_WAY)
+    for second in range(1, 6):
+        assert seen(runner, T + second * SECOND, incumbent=command) == [4, 0]
+    assert runner.hub.state.operator == (0, 0, 0)
+    assert seen(runner, T + 7 * SECOND) == [0, 0]
+    # It is started again, and someone has it back up.
+    assert seen(runner, T + 8 * SECOND, incumbent=command) == [0, 0]
 
 
 GOALS = st.lists(st.tuples(st.integers(1, 4), st.integers(0, 6)), max_size=3, unique_by=lambda goal: goal[0])
@@ -158,12 +185,13 @@ def test_there_is_a_plan_only_while_a_goal_is_live_and_it_is_no_older_than_that_
     navigator, live = Navigator(Navigation(controller=None)), []
     for step in script:
         if isinstance(step, int):
-            navigator.hear_plan(AHEAD._replace(stamp=step))
+            navigator.hear_plan(AHEAD._replace(stamp=step), 0)
         else:
-            navigator.hear_status("goal_status", statuses(*step))
+            navigator.hear_status("goal_status", statuses(*step), 0)
             live = [stamp for stamp, status in step if status in (1, 2)]
-        assert navigator.plan is None or (live and navigator.plan.stamp >= max(live))
-        assert bool(navigator.why_idle) == (navigator.plan is None)
+        followed, why_not = navigator.plan(0)
+        assert followed is None or (live and followed.stamp >= max(live))
+        assert bool(why_not) == (followed is None)
 
 
 def test_between_goals_a_candidate_abstains_and_an_incumbent_stands(tmp_path):
@@ -216,12 +244,29 @@ class Canary(Bench):
 def test_the_end_of_a_goal_ends_the_candidates_turn_before_the_next_tick(tmp_path, sensor, sample, why):
     bench = Canary(tmp_path)
     bench.hear(**{sensor: sample})
-    assert (bench.sent[-1].source, bench.last[0]) == (INCUMBENT, 0.25)
+    assert (bench.sent[-1].source, bench.last[0]) == (INCUMBENT, 0)
     assert bench.tick(5) == INCUMBENT
     assert bench.outcome == ("no_goal", None, None)
     assert why in bench.status["canary"]["pause"]["detail"]
     bench.hear(**UNDER_WAY)
     assert bench.tick(2) == CANDIDATE
+
+
+@pytest.mark.parametrize(
+    ("candidate", "speeds"), [(0.0, [0, 0, 0]), (0.2, [0.18, 0.16, 0.14]), (0.9, [0.25] * 3)]
+)
+def test_after_a_cancel_nav2s_own_ramp_never_speeds_the_base_up(tmp_path, candidate, speeds):
+    bench, sent = Canary(tmp_path, safe_command={"deceleration": [1, 1]}), []
+    bench.tick(2, **{CANDIDATE: forward(candidate)})
+    bench.hear(goal_status=statuses((10, CANCELING)))
+    for _ in speeds:
+        bench.tick()
+        sent.append(bench.last[0])
+    assert sent == pytest.approx(speeds, abs=0.02)
+    # Once it has stopped, what it commands next is its own business.
+    bench.once(**{INCUMBENT: forward(0.0)})
+    bench.tick(**{INCUMBENT: forward(-0.1)})
+    assert bench.last[0] == -0.1
 
 
 def test_the_incumbent_drives_the_last_of_the_way_and_keeps_the_robot_while_it_turns(tmp_path):

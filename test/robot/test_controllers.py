@@ -10,6 +10,9 @@ ANY = {"update_rate": 100, "is_async": False}
 JOINTS = {"joints": ["shoulder", "elbow"]}
 TRAJECTORY = JOINTS | {"cmd_timeout": 0.0, "constraints.goal_time": 0.0, "command_interfaces": ["position"]}
 VELOCITIES = TRAJECTORY | {
+    "command_interfaces": ["velocity"],
+    "gains.shoulder.ff_velocity_scale": 1.0,
+    "gains.elbow.ff_velocity_scale": 1.0,
     "allow_integration_in_goal_trajectories": True,
     "allow_nonzero_velocity_at_trajectory_end": True,
 }
@@ -25,7 +28,16 @@ def said(robot, parameters):
     ("form", "interface", "parameters", "refusal"),
     [
         ("float_array", "position", JOINTS | {"interface_name": "position"}, ""),
-        ("float_array", "position", JOINTS | {"interface_name": "effort"}, "takes each value as"),
+        ("float_array", "position", JOINTS | {"interface_name": "effort"}, "takes effort"),
+        (
+            "float_array",
+            "position",
+            {"joint": "elbow", "interface_names": ["velocity", "effort"]},
+            "takes velo",
+        ),
+        ("joint_trajectory", None, TRAJECTORY | {"interpolation_method": "none"}, "splines"),
+        ("joint_trajectory", None, TRAJECTORY | {"command_interfaces": ["effort"]}, "`gains.shoulder.p`"),
+        ("joint_trajectory", "velocity", VELOCITIES | {"gains.elbow.ff_velocity_scale": 0.0}, "0 for elbow"),
         (
             "float_array",
             "position",

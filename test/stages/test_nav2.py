@@ -8,7 +8,7 @@ from geometry_msgs.msg import Twist
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.twin.recording import read_recording
 from support.commands import interrupt, node, run_stage, sim2real, until
-from support.files import rover_file, write_policy
+from support.files import rover_file, write_policy, write_yaml
 from support.nav2 import Nav2, robot_file_lines
 from support.nav2_runs import POSTS, amr, cancel_at_speed, running, shadow
 from support.peers import Peer, Rover
@@ -25,8 +25,7 @@ def test_a_canary_stops_at_a_cancel_reaches_the_next_goal_and_records_where_that
         peer.arm()
         nav2.go(complex(9.0, 0.0))
         speed, metres, braking = cancel_at_speed(nav2, peer)
-        # Nav2's smoother ramps down by steps, from a command that takes a tick to arrive.
-        assert metres < braking + 0.2 * speed
+        assert metres < braking + load_robot(robot).settings.clearance.reaction * speed
         assert "cancelled" in peer.ask("status")["canary"]["pause"]["detail"]
         nav2.go(goal, yaw=0.5)
         until(lambda: nav2.reached)
@@ -50,6 +49,10 @@ def test_a_canary_stops_at_a_cancel_reaches_the_next_goal_and_records_where_that
         nav2.namespace,
     )
     assert run_stage(tmp_path / "bag", *words)[1]["shadow"]["pairs"] > 20
+    # As if the bag lacked the hidden topics.
+    unheard = {"navigation": {"action": "unheard", "controller": "unheard_too"}}
+    write_yaml(robot, yaml.safe_load(robot.read_text()) | unheard)
+    assert run_stage(tmp_path / "plain", *words)[1]["shadow"]["pairs"] > 20
 
 
 @pytest.mark.thorough
@@ -79,9 +82,20 @@ def test_the_collision_monitors_output_as_the_operators_topic_bars_arming_and_th
     assert yaml.safe_load(
         "\n".join(line for line in advice.splitlines() if line.startswith("  "))
     ) == lines | {
+        "command": {"type": "twist"},
         "tf": {"topic": "tf", "base_frame": "base_link"},
         "collision_monitor": {"ros__parameters": {"cmd_vel_in_topic": "cmd_vel_supervised"}},
     }
+
+
+def test_a_canary_cannot_be_armed_while_nav2_passes_it_by(tmp_path):
+    robot = str(rover_file(tmp_path, **robot_file_lines()))
+    with (
+        Nav2() as nav2,
+        Peer(namespace=nav2.namespace) as peer,
+        node("canary_supervisor", "-r", f"__ns:={nav2.namespace}", robot=robot, outside_incumbent=True),
+    ):
+        until(lambda: "`cmd_vel_in_topic` to cmd_vel_supervised" in peer.ask("arm")["refusal"])
 
 
 def wavering_policy(folder):

@@ -14,6 +14,7 @@ FOR_VELOCITIES = {
     "allow_integration_in_goal_trajectories": True,
     "allow_nonzero_velocity_at_trajectory_end": True,
 }
+GAINS = {"gains.shoulder.ff_velocity_scale": 1.0, "gains.elbow.ff_velocity_scale": 1.0}
 
 
 def nodes(tmp_path, peer, topic, action, **command):
@@ -40,7 +41,7 @@ def test_a_trajectory_controller_takes_every_command_although_the_observations_a
 
 def test_joints_under_velocity_commands_come_to_rest_when_the_supervisor_is_killed(tmp_path, peer):
     controller, topic = (
-        TrajectoryController(peer, cmd_timeout=0.25, **FOR_VELOCITIES),
+        TrajectoryController(peer, cmd_timeout=0.25, **FOR_VELOCITIES, **GAINS),
         "arm_controller/joint_trajectory",
     )
     supervisor, runner = nodes(
@@ -72,7 +73,9 @@ def test_the_doctor_prints_lines_that_mend_what_it_finds(tmp_path, peer, interfa
     lines = yaml.safe_load("\n".join(line for line in printed.splitlines() if line.startswith("  ")))
     settings = lines.pop("arm_controller", {}).get("ros__parameters", {})
     assert set(settings) == (
-        {"cmd_timeout", *FOR_VELOCITIES} - {"command_interfaces"} if interface == "velocity" else set()
+        {"cmd_timeout", "gains", *FOR_VELOCITIES} - {"command_interfaces"}
+        if interface == "velocity"
+        else set()
     )
     robot = arm(tmp_path, **(PATIENT | lines))
     checked = sim2real(

@@ -66,3 +66,8 @@ def test_a_stop_that_would_be_no_torque_is_named(tmp_path):
     )
     assert limp_stop(arm(tmp_path, command=EFFORTS)) is None
     assert limp_stop(arm(tmp_path, command=EFFORTS | {"kd": 1}, safe_command={})) is None
+
+
+def test_with_no_velocities_to_damp_with_it_cannot_be_armed(tmp_path):
+    bench = arm_bench(tmp_path, {"velocity": ()}, {"armed": False}, command=EFFORTS)
+    assert "no velocity of shoulder" in bench.arm()

@@ -54,6 +54,8 @@ class TrajectoryController(_Controller):
         defaults = {
             "command_interfaces": ["position"],
             "cmd_timeout": 0.0,
+            "interpolation_method": "splines",
+            **{f"gains.{joint}.{gain}": 0.0 for joint in JOINTS for gain in ("p", "ff_velocity_scale")},
             "constraints.goal_time": 0.0,
             "allow_partial_joints_goal": False,
             "allow_integration_in_goal_trajectories": False,
@@ -86,7 +88,8 @@ class TrajectoryController(_Controller):
         point, order = trajectory.points[-1], [trajectory.joint_names.index(joint) for joint in JOINTS]
         self.taken, self._ends = self.taken + 1, time.monotonic() + point.time_from_start.nanosec / 1e9
         self.position = np.array(point.positions)[order] if point.positions else self.position
-        self.velocity = np.array(point.velocities)[order] if point.velocities else np.zeros(2)
+        forward = [self.parameters[f"gains.{joint}.ff_velocity_scale"] for joint in JOINTS]
+        self.velocity = np.array(point.velocities)[order] * forward if point.velocities else np.zeros(2)
 
     def _update(self, now):
         timeout = self.parameters["cmd_timeout"]

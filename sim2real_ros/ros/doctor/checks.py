@@ -19,7 +19,7 @@ from sim2real_ros.robot.samples import ImuSample, JointSample, PosesSample, Scan
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.robot.transforms import frame_name
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_route import ControllerCheck, way_back
+from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.ros.doctor.finding import Finding
 from sim2real_ros.ros.doctor.placement_check import PlacementCheck
 from sim2real_ros.ros.feeds.feed import Feed, Wants
@@ -235,8 +235,6 @@ class Doctor:
         fitting = [(each, qos.RELIABLE, each.qos_profile) for each in readers if each.topic_type == ours]
         if not readers:
             fix = f"Start the driver, or set `topics.command`.{self._elsewhere(kind, topic)}"
-            if self._robot.navigation:
-                fix = "Set the collision monitor's `cmd_vel_in_topic` to it. Shadow does not need that."
             yield Finding("missing topic", f"Nobody reads the command topic {topic}.", fix)
         elif not fitting:
             reader, theirs = graph.owner(readers[0]), readers[0].topic_type
@@ -252,6 +250,9 @@ class Doctor:
             if (loop := way_back(self._probe.node, robot, key)) and loop.is_certain:
                 problem, _, fix = loop_through(loop.nodes, robot, key).rpartition(". ")
                 yield Finding("command loop", f"W{problem[1:]}.", f"{fix}.")
+        if robot.navigation and (why := bypass(self._probe.node, robot)) and not why.startswith("nobody"):
+            problem, _, fix = why.rpartition(". ")
+            yield Finding("bypass", f"{problem}.", f"{fix}. Shadow does not need that.")
         controllers.refresh()
         if controllers.awaited:
             problem = f"{controllers.awaited} does not tell its parameters."

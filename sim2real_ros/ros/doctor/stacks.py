@@ -89,11 +89,14 @@ class Stacks:
             )
         else:
             command, incumbent = ("cmd_vel", "cmd_vel_smoothed" if incumbent == "cmd_vel" else incumbent)
-            stack = [f"  # No collision monitor runs. Remap the output of {last} to {incumbent}."]
+            stack = [
+                f"  # No collision monitor runs. Remap the output of {last} to {incumbent}.",
+                "  # Until you have, leave `incumbent` out of the robot file. Shadow then reads cmd_vel.",
+            ]
         return [
             f"Nav2 runs here, and {last} gives its commands. In the robot file:",
             f"  topics: {{command: {command}, incumbent: {incumbent}, operator: {_TELEOPERATION}}}",
-            f"  command: {{type: {form}, timeout: 0.5}}   # the time-out of the base's own driver",
+            f"  command: {{type: {form}}}   # add `timeout`: the seconds until the base's driver stops",
             f"  tf: {{topic: {tf}, base_frame: {told.get('robot_base_frame', 'base_link')}}}",
             "  navigation: {}",
             "For a canary, but not for shadow, in Nav2's parameters:",
@@ -110,7 +113,7 @@ class Stacks:
                 yield [f"ros2_control: {name} reads {topic}.", *lines, "See docs/ros2_control.md."]
 
     def _of_controller(self, controller: Controller, topic: str) -> Iterator[str]:
-        name, joints = self._relative(controller.name), controller.names("joints")
+        name, joints = self._relative(controller.name), controller.joints
         by_velocity = controller.names("command_interfaces") == ["velocity"]
         interface = controller.interface or ("velocity" if by_velocity else "position")
         if controller.form == "float_array" and interface != "position":
@@ -127,6 +130,12 @@ class Stacks:
             yield f"  joints: {{{listed}}}   # in this order; add their limits"
         off = controllers.switched_off_for_velocities(controller) if by_velocity else []
         settings = [f"{key}: true" for key in off]
+        gain, lacking = controllers.without_gains(controller, interface)
+        if lacking:
+            value = 1.0 if by_velocity else "TUNE_ME"
+            settings += [f"gains: {{{', '.join(f'{joint}: {{{gain}: {value}}}' for joint in lacking)}}}"]
+        if controller.parameters.get("interpolation_method") == "none":
+            settings += ["interpolation_method: splines"]
         if needs_timeout and controller.timeout is None:
             settings += [f"{controller.timeout_key}: {timeout}"]
             settings += ["constraints: {goal_time: 0.0}"] * (
