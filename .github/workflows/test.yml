@@ -62,7 +62,7 @@ jobs:
           source /opt/ros/jazzy/setup.bash
           rosdep update --rosdistro jazzy
           rosdep install --from-paths src --ignore-src -y
-          pip install --user msgspec securesystemslib mcap rosbags ruamel.yaml cma "numpy<2"
+          pip install --user msgspec securesystemslib mcap cma "numpy<2"
           pip install --user trimesh plyfile pypcd4 "numpy<2"
           pip install --user onnx "numpy<2"
       - name: Build

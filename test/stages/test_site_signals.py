@@ -19,11 +19,12 @@ from support.bench import ALWAYS, LIMITS, SIGNALS
 from support.commands import node, run_stage, sim2real, stage, until
 from support.files import ROVER, rover_file, rover_policy, write_yaml
 from support.manual import table_under
-from support.peers import Rover, twist
+from support.peers import ON_CYCLONE, Rover, twist
 from support.recordings import shipped_robot
 
 OLD, NEW = 0.25, 0.375
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TELLS_PUBLISHERS_APART = pytest.mark.skipif(ON_CYCLONE, reason="Cyclone DDS gives no sequence numbers")
 PATIENT = {"heartbeat_timeout": 1}
 STORED = {
     row: cells["Stored"].split()[0] for row, cells in table_under("supervisor.md", "Unknown readings").items()
@@ -42,6 +43,7 @@ def conditions(peer):
     return {each["trigger"]: each["detail"] for each in peer.ask("status")["conditions"]}
 
 
+@TELLS_PUBLISHERS_APART
 def test_two_emergency_stops_held_released_dead_and_restarted(tmp_path, peer):
     rover, pressed = Rover(peer), [True]
     peer.repeat(Bool, "estop", Bool, rate=20)
@@ -61,6 +63,7 @@ def test_two_emergency_stops_held_released_dead_and_restarted(tmp_path, peer):
         peer.arm()
 
 
+@TELLS_PUBLISHERS_APART
 def test_a_stored_takeover_outlasts_another_publishers_heartbeat(tmp_path, peer):
     rover = Rover(peer)
     (scanner := peer.node.create_publisher(Bool, "scanner", LATCHED)).publish(Bool(data=True))
@@ -93,6 +96,7 @@ def test_a_signal_of_another_type_is_named(tmp_path, peer):
         until(lambda: "publishes estop as std_msgs/msg/UInt8" in peer.ask("arm")["refusal"])
 
 
+@TELLS_PUBLISHERS_APART
 def test_two_publishers_of_odometry_are_named(tmp_path, peer):
     Rover(peer)
     with canary(tmp_path, peer, {}):
