@@ -82,7 +82,7 @@ def zero_policy(folder, robot):
     )
 
 
-def test_a_g1_is_driven_and_damped_when_its_link_dies_or_closes(tmp_path, domain):
+def test_a_g1_is_driven_and_damped_when_its_link_hangs_or_closes(tmp_path, domain):
     path = robot_file(tmp_path, "g1", {"domain": domain}, **PATIENT)
     command, others = load_robot(path).resting_command(), set(psutil.Process().children())
     command[POSITION, 3] = 0.9
@@ -111,7 +111,8 @@ def test_a_g1_is_driven_and_damped_when_its_link_dies_or_closes(tmp_path, domain
             assert (g1.requests.count(RELEASE_MODE), g1.rejected) == (1, 0)
 
             (link,) = set(psutil.Process().children()) - others
-            link.kill()
+            # The adapter must notice, kill it, and start another.
+            link.suspend()
             until(lambda: newest(adapter) and is_damped(g1))
             until(drives)
         assert (is_damped(g1), g1.rejected, adapter.telemetry().restarts) == (True, 0, 1)
