@@ -4,7 +4,7 @@ name: g1
 model: ${SIM2REAL_DATA}/policies/g1_29dof/primitive.urdf
 
 driver: {adapter: unitree, params: {interface: eth0}}
-topics: {emergency_stop: remote/stop, temperature: motor_temperature, battery: battery_state}
+topics: {operator: remote/cmd_vel, emergency_stop: remote/stop, temperature: motor_temperature, battery: battery_state}
 # The temperature is the higher of a motor's casing and winding, for which the maker allows 85 and 120 °C.
 # A stopped G1 cannot stand, so the candidate is paused well before that.
 site: {temperature: 70, stop_temperature: 85, battery: 0.3, stop_battery: 0.15}

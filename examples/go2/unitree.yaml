@@ -5,7 +5,7 @@ name: go2
 model: ${SIM2REAL_DATA}/policies/go2/primitive.urdf
 
 driver: {adapter: unitree, params: {interface: eth0}}
-topics: {emergency_stop: remote/stop, temperature: motor_temperature, battery: battery_state}
+topics: {operator: remote/cmd_vel, emergency_stop: remote/stop, temperature: motor_temperature, battery: battery_state}
 # Past the first of each pair the candidate is paused, and past the second the robot lies down.
 site: {temperature: 70, stop_temperature: 80, battery: 0.2, stop_battery: 0.1}
 

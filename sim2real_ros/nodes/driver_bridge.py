@@ -53,6 +53,7 @@ class DriverBridge(StageNode):
         self._warned, self._began = "", time.monotonic()
         codec = self._codec = CommandCodec(robot, self.period)
         self._listens_only = settings.listens_only
+        self._may_steer, self._has_sticks = not settings.listens_only, False
 
         def on_command(data: bytes, arrival: int) -> None:
             self._driver.command(codec.read(data)[1], arrival)
@@ -70,7 +71,9 @@ class DriverBridge(StageNode):
     def step(self, now: int) -> int | None:
         driver, had_control, stamp = self._driver, self._driver.in_control, self.ros_time()
         for sensor, sample in driver.poll(now, stamp):
-            self._publish(sensor, sample)
+            self._has_sticks |= sensor == "operator"
+            if sensor != "operator" or self._may_steer:
+                self._publish(sensor, sample)
         for signal in driver.signals:
             self._publish_signal(signal)
         if self._listens_only and not driver.in_control and driver.observed_command is not None:
@@ -122,10 +125,20 @@ class DriverBridge(StageNode):
         if ours:
             self._publishers["command"].publish(self._codec.write(stamp, command))
 
+    def _whom_the_sticks_would_steer(self) -> str:
+        """Shadow must not move the robot, also not through a program of the user's that takes velocities."""
+        if not (topic := self._robot.topic("operator")) or not self._has_sticks:
+            return ""
+        others = graph.other_programs(graph.subscribers(self.node, topic))
+        self._may_steer = not others and time.monotonic() - self._began > graph.DISCOVERY_SECONDS
+        fix = "Give `topics.operator` a name of its own"
+        return f"{others[0]} reads {topic}, so the sticks are not published there. {fix}" if others else ""
+
     def housekeep(self, now: int) -> None:
         driver = self._driver
         self._in_control.publish(Bool(data=bool(driver.in_control)))
-        if (warning := driver.error or driver.warning) != self._warned and warning:
+        steered = self._whom_the_sticks_would_steer() if self._listens_only else ""
+        if (warning := driver.error or driver.warning or steered) != self._warned and warning:
             self.journal.log(f"[WARN] [{self.node.get_name()}]: {warning}")
         self._warned = warning
 

@@ -15,7 +15,6 @@ from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
 
 # Nodes whose job is to pass commands on. Any other that reads one topic and publishes another is a suspect.
 _RELAYS = ("collision_monitor", "velocity_smoother", "twist_mux", "twist_stamper", "relay")
-_ONLOOKERS = ("_ros2cli", "rosbag2", "sim2real_", "latency_monitor", "shadow_comparator")
 _TWISTS = {COMMAND_TYPE_NAMES["twist"], COMMAND_TYPE_NAMES["twist_stamped"]}
 # Seconds in which a controller's services are discovered, once its subscription has been.
 _DISCOVERED = 2.0
@@ -63,7 +62,7 @@ def bypass(node: Node, robot: Robot) -> str | None:
             if "collision_monitor" in reader.node_name:
                 passing = f"{graph.owner(reader)} reads {topics.incumbent}, so Nav2 passes by the supervisor"
                 return f"{passing}. Set its `cmd_vel_in_topic` to {topics.command}"
-    if all(each.node_name.startswith(_ONLOOKERS) for each in graph.subscribers(node, topics.command)):
+    if not graph.other_programs(graph.subscribers(node, topics.command)):
         return f"nobody reads {topics.command}. Start the driver, and have it read that topic"
     return None
 

@@ -125,7 +125,7 @@ class BodyModel:
         if not free:
             imu, odom = np.zeros_like(imu), np.zeros_like(odom)
         real = np.column_stack([imu[:, 3:], odom[:, 3:5], joints[:, count:], joints[:, :count]])
-        known = np.isfinite(np.column_stack([joints, imu, odom])).all(axis=1)
+        known = np.isfinite(np.column_stack([joints, imu, odom[:, 3:]])).all(axis=1)
         first, last = recording.commands.times[[0, -1]]
         found, free_from = [], max(span[0], first + _LONGEST_DELAY)
         for index in np.flatnonzero(known & (times <= span[1])):

@@ -93,7 +93,7 @@ def scenario_from(
     count, at, end = len(robot.joints), np.array([start]), recording.seconds(event.stamp) + AFTERMATH
     joints = recording.joints.at(at, 2 * count)[0]
     imu, odom = recording.imu.at(at, 6)[0], recording.odom.at(at, 6)[0]
-    if np.isnan(joints if body else odom).any() or (len(recording.imu) and np.isnan(imu).any()):
+    if np.isnan(joints if body else odom[3:]).any() or (len(recording.imu) and np.isnan(imu).any()):
         return None
     joints, imu, odom = map(np.nan_to_num, (joints, imu, odom))
     state = StartState(

@@ -271,7 +271,7 @@ def test_an_outside_incumbents_stop_goes_out_as_it_comes_and_holds(tmp_path, sto
     bench = base_bench(tmp_path, options=OUTSIDE)
     assert bench.tick(5) == CANDIDATE
     bench.guard.on_outside_command(stop, bench.now + 18 * MS)
-    assert bench.last is stop
+    assert bench.last.tolist() == stop.tolist()
     before = len(bench.commands)
     assert (bench.tick(100, incumbent=stop), bench.outcome) == (INCUMBENT, ("incumbent_idle", None, None))
     assert [each.tolist() for each in bench.commands[before:]] == [stop.tolist()] * 100

@@ -27,7 +27,8 @@ from sim2real_ros.wire.cdr import Malformed
 
 _PERIOD = SECOND // 500
 _INERTIA, _FRICTION = 0.05, 0.5
-_MODE_MACHINE = 5
+# Of a G1 with 29 motors, with a locked waist, and with 23.
+_MACHINES = (5, 6, 4)
 
 
 class UnitreeEmulator:
@@ -35,6 +36,7 @@ class UnitreeEmulator:
         if not robot.settings.driver or robot.settings.driver.adapter != "unitree":
             raise robot.error("driver.adapter", "is not `unitree`. Start from examples/go2/unitree.yaml.")
         setup = self._setup = setup_of(robot)
+        self._machine = next(each for each in _MACHINES if each not in setup.other_variants)
         if setup.interface != LOOPBACK:
             fix = f"A robot could hear the emulator there. Use a copy of the file with `{LOOPBACK}`."
             raise robot.error("driver.params.interface", f"is `{setup.interface}`. {fix}")
@@ -66,7 +68,7 @@ class UnitreeEmulator:
         self.rejected += 1
         message = self._family.command.read(data)
         if self._family.is_hg:
-            addressed = message["mode_machine"] == _MODE_MACHINE and message["mode_pr"] == 0
+            addressed = message["mode_machine"] == self._machine and message["mode_pr"] == 0
         else:
             addressed = message["head"].tolist() == [0xFE, 0xEF] and message["level_flag"] == 0xFF
         if addressed and message["crc"] == self._family.command.crc(message) and not self.controller:
@@ -94,7 +96,7 @@ class UnitreeEmulator:
         self._state_at, self._ticks = max(self._state_at + _PERIOD, now), self._ticks + 1
         if self.controller:
             self._own_commands.write(
-                self._family.write_command(self.command, self._setup.modes, _MODE_MACHINE)
+                self._family.write_command(self.command, self._setup.modes, self._machine)
             )
         self._turn_motors(min(now - self._turned_at, SECOND) / SECOND)
         self._turned_at = now
@@ -122,7 +124,7 @@ class UnitreeEmulator:
         imu["quaternion"], imu["accelerometer"] = (1, 0, 0, 0), (0, 0, 9.81)
         state["tick"], state["wireless_remote"] = 2 * self._ticks % 2**32, list(self.remote)
         if self._family.is_hg:
-            state["mode_machine"], motors["temperature"] = _MODE_MACHINE, self.temperatures[:, None]
+            state["mode_machine"], motors["temperature"] = self._machine, self.temperatures[:, None]
         else:
             state["bms_state"]["soc"], state["power_v"] = self.charge, 28.8
             motors["temperature"] = self.temperatures

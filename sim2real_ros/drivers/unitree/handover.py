@@ -57,9 +57,12 @@ class Handover:
         self._checked_at = self._released_at = self._answer_from = self._cleared_at = _NEVER
         self._controller = self._refusal = ""
         self._ending = False
+        # Why the arming that is under way was called off; and whether we only stopped writing for a rival.
+        self._called_off, self._gave_way = "", False
 
     def want_control(self, now: int) -> None:
         if not (self._setup.listens_only or self._ending):
+            self._called_off = self._called_off if now <= self._wanted_until else ""
             self._wanted_until = now + _WISH_LASTS
 
     def command(self, command: Command, sent: int) -> None:
@@ -98,6 +101,7 @@ class Handover:
             self._lose(f"another program wrote {COMMAND_TOPIC}", now)
             # Two writers in turn would shake the robot. After a stray frame, though, it needs our damping.
             self._writing = now - self._rival_since < _RIVAL_STAYS
+            self._gave_way = not self._writing
 
     def hear_reply(self, reply: Reply, now: int) -> None:
         if reply.request == Request(int(max(self._released_at, 0)), RELEASE_MODE):
@@ -106,9 +110,9 @@ class Handover:
         if asked_at is None or asked_at < self._answer_from or reply.controller is None:
             return
         self._controller, self._answer_from = reply.controller, asked_at
-        if self._controller and self._writing:
+        if self._controller and (self._writing or self._gave_way):
             self._lose(f"the maker's controller `{self._controller}` was started", now)
-            self._writing = False
+            self._writing = self._gave_way = False
 
     def _has_rival(self, now: int) -> bool:
         return now - self._rival_at < _RIVAL_GONE
@@ -121,7 +125,7 @@ class Handover:
     def _hazard(self, now: int) -> str:
         if now - self._readings.heard_at > self._setup.state_timeout:
             return f"{STATE_TOPIC} went silent"
-        return self._readings.remote.stop(now)
+        return self._readings.remote.stop(now) or self._called_off or self._readings.other_variant()
 
     def _watch_robot(self, now: int) -> None:
         silent = now - self._readings.heard_at > self._setup.state_timeout
@@ -154,6 +158,8 @@ class Handover:
         return ""
 
     def _take_over(self, now: int) -> None:
+        # Letting go of the stop button is no arming.
+        self._called_off = self._called_off or self._readings.remote.stop(now)
         if (why := self._hazard(now) or self._wait(now)) is not None:
             self.warning = why or self.warning
             return
@@ -166,7 +172,7 @@ class Handover:
 
     def _request(self, now: int) -> Request | None:
         wanted = now <= self._wanted_until and not self.in_control
-        if not (wanted or self._writing or now - self._released_at < _RELEASE_TAKES):
+        if not (wanted or self._writing or self._gave_way or now - self._released_at < _RELEASE_TAKES):
             self._checks.clear()
             return None
         runs = self._controller and now - self._answer_from <= _ANSWER_LASTS
@@ -184,6 +190,9 @@ class Handover:
     def step(self, now: int) -> tuple[Command | None, Request | None]:
         """What to write for every slot now, and what to ask of the motion switcher."""
         self._watch_robot(now)
+        if self._gave_way and not self._has_rival(now):
+            # The robot may be holding the other writer's last command.
+            self._writing, self._gave_way = True, False
         if self.in_control:
             if hazard := self._hazard(now):
                 self._lose(hazard, now)

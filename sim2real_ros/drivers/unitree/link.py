@@ -134,7 +134,8 @@ class Link:
         if not error:
             observed = None if self._observed is None else self._observed[:, self._setup.slots].tolist()
             parallel = "`mode_pr` is AB, so the ankles' and the waist's angles are those of their motors"
-            warning = handover.warning or readings.motor_fault() or parallel * readings.in_parallel_mode
+            warning = handover.warning or readings.other_variant() or readings.motor_fault()
+            warning = warning or parallel * readings.in_parallel_mode
             state = readings.state(now, handover.in_control)._replace(
                 observed_command=observed, warning=warning
             )

@@ -36,6 +36,15 @@ MODELS: dict[ModelName, Model] = {
     "go2": Model("unitree_go", _GO2, knees=_GO2[2::3]),
     "g1": Model("unitree_hg", _G1, (frozenset(), _LOCKED_WAIST, _LOCKED_WAIST | _SHORT_ARMS)),
 }
+# What a G1 lacks, by the `mode_machine` that it reports. Other values say nothing, and 0 is a simulator.
+_G1_LACKS = {1: _LOCKED_WAIST | _SHORT_ARMS, 2: frozenset[str](), 3: _LOCKED_WAIST}
+_G1_LACKS |= {machine + 3: lacking for machine, lacking in _G1_LACKS.items()}
+
+
+def other_variants(model: Model, joints: Collection[str], whole: bool) -> list[int]:
+    """The values of `mode_machine` that do not fit. `whole`: the file claims to list every joint."""
+    present = {machine: set(_G1) - lacking for machine, lacking in _G1_LACKS.items() if model == MODELS["g1"]}
+    return [machine for machine, has in present.items() if set(joints) - has or (whole and has - set(joints))]
 
 
 def model_with(joints: Collection[str]) -> Model | None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from sim2real_ros.drivers.unitree.messages import FAMILIES, FamilyName
-from sim2real_ros.drivers.unitree.models import MODELS, Model, ModelName, model_with
+from sim2real_ros.drivers.unitree.models import MODELS, Model, ModelName, model_with, other_variants
 from sim2real_ros.drivers.unitree.remote import BUTTONS, mask_of
 from sim2real_ros.files.errors import suggest
 from sim2real_ros.files.schema import NonNegative, Positive, Section, Vector
@@ -51,6 +51,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     # For every slot.
     modes: list[int]
     damping: list[float]
+    other_variants: list[int]
     motion_switcher: bool
     stop_mask: int
     require_remote: bool
@@ -118,6 +119,14 @@ def _model(robot: Robot, params: Params) -> Model:
 
 
 def _check_robot(robot: Robot, model: Model) -> None:
+    imu, odom = robot.settings.imu, robot.settings.odom
+    converted_twice = {
+        "imu.quaternion_order": imu.quaternion_order == "wxyz",
+        "imu.gyro_frame": imu.gyro_frame == "world",
+        "odom.velocity_frame": odom.velocity_frame == "world",
+    }
+    if key := next(filter(converted_twice.get, converted_twice), None):
+        raise robot.error(key, "is set, but the Unitree adapter already publishes as ROS does. Remove it.")
     for joint, kd in zip(robot.joints, robot.safe_kd, strict=True):
         if joint not in model.motors:
             hint = suggest(joint, filter(None, model.motors))
@@ -157,6 +166,7 @@ def setup_of(robot: Robot, period: int = SECOND // 50, listens_only: bool = Fals
         knees=[robot.joints.index(knee) for knee in model.knees] if has_knees else [],
         modes=modes,
         damping=damping,
+        other_variants=other_variants(model, robot.joints, whole=params.model is None),
         motion_switcher=params.motion_switcher,
         stop_mask=mask_of(params.stop_button),
         require_remote=params.require_remote,

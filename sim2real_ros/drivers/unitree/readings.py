@@ -86,6 +86,12 @@ class Readings:
     def mode_machine(self) -> int:
         return int(self._state["mode_machine"]) if self._family.is_hg else 0
 
+    def other_variant(self) -> str:
+        if self.mode_machine not in self._setup.other_variants:
+            return ""
+        fix = "List this robot's joints in the robot file; see docs/unitree.md"
+        return f"by its `mode_machine` of {self.mode_machine}, this G1 has other motors than `joints`. {fix}"
+
     @property
     def in_parallel_mode(self) -> bool:
         """The ankles' and the waist's slots then hold the angles of their motors, and not pitch and roll."""

@@ -10,7 +10,8 @@ _MOTION_SWITCHER = "/api/motion_switcher/request"
 _ROBOT_FILE = (
     "  driver: {adapter: unitree, params: {interface: eth0}}   # the interface that the robot is on",
     "  command: {type: joint_targets, timeout: 0.1}",
-    "  topics: {emergency_stop: remote/stop, temperature: motor_temperature, battery: battery_state}",
+    "  topics: {operator: remote/cmd_vel, emergency_stop: remote/stop,",
+    "           temperature: motor_temperature, battery: battery_state}",
 )
 
 

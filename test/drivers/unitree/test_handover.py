@@ -280,3 +280,26 @@ def test_whatever_happens_it_drives_only_when_all_is_well(setups, starts_driving
             assert had_control or could_arm
         if bench.requests.count(RELEASE_MODE) > releases:
             assert bench.state == {}
+
+
+def test_the_stop_button_calls_an_arming_off_until_the_next(go2):
+    go2.run(500, arming=True, commanding=True, state={"remote": remote("L2", "B")})
+    assert (go2.run(9000, state={}), go2.requests.count(RELEASE_MODE)) == ({None}, 0)
+    assert "stop button" in go2.handover.warning
+    go2.run(500, arming=False)
+    go2.driving()
+
+
+def test_what_another_writer_leaves_behind_is_damped(go2):
+    go2.driving().run(11_000)
+    assert go2.run(1000, rival=True) == {"damp", None}
+    go2.run(300, rival=False)
+    assert go2.run(1000) == {"damp"}
+
+
+@pytest.mark.parametrize(
+    ("machine", "fits"), [(0, True), (2, True), (5, True), (4, False), (6, False), (15, True)]
+)
+def test_a_g1_with_other_motors_than_the_file_is_not_taken_over(g1, machine, fits):
+    written = g1.run(3000, arming=True, commanding=True, controller="", state={"mode_machine": machine})
+    assert ("drive" in written, "other motors" in g1.handover.warning) == (fits, not fits)

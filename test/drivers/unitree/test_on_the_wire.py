@@ -20,7 +20,7 @@ from sim2real_ros.robot.commands import KD, KP, POSITION
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.stages.domain import PrivateDomain
 from sim2real_ros.wire.commands import TargetsCodec
-from support.commands import interrupt, nodes_of, stage, until
+from support.commands import interrupt, node, nodes_of, stage, until
 from support.files import write_policy
 from support.unitree import MS, remote, robot_file
 
@@ -135,7 +135,7 @@ def test_a_go2_obeys_its_remote_and_is_damped_when_the_bridge_is_killed(tmp_path
     }
     path, out = robot_file(tmp_path, "go2", {"domain": domain}, start=start, **PATIENT), tmp_path / "out"
     files = ("--robot", path, "--policy", zero_policy(tmp_path, load_robot(path)))
-    wishes, batteries = peer.heard(Twist, "cmd_vel"), peer.heard(BatteryState, "battery_state")
+    wishes, batteries = peer.heard(Twist, "remote/cmd_vel"), peer.heard(BatteryState, "battery_state")
     with (
         emulated(path) as go2,
         stage(out, "hil", "--plant", "external", "--bench", "--namespace", peer.namespace, *files) as process,
@@ -182,3 +182,17 @@ def test_shadow_hears_whoever_writes_and_sends_nothing(tmp_path, domain, peer):
         interrupt(process, out)
     assert (go2.requests, go2.accepted + go2.rejected) == ([], 0)
     assert json.loads((out / "nodes" / "driver_bridge.json").read_text())["parameters"]["listens_only"]
+
+
+def test_in_shadow_the_sticks_steer_no_program_of_the_users(tmp_path, domain, peer):
+    path = robot_file(tmp_path, "go2", {"domain": domain}, topics={}, site={})
+    wishes, diagnostics = peer.heard(Twist, "cmd_vel"), peer.diagnostics()
+    bridge = node("driver_bridge", "-r", f"__ns:={peer.namespace}", robot=str(path), listens_only=True)
+    with emulated(path) as go2, bridge:
+        until(lambda: "driver_bridge" in diagnostics)
+        # Past the time that it allows for discovery.
+        for step in range(50):
+            go2.remote = remote(left_y=0.5 + step / 100)
+            time.sleep(0.1)
+        assert peer.node.count_publishers(f"{peer.namespace}/joint_states") == 1
+    assert wishes == []

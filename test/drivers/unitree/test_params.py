@@ -113,3 +113,8 @@ def test_the_emulator_stays_on_loopback(tmp_path):
 def test_the_manual_has_every_param():
     page = (ROOT / "docs" / "unitree.md").read_text(encoding="utf-8")
     assert [each.name for each in msgspec.structs.fields(Params) if f"`{each.name}`" not in page] == []
+
+
+def test_a_quaternion_order_that_would_be_applied_twice_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"`imu\.quaternion_order` is set, but"):
+        setup_of(robot(tmp_path, "go2", imu={"quaternion_order": "wxyz"}))
