@@ -237,7 +237,6 @@ class CanarySupervisor(StageNode):
     def housekeep(self, now: int) -> None:
         # From the control loop itself, so that it stops when that does.
         self._beat()
-        self._inputs.housekeep()
         if not self.lockstep:
             self._signals.housekeep()
         if self._machine.moving:

@@ -59,7 +59,6 @@ class MotionRecorder(StageNode):
             self._motion.add(stamp, state, self._driving, answerable=arrival < self._driven_until)
 
     def housekeep(self, now: int) -> None:
-        self._inputs.housekeep()
         if self.settings.duration and now >= self._ends_at:
             self.done = True
 

@@ -105,9 +105,6 @@ class PolicyRunner(StageNode):
             self._publisher.publish(self._codec.write(*runner.tick(stamp, stamp)))
         return None
 
-    def housekeep(self, now: int) -> None:
-        self._inputs.housekeep()
-
     def diagnose(self, now: int) -> Diagnosis:
         runner = self._runner
         counts = {"proposals": runner.proposals, "abstentions": runner.abstentions}

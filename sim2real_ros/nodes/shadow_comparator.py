@@ -104,7 +104,6 @@ class ShadowComparator(StageNode):
         return None
 
     def housekeep(self, now: int) -> None:
-        self._inputs.housekeep()
         if self._signals:
             self._signals.housekeep()
             self._comparator.teleoperated = self._site.raised(INTERVENTION, now)

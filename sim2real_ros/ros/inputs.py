@@ -120,9 +120,6 @@ class Inputs:
         owner, read = self._owner, TargetsCodec(self._robot).read
         owner.loop.listen(JointState, topic, lambda data, at: then(make(*read(data)), at), owner.qos, wakes)
 
-    def housekeep(self) -> None:
-        """The feeds follow their publishers by themselves."""
-
     def mismatch(self) -> str | None:
         """Why a topic that is published does not reach us."""
         for topic, kinds in self._expected.items():

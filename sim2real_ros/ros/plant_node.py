@@ -198,7 +198,6 @@ class PlantNode(StageNode):
         self._publish(self._stamp, plant.sense(self._stamp))
 
     def housekeep(self, now: int) -> None:
-        self._inputs.housekeep()
         if not self.lockstep:
             self._publish_signals()
         if not self._plant.released:

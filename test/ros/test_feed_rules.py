@@ -99,3 +99,10 @@ def test_stored_means_published_before_the_subscription():
     copies = Copies(Wants.ALL)
     assert copies.stored(Copy(STORED, 10 * SECOND, 51 * SECOND))
     assert not copies.stored(Copy(STORED, 52 * SECOND, 52 * SECOND))
+
+
+def test_a_stored_goal_that_is_discovered_late_does_not_replace_a_newer_one():
+    copies = Copies(Wants.LATEST)
+    assert copies.admit(Copy(LOSSY, 1000 * SECOND, 1000 * SECOND))
+    assert not copies.admit(Copy(STORED, 100 * SECOND, 1060 * SECOND))
+    assert copies.admit(Copy(STORED, 1030 * SECOND, 1060 * SECOND))

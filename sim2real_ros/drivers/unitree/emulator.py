@@ -65,18 +65,19 @@ class UnitreeEmulator:
         self._state_at = self._turned_at = self._ticks = 0
 
     def _take_command(self, data: bytes) -> None:
-        self.rejected += 1
-        message = self._family.command.read(data)
+        try:
+            message = self._family.command.read(data)
+        except Malformed:
+            self.rejected += 1
+            return
         if self._family.is_hg:
             addressed = message["mode_machine"] == self._machine and message["mode_pr"] == 0
         else:
             addressed = message["head"].tolist() == [0xFE, 0xEF] and message["level_flag"] == 0xFF
         if addressed and message["crc"] == self._family.command.crc(message) and not self.controller:
-            self.command, self.accepted, self.rejected = (
-                command_in(message),
-                self.accepted + 1,
-                self.rejected - 1,
-            )
+            self.command, self.accepted = command_in(message), self.accepted + 1
+        else:
+            self.rejected += 1
 
     def _answer(self, data: bytes) -> None:
         request = switcher.read_request(data)

@@ -65,13 +65,11 @@ class Copies:
             return False
         newest = self._newest
         # One route keeps a publisher's messages in order, but not what several have stored.
-        if (
-            newest
-            and (newest.route != copy.route or copy.route.match.durable)
-            and copy.sent < newest.sent
-            and abs(copy.received - newest.received) < _OVERTAKING
-        ):
-            return True
+        if newest and copy.sent < newest.sent:
+            # A stored one can turn up at any time. A live one from a slower clock comes by best effort too.
+            just_behind = newest.route != copy.route and abs(copy.received - newest.received) < _OVERTAKING
+            if copy.route.match.durable or just_behind:
+                return True
         # Best effort may never bring a large message, so nothing is known of its usual time.
         timed = self._wants is Wants.FRESH and self.knows_transit and copy.size <= LARGE
         return timed and copy.received - copy.sent - self._transit > _LATE
