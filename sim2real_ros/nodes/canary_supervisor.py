@@ -201,7 +201,10 @@ class CanarySupervisor(StageNode):
                 loops.suspects[key] = loop.nodes
                 if loop.is_certain:
                     return loop_through(loop.nodes, self._robot, key)
-        if (self._situation.outside or self._robot.navigation) and (why := bypass(self.node, self._robot)):
+        # A controller that has not been discovered has not been checked.
+        for_a_controller = self._robot.settings.command.type in ("float_array", "joint_trajectory")
+        needs_a_reader = self._situation.outside or self._robot.navigation or for_a_controller
+        if needs_a_reader and (why := bypass(self.node, self._robot)):
             return why
         self._controllers.refresh()
         if self._controllers.awaited:

@@ -9,6 +9,8 @@ DISCOVERY_SECONDS = 4.0
 _OURS_OR_ONLOOKERS = (
     *("candidate_runner", "incumbent_runner", "policy_runner", "canary_supervisor", "shadow_comparator"),
     *("latency_monitor", "motion_recorder", "sim2real_", "_ros2cli", "rosbag2"),
+    # Discovery brings an endpoint before its node's name.
+    "_NODE_NAME_UNKNOWN_",
 )
 
 

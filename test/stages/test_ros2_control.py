@@ -56,11 +56,13 @@ def test_joints_under_velocity_commands_come_to_rest_when_the_supervisor_is_kill
 
 
 def test_a_forward_velocity_controller_is_refused_whatever_time_out_the_file_claims(tmp_path, peer):
-    controller, topic = ForwardController(peer, "velocity"), "forward_velocity_controller/commands"
+    topic = "forward_velocity_controller/commands"
     command = {"type": "float_array", "interface": "velocity", "timeout": 0.25}
     supervisor, runner = nodes(tmp_path, peer, topic, {"type": "velocity"}, **command)
     with supervisor, runner:
         until(lambda: peer.node.count_subscribers(f"{peer.namespace}/incumbent/proposal"))
+        assert "nobody reads" in peer.ask("arm")["refusal"]
+        controller = ForwardController(peer, "velocity")
         refusal = until(lambda: "no time-out" in (said := peer.ask("arm")["refusal"]) and said)
     assert "joint_trajectory_controller" in refusal
     assert controller.taken == 0
