@@ -33,6 +33,7 @@ also_copy=
 pytest_add_cli_args_test_selection=
     test/supervision
     test/loop/test_guard.py
+    test/loop/test_navigation.py
     --ignore=test/supervision/test_invariants.py
 """
 

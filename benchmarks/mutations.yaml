@@ -11,6 +11,6 @@ It differs on one exact value of a threshold that is a matter of judgement:
 A torque on its limit then takes the slow path, which returns the same command:
   - "abs(kp * (target - position) + kd * (speed - velocity) + effort) < limit"
 All of these lists have one entry for each joint:
-  - "*driven.tolist(), *measured, strict=None"
-  - "*driven.tolist(), *measured, )"
-  - "*driven.tolist(), *measured, strict=False"
+  - "joints = zip(*driven.tolist(), *measured, self._robot.effort_limit.tolist(), strict=None)"
+  - "joints = zip(*driven.tolist(), *measured, self._robot.effort_limit.tolist(), )"
+  - "joints = zip(*driven.tolist(), *measured, self._robot.effort_limit.tolist(), strict=False)"

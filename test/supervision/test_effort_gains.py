@@ -71,3 +71,7 @@ def test_a_stop_that_would_be_no_torque_is_named(tmp_path):
 def test_with_no_velocities_to_damp_with_it_cannot_be_armed(tmp_path):
     bench = arm_bench(tmp_path, {"velocity": ()}, {"armed": False}, command=EFFORTS)
     assert "no velocity of shoulder" in bench.arm()
+    damped_by_its_driver = arm_bench(
+        tmp_path, {"velocity": ()}, {"armed": False}, command=EFFORTS | {"kd": 2}
+    )
+    assert damped_by_its_driver.arm() is None
