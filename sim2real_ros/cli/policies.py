@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from sim2real_ros.cli import options
 from sim2real_ros.cli.schema import schema_text
 from sim2real_ros.files.schema import UNANSWERED
+from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.report.terminal import console, print_verdict
@@ -30,18 +31,39 @@ from sim2real_ros.workflows.train import Training, recipe_for, train
 _LINES = 20
 
 
+def _xacro_argument(text: str) -> tuple[str, str]:
+    name, found, value = text.partition(":=")
+    if not (name and found):
+        raise argparse.ArgumentTypeError(f"`{text}` is not NAME:=VALUE")
+    return name, value
+
+
 def add_import(parser: argparse.ArgumentParser) -> None:
     add = partial(parser.add_argument, type=Path)
     add("--policy", required=True, metavar="FILE", help="the trained model, as ONNX or TorchScript")
     add("--config", action="append", default=[], metavar="FILE", help="its deploy config; rl_sar has two")
     add("--model", required=True, metavar="URDF", help="the robot's URDF, xacro or SDF")
     add("--out", required=True, metavar="DIR", help="gets robot.yaml and policy.yaml")
-    parser.add_argument("--force", action="store_true", help="replace files in --out that differ")
+    add = partial(parser.add_argument)
+    add(
+        "--base", choices=("fixed", "free"), help="bolted down or not (default: from the model)"
+    )
+    add("--joint-order", metavar="model|isaac|NAME,...", help="for a config that names no joints")
+    add(
+        "--xacro-arg",
+        action="append",
+        default=[],
+        type=_xacro_argument,
+        metavar="NAME:=VALUE",
+        help="for xacro",
+    )
+    add("--force", action="store_true", help="replace files in --out that differ")
 
 
 def run_import(arguments: argparse.Namespace) -> int:
     out, schemas = arguments.out, {kind: schema_text(kind) for kind in ("robot", "policy")}
-    imported = import_into(out, arguments.policy, arguments.config, arguments.model, schemas, arguments.force)
+    names = (each.name for each in dataclasses.fields(ImportRequest))
+    imported = import_into(ImportRequest(**{name: getattr(arguments, name) for name in names}), schemas)
     print(f"Read as {imported.origin}. Wrote robot.yaml, policy.yaml and policy.onnx to {out}.")
     if imported.conversion_error is not None:
         print(f"The ONNX model is within {imported.conversion_error:.1e} of the TorchScript original.")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,7 @@ def _from_mjcf(path: Path, root: Element) -> Body:
     return body
 
 
-def read_body(path: Path) -> Body:
+def read_body(path: Path, base: str | None = None, xacro_args: Mapping[str, str] | None = None) -> Body:
     if (root := read_xml(path)).tag == "mujoco":
         return _from_mjcf(path, root)
     model = body_of(read_model(path))

@@ -23,6 +23,11 @@ class Draft:
     wheels: list[str] = field(default_factory=list)
     # How many values the model should take, if the format says.
     width: int | None = None
+    # By joint, as in training: the rotor's inertia, and the largest torque.
+    armature: dict[str, float] = field(default_factory=dict)
+    effort: dict[str, float] = field(default_factory=dict)
+    # Further files that the contract names, such as a motion clip.
+    files: dict[str, bytes] = field(default_factory=dict)
 
 
 def named(joints: Sequence[str], values: Sequence[float]) -> dict[str, float]:

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.yaml_tree import plain, read_tree
-from sim2real_ros.importing import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab, yaml_text
+from sim2real_ros.importing import yaml_text
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.body_files import read_body
-from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft
+from sim2real_ros.importing.formats import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab
+from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.network import ImportedNetwork, import_network
+from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.importing.robot_file import robot_tree
 from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question
 
@@ -71,8 +73,9 @@ def _model_reference(model: Path, out: Path) -> str:
     return relative if is_near else str(model.resolve())
 
 
-def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path) -> Imported:
-    body = read_body(model)
+def import_policy(request: ImportRequest) -> Imported:
+    policy, configs, model, out = request.policy, request.config, request.model, request.out
+    body = read_body(model, request.base, dict(request.xacro_arg))
     if not body.joints:
         raise InputError(f"{model} has no movable joint. Give the whole robot's model.")
     draft = _from_configs(configs, body) if configs else None
@@ -90,7 +93,7 @@ def import_policy(policy: Path, configs: Sequence[Path], model: Path, out: Path)
         "policy": head | draft.contract | _model_keys(network),
     }
     sources = ", ".join(path.name for path in (policy, *configs, model))
-    files = {"policy.onnx": network.onnx}
+    files = {"policy.onnx": network.onnx} | draft.files
     origin = f"Imported from {sources}, read as {draft.origin}."
     for kind, tree in trees.items():
         heading = [f"yaml-language-server: $schema={kind}.schema.json", origin]

@@ -1,12 +1,13 @@
 """Imports a trained policy into a folder, with a robot file and a contract."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.importing.importer import Imported, import_policy
+from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
 
@@ -23,15 +24,13 @@ def _check_that_it_loads(imported: Imported, sources: str) -> None:
             raise InputError(f"{sources} do not fit together. In the imported files, {cause}") from error
 
 
-def import_into(
-    out: Path, policy: Path, configs: Sequence[Path], model: Path, schemas: Mapping[str, str], force: bool
-) -> Imported:
+def import_into(request: ImportRequest, schemas: Mapping[str, str]) -> Imported:
     """`schemas` has the JSON Schema of `robot` and of `policy`, which the files name for editors."""
-    imported = import_policy(policy, configs, model, out)
+    imported, out = import_policy(request), request.out
     if not imported.questions:
-        _check_that_it_loads(imported, ", ".join(map(str, (policy, *configs, model))))
+        _check_that_it_loads(imported, ", ".join(map(str, (request.policy, *request.config, request.model))))
     for name, content in imported.files.items():
-        if (out / name).is_file() and (out / name).read_bytes() != content and not force:
+        if (out / name).is_file() and (out / name).read_bytes() != content and not request.force:
             raise InputError(f"{out / name} exists and differs. Choose another --out, or add --force.")
     for kind, text in schemas.items():
         write_atomically(out / f"{kind}.schema.json", text)

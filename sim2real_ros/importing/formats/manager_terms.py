@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import named, term, which_term
+from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.yaml_text import Tree, Value, assumed
 
 _TERMS = {

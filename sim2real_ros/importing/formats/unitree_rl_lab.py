@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from sim2real_ros.importing.body import Body
-from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_action
-from sim2real_ros.importing.manager_terms import common_options, history_of, manager_term, target_limits
+from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.formats.manager_terms import (
+    common_options,
+    history_of,
+    manager_term,
+    target_limits,
+)
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
 
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}

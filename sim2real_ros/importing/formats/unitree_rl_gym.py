@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sim2real_ros.importing.body import Body
-from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_term
+from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint
 
 _PHASE_PERIOD = 0.8

@@ -6,8 +6,8 @@ from typing import Any
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body import Body
-from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_term
+from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint
 
 # Our term, and the key of its scale.

@@ -5,9 +5,9 @@ from typing import Any
 
 from sim2real_ros.files.yaml_tree import Scalar
 from sim2real_ros.importing.body import Body
-from sim2real_ros.importing.config import Config
 from sim2real_ros.importing.draft import Draft, action_group, named
-from sim2real_ros.importing.manager_terms import history_of, is_stock, manager_term
+from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.formats.manager_terms import history_of, is_stock, manager_term
 from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint, question
 
 

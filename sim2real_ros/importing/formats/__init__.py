@@ -1,0 +1,1 @@
+"""One reader for each project whose configs can be imported."""
