@@ -15,7 +15,7 @@ from rounds import kept, parser_for
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.twin.identification import GENERATIONS
-from sim2real_ros.twin.site_world import build_world
+from sim2real_ros.twin.site.site_world import build_world
 from sim2real_ros.workflows.identify import identify
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -17,7 +17,7 @@ from sim2real_ros.report.terminal import console, print_verdict
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.twin.identification import GENERATIONS
 from sim2real_ros.twin.records import TwinResult
-from sim2real_ros.twin.site_world import build_world
+from sim2real_ros.twin.site.site_world import build_world
 from sim2real_ros.workflows.identify import check_drift, identify
 from sim2real_ros.workflows.replay_incidents import Replayer, incidents_by_scenario, watch
 

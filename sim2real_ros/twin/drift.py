@@ -11,12 +11,12 @@ from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.world.outline import Outline, Points
 from sim2real_ros.sim.world.world_file import read_world, solids_of
-from sim2real_ros.twin import mapping
 from sim2real_ros.twin.fitting import Model, robust_cost
 from sim2real_ros.twin.identification import Fit
-from sim2real_ros.twin.mapping import PlacedScan
-from sim2real_ros.twin.occupancy import add_boxes, empty_grid
 from sim2real_ros.twin.records import Drift
+from sim2real_ros.twin.site import mapping
+from sim2real_ros.twin.site.mapping import PlacedScan
+from sim2real_ros.twin.site.occupancy import add_boxes, empty_grid
 
 # A new fit always does a little better on its own data.
 _CLEARLY_BETTER = 0.8

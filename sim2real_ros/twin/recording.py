@@ -16,7 +16,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.signals import TF
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.twin.placed_goals import PlacedGoals
+from sim2real_ros.twin.site.placed_goals import PlacedGoals
 
 MAX_SAMPLES = 200_000
 _ROLES = ("joint_states", "imu", "odom", "operator", "goal", COMMAND, APPLIED)

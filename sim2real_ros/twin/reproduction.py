@@ -21,11 +21,11 @@ from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
 from sim2real_ros.sim.scenario.task import Success
 from sim2real_ros.sim.world.world_file import world_path
-from sim2real_ros.twin import mapping
 from sim2real_ros.twin.causes import Causes, body_around, causes_in
 from sim2real_ros.twin.incident_scenario import rule_for, scenario_from
-from sim2real_ros.twin.occupancy import write_world
 from sim2real_ros.twin.recording import Recording, read_recording
+from sim2real_ros.twin.site import mapping
+from sim2real_ros.twin.site.occupancy import write_world
 
 TOLERANCE = 0.5
 # No further scenario is begun after so many episodes.

@@ -21,12 +21,13 @@ from sim2real_ros.sim.scenario.perturbations import on_top_of
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.sim.world.world_contract import contract_path
 from sim2real_ros.stages.workspace import REPORT, RESULT, clear_output
-from sim2real_ros.twin import drift, mapping, tables
+from sim2real_ros.twin import drift, tables
 from sim2real_ros.twin.body_model import BodyModel
 from sim2real_ros.twin.estimate_drift import estimated_drift
 from sim2real_ros.twin.fitting import Model
 from sim2real_ros.twin.identification import GENERATIONS, Fit, chosen, fit, logs_in, model_for
 from sim2real_ros.twin.records import FittedParameter, TwinProvenance, TwinResult
+from sim2real_ros.twin.site import mapping
 
 OVERLAY, RANGES, WORLD = "overlay.yaml", "randomization.yaml", "world.sdf"
 _PLOTTED = 8

@@ -5,8 +5,8 @@ import pypcd4
 import pytest
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.twin.point_files import read_pcd, read_ply, read_xyz
-from sim2real_ros.twin.surveys import grid_of_scan
+from sim2real_ros.twin.site.point_files import read_pcd, read_ply, read_xyz
+from sim2real_ros.twin.site.surveys import grid_of_scan
 
 POINTS = np.tile([[0.5, 1.0, 2.0], [3.0, -4.0, 5.0]], (50, 1))
 PCD = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nPOINTS 2\nDATA ascii\n0.5 1 2 \n3\t-4  5\n"

@@ -10,8 +10,8 @@ from sim2real_ros.cli.main import main
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.release.trust import RefusalError
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.twin.mapping import outline_of
-from sim2real_ros.twin.site_world import build_world
+from sim2real_ros.twin.site.mapping import outline_of
+from sim2real_ros.twin.site.site_world import build_world
 from sim2real_ros.workflows.identify import check_drift
 from support.files import ROOT, write_yaml
 from support.recordings import recorded, shipped_robot, stage_result

@@ -18,7 +18,7 @@ from sim2real_ros.robot.scans import beams_from_base
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.world.outline import Outline, Points
 from sim2real_ros.sim.world.world_file import read_world, solids_of
-from sim2real_ros.twin.occupancy import Grid, empty_grid, without_specks
+from sim2real_ros.twin.site.occupancy import Grid, empty_grid, without_specks
 
 MAX_SCANS = 2000
 _FARTHEST = 30.0

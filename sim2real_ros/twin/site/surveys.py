@@ -16,8 +16,8 @@ from sim2real_ros.files.schema import Fraction, Section, Vector
 from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.meshes import Mesh, read_mesh
-from sim2real_ros.twin.occupancy import MAX_CELLS, Grid, empty_grid, without_specks
-from sim2real_ros.twin.point_files import MAX_BYTES, read_pcd, read_ply, read_xyz
+from sim2real_ros.twin.site.occupancy import MAX_CELLS, Grid, empty_grid, without_specks
+from sim2real_ros.twin.site.point_files import MAX_BYTES, read_pcd, read_ply, read_xyz
 
 SCAN_SUFFIXES = (".ply", ".pcd", ".stl", ".obj", ".xyz")
 # What stands between these heights above the floor is in a robot's way.

@@ -7,8 +7,8 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.twin import mapping, surveys
-from sim2real_ros.twin.occupancy import write_world
+from sim2real_ros.twin.site import mapping, surveys
+from sim2real_ros.twin.site.occupancy import write_world
 
 
 class ScanCheck(NamedTuple):
