@@ -45,9 +45,7 @@ def add_import(parser: argparse.ArgumentParser) -> None:
     add("--model", required=True, metavar="URDF", help="the robot's URDF, xacro or SDF")
     add("--out", required=True, metavar="DIR", help="gets robot.yaml and policy.yaml")
     add = partial(parser.add_argument)
-    add(
-        "--base", choices=("fixed", "free"), help="bolted down or not (default: from the model)"
-    )
+    add("--base", choices=("fixed", "free"), help="bolted down or not (default: from the model)")
     add("--joint-order", metavar="model|isaac|NAME,...", help="for a config that names no joints")
     add(
         "--xacro-arg",

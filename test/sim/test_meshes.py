@@ -51,7 +51,7 @@ def test_points_that_are_in_no_face_are_kept(tmp_path, triangles):
     assert faces.shape == (triangles, 3)
 
 
-@pytest.mark.parametrize("name", ["empty.obj", "empty.stl", "other.dae"])
+@pytest.mark.parametrize("name", ["empty.obj", "empty.stl", "other.fbx"])
 def test_a_file_with_nothing_to_read_is_no_mesh(tmp_path, name):
     (tmp_path / name).write_text("# nothing\n")
     assert read_mesh(tmp_path / name) is None

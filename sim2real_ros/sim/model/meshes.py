@@ -1,9 +1,10 @@
-"""Triangles from STL and OBJ files, and of the simple shapes."""
+"""Triangles from mesh files, and of the simple shapes."""
 
 import io
 import itertools
 import math
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,9 @@ from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import number, numbers
+from sim2real_ros.sim.model.scene_files import MAX_MESH_BYTES as MAX_MESH_BYTES
+from sim2real_ros.sim.model.scene_files import Part, read_collada, read_gltf
 
-MAX_MESH_BYTES = 256 * 2**20
 # In a text file, trimesh skips an indented line, guesses the encoding of names, misreads some comments,
 # copies the points for each material, and renumbers them by their textures and normals (`f 1/2/3`).
 _UNUSED = re.compile(rb"(?m)^[ \t]+|[\x80-\xff]|/\S*|#.*|usemtl.*")
@@ -32,24 +34,60 @@ class Mesh(NamedTuple):
     faces: NDArray[np.intp]
 
 
-def read_mesh(path: Path) -> Mesh | None:
-    """None for a format other than STL and OBJ, or for a file with no point."""
-    if (kind := path.suffix.lower()[1:]) not in ("stl", "obj"):
-        return None
-    trimesh, data = library("trimesh", "meshes"), read_bytes(path, MAX_MESH_BYTES)
+def _read_plain(path: Path, data: bytes) -> tuple[list[Part], None]:
+    trimesh = library("trimesh", "meshes")
     if b"\0" not in data:
         data = _UNUSED.sub(b"", data).replace(b"\t", b" ")
         data = re.sub(rb"facet +normal.*", b"facet normal 0 0 0", data)
+    shapes = trimesh.load_scene(io.BytesIO(data), path.suffix.lower()[1:], **_AS_IT_IS).geometry.values()
+    # A point cloud has no faces.
+    parts = [Part("", each.vertices, getattr(each, "faces", np.zeros((0, 3), np.intp))) for each in shapes]
+    if not any(len(each.points) for each in parts) and b"vertex" in data:
+        raise ValueError("its solid has no end")
+    return parts, None
+
+
+_READERS: dict[str, Callable[[Path, bytes], tuple[list[Part], str | None]]] = {
+    ".stl": _read_plain,
+    ".obj": _read_plain,
+    ".dae": read_collada,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+}
+MESH_SUFFIXES = tuple(_READERS)
+
+
+def read_parts(path: Path) -> tuple[list[Part], str | None]:
+    """The parts, and the axis that the file calls up, if its format has one."""
+    data, kind = read_bytes(path, MAX_MESH_BYTES), path.suffix.upper()[1:]
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is only a Git LFS pointer. Run `git lfs pull` in its repository.")
     try:
-        parts = trimesh.load_scene(io.BytesIO(data), kind, **_AS_IT_IS).geometry.values()
-        # A point cloud has no faces.
-        faces = [getattr(each, "faces", []) for each in parts]
-        points, faces = trimesh.util.append_faces([each.vertices for each in parts], faces)
-        if not len(points) and b"vertex" in data:
-            raise ValueError("its solid has no end")
+        parts, up = _READERS[path.suffix.lower()](path, data)
+        if any(len(e.faces) and not 0 <= e.faces.min() <= e.faces.max() < len(e.points) for e in parts):
+            raise ValueError("a face has a corner that does not exist")
+    except InputError:
+        raise
     except Exception as error:
-        raise InputError(f"{path} is cut off or damaged. Export it again as {kind.upper()}.") from error
-    return Mesh(np.array(points), np.array(faces, np.intp).reshape(-1, 3)) if len(points) else None
+        problem = f"is cut off or damaged ({str(error)[:200]!r})"
+        raise InputError(f"{path} {problem}. Export it again as {kind}.") from error
+    return [each for each in parts if len(each.points)], up
+
+
+def joined(parts: Sequence[Part]) -> Mesh:
+    starts = np.cumsum([0, *(len(each.points) for each in parts)])
+    points = [np.zeros((0, 3)), *(each.points for each in parts)]
+    faces = [each.faces.reshape(-1, 3) + start for each, start in zip(parts, starts, strict=False)]
+    return Mesh(np.concatenate(points), np.concatenate([np.zeros((0, 3)), *faces]).astype(np.intp))
+
+
+def read_mesh(path: Path) -> Mesh | None:
+    """As Gazebo places it: in metres if the file states its unit, and never turned to the file's up axis.
+
+    None for a format that is not in `MESH_SUFFIXES`, or for a file with no point.
+    """
+    parts = read_parts(path)[0] if path.suffix.lower() in _READERS else []
+    return joined(parts) if parts else None
 
 
 def mesh_path(geometry: Element) -> Path:
