@@ -101,17 +101,24 @@ def last_action(context: TermContext) -> TermReader:
 
 
 def phase(context: TermContext) -> TermReader:
-    """Sine and cosine of a clock that counts ticks."""
-    period, start = context.required("period"), context.spec.start or 0.0
-    standing_below = context.spec.standing_below or 0.0
+    """Sine and cosine of a clock that counts ticks. With `shifts`, all the sines and then all the cosines."""
+    spec = context.spec
+    period, start = context.required("period"), spec.start or 0.0
+    standing_below = (
+        (spec.standing_below or 0.0) if spec.standing_at is None else context.required("standing_below")
+    )
+    shifts = [math.tau * shift for shift in spec.shifts or [0.0]]
+    waves = (math.cos, math.sin) if spec.cosine_first else (math.sin, math.cos)
+    stopped = spec.standing_at
+    standing = [0.0 if stopped is None else wave(math.tau * stopped) for wave in waves for _ in shifts]
 
-    def read(state: RobotState, memory: Memory) -> tuple[float, float]:
+    def read(state: RobotState, memory: Memory) -> list[float]:
         if math.hypot(*state.operator) < standing_below:
-            return (0.0, 0.0)
+            return standing
         angle = math.tau * ((start + memory.seconds) % period) / period
-        return (math.sin(angle), math.cos(angle))
+        return [wave(angle + shift) for wave in waves for shift in shifts]
 
-    return TermReader(2, ("operator",) if standing_below else (), read)
+    return TermReader(len(standing), ("operator",) if standing_below else (), read)
 
 
 def constant(context: TermContext) -> TermReader:

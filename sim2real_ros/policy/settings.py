@@ -29,6 +29,9 @@ class Term(Section, frozen=True, kw_only=True):
     period: Annotated[Positive | None, doc("`phase`: seconds per cycle.")] = None
     start: Annotated[NonNegative | None, doc("`phase`: the clock at the first tick, s. Default: 0.")] = None
     standing_below: Annotated[NonNegative | None, doc("`phase`: zeros under this command norm.")] = None
+    standing_at: Annotated[float | None, doc("`phase`: or every clock at this share of a cycle.")] = None
+    shifts: Annotated[list[float] | None, doc("`phase`: a clock for each, ahead by this share.")] = None
+    cosine_first: Annotated[bool | None, doc("`phase`: the cosines come before the sines.")] = None
     values: Annotated[list[float] | None, doc("`constant`: the values.")] = None
     count: Annotated[Count | None, doc("`scan`: beams. `path`: points.")] = None
     angles: Annotated[

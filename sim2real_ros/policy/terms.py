@@ -22,7 +22,10 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "joint_velocity": (body_terms.joint_velocity, ("joints", "zeroed")),
     "joint_effort": (body_terms.joint_effort, ("joints", "zeroed")),
     "last_action": (body_terms.last_action, ()),
-    "phase": (body_terms.phase, ("period", "start", "standing_below")),
+    "phase": (
+        body_terms.phase,
+        ("period", "start", "standing_below", "standing_at", "shifts", "cosine_first"),
+    ),
     "constant": (body_terms.constant, ("values",)),
     "encoder": (body_terms.encoder, ()),
     "estimates": (body_terms.estimates, ("names",)),
