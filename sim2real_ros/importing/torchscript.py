@@ -1,6 +1,7 @@
 """TorchScript to ONNX. State that the module keeps to itself becomes inputs and outputs."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,10 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.onnx_file import refusal_of_chance
 from sim2real_ros.robot.joints import Array
+
+_RANDOM = r"aten::(rand|normal|uniform|bernoulli|multinomial|\w*dropout)\w*"
 
 
 def _cause(error: Exception) -> str:
@@ -45,6 +49,7 @@ class TorchScript:
         self._path = path
         self._width = self._find_width(width)
         self._states = self._find_states()
+        self._refuse_chance()
 
     def _load(self) -> Any:
         # Never torch.load: a checkpoint is a pickle, and can run anything.
@@ -52,8 +57,8 @@ class TorchScript:
             with warnings.catch_warnings(action="ignore"):
                 module = torch.jit.load(io.BytesIO(self._path.read_bytes()), map_location="cpu").eval()
         except (RuntimeError, ValueError) as error:
-            fix = "If it is a training checkpoint, export the policy first, as play.py does"
-            raise InputError(f"{self._path} is not TorchScript. {fix}; if cut off, copy it again.") from error
+            fix = "Copy it again, or export ONNX from your training code."
+            raise InputError(f"{self._path} does not load as TorchScript ({_cause(error)}). {fix}") from error
         for weights in module.parameters():
             weights.requires_grad_(False)
         return module
@@ -87,6 +92,15 @@ class TorchScript:
         before = {key: getattr(*place).clone() for key, place in tensors.items()}
         module(torch.linspace(-0.5, 0.5, self._width)[None])
         return [key for key, place in tensors.items() if not torch.equal(getattr(*place), before[key])]
+
+    def _refuse_chance(self) -> None:
+        """The exporter drops some random operators in silence, so the original is asked twice."""
+        rows = np.random.default_rng(0).uniform(-0.5, 0.5, (20, self._width))
+        if not np.array_equal(self.run(rows), self.run(rows), equal_nan=True):
+            found = re.search(_RANDOM, str(self._load().inlined_graph))
+            cause = found[0] if found else "a random operator"
+            cause += " in training mode" * ("dropout" in cause)
+            raise InputError(refusal_of_chance(self._path, "actions", cause))
 
     def run(self, rows: Array) -> Array:
         """The original's outputs for a sequence, from a reset."""

@@ -92,6 +92,7 @@ class Policy:
         if gives != width * self._chunk:
             chunked = gives > width and gives % width == 0
             chunk = f"Is it `chunk: {{length: {gives // width}}}`?"
+            chunk += " If the second half is a deviation, export only the mean." * (gives == 2 * width)
             hint = chunk if chunked else "List one joint per output."
             given = f"{self.network.model_path.name} gives {gives}. {hint}"
             raise InputError(f"{self.path}: `actions` takes {width * self._chunk} values, but {given}")
@@ -100,9 +101,10 @@ class Policy:
         return dict(self.bundle.files) if self.bundle else policy_files(self.contract, self.path)
 
     def hashes(self) -> list[str]:
-        """Of the contract, and then of each model."""
+        """Of the contract, then of each model, and then of the files that those need."""
         data = self.bundle.files[CONTRACT] if self.bundle else self.path.read_bytes()
-        return [hashlib.sha256(data).hexdigest(), *(network.sha256() for network in self.networks)]
+        weights = [each for network in self.networks for each in network.weights_sha256()]
+        return [hashlib.sha256(data).hexdigest(), *(each.sha256() for each in self.networks), *weights]
 
     def reset(self) -> None:
         for network in self.networks:

@@ -12,12 +12,19 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.policy.observations import Observer
-from sim2real_ros.policy.onnx_model import OnnxModel, open_session
+from sim2real_ros.policy.onnx_file import OnnxFile
+from sim2real_ros.policy.onnx_model import OnnxModel, session_of
 from sim2real_ros.policy.settings import ContractFile, Network, Term
 from sim2real_ros.policy.term_types import Memory, TermContext
 from sim2real_ros.robot.state import RobotState
 
 WARM_UP_RUNS = 3
+
+
+def in_folder_of(model: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """By their paths from the model's folder."""
+    folder = model.removesuffix(Path(model).name)
+    return {name.removeprefix(folder): data for name, data in files.items() if name.startswith(folder)}
 
 
 class LoadedNetwork:
@@ -39,15 +46,17 @@ class LoadedNetwork:
             self.model_path = beside(path, f"{prefix}model", network.model)
         elif network.model in files:
             self.model_path, self.model_bytes = path / network.model, files[network.model]
-            folder = self.model_path.parent
-            held = {Path(name).name: data for name, data in files.items() if (path / name).parent == folder}
+            held = in_folder_of(network.model, files)
         else:
             raise InputError(f"{path}: `{prefix}model` is not in the bundle. Make the bundle again.")
         places = (f"{path}: `{prefix}observations[{index}]`" for index in itertools.count())
         self.observer = Observer(network, map(context, network.observations, places), self._where)
         confidence = contract.confidence.output if contract.confidence and not key else None
-        session = open_session(self.model_path, contract.runtime, str(path), held)
-        self.model = OnnxModel(session, network, confidence, self.model_path.name, self._where)
+        file = OnnxFile(self.model_path, held)
+        self._weights = file.weight_files, held
+        self.model = OnnxModel(
+            file, session_of(file, contract.runtime, str(path)), network, confidence, self._where
+        )
         self.model.bind(self.observer.widths, self.observer.frame_width)
         self.output_width = self._warm_up()
         self._check_references(network, contract.reference_tolerance)
@@ -56,6 +65,12 @@ class LoadedNetwork:
     def sha256(self) -> str:
         data = self.model_bytes
         return hashlib.sha256(data).hexdigest() if data else sha256_of(self.model_path)
+
+    def weights_sha256(self) -> list[str]:
+        """Of the further files that its weights are in."""
+        names, held = self._weights
+        folder = self.model_path.parent
+        return [hashlib.sha256(held[e]).hexdigest() if held else sha256_of(folder / e) for e in names]
 
     def reset(self) -> None:
         self.observer.reset()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -11,33 +12,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.policy.onnx_file import OnnxFile, refusal_of_chance
 from sim2real_ros.policy.settings import Network, Runtime
 from sim2real_ros.robot.joints import Array
 
-MAX_MODEL_BYTES = 2**31
 NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
 
-def _with_weights(options: Any, path: Path, held: Mapping[str, bytes]) -> bytes:
-    """A model's external weights also come from memory, and never from the disk."""
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
-    if others := {name: np.frombuffer(data, np.uint8) for name, data in held.items() if name != path.name}:
-        sizes = [len(each) for each in others.values()]
-        options.add_external_initializers_from_files_in_memory(list(others), list(others.values()), sizes)
-    return held[path.name]
+def _why_it_does_not_open(file: OnnxFile, error: Exception, version: str) -> str:
+    text = " ".join(str(error).split())
+    ours, fix = f"onnxruntime {version} reads", "Upgrade onnxruntime, or"
+    if most := re.search(r"max supported IR version: (\d+)", text):
+        lower = f"set `model.ir_version = {most[1]}` with the onnx package and save it again"
+        return f"has IR version {file.ir_version}, and {ours} up to {most[1]}. {fix} {lower}."
+    if most := re.search(r"support for domain (\S+) is till opset (\d+)", text):
+        newer = f"opset {file.opset}" if most[1] == "ai.onnx" else f"a newer opset of {most[1]}"
+        return f"uses {newer}, and {ours} up to {most[2]}. {fix} export with `opset_version={most[2]}`."
+    # The cause comes last, after paths and C++ signatures.
+    return f"is not a usable ONNX model ({text.rsplit(' : ', 1)[-1][-300:]}). Export it again."
 
 
 def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, bytes] | None = None) -> Any:
     """`held` are the files of the model's folder, if they are in a bundle."""
+    return session_of(OnnxFile(path, held), runtime, source)
+
+
+def session_of(file: OnnxFile, runtime: Runtime, source: str) -> Any:
     # Some builds report usage to their maker; nothing here may leave the site.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    if path.suffix in (".pt", ".pth", ".jit"):
-        raise InputError(f"{source}: {path.name} is a PyTorch file. Convert it with `sim2real import`.")
-    if not held and path.stat().st_size > MAX_MODEL_BYTES:
-        raise InputError(f"{path} is larger than the limit of 2 GiB. Is it the right file?")
     available = onnxruntime.get_available_providers()
     if runtime.provider not in available:
         theirs, fix = ", ".join(available), "Install a build with it, or name one of these."
@@ -48,17 +53,20 @@ def open_session(path: Path, runtime: Runtime, source: str, held: Mapping[str, b
     options.inter_op_num_threads = 1
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Weights on the disk may exceed what one ONNX file can hold. A bundle's never come from there.
+    model = str(file.path) if file.weight_files and file.on_disk else file.self_contained()
+    if isinstance(model, bytes):
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     try:
         session = onnxruntime.InferenceSession(
-            _with_weights(options, path, held) if held else str(path),
+            model,
             options,
             providers=[(runtime.provider, runtime.provider_options)],
             enable_fallback=False,
         )
     except Exception as error:
-        cause = str(error).rsplit(" : ", 1)[-1].strip().splitlines() or ["no cause given"]
-        fix = "Is it cut off? Copy or export it again."
-        raise InputError(f"{path} is not a usable ONNX model ({cause[0][:300]}). {fix}") from error
+        why = _why_it_does_not_open(file, error, onnxruntime.__version__)
+        raise InputError(f"{file.path} {why}") from error
     if session.get_providers()[0] != runtime.provider:
         raise InputError(f"{source}: `runtime.provider` {runtime.provider} did not start. Check its drivers.")
     return session
@@ -81,9 +89,35 @@ def state_pairs(session: Any) -> list[tuple[str, str]]:
     return pairs
 
 
+def fixed_batch(session: Any, inputs: Sequence[str], output: str) -> int:
+    """How many rows the model was exported for, each of which it answers by itself. Usually 1."""
+    entries = {entry.name: entry for entry in session.get_inputs()}
+    shapes = [fixed_shape(entries[name]) for name in inputs]
+    rows = shapes[0][0] if shapes[0] else 1
+    if rows == 1 or any(len(shape) < 2 or shape[0] != rows for shape in shapes):
+        return 1
+    # A history has rows too, but they act on each other.
+    feed = {name: np.zeros(fixed_shape(e), NUMBER_TYPES.get(e.type, float)) for name, e in entries.items()}
+    random, answers = np.random.default_rng(0), []
+    for changed in (slice(None), slice(1, None), slice(None, -1)):
+        for name in inputs:
+            feed[name][changed] = random.uniform(-0.5, 0.5, feed[name][changed].shape)
+        try:
+            answers.append(np.atleast_1d(session.run([output], feed)[0]))
+        except Exception:
+            return 1
+    first, second, third = answers
+    apart = len(first) == rows and np.allclose(first[0], second[0]) and np.allclose(second[-1], third[-1])
+    return rows if apart else 1
+
+
 class OnnxModel:
-    def __init__(self, session: Any, network: Network, confidence: str | None, name: str, where: str) -> None:
+    def __init__(
+        self, file: OnnxFile, session: Any, network: Network, confidence: str | None, where: str
+    ) -> None:
+        name = file.path.name
         self._session, self._name, self._where = session, name, where
+        self._random, self._batch = file.random_outputs(), 1
         self._inputs = {entry.name: entry for entry in session.get_inputs()}
         outputs = [entry.name for entry in session.get_outputs()]
         for entry in self._inputs.values():
@@ -132,9 +166,15 @@ class OnnxModel:
             outputs = f"{self._name} has the outputs {', '.join(self._free_outputs)}"
             raise InputError(f"{self._where}{outputs}. Name the one to use as `output`.")
         self._wanted = [self._chosen_output or self._free_outputs[0], *self._other_outputs]
-        for name, width in widths.items():
-            entry = self._inputs[name or unnamed[0]]
-            shape = self._shape(entry.shape, width, frame_width)
+        for output in self._wanted:
+            if cause := self._random.get(output):
+                raise InputError(self._where + refusal_of_chance(self._name, output, cause))
+        entries = [self._inputs[name or unnamed[0]] for name in widths]
+        if math.prod(fixed_shape(entries[0])) != next(iter(widths.values())):
+            self._batch = fixed_batch(self._session, [entry.name for entry in entries], self._wanted[0])
+        for entry, width in zip(entries, widths.values(), strict=True):
+            declared = [1, *entry.shape[1:]] if self._batch > 1 else entry.shape
+            shape = self._shape(declared, width, frame_width)
             self._feeds.append((entry.name, shape, NUMBER_TYPES[entry.type]))
         self.reset()
 
@@ -164,9 +204,11 @@ class OnnxModel:
         feed = self._feed
         for (name, shape, number_type), values in zip(self._feeds, inputs, strict=True):
             feed[name] = values.reshape(shape).astype(number_type, copy=False)
+            if self._batch > 1:
+                feed[name] = feed[name].repeat(self._batch, axis=0)
         outputs = self._session.run(self._wanted, feed)
         for index, name in enumerate(self._state_inputs, 1):
             feed[name] = outputs[index]
         if len(outputs) > 1 + len(self._state_inputs):
             self.extra = float(outputs[-1].ravel()[0])
-        return outputs[0].ravel().astype(np.float64)
+        return (outputs[0][0] if self._batch > 1 else outputs[0]).ravel().astype(np.float64)

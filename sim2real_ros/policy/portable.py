@@ -1,7 +1,6 @@
 """A policy as a set of files that work from any folder."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,7 @@ import msgspec
 
 from sim2real_ros.files.locations import beside
 from sim2real_ros.files.schema import without_defaults
-from sim2real_ros.files.storage import read_bytes, with_companions
-from sim2real_ros.policy.onnx_model import MAX_MODEL_BYTES
+from sim2real_ros.policy.onnx_file import OnnxFile
 from sim2real_ros.policy.settings import ContractFile, parts_of
 
 CONTRACT = "policy.yaml"
@@ -25,12 +23,9 @@ def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
     files = {}
 
     def moved(network: Any, folder: str) -> Any:
-        model = beside(path, "model", network.model)
-        files[f"{folder}/model.onnx"] = data = read_bytes(model, MAX_MODEL_BYTES)
-        # A large model keeps its weights in files beside it.
-        for name, weights in with_companions(model, data, MAX_MODEL_BYTES).items():
-            if re.search(b"location\x12.{1,2}" + re.escape(name.encode()), data, re.DOTALL):
-                files[f"{folder}/{name}"] = weights
+        model = OnnxFile(beside(path, "model", network.model))
+        files[f"{folder}/model.onnx"] = model.data
+        files.update({f"{folder}/{name}": weights for name, weights in model.weights().items()})
         return msgspec.structs.replace(network, model=f"{folder}/model.onnx")
 
     parts = {key: moved(part, key) for key, part in parts_of(contract).items()}

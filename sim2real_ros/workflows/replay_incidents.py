@@ -52,7 +52,9 @@ class Replayer:
             role: policy
             for role, named in incident.note.policies.items()
             for policy in self._known()
-            if policy.hashes() == [named.contract_sha256, *named.model_sha256]
+            # The first release did not record the hashes of weights in a second file.
+            if [named.contract_sha256, *named.model_sha256]
+            in (policy.hashes(), policy.hashes()[: 1 + len(policy.networks)])
         }
 
     def _save(self, incident: Incident, replay: Replay) -> Replay:

@@ -45,3 +45,20 @@ def test_a_checkpoint_is_not_unpickled(tmp_path):
     torch.save(Gru().state_dict(), tmp_path / "model_100.pt")
     with pytest.raises(InputError, match="training checkpoint"):
         import_network(tmp_path / "model_100.pt", None)
+
+
+class Sampling(torch.nn.Linear):
+    def forward(self, x):
+        mean = torch.nn.functional.linear(x, self.weight)
+        return mean + 1e-6 * torch.randn_like(mean)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_sampling_and_dropout_that_were_left_in_are_named(tmp_path):
+    torch.jit.script(Sampling(5, 3)).save(tmp_path / "policy.pt")
+    with pytest.raises(InputError, match=r"samples at random.*randn_like"):
+        import_network(tmp_path / "policy.pt", None)
+    layers = torch.nn.Sequential(torch.nn.Linear(5, 3), torch.nn.Dropout())
+    torch.jit.trace(layers, torch.zeros(1, 5), check_trace=False).save(tmp_path / "policy.pt")
+    with pytest.raises(InputError, match="dropout in training mode"):
+        import_network(tmp_path / "policy.pt", None)
