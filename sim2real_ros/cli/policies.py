@@ -41,28 +41,24 @@ def _xacro_argument(text: str) -> tuple[str, str]:
 def add_import(parser: argparse.ArgumentParser) -> None:
     add = partial(parser.add_argument, type=Path)
     add("--policy", required=True, metavar="FILE", help="the trained model, as ONNX or TorchScript")
-    add("--config", action="append", default=[], metavar="FILE", help="its deploy config; rl_sar has two")
-    add("--model", required=True, metavar="URDF", help="the robot's URDF, xacro or SDF")
+    add("--config", action="append", default=[], metavar="FILE", help="its env.yaml or deploy config")
+    add("--model", required=True, metavar="URDF", help="the robot's URDF, xacro, SDF or MJCF")
     add("--out", required=True, metavar="DIR", help="gets robot.yaml and policy.yaml")
-    add = partial(parser.add_argument)
-    add("--base", choices=("fixed", "free"), help="bolted down or not (default: from the model)")
-    add("--joint-order", metavar="model|isaac|NAME,...", help="for a config that names no joints")
-    add(
-        "--xacro-arg",
-        action="append",
-        default=[],
-        type=_xacro_argument,
-        metavar="NAME:=VALUE",
-        help="for xacro",
-    )
-    add("--force", action="store_true", help="replace files in --out that differ")
+    flag, repeated = partial(parser.add_argument), partial(parser.add_argument, action="append", default=[])
+    flag("--base", choices=("fixed", "free"), help="bolted down or not (default: from the model)")
+    flag("--joint-order", metavar="model|isaac|NAME,...", help="default: the one that works in simulation")
+    repeated("--xacro-arg", type=_xacro_argument, metavar="NAME:=VALUE", help="an argument of a xacro model")
+    flag("--force", action="store_true", help="replace files in --out that differ")
 
 
 def run_import(arguments: argparse.Namespace) -> int:
     out, schemas = arguments.out, {kind: schema_text(kind) for kind in ("robot", "policy")}
     names = (each.name for each in dataclasses.fields(ImportRequest))
-    imported = import_into(ImportRequest(**{name: getattr(arguments, name) for name in names}), schemas)
-    print(f"Read as {imported.origin}. Wrote robot.yaml, policy.yaml and policy.onnx to {out}.")
+    request = ImportRequest(**{name: getattr(arguments, name) for name in names})
+    imported = import_into(request, schemas, partial(print, flush=True))
+    print(f"Read as {imported.origin}. Wrote {', '.join(sorted(imported.files))} to {out}.")
+    for warning in imported.warnings:
+        print(f"Note: {warning}")
     if imported.conversion_error is not None:
         print(f"The ONNX model is within {imported.conversion_error:.1e} of the TorchScript original.")
     print(f"{imported.assumptions} comments start with `Assumed`: read them.")

@@ -5,49 +5,104 @@ from typing import NamedTuple
 
 import msgspec
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.records.motion import MotionRecord
 from sim2real_ros.metrics.verdict import PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.robot.commands import INCUMBENT
+from sim2real_ros.robot.commands import AXES, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import best_installed
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed, scenario_for
+from sim2real_ros.sim.scenario.scenario_file import Scenario, VelocityCommand, perturbed, scenario_for
+from sim2real_ros.sim.sensors.available import simulated_sensors
 
 SECONDS = 4.0
 # A wrong frame or quaternion can hide while the robot faces along the world's x axis.
 HEADINGS = (0.0, math.pi)
 
+# Each part of a steering run: its seconds, its share of the usual speed, and its turn in rad/s.
+_STEERING = ((1.5, 1.0, 0.0), (2.0, 0.6, 0.5), (2.0, 0.6, -0.5))
+# A share of the commanded turn. A policy that never learned to turn stays near 0.
+_WRONG_WAY = -0.25
+
 
 class Trial(NamedTuple):
     verdict: str
     reasons: list[str]
+    motion: MotionRecord
 
     @property
     def passed(self) -> bool:
         return self.verdict == PASS
 
 
+class Steering(NamedTuple):
+    # 0 if the robot does as it is told, about 1 if it ignores the turns, and infinite if it falls.
+    error: float
+    wrong_way: bool
+    text: str
+
+
+def why_not_simulate(robot: Robot, policy: Policy) -> str | None:
+    if robot.settings.model is None:
+        return f"{robot.path.name} names no `model`."
+    if missing := sorted(policy.sensors - set(simulated_sensors(robot, scenario_for(robot)))):
+        return f"the simulated plant has no {', '.join(missing)}."
+    try:
+        best_installed()
+    except InputError:
+        return "neither Gazebo nor MuJoCo is installed here."
+    return None
+
+
 def judged_run(
-    robot: Robot, policy: Policy, scenario: Scenario, seed: int, plant_robot: Robot | None = None
+    robot: Robot,
+    policy: Policy,
+    scenario: Scenario,
+    seed: int,
+    plant_robot: Robot | None = None,
+    engine: str | None = None,
 ) -> Trial:
     """`plant_robot` is how the sensors really are, if not as `robot` says."""
     policy.reset()
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
-    records = play(plant_robot or robot, scenario, seed, nodes, best_installed())
+    records = play(plant_robot or robot, scenario, seed, nodes, engine or best_installed())
     evidence = Evidence("sim", robot, policy.period, True, True, records)
-    return Trial(*verdict_of(checks_of(evidence)))
+    return Trial(*verdict_of(checks_of(evidence)), evidence.motion)
 
 
-def try_out(robot: Robot, policy: Policy, plant_robot: Robot | None = None) -> Trial:
+def try_out(
+    robot: Robot, policy: Policy, plant_robot: Robot | None = None, engine: str | None = None
+) -> Trial:
     """The first heading that does not pass, or else the last."""
     # So short a run reaches no goal, and with `repeat_goals` it need not.
     duration = max(SECONDS, robot.settings.gate.min_seconds)
     scenario = msgspec.structs.replace(scenario_for(robot), duration=duration, repeat_goals=True)
     for heading in HEADINGS:
-        trial = judged_run(robot, policy, perturbed(scenario, {"start_yaw": heading}), 0, plant_robot)
+        trial = judged_run(robot, policy, perturbed(scenario, {"start_yaw": heading}), 0, plant_robot, engine)
         if not trial.passed:
-            return Trial(trial.verdict, [f"Facing backwards: {e}" if heading else e for e in trial.reasons])
+            return trial._replace(reasons=[f"Facing backwards: {e}" if heading else e for e in trial.reasons])
     return trial
+
+
+def steer(robot: Robot, policy: Policy, engine: str | None = None) -> Steering | None:
+    """Turns both ways, as a policy with its sides exchanged may walk straight. None if it cannot turn."""
+    terms = [each for each in policy.contract.observations if each.term == "command"]
+    if not any("wz" in (each.axes or AXES) for each in terms) or robot.settings.simulation.scenario:
+        return None
+    (vx, vy, _), commands, seconds = robot.settings.simulation.command, [], 0.0
+    for length, share, turn in _STEERING:
+        commands.append(VelocityCommand(time=seconds, velocity=(share * vx, share * vy, turn)))
+        seconds += length
+    scenario = msgspec.structs.replace(scenario_for(robot), duration=seconds, commands=commands)
+    motion = judged_run(robot, policy, scenario, 0, engine=engine).motion
+    if motion.falls or motion.turn_ratio is None:
+        return Steering(math.inf, False, "It did not get through a left and a right turn.")
+    error = abs(1 - motion.turn_ratio) + (motion.tracking_error or 0.0) / max(math.hypot(vx, vy), 0.3)
+    if motion.turn_ratio < _WRONG_WAY:
+        return Steering(error, True, "The robot turns left when told to turn right, and the reverse.")
+    speed = f", with its speed off by {motion.tracking_error:.2f} m/s" if motion.tracking_error else ""
+    return Steering(error, False, f"It made {motion.turn_ratio:z.0%} of the commanded turns{speed}.")

@@ -16,6 +16,7 @@ MAX_VALUES = 100_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STANDARD_TYPES = ("str", "int", "float", "bool", "null", "map", "seq", "python/tuple")
 _HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _STANDARD_TYPES)}
+_PYTHON_NAME = "tag:yaml.org,2002:python/name:"
 _NO_BREAK_SPACES = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}(_[0-9]{3})*")
 _REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -91,7 +92,8 @@ class _Builder:
         else:
             value = self.mapping(depth)
         if foreign:
-            value = _scalar("", line, False)
+            name = event.tag.removeprefix(_PYTHON_NAME) if event.tag.startswith(_PYTHON_NAME) else ""
+            value = _scalar(name, line, False)
         if event.anchor:
             self.anchors[event.anchor] = (value, self.values - before)
         return value
@@ -134,7 +136,7 @@ def _syntax_fix(line: str) -> str:
 
 
 def read_tree(path: Path, skip_tags: bool = False, data: bytes | None = None) -> Any:
-    """Return dicts, lists and `Scalar`s. With `skip_tags`, a foreign tag reads as null."""
+    """Return dicts, lists and `Scalar`s. With `skip_tags`, a Python name is text and other tags null."""
     text = read_yaml_text(path, data)
     try:
         return _Builder(str(path), text, skip_tags).document()

@@ -28,6 +28,10 @@ class Draft:
     effort: dict[str, float] = field(default_factory=dict)
     # Further files that the contract names, such as a motion clip.
     files: dict[str, bytes] = field(default_factory=dict)
+    # The lowest and highest velocity command of the training, by axis.
+    commands: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # What the user should hear of at once, and not only from a comment.
+    warnings: list[str] = field(default_factory=list)
 
 
 def named(joints: Sequence[str], values: Sequence[float]) -> dict[str, float]:

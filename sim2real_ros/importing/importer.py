@@ -1,25 +1,22 @@
-"""Recognises the config's format, and builds the robot file and the contract."""
+"""Reads what the user gave, and builds the robot file and the contract for one order of the joints."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.yaml_tree import plain, read_tree
 from sim2real_ros.importing import yaml_text
-from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.body_files import read_body
 from sim2real_ros.importing.draft import Draft
-from sim2real_ros.importing.formats import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab
-from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.formats import table
+from sim2real_ros.importing.joint_orders import JointOrder, stated_order
 from sim2real_ros.importing.network import ImportedNetwork, import_network
 from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.importing.robot_file import robot_tree
-from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question
+from sim2real_ros.importing.sources import Sources
+from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question, value_of
 
-_FORMATS: tuple[ModuleType, ...] = (rl_sar, unitree_rl_gym, unitree_rl_lab, isaac_lab)
 _GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies")
 
 
@@ -31,20 +28,7 @@ class Imported(NamedTuple):
     # What the user must still fill in, each with the name of its file.
     questions: list[str]
     conversion_error: float | None
-
-
-def _from_configs(paths: Sequence[Path], body: Body) -> Draft:
-    configs = [Config(plain(read_tree(path, skip_tags=True)), str(path)) for path in paths]
-    formats = [next((each for each in _FORMATS if each.recognises(config)), None) for config in configs]
-    for config, found in zip(configs, formats, strict=True):
-        if found is None:
-            known = "rl_sar, unitree_rl_gym, unitree_rl_lab (deploy.yaml) or Isaac Lab (IO descriptors)"
-            fix = "Leave --config out, and answer the questions in the files instead."
-            raise InputError(f"{config.source} is no config of {known}. {fix}")
-        if found is not formats[0] or (len(configs) > 1 and found in (unitree_rl_lab, isaac_lab)):
-            raise InputError(f"{paths[0]} and {paths[-1]} do not belong together. Give one.")
-    assert formats[0]
-    return formats[0].draft(configs, body)
+    warnings: list[str]
 
 
 def _policy_name(path: Path) -> str:
@@ -73,32 +57,67 @@ def _model_reference(model: Path, out: Path) -> str:
     return relative if is_near else str(model.resolve())
 
 
-def import_policy(request: ImportRequest) -> Imported:
-    policy, configs, model, out = request.policy, request.config, request.model, request.out
-    body = read_body(model, request.base, dict(request.xacro_arg))
-    if not body.joints:
-        raise InputError(f"{model} has no movable joint. Give the whole robot's model.")
-    draft = _from_configs(configs, body) if configs else None
-    network = import_network(policy, draft.width if draft else None)
-    width, outputs = sum(network.inputs.values()), next(iter(network.outputs.values()))
-    if draft is None and mjlab.recognises(network.metadata):
-        draft = mjlab.draft(network.metadata, str(policy), body, outputs)
-    draft = draft or bare.draft(body, width, outputs)
-    if len(network.inputs) > 1:
-        sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
-        draft.contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
-    head: Tree = {"format": 1, "name": _policy_name(policy), "model": "policy.onnx"}
-    trees = {
-        "robot": robot_tree(body, draft, _model_reference(model, out)),
-        "policy": head | draft.contract | _model_keys(network),
-    }
-    sources = ", ".join(path.name for path in (policy, *configs, model))
-    files = {"policy.onnx": network.onnx} | draft.files
-    origin = f"Imported from {sources}, read as {draft.origin}."
-    for kind, tree in trees.items():
-        heading = [f"yaml-language-server: $schema={kind}.schema.json", origin]
-        files[f"{kind}.yaml"] = yaml_text.render(heading, tree).encode()
-    comments = [(kind, each.comment) for kind, tree in trees.items() for each in yaml_text.comments_in(tree)]
-    questions = [f"{kind}.yaml: {e.removeprefix(QUESTION)}" for kind, e in comments if e.startswith(QUESTION)]
-    assumptions = sum(text.startswith(ASSUMED) for _, text in comments)
-    return Imported(draft.origin, files, assumptions, questions, network.conversion_error)
+class Importer:
+    def __init__(self, request: ImportRequest) -> None:
+        self._request = request
+        body = read_body(request.model, request.base, dict(request.xacro_arg))
+        if not body.joints:
+            raise InputError(f"{request.model} has no movable joint. Give the whole robot's model.")
+        self._stated = None if request.joint_order is None else stated_order(request.joint_order, body)
+        self._sources = Sources(request.policy, body, [table.read_config(path) for path in request.config])
+        width = None
+        if self._sources.configs:
+            self._format = table.format_of_configs(self._sources.configs)
+            # A bad config is refused before the network is read, which may need PyTorch.
+            width = next(self._drafts())[1].width
+        self._network = import_network(request.policy, width)
+        self._sources = self._sources.with_network(self._network)
+        if not self._sources.configs:
+            self._format = table.format_of_network(self._sources)
+
+    def _drafts(self) -> Iterator[tuple[JointOrder, Draft]]:
+        orders = (
+            [self._stated] if self._stated else (self._format.joint_orders or (lambda _: []))(self._sources)
+        )
+        for order in orders or [JointOrder([], "")]:
+            yield order, self._format.draft(self._sources, order.joints)
+
+    def readings(self) -> list[tuple[JointOrder, Draft]]:
+        """One for each joint order that is possible and makes a difference, likeliest first."""
+        found: list[tuple[JointOrder, Draft]] = []
+        for order, draft in self._drafts():
+            if all(repr(draft.contract) != repr(other.contract) for _, other in found):
+                found.append((order, draft))
+        if self._stated and not self._format.joint_orders:
+            named = value_of(found[0][1].contract["joints"])
+            if named != [joint for joint in self._stated.joints if joint in named]:
+                fix = "Leave the flag out. If the config is wrong, `sim2real check --fix` can find that."
+                raise InputError(f"The config names its joints, in another order than --joint-order. {fix}")
+        return found
+
+    def imported(self, draft: Draft, out: Path) -> Imported:
+        """The files as they should be in the folder `out`."""
+        request, network = self._request, self._network
+        contract = dict(draft.contract)
+        if len(network.inputs) > 1:
+            sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
+            contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
+        if trained := ", ".join(
+            f"{axis} {low:g} to {high:g}" for axis, (low, high) in draft.commands.items()
+        ):
+            contract["observations"] = Commented(contract["observations"], f"Keep commands within {trained}.")
+        head: Tree = {"format": 1, "name": _policy_name(request.policy), "model": "policy.onnx"}
+        trees = {
+            "robot": robot_tree(self._sources.body, draft, _model_reference(request.model, out)),
+            "policy": head | contract | _model_keys(network),
+        }
+        sources = ", ".join(path.name for path in (request.policy, *request.config, request.model))
+        files = {"policy.onnx": network.onnx} | draft.files
+        origin = f"Imported from {sources}, read as {draft.origin}."
+        for kind, tree in trees.items():
+            heading = [f"yaml-language-server: $schema={kind}.schema.json", origin]
+            files[f"{kind}.yaml"] = yaml_text.render(heading, tree).encode()
+        comments = [(kind, e.comment) for kind, tree in trees.items() for e in yaml_text.comments_in(tree)]
+        asked = [f"{kind}.yaml: {e.removeprefix(QUESTION)}" for kind, e in comments if e.startswith(QUESTION)]
+        assumptions = sum(text.startswith(ASSUMED) for _, text in comments)
+        return Imported(draft.origin, files, assumptions, asked, network.conversion_error, draft.warnings)

@@ -29,6 +29,10 @@ def question(text: str) -> Commented:
     return Commented(UNANSWERED, QUESTION + text)
 
 
+def value_of(entry: Any) -> Any:
+    return entry.value if isinstance(entry, Commented) else entry
+
+
 def by_joint(joints: Sequence[str], values: Sequence[float]) -> float | dict[str, float]:
     """By name, so that reordering a list of joints cannot separate a joint from its value."""
     return values[0] if len(set(values)) == 1 else dict(zip(joints, values, strict=True))

@@ -6,17 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sim2real_ros.evaluation.diagnosis import lost_state, try_remedies, unproven_conventions
-from sim2real_ros.evaluation.trial import SECONDS, try_out
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.evaluation.checking.diagnosis import lost_state, try_remedies, unproven_conventions
+from sim2real_ros.evaluation.trial import SECONDS, try_out, why_not_simulate
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.engines import best_installed
-from sim2real_ros.sim.scenario.scenario_file import scenario_for
-from sim2real_ros.sim.sensors.available import simulated_sensors
 
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2
 
@@ -38,18 +34,6 @@ def check_timing(robot: Robot, policy: Policy) -> Check:
     return Check("timing", FAIL if median > deadline else INCONCLUSIVE if slow > deadline else PASS, text)
 
 
-def _why_not_simulate(robot: Robot, policy: Policy) -> str | None:
-    if robot.settings.model is None:
-        return f"{robot.path.name} names no `model`."
-    if missing := sorted(policy.sensors - set(simulated_sensors(robot, scenario_for(robot)))):
-        return f"the simulated plant has no {', '.join(missing)}."
-    try:
-        best_installed()
-    except InputError:
-        return "neither Gazebo nor MuJoCo is installed here."
-    return None
-
-
 def _search(robot: Robot, policy: Policy, say: Callable[[str], None]) -> str:
     say("Trying the usual mistakes:")
     for remedy, trial in try_remedies(robot, policy):
@@ -64,7 +48,7 @@ def _search(robot: Robot, policy: Policy, say: Callable[[str], None]) -> str:
 
 
 def check_simulation(robot: Robot, policy: Policy, say: Callable[[str], None]) -> list[Check]:
-    if why_not := _why_not_simulate(robot, policy):
+    if why_not := why_not_simulate(robot, policy):
         return [Check("simulation", INCONCLUSIVE, f"Nothing was simulated: {why_not}")]
     say(f"\nSimulating {SECONDS:g} s facing forwards, and as long facing backwards.")
     trial = try_out(robot, policy)

@@ -1,7 +1,7 @@
 """Imports a model that has no config. Only its input and output sizes are known."""
 
-from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft
+from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Tree, question
 
 _TERMS = "angular_velocity, gravity, command (3 each), joint_position, joint_velocity, last_action"
@@ -17,7 +17,8 @@ def _usual_layout(width: int, joints: int) -> str:
     return ""
 
 
-def draft(body: Body, width: int, outputs: int) -> Draft:
+def draft(sources: Sources, order: list[str]) -> Draft:
+    body, width, outputs = sources.body, sources.inputs or 0, sources.outputs or 0
     joints, hint = ", ".join(body.depth_first()), _usual_layout(width, outputs)
     terms = f"the terms in order, as `- {{term: gravity, scale: 1}}`, adding up to {width} values.{hint}"
     group = {
@@ -28,7 +29,8 @@ def draft(body: Body, width: int, outputs: int) -> Draft:
     }
     contract: Tree = {
         "rate": question("how many times a second the policy ran in training."),
-        "joints": question(f"the joints in the order of the {outputs} outputs. The model has {joints}."),
+        "joints": order[:outputs]
+        or question(f"the {outputs} joints in the outputs' order. The model has {joints}."),
         "default_pose": question("the pose that positions are relative to: {joint or pattern: angle}."),
         "observations": question(terms),
         "actions": [group],

@@ -17,6 +17,15 @@ class Config:
             raise InputError(f"{source}: `{key}` should hold `key: value` pairs.")
         self.tree = tree
 
+    def flag(self, key: str, default: bool = False) -> bool:
+        if not isinstance(value := self.tree.get(key), bool | None):
+            raise self.refuse(key, f"holds `{str(value)[:40]}`. Write true or false.")
+        return default if value is None else value
+
+    def sections(self) -> dict[str, "Config"]:
+        """The values that hold keys of their own, in order."""
+        return {key: self.section(key) for key, value in self.tree.items() if isinstance(value, Mapping)}
+
     def has(self, key: str) -> bool:
         return self.tree.get(key) not in (None, [], {})
 
@@ -76,7 +85,9 @@ class Config:
         return [int(value) for value in values]
 
     def names(self, key: str) -> list[str]:
-        return [str(name) for name in self._list(key)]
+        """One name stands for a list of one."""
+        names = [value] if isinstance(value := self._value(key), str) else self._list(key)
+        return ["" if name is None else str(name) for name in names]
 
     def text(self, key: str) -> str:
         return str(self._value(key))

@@ -1,9 +1,7 @@
 """Isaac Lab: the IO descriptors of a manager-based task."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_action, which_term
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.manager_terms import (
@@ -12,6 +10,8 @@ from sim2real_ros.importing.formats.manager_terms import (
     manager_term,
     target_limits,
 )
+from sim2real_ros.importing.joint_orders import JointOrder
+from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
 
 _ACTIONS = {
@@ -20,10 +20,23 @@ _ACTIONS = {
     "joint_velocity_action": "velocity",
     "joint_effort_action": "effort",
 }
+_COMMANDS = ("generated_commands", "locomotion_command")
 
 
 def recognises(config: Config) -> bool:
     return {"articulations", "observations", "actions"} <= config.tree.keys()
+
+
+def _robot(config: Config) -> Config:
+    robots = config.section("articulations")
+    return robots.section("robot" if robots.has("robot") else next(iter(robots.tree), "robot"))
+
+
+def named_order(sources: Sources) -> JointOrder | None:
+    if (config := next(filter(recognises, sources.configs), None)) is None:
+        return None
+    sources.body.require(joints := _robot(config).names("joint_names"), f"{config.source}: `joint_names`")
+    return JointOrder(joints, "the order that the IO descriptors name")
 
 
 def _observation(spec: Config, driven: list[str]) -> Any:
@@ -34,18 +47,24 @@ def _observation(spec: Config, driven: list[str]) -> Any:
         scale, clip, history = common_options(overloads)
         order = question("wxyz up to Isaac Lab 2; the descriptors do not say which release it was.")
         return term("orientation", scale, clip, history=history) | {"order": order}
-    if name == "generated_commands" and spec.numbers("shape") != [3]:
+    if name in _COMMANDS and spec.numbers("shape") != [3]:
         return term(which_term(f"{name} of {spec.numbers('shape')[0]:g} values"))
+    if name == "height_scan":
+        return term(
+            "height_scan", grid=question("the scanner's grid. It is in env.yaml: add that with --config.")
+        )
     seen = spec.names("joint_names") if spec.has("joint_names") else driven
     options = {"joints": None if seen == driven else seen, "relative": False if name == "joint_pos" else None}
     entry = manager_term(name, overloads, **options)
-    return assumed(entry, "the command is a base velocity.") if name == "generated_commands" else entry
+    return assumed(entry, "the command is a base velocity.") if name in _COMMANDS else entry
 
 
 def _gain(gains: dict[str, float], joints: list[str], what: str) -> dict[str, float] | Commented:
     if all(gains.get(joint) for joint in joints):
         return gains
-    return question(f"the {what} in the task's actuator config. An explicit actuator is exported as 0.")
+    return question(
+        f"the {what}, which is exported as 0 for an explicit actuator. Add env.yaml with --config."
+    )
 
 
 def _action(spec: Config, driven: list[str], found: Draft) -> Tree:
@@ -70,14 +89,13 @@ def _action(spec: Config, driven: list[str], found: Draft) -> Tree:
     return action_group(kind or which_action(name), joints, driven, **values, **limits)
 
 
-def draft(configs: Sequence[Config], body: Body) -> Draft:
-    config = configs[0]
-    robots = config.section("articulations")
-    robot = robots.section("robot" if robots.has("robot") else next(iter(robots.tree), "robot"))
+def draft(sources: Sources, _: list[str]) -> Draft:
+    config, robot = sources.configs[0], _robot(sources.configs[0])
     every = robot.names("joint_names")
-    body.require(every, f"{config.source}: `joint_names`")
+    sources.body.require(every, f"{config.source}: `joint_names`")
     pose, kp, kd = (robot.by_name(f"default_joint_{key}", every) for key in ("pos", "stiffness", "damping"))
     found = Draft("Isaac Lab", {}, pose, kp, kd)
+    found.armature = robot.by_name("default_joint_armature", every, default=0)
     driven = [joint for spec in config.items("actions") for joint in spec.names("joint_names")]
     if not driven or len(set(driven)) < len(driven) or not set(driven) <= set(every):
         raise config.refuse("actions", "should drive joints of the articulation, each at most once.")

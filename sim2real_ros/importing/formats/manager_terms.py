@@ -5,7 +5,7 @@ from typing import Any
 
 from sim2real_ros.importing.draft import named, term, which_term
 from sim2real_ros.importing.formats.config import Config
-from sim2real_ros.importing.yaml_text import Tree, Value, assumed
+from sim2real_ros.importing.yaml_text import Tree, Value, assumed, value_of
 
 _TERMS = {
     "base_lin_vel": "linear_velocity",
@@ -14,6 +14,7 @@ _TERMS = {
     "velocity_commands": "command",
     "keyboard_velocity_commands": "command",
     "generated_commands": "command",
+    "locomotion_command": "command",
     "command": "command",
     "joint_pos": "joint_position",
     "joint_pos_rel": "joint_position",
@@ -23,6 +24,16 @@ _TERMS = {
     "last_action": "last_action",
     "actions": "last_action",
 }
+# The command under which projects built on mjlab stop the gait's clock.
+STANDING_BELOW = 0.1
+_AXES = {"lin_vel_x": "vx", "lin_vel_y": "vy", "ang_vel_z": "wz"}
+
+
+def command_ranges(command: Config) -> dict[str, tuple[float, float]]:
+    """A curriculum starts at `ranges` and ends at `limit_ranges`."""
+    ranges = command.section("limit_ranges" if command.has("limit_ranges") else "ranges")
+    spans = {axis: ranges.numbers(key, 2) for key, axis in _AXES.items() if ranges.has(key)}
+    return {axis: (span[0], span[1]) for axis, span in spans.items()}
 
 
 def is_stock(name: str) -> bool:
@@ -52,7 +63,7 @@ def target_limits(spec: Config, joints: Sequence[str]) -> Tree:
 
 def history_of(terms: Sequence[Any], by_frame: bool = False) -> Tree:
     """The contract's keys. If all terms have the same length, that moves from them to the contract."""
-    entries = [each if isinstance(each, dict) else each.value for each in terms]
+    entries = list(map(value_of, terms))
     lengths = {entry.get("history", 1) for entry in entries}
     if lengths <= {1}:
         return {}

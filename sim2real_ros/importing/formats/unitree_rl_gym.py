@@ -1,11 +1,11 @@
 """unitree_rl_gym: a config from deploy_mujoco or deploy_real. Its scripts fix the rest."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_term
 from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.joint_orders import JointOrder, plausible_orders
+from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint
 
 _PHASE_PERIOD = 0.8
@@ -33,10 +33,15 @@ def _observations(config: Config, count: int, period: float) -> list[Any]:
     return terms
 
 
-def draft(configs: Sequence[Config], body: Body) -> Draft:
+def joint_orders(sources: Sources) -> list[JointOrder]:
+    return plausible_orders(sources.body)
+
+
+def draft(sources: Sources, order: list[str]) -> Draft:
+    configs, body = sources.configs, sources.body
     config = Config({key: value for each in configs for key, value in each.tree.items()}, configs[0].source)
     count = int(config.positive("num_actions"))
-    joints = body.depth_first()[:count]
+    joints = order[:count]
     if len(joints) < count:
         raise config.refuse("num_actions", f"is {count}, but {body.path.name} has {len(joints)} joints.")
     if config.has("control_dt"):
@@ -45,10 +50,9 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
         period = round(config.positive("simulation_dt") * config.positive("control_decimation"), 9)
     keys = ("default_angles", "kps", "kds", "action_scale")
     pose, kp, kd, scale = (config.by_name(key, joints) for key in keys)
-    which = "the model's joints" if count == len(body.joints) else f"the first {count} of the model's joints"
     contract: Tree = {
         "rate": rate_of(period),
-        "joints": assumed(joints, f"the config names no joints. The deploy scripts take {which}, in order."),
+        "joints": joints,
         "default_pose": by_joint(joints, list(pose.values())),
         "observations": assumed(_observations(config, count, period), "the deploy scripts fix this order."),
         "actions": [action_group("position", joints, joints, scale=scale, kp=kp, kd=kd)],

@@ -1,18 +1,21 @@
-"""unitree_rl_lab: params/deploy.yaml. Gains are in the motors' order, and the rest in Isaac's."""
+"""unitree_rl_lab and unitree_rl_mjlab: deploy.yaml. Gains are in the motors' order, the rest in the policy's."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft, action_group, named, rate_of, term, which_action
+from sim2real_ros.importing.formats import mjlab
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.manager_terms import (
+    STANDING_BELOW,
+    command_ranges,
     common_options,
     history_of,
     manager_term,
     target_limits,
 )
-from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
+from sim2real_ros.importing.joint_orders import JointOrder, isaac_order, model_order, plausible_orders
+from sim2real_ros.importing.sources import Sources
+from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint, question
 
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 _SWITCHES = ("use_gym_history", "scale_first")
@@ -28,11 +31,17 @@ def _subset(section: Config, joints: list[str]) -> list[str] | None:
     return [joints[index] for index in section.indices("joint_ids", len(joints))] or None if listed else None
 
 
-def _observation(name: str, spec: Config, every: list[str], driven: list[str], period: float) -> Any:
+def _observation(
+    name: str, spec: Config, every: list[str], driven: list[str], period: float, of_mjlab: bool
+) -> Any:
     if name == "gait_phase":
         (scale, clip, history), cycle = common_options(spec), spec.section("params").positive("period")
-        entry = term("phase", scale, clip, period=cycle, start=period, history=history)
-        return assumed(entry, "the deploy code advances the phase before it reads it.")
+        standing = STANDING_BELOW if of_mjlab else None
+        entry = term(
+            "phase", scale, clip, period=cycle, start=period, history=history, standing_below=standing
+        )
+        zero = ", and gives 0 while the robot is told to stand" if of_mjlab else ""
+        return assumed(entry, f"the deploy code advances the phase before it reads it{zero}.")
     seen = _subset(spec.section("params").section("asset_cfg"), every) or every
     return manager_term(name, spec, joints=None if seen == driven else seen)
 
@@ -50,22 +59,36 @@ def _action(name: str, spec: Config, joints: list[str], driven: list[str], found
     return action_group(kind or which_action(name), joints, driven, **values, **target_limits(spec, joints))
 
 
-def _joint_order(config: Config, body: Body) -> tuple[list[str], list[int], str]:
-    gains = len(config.numbers("stiffness"))
-    every, motors = body.breadth_first(), config.indices("joint_ids_map", gains)
-    if len(every) != len(motors):
-        problem = f"has {len(motors)} joints, but {body.path.name} has {len(every)}"
+def _scales(actions: Config, groups: dict[str, list[str]]) -> dict[str, float]:
+    each = [actions.section(name).by_name("scale", joints) for name, joints in groups.items()]
+    return {joint: scale for scales in each for joint, scale in scales.items()}
+
+
+def _motors(sources: Sources) -> list[int]:
+    config, body = sources.configs[0], sources.body
+    motors = config.indices("joint_ids_map", len(config.numbers("stiffness")))
+    if len(body.joints) != len(motors):
+        problem = f"has {len(motors)} joints, but {body.path.name} has {len(body.joints)}"
         raise config.refuse("joint_ids_map", f"{problem}. Give the model of the training.")
-    listed = body.depth_first()
-    why = "the config names no joints. Isaac orders them level by level from the base, siblings by name"
-    agrees = gains == len(listed) and [listed[motor] for motor in motors] == every
-    why += "; `joint_ids_map` gives the same from the model's order." if agrees else "."
-    return every, motors, why
+    return motors
 
 
-def draft(configs: Sequence[Config], body: Body) -> Draft:
-    config = configs[0]
-    every, motors, why = _joint_order(config, body)
+def joint_orders(sources: Sources) -> list[JointOrder]:
+    body, motors = sources.body, _motors(sources)
+    if named := mjlab.named_order(sources):
+        return [named]
+    limbs, isaac = model_order(body), isaac_order(body)
+    mapped = [limbs.joints[sorted(motors).index(motor)] for motor in motors]
+    if mapped == isaac.joints != limbs.joints:
+        return [
+            isaac._replace(title=f"{isaac.title}, which `joint_ids_map` also gives from the model's order")
+        ]
+    in_map = JointOrder(mapped, "the model's joints in the order of `joint_ids_map`")
+    return plausible_orders(body, *([limbs, isaac] if motors == sorted(motors) else [isaac, limbs]), in_map)
+
+
+def draft(sources: Sources, every: list[str]) -> Draft:
+    config, motors = sources.configs[0], _motors(sources)
     gains = len(config.numbers("stiffness"))
     by_motor = (config.numbers(key, gains) for key in ("stiffness", "damping"))
     kp, kd = (named(every, [each[motor] for motor in motors]) for each in by_motor)
@@ -76,20 +99,23 @@ def draft(configs: Sequence[Config], body: Body) -> Draft:
     if not driven or len(set(driven)) < len(driven):
         raise config.refuse("actions", "should drive some joints, each at most once. Check `joint_ids`.")
     period, names = config.positive("step_dt"), [name for name in observations.tree if name not in _SWITCHES]
-    terms = [_observation(name, observations.section(name), every, driven, period) for name in names]
+    of_mjlab = mjlab.recognises(sources.metadata)
+    terms = [
+        _observation(name, observations.section(name), every, driven, period, of_mjlab) for name in names
+    ]
     if observations.tree.get("scale_first") is True:
         for entry in (each for each in terms if isinstance(each, dict) and {"clip", "scale"} <= each.keys()):
             problem = f"`scale_first` clips to {entry['clip']} after scaling"
             entry["clip"] = question(f"{problem}. Divide that by the scale.")
     history = history_of(terms, by_frame=observations.tree.get("use_gym_history") is True)
-    ranges = config.section("commands").section("base_velocity").section("ranges").tree
-    trained = ", ".join(f"{axis} {span}" for axis, span in ranges.items() if span)
+    found.commands = command_ranges(config.section("commands").section("base_velocity"))
     found.contract = {
         "rate": rate_of(period),
-        "joints": assumed(driven, why),
+        "joints": driven,
         "default_pose": by_joint(driven, [found.pose[joint] for joint in driven]),
-        "observations": Commented(terms, f"Keep velocity commands within {trained}.") if trained else terms,
+        "observations": terms,
         **history,
         "actions": [_action(name, actions.section(name), its, driven, found) for name, its in groups.items()],
     }
+    found.warnings += mjlab.disagreements(sources, found, _scales(actions, groups))
     return found

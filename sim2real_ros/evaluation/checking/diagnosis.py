@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sim2real_ros.evaluation.mistakes import Remedy, remedies
+from sim2real_ros.evaluation.checking.mistakes import Remedy, remedies
 from sim2real_ros.evaluation.trial import Trial, try_out
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body_files import read_body

@@ -1,0 +1,1 @@
+"""What `check` and `import` find out by short simulations."""

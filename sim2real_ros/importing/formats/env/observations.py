@@ -1,0 +1,197 @@
+"""The observation terms of a task."""
+
+import math
+from typing import Any
+
+import numpy as np
+from transforms3d.euler import euler2quat
+
+from sim2real_ros.importing.draft import Draft, named, term, which_term
+from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.formats.env.task import Task, python_name
+from sim2real_ros.importing.formats.imu import imu_term
+from sim2real_ros.importing.formats.manager_terms import STANDING_BELOW, command_ranges, common_options
+from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, question
+
+_FRAMEWORKS = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.", "mjlab.envs.")
+_OF_THE_BASE: dict[str, tuple[str, Tree]] = {
+    "base_lin_vel": ("linear_velocity", {}),
+    "base_ang_vel": ("angular_velocity", {}),
+    "projected_gravity": ("gravity", {}),
+    "root_lin_vel_w": ("linear_velocity", {"frame": "world"}),
+    "root_ang_vel_w": ("angular_velocity", {"frame": "world"}),
+}
+_OF_AN_IMU = {
+    "imu_ang_vel": "angular_velocity",
+    "imu_projected_gravity": "gravity",
+    "imu_lin_acc": "linear_acceleration",
+    "imu_lin_vel": "linear_velocity",
+}
+_OF_JOINTS = {
+    "joint_pos": "joint_position",
+    "joint_pos_rel": "joint_position",
+    "joint_pos_rel_without_wheel": "joint_position",
+    "joint_pos_limit_normalized": "joint_position",
+    "joint_vel": "joint_velocity",
+    "joint_vel_rel": "joint_velocity",
+    "joint_effort": "joint_effort",
+}
+Entry = Tree | Commented
+
+
+def _centre_of_mass(task: Task) -> list[float] | None:
+    """Of the base. Isaac Lab measures its velocity there, and mjlab at the origin."""
+    base = [link for name, link in task.body.links.items() if not task.body.joints_above(name)]
+    if task.mjlab or not sum(link.mass for link in base):
+        return None
+    centre = np.average([link.centre for link in base], 0, [link.mass for link in base]).round(4) + 0.0
+    return list(centre.tolist()) if centre.any() else None
+
+
+def _selected(task: Task, selector: Config) -> list[str]:
+    return task.joints.matching(selector, "joint_names") if selector.has("joint_names") else task.joints.order
+
+
+def _of_joints(task: Task, name: str, spec: Config, driven: list[str]) -> Entry:
+    params, (scale, clip, _) = spec.section("params"), common_options(spec)
+    seen = _selected(task, params.section("asset_cfg"))
+    options: Tree = {"joints": None if seen == driven else seen}
+    if name in ("joint_pos", "joint_pos_limit_normalized"):
+        options["relative"] = False
+    if name == "joint_pos_rel_without_wheel":
+        # The wheels' numbers in the simulator are used as places in this term.
+        places = [task.joints.order.index(e) for e in _selected(task, params.section("wheel_asset_cfg"))]
+        options["zeroed"] = [seen[place] for place in places if place < len(seen)]
+    if name == "joint_pos_limit_normalized":
+        if clip or len(scale) > 1:
+            return term(which_term(f"{name}, clipped or scaled joint by joint"))
+        middles, halves = zip(*map(task.soft_limits, seen), strict=True)
+        scales = named(seen, [round(scale[0] / half, 7) for half in halves])
+        return term("joint_position", offset=list(middles), **options) | {"scale": scales}
+    return term(_OF_JOINTS[name], scale, clip, **options)
+
+
+def _fixed_goal(task: Task, command: Config, spec: Config, found: Draft) -> Entry:
+    ranges, order = command.section("ranges"), task.quaternion_order()
+    middle = [sum(ranges.numbers(key, 2)) / 2 for key in ("pos_x", "pos_y", "pos_z", "roll", "pitch", "yaw")]
+    if order is None:
+        return term(which_term("the goal's position and quaternion"))
+    quaternion = dict(zip("wxyz", euler2quat(*middle[3:]).tolist(), strict=True))
+    values = [round(value, 6) + 0.0 for value in (*middle[:3], *(quaternion[letter] for letter in order))]
+    why = f"the goal of {command.text('body_name')} is fixed in the middle of the trained range"
+    found.warnings.append(f"In policy.yaml, {why}. Change the `constant` term to move it.")
+    scale, clip, _ = common_options(spec)
+    return assumed(term("constant", scale, clip, values=values), f"{why}: x, y, z, and a quaternion {order}.")
+
+
+def _command(task: Task, spec: Config, found: Draft) -> Entry:
+    name = spec.section("params").text("command_name")
+    command = task.config.section("commands").section(name)
+    kind, ranges = python_name(command, "class_type")[1], command.section("ranges").tree.keys()
+    if kind == "UniformPoseCommand":
+        return _fixed_goal(task, command, spec, found)
+    axes = {"lin_vel_x", "lin_vel_y", "ang_vel_z"}
+    if kind != "NormalVelocityCommand" and not axes <= ranges <= axes | {"heading"}:
+        return term(which_term(f"the command {name}"))
+    found.commands = command_ranges(command)
+    return term("command", *common_options(spec)[:2])
+
+
+def _phase(task: Task, name: str, spec: Config) -> Entry:
+    params = spec.section("params")
+    # Projects built on mjlab stop the clock when the robot is told to stand.
+    standing = STANDING_BELOW if params.has("command_name") else None
+    entry = term(
+        "phase", *common_options(spec)[:2], period=params.positive("period"), standing_below=standing
+    )
+    zero = f", and 0 under a command of {standing:g}" if standing else ""
+    return assumed(entry, f"`{name}` is the sine and cosine of the episode's clock{zero}.")
+
+
+def _isaac_imu(task: Task, name: str, spec: Config) -> Entry:
+    sensor = task.scene.section(str(spec.section("params").section("asset_cfg").tree.get("name", "imu")))
+    link, offset = sensor.text("prim_path").rpartition("/")[2], sensor.section("offset")
+    turned = offset.has("rot") and offset.numbers("rot", 4) not in ([1, 0, 0, 0], [0, 0, 0, 1])
+    if turned or link not in task.body.links or task.body.joints_above(link):
+        return term(
+            which_term(f"{name}, from an IMU on {link} that is not known to be aligned with the base")
+        )
+    return term(_OF_AN_IMU[name], *common_options(spec)[:2])
+
+
+def _height_scan(task: Task, spec: Config) -> Entry:
+    params, (scale, clip, _) = spec.section("params"), common_options(spec)
+    if task.mjlab:
+        name = params.text("sensor_name")
+        sensors = [each for each in task.scene.items("sensors") if each.tree.get("name") == name]
+        sensor = sensors[0] if sensors else task.scene.section(name)
+        pattern, link = sensor.section("pattern"), sensor.tree.get("frame")
+        link = link.get("name") if isinstance(link, dict) else None
+    else:
+        sensor = task.scene.section(params.section("sensor_cfg").text("name"))
+        pattern, link = sensor.section("pattern_cfg"), sensor.text("prim_path").rpartition("/")[2]
+    level = sensor.flag("attach_yaw_only") or sensor.tree.get("ray_alignment") == "yaw"
+    if not (level and pattern.has("size") and pattern.has("resolution")):
+        return term(which_term("height_scan, with rays that are no level grid that turns with the base"))
+    if link in task.body.links and task.body.joints_above(link):
+        problem = f"height_scan, which is measured from {link} and not from the base"
+        if (rise := task.body.joints[task.body.joints_above(link)[-1]].origin).any():
+            return term(which_term(f"{problem} (add its place, about {rise.round(3).tolist()})"))
+    grid: Tree = {"size": pattern.numbers("size", 2), "resolution": pattern.positive("resolution")}
+    grid["ordering"] = str(pattern.tree.get("ordering") or "xy")
+    place = sensor.section("offset")
+    if place.has("pos") and any(centre := place.numbers("pos", 3)[:2]):
+        grid["centre"] = centre
+    offset = params.numbers("offset", default=0.0 if task.mjlab else 0.5)[0]
+    # The training subtracts its offset before it clips, and a contract afterwards.
+    limits = [round(each + offset, 7) if math.isfinite(each) else each for each in clip]
+    return term("height_scan", scale, limits, grid=grid, offset=offset or None)
+
+
+def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft) -> Entry | None:
+    params, (scale, clip, _) = spec.section("params"), common_options(spec)
+    if name in ("imu_ang_vel", "imu_projected_gravity", "imu_lin_acc"):
+        return _isaac_imu(task, name, spec)
+    if not task.is_robot(params.section("asset_cfg"), "name"):
+        return None
+    if name in _OF_THE_BASE:
+        ours, options = _OF_THE_BASE[name]
+        return term(ours, scale, clip, **options, at=_centre_of_mass(task) if "lin_" in name else None)
+    if name in _OF_JOINTS:
+        return _of_joints(task, name, spec, driven)
+    if name == "builtin_sensor" and (sensor := params.text("sensor_name").rpartition("/")[2]) in _OF_AN_IMU:
+        return imu_term(_OF_AN_IMU[sensor], task.body, [sensor], scale, clip)
+    if name == "root_quat_w" and not params.flag("make_quat_unique"):
+        order = task.quaternion_order() or question("wxyz up to Isaac Lab 2, and xyzw from 3.")
+        return term("orientation", scale, clip, order=order)
+    if name == "last_action" and not (params.has("action_name") and len(_action_terms(task)) > 1):
+        return term("last_action", scale, clip)
+    if name == "generated_commands":
+        return _command(task, spec, found)
+    if name in ("gait_phase", "phase") and params.has("period"):
+        return _phase(task, name, spec)
+    return _height_scan(task, spec) if name == "height_scan" else None
+
+
+def _action_terms(task: Task) -> dict[str, Config]:
+    return task.config.section("actions").sections()
+
+
+def _with(entry: Entry, **keys: Any) -> Entry:
+    return entry._replace(value=entry.value | keys) if isinstance(entry, Commented) else entry | keys
+
+
+def terms_of(task: Task, group: Config, driven: list[str], found: Draft) -> list[Entry]:
+    terms = []
+    for label, spec in (group.section("terms") if group.has("terms") else group).sections().items():
+        module, name = python_name(spec, "func")
+        entry = None if spec.has("modifiers") else _entry(task, name, spec, driven, found)
+        if entry is None:
+            modified = ", with its modifiers" if spec.has("modifiers") else ""
+            entry = term(which_term(f"{label} ({module}.{name}){modified}"))
+        elif isinstance(entry, dict) and not f"{module}.".startswith(_FRAMEWORKS):
+            entry = assumed(entry, f"{module}.{name} does what other functions of that name do.")
+        # A group's length replaces those of its terms.
+        frames = common_options(spec if group.tree.get("history_length") is None else group)[2]
+        terms.append(_with(entry, history=frames) if frames else entry)
+    return terms
