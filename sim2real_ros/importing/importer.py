@@ -76,9 +76,8 @@ class Importer:
             self._format = table.format_of_network(self._sources)
 
     def _drafts(self) -> Iterator[tuple[JointOrder, Draft]]:
-        orders = (
-            [self._stated] if self._stated else (self._format.joint_orders or (lambda _: []))(self._sources)
-        )
+        possible = self._format.joint_orders
+        orders = [self._stated] if self._stated else possible and possible(self._sources)
         for order in orders or [JointOrder([], "")]:
             yield order, self._format.draft(self._sources, order.joints)
 

@@ -15,7 +15,7 @@ from sim2real_ros.importing.formats.table import configs_beside
 from sim2real_ros.importing.importer import Imported, Importer
 from sim2real_ros.importing.joint_orders import JointOrder
 from sim2real_ros.importing.request import ImportRequest
-from sim2real_ros.importing.yaml_text import Commented, question
+from sim2real_ros.importing.yaml_text import Commented, question, value_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.description import Robot, load_robot
 
@@ -86,9 +86,10 @@ def _imported(request: ImportRequest, say: Say) -> Imported:
         draft = _walking_order(importer, readings, request, say)
     elif len(readings) > 1:
         others = "; ".join(other.flag for other, _ in readings[1:3])
+        listed = ", ".join(value_of(draft.contract["joints"]))
         ask = (
             f"the joint order, which cannot be tried while other questions are open. The rest of this file "
-            f"assumes {order.title}: {draft.contract['joints']}. For another, import again with {others}."
+            f"assumes {order.title}: [{listed}]. For another, import again with {others}."
         )
         draft = _with_joints(draft, question(ask))
     else:

@@ -21,6 +21,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     body, width, outputs = sources.body, sources.inputs or 0, sources.outputs or 0
     joints, hint = ", ".join(body.depth_first()), _usual_layout(width, outputs)
     terms = f"the terms in order, as `- {{term: gravity, scale: 1}}`, adding up to {width} values.{hint}"
+    which = f"the joints in the order of the {outputs} outputs. The model has {joints}."
     group = {
         "type": question("position, velocity or effort."),
         "scale": question("target = default pose + scale x action."),
@@ -29,8 +30,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     }
     contract: Tree = {
         "rate": question("how many times a second the policy ran in training."),
-        "joints": order[:outputs]
-        or question(f"the {outputs} joints in the outputs' order. The model has {joints}."),
+        "joints": order[:outputs] or question(which),
         "default_pose": question("the pose that positions are relative to: {joint or pattern: angle}."),
         "observations": question(terms),
         "actions": [group],

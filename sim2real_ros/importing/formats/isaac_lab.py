@@ -50,9 +50,7 @@ def _observation(spec: Config, driven: list[str]) -> Any:
     if name in _COMMANDS and spec.numbers("shape") != [3]:
         return term(which_term(f"{name} of {spec.numbers('shape')[0]:g} values"))
     if name == "height_scan":
-        return term(
-            "height_scan", grid=question("the scanner's grid. It is in env.yaml: add that with --config.")
-        )
+        return term("height_scan", grid=question("the scanner's grid, or add env.yaml with --config."))
     seen = spec.names("joint_names") if spec.has("joint_names") else driven
     options = {"joints": None if seen == driven else seen, "relative": False if name == "joint_pos" else None}
     entry = manager_term(name, overloads, **options)
@@ -62,9 +60,7 @@ def _observation(spec: Config, driven: list[str]) -> Any:
 def _gain(gains: dict[str, float], joints: list[str], what: str) -> dict[str, float] | Commented:
     if all(gains.get(joint) for joint in joints):
         return gains
-    return question(
-        f"the {what}, which is exported as 0 for an explicit actuator. Add env.yaml with --config."
-    )
+    return question(f"the {what}, or add env.yaml with --config. An explicit actuator is exported as 0.")
 
 
 def _action(spec: Config, driven: list[str], found: Draft) -> Tree:

@@ -60,10 +60,6 @@ def _gains(config: Config, joints: list[str]) -> tuple[dict[str, float], dict[st
     # The exporter reads MuJoCo's actuators, which are plain motors if the PD law runs outside MuJoCo.
     if explicit := [name for name in joints if kp[name] in (0, 1) and kd[name] == 0]:
         return f"The metadata gives kp {kp[explicit[0]]:g} and kd 0, as it does for any explicit PD actuator"
-    if any(kp[name] != kp[twin] for name, twin in counterparts(joints).items()):
-        return (
-            f"The metadata's gains differ between left and right, so they are in another order: {stiffness}"
-        )
     return kp, kd
 
 
@@ -82,7 +78,7 @@ def disagreements(sources: Sources, found: Draft, scales: dict[str, float]) -> I
         # Deploy configs are rounded by hand.
         if odd := [e for e in given if not math.isclose(given[e], values[e], rel_tol=0.05, abs_tol=0.01)]:
             both = f"is {given[odd[0]]:g} in the config, but {values[odd[0]]:g} in {sources.policy.name}"
-            yield f"The {what} of {odd[0]} {both}'s metadata ({len(odd)} joints differ). The config's is used."
+            yield f"The {what} of {odd[0]} {both} ({len(odd)} joints differ). The config's is used."
 
 
 def _observation(sources: Sources, config: Config, index: int, name: str) -> Tree:
@@ -115,9 +111,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     stock = all(is_stock(name) or name in ("phase", "height_scan") for name in names) and not wheels
     joints: list[str] | Commented = [name for name in order if name in every][:outputs]
     if stock and len(every) == outputs and len(scale) in (1, outputs):
-        joints = joints or assumed(
-            every, "the actions are in the order of `joint_names`, as in mjlab's tasks."
-        )
+        joints = joints or assumed(every, "as in mjlab's tasks, the actions follow `joint_names`.")
         scales = named(every, scale * (outputs // len(scale)))
         group = action_group("position", every, every, scale=scales, **({"kp": kp, "kd": kd} | asked))
     else:
@@ -137,4 +131,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
         **history_of(terms),
         "actions": [group],
     }
-    return Draft("mjlab's metadata", contract, pose, kp, kd, wheels=wheels)
+    found = Draft("mjlab's metadata", contract, pose, kp, kd, wheels=wheels)
+    if any(kp.get(name) != kp.get(twin) for name, twin in counterparts(every).items()):
+        found.warnings.append("The metadata's kp differs between left and right. Is it in another order?")
+    return found

@@ -84,9 +84,7 @@ def format_of_configs(configs: Sequence[Config]) -> Format:
             if other := next((e for e in configs if e is not first and not found.goes_with(e)), None):
                 raise InputError(f"{first.source} and {other.source} do not belong together. Give one.")
             return found
-    raise InputError(
-        f"{configs[0].source} describes only the training. Add the run's env.yaml with --config."
-    )
+    raise InputError(f"{configs[0].source} describes no robot. Add the run's env.yaml with --config.")
 
 
 def format_of_network(sources: Sources) -> Format:

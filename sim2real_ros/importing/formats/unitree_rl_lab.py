@@ -1,4 +1,4 @@
-"""unitree_rl_lab and unitree_rl_mjlab: deploy.yaml. Gains are in the motors' order, the rest in the policy's."""
+"""unitree_rl_lab and unitree_rl_mjlab: deploy.yaml. Only its gains are in the motors' order."""
 
 from typing import Any
 
@@ -80,9 +80,7 @@ def joint_orders(sources: Sources) -> list[JointOrder]:
     limbs, isaac = model_order(body), isaac_order(body)
     mapped = [limbs.joints[sorted(motors).index(motor)] for motor in motors]
     if mapped == isaac.joints != limbs.joints:
-        return [
-            isaac._replace(title=f"{isaac.title}, which `joint_ids_map` also gives from the model's order")
-        ]
+        return [isaac._replace(title=f"{isaac.title}, which `joint_ids_map` confirms")]
     in_map = JointOrder(mapped, "the model's joints in the order of `joint_ids_map`")
     return plausible_orders(body, *([limbs, isaac] if motors == sorted(motors) else [isaac, limbs]), in_map)
 
@@ -92,7 +90,7 @@ def draft(sources: Sources, every: list[str]) -> Draft:
     gains = len(config.numbers("stiffness"))
     by_motor = (config.numbers(key, gains) for key in ("stiffness", "damping"))
     kp, kd = (named(every, [each[motor] for motor in motors]) for each in by_motor)
-    found = Draft("unitree_rl_lab", {}, config.by_name("default_joint_pos", every), kp, kd)
+    found = Draft("Unitree's deploy.yaml", {}, config.by_name("default_joint_pos", every), kp, kd)
     actions, observations = config.section("actions"), config.section("observations")
     groups = {name: _subset(actions.section(name), every) or every for name in actions.tree}
     driven = [joint for joints in groups.values() for joint in joints]

@@ -113,13 +113,11 @@ def _isaac_imu(task: Task, name: str, spec: Config) -> Entry:
     link, offset = sensor.text("prim_path").rpartition("/")[2], sensor.section("offset")
     turned = offset.has("rot") and offset.numbers("rot", 4) not in ([1, 0, 0, 0], [0, 0, 0, 1])
     if turned or link not in task.body.links or task.body.joints_above(link):
-        return term(
-            which_term(f"{name}, from an IMU on {link} that is not known to be aligned with the base")
-        )
+        return term(which_term(f"{name}, from an IMU on {link} that may be turned against the base"))
     return term(_OF_AN_IMU[name], *common_options(spec)[:2])
 
 
-def _height_scan(task: Task, spec: Config) -> Entry:
+def _height_scan(task: Task, spec: Config, found: Draft) -> Entry:
     params, (scale, clip, _) = spec.section("params"), common_options(spec)
     if task.mjlab:
         name = params.text("sensor_name")
@@ -133,16 +131,14 @@ def _height_scan(task: Task, spec: Config) -> Entry:
     level = sensor.flag("attach_yaw_only") or sensor.tree.get("ray_alignment") == "yaw"
     if not (level and pattern.has("size") and pattern.has("resolution")):
         return term(which_term("height_scan, with rays that are no level grid that turns with the base"))
-    if link in task.body.links and task.body.joints_above(link):
-        problem = f"height_scan, which is measured from {link} and not from the base"
-        if (rise := task.body.joints[task.body.joints_above(link)[-1]].origin).any():
-            return term(which_term(f"{problem} (add its place, about {rise.round(3).tolist()})"))
+    place = np.array(sensor.section("offset").numbers("pos", 3, default=0)) * (1, 1, 0)
+    if link in task.body.links and (above := task.body.joints_above(link)):
+        place += task.body.joints[above[-1]].origin
+        found.warnings.append(f"The height scan was trained from {link}. Here it moves with the base.")
     grid: Tree = {"size": pattern.numbers("size", 2), "resolution": pattern.positive("resolution")}
     grid["ordering"] = str(pattern.tree.get("ordering") or "xy")
-    place = sensor.section("offset")
-    if place.has("pos") and any(centre := place.numbers("pos", 3)[:2]):
-        grid["centre"] = centre
-    offset = params.numbers("offset", default=0.0 if task.mjlab else 0.5)[0]
+    grid |= {"centre": place[:2].round(4).tolist()} if place[:2].any() else {}
+    offset = round(params.numbers("offset", default=0.0 if task.mjlab else 0.5)[0] - float(place[2]), 7)
     # The training subtracts its offset before it clips, and a contract afterwards.
     limits = [round(each + offset, 7) if math.isfinite(each) else each for each in clip]
     return term("height_scan", scale, limits, grid=grid, offset=offset or None)
@@ -170,7 +166,7 @@ def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft)
         return _command(task, spec, found)
     if name in ("gait_phase", "phase") and params.has("period"):
         return _phase(task, name, spec)
-    return _height_scan(task, spec) if name == "height_scan" else None
+    return _height_scan(task, spec, found) if name == "height_scan" else None
 
 
 def _action_terms(task: Task) -> dict[str, Config]:

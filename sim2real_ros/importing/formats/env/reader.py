@@ -10,7 +10,7 @@ from sim2real_ros.importing.formats.env.task import Task, is_mjlab
 from sim2real_ros.importing.formats.manager_terms import history_of
 from sim2real_ros.importing.joint_orders import JointOrder, isaac_order, model_order, plausible_orders
 from sim2real_ros.importing.sources import Sources
-from sim2real_ros.importing.yaml_text import Commented, Tree, by_joint, question
+from sim2real_ros.importing.yaml_text import Tree, by_joint, question, value_of
 
 
 def recognises(config: Config) -> bool:
@@ -34,7 +34,7 @@ def _sdk_order(sources: Sources) -> JointOrder | None:
             motors = robot.names("joint_sdk_names")
             joints = [motors[index] for index in config.indices("joint_ids_map", len(motors))]
             sources.body.require(joints, f"{robot.source}: `joint_sdk_names`")
-            return JointOrder(joints, "`joint_sdk_names` in the order of `joint_ids_map`")
+            return JointOrder(joints, "the order that `joint_sdk_names` and `joint_ids_map` give")
     return None
 
 
@@ -110,9 +110,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     if agent and agent.has("clip_actions"):
         limit = agent.positive("clip_actions")
         for group in groups:
-            (group.value if isinstance(group, Commented) else group).update(
-                action_min=-limit, action_max=limit
-            )
+            value_of(group).update(action_min=-limit, action_max=limit)
     found.contract |= {
         "joints": driven,
         "default_pose": by_joint(driven, [found.pose[name] for name in driven]),

@@ -56,10 +56,10 @@ class Task:
         return all(spec.tree.get(key) in (None, self.name) for key in keys)
 
     def quaternion_order(self) -> str | None:
-        """Isaac Lab 3 changed it, which shows in how the file writes no rotation."""
+        """None if not known. Isaac Lab 3 changed it to xyzw, which shows in the start's rotation."""
         start = self.robot.section("init_state")
         rotation = tuple(start.numbers("rot", 4)) if start.has("rot") else ()
-        return "wxyz" if self.mjlab else {(1, 0, 0, 0): "wxyz", (0, 0, 0, 1): "xyzw"}.get(rotation)  # type: ignore[arg-type]
+        return "wxyz" if self.mjlab or rotation == (1, 0, 0, 0) else None
 
     def mechanics(self, origin: str) -> Draft:
         """The default pose and the actuators."""
@@ -80,9 +80,7 @@ class Task:
         if joints.spelling:
             found.warnings.append(f"The config names {self.body.path.name}'s joints {joints.spelling}.")
         if self.robot.section("spawn").section("rigid_props").flag("disable_gravity"):
-            found.warnings.append(
-                "The policy was trained without gravity: the drives must compensate for it."
-            )
+            found.warnings.append("The policy was trained without gravity, so the drives must cancel it.")
         return found
 
     def actuated(self) -> list[str]:
