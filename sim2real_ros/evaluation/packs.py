@@ -20,7 +20,7 @@ from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
 from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES
-from sim2real_ros.sim.model.model_file import check_fit, read_model
+from sim2real_ros.sim.model.model_file import check_fit, model_of
 from sim2real_ros.sim.model.resources import search_path
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.sim.world.world_contract import contract_of, contract_path
@@ -74,10 +74,10 @@ def _take_assets(root: Element) -> dict[str, bytes]:
 
 
 def robot_pack(robot: Robot) -> Pack:
-    robot, model = with_overlay(robot), read_model(robot.model_path())
+    robot, model = with_overlay(robot), model_of(robot)
     on_twin(USUAL, robot)
     check_fit(robot, model)
-    simulation = replace(robot.settings.simulation, world=None, scenario=None)
+    simulation = replace(robot.settings.simulation, world=None, scenario=None, xacro_args={})
     envelope = msgspec.convert(robot.envelope, Envelope)
     settings = replace(robot.settings, model="model.xml", simulation=simulation, envelope=envelope)
     return Pack(_take_assets(model) | {ROBOT: as_json(settings), "model.xml": to_text(model).encode()})

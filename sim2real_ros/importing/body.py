@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sim2real_ros.robot.joints import Array, indices_of
+from sim2real_ros.robot.simulation_settings import Base
+from sim2real_ros.sim.model.mimic import Mimic
+from sim2real_ros.sim.model.mjcf.reader import Mjcf
 
 
 class Shape(NamedTuple):
@@ -30,30 +33,46 @@ class Joint(NamedTuple):
     position: tuple[float, float] | None = None
     velocity: float | None = None
     effort: float | None = None
+    # The model's own.
+    damping: float = 0.0
+    friction: float = 0.0
+    armature: float = 0.0
+    mimic: Mimic | None = None
 
 
 @dataclass
 class Body:
     path: Path
     name: str
-    # Empty for a model that Gazebo cannot read.
     links: dict[str, Link] = field(default_factory=dict)
-    # The movable ones, in the file's order.
+    # Those that a motor can drive, in the file's order.
     joints: dict[str, Joint] = field(default_factory=dict)
     # The parent of each link, over fixed joints too, in the file's order.
     parents: dict[str, str] = field(default_factory=dict)
     # Why the height found from `links` may be off.
     unread_meshes: list[str] = field(default_factory=list)
+    # Mimic joints, and those that an MJCF with actuators gives none.
+    passive_joints: dict[str, Joint] = field(default_factory=dict)
+    # What the file says, and what the user said.
+    stated_base: Base | None = None
+    asked_base: Base | None = None
+    xacro_args: dict[str, str] = field(default_factory=dict)
+    # What an MJCF says beside the mechanics, such as its actuators and keyframes.
+    mjcf: Mjcf | None = None
 
     @property
     def anchored(self) -> bool:
         return "world" in self.parents.values()
 
+    @property
+    def all_joints(self) -> dict[str, Joint]:
+        return self.joints | self.passive_joints
+
     def require(self, names: Sequence[str], where: str) -> None:
         indices_of(names, list(self.joints), where, f"{self.path.name}'s movable joints")
 
     def wheels(self) -> list[str]:
-        return [name for name, joint in self.joints.items() if joint.position is None and self.links]
+        return [name for name, joint in self.joints.items() if joint.position is None]
 
     def ancestry(self, link: str) -> list[str]:
         """The links from the root down to this one."""
@@ -63,7 +82,7 @@ class Body:
         return chain[::-1]
 
     def joints_above(self, link: str) -> list[str]:
-        moved_by = {joint.child: name for name, joint in self.joints.items()}
+        moved_by = {joint.child: name for name, joint in self.all_joints.items()}
         return [moved_by[each] for each in self.ancestry(link) if each in moved_by]
 
     def depth_first(self) -> list[str]:

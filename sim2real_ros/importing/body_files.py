@@ -1,4 +1,4 @@
-"""Reads a `Body` from URDF, xacro or SDF, or only its joints from MJCF."""
+"""Reads a `Body` from URDF, xacro, SDF or MJCF."""
 
 import itertools
 import math
@@ -9,15 +9,19 @@ import numpy as np
 from transforms3d.axangles import axangle2mat
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.xml_tree import Element, read_xml
+from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.importing.body import Body, Joint, Link, Shape
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.simulation_settings import Base
 from sim2real_ros.sim.model import frames
 from sim2real_ros.sim.model.frames import joint_end, number, numbers
+from sim2real_ros.sim.model.hulls import lighten_meshes
+from sim2real_ros.sim.model.joint_limits import NO_LIMIT, limit_path, settle_limits
 from sim2real_ros.sim.model.meshes import read_mesh
-from sim2real_ros.sim.model.model_file import body_of, read_model
+from sim2real_ros.sim.model.mimic import mimics_in
+from sim2real_ros.sim.model.model_file import body_of, read_model_file
 
-_MOVABLE = ("revolute", "continuous", "prismatic")
 # Exporters write such a range for a joint that has none.
 _ENDLESS = 100.0
 _UNIT_CUBE = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -52,36 +56,38 @@ def _link(element: Element, pose: Array, body: Body) -> Link:
     return Link(mass, centre, inertia, shapes)
 
 
-def _joint(element: Element, pose: Array, in_urdf: bool) -> Joint:
-    limit = element.find("limit" if in_urdf else "axis/limit")
+def _joint(element: Element, pose: Array, model: Element) -> Joint:
+    limit, dynamics = element.find(limit_path(model)), element.find(frames.dynamics_path(model))
     lower, upper = number(limit, "lower", -math.inf), number(limit, "upper", math.inf)
     bounded = element.get("type") != "continuous" and 0 < upper - lower < 2 * _ENDLESS
     maxima = number(limit, "velocity"), number(limit, "effort")
+    velocity, effort = (each if 0 < each < NO_LIMIT else None for each in maxima)
     return Joint(
         joint_end(element, "child"),
         pose[:3, 3],
-        frames.axis_of(element, pose, in_urdf),
+        frames.axis_of(element, pose, model.tag == "robot"),
         element.get("type") == "prismatic",
         (lower, upper) if bounded else None,
-        *(each if 0 < each < math.inf else None for each in maxima),
+        velocity,
+        effort,
+        number(dynamics, "damping"),
+        number(dynamics, "friction"),
+        number(dynamics, "armature"),
     )
 
 
-def _from_mjcf(path: Path, root: Element) -> Body:
-    body = Body(path, root.get("model") or path.stem)
-    for parent in root.findall("worldbody") + root.findall(".//body"):
-        body.parents |= {child.get("name", ""): parent.get("name", "") for child in parent.findall("body")}
-        for joint in parent.findall("joint"):
-            if joint.get("name") and joint.get("type") not in ("free", "ball"):
-                body.joints[joint.get("name", "")] = Joint(parent.get("name", ""), np.zeros(3), np.zeros(3))
-    return body
-
-
-def read_body(path: Path, base: str | None = None, xacro_args: Mapping[str, str] | None = None) -> Body:
-    if (root := read_xml(path)).tag == "mujoco":
-        return _from_mjcf(path, root)
-    model = body_of(read_model(path))
+def read_body(path: Path, base: Base | None = None, xacro_args: Mapping[str, str] | None = None) -> Body:
+    root, stated_base, mjcf = read_model_file(path, base, xacro_args)
+    settle_limits(model := body_of(root), path)
+    lighten_meshes(model, path)
     body, pose_of = Body(path, model.get("name") or path.stem), frames.poses_in(model, path)
+    body.stated_base, body.asked_base, body.xacro_args, body.mjcf = (
+        stated_base,
+        base,
+        dict(xacro_args or {}),
+        mjcf,
+    )
+    mimics, driven = mimics_in(model, path), mjcf and mjcf.actuators
     for element in [*model.findall("link"), *model.findall("joint")]:
         name = element.get("name", "")
         try:
@@ -89,8 +95,16 @@ def read_body(path: Path, base: str | None = None, xacro_args: Mapping[str, str]
                 body.links[name] = _link(element, pose_of(element), body)
                 continue
             body.parents[joint_end(element, "child")] = joint_end(element, "parent")
-            if element.get("type") in _MOVABLE and element.find("mimic") is None:
-                body.joints[name] = _joint(element, pose_of(element), model.tag == "robot")
+            if element.get("type") in frames.MOVABLE:
+                joints = (
+                    body.passive_joints if name in mimics or (driven and name not in driven) else body.joints
+                )
+                joints[name] = _joint(element, pose_of(element), model)._replace(mimic=mimics.get(name))
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(f"{path}: the {element.tag} `{name}` has a bad number ({error}).") from error
     return body
+
+
+def body_of_robot(robot: Robot) -> Body:
+    settings = robot.settings.simulation
+    return read_body(robot.model_path(), settings.base, settings.xacro_arguments)

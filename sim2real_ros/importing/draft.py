@@ -26,6 +26,8 @@ class Draft:
     # By joint, as in training: the rotor's inertia, and the largest torque.
     armature: dict[str, float] = field(default_factory=dict)
     effort: dict[str, float] = field(default_factory=dict)
+    # By joint: what replaces the model's own damping, such as 0 where `kd` includes it.
+    passive_damping: dict[str, float] = field(default_factory=dict)
     # Further files that the contract names, such as a motion clip.
     files: dict[str, bytes] = field(default_factory=dict)
     # The lowest and highest velocity command of the training, by axis.

@@ -8,12 +8,13 @@ import numpy as np
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import fastest_mode, mobility, standing_height
+from sim2real_ros.importing.mounting import base_of
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
 
 _STEPS = (0.002, 0.001, 0.0005)
 # An explicit step is unstable once it is 2 over a mode's rate. This leaves room for other poses.
 _STABLE = 1.5
-_DROP = 0.01
+_DROP, _CLEARANCE = 0.01, 0.1
 
 
 def _filled(given: dict[str, float], joints: list[str]) -> list[float] | None:
@@ -36,14 +37,25 @@ def _gains(given: dict[str, float], joints: list[str], what: str) -> float | dic
     return by_joint(joints, values) if values else question(f"{what} The policy's own will do.")
 
 
-def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Commented]:
+def _overrides(body: Body, draft: Draft) -> Tree:
+    """What training had, where the model has something else."""
+    keys = Tree()
+    for key, field in (("armature", "armature"), ("passive_damping", "damping")):
+        given, own = getattr(draft, key), {name: getattr(joint, field) for name, joint in body.joints.items()}
+        if (values := {name: given.get(name, own[name]) for name in own}) != own:
+            keys[key] = Commented(by_joint(list(values), list(values.values())), "As in training.")
+    return keys
+
+
+def _physics(body: Body, draft: Draft, pose: dict[str, float], fixed: bool) -> dict[str, Commented]:
     joints = list(body.joints)
     stiffness, damping = _filled(draft.kp, joints), _filled(draft.kd, joints)
-    if not (stiffness and damping):
+    if not (stiffness and (damping or draft.kd)):
         fix = "If the physics diverges, shorten it and set `joint_damping` to the policy's kd."
         return {"step": assumed(_STEPS[0], f"a usual step, with the gains unknown. {fix}")}
     stiffness = [kp * (joint in pose) for joint, kp in zip(joints, stiffness, strict=True)]
-    inverse_mass = mobility(body, pose)
+    damping = damping or [0.0] * len(joints)
+    inverse_mass = mobility(body, pose, draft.armature, fixed)
     frequency = math.sqrt(fastest_mode(inverse_mass, np.array(stiffness)))
     decay = fastest_mode(inverse_mass, np.array(damping))
     explicit = decay * _STEPS[0] < _STABLE
@@ -55,6 +67,19 @@ def _physics(body: Body, draft: Draft, pose: dict[str, float]) -> dict[str, Comm
         "step": assumed(step, f"from the masses and kp, the stiffest mode is {frequency:.0f} rad/s."),
         "joint_damping": assumed(0.0 if explicit else by_joint(joints, damping), why),
     }
+
+
+def _mounting_height(body: Body, pose: dict[str, float]) -> Tree:
+    """For a robot that is bolted down, where the floor would be in its way."""
+    floor = body.mjcf.floor if body.mjcf else None
+    if floor is not None and floor < 0:
+        return {
+            "spawn_height": assumed(round(-floor, 3), "the floor is as far below as in the model's scene.")
+        }
+    if (depth := standing_height(body, pose, only_moving=True)) is not None and depth > 0:
+        why = "it is mounted high enough for its start pose to clear the floor. Give the real height."
+        return {"spawn_height": assumed(round(depth + _CLEARANCE, 3), why)}
+    return {}
 
 
 def _spawn_height(body: Body, height: float | None) -> Commented:
@@ -69,7 +94,7 @@ def _spawn_height(body: Body, height: float | None) -> Commented:
 def _joint_limits(body: Body, draft: Draft) -> Tree:
     limits = Tree()
     for name, joint in body.joints.items():
-        velocity, effort = joint.velocity, joint.effort
+        velocity, effort = joint.velocity, draft.effort.get(name) or joint.effort
         given = {"position": joint.position and list(joint.position), "velocity": velocity, "effort": effort}
         limits[name] = known = {key: value for key, value in given.items() if value}
         if name in draft.wheels and velocity and effort and draft.kd.get(name):
@@ -99,21 +124,27 @@ def _start(draft: Draft, joints: list[str], pose: dict[str, float]) -> Commented
 
 def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
     joints, pose, limits = list(body.joints), _start_pose(body, draft), _joint_limits(body, draft)
-    no_model = "Add each joint's limits, and a URDF or SDF as `model` to simulate: MJCF is not read."
+    base, base_key = base_of(body, draft)
+    fixed = base == "fixed"
     driver = "the driver takes targets with gains; docs/topics.md has the other forms. Add its `timeout`."
-    mode, stopped = ("hold", "arm holds still") if body.anchored else ("damp", "robot sinks down, damped")
+    mode, stopped = ("hold", "arm holds still") if fixed else ("damp", "robot sinks down, damped")
     safe_command = {"mode": mode, "kd": _gains(draft.kd, joints, "the damping while stopped.")}
     tree: Tree = {
         "format": 1,
         "name": body.name,
-        **({"model": model, "joints": limits} if body.links else {"joints": Commented(limits, no_model)}),
+        "model": model,
+        "joints": limits,
         "command": assumed({"type": "joint_targets"}, driver),
         "limits": _command_limits(draft),
         "start": _start(draft, joints, pose),
         "safe_command": assumed(safe_command, f"a stopped {stopped}."),
     }
-    simulation = Tree()
-    if not body.anchored:
+    simulation: Tree = {"base": base_key} if base_key else {}
+    if body.xacro_args:
+        simulation["xacro_args"] = dict(body.xacro_args)
+    if fixed:
+        simulation |= _mounting_height(body, pose)
+    else:
         height = standing_height(body, pose) if draft.pose or not pose else None
         fall = {"tilt": 1.0} | ({"height": round(0.45 * height, 3)} if height and height > 0.15 else {})
         envelope = {"tilt": 0.3, "tilt_rate": 3.0}
@@ -123,4 +154,4 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         tree["gate"] = assumed({"tracking_error": 0.25}, "the robot follows commands this well, in m/s.")
         simulation["spawn_height"] = _spawn_height(body, height)
         simulation["command"] = assumed([0.5, 0.0, 0.0], "it is tested walking forward.")
-    return tree | ({"simulation": simulation | _physics(body, draft, pose)} if body.links else {})
+    return tree | {"simulation": simulation | _overrides(body, draft) | _physics(body, draft, pose, fixed)}

@@ -7,6 +7,8 @@ import msgspec
 from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, Vector, doc
 from sim2real_ros.robot.joints import PerJoint
 
+Base = Literal["fixed", "free"]
+
 
 class Noise(Section, frozen=True, kw_only=True):
     joint_position: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.001
@@ -50,6 +52,16 @@ class Simulation(Section, frozen=True, kw_only=True):
     step: Annotated[Positive, doc("Longest physics step, s; shortened to divide the period.")] = 0.002
     spawn_height: Annotated[NonNegative, doc("Height of the model's origin at the start, m.")] = 0.0
     joint_damping: Annotated[PerJoint, doc("The part of kd that physics applies implicitly.")] = 0.0
+    passive_damping: Annotated[
+        PerJoint | None, doc("Replaces the joints' own damping in the model, as when kd includes it.")
+    ] = None
+    armature: Annotated[
+        PerJoint | None, doc("Rotor inertia at the joint, kg m² (kg if it slides). Default: the model's.")
+    ] = None
+    base: Annotated[
+        Base | None, doc("`fixed` bolts the robot down. Default: as the model says, or free.")
+    ] = None
+    xacro_args: Annotated[dict[str, str | bool | int | float], doc("Arguments of a xacro `model`.")] = {}
     start_spread: Annotated[NonNegative, doc("Largest seeded offset of joints and tilt, rad.")] = 0.02
     command: Annotated[Vector, doc("What the operator asks for: vx, vy, wz.")] = (0.0, 0.0, 0.0)
     duration: Annotated[Positive, doc("Seconds.")] = 20.0
@@ -65,6 +77,11 @@ class Simulation(Section, frozen=True, kw_only=True):
     fitted: Annotated[
         dict[str, float], doc("Perturbations that this robot always has. A scenario's come on top.")
     ] = {}
+
+    @property
+    def xacro_arguments(self) -> dict[str, str]:
+        """As text, with `true` and `false` as xacro spells them."""
+        return {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in self.xacro_args.items()}
 
 
 class Overlay(Section, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.loads import joint_loads
-from sim2real_ros.sim.model.model_file import body_of, read_model
+from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.twin.fitting import Curve, Parameter, Values, cma_search
 from sim2real_ros.twin.recording import Track
@@ -68,7 +68,7 @@ class ServoModel:
         mass, length = on_grid("mass", np.nan)[0], on_grid("length", np.nan)[0]
         self._inertia, self._moment = mass * length**2, mass * length
         if (unstated := np.isnan(self._moment)).any():
-            load = joint_loads(body_of(read_model(robot.model_path())), robot)[0]
+            load = joint_loads(body_of(model_of(robot)), robot)[0]
             self._inertia[unstated], self._moment[unstated] = load
         self.blocks = (np.arange(len(paths)) * 1000 + self._times[:, None] // 2).astype(np.intp)[self._logged]
         limit, inertia = self._limit, float(self._inertia.max())

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sim2real_ros.evaluation.checking.mistakes import Remedy, remedies
 from sim2real_ros.evaluation.trial import Trial, try_out
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.importing.body_files import body_of_robot
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import Imu, Odometry
@@ -16,7 +16,7 @@ _RECURRENT_OPERATORS = ("LSTM", "GRU", "RNN")
 
 
 def _joint_orders(robot: Robot) -> dict[str, Sequence[str]]:
-    body = read_body(robot.model_path())
+    body = body_of_robot(robot)
     return {
         "the model's, limb by limb": body.depth_first(),
         "Isaac's, level by level": body.breadth_first(),

@@ -80,4 +80,5 @@ def check_perturbations(name: str, scenario: Scenario) -> None:
 
 def start_engine(name: str, scene: Scene, spawn: Spawn, step: float, joint_position: Array) -> Simulation:
     check_perturbations(name, scene.scenario)
-    return require(name).start(Setup(scene, spawn, step, joint_position))
+    engine = require(name)
+    return engine.start(Setup(scene, spawn, step, joint_position, engine))

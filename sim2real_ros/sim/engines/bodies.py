@@ -1,7 +1,7 @@
 """The robot and the world as plain numbers, for engines that do not read SDF. A pose is a 4 x 4 matrix."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -14,14 +14,17 @@ from sim2real_ros.sim.model import frames
 from sim2real_ros.sim.model.frames import joint_end, number, numbers, placement
 from sim2real_ros.sim.model.loads import load_model
 from sim2real_ros.sim.model.meshes import mesh_path, read_mesh
-from sim2real_ros.sim.model.model_file import body_of
+from sim2real_ros.sim.model.mimic import Mimic, mimics_in
+from sim2real_ros.sim.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.sim.world.world_contract import SIMPLE_SHAPES, why_not_fast
 from sim2real_ros.sim.world.world_file import friction_of, solids_of
 
 _MOVABLE = {"revolute": "revolute", "continuous": "revolute", "prismatic": "prismatic"}
-_DYNAMICS = ("damping", "friction", "spring_stiffness", "spring_reference")
+_DYNAMICS = {key: key for key in ("damping", "friction", "spring_reference", "armature")}
+_DYNAMICS["stiffness"] = "spring_stiffness"
 _ENDLESS = 1e6
+_ORIGIN = np.eye(4)
 
 
 class Shape(NamedTuple):
@@ -49,6 +52,9 @@ class Joint(NamedTuple):
     friction: float = 0.0
     stiffness: float = 0.0
     spring_reference: float = 0.0
+    # An engine gets these only if its `features` name them. Armature adds to this joint's inertia alone.
+    armature: float = 0.0
+    mimic: Mimic | None = None
 
 
 class Link(NamedTuple):
@@ -65,6 +71,7 @@ class Link(NamedTuple):
     # They collide with the world, and not with the robot.
     shapes: list[Shape]
     is_base: bool
+    has_gravity: bool = True
 
 
 def _only_in_gazebo(path: object, what: str) -> InputError:
@@ -98,12 +105,11 @@ def shapes_of_world(scene: Scene) -> list[Shape]:
 
 
 class _Tree:
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self._path = scene, scene.robot.model_path()
-        model = self.model = body_of(scene.model())
+    def __init__(self, model: Element, scene: Scene, with_shapes: bool) -> None:
+        self.model, self._scene, self._path = model, scene, scene.robot.model_path()
+        self._with_shapes, self._mimics = with_shapes, mimics_in(model, self._path)
         if model.find("model") is not None or model.find("include") is not None:
             raise _only_in_gazebo(self._path, "a nested model")
-        load_model(model, scene.robot, scene.scenario.perturbations)
         self._pose_of = frames.poses_in(model, self._path)
         self._elements = frames.by_name(model, "link")
         self._base = frames.base_link(model, scene.robot.settings.base_link)
@@ -121,8 +127,8 @@ class _Tree:
         if joint is None or joint.get("type") == "fixed":
             return Joint("free" if joint is None else "fixed")
         kind, pose, in_urdf = joint.get("type", ""), self._pose_of(joint), self.model.tag == "robot"
-        if kind not in _MOVABLE or joint.find(".//mimic") is not None:
-            raise _only_in_gazebo(self._path, f"the {kind} or mimic joint `{joint.get('name')}`")
+        if kind not in _MOVABLE:
+            raise _only_in_gazebo(self._path, f"the {kind} joint `{joint.get('name')}`")
         limit, dynamics = (joint.find(tag if in_urdf else f"axis/{tag}") for tag in ("limit", "dynamics"))
         lower, upper = number(limit, "lower", -np.inf), number(limit, "upper", np.inf)
         return Joint(
@@ -131,7 +137,8 @@ class _Tree:
             (np.linalg.inv(link_pose) @ pose)[:3, 3],
             link_pose[:3, :3].T @ frames.axis_of(joint, pose, in_urdf),
             (lower, upper) if kind != "continuous" and 0 < upper - lower < _ENDLESS else None,
-            *(number(dynamics, key) for key in _DYNAMICS),
+            **{field: number(dynamics, key) for field, key in _DYNAMICS.items()},
+            mimic=self._mimics.get(joint.get("name", "")),
         )
 
     def add(self, link: Element, parent: str | None, to_parent: Array, joint: Element | None) -> None:
@@ -143,15 +150,38 @@ class _Tree:
             _shape(geometry, placement(collision), self._friction(name, collision), self._scene)
             for collision in link.findall("collision")
             for geometry in collision.findall("geometry/*")
+            if self._with_shapes
         ]
         inertial, moved_by, is_base = frames.inertial_of(link), self._joint(joint, pose), link is self._base
-        self.links[name] = Link(name, parent, to_parent @ pose, moved_by, *inertial, shapes, is_base)
+        weighs = (link.findtext("gravity") or "").strip().lower() not in ("false", "0")
+        self.links[name] = Link(name, parent, to_parent @ pose, moved_by, *inertial, shapes, is_base, weighs)
         for each in self.below[name]:
             self.add(self._elements[joint_end(each, "child")], name, np.linalg.inv(pose).astype(float), each)
 
 
-def links_of(scene: Scene, spawn: Spawn) -> list[Link]:
-    tree, start = _Tree(scene), frames.pose_matrix(spawn.position, spawn.rpy)
+def links_in(model: Element, scene: Scene, start: Array = _ORIGIN, with_shapes: bool = True) -> list[Link]:
+    tree, root = _Tree(model, scene, with_shapes), frames.root_link(model)
     with _reading(scene):
-        tree.add(frames.root_link(tree.model), None, start, next(iter(tree.below["world"]), None))
+        tree.add(root, None, start, next(iter(tree.below["world"]), None))
+    for name in sorted(frames.by_name(model, "link").keys() - tree.links.keys() - {"world"}, key=str):
+        raise _only_in_gazebo(scene.robot.model_path(), f"the link `{name}`, with no joint to the rest")
     return list(tree.links.values())
+
+
+def links_of(scene: Scene, spawn: Spawn) -> list[Link]:
+    load_model(model := body_of(simulated_model(scene.robot)), scene.robot, scene.scenario.perturbations)
+    return links_in(model, scene, frames.pose_matrix(spawn.position, spawn.rpy))
+
+
+def start_state(
+    links: Sequence[Link], driven: Sequence[str], position: Array, velocity: Sequence[float]
+) -> dict[str, tuple[float, float]]:
+    """The position and velocity of each movable joint: those with a motor, and then the others."""
+    joints = {link.joint.name: link.joint for link in links if link.joint.kind in _MOVABLE}
+    state = dict(zip(driven, zip(position.tolist(), velocity, strict=True), strict=True))
+    state |= {name: (0.0, 0.0) for name in joints if name not in state}
+    for name, joint in joints.items():
+        if joint.mimic:
+            (_, multiplier, offset), (place, speed) = joint.mimic, state[joint.mimic.leader]
+            state[name] = multiplier * place + offset, multiplier * speed
+    return state

@@ -8,10 +8,13 @@ from sim2real_ros.sim.engines.gazebo_simulation import GazeboSimulation
 from sim2real_ros.sim.engines.interface import Engine, Setup, Simulation
 from sim2real_ros.sim.scenario.scenario_file import PHYSICS
 
+_FEATURES = ("armature", "mimic", "has_gravity")
+
 
 class Gazebo(Engine):
     title = "Gazebo"
     fidelity = PHYSICS
+    features = _FEATURES
     renders = True
     # It wakes threads in each tick, which is much slower across cores.
     prefers_one_core = True
@@ -31,6 +34,7 @@ class Gazebo(Engine):
 
 class Mujoco(Engine):
     title = "MuJoCo"
+    features = _FEATURES
 
     def check_installed(self) -> None:
         if importlib.util.find_spec("mujoco") is None:

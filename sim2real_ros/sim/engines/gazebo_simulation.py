@@ -11,11 +11,14 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
-from sim2real_ros.files.xml_tree import to_text
+from sim2real_ros.files.xml_tree import remove_all, to_text
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
+from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
 from sim2real_ros.sim.engines.interface import Frames, Setup
+from sim2real_ros.sim.model.joint_settings import armatures_in
+from sim2real_ros.sim.model.mimic import mimics_in
 from sim2real_ros.sim.physics import GroundTruth, MotorControl
 
 log = logging.getLogger(__name__)
@@ -33,6 +36,9 @@ class GazeboSimulation:
         scene, robot = setup.scene, setup.scene.robot
         set_physics(scene.world, setup.step)
         model = add_robot(scene, setup.spawn)
+        needs_help = armatures_in(model) or mimics_in(model, robot.model_path())
+        self._transmission = GazeboTransmission(setup, model) if needs_help else None
+        remove_all(model, "armature", "mimic")
         self.renderer = Renderer(scene, model) if scene.rendered else None
         self._walkers: list[Any] = []
         self._steps = 0
@@ -87,22 +93,28 @@ class GazeboSimulation:
         if not base.valid(ecm):
             raise robot.error("base_link", f"is `{name}`, which Gazebo merges away. Name the root link.")
         base.enable_velocity_checks(ecm, True)
-        for joint_name, position in zip(robot.joints, self._setup.joint_position.tolist(), strict=True):
+        given = zip(self._setup.joint_position.tolist(), self._setup.joint_velocity, strict=True)
+        start = (
+            self._transmission.start if self._transmission else dict(zip(robot.joints, given, strict=True))
+        )
+        for joint_name, (position, velocity) in start.items():
             joint = sim.Joint(model.joint_by_name(ecm, joint_name))
             if not joint.valid(ecm):
                 raise InputError(f"Gazebo dropped the joint `{joint_name}`. Give its link mass and inertia.")
             joint.enable_position_check(ecm, True)
             joint.enable_velocity_check(ecm, True)
             joint.reset_position(ecm, [position])
+            if velocity:
+                joint.reset_velocity(ecm, [velocity])
             self._joints.append(joint)
+        if self._transmission:
+            self._transmission.attach(ecm, model, self._joints)
+        self._joints = self._joints[: len(robot.joints)]
         self._ecm, self._base = ecm, base
         self._set_in_motion(ecm, base)
 
     def _set_in_motion(self, ecm: Any, base: Any) -> None:
         spawn, vector = self._setup.spawn, self._gazebo.math.Vector3d
-        for joint, velocity in zip(self._joints, spawn.joint_velocity, strict=False):
-            if velocity:
-                joint.reset_velocity(ecm, [velocity])
         if not any((*spawn.linear_velocity, *spawn.angular_velocity)):
             return
         if self._gazebo.release == "Harmonic":
@@ -112,20 +124,31 @@ class GazeboSimulation:
         base.set_linear_velocity(ecm, vector(*spawn.linear_velocity))
         base.set_angular_velocity(ecm, vector(*spawn.angular_velocity))
 
+    def _drive(self, positions: list[float], velocities: list[float]) -> list[float]:
+        """In plain floats: this runs every physics step, and numpy costs more than it saves."""
+        efforts, losses, applied = self._efforts, self._losses, []
+        for index, (constant, kp, kd, limit) in enumerate(self._laws):
+            velocity = velocities[index]
+            effort = constant - kp * positions[index] - kd * velocity
+            effort = efforts[index] = limit if effort > limit else max(effort, -limit)
+            if losses:
+                effort -= losses[index](effort, velocity, bool(kp or kd or constant))
+            applied.append(effort)
+        return applied
+
     def _before_step(self, _info: Any, ecm: Any) -> None:
         try:
             if self._base is None:
                 self._attach(ecm)
                 return
-            # Plain floats: this runs every physics step, and numpy costs more than it saves.
-            efforts, losses = self._efforts, self._losses
-            for index, (joint, constant, kp, kd, limit) in enumerate(self._laws):
-                velocity = joint.velocity(ecm)[0]
-                effort = constant - kp * joint.position(ecm)[0] - kd * velocity
-                effort = efforts[index] = limit if effort > limit else max(effort, -limit)
-                if losses:
-                    effort -= losses[index](effort, velocity, bool(kp or kd or constant))
-                joint.set_force(ecm, [effort])
+            if self._transmission and self._laws:
+                positions, velocities = self._transmission.state(ecm)
+                self._transmission.apply(ecm, positions, velocities, self._drive(positions, velocities))
+            elif self._laws:
+                positions = [joint.position(ecm)[0] for joint in self._joints]
+                velocities = [joint.velocity(ecm)[0] for joint in self._joints]
+                for joint, effort in zip(self._joints, self._drive(positions, velocities), strict=True):
+                    joint.set_force(ecm, [effort])
             if self._push is not None:
                 self._base.add_world_force(ecm, self._push)
         except BaseException as error:
@@ -135,7 +158,9 @@ class GazeboSimulation:
     def advance(self, steps: int, motors: MotorControl, push: Vector | None) -> None:
         if motors is not self._motors:
             self._motors = motors
-            self._laws = list(zip(self._joints, *(column.tolist() for column in motors), strict=True))
+            if self._transmission:
+                motors = motors._replace(limit=np.minimum(motors.limit, self._transmission.effort_limit))
+            self._laws = list(zip(*(column.tolist() for column in motors), strict=True))
         self._push = self._gazebo.math.Vector3d(*push) if push else None
         self._run(steps)
 

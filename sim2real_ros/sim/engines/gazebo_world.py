@@ -5,11 +5,13 @@ from pathlib import Path
 from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.xml_tree import Element, child, parse_xml, to_text
+from sim2real_ros.files.xml_tree import Element, child, parse_xml, remove_all, to_text
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
-from sim2real_ros.sim.model.frames import written
+from sim2real_ros.sim.model.frames import by_name, put, written
+from sim2real_ros.sim.model.joint_settings import armatures_in
 from sim2real_ros.sim.model.loads import load_model
-from sim2real_ros.sim.model.model_file import body_of
+from sim2real_ros.sim.model.mimic import mimics_in, write_mimic
+from sim2real_ros.sim.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.world.scene import Scene, Spawn
 
 MODEL_NAME = "sim2real_robot"
@@ -26,9 +28,27 @@ def _converted(urdf: str, path: Path) -> str:
     return root.to_string()
 
 
+def _as_sdf(urdf: Element, path: Path) -> Element:
+    """Gazebo's converter drops armature, and some of its versions drop mimic joints."""
+    armatures, mimics = armatures_in(urdf), mimics_in(urdf, path)
+    remove_all(urdf, "mimic")
+    for dynamics in urdf.findall("joint/dynamics[@armature]"):
+        dynamics.attrib.setdefault("damping", "0")
+    model = body_of(parse_xml(_converted(to_text(urdf), path), path))
+    joints = by_name(model, "joint")
+    for name in [*armatures, *mimics, *(mimic.leader for mimic in mimics.values())]:
+        if name not in joints:
+            raise InputError(f"Gazebo dropped the joint `{name}`. Give its link mass and inertia.")
+    for name, armature in armatures.items():
+        put(joints[name], "axis/dynamics", "armature", armature, in_urdf=False)
+    for name, mimic in mimics.items():
+        write_mimic(joints[name], mimic)
+    return model
+
+
 def add_robot(scene: Scene, spawn: Spawn) -> Element:
-    source, path = scene.model(), scene.robot.model_path()
-    model = body_of(source if source.tag == "sdf" else parse_xml(_converted(to_text(source), path), path))
+    source, path = simulated_model(scene.robot), scene.robot.model_path()
+    model = body_of(source) if source.tag == "sdf" else _as_sdf(source, path)
     model.set("name", MODEL_NAME)
     pose = child(model, "pose")
     pose.attrib.clear()

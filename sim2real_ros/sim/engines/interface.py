@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
@@ -26,7 +27,10 @@ class Setup:
     `scene`, `spawn` and `losses` are for the built-in engines, and may change.
     """
 
-    def __init__(self, scene: Scene, spawn: Spawn, step: float, joint_position: Array) -> None:
+    def __init__(
+        self, scene: Scene, spawn: Spawn, step: float, joint_position: Array, engine: "Engine"
+    ) -> None:
+        self._engine = engine
         self.scene, self.spawn, self.losses = scene, spawn, losses_of(scene, step)
         self.step, self.gravity = step, gravity_of(scene.world)
         self.joints, self.joint_position = scene.robot.joints, joint_position
@@ -38,7 +42,19 @@ class Setup:
 
     def links(self) -> list[Link]:
         """The robot, depth first. Raises InputError for a model that is not a tree of simple joints."""
-        return links_of(self.scene, self.spawn)
+        links = links_of(self.scene, self.spawn)
+        for link in links:
+            needs = {
+                "armature": link.joint.armature and f"armature at the joint `{link.joint.name}`",
+                "mimic": link.joint.mimic and f"the mimic joint `{link.joint.name}`",
+                "has_gravity": not link.has_gravity and f"the link `{link.name}` without gravity",
+            }
+            for what in (what for name, what in needs.items() if what and name not in self._engine.features):
+                problem = (
+                    f"{self.scene.robot.path.name} has {what}, which {self._engine.title} cannot simulate"
+                )
+                raise InputError(f"{problem}. Use Gazebo or MuJoCo.")
+        return links
 
     def world(self) -> list[Shape]:
         """Raises InputError for a world with more than simple shapes that stand still."""
@@ -81,6 +97,9 @@ class Engine(ABC):
     fidelity: Fidelity = FAST
     # Perturbations that it cannot simulate. A scenario that uses one is refused.
     unsupported: tuple[str, ...] = ()
+    # Which of a joint's `armature` and `mimic` and a link's `has_gravity` it applies. A robot that needs
+    # another is refused.
+    features: tuple[str, ...] = ()
     # Whether it has a camera and a rendered lidar. Every other sensor is computed from `truth`.
     renders = False
     # Whether it runs faster when its process is kept on one core.

@@ -4,11 +4,11 @@ from xml.etree.ElementTree import SubElement
 
 import numpy as np
 
-from sim2real_ros.files.xml_tree import Element, to_text
+from sim2real_ros.files.xml_tree import Element, child, to_text
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engines.bodies import Joint, Link, Shape
 from sim2real_ros.sim.engines.interface import Setup
-from sim2real_ros.sim.model.frames import written
+from sim2real_ros.sim.model.frames import number, written
 
 BASE_SITE = "base"
 _JOINTS = {"revolute": "hinge", "prismatic": "slide"}
@@ -63,6 +63,8 @@ def _add_joint(body: Element, joint: Joint) -> None:
         "stiffness": repr(joint.stiffness),
         "springref": repr(joint.spring_reference),
     }
+    if joint.armature:
+        values["armature"] = repr(joint.armature)
     if joint.limits:
         values["range"] = written(joint.limits)
     SubElement(body, "joint", values, name=joint.name, type=_JOINTS[joint.kind])
@@ -70,6 +72,8 @@ def _add_joint(body: Element, joint: Joint) -> None:
 
 def _add_body(parent: Element, link: Link, assets: Element) -> Element:
     body = SubElement(parent, "body", _placed(link.pose))
+    if not link.has_gravity:
+        body.set("gravcomp", "1")
     if link.joint.kind == "free":
         SubElement(body, "freejoint")
     elif link.joint.kind != "fixed":
@@ -84,15 +88,30 @@ def _add_body(parent: Element, link: Link, assets: Element) -> Element:
     return body
 
 
-def mjcf_of(setup: Setup) -> str:
+def _tie_mimic_joints(root: Element, links: list[Link], step: float) -> None:
+    mimics = {link.joint.name: link.joint.mimic for link in links if link.joint.mimic}
+    if not mimics:
+        return
+    stiff = {"solref": f"{2.5 * step!r} 1", "solimp": "0.9999 0.9999 0.001"}
+    for name, (leader, multiplier, offset) in mimics.items():
+        relation = {"joint1": name, "joint2": leader, "polycoef": written((offset, multiplier, 0, 0, 0))}
+        SubElement(child(root, "equality"), "joint", relation | stiff)
+    # Implicit damping comes after the constraints, and would pull tied joints apart. Armature does its work.
+    child(root, "option/flag").set("eulerdamp", "disable")
+    for joint in root.iterfind("worldbody//joint"):
+        joint.set("armature", repr(number(joint, "armature") + step * number(joint, "damping")))
+
+
+def mjcf_of(setup: Setup, links: list[Link]) -> str:
     root = Element("mujoco")
     _add_options(root, setup)
     assets, world, actuators = (SubElement(root, tag) for tag in ("asset", "worldbody", "actuator"))
     for shape in setup.world():
         _add_geom(world, shape, assets)
     bodies: dict[str | None, Element] = {None: world}
-    for link in setup.links():
+    for link in links:
         bodies[link.name] = _add_body(bodies[link.parent], link, assets)
     for name in setup.joints:
         SubElement(actuators, "general", joint=name, biastype="affine", forcerange="-1 1")
+    _tie_mimic_joints(root, links, setup.step)
     return to_text(root)

@@ -7,6 +7,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.engines.bodies import start_state
 from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.mjcf import BASE_SITE, mjcf_of
 from sim2real_ros.sim.engines.mujoco_sliding import step_without_lift
@@ -19,8 +20,9 @@ mujoco.set_mju_user_warning(lambda text: None)
 
 class MujocoSimulation:
     def __init__(self, setup: Setup) -> None:
+        links = self._links = setup.links()
         try:
-            model = self._model = mujoco.MjModel.from_xml_string(mjcf_of(setup))
+            model = self._model = mujoco.MjModel.from_xml_string(mjcf_of(setup, links))
         except ValueError as error:
             path, cause = setup.scene.robot.model_path(), " ".join(str(error).split())[:300]
             raise InputError(f"MuJoCo cannot load {path} ({cause}). Fix the model.") from error
@@ -44,6 +46,10 @@ class MujocoSimulation:
 
     def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
         self._qpos[self._positions], self._qvel[self._velocities] = position, spawn.joint_velocity or 0.0
+        if any(link.joint.mimic for link in self._links):
+            velocity = self._qvel[self._velocities].tolist()
+            for name, state in start_state(self._links, self._setup.joints, position, velocity).items():
+                self._data.joint(name).qpos, self._data.joint(name).qvel = state
         if self.free:
             q = rotations.from_rpy(*spawn.rpy)
             self._qvel[:6] = *rotations.rotate(q, spawn.linear_velocity), *spawn.angular_velocity

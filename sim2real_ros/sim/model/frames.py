@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+from transforms3d.quaternions import mat2quat
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.files.xml_tree import Element, child
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
 
 INERTIA_KEYS = [["i" + "".join(sorted(a + b)) for b in "xyz"] for a in "xyz"]
 _ORIGIN = np.eye(4)
+MOVABLE = ("revolute", "continuous", "prismatic")
 
 
 def written(values: Iterable[float]) -> str:
@@ -101,6 +103,36 @@ def inertial_of(link: Element, pose: Array = _ORIGIN) -> tuple[float, Array, Arr
     inertia = np.array([[number(tensor, key) for key in row] for row in INERTIA_KEYS])
     mass = number(inertial.find("mass"), "value") or float((inertial.findtext("mass") or "").strip() or 0)
     return mass, frame[:3, 3], frame[:3, :3] @ inertia @ frame[:3, :3].T
+
+
+def dynamics_path(model: Element) -> str:
+    return "dynamics" if model.tag == "robot" else "axis/dynamics"
+
+
+def put(parent: Element, path: str, key: str, value: float, in_urdf: bool) -> None:
+    if in_urdf:
+        child(parent, path).set(key, repr(float(value)))
+    else:
+        child(parent, path if key == "value" else f"{path}/{key}").text = repr(float(value))
+
+
+def write_inertial(link: Element, mass: float, centre: Array, inertia: Array, in_urdf: bool) -> None:
+    inertial = child(link, "inertial")
+    inertial.clear()
+    if in_urdf:
+        child(inertial, "origin").set("xyz", written(centre))
+    else:
+        child(inertial, "pose").text = written((*centre, 0, 0, 0))
+    put(inertial, "mass", "value", mass, in_urdf)
+    for key, value in zip(np.ravel(INERTIA_KEYS).tolist(), inertia.ravel().tolist(), strict=True):
+        put(inertial, "inertia", key, value, in_urdf)
+
+
+def set_pose(element: Element, pose: Array) -> None:
+    """In SDF. A quaternion stays exact at a right angle of pitch."""
+    w, x, y, z = mat2quat(pose[:3, :3])
+    written_as = child(element, "pose")
+    written_as.attrib, written_as.text = {"rotation_format": "quat_xyzw"}, written((*pose[:3, 3], x, y, z, w))
 
 
 def root_link(model: Element) -> Element:

@@ -2,8 +2,9 @@
 
 import math
 
+from sim2real_ros.sim.model.joint_settings import armatures_in
 from sim2real_ros.sim.model.loads import joint_loads
-from sim2real_ros.sim.model.model_file import body_of
+from sim2real_ros.sim.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.scenario.perturbations import Perturbations
 from sim2real_ros.sim.world.scene import Scene
 
@@ -41,7 +42,8 @@ def losses_of(scene: Scene, step: float) -> list[Losses]:
     shares = given.load_friction, given.outer_load_friction, given.stribeck_load_friction, given.current_limit
     if not (given.back_emf or given.stribeck_friction or any(shares)):
         return []
-    loads = joint_loads(body_of(scene.model()), scene.robot)
-    inertias = (inertia * given.mass_scale + given.armature for inertia, _ in loads)
+    model = body_of(simulated_model(scene.robot))
+    loads, own = zip(scene.robot.joints, joint_loads(model, scene.robot), strict=True), armatures_in(model)
+    inertias = (load[0] * given.mass_scale + given.armature + own.get(name, 0.0) for name, load in loads)
     limits = scene.robot.effort_limit.tolist()
     return [Losses(given, inertia, limit, step) for inertia, limit in zip(inertias, limits, strict=True)]

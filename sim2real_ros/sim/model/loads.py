@@ -4,35 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real_ros.files.xml_tree import Element, child
+from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model import frames
-from sim2real_ros.sim.model.frames import INERTIA_KEYS, by_name, inertial_of, number, written
-from sim2real_ros.sim.model.model_file import body_of, read_model
+from sim2real_ros.sim.model.frames import by_name, inertial_of, number, put, write_inertial
+from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import Perturbations
 
 # A payload is a solid ball of this radius.
 _PAYLOAD_RADIUS = 0.08
-
-
-def _put(parent: Element, path: str, key: str, value: float, in_urdf: bool) -> None:
-    if in_urdf:
-        child(parent, path).set(key, repr(float(value)))
-    else:
-        child(parent, path if key == "value" else f"{path}/{key}").text = repr(float(value))
-
-
-def _write_inertial(link: Element, mass: float, centre: Array, inertia: Array, in_urdf: bool) -> None:
-    inertial = child(link, "inertial")
-    inertial.clear()
-    if in_urdf:
-        child(inertial, "origin").set("xyz", written(centre))
-    else:
-        child(inertial, "pose").text = written((*centre, 0, 0, 0))
-    _put(inertial, "mass", "value", mass, in_urdf)
-    for key, value in zip(np.ravel(INERTIA_KEYS).tolist(), inertia.ravel().tolist(), strict=True):
-        _put(inertial, "inertia", key, value, in_urdf)
 
 
 def _add_payload(link: Element, given: Perturbations, in_urdf: bool) -> None:
@@ -40,7 +21,7 @@ def _add_payload(link: Element, given: Perturbations, in_urdf: bool) -> None:
     offset, total = np.array([given.payload_x, 0.0, given.payload_z]), mass + given.payload
     apart = mass * given.payload / total * (offset @ offset * np.eye(3) - np.outer(offset, offset))
     own = 0.4 * given.payload * _PAYLOAD_RADIUS**2 * np.eye(3)
-    _write_inertial(link, total, centre + offset * given.payload / total, inertia + apart + own, in_urdf)
+    write_inertial(link, total, centre + offset * given.payload / total, inertia + apart + own, in_urdf)
 
 
 def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
@@ -49,22 +30,22 @@ def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
     for link in links if given.mass_scale != 1 else ():
         mass, centre, inertia = inertial_of(link)
         if mass:
-            _write_inertial(link, mass * given.mass_scale, centre, inertia * given.mass_scale, in_urdf)
+            write_inertial(link, mass * given.mass_scale, centre, inertia * given.mass_scale, in_urdf)
     if given.payload:
         _add_payload(frames.base_link(model, robot.settings.base_link), given, in_urdf)
     added = dict(zip(robot.joints, (robot.implicit_damping + given.joint_drag).tolist(), strict=True))
-    path = "dynamics" if in_urdf else "axis/dynamics"
+    path = frames.dynamics_path(model)
     for joint in model.findall("joint"):
         if extra := added.get(joint.get("name", "")):
-            _put(joint, path, "damping", number(joint.find(path), "damping") + extra, in_urdf)
+            put(joint, path, "damping", number(joint.find(path), "damping") + extra, in_urdf)
         if given.joint_friction and joint.get("name") in added:
             friction = number(joint.find(path), "friction") + given.joint_friction
-            _put(joint, path, "friction", friction, in_urdf)
+            put(joint, path, "friction", friction, in_urdf)
     for link, axis, _ in _driven_links(model, robot) if given.armature else ():
         # SDF has no armature. The other two moments get half of it, as any real body's would.
         mass, centre, inertia = inertial_of(link)
         rotor = given.armature * (np.eye(3) + np.outer(axis, axis)) / 2
-        _write_inertial(link, mass, centre, inertia + rotor, in_urdf)
+        write_inertial(link, mass, centre, inertia + rotor, in_urdf)
 
 
 def _driven_links(model: Element, robot: Robot) -> Iterator[tuple[Element, Array, Array]]:
@@ -88,7 +69,7 @@ def joint_loads(model: Element, robot: Robot) -> list[tuple[float, float]]:
 
 
 def mass_of(robot: Robot) -> float:
-    links = body_of(read_model(robot.model_path())).findall("link")
+    links = body_of(model_of(robot)).findall("link")
     return sum(inertial_of(link)[0] for link in links)
 
 

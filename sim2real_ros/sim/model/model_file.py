@@ -1,47 +1,33 @@
-"""A robot model as it comes (URDF, xacro or SDF), reduced to what physics needs."""
+"""A robot model as it comes (URDF, xacro, SDF or MJCF), reduced to what physics needs."""
 
-import logging
-from functools import cache
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError, suggest
-from sim2real_ros.files.extras import library
-from sim2real_ros.files.xml_tree import Element, parse_xml, read_xml, remove_all, to_text
+from sim2real_ros.files.xml_tree import Element, parse_xml, read_xml, remove_all
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.model.resources import find_package, find_resource, require_resource
+from sim2real_ros.robot.simulation_settings import Base
+from sim2real_ros.sim.model.hulls import lighten_meshes
+from sim2real_ros.sim.model.joint_limits import settle_limits
+from sim2real_ros.sim.model.joint_settings import apply_joint_settings
+from sim2real_ros.sim.model.mjcf.reader import Mjcf, read_mjcf
+from sim2real_ros.sim.model.mounting import is_bolted, mount, stated_base
+from sim2real_ros.sim.model.notices import warn_once
+from sim2real_ros.sim.model.resources import find_resource, require_resource
 from sim2real_ros.sim.model.urdf_repairs import repair_urdf
-
-log = logging.getLogger(__name__)
+from sim2real_ros.sim.model.xacro_files import expand_xacro, is_xacro
 
 # Other simulators' plugins would fail to load or fight us for the joints; sensors come from the physics.
 _NOT_PHYSICS = ("visual", "plugin", "sensor", "transmission", "ros2_control", "mujoco", "light")
 
 
-def _expand_xacro(path: Path, root: Element) -> Element:
-    xacro, substitutions = library("xacro", "import"), library("xacro.substitution_args", "import")
-
-    def find(package: str) -> str:
-        folder = find_package(package, path)
-        if folder is None:
-            raise InputError(f"{path} needs the package `{package}`. Source the workspace that has it.")
-        return str(folder)
-
-    # xacro knows only installed packages, and people also work from a source folder.
-    installed_only, substitutions._eval_find = substitutions._eval_find, find
-    try:
-        xacro.init_stacks(str(path))
-        document = xacro.parse(to_text(root))
-        xacro.process_doc(document)
-    except Exception as error:
-        raise InputError(f"{path}: xacro failed: {' '.join(str(error).split())}. Fix the file.") from error
-    finally:
-        substitutions._eval_find = installed_only
-    return parse_xml(document.toxml(), path)
-
-
-@cache
-def _warn_once(path: Path, problem: str, names: tuple[str, ...]) -> None:
-    log.warning("%s: %s: %s", path.name, problem, ", ".join(dict.fromkeys(names)))
+class ModelFile(NamedTuple):
+    # The `robot` element of a URDF, or the `sdf` element of an SDF with one model. MJCF becomes SDF.
+    root: Element
+    # What the file itself says.
+    stated_base: Base | None
+    mjcf: Mjcf | None
 
 
 def _resolve_meshes(root: Element, path: Path) -> None:
@@ -60,24 +46,63 @@ def _resolve_meshes(root: Element, path: Path) -> None:
                 element.text = str(found)
             else:
                 mesh.set("filename", str(found))
-    if missing:
-        _warn_once(path, "these collision meshes were not found, and are dropped", tuple(missing))
+    warn_once(path, "these collision meshes were not found, and are dropped", tuple(missing))
 
 
-def read_model(path: Path) -> Element:
-    """The `robot` element of a URDF, or the `sdf` element of an SDF with one model."""
+def _expanded(path: Path, xacro_args: Mapping[str, str]) -> Element:
     root = read_xml(path)
-    if any(element.tag.startswith("xacro:") for element in root.iter()):
-        root = _expand_xacro(path, root)
+    if root.tag != "mujoco" and is_xacro(root):
+        return expand_xacro(path, root, xacro_args)
+    for name in xacro_args:
+        raise InputError(f"{path} uses no xacro, so it has no argument `{name}`. Leave the argument out.")
+    return root
+
+
+def read_model_file(
+    path: Path, base: Base | None = None, xacro_args: Mapping[str, str] | None = None
+) -> ModelFile:
+    root, mjcf = _expanded(path, xacro_args or {}), None
+    if root.tag == "mujoco":
+        mjcf = read_mjcf(path, root.get("model") or path.stem)
+        root = parse_xml(mjcf.sdf, path)
     if root.tag not in ("robot", "sdf") or (root.tag == "sdf" and len(root.findall("model")) != 1):
-        raise InputError(f"{path} starts with <{root.tag}> and is not one robot. Give a URDF, xacro or SDF.")
+        fix = "Give a URDF, xacro, SDF or MJCF."
+        raise InputError(f"{path} starts with <{root.tag}> and is not one robot. {fix}")
     remove_all(root, *_NOT_PHYSICS)
-    if root.tag == "robot" and (links := tuple(repair_urdf(root))):
-        _warn_once(path, "these links have an impossible inertia, and get the nearest possible one", links)
+    model = body_of(root)
+    if model.find(".//link") is None and model.find("include") is None:
+        raise InputError(
+            f"{path} has no link. If it only defines xacro macros, give the file that uses them."
+        )
+    stated = "free" if mjcf and not is_bolted(model) else stated_base(model)
+    if root.tag == "robot":
+        problem = "these links have an impossible inertia, and get the nearest possible one"
+        warn_once(path, problem, tuple(repair_urdf(root)))
+    mount(model, base, path)
     _resolve_meshes(root, path)
     for uri in root.findall(".//include/uri"):
         uri.text = str(require_resource(uri.text or "", path))
+    return ModelFile(root, stated, mjcf)
+
+
+def read_model(path: Path) -> Element:
+    return read_model_file(path).root
+
+
+def simulated_model(robot: Robot) -> Element:
+    """As the engines get it, before a scenario's perturbations."""
+    root, path = model_of(robot), robot.model_path()
+    check_fit(robot, root)
+    settle_limits(body_of(root), path)
+    apply_joint_settings(body_of(root), robot)
+    lighten_meshes(root, path)
     return root
+
+
+def model_of(robot: Robot) -> Element:
+    """As the robot file has it expanded and mounted."""
+    settings = robot.settings.simulation
+    return read_model_file(robot.model_path(), settings.base, settings.xacro_arguments).root
 
 
 def body_of(model: Element) -> Element:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.model.frames import root_link
 from sim2real_ros.sim.model.loads import mass_of
-from sim2real_ros.sim.model.model_file import body_of, read_model
+from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import USUAL, Spread, changed, on_twin, unusual
 from sim2real_ros.sim.scenario.script import RANDOM_PUSH_SECONDS
 from sim2real_ros.training.randomization.space import ends_of
@@ -113,7 +113,7 @@ def _term(function: str, parameters: dict[str, str], timing: str = 'mode="startu
 
 
 def _terms(robot: Robot, ranges: dict[str, Range], events: Callable[..., Iterator[Event]]) -> dict[str, str]:
-    base = robot.settings.base_link or root_link(body_of(read_model(robot.model_path()))).get("name", "")
+    base = robot.settings.base_link or root_link(body_of(model_of(robot))).get("name", "")
     terms = {name: _term(function, keys) for name, function, keys in events(ranges, base)}
     if force := ranges.pop("push_force", None):
         speed = force[1] * RANDOM_PUSH_SECONDS / mass_of(robot)
