@@ -24,7 +24,7 @@ _LEVEL = 0.8
 def with_context(robot: Robot, sensors: Collection[str]) -> set[str]:
     """What must be heard for these sensors."""
     wanted, navigates = set(sensors), not set(_TARGETS).isdisjoint(sensors)
-    if robot.tf and (navigates or "scan" in sensors):
+    if robot.tf and (navigates or "scan" in sensors or "height_map" in sensors):
         wanted |= {*TF_TOPICS}
     if robot.navigation and navigates:
         wanted = (wanted - {"goal"}) | {"path", *filter(robot.topic, STATUS_TOPICS)}
@@ -36,7 +36,7 @@ def with_context(robot: Robot, sensors: Collection[str]) -> set[str]:
 class Placement:
     def __init__(self, robot: Robot) -> None:
         assert robot.tf
-        self._tree, self._base = TransformTree(nanoseconds(robot.tf.timeout)), robot.base_frame
+        self.tree, self._base = TransformTree(nanoseconds(robot.tf.timeout)), robot.base_frame
         self._navigator = Navigator(robot.navigation) if robot.navigation else None
         self._lookahead = robot.navigation.lookahead if robot.navigation else None
         # As they came.
@@ -48,7 +48,7 @@ class Placement:
         """Whether the sample is one that is placed here."""
         if isinstance(sample, TransformsSample):
             for link in sample.links:
-                self._tree.add(link, now, static=sensor == TF_STATIC)
+                self.tree.add(link, now, static=sensor == TF_STATIC)
         elif isinstance(sample, GoalsSample) and self._navigator:
             self._navigator.hear_status(sensor, sample, now)
         elif sensor == INCUMBENT and self._navigator:
@@ -68,7 +68,7 @@ class Placement:
         state.unplaced.pop("scan", None)
         try:
             if scan and scan.frame:
-                state.scan = scan.taken_in(scan.frame, self._tree.lookup(self._base, scan.frame, now, stamp))
+                state.scan = scan.taken_in(scan.frame, self.tree.lookup(self._base, scan.frame, now, stamp))
         except NoTransform as error:
             state.scan, state.unplaced["scan"] = None, f"the scan cannot be placed: {error}"
 
@@ -86,7 +86,7 @@ class Placement:
             state.unplaced |= {sensor: f"the {sensor} cannot be placed: {error}" for sensor in _TARGETS}
 
     def _level(self, target: str, source: str, now: int, stamp: int) -> Transform:
-        found = self._tree.lookup(target, source, now, stamp)
+        found = self.tree.lookup(target, source, now, stamp)
         if rotations.tilt(found.rotation) > _LEVEL:
             raise NoTransform(f"`{target}` and `{source}` are not level with each other")
         return found
@@ -127,8 +127,9 @@ class Placement:
         odometry = frame_name(self.odometry_frame) or "odom"
         if not sample.frame:
             return sample._replace(frame=odometry)
-        above_base = self._tree.ancestors(self._base)
+        return self._into(odometry, sample, now, stamp) if self.is_on_board(sample.frame) else sample
+
+    def is_on_board(self, frame: str) -> bool:
+        odometry, above_base = frame_name(self.odometry_frame) or "odom", self.tree.ancestors(self._base)
         on_board = above_base[: above_base.index(odometry)] if odometry in above_base else above_base[:1]
-        if set(on_board).isdisjoint(self._tree.ancestors(sample.frame)):
-            return sample
-        return self._into(odometry, sample, now, stamp)
+        return not set(on_board).isdisjoint(self.tree.ancestors(frame))

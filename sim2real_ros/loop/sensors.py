@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.height_maps import HeightMaps
 from sim2real_ros.loop.placement import Placement, with_context
 from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import (
+    CloudSample,
     ImuSample,
     JointSample,
     NoSample,
@@ -23,6 +25,7 @@ from sim2real_ros.robot.samples import (
 from sim2real_ros.robot.signals import STATUS_TOPICS, TF, TF_TOPICS
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.robot.transforms import NoTransform
 
 # Sent once and valid until replaced.
 SENT_ONCE = ("goal", "path")
@@ -51,6 +54,8 @@ class _Layout(NamedTuple):
 
 
 def sensor_timeout(robot: Robot, sensor: str) -> int:
+    if sensor == "height_map":
+        return nanoseconds(robot.settings.height_map.timeout)
     timing, fast = robot.settings.timing, sensor in ("joint_states", "imu")
     return nanoseconds(timing.sensor_timeout if fast else timing.slow_sensor_timeout)
 
@@ -77,6 +82,7 @@ class SensorHub:
         self.sensors = tuple(sorted(with_context(robot, {*sensors, *optional}) - unheard))
         self._periodic = [each for each in self.sensors if each not in (*_UNPACED, "operator", *optional)]
         self._placement = Placement(robot) if TF in self.sensors else None
+        self._maps = HeightMaps(robot, self._placement) if "height_map" in self.sensors else None
         self._navigates = not set(SENT_ONCE).isdisjoint(self.sensors)
         # Of the newest sample of the pacing sensor.
         self._stamp = 0
@@ -96,6 +102,7 @@ class SensorHub:
             "imu": self._merge_imu,
             "odom": self._merge_odom,
             "pose": self._merge_pose,
+            "height_map": self._merge_height_map,
         }
 
     def add(self, sensor: str, sample: Sample, now: int) -> Stream | None:
@@ -184,12 +191,30 @@ class SensorHub:
         state.odometry_yaw_rate = sample.angular_velocity[2]
         if self._placement:
             self._placement.odometry_frame = sample.frame
+        if self._maps:
+            self._maps.hear_odometry(sample)
         if "pose" not in self.sensors:
             state.pose, state.pose_frame = (*sample.position[:2], rotations.yaw(q)), sample.frame
 
     def _merge_pose(self, sample: PosesSample, _stamp: int, _now: int) -> None:
         x, y, yaw = sample.poses[0].tolist()
         self.state.pose, self.state.pose_frame = (x, y, yaw), sample.frame
+
+    def _merge_height_map(self, sample: CloudSample, _stamp: int, _now: int) -> None:
+        assert self._maps
+        self._maps.cloud = sample
+
+    def _place_height_map(self, maps: HeightMaps, now: int) -> None:
+        state = self.state
+        state.height_map = None
+        state.unplaced.pop("height_map", None)
+        try:
+            for stream in filter(None, map(self._streams.get, ("height_map", "odom"))):
+                if now - stream.fresh_at > stream.timeout:
+                    raise NoTransform(f"nothing new has come on {self._robot.topic(stream.sensor)}")
+            state.height_map = maps.place(now, self._stamp)
+        except NoTransform as error:
+            state.unplaced["height_map"] = f"the height map cannot be placed: {error}"
 
     def current(self, now: int) -> RobotState:
         """With all that is too old made unknown."""
@@ -201,6 +226,8 @@ class SensorHub:
             self._placement.place_scan(self.state, now, self._stamp)
             if self._navigates:
                 self._placement.place_targets(self.state, now, self._stamp)
+        if self._maps:
+            self._place_height_map(self._maps, now)
         if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:
             self.state.scan = None
         return self.state

@@ -12,6 +12,17 @@ Age = Annotated[int, msgspec.Meta(ge=0, le=1000)]
 Frames = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
 
+class Grid(Section, frozen=True, kw_only=True):
+    size: Annotated[tuple[NonNegative, NonNegative] | None, doc("Length along x and width along y, m.")] = (
+        None
+    )
+    resolution: Annotated[Positive | None, doc("Metres between points, with `size`.")] = None
+    x: Annotated[list[float] | None, doc("Or the points' distances ahead, in the model's order.")] = None
+    y: Annotated[list[float] | None, doc("And their distances to the left.")] = None
+    centre: Annotated[tuple[float, float], doc("Added to every point's x and y.")] = (0.0, 0.0)
+    ordering: Annotated[Literal["xy", "yx"], doc("`xy`: x changes from one value to the next. `yx`: y does.")]
+
+
 class Term(Section, frozen=True, kw_only=True):
     term: Annotated[str, doc("A built-in term, or the name of a `sim2real_ros.terms` entry point.")]
     clip: Annotated[tuple[float, float] | None, doc("Range of the value, applied first.")] = None
@@ -22,8 +33,8 @@ class Term(Section, frozen=True, kw_only=True):
     joints: Annotated[list[str] | None, doc("Joint terms: which, in order. Default: the contract's.")] = None
     zeroed: Annotated[list[str] | None, doc("Joint terms: joints that read 0, such as wheels.")] = None
     relative: Annotated[bool | None, doc("`joint_position`: subtract `default_pose`. Default: true.")] = None
-    frame: Annotated[Literal["body", "world"] | None, doc("Velocity terms. Default: body.")] = None
-    at: Annotated[Vector | None, doc("`linear_velocity`: where to measure, [x, y, z] on the base.")] = None
+    frame: Annotated[Literal["body", "world"] | None, doc("Velocities, `grid`. Default: body.")] = None
+    at: Annotated[Vector | None, doc("`linear_velocity`, `height_scan`: from where on the base.")] = None
     order: Annotated[Literal["xyzw", "wxyz"] | None, doc("`orientation`: required.")] = None
     axes: Annotated[list[Axis] | None, doc("`command`: which, in order. Default: all.")] = None
     period: Annotated[Positive | None, doc("`phase`: seconds per cycle.")] = None
@@ -37,12 +48,13 @@ class Term(Section, frozen=True, kw_only=True):
     angles: Annotated[
         tuple[float, float] | None, doc("`scan`: first and last bearing. Default: a circle.")
     ] = None
-    max_range: Annotated[Positive | None, doc("`scan`, `camera`: the value where nothing is hit, m.")] = None
+    max_range: Annotated[Positive | None, doc("Ranges, depths and heights: the largest value, m.")] = None
     spacing: Annotated[Positive | None, doc("`path`: metres between points.")] = None
     form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
     size: Annotated[tuple[Count, Count, Count] | None, doc("`camera`: height, width, channels.")] = None
     layout: Annotated[Literal["chw", "hwc"] | None, doc("`camera`. Default: chw.")] = None
     names: Annotated[list[str] | None, doc("`estimates`: which, in order. Default: all.")] = None
+    grid: Annotated[Grid | None, doc("`height_scan`: where the ground is measured.")] = None
     params: Annotated[dict[str, Any] | None, doc("Passed to a term of your own.")] = None
 
 

@@ -8,7 +8,7 @@ from sim2real_ros.policy import body_terms, world_terms
 from sim2real_ros.policy.term_types import TermContext, TermReader
 
 ENTRY_POINTS = "sim2real_ros.terms"
-SENSORS = ("joint_states", "imu", "odom", "scan", "camera", "pose", "goal", "path", "operator")
+SENSORS = ("joint_states", "imu", "odom", "scan", "camera", "height_map", "pose", "goal", "path", "operator")
 
 # Each term's builder, and the options that it takes besides the common ones.
 BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]] = {
@@ -32,6 +32,7 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "base_action": (body_terms.base_action, ()),
     "scan": (world_terms.scan, ("count", "angles", "max_range")),
     "camera": (world_terms.camera, ("size", "layout", "max_range")),
+    "height_scan": (world_terms.height_scan, ("grid", "at", "frame", "max_range")),
     "goal": (world_terms.goal, ("form",)),
     "path": (world_terms.path, ("count", "spacing")),
 }

@@ -5,14 +5,18 @@ import math
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.settings import Grid
 from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
-from sim2real_ros.robot import scans
+from sim2real_ros.robot import rotations, scans
+from sim2real_ros.robot.height_maps import HeightLookup, NoGround
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.paths import points_ahead
 from sim2real_ros.robot.samples import PosesSample
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.transforms import Transform
 
 _LUMA = np.array([0.299, 0.587, 0.114])
+MAX_GRID_POINTS = 20_000
 
 
 def scan(context: TermContext) -> TermReader:
@@ -52,6 +56,46 @@ def camera(context: TermContext) -> TermReader:
         return (pixels.transpose(2, 0, 1) if channels_first else pixels).ravel()
 
     return TermReader(height * width * channels, ("camera",), read)
+
+
+def _grid_points(grid: Grid, where: str) -> Array:
+    """Rows of x and y, in the order of the term's values."""
+    if grid.size and grid.resolution and grid.x is None and grid.y is None:
+        # From one edge, as Isaac Lab does: a size that is no multiple of the resolution is not centred.
+        counts = [int(min(side / grid.resolution + 1e-6, MAX_GRID_POINTS)) + 1 for side in grid.size]
+        x, y = (grid.resolution * np.arange(n) - side / 2 for n, side in zip(counts, grid.size, strict=True))
+    elif grid.x and grid.y and grid.size is None and grid.resolution is None:
+        x, y = np.array(grid.x), np.array(grid.y)
+    else:
+        raise InputError(
+            f"{where}: `grid` is not complete. Give `size` and `resolution`, or else `x` and `y`."
+        )
+    if len(x) * len(y) > MAX_GRID_POINTS:
+        raise InputError(f"{where}: `grid` has over {MAX_GRID_POINTS} points. Are its values in metres?")
+    axes = np.meshgrid(x, y, indexing="xy" if grid.ordering == "xy" else "ij")
+    return np.stack(axes, axis=-1).reshape(-1, 2) + np.array(grid.centre)
+
+
+def height_scan(context: TermContext) -> TermReader:
+    """How far the ground is below the base, on a level grid that turns with its heading."""
+    spec, points = context.spec, _grid_points(context.required("grid"), context.where)
+    at, deepest = spec.at or (0.0, 0.0, 0.0), spec.max_range or math.inf
+    reach = float(np.hypot(*points.T).max()) + math.hypot(*at)
+    lookup = HeightLookup(reach, context.robot.settings.height_map.max_gap)
+
+    def read(state: RobotState, _: Memory) -> Array:
+        if (ground := state.height_map) is None:
+            raise Unobservable(state.unplaced.get("height_map", "no height map yet"))
+        x, y, z = ground.base.then(Transform(at)).translation
+        heading = 0.0 if spec.frame == "world" else rotations.yaw(ground.base.rotation)
+        cos, sin = math.cos(heading), math.sin(heading)
+        places = points[:, :1] * (cos, sin) + points[:, 1:] * (-sin, cos) + (x, y)
+        try:
+            return np.minimum(z - lookup.heights(ground, places), deepest)
+        except NoGround as error:
+            raise Unobservable(str(error)) from error
+
+    return TermReader(len(points), ("height_map", "odom"), read)
 
 
 def _from_base(state: RobotState, sample: PosesSample | None, what: str) -> Array:

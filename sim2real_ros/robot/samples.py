@@ -64,6 +64,21 @@ class ImageSample(NamedTuple):
     pixels: NDArray[np.float32]
 
 
+class CloudSample(NamedTuple):
+    """Rows of x, y and z, all finite."""
+
+    stamp: int
+    frame: str
+    points: NDArray[np.floating]
+
+
+class HeightMap(NamedTuple):
+    """Points on the ground, and where the base is now, in one level frame."""
+
+    points: NDArray[np.floating]
+    base: Transform
+
+
 class PosesSample(NamedTuple):
     """A pose, goal or path: rows of x, y and yaw."""
 
@@ -109,6 +124,7 @@ Sample = (
     | OdomSample
     | ScanSample
     | ImageSample
+    | CloudSample
     | PosesSample
     | TwistSample
     | TransformsSample

@@ -27,6 +27,7 @@ class Topics(Safeguards, frozen=True, kw_only=True):
     odom: Annotated[str, doc("nav_msgs/Odometry.")] = "odom"
     scan: Annotated[str, doc("sensor_msgs/LaserScan.")] = "scan"
     camera: Annotated[str, doc("sensor_msgs/Image.")] = "camera/image_raw"
+    height_map: Annotated[str, doc("sensor_msgs/PointCloud2 of the ground around the robot.")] = "height_map"
     pose: Annotated[str | None, doc("The base's PoseStamped in the goal's frame. Default: odom.")] = None
     goal: Annotated[str, doc("geometry_msgs/PoseStamped.")] = "goal_pose"
     path: Annotated[str, doc("nav_msgs/Path.")] = "plan"
@@ -68,6 +69,13 @@ class Odometry(Section, frozen=True, kw_only=True):
 class Lidar(Section, frozen=True, kw_only=True):
     xyz: Annotated[Vector, doc("Position in the base frame.")] = (0.0, 0.0, 0.0)
     rpy: Annotated[Vector, doc("Rotation in the base frame; a roll of pi is upside down.")] = (0.0, 0.0, 0.0)
+
+
+class HeightMapping(Section, frozen=True, kw_only=True):
+    max_gap: Annotated[
+        float, msgspec.Meta(gt=0, le=2), doc("Ground that is farther from every point is unknown, m.")
+    ] = 0.15
+    timeout: Annotated[Positive, doc("Seconds until the map is stale.")] = 1.0
 
 
 class Tf(Section, frozen=True, kw_only=True):
@@ -149,7 +157,9 @@ class SafeCommand(Section, frozen=True, kw_only=True):
 
 class Fall(Safeguards, frozen=True, kw_only=True):
     tilt: Annotated[Positive | None, doc("Angle from upright that counts as a fall, rad.")] = None
-    height: Annotated[Positive | None, doc("Base height that counts as a fall, m. Simulation only.")] = None
+    height: Annotated[Positive | None, doc("Base height over the ground at a fall, m. Simulation only.")] = (
+        None
+    )
 
 
 class Bounds(Safeguards, frozen=True, kw_only=True):
@@ -294,6 +304,7 @@ class RobotFile(Section, frozen=True, kw_only=True):
     imu: Imu = Imu()
     odom: Odometry = Odometry()
     lidar: Lidar = Lidar()
+    height_map: HeightMapping = HeightMapping()
     tf: Annotated[Tf | None, doc("On a site, TF places goals, paths and scans. `{}` turns it on.")] = None
     navigation: Annotated[Navigation | None, doc("On a site, goals come from Nav2. It implies `tf`.")] = None
     command: Commanding = Commanding()

@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
-from sim2real_ros.robot.samples import ImageSample, PosesSample, ScanSample
+from sim2real_ros.robot.samples import HeightMap, ImageSample, PosesSample, ScanSample
 
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
 # The one value of `RobotState.navigation` with which there still is a goal.
@@ -27,6 +27,7 @@ class RobotState:
     # x, y and yaw in `pose_frame`.
     pose: Vector = UNKNOWN
     pose_frame: str = ""
+    # Above the ground under the base.
     height: float = math.nan
     operator: Vector = (0.0, 0.0, 0.0)
     scan: ScanSample | None = None
@@ -39,6 +40,8 @@ class RobotState:
     unplaced: dict[str, str] = field(default_factory=dict)
     # Why the navigator has no work for a policy at present. Empty if it has, or if there is none.
     navigation: str = ""
+    # None if there is none, or if `unplaced` says why not.
+    height_map: HeightMap | None = None
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

@@ -22,7 +22,7 @@ from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, message_class,
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import TargetsCodec, applied_from
-from sim2real_ros.wire.sensors import CONTEXT_TYPE_NAMES, Unreadable
+from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
 ABSENT_TOPIC = "plant/absent"
@@ -87,14 +87,14 @@ class Inputs:
             owner.loop.listen(kind, topic, self._checked(kind, topic, handle), qos.LOCKSTEP, wakes)
         else:
             # A goal holds until the next, however old it is. A backlog of images would delay the tick.
-            wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor == "camera"
+            wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor in BULKY
             Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes, newest)
 
     def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
         def handle(data: bytes, arrival: int) -> None:
             try:
                 handler(data, arrival)
-            except Unreadable as error:
+            except cdr.Unreadable as error:
                 self._unreadable[topic] = str(error)
 
         self._expected[topic] = (kind,)

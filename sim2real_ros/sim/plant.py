@@ -79,6 +79,8 @@ class Plant:
         self.truth = self._read_truth()
         # The exact state, as of the last `sense`.
         self.state = exact_state(self.truth, self._script.operator(0))
+        self._height_of = scene.height_of
+        self.state.height = scene.height_of(self.truth.position)
         self._navigates, self._rendered = any(goal.position for goal in scenario.goals), scene.rendered
         self.track = Track(scene, self._crowd)
         self._ends_at = nanoseconds(scenario.duration or 0)
@@ -105,8 +107,9 @@ class Plant:
         joints = np.nan_to_num(np.where(np.isnan(joints), robot.start_pose, joints))
         joints += random.uniform(-spread, spread, len(robot.joints))
         pitch = random.uniform(-spread, spread)
+        height = settings.spawn_height if state.height is None else state.height
         spawn = Spawn(
-            (given.start_x, given.start_y, settings.spawn_height if state.height is None else state.height),
+            (given.start_x, given.start_y, height + scene.spawn_lift),
             (state.roll, state.pitch + pitch, given.start_yaw),
             state.linear_velocity,
             state.angular_velocity,
@@ -150,9 +153,9 @@ class Plant:
         if self.released:
             self.site.advance(self.time)
             state = self.state = exact_state(truth, operator)
-            state.scan = self._sensors.last_scan
+            state.scan, state.height = self._sensors.last_scan, self._height_of(truth.position)
             self.motion.add(stamp, state, driven=True)
-            self.referee.add(time, stamp, state)
+            self.referee.add(time, stamp, state, truth.position)
             if self.motion.falls:
                 self._ends_at = min(self._ends_at, self.time + AFTER_A_FALL)
             self.track.add(time, truth, self.finished())

@@ -41,6 +41,10 @@ _NOTHING = np.zeros(0)
 _MAX_PREAMBLES = 8
 
 
+class Unreadable(Malformed):
+    """A well-formed message that cannot be used, with the reason."""
+
+
 def _aligned(offset: int, size: int) -> int:
     # Alignment counts from the end of the four bytes that name the encoding.
     return offset + -(offset - 4) % size

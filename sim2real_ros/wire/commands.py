@@ -9,7 +9,8 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import JointSample
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import TWIST, TYPE_NAMES, Deserialize, Unreadable
+from sim2real_ros.wire.cdr import Unreadable
+from sim2real_ros.wire.sensors import TWIST, TYPE_NAMES, Deserialize
 
 COMMAND_TYPE_NAMES = {
     "joint_targets": TYPE_NAMES["joint_states"],

@@ -10,7 +10,8 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.samples import ImageSample, PosesSample, Sample, ScanSample
 from sim2real_ros.robot.signals import STATUS_TOPICS, TF_TOPICS
 from sim2real_ros.robot.transforms import frame_name
-from sim2real_ros.wire import cdr
+from sim2real_ros.wire import cdr, clouds
+from sim2real_ros.wire.cdr import Unreadable
 
 Deserialize = Callable[[bytes, str], Any]
 TYPE_NAMES = {
@@ -19,11 +20,14 @@ TYPE_NAMES = {
     "odom": "nav_msgs/msg/Odometry",
     "scan": "sensor_msgs/msg/LaserScan",
     "camera": "sensor_msgs/msg/Image",
+    "height_map": "sensor_msgs/msg/PointCloud2",
     "pose": "geometry_msgs/msg/PoseStamped",
     "goal": "geometry_msgs/msg/PoseStamped",
     "path": "nav_msgs/msg/Path",
     "operator": "geometry_msgs/msg/TwistStamped",
 }
+# Only the newest of these is of use.
+BULKY = ("camera", "height_map")
 TRANSFORMS, GOAL_STATUSES = "tf2_msgs/msg/TFMessage", "action_msgs/msg/GoalStatusArray"
 # What places the sensors above, and says whether a goal holds. Only a site has these.
 CONTEXT_TYPE_NAMES = dict.fromkeys(TF_TOPICS, TRANSFORMS) | dict.fromkeys(STATUS_TOPICS, GOAL_STATUSES)
@@ -39,10 +43,6 @@ _ENCODINGS = {
     "16UC1": ("u2", 1, [0], 0.001),
     "32FC1": ("f4", 1, [0], 1.0),
 }
-
-
-class Unreadable(cdr.Malformed):
-    """A well-formed message that cannot be used, with the reason."""
 
 
 def _read_scan(data: bytes, scan: Any) -> ScanSample:
@@ -89,6 +89,7 @@ def reader_for(sensor: str, deserialize: Deserialize) -> Callable[[bytes], Sampl
         "odom": cdr.read_odometry,
         "scan": lambda data: _read_scan(data, deserialize(data, kind)),
         "camera": lambda data: _read_image(data, deserialize(data, kind)),
+        "height_map": lambda data: clouds.read_cloud(data, deserialize(data, kind)),
         "operator": cdr.read_twist_stamped,
     }
     return readers[sensor]
@@ -100,6 +101,7 @@ def writers_for(joints: tuple[str, ...]) -> dict[str, Callable[[Any], bytes]]:
         "operator": cdr.write_twist_stamped,
         "scan": cdr.write_scan,
         "camera": cdr.write_image,
+        "height_map": clouds.write_cloud,
         "goal": cdr.write_pose,
         "pose": cdr.write_pose,
         "imu": cdr.write_imu,

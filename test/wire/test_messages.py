@@ -15,8 +15,8 @@ from sensor_msgs.msg import Image, Imu, JointState
 from sim2real_ros.robot.samples import ImuSample, OdomSample, TwistSample
 from sim2real_ros.ros.messages import CommandCodec, reader_for
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.cdr import Unreadable
 from sim2real_ros.wire.commands import TargetsCodec
-from sim2real_ros.wire.sensors import Unreadable
 from support.files import arm
 from support.samples import PERIOD, targets
 

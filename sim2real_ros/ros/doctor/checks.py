@@ -28,8 +28,8 @@ from sim2real_ros.ros.probe import Probe
 from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.cdr import Unreadable
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
-from sim2real_ros.wire.sensors import Unreadable
 
 _SLOW = 0.9
 _ABSENCES = ("missing topic", "silent topic", "no transform", "silent controller")

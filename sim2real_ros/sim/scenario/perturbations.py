@@ -18,6 +18,7 @@ Small = Annotated[float, msgspec.Meta(ge=-1, le=1)]
 Metres = Annotated[float, msgspec.Meta(ge=-1e4, le=1e4)]
 Spacing = Annotated[float, msgspec.Meta(ge=0.1, le=100)]
 Several = Annotated[int, msgspec.Meta(ge=0, le=100)]
+Rise = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _DRAWS = 5
 
 
@@ -45,6 +46,15 @@ class Perturbations(Section, frozen=True, kw_only=True):
     slope: Annotated[Small, doc("The floor rises along x by this angle, rad.")] = 0.0
     bump_height: Annotated[float, msgspec.Meta(ge=0, le=0.15), doc("Of ridges across the x axis, m.")] = 0.0
     bump_spacing: Annotated[Spacing, doc("Mean metres between them.")] = 1.0
+    stair_height: Annotated[Rise, doc("Stairs lead up from the start on all sides. Of one step, m.")] = 0.0
+    stair_drop: Annotated[Rise, doc("The same for stairs that lead down. With both, they come second.")] = 0.0
+    stair_depth: Annotated[Spacing, doc("Of one tread, m.")] = 0.3
+    stair_count: Annotated[int, msgspec.Meta(ge=1, le=100), doc("Steps in a flight.")] = 6
+    step_height: Annotated[Rise, doc("The floor is squares of seeded heights up to this, m.")] = 0.0
+    roughness: Annotated[Rise, doc("The floor is seeded hills up to this height, m.")] = 0.0
+    step_size: Annotated[Spacing, doc("Width of a square, m. A hill is 4 to 8 times as wide.")] = 0.5
+    level_start: Annotated[Spacing, doc("Metres from the start to those stairs, squares or hills.")] = 1.0
+    height_field_scale: Annotated[Factor, doc("Factor on the heights of the `height_field`.")] = 1.0
     mass_scale: Annotated[float, msgspec.Meta(ge=0.1, le=10), doc("Factor on every link's mass.")] = 1.0
     payload: Annotated[NonNegative, doc("Kilograms fixed to the base.")] = 0.0
     payload_x: Annotated[Metres, doc("How far ahead of the base's centre of mass, m.")] = 0.0
@@ -77,6 +87,8 @@ class Perturbations(Section, frozen=True, kw_only=True):
     joint_bias: Annotated[Fraction, doc("Largest seeded error of an encoder's zero, rad.")] = 0.0
     odometry_bias: Annotated[Small, doc("Share by which odometry overstates motion.")] = 0.0
     range_bias: Annotated[Small, doc("Metres added to every lidar return.")] = 0.0
+    height_map_bias: Annotated[Small, doc("Metres added to every height of the height map.")] = 0.0
+    height_map_shift: Annotated[Small, doc("Metres by which that map is out of place along x.")] = 0.0
     timestamp_drift: Annotated[Fraction, doc("How fast samples grow older than their stamps, s/s.")] = 0.0
     packet_loss: Annotated[Fraction, doc("Share of each sensor's messages that are dropped.")] = 0.0
     occlusion: Annotated[Fraction, doc("Share of the lidar's and camera's view that is covered.")] = 0.0
@@ -101,14 +113,16 @@ KINDS = {
     "start": "start_spread start_x start_y start_yaw",
     "pushes": "push_force push_interval",
     "traction": "floor_friction",
-    "terrain": "patch_friction patch_size slope bump_height bump_spacing",
+    "terrain": "patch_friction patch_size slope bump_height bump_spacing stair_height stair_drop "
+    "stair_depth stair_count step_height roughness step_size level_start height_field_scale",
     "load": "mass_scale payload payload_x payload_z payload_time",
     "motors": "joint_stiffness joint_damping joint_drag motor_strength battery_sag thermal_derating "
     "thermal_time joint_friction stribeck_friction stribeck_speed load_friction armature back_emf "
     "torque_limit left_wheel_scale right_wheel_scale track_scale drive_lag outer_load_friction "
     "stribeck_load_friction current_limit",
     "sensors": "sensor_noise imu_bias gyro_bias joint_bias odometry_bias range_bias timestamp_drift "
-    "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage",
+    "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage height_map_bias "
+    "height_map_shift",
     "layout": "layout_shift",
     "clutter": "obstacles",
     "lighting": "lighting",

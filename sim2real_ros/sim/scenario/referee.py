@@ -32,6 +32,7 @@ class Referee:
         self._start = complex(scenario.perturbations.start_x, scenario.perturbations.start_y)
         self._state = RobotState.unknown(0)
         self._here = self._start
+        self._position: Vector = (0.0, 0.0, 0.0)
         self._reads_imu = bool(self._settings.fall.tilt or {"tilt", "tilt_rate"} & set(scene.robot.envelope))
         # A base's latest command.
         self.command: Vector = (0.0, 0.0, 0.0)
@@ -49,6 +50,7 @@ class Referee:
         self._measures: dict[str, Callable[[], float]] = {
             "effort": lambda: float(np.abs(self._state.joint_effort).max(initial=0.0)),
             "height": lambda: self._state.height,
+            "climb": lambda: scene.ground_under(self._position) - scene.start_level,
             "x": lambda: self._here.real,
             "y": lambda: self._here.imag,
             "distance_from_start": lambda: abs(self._here - self._start),
@@ -150,9 +152,10 @@ class Referee:
         elif goal.within and self._time - self._goal_set_at > goal.within:
             self._fail(f"the {goal.within:g} s for goal {self.reached + 1} were up")
 
-    def add(self, time: float, stamp: int, state: RobotState) -> None:
+    def add(self, time: float, stamp: int, state: RobotState, position: Vector) -> None:
         if self.over:
             return
+        self._position = position
         self._time, self._stamp, self._state, self._here = time, stamp, state, complex(*state.pose[:2])
         if self._outline:
             self._watch_contacts()

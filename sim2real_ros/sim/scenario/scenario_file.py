@@ -11,6 +11,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.files.schema import NonNegative, Positive, Section, Vector, doc
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.sim.scenario.height_field import HeightField, with_heights
 from sim2real_ros.sim.scenario.perturbations import (
     USUAL,
     Perturbations,
@@ -51,7 +52,9 @@ class StartState(Section, frozen=True, kw_only=True):
 
 
 class Dropout(Section, frozen=True, kw_only=True):
-    sensor: Annotated[Literal["joint_states", "imu", "odom", "scan", "camera"], doc("It sends nothing.")]
+    sensor: Annotated[
+        Literal["joint_states", "imu", "odom", "scan", "camera", "height_map"], doc("It sends nothing.")
+    ]
     time: Annotated[NonNegative, doc("Seconds from the start.")]
     duration: Annotated[Positive, doc("Seconds.")]
 
@@ -64,6 +67,7 @@ class Scenario(Section, frozen=True, kw_only=True):
     duration: Annotated[Positive | None, doc("Seconds. Default: the robot file's.")] = None
     overtime: Annotated[NonNegative, doc("Seconds that the run may go on while a canary is undecided.")] = 0.0
     world: Annotated[str | None, doc("SDF world. Default: the robot file's.")] = None
+    height_field: Annotated[HeightField | None, doc("Terrain of your own, on the world's floor.")] = None
     commands: Annotated[list[VelocityCommand], doc("The operator's. Default: the robot file's command.")] = []
     repeat_every: Annotated[Positive | None, doc("Seconds after which `commands` start over.")] = None
     pushes: Annotated[list[Push], doc("Pushes at fixed times.")] = []
@@ -144,6 +148,8 @@ def read_scenario_file(path: Path) -> ScenarioFile:
             raise InputError(f"{path}: the times in `{key}` do not rise. Put them in order, each once.")
     check_spreads(file.perturbations, str(path))
     _check_task(file, path)
+    if file.height_field:
+        file = msgspec.structs.replace(file, height_field=with_heights(file.height_field, path))
     if file.world:
         return msgspec.structs.replace(file, world=str(beside(path, "world", file.world)))
     return file

@@ -14,6 +14,7 @@ Quantity = Literal[
     "joint_speed",
     "effort",
     "height",
+    "climb",
     "x",
     "y",
     "distance_from_start",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot import rotations
@@ -16,7 +17,8 @@ from sim2real_ros.sim.model.model_file import body_of, check_fit, read_model
 from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.perturbations import on_twin
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario
-from sim2real_ros.sim.world import terrain
+from sim2real_ros.sim.world import rough, terrain
+from sim2real_ros.sim.world.ground import Ground
 from sim2real_ros.sim.world.outline import Outline
 from sim2real_ros.sim.world.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world.world_file import read_world, solids_of, world_path
@@ -50,9 +52,51 @@ class Scene:
         terrain.rearrange(self.world, self.contract, scenario, seed)
         # Before the floor is shaped: a bump is no obstacle.
         self._solids = solids_of(self.world, self.path)
+        if boxes := rough.boxes_of(scenario, self.contract.area, seed):
+            terrain.add_boxes(self.world, boxes, self.rendered)
+        # The spawn height counts from the ground only here. Elsewhere it includes that of a raised floor.
+        self._is_rough = bool(boxes)
         terrain.shape_floor(self.world, self.contract, given, seed)
         if self.rendered:
             terrain.dim_lights(self.world, given.lighting)
+
+    @cached_property
+    def ground(self) -> Ground:
+        ground = Ground(solids_of(self.world, self.path) if self._is_rough else self._solids)
+        if ground.unread and self._is_rough:
+            problem = f"{self.path} has {ground.unread[0]}, on which the height of the ground cannot be found"
+            raise InputError(f"{problem}. Use meshes and simple shapes, or the scenario's `height_field`.")
+        return ground
+
+    @cached_property
+    def start_level(self) -> float:
+        """The height of the ground that the robot starts on."""
+        given, simulation = self.scenario.perturbations, self.robot.settings.simulation
+        start = given.start_x, given.start_y, self.scenario.start.height or simulation.spawn_height
+        level = self.ground.to_stand_on(start) if self._is_rough else self.ground.under(start)
+        if math.isnan(level) and self._is_rough:
+            place = f"x = {start[0]:g}, y = {start[1]:g}"
+            raise InputError(
+                f"{self.path} has no ground under the start, {place}. Set `start_x` and `start_y`."
+            )
+        return level
+
+    @property
+    def spawn_lift(self) -> float:
+        return self.start_level if self._is_rough else 0.0
+
+    def ground_under(self, position: Vector) -> float:
+        """Over a void, it is that of the start."""
+        level = self.ground.under(position)
+        return self.start_level if math.isnan(level) else level
+
+    def height_of(self, position: Vector) -> float:
+        """Over the ground, as the spawn height counts it."""
+        if self._is_rough:
+            return position[2] - self.ground_under(position)
+        # Nothing reads a base's or an arm's height over the ground, which takes time to find.
+        rise = self.ground_under(position) - self.start_level if self.robot.settings.fall.height else 0.0
+        return position[2] - (0.0 if math.isnan(rise) else rise)
 
     def model(self) -> Element:
         model = read_model(self.robot.model_path())

@@ -14,6 +14,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.sim.model.frames import numbers, written
 from sim2real_ros.sim.scenario.perturbations import Perturbations, stream
 from sim2real_ros.sim.scenario.scenario_file import Scenario
+from sim2real_ros.sim.world.rough import Box
 from sim2real_ros.sim.world.world_contract import WorldContract
 
 _BOX = (0.4, 0.4, 0.6)
@@ -80,6 +81,13 @@ def _across(
     count = min(math.ceil((right - left) / spacing), 200)
     steps = 0.5 + spacing * (np.arange(count) + random.uniform(0.25, 0.5, count))
     return [x for x in (*(start + steps), *(start - steps)) if left <= x <= right]
+
+
+def add_boxes(world: Element, boxes: list[Box], visible: bool) -> None:
+    link = add_static_link(world, "terrain")
+    for box in boxes:
+        for visual in (False, True)[: 1 + visible]:
+            add_shape(link, "box", (*box.centre, *box.rpy), visual, size=written(box.size))
 
 
 def shape_floor(world: Element, contract: WorldContract, given: Perturbations, seed: int) -> None:

@@ -11,6 +11,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, KINDS, unusual
 from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, RENDERED, Fidelity, Scenario
 from sim2real_ros.sim.scenario.task import Goal, Point, Rule
+from sim2real_ros.sim.world.rough import check_terrain
 from sim2real_ros.sim.world.world_file import solids_of, world_path
 
 # These change the robot alone, or need no knowledge of where the floor is.
@@ -78,6 +79,7 @@ def _check_robot(robot: Robot, scenario: Scenario, asked: set[str], fidelity: Fi
         ("footprint", simulation.footprint, near),
         ("lidar", simulation.lidar, {"range_bias", "dead_beams"}),
         ("lidar", simulation.lidar or simulation.camera, {"occlusion"}),
+        ("height_map", None, {"height_map_bias", "height_map_shift"}),
         ("camera", simulation.camera, {"lighting"}),
         ("lidar", simulation.lidar and robot.settings.clearance, {"lacks_clearance"}),
         ("drive", simulation.drive, {"left_wheel_scale", "right_wheel_scale", "track_scale", "drive_lag"}),
@@ -103,6 +105,11 @@ def check_supported(contract: WorldContract, robot: Robot, scenario: Scenario, f
             f"The scenario `{scenario.name}` would run at `{fidelity}` fidelity, and {path} has only "
             f"{', '.join(contract.fidelity)}. Choose another engine or world, or {fix}."
         )
+    if scenario.height_field and not {"terrain", "height_field_scale"} & set(contract.perturbations):
+        problem = (
+            f"The scenario `{scenario.name}` has a `height_field`, and {path} does not support `terrain`"
+        )
+        raise InputError(f"{problem}. Leave it out, or {fix}.")
     for name in sorted(asked | ({"people"} if scenario.people else set())):
         if not {name, KIND_OF[name]} & set(contract.perturbations):
             problem = f"The scenario `{scenario.name}` asks for `{name}`, which {path} does not support"
@@ -110,3 +117,4 @@ def check_supported(contract: WorldContract, robot: Robot, scenario: Scenario, f
     if "layout_shift" in asked and not contract.movable:
         raise InputError(f"{file}: `movable` is empty, so `layout_shift` would move nothing. List models.")
     _check_robot(robot, scenario, asked, fidelity)
+    check_terrain(scenario, robot.simulated_lidar is not None and fidelity != RENDERED)
