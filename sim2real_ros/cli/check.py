@@ -14,16 +14,21 @@ from sim2real_ros.robot.description import load_robot
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.workspace import RESULT
-from sim2real_ros.workflows.check import check_simulation, check_timing
+from sim2real_ros.workflows.check import apply_fix, check_simulation, check_timing
 from sim2real_ros.workflows.sweep import sweep
 
 _MOST_SLOTS = 60
 _say = partial(print, flush=True)
 
 
-def add_check(parser: argparse.ArgumentParser) -> None:
+def _add_pair(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser)
     parser.add_argument("--policy", required=True, metavar="P", help="a contract, or a shipped name")
+
+
+def add_check(parser: argparse.ArgumentParser) -> None:
+    _add_pair(parser)
+    parser.add_argument("--fix", action="store_true", help="write the correction that is found")
 
 
 def _print_layout(network: LoadedNetwork) -> None:
@@ -42,20 +47,32 @@ def run_check(arguments: argparse.Namespace) -> int:
     policy = load_policy(arguments.policy, robot)
     pairs = len(policy.contract.references)
     matches = f"{pairs} reference pairs match" if pairs else "it has no reference pairs"
-    print(f"{policy.name} fits {robot.name}; {matches}.")
+    print(f"{policy.name} loads for {robot.name}; {matches}.")
     for network in policy.networks:
         _print_layout(network)
     print(f"The outputs drive, in order: {', '.join(policy.actuator.names)}")
-    timing = check_timing(robot, policy)
-    print(f"\n{timing.text}")
-    verdict, reasons = verdict_of([*check_simulation(robot, policy, _say), timing])
     print()
-    print_verdict(verdict, policy.name, reasons)
+    timing = check_timing(robot, policy)
+    checks, cause = check_simulation(robot, policy, _say)
+    note = ""
+    if cause and arguments.fix and (written := apply_fix(robot, policy, cause)):
+        print(cause.text, written, sep="\n")
+        robot = load_robot(arguments.robot)
+        checks, cause = check_simulation(robot, policy := load_policy(arguments.policy, robot), _say)
+    elif cause and (cause.remedy or cause.simulation):
+        note = "To write that, run this again with --fix."
+    elif cause and arguments.fix:
+        note = "Nothing was changed."
+    verdict, reasons = verdict_of([*checks, timing])
+    if timing.text not in reasons:
+        print(timing.text)
+    print()
+    print_verdict(verdict, policy.name, reasons, note)
     return EXIT_STATUS[verdict]
 
 
 def add_sweep(parser: argparse.ArgumentParser) -> None:
-    add_check(parser)
+    _add_pair(parser)
     add = parser.add_argument
     add("--scenario", metavar="S", help="default: the robot file's")
     add("--perturbations", type=Path, metavar="YAML", help="such as a HIL run's: the delay comes on top")

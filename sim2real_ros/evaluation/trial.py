@@ -10,7 +10,7 @@ from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.motion import MotionRecord
-from sim2real_ros.metrics.verdict import PASS, verdict_of
+from sim2real_ros.metrics.verdict import FAIL, PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import AXES, INCUMBENT
 from sim2real_ros.robot.description import Robot
@@ -33,17 +33,13 @@ class Trial(NamedTuple):
     verdict: str
     reasons: list[str]
     motion: MotionRecord
+    diverged: bool
+    # From `prove`, if the policy takes turn commands: see `_steered`.
+    steering_error: float = math.inf
 
     @property
     def passed(self) -> bool:
         return self.verdict == PASS
-
-
-class Steering(NamedTuple):
-    # 0 if the robot does as it is told, about 1 if it ignores the turns, and infinite if it falls.
-    error: float
-    wrong_way: bool
-    text: str
 
 
 def why_not_simulate(robot: Robot, policy: Policy) -> str | None:
@@ -71,7 +67,7 @@ def judged_run(
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
     records = play(plant_robot or robot, scenario, seed, nodes, engine or best_installed())
     evidence = Evidence("sim", robot, policy.period, True, True, records)
-    return Trial(*verdict_of(checks_of(evidence)), evidence.motion)
+    return Trial(*verdict_of(checks_of(evidence)), evidence.motion, bool(evidence.plant.diverged))
 
 
 def try_out(
@@ -88,8 +84,7 @@ def try_out(
     return trial
 
 
-def steer(robot: Robot, policy: Policy, engine: str | None = None) -> Steering | None:
-    """Turns both ways, as a policy with its sides exchanged may walk straight. None if it cannot turn."""
+def _steering(robot: Robot, policy: Policy) -> Scenario | None:
     terms = [each for each in policy.contract.observations if each.term == "command"]
     if not any("wz" in (each.axes or AXES) for each in terms) or robot.settings.simulation.scenario:
         return None
@@ -97,12 +92,26 @@ def steer(robot: Robot, policy: Policy, engine: str | None = None) -> Steering |
     for length, share, turn in _STEERING:
         commands.append(VelocityCommand(time=seconds, velocity=(share * vx, share * vy, turn)))
         seconds += length
-    scenario = msgspec.structs.replace(scenario_for(robot), duration=seconds, commands=commands)
-    motion = judged_run(robot, policy, scenario, 0, engine=engine).motion
+    return msgspec.structs.replace(scenario_for(robot), duration=seconds, commands=commands)
+
+
+def _steered(trial: Trial, motion: MotionRecord, speed: float) -> Trial:
+    """The error is 0 for a robot that obeys, about 1 if it ignores turns, and infinite if it falls."""
     if motion.falls or motion.turn_ratio is None:
-        return Steering(math.inf, False, "It did not get through a left and a right turn.")
-    error = abs(1 - motion.turn_ratio) + (motion.tracking_error or 0.0) / max(math.hypot(vx, vy), 0.3)
+        # Not a failure, since it may not have been trained for such turns.
+        text = "It did not get through turns at 0.5 rad/s. Was it trained for them?"
+        return trial._replace(reasons=[*trial.reasons, text])
     if motion.turn_ratio < _WRONG_WAY:
-        return Steering(error, True, "The robot turns left when told to turn right, and the reverse.")
-    speed = f", with its speed off by {motion.tracking_error:.2f} m/s" if motion.tracking_error else ""
-    return Steering(error, False, f"It made {motion.turn_ratio:z.0%} of the commanded turns{speed}.")
+        return trial._replace(verdict=FAIL, reasons=["The robot turns right for left, and left for right."])
+    error = abs(1 - motion.turn_ratio) + (motion.tracking_error or 0.0) / max(speed, 0.3)
+    text = f"The robot made {motion.turn_ratio:z.0%} of the commanded turns."
+    return trial._replace(reasons=[*trial.reasons, text], steering_error=error)
+
+
+def prove(robot: Robot, policy: Policy, engine: str | None = None) -> Trial:
+    """Also turns both ways, as a policy with its sides exchanged may still walk straight."""
+    trial = try_out(robot, policy, engine=engine)
+    if not trial.passed or (scenario := _steering(robot, policy)) is None:
+        return trial
+    speed = math.hypot(*robot.settings.simulation.command[:2])
+    return _steered(trial, judged_run(robot, policy, scenario, 0, engine=engine).motion, speed)

@@ -8,10 +8,11 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 from ruamel.yaml.serializer import Serializer
 
 from sim2real_ros.files.errors import InputError
@@ -82,6 +83,46 @@ def with_value(text: str, key: str, where: tuple[str, str], name: str, number: f
             old.value, old.tag = new.value, new.tag
             return _dump(root, text)
     return text
+
+
+def _fresh(value: Any) -> Node:
+    stream, yaml = io.StringIO(), YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
+    yaml.dump({"value": value}, stream)
+    return _parse(stream.getvalue()).value[0][1]
+
+
+def _changed(node: Node, old: Any, new: Any) -> Node:
+    """Changes a copy, since an alias elsewhere may share the node."""
+    if old == new:
+        return node
+    result = copy.copy(node)
+    result.anchor = None
+    if isinstance(node, MappingNode) and isinstance(new, dict) and old.keys() == new.keys():
+        result.value = [(key, _changed(e, old.get(key.value), new.get(key.value))) for key, e in node.value]
+        added = (key for key in new if old[key] != new[key] and _get(node, key) is None)
+        result.value += [(_fresh(key), _fresh(_differences(old[key], new[key]))) for key in added]
+    elif isinstance(node, SequenceNode) and isinstance(new, list) and len(old) == len(new):
+        # An item that only moved takes its comments along.
+        moved = all(each in old for each in new)
+        pairs = zip(node.value, old, new, strict=True)
+        result.value = [node.value[old.index(e)] if moved else _changed(n, was, e) for n, was, e in pairs]
+    else:
+        result = _fresh(new)
+        _move_comments_below(node, result)
+    return result
+
+
+def _differences(old: Any, new: Any) -> Any:
+    """Of a section that the file leaves at its defaults."""
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        return {key: _differences(old[key], value) for key, value in new.items() if value != old[key]}
+    return new
+
+
+def with_changes(text: str, old: Any, new: Any) -> str:
+    """`old` is what the text says, with every default filled in. The result says `new`."""
+    return _dump(_changed(_parse(text), old, new), text)
 
 
 def edit(path: Path, change: Callable[[str], str], check: Callable[[Path], object]) -> None:

@@ -1,17 +1,31 @@
-"""Times a policy, simulates it briefly, and looks for the mistake if the robot falls."""
+"""Times a policy, simulates it briefly, looks for the mistake if the robot falls, and corrects it."""
 
 import itertools
+import textwrap
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import replace
 
-from sim2real_ros.evaluation.checking.diagnosis import lost_state, try_remedies, unproven_conventions
-from sim2real_ros.evaluation.trial import SECONDS, try_out, why_not_simulate
+from sim2real_ros.evaluation.checking.diagnosis import Cause, find_cause, lost_state, unproven_conventions
+from sim2real_ros.evaluation.trial import prove, why_not_simulate
+from sim2real_ros.files import schema
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.locations import share_directory
+from sim2real_ros.files.schema import Section
+from sim2real_ros.files.storage import read_bytes, write_atomically
+from sim2real_ros.files.yaml_edit import edit, with_changes
+from sim2real_ros.files.yaml_tree import MAX_BYTES
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
+from sim2real_ros.policy.bundle import SUFFIX
 from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.robot.time import SECOND
 
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2
@@ -34,26 +48,59 @@ def check_timing(robot: Robot, policy: Policy) -> Check:
     return Check("timing", FAIL if median > deadline else INCONCLUSIVE if slow > deadline else PASS, text)
 
 
-def _search(robot: Robot, policy: Policy, say: Callable[[str], None]) -> str:
-    say("Trying the usual mistakes:")
-    for remedy, trial in try_remedies(robot, policy):
-        if trial.passed:
-            fix = f"The robot stands with this in {policy.path.name}: {remedy.change}"
-            return f"Found it: {remedy.mistake}. {fix}"
-        say(f"  not that {remedy.mistake}")
-    return lost_state(policy) or (
-        "No single usual mistake explains it. Compare the terms, scales and gains with the training's, and "
-        "read the assumptions under `simulation`."
-    )
-
-
-def check_simulation(robot: Robot, policy: Policy, say: Callable[[str], None]) -> list[Check]:
+def check_simulation(
+    robot: Robot, policy: Policy, say: Callable[[str], None]
+) -> tuple[list[Check], Cause | None]:
+    """The checks, and the cause if the robot did not pass."""
     if why_not := why_not_simulate(robot, policy):
-        return [Check("simulation", INCONCLUSIVE, f"Nothing was simulated: {why_not}")]
-    say(f"\nSimulating {SECONDS:g} s facing forwards, and as long facing backwards.")
-    trial = try_out(robot, policy)
-    checks = [Check("simulation", trial.verdict, reason) for reason in trial.reasons]
+        return [Check("simulation", INCONCLUSIVE, f"Nothing was simulated: {why_not}")], None
+    say("Simulating the robot facing forwards, facing backwards and, if it can, turning.")
+    trial = prove(robot, policy)
     if trial.passed:
         doubts = [*unproven_conventions(robot, policy), *filter(None, [lost_state(policy)])]
-        return checks + [Check("conventions", INCONCLUSIVE, doubt) for doubt in doubts]
-    return [*checks, Check("cause", trial.verdict, _search(robot, policy, say))]
+        checks = [Check("simulation", PASS, reason) for reason in trial.reasons]
+        return checks + [Check("conventions", INCONCLUSIVE, doubt) for doubt in doubts], None
+    cause = find_cause(robot, policy, trial.diverged, say)
+    # The first reason is the most telling, and the others follow from it.
+    return [Check("simulation", trial.verdict, text) for text in (trial.reasons[0], cause.text)], cause
+
+
+def _rewrite(path: Path, kind: type[Section], new: Section, why: str) -> Path:
+    """Returns the copy that keeps the file as it was."""
+    if path.suffix == SUFFIX or path.resolve().is_relative_to(share_directory() / "config"):
+        what = "a bundle, which cannot change" if path.suffix == SUFFIX else "shipped with the package"
+        raise InputError(f"{path} is {what}, so --fix wrote nothing. Correct a file of your own. {why}")
+    original, old = read_bytes(path, MAX_BYTES), schema.load(path, kind)
+    copies = (path.with_name(f"{path.name}.before_fix{number or ''}") for number in itertools.count())
+    copy = next(each for each in copies if not each.exists())
+
+    def verify(draft: Path) -> None:
+        if schema.load(draft, kind) != (old if draft == path.resolve() else new):
+            raise InputError(f"it cannot be edited safely. Make the change yourself. {why}")
+
+    note = textwrap.fill(
+        f"Changed by `sim2real check --fix`. {why}", 108, initial_indent="# ", subsequent_indent="# "
+    )
+    try:
+        write_atomically(copy, original)
+        edit(path, lambda text: f"{with_changes(text, to_builtins(old), to_builtins(new))}\n{note}\n", verify)
+    except InputError:
+        copy.unlink(missing_ok=True)
+        raise
+    return copy
+
+
+def apply_fix(robot: Robot, policy: Policy, cause: Cause) -> str | None:
+    """Writes the correction that was found, if there is one, and says what was written."""
+    if cause.remedy:
+        path = policy.path
+        copy = _rewrite(path, ContractFile, cause.remedy.contract, cause.text)
+    elif cause.simulation:
+        path, stored = robot.path, schema.load(robot.path, RobotFile)
+        found = {key: getattr(cause.simulation, key) for key in ("step", "joint_damping")}
+        copy = _rewrite(
+            path, RobotFile, replace(stored, simulation=replace(stored.simulation, **found)), cause.text
+        )
+    else:
+        return None
+    return f"Corrected {path}, and kept the old file as {copy.name}."

@@ -65,10 +65,10 @@ def _walking_order(importer: Importer, readings: Readings, request: ImportReques
         if why_not := why_not_simulate(*next(iter(wirings.values()))):
             raise _undecided(f"no order can be tried: {why_not[:-1]}", [order for order, _ in readings])
         say(f"The config names no joints, so {len(wirings)} orders are tried.")
-        winners, engine, findings = contest(wirings, say)
+        winners, engine = contest(wirings, say)
     if not winners:
         problem = "no usual order passes in simulation, so something else may be wrong too (`check` can look)"
-        raise _undecided(problem, [orders[title][0] for title in findings])
+        raise _undecided(problem, [orders[title][0] for title in wirings])
     if len(winners) > 1:
         raise _undecided(f"{len(winners)} orders pass in {engine}", [orders[title][0] for title in winners])
     order, draft = orders[winners[0]]

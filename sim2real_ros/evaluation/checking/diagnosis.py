@@ -1,36 +1,110 @@
 """Finds out why the robot falls under a policy that loads without an error."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sim2real_ros.evaluation.checking.contest import Wirings, heat, installed_engines
 from sim2real_ros.evaluation.checking.mistakes import Remedy, remedies
-from sim2real_ros.evaluation.trial import Trial, try_out
+from sim2real_ros.evaluation.trial import prove, try_out
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.importing.body_files import body_of_robot
+from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.importing.joint_orders import JointOrder, plausible_orders
 from sim2real_ros.policy.contract import Policy
+from sim2real_ros.robot.commands import KD
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import Imu, Odometry
+from sim2real_ros.robot.simulation_settings import Simulation
+from sim2real_ros.sim import engines
 
 _RECURRENT_OPERATORS = ("LSTM", "GRU", "RNN")
+_UNCHANGED = ""
+_SHORTEST_STEP = 0.0005
 
 
-def _joint_orders(robot: Robot) -> dict[str, Sequence[str]]:
-    body = body_of_robot(robot)
-    return {
-        "the model's, limb by limb": body.depth_first(),
-        "Isaac's, level by level": body.breadth_first(),
-        "the robot file's": robot.joints,
-    }
+class Cause(NamedTuple):
+    text: str
+    # At most one of these, and only if the robot then passes the whole check.
+    remedy: Remedy | None = None
+    simulation: Simulation | None = None
 
 
-def try_remedies(robot: Robot, policy: Policy) -> Iterator[tuple[Remedy, Trial]]:
-    for remedy in remedies(policy.contract, _joint_orders(robot)):
+def _joint_orders(robot: Robot) -> list[JointOrder]:
+    body = read_body(robot.model_path())
+    return [*plausible_orders(body), JointOrder(list(robot.joints), "the robot file's order")]
+
+
+def _other_physics(robot: Robot, policy: Policy) -> Iterator[tuple[str, Simulation]]:
+    simulation = robot.settings.simulation
+    step = max(simulation.step / 2, _SHORTEST_STEP)
+    if step < simulation.step:
+        yield f"`simulation.step: {step:g}`", replace(simulation, step=step)
+    if (gains := policy.actuator.template).ndim == 2 and not simulation.joint_damping:
+        damping = dict(zip(robot.joints, gains[KD].tolist(), strict=True))
+        change = f"`simulation.step: {step:g}`, and the policy's kd as `simulation.joint_damping`"
+        yield change, replace(simulation, step=min(step, simulation.step), joint_damping=damping)
+
+
+def _physics_cause(robot: Robot, policy: Policy) -> Cause | None:
+    for change, simulation in _other_physics(robot, policy):
+        if prove(changed := Robot(replace(robot.settings, simulation=simulation), robot.path), policy).passed:
+            text = (
+                f"The simulation is too coarse. The robot stands with this in {changed.path.name}: {change}"
+            )
+            return Cause(text, simulation=simulation)
+    return None
+
+
+def _wirings(robot: Robot, policy: Policy, known: dict[str, Remedy]) -> Wirings:
+    wirings = {_UNCHANGED: (robot, policy)}
+    for name, remedy in known.items():
         try:
-            changed = Policy(remedy.contract, policy.path, robot, policy.bundle)
+            wirings[name] = robot, Policy(remedy.contract, policy.path, robot, policy.bundle)
         except InputError:
             continue
-        yield remedy, try_out(robot, changed)
+    return wirings
+
+
+def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cause:
+    """`passing` are those that simulation cannot tell apart, in the order of the smallest change."""
+    remedy, by_mistake = passing[0], {each.mistake: each for each in reversed(passing)}
+    if len(by_mistake) > 1:
+        listed = "; or ".join(f"{e.mistake} ({e.change})" for e in reversed(by_mistake.values()))
+        return Cause(f"Simulation cannot tell which it is: {listed}. Compare these with the training.")
+    robot, policy = wirings[remedy.name]
+    if not (trial := prove(robot, policy)).passed:
+        works = f"the robot passes in {engine} with {remedy.change}"
+        return Cause(f"It may be that {remedy.mistake}: {works}. But that is not enough. {trial.reasons[0]}")
+    doubt = "" if remedy.is_exact else ". That value works, but compare it with the training's."
+    fix = f"The robot stands with this in {policy.path.name}: {remedy.change}{doubt}"
+    return Cause(f"Found it: {remedy.mistake}. {fix}", remedy)
+
+
+def find_cause(robot: Robot, policy: Policy, diverged: bool, say: Callable[[str], None]) -> Cause:
+    if lost := lost_state(policy):
+        return Cause(lost)
+    if diverged and (cause := _physics_cause(robot, policy)):
+        return cause
+    known = {remedy.name: remedy for remedy in remedies(policy.contract, _joint_orders(robot))}
+    wirings, engine = _wirings(robot, policy, known), installed_engines()[0]
+    title = engines.find(engine).title
+    say(f"Trying {len(wirings) - 1} usual mistakes in {title}.")
+    winners = heat(wirings, engine).winners
+    # A change counts only if it does clearly better than no change: a marginal policy may pass by luck.
+    if winners and _UNCHANGED not in winners:
+        return _contract_cause([each for name, each in known.items() if name in winners], wirings, title)
+    if not diverged and (cause := _physics_cause(robot, policy)):
+        return cause
+    if winners:
+        return Cause(
+            f"It passes in {title}, and no usual mistake does clearly better. So the policy may be wired "
+            "rightly and have little margin. Compare the model's masses, feet and armature with the training's."
+        )
+    return Cause(
+        "No single usual mistake explains it. Compare the terms, scales and gains with the training's, and "
+        "read the assumptions under `simulation`."
+    )
 
 
 def lost_state(policy: Policy) -> str | None:

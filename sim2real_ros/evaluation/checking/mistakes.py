@@ -1,45 +1,44 @@
 """The usual mistakes in a contract, each as the change that would undo it."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from sim2real_ros.importing.joint_orders import JointOrder, counterparts
 from sim2real_ros.policy.settings import ContractFile, Recurrent
-from sim2real_ros.robot.joints import per_joint
+from sim2real_ros.robot.joints import PerJoint, per_joint
 
-_SIDES = {"left": "right", "l": "r", "fl": "fr", "rl": "rr", "hl": "hr", "bl": "br", "lf": "rf", "lh": "rh"}
 _ENDS = {"front": "rear", "fore": "hind", "fl": "rl", "fr": "rr", "lf": "lh", "rf": "rh"}
 _OTHER_ENDS = {"front": "back", "fl": "hl", "fr": "hr"}
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# Besides 1, the scales that legged_gym gave these terms, and most projects since.
+_USUAL_SCALES = {"angular_velocity": 0.25, "joint_velocity": 0.05, "linear_velocity": 2.0}
 
 
 class Remedy(NamedTuple):
     mistake: str
     change: str
     contract: ContractFile
+    # Not so for a scale, since one near the training's works too.
+    is_exact: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.mistake}: {self.change}"
 
 
-def _counterparts(joints: Sequence[str], words: Mapping[str, str]) -> dict[str, str]:
-    both_ways = dict(words) | {other: word for word, other in words.items()}
-    by_lower_case = {joint.lower(): joint for joint in joints}
-    swapped = {e: _WORD.sub(lambda word: both_ways.get(word[0].lower(), word[0]), e) for e in joints}
-    return {joint: by_lower_case.get(other.lower(), joint) for joint, other in swapped.items()}
-
-
-def _joint_orders(joints: list[str], known: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, list[str]]]:
-    sides = _counterparts(joints, _SIDES)
+def _joint_orders(joints: list[str], known: Sequence[JointOrder]) -> Iterator[tuple[str, list[str]]]:
+    sides = counterparts(joints)
     yield "left and right legs are swapped", [sides[joint] for joint in joints]
-    for ends in (_counterparts(joints, _ENDS), _counterparts(joints, _OTHER_ENDS)):
+    for ends in (counterparts(joints, _ENDS), counterparts(joints, _OTHER_ENDS)):
         yield "front and rear legs are swapped", [ends[joint] for joint in joints]
         yield "the legs are swapped crosswise", [ends[sides[joint]] for joint in joints]
-    for name, order in known.items():
+    for order, name, _ in known:
         listed = [joint for joint in order if joint in joints]
         yield f"the joint order is wrong: it should be {name}", listed
-        yield f"the joint order is wrong: it should be {name}, with sides swapped", [sides[e] for e in listed]
+        yield f"the joint order is wrong: it should be {name}, sides swapped", [sides[e] for e in listed]
 
 
 def _renamed(value: Any, names: Mapping[str, str], in_mappings: bool) -> Any:
@@ -51,7 +50,7 @@ def _renamed(value: Any, names: Mapping[str, str], in_mappings: bool) -> Any:
     return value
 
 
-def _joint_remedies(contract: ContractFile, known: Mapping[str, Sequence[str]]) -> Iterator[Remedy]:
+def _joint_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Iterator[Remedy]:
     joints = contract.joints
     tree = msgspec.to_builtins(contract)
     for mistake, order in _joint_orders(joints, known):
@@ -62,10 +61,10 @@ def _joint_remedies(contract: ContractFile, known: Mapping[str, Sequence[str]]) 
             yield Remedy(mistake, f"{change}, and the same renaming where values are given by joint", renamed)
 
 
-def _list_remedies(contract: ContractFile, known: Mapping[str, Sequence[str]]) -> Iterator[Remedy]:
+def _list_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Iterator[Remedy]:
     """Gains and poses that were copied from a file with another joint order."""
     joints = contract.joints
-    for name, order in known.items():
+    for order, name, _ in known:
         listed = [joint for joint in order if joint in joints]
         if len(listed) != len(joints) or listed == joints:
             continue
@@ -120,6 +119,52 @@ def _term_remedies(contract: ContractFile) -> Iterator[Remedy]:
         yield Remedy(mistake, change, replace(contract, observations=terms))
 
 
+def _times(scale: PerJoint, factor: float) -> PerJoint:
+    if isinstance(scale, dict):
+        return {name: value * factor for name, value in scale.items()}
+    return [value * factor for value in scale] if isinstance(scale, list) else scale * factor
+
+
+def _scale_remedies(contract: ContractFile) -> Iterator[Remedy]:
+    for index, term in enumerate(contract.observations):
+        options = []
+        if term.term in ("gravity", "angular_velocity", "height_scan"):
+            options.append((f"the sign of {term.term} is wrong", _times(term.scale, -1), True))
+        if usual := _USUAL_SCALES.get(term.term):
+            options.append((f"the scale of {term.term} is wrong", usual if term.scale == 1 else 1.0, False))
+        for mistake, scale, is_exact in options:
+            terms = list(contract.observations)
+            terms[index] = replace(term, scale=scale)
+            change = f"scale: {scale} in `observations[{index}]`"
+            yield Remedy(mistake, change, replace(contract, observations=terms), is_exact)
+    for factor, size, how in (
+        (0.5, "large", "half"),
+        (0.25, "large", "a quarter of"),
+        (2.0, "small", "twice"),
+    ):
+        actions = [replace(group, scale=_times(group.scale, factor)) for group in contract.actions]
+        change = f"{how} the `scale` in `actions`"
+        yield Remedy(f"the action scale is too {size}", change, replace(contract, actions=actions), False)
+
+
+def _order_remedies(contract: ContractFile) -> Iterator[Remedy]:
+    """Projects differ in where the command stands, and in whether gravity comes before the gyro."""
+    terms, names = contract.observations, [term.term for term in contract.observations]
+    orders = []
+    if "command" in names:
+        rest = [index for index, name in enumerate(names) if name != "command"]
+        after = [place + 1 for place, index in enumerate(rest) if names[index] in ("gravity", "last_action")]
+        moved = [index for index in range(len(names)) if index not in rest]
+        orders += [rest[:place] + moved + rest[place:] for place in (0, *after)]
+    if {"gravity", "angular_velocity"} <= set(names):
+        first, second = names.index("gravity"), names.index("angular_velocity")
+        orders.append([{first: second, second: first}.get(index, index) for index in range(len(names))])
+    for order in orders:
+        change = f"`observations` in the order {', '.join(names[index] for index in order)}"
+        reordered = replace(contract, observations=[terms[index] for index in order])
+        yield Remedy("the terms are in another order", change, reordered)
+
+
 def _state_remedies(contract: ContractFile) -> Iterator[Remedy]:
     inputs = [pair.input for pair in contract.recurrent]
     orders = itertools.permutations(pair.output for pair in contract.recurrent)
@@ -140,8 +185,8 @@ def _action_remedies(contract: ContractFile) -> Iterator[Remedy]:
             yield Remedy("actions are offsets from another pose", change, replace(contract, actions=actions))
 
 
-def remedies(contract: ContractFile, joint_orders: Mapping[str, Sequence[str]]) -> list[Remedy]:
-    """`joint_orders` are the orders that tools use for this robot, by a name for people."""
+def remedies(contract: ContractFile, joint_orders: Sequence[JointOrder]) -> list[Remedy]:
+    """`joint_orders` are the orders that tools use for this robot."""
     found: list[Remedy] = []
     for remedy in itertools.chain(
         _history_remedies(contract),
@@ -150,6 +195,8 @@ def remedies(contract: ContractFile, joint_orders: Mapping[str, Sequence[str]]) 
         _term_remedies(contract),
         _list_remedies(contract, joint_orders),
         _action_remedies(contract),
+        _order_remedies(contract),
+        _scale_remedies(contract),
     ):
         if all(remedy.contract != other for other in [contract, *(each.contract for each in found)]):
             found.append(remedy)
