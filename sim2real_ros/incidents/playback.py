@@ -17,7 +17,7 @@ from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
-from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for
+from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for, type_names_of
 
 COMMAND, APPLIED, INTERVENTION = "command", "applied", "intervention"
 _TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}
@@ -40,6 +40,8 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         if role != COMMAND:
             return read
         return lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
+    if role in TYPE_NAMES and topic.type in type_names_of(role):
+        return reader_for(role, deserialize, topic.type)
     types = TYPE_NAMES | CONTEXT_TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
     if topic.type != (wanted := types.get(role) or COMMAND_TYPE_NAMES[robot.settings.command.type]):
         problem = f"The bag has {topic.name} as {topic.type}"
@@ -68,6 +70,8 @@ class Playback:
         home = paced.removesuffix(pace).rstrip("/") or "/"
         for role in sorted(roles):
             names = [APPLIED_TOPIC] if role == APPLIED else [commands * (role == COMMAND), robot.topic(role)]
+            # Most bags hold only the compressed form of a camera's topic.
+            names += [f"{names[-1]}/{each}" for each in ("compressed", "compressedDepth") if role == "camera"]
             free = sorted(counted - self._readers.keys())
             found = (closest_topic(name, free, ns) for name in names if name for ns in (home, namespace))
             if topic := next(filter(None, found), None):
@@ -101,9 +105,9 @@ class Playback:
             if reader := self._readers.get(message.topic.name):
                 try:
                     value = reader[1](self._little_endian(message))
-                except Exception:
-                    name = message.topic.name
-                    self.bag.findings.warn(f"Some messages on {name} cannot be read, and are left out.")
+                except Exception as error:
+                    name, why = message.topic.name, f" Of one: {error}." * isinstance(error, cdr.Unreadable)
+                    self.bag.findings.warn(f"Some messages on {name} cannot be read, and are left out.{why}")
                     continue
                 now = max(now, message.time)
                 yield Heard(reader[0], now, value)

@@ -5,12 +5,13 @@ from collections.abc import Hashable
 
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import TRANSFORMS, TYPE_NAMES
+from sim2real_ros.wire.sensors import TRANSFORMS, type_names_of
 
 # What a message costs in memory besides its bytes.
 _OVERHEAD = 150
 _BULKY = 60_000
 _MOST_TRANSFORMS = 1000
+_IMAGES = type_names_of("camera")
 
 
 def _subject(message: Message) -> Hashable:
@@ -45,7 +46,7 @@ class Ring:
         if latched:
             self.lasting[topic] = _MOST_TRANSFORMS if topic.type == TRANSFORMS else latched
         self._bytes += size
-        if size > _BULKY or topic.type == TYPE_NAMES["camera"]:
+        if size > _BULKY or topic.type in _IMAGES:
             self._bulky[topic].append(message)
             self._bulky_bytes[topic] += size
         else:

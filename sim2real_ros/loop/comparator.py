@@ -14,7 +14,7 @@ from sim2real_ros.metrics.divergence import Divergence
 from sim2real_ros.metrics.exercise import Exercise, together
 from sim2real_ros.metrics.records.shadow import ComparatorRecord, ShadowFigures
 from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, POSITION, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
@@ -128,6 +128,8 @@ class Comparator:
 
     def _judge(self, given: Command, proposal: Proposal | None, observation: _Observation) -> None:
         tally, stamp, proposed = self.tally, observation.stamp, proposal.command if proposal else None
+        given = self.hub.turns.near(given, observation.position)
+        proposed = None if proposed is None else self.hub.turns.near(proposed, given[POSITION])
         gap = self._period if self._last_judged is None else stamp - self._last_judged
         seconds = (gap if 0 <= gap <= SECOND // 2 else self._period) / SECOND
         self._last_judged, self._given = stamp, None

@@ -24,7 +24,7 @@ from sim2real_ros.supervision.supervisor import LONGEST_TICK, Supervisor
 # However slow the ticks are, a lost heartbeat is seen within this.
 _LOOK_AGAIN = SECOND // 10
 # Joints may be split between publishers. Of two IMUs on one topic, neither is known to be the robot's.
-_OF_ONE_SOURCE = ("imu", "odom", "scan")
+_OF_ONE_SOURCE = ("imu", "odom", "scan", "height_map")
 
 
 def _reason(bar: Event | None) -> str | None:
@@ -63,8 +63,15 @@ class Guard:
 
     def _emit(self, applied: Applied | None, now: int) -> None:
         if applied is not None:
+            if applied.command is not None and self.hub.turns.windings:
+                applied = applied._replace(command=self.hub.turns.for_driver(applied.command))
             self._send(self.loops.outgoing(applied, now))
             self._sent_at = now
+
+    def _offer(self, role: str, proposal: Proposal, now: int) -> None:
+        if proposal.command is not None and self.hub.turns.windings:
+            proposal = proposal._replace(command=self.hub.turns.near(proposal.command))
+        self._emit(self.supervisor.offer(role, proposal), now)
 
     def look(self, now: int) -> None:
         """Assess the situation between ticks. A stop that follows from it does not wait for the next one."""
@@ -87,7 +94,7 @@ class Guard:
         self._emit(supervisor.open(stamp, stamp, self.hub.current(stamp), self.hub.stale(stamp)), stamp)
         for role in supervisor.roles:
             if role in proposals:
-                self._emit(supervisor.offer(role, proposals[role]), stamp)
+                self._offer(role, proposals[role], stamp)
         self._emit(supervisor.close(), stamp)
 
     def _answers_open_tick(self, proposal: Proposal) -> bool:
@@ -117,7 +124,7 @@ class Guard:
         if self._senders.changed(role, sequence, now):
             self.supervisor.restarted(role)
         if self._answers_open_tick(proposal):
-            self._emit(self.supervisor.offer(role, proposal), now)
+            self._offer(role, proposal, now)
         else:
             self._early[role].append(proposal)
 
@@ -167,7 +174,7 @@ class Guard:
         for role, proposals in self._early.items():
             while proposals:
                 if self._answers_open_tick(proposal := proposals.pop()):
-                    self._emit(supervisor.offer(role, proposal), now)
+                    self._offer(role, proposal, now)
 
     def arm(self, now: int) -> str | None:
         """Arm, or say why not."""

@@ -5,8 +5,10 @@ import math
 from typing import Any
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.turns import Turns, Winding
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import USUAL_JOINT_SPEED, Robot
+from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
 from sim2real_ros.robot.state import UNKNOWN, RobotState
 from sim2real_ros.robot.time import SECOND
@@ -23,6 +25,10 @@ _DEAD_AFTER, _MOVING = 0.3, 0.2
 _NOISY_AFTER = 20
 # In rad/s. A coarse gyro at rest may repeat its bias, but no accelerometer repeats itself along with it.
 _BIAS, _NOT_ZERO = 0.02, 1e-6
+# Over more seconds than this, a velocity says nothing of how far a joint or the base has gone.
+_LONGEST_GAP = 0.5
+# A pose that changes at a speed between these, in m/s or rad/s, shows motion.
+_CREEP, _JUMP = 0.02, 5.0
 
 
 class _Joint:
@@ -98,6 +104,25 @@ class _Joint:
         return doubts
 
 
+class _TurningJoint(_Joint):
+    """Its turns are counted first, so that a wrap is no jump."""
+
+    def __init__(self, winding: Winding, *limits: float) -> None:
+        super().__init__(*limits)
+        self._winding = winding
+
+    def take(
+        self, position: float, velocity: float, stamp: int, now: int, timeout: int, strict: bool
+    ) -> None:
+        seconds = max(stamp - self._stamp, 0) / SECOND
+        is_recent, moved = seconds <= _LONGEST_GAP, velocity * seconds
+        moved = moved if is_recent and abs(velocity) <= 2 * self._speed else 0.0
+        offset = self._winding.offset_for(position, moved, is_recent)
+        super().take(position + offset, velocity, stamp, now, timeout, strict)
+        if self.position == position + offset:
+            self._winding.believe(position, offset)
+
+
 class JointReadings:
     """Plain floats: this runs on every sample, and on a dozen values numpy is slower.
 
@@ -111,7 +136,16 @@ class JointReadings:
         self._fields: list[Any] = [each.data for each in arrays]
         speeds = [joint.velocity or USUAL_JOINT_SPEED for joint in robot.settings.joints.values()]
         tolerances = robot.position_tolerance.tolist()
-        self._joints = list(map(_Joint, *robot.joint_ranges.tolist(), tolerances, speeds))
+        self.turns = Turns(robot)
+        self._joints = [
+            _TurningJoint(winding, *limits)
+            if (winding := self.turns.windings.get(index))
+            else _Joint(*limits)
+            for index, limits in enumerate(zip(*robot.joint_ranges.tolist(), tolerances, speeds, strict=True))
+        ]
+        # Where each joint was first seen, for as long as no effort has been other than 0.
+        self._effortless: dict[int, float] | None = {}
+        self._efforts_are_dead = False
         self._oldest = 0
         self._last: list[list[float]] = [[], [], []]
         self._changes = 0
@@ -131,7 +165,30 @@ class JointReadings:
             joint = joints[ours]
             joint.take(positions[theirs], velocities[theirs], stamp, now, timeout, strict)
             joint.effort = efforts[theirs]
+        if self._effortless is not None:
+            self._watch_efforts(self._effortless, target)
         self._publish(now)
+
+    def _watch_efforts(self, first: dict[int, float], indices: list[int]) -> None:
+        """A driver with no torque sensing may send zeros. Joints do not all move without any effort."""
+        joints = {index: self._joints[index] for index in indices if self._joints[index].effort == 0}
+        if any(abs(self._joints[index].effort) > 0 for index in indices):
+            self._effortless = None
+            return
+        for index, joint in joints.items():
+            if not math.isnan(joint.position):
+                self._efforts_are_dead |= (
+                    abs(joint.position - first.setdefault(index, joint.position)) > _DEAD_AFTER
+                )
+        for joint in joints.values() if self._efforts_are_dead else ():
+            joint.effort = math.nan
+
+    def return_home(self, pose: Array) -> None:
+        """Count the turns of endless joints from this pose, in which NaN leaves a joint alone."""
+        for index, winding in self.turns.windings.items():
+            if change := winding.return_home(float(pose[index])):
+                self._joints[index].position += change
+                self._fields[0][index] += change
 
     def expire(self, now: int) -> None:
         if now - self._oldest > self._timeout:
@@ -156,6 +213,8 @@ class BodyReadings:
         self._orientation_at = self._spin_at = self._velocity_at = self._imu_at = 0
         self._last: tuple[Quaternion, Vector, Vector] = (state.orientation, UNKNOWN, UNKNOWN)
         self._unseen_turn = self._unseen_spin = 0.0
+        self._pose, self._pose_at, self._unseen_travel, self._unseen_yaw = UNKNOWN, 0, 0j, 0.0
+        self._twist_has_worked = False
         self._gyro_changes = self._accelerometer_changes = 0
 
     def merge_imu(self, q: Quaternion, spin: Vector, acceleration: Vector, now: int) -> None:
@@ -185,9 +244,23 @@ class BodyReadings:
         state.linear_acceleration = acceleration
         self.expire(now)
 
-    def merge_odometry(self, velocity: Vector, now: int) -> None:
-        if math.hypot(*velocity) < FASTEST:
+    def merge_odometry(self, velocity: Vector, turning: float, pose: Vector, now: int) -> None:
+        """A driver that fills in only the pose leaves the twist at 0, which is no robot that stands."""
+        (x, y, yaw), (last_x, last_y, last_yaw), seconds = pose, self._pose, (now - self._pose_at) / SECOND
+        step, turn = complex(x - last_x, y - last_y), (yaw - last_yaw + math.pi) % math.tau - math.pi
+        # A jump is a reset or a correction, and slow creep is drift.
+        least, most = _CREEP * seconds, _JUMP * min(max(seconds, 0.01), _LONGEST_GAP)
+        self._unseen_travel += step if least < abs(step) < most else 0.0
+        self._unseen_yaw += turn if least < abs(turn) < most else 0.0
+        self._twist_has_worked |= any(velocity[:2])
+        # A pose that stands agrees with a twist of 0, if that twist is known to tell the truth at all.
+        agrees = self._twist_has_worked and abs(step) + abs(turn) <= least
+        self._unseen_travel *= not (any(velocity[:2]) or agrees)
+        self._unseen_yaw *= not (turning != 0 or agrees)
+        self._pose, self._pose_at = pose, now
+        if math.hypot(*velocity) < FASTEST and abs(self._unseen_travel) < _DEAD_AFTER:
             self._state.linear_velocity, self._velocity_at = velocity, now
+        self._state.odometry_yaw_rate = turning if abs(self._unseen_yaw) < _DEAD_AFTER else math.nan
         self.expire(now)
 
     def expire(self, now: int) -> None:

@@ -26,6 +26,7 @@ from sim2real_ros.robot.commands import (
     Proposal,
 )
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.robot.samples import PosesSample
 from sim2real_ros.robot.state import ARRIVING, RobotState
 from sim2real_ros.robot.time import SECOND
@@ -44,6 +45,11 @@ class Runner:
         """`period` is the stage's; a slower policy repeats its proposal on the ticks between its own."""
         self.policy = policy
         self.hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read, fixed_operator, clock)
+        # Whenever a runner starts, its policy then sees a wrapping joint in the same turn.
+        self._home = np.full(len(robot.joints), np.nan)
+        joints, pose = policy.contract.joints, policy.contract.default_pose
+        self._home[list(map(robot.joints.index, joints))] = per_joint(pose, joints, "`default_pose`")
+        self.hub.return_home(self._home)
         self._stride = max(1, round(policy.period / period))
         self._kind, self._navigates = robot.kind, not policy.sensors.isdisjoint(SENT_ONCE)
         self._ticks = 0
@@ -73,10 +79,12 @@ class Runner:
         elif self._standby == "zero":
             self.policy.memory.last_action = np.zeros_like(self.policy.memory.last_action)
         elif applied.command is not None:
-            self.policy.memory.last_action = self.policy.actuator.action_for(applied.command, self.hub.state)
+            given = self.hub.turns.near(applied.command)
+            self.policy.memory.last_action = self.policy.actuator.action_for(given, self.hub.state)
 
     def _reset(self) -> None:
         self.policy.reset()
+        self.hub.return_home(self._home)
         self._ticks = 0
 
     def _state(self, now: int) -> RobotState:
@@ -125,7 +133,7 @@ class Runner:
         self._ticks += 1
         self.proposals += 1
         self.compute_time.add(time.perf_counter_ns() - began)
-        return Proposal(stamp, self._command)
+        return Proposal(stamp, None if self._command is None else self.hub.turns.for_driver(self._command))
 
     def estimates(self) -> dict[str, float | None]:
         values = (each if math.isfinite(each) else None for each in self.policy.memory.estimates.tolist())

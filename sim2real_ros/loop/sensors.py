@@ -1,6 +1,7 @@
 """Sensor samples merged into one state, and whether that state is fresh."""
 
 import math
+import struct
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,12 +13,14 @@ from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import (
     CloudSample,
     ImuSample,
     JointSample,
     NoSample,
     OdomSample,
+    PackedImage,
     PosesSample,
     Sample,
     TwistSample,
@@ -94,6 +97,10 @@ class SensorHub:
         imu = robot.settings.imu
         self._imu_mount = rotations.from_rpy(*imu.rpy) if any(imu.rpy) else None
         self._joint_readings = JointReadings(robot, self.state, sensor_timeout(robot, "joint_states"), strict)
+        self.turns = self._joint_readings.turns
+        # The newest image until it is decoded, and when the last good one was.
+        self._packed: PackedImage | None = None
+        self._unpacked_at = 0
         self._body = BodyReadings(self.state, sensor_timeout(robot, "imu"), sensor_timeout(robot, "odom"))
         # The sensors whose samples are not taken, and why.
         self.contested: dict[str, str] = {}
@@ -124,7 +131,10 @@ class SensorHub:
             self._stamp = sample.stamp
         if self._placement and self._placement.hear(sensor, sample, now):
             return stream
-        if merge := self._mergers.get(sensor):
+        if isinstance(sample, PackedImage):
+            # The supervisor only watches that images come.
+            self._packed = sample if sensor in self._periodic else None
+        elif merge := self._mergers.get(sensor):
             merge(sample, stream.stamp if stream else 0, now)
         else:
             setattr(self.state, sensor, sample)
@@ -187,14 +197,14 @@ class SensorHub:
         state, q = self.state, rotations.normalized(sample.orientation)
         in_world = self._robot.settings.odom.velocity_frame == "world"
         velocity = rotations.unrotate(q, sample.linear_velocity) if in_world else sample.linear_velocity
-        self._body.merge_odometry(velocity, now)
-        state.odometry_yaw_rate = sample.angular_velocity[2]
+        pose = (*sample.position[:2], rotations.yaw(q))
+        self._body.merge_odometry(velocity, sample.angular_velocity[2], pose, now)
         if self._placement:
             self._placement.odometry_frame = sample.frame
         if self._maps:
             self._maps.hear_odometry(sample)
         if "pose" not in self.sensors:
-            state.pose, state.pose_frame = (*sample.position[:2], rotations.yaw(q)), sample.frame
+            state.pose, state.pose_frame = pose, sample.frame
 
     def _merge_pose(self, sample: PosesSample, _stamp: int, _now: int) -> None:
         x, y, yaw = sample.poses[0].tolist()
@@ -216,6 +226,19 @@ class SensorHub:
         except NoTransform as error:
             state.unplaced["height_map"] = f"the height map cannot be placed: {error}"
 
+    def _unpack(self, image: PackedImage, now: int) -> None:
+        """A damaged image is a lost one."""
+        self._packed = None
+        try:
+            self.state.camera, self._unpacked_at = image.unpack(), now
+        except struct.error as error:
+            self.state.unplaced["camera"] = f"the image is unusable: {error}"
+            if now - self._unpacked_at > sensor_timeout(self._robot, "camera"):
+                self.state.camera = None
+
+    def return_home(self, pose: Array) -> None:
+        self._joint_readings.return_home(pose)
+
     def current(self, now: int) -> RobotState:
         """With all that is too old made unknown."""
         if now > self._operator_expires:
@@ -226,6 +249,8 @@ class SensorHub:
             self._placement.place_scan(self.state, now, self._stamp)
             if self._navigates:
                 self._placement.place_targets(self.state, now, self._stamp)
+        if self._packed:
+            self._unpack(self._packed, now)
         if self._maps:
             self._place_height_map(self._maps, now)
         if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:

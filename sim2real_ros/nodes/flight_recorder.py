@@ -27,7 +27,7 @@ from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.inputs import EITHER_TWIST
 from sim2real_ros.ros.loop_topics import tick_acknowledger
-from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, message_class
+from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, kind_to_follow, message_class
 from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import installed_class
@@ -84,6 +84,8 @@ class FlightRecorder(StageNode):
         for name, (role, kind) in topics.items():
             if self.lockstep or role == "ours":
                 self._listen_to_ours(name, role, kind)
+            elif role == "camera":
+                self._listen(name, role, kind_to_follow(role))
             else:
                 # A twist may come stamped or not, which shows only once it is published.
                 self._listen(name, role, EITHER_TWIST if kind in (Twist, TwistStamped) else kind)

@@ -53,6 +53,7 @@ class Term(Section, frozen=True, kw_only=True):
     form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
     size: Annotated[tuple[Count, Count, Count] | None, doc("`camera`: height, width, channels.")] = None
     layout: Annotated[Literal["chw", "hwc"] | None, doc("`camera`. Default: chw.")] = None
+    no_return: Annotated[float | None, doc("`camera`: the depth of a hole. Default: `max_range`.")] = None
     names: Annotated[list[str] | None, doc("`estimates`: which, in order. Default: all.")] = None
     grid: Annotated[Grid | None, doc("`height_scan`: where the ground is measured.")] = None
     params: Annotated[dict[str, Any] | None, doc("Passed to a term of your own.")] = None

@@ -31,7 +31,7 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "estimates": (body_terms.estimates, ("names",)),
     "base_action": (body_terms.base_action, ()),
     "scan": (world_terms.scan, ("count", "angles", "max_range")),
-    "camera": (world_terms.camera, ("size", "layout", "max_range")),
+    "camera": (world_terms.camera, ("size", "layout", "max_range", "no_return")),
     "height_scan": (world_terms.height_scan, ("grid", "at", "frame", "max_range")),
     "goal": (world_terms.goal, ("form",)),
     "path": (world_terms.path, ("count", "spacing")),

@@ -11,7 +11,7 @@ from sim2real_ros.robot import rotations, scans
 from sim2real_ros.robot.height_maps import HeightLookup, NoGround
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.paths import points_ahead
-from sim2real_ros.robot.samples import PosesSample
+from sim2real_ros.robot.samples import Grey16Sample, PosesSample
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.transforms import Transform
 
@@ -41,18 +41,27 @@ def camera(context: TermContext) -> TermReader:
     if channels not in (1, 3):
         raise InputError(f"{context.where}: `size` has {channels} channels. Write [height, width, 1 or 3].")
     farthest, channels_first = context.spec.max_range, context.spec.layout != "hwc"
+    hole = farthest if context.spec.no_return is None else context.spec.no_return
 
     def read(state: RobotState, _: Memory) -> Array:
         if state.camera is None:
-            raise Unobservable("no image yet")
-        image = state.camera.pixels
+            raise Unobservable(state.unplaced.get("camera", "no image yet"))
+        is_depth = isinstance(state.camera, Grey16Sample) and hole is not None
+        image = (state.camera.as_depth() if is_depth else state.camera).pixels  # type: ignore[attr-defined]
         rows = ((np.arange(height) + 0.5) * image.shape[0] / height).astype(np.intp)
         columns = ((np.arange(width) + 0.5) * image.shape[1] / width).astype(np.intp)
         pixels = image[np.ix_(rows, columns)].astype(float)
         if pixels.shape[2] != channels:
             pixels = pixels @ _LUMA[:, None] if channels == 1 else pixels.repeat(3, axis=2)
+        if (holes := np.isnan(pixels)).any():
+            if hole is None:
+                raise Unobservable("the depth image has holes; give the term `max_range` or `no_return`")
+            # A covered or failed camera must not read as free space.
+            if holes.all() and np.isnan(image).all():
+                raise Unobservable("no pixel of the depth image has a return")
         if farthest:
-            pixels = np.nan_to_num(pixels, nan=farthest, posinf=farthest, neginf=0.0).clip(0.0, farthest)
+            pixels = pixels.clip(0.0, farthest)
+        pixels[holes] = hole or 0.0
         return (pixels.transpose(2, 0, 1) if channels_first else pixels).ravel()
 
     return TermReader(height * width * channels, ("camera",), read)

@@ -1,5 +1,6 @@
 """A robot file, checked and turned into arrays."""
 
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -191,6 +192,9 @@ class Robot:
         for name, joint in settings.joints.items():
             if joint.position and joint.position[0] >= joint.position[1]:
                 raise self.error(f"joints.{name}.position", "is empty. Write [lowest, highest].")
+            if joint.wraps and joint.position and joint.position[1] - joint.position[0] > math.tau + 0.01:
+                problem = "is set, but the range is over a turn, so a reading could mean two places"
+                raise self.error(f"joints.{name}.wraps", f"{problem}. Narrow `position`, or remove it.")
         self._check_topics()
         if settings.command.type == "float_array" and settings.command.interface is None:
             raise self.error("command.interface", "is missing. Add position, velocity or effort.")

@@ -1,5 +1,6 @@
 """Sensor messages as plain values. A stamp of 0 means unstamped."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,22 @@ class ImageSample(NamedTuple):
     pixels: NDArray[np.float32]
 
 
+class Grey16Sample(ImageSample):
+    """mono16, which some drivers use for depth in millimetres. Only the reader knows if it is that."""
+
+    def as_depth(self) -> ImageSample:
+        depth = np.where(self.pixels > 0, np.rint(self.pixels * 65535) * np.float32(0.001), np.nan)
+        return ImageSample(self.stamp, depth.astype(np.float32))
+
+
+class PackedImage(NamedTuple):
+    """An image that is decoded only if a policy comes to read it."""
+
+    stamp: int
+    # Raises struct.error with the reason.
+    unpack: Callable[[], ImageSample]
+
+
 class CloudSample(NamedTuple):
     """Rows of x, y and z, all finite."""
 
@@ -124,6 +141,7 @@ Sample = (
     | OdomSample
     | ScanSample
     | ImageSample
+    | PackedImage
     | CloudSample
     | PosesSample
     | TwistSample

@@ -19,6 +19,7 @@ class JointLimits(Safeguards, frozen=True, kw_only=True):
     position: Annotated[tuple[float, float] | None, doc("Range in rad or m. None for a wheel.")] = None
     velocity: Annotated[Positive | None, doc("Largest velocity target.")] = None
     effort: Annotated[Positive | None, doc("Largest torque or force that a command may imply.")] = None
+    wraps: Annotated[bool, doc("Its driver reports it within one turn, as -pi to pi or 0 to 2 pi.")] = False
 
 
 class Topics(Safeguards, frozen=True, kw_only=True):
@@ -26,7 +27,7 @@ class Topics(Safeguards, frozen=True, kw_only=True):
     imu: Annotated[str, doc("sensor_msgs/Imu.")] = "imu"
     odom: Annotated[str, doc("nav_msgs/Odometry.")] = "odom"
     scan: Annotated[str, doc("sensor_msgs/LaserScan.")] = "scan"
-    camera: Annotated[str, doc("sensor_msgs/Image.")] = "camera/image_raw"
+    camera: Annotated[str, doc("sensor_msgs/Image or CompressedImage.")] = "camera/image_raw"
     height_map: Annotated[str, doc("sensor_msgs/PointCloud2 of the ground around the robot.")] = "height_map"
     pose: Annotated[str | None, doc("The base's PoseStamped in the goal's frame. Default: odom.")] = None
     goal: Annotated[str, doc("geometry_msgs/PoseStamped.")] = "goal_pose"

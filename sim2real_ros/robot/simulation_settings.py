@@ -47,6 +47,13 @@ class SimulatedCamera(Section, frozen=True, kw_only=True):
     field_of_view: Annotated[float, msgspec.Meta(gt=0, lt=3.1), doc("Horizontal, rad.")] = 1.4
 
 
+class SimulatedHeightMap(Section, frozen=True, kw_only=True):
+    size: Annotated[float, msgspec.Meta(ge=0.5, le=10), doc("Side of a square around the base, m.")] = 2.6
+    resolution: Annotated[float, msgspec.Meta(ge=0.01, le=1), doc("Width of a cell, m.")] = 0.04
+    noise: Annotated[NonNegative, doc("Standard deviation of a cell's height, m.")] = 0.005
+    rate: Annotated[Positive, doc("Maps per second, at most one per tick.")] = 10.0
+
+
 class Simulation(Section, frozen=True, kw_only=True):
     world: Annotated[str | None, doc("SDF world. Default: a flat floor.")] = None
     step: Annotated[Positive, doc("Longest physics step, s; shortened to divide the period.")] = 0.002
@@ -72,6 +79,7 @@ class Simulation(Section, frozen=True, kw_only=True):
     footprint: Annotated[Positive | None, doc("Radius within which things collide with it, m.")] = None
     lidar: Annotated[SimulatedLidar | None, doc("Mounted as the top-level `lidar` says.")] = None
     camera: Annotated[SimulatedCamera | None, doc("Only scenarios of `rendered` fidelity have it.")] = None
+    height_map: Annotated[SimulatedHeightMap | None, doc("For `height_scan`. `{}` turns it on.")] = None
     servo_span: Annotated[Positive | None, doc("For `identify`: gain x error that saturates a servo.")] = None
     overlay: Annotated[str | None, doc("A file from `sim2real identify`. It adds to `fitted`.")] = None
     fitted: Annotated[

@@ -18,7 +18,14 @@ from sim2real_ros.robot.signals import TF_TOPICS
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.event_loop import Handler
 from sim2real_ros.ros.feeds.feed import Feed, Wants
-from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec, message_class, reader_for
+from sim2real_ros.ros.messages import (
+    SENSOR_TYPES,
+    CommandCodec,
+    kind_to_follow,
+    message_class,
+    reader_for,
+    types_of,
+)
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import TargetsCodec, applied_from
@@ -86,9 +93,15 @@ class Inputs:
         if owner.lockstep:
             owner.loop.listen(kind, topic, self._checked(kind, topic, handle), qos.LOCKSTEP, wakes)
         else:
-            # A goal holds until the next, however old it is. A backlog of images would delay the tick.
-            wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor in BULKY
-            Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes, newest)
+            self._follow(sensor, topic, on_sample, wakes)
+
+    def _follow(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool | None) -> None:
+        readers = {kind: reader_for(sensor, name) for name, kind in types_of(sensor).items()}
+        handle = self._checked(None, topic, lambda data, at: on_sample(sensor, readers[feed.kind](data), at))
+        # A goal holds until the next, however old it is. A backlog of images would delay the tick.
+        wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor in BULKY
+        feed: Feed = Feed(self._owner.loop, kind_to_follow(sensor), topic, handle, wants, wakes, newest)
+        self._expected[topic] = tuple(readers)
 
     def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
         def handle(data: bytes, arrival: int) -> None:

@@ -35,8 +35,19 @@ def deserialized(data: bytes, name: str) -> Any:
     return deserialize_message(data, message_class(name))
 
 
-def reader_for(sensor: str) -> Callable[[bytes], Sample]:
-    return sensors.reader_for(sensor, deserialized)
+def reader_for(sensor: str, published: str = "") -> Callable[[bytes], Sample]:
+    return sensors.reader_for(sensor, deserialized, published)
+
+
+def types_of(sensor: str) -> dict[str, Any]:
+    """The classes that a sensor may be published as, by name."""
+    return {name: message_class(name) for name in sensors.type_names_of(sensor)}
+
+
+def kind_to_follow(sensor: str) -> Any:
+    """For a `Feed`. Which of several types is published shows only once there is a publisher."""
+    types = types_of(sensor)
+    return types.get if len(types) > 1 else SENSOR_TYPES[sensor]
 
 
 class CommandCodec(CommandReader):

@@ -117,7 +117,9 @@ def test_a_command_without_gains_carries_its_targets(tmp_path, form):
 
 def test_images_are_read_as_rgb_past_their_padding():
     image = Image(height=1, width=1, step=4, encoding="bgr8", data=[255, 0, 51, 99])
-    assert reader_for("camera")(serialize_message(image)).pixels.ravel() == pytest.approx([0.2, 0, 1])
+    assert reader_for("camera")(serialize_message(image)).unpack().pixels.ravel() == pytest.approx(
+        [0.2, 0, 1]
+    )
     image.encoding = "bayer_rggb8"
     with pytest.raises(Unreadable, match="bayer_rggb8"):
         reader_for("camera")(serialize_message(image))

@@ -8,6 +8,7 @@ from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
 _HOW_TO_SIMULATE = {
     "scan": "Add `simulation.lidar` to the robot file",
     "camera": "Add `simulation.camera` to the robot file, and `fidelity: rendered` to the scenario",
+    "height_map": "Add `height_map: {}` under `simulation` in the robot file",
     "goal": "Give the scenario `goals` with a `position`",
 }
 
@@ -20,6 +21,7 @@ def simulated_sensors(robot: Robot, scenario: Scenario) -> tuple[str, ...]:
         "goal": any(goal.position for goal in scenario.goals),
         "pose": robot.settings.topics.pose,
         "camera": simulation.camera and scenario.fidelity == RENDERED,
+        "height_map": simulation.height_map,
         "scan": robot.simulated_lidar,
     }
     return (*(sensor for sensor, there in present.items() if there), "imu", "odom", "joint_states")

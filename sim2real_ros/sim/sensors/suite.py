@@ -6,13 +6,14 @@ import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.samples import NoSample, PosesSample, Sample, ScanSample, TwistSample
+from sim2real_ros.robot.samples import NoSample, OdomSample, PosesSample, Sample, ScanSample, TwistSample
 from sim2real_ros.sim.engines.interface import Rendering, Simulation
 from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.task import Goal
 from sim2real_ros.sim.sensors.available import simulated_sensors
 from sim2real_ros.sim.sensors.body import SimulatedSensors
 from sim2real_ros.sim.sensors.faults import SensorFaults
+from sim2real_ros.sim.sensors.height_map import HeightMapper
 from sim2real_ros.sim.sensors.lidar import CastLidar
 from sim2real_ros.sim.sensors.scans_and_images import Scanner, picture
 from sim2real_ros.sim.world.crowd import Crowd
@@ -36,6 +37,9 @@ class SensorSuite:
         self._lidar = CastLidar(robot, lidar, scene, crowd) if lidar and not scene.rendered else None
         self._scanner = Scanner(lidar, given, seed) if lidar else None
         self._ticks_per_scan = max(1, round(1 / lidar.rate / scene.period)) if lidar else 1
+        mapping = robot.settings.simulation.height_map
+        self._mapper = HeightMapper(mapping, scene.ground, given, seed) if mapping else None
+        self._ticks_per_map = max(1, round(1 / mapping.rate / scene.period)) if mapping else 1
         self.last_scan: ScanSample | None = None
         self.show_crowd()
 
@@ -66,6 +70,10 @@ class SensorSuite:
             level = rotations.normalized(rotations.from_rpy(0.0, 0.0, rotations.yaw(truth.orientation)))
             samples["pose"] = _pose(stamp, *truth.position[:2], rotations.yaw(level))
         measured = self._body.read(truth, stamp)
+        if self._mapper and isinstance(odometry := measured["odom"], OdomSample):
+            measured["odom"], due = self._mapper.on_slope(odometry, truth), round(time / self._period)
+            cloud = NoSample(stamp) if due % self._ticks_per_map else self._mapper.map(truth, odometry)
+            measured = {"height_map": cloud, **measured}
         if self._scanner or self._rendering:
             measured = self._surroundings(truth, stamp, time) | measured
         # Before the start the sensors have no faults, or the robot could not be armed.

@@ -13,7 +13,7 @@ from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.model.frames import base_link, poses_in
-from sim2real_ros.sim.model.model_file import body_of, check_fit, read_model
+from sim2real_ros.sim.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.perturbations import on_twin
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario
@@ -55,7 +55,7 @@ class Scene:
         if boxes := rough.boxes_of(scenario, self.contract.area, seed):
             terrain.add_boxes(self.world, boxes, self.rendered)
         # The spawn height counts from the ground only here. Elsewhere it includes that of a raised floor.
-        self._is_rough = bool(boxes)
+        self._is_rough = bool(boxes or robot.settings.simulation.height_map)
         terrain.shape_floor(self.world, self.contract, given, seed)
         if self.rendered:
             terrain.dim_lights(self.world, given.lighting)
@@ -99,9 +99,7 @@ class Scene:
         return position[2] - (0.0 if math.isnan(rise) else rise)
 
     def model(self) -> Element:
-        model = read_model(self.robot.model_path())
-        check_fit(self.robot, model)
-        return model
+        return simulated_model(self.robot)
 
     def spawn_at(self, truth: GroundTruth) -> Spawn:
         """Where the model's origin goes, for its base to be in this state."""

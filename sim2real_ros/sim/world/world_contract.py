@@ -79,7 +79,7 @@ def _check_robot(robot: Robot, scenario: Scenario, asked: set[str], fidelity: Fi
         ("footprint", simulation.footprint, near),
         ("lidar", simulation.lidar, {"range_bias", "dead_beams"}),
         ("lidar", simulation.lidar or simulation.camera, {"occlusion"}),
-        ("height_map", None, {"height_map_bias", "height_map_shift"}),
+        ("height_map", simulation.height_map, {"height_map_bias", "height_map_shift"}),
         ("camera", simulation.camera, {"lighting"}),
         ("lidar", simulation.lidar and robot.settings.clearance, {"lacks_clearance"}),
         ("drive", simulation.drive, {"left_wheel_scale", "right_wheel_scale", "track_scale", "drive_lag"}),
