@@ -64,10 +64,14 @@ class Importer:
         if not body.joints:
             raise InputError(f"{request.model} has no movable joint. Give the whole robot's model.")
         self._stated = None if request.joint_order is None else stated_order(request.joint_order, body)
-        self._sources = Sources(request.policy, body, [table.read_config(path) for path in request.config])
+        scenes = [path for path in request.config if path.suffix.lower() == ".xml"]
+        configs = [table.read_config(path) for path in request.config if path not in scenes]
+        self._sources = Sources(request.policy, body, configs, read_body(scenes[0]) if scenes else None)
         width = None
         if self._sources.configs:
             self._format = table.format_of_configs(self._sources.configs)
+            if scenes and self._format is not table.PLAYGROUND:
+                raise InputError(f"{scenes[0]} and {configs[0].source} do not belong together. Give one.")
             # A bad config is refused before the network is read, which may need PyTorch.
             width = next(self._drafts())[1].width
         self._network = import_network(request.policy, width)

@@ -55,10 +55,13 @@ def plausible_orders(body: Body, *likeliest: JointOrder) -> list[JointOrder]:
         JointOrder(sorted(limbs, key=lambda name: chains[name]), "limb by limb, with the limbs by name"),
         JointOrder(sorted(limbs, key=lambda name: len(chains[name])), "level by level, as in the model"),
         JointOrder([sides[name] for name in limbs], "limb by limb, with left and right exchanged"),
+        JointOrder(
+            list(body.mjcf.actuators if body.mjcf else ()) or limbs, "the order of the model's actuators"
+        ),
         JointOrder(list(body.joints), "the order of the model's lines"),
     ]
     orders = [*likeliest, model_order(body), isaac_order(body), *others]
-    return distinct(order for order in orders if len(set(order.joints)) == len(order.joints))
+    return distinct(order for order in orders if sorted(order.joints) == sorted(limbs))
 
 
 def stated_order(text: str, body: Body) -> JointOrder:

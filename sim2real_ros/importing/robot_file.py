@@ -14,6 +14,7 @@ from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint,
 _STEPS = (0.002, 0.001, 0.0005)
 # An explicit step is unstable once it is 2 over a mode's rate. This leaves room for other poses.
 _STABLE = 1.5
+_SPEED = 0.5
 _DROP, _CLEARANCE = 0.01, 0.1
 
 
@@ -122,6 +123,11 @@ def _start(draft: Draft, joints: list[str], pose: dict[str, float]) -> Commented
     return assumed(start, why)
 
 
+def _test_speed(draft: Draft) -> float:
+    lowest, highest = draft.commands.get("vx", (0.0, _SPEED))
+    return min(max(_SPEED, lowest), highest)
+
+
 def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
     joints, pose, limits = list(body.joints), _start_pose(body, draft), _joint_limits(body, draft)
     base, base_key = base_of(body, draft)
@@ -153,5 +159,5 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         tree["envelope"] = assumed(envelope, "these suit a walking robot. Measure yours with `calibrate`.")
         tree["gate"] = assumed({"tracking_error": 0.25}, "the robot follows commands this well, in m/s.")
         simulation["spawn_height"] = _spawn_height(body, height)
-        simulation["command"] = assumed([0.5, 0.0, 0.0], "it is tested walking forward.")
+        simulation["command"] = assumed([_test_speed(draft), 0.0, 0.0], "it is tested walking forward.")
     return tree | {"simulation": simulation | _overrides(body, draft) | _physics(body, draft, pose, fixed)}

@@ -9,7 +9,7 @@ from sim2real_ros.evaluation.checking.contest import Wirings, heat, installed_en
 from sim2real_ros.evaluation.checking.mistakes import Remedy, remedies
 from sim2real_ros.evaluation.trial import prove, try_out
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.importing.body_files import body_of_robot
 from sim2real_ros.importing.joint_orders import JointOrder, plausible_orders
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import KD
@@ -31,7 +31,7 @@ class Cause(NamedTuple):
 
 
 def _joint_orders(robot: Robot) -> list[JointOrder]:
-    body = read_body(robot.model_path())
+    body = body_of_robot(robot)
     return [*plausible_orders(body), JointOrder(list(robot.joints), "the robot file's order")]
 
 
@@ -99,7 +99,7 @@ def find_cause(robot: Robot, policy: Policy, diverged: bool, say: Callable[[str]
     if winners:
         return Cause(
             f"It passes in {title}, and no usual mistake does clearly better. So the policy may be wired "
-            "rightly and have little margin. Compare the model's masses, feet and armature with the training's."
+            "rightly and have little margin. Compare the model's masses and armature with the training's."
         )
     return Cause(
         "No single usual mistake explains it. Compare the terms, scales and gains with the training's, and "

@@ -2,7 +2,7 @@
 
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.sources import Sources
-from sim2real_ros.importing.yaml_text import Tree, question
+from sim2real_ros.importing.yaml_text import Commented, Tree, question
 
 _TERMS = "angular_velocity, gravity, command (3 each), joint_position, joint_velocity, last_action"
 # By the number of values in a frame that are not about joints.
@@ -17,10 +17,16 @@ def _usual_layout(width: int, joints: int) -> str:
     return ""
 
 
+def observations(width: int, joints: int) -> Commented:
+    hint = _usual_layout(width, joints)
+    return question(
+        f"the terms in order, as `- {{term: gravity, scale: 1}}`, adding up to {width} values.{hint}"
+    )
+
+
 def draft(sources: Sources, order: list[str]) -> Draft:
     body, width, outputs = sources.body, sources.inputs or 0, sources.outputs or 0
-    joints, hint = ", ".join(body.depth_first()), _usual_layout(width, outputs)
-    terms = f"the terms in order, as `- {{term: gravity, scale: 1}}`, adding up to {width} values.{hint}"
+    joints = ", ".join(body.depth_first())
     which = f"the joints in the order of the {outputs} outputs. The model has {joints}."
     group = {
         "type": question("position, velocity or effort."),
@@ -32,7 +38,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
         "rate": question("how many times a second the policy ran in training."),
         "joints": order[:outputs] or question(which),
         "default_pose": question("the pose that positions are relative to: {joint or pattern: angle}."),
-        "observations": question(terms),
+        "observations": observations(width, outputs),
         "actions": [group],
     }
     return Draft("the model alone", contract, wheels=body.wheels())

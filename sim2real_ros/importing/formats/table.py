@@ -7,7 +7,15 @@ from typing import NamedTuple
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.yaml_tree import plain, read_tree
 from sim2real_ros.importing.draft import Draft
-from sim2real_ros.importing.formats import bare, isaac_lab, mjlab, rl_sar, unitree_rl_gym, unitree_rl_lab
+from sim2real_ros.importing.formats import (
+    bare,
+    isaac_lab,
+    mjlab,
+    playground,
+    rl_sar,
+    unitree_rl_gym,
+    unitree_rl_lab,
+)
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.env import reader as env
 from sim2real_ros.importing.joint_orders import JointOrder
@@ -25,7 +33,11 @@ class Format(NamedTuple):
     goes_with: Callable[[Config], bool] = lambda _: False
 
 
+PLAYGROUND = Format(
+    f"{playground.TITLE} (config.json)", playground.draft, playground.joint_orders, playground.recognises
+)
 _BY_CONFIG = (
+    PLAYGROUND,
     Format(
         "Isaac Lab or mjlab (env.yaml)",
         env.draft,
@@ -58,7 +70,7 @@ _BY_CONFIG = (
 _MJLAB = Format("mjlab's metadata", mjlab.draft, lambda _: [])
 _BARE = Format("the model alone", bare.draft, lambda _: [])
 # Where the frameworks leave a run's configs, from the folder of the exported policy.
-_FOLDERS, _NAMES = (".", "params", "../params"), ("env.yaml", "agent.yaml", "deploy.yaml")
+_FOLDERS, _NAMES = (".", "params", "../params"), ("env.yaml", "agent.yaml", "deploy.yaml", "config.json")
 
 
 def read_config(path: Path) -> Config:
@@ -88,4 +100,6 @@ def format_of_configs(configs: Sequence[Config]) -> Format:
 
 
 def format_of_network(sources: Sources) -> Format:
+    if sources.training_body or playground.exported_it(sources):
+        return PLAYGROUND
     return _MJLAB if mjlab.recognises(sources.metadata) else _BARE

@@ -72,6 +72,7 @@ class Task:
             else:
                 found.kp |= joints.values(spec, "stiffness", names, 0.0 if spec.has("stiffness") else None)
                 found.kd |= joints.values(spec, "damping", names, 0.0 if spec.has("damping") else None)
+                self._add_model_gains(spec, names, found)
             found.armature |= joints.values(spec, "armature", names, None)
             for limit in ("effort_limit_sim", "effort_limit"):
                 efforts = joints.values(spec, limit, names, None)
@@ -82,6 +83,13 @@ class Task:
         if self.robot.section("spawn").section("rigid_props").flag("disable_gravity"):
             found.warnings.append("The policy was trained without gravity, so the drives must cancel it.")
         return found
+
+    def _add_model_gains(self, spec: Config, names: list[str], found: Draft) -> None:
+        """mjlab can leave a joint to the actuator in the MJCF."""
+        if self.mjlab and self.body.mjcf and "stiffness" not in spec.tree and "damping" not in spec.tree:
+            given = {name: each for name, each in self.body.mjcf.actuators.items() if name in names}
+            found.kp |= {name: each.kp for name, each in given.items() if each.kp or each.kd}
+            found.kd |= {name: each.kd for name, each in given.items() if each.kp or each.kd}
 
     def actuated(self) -> list[str]:
         names = {name for spec, key in self._actuators for name in self.joints.matching(spec, key)}
