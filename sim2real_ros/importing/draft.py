@@ -32,6 +32,8 @@ class Draft:
     files: dict[str, bytes] = field(default_factory=dict)
     # The lowest and highest velocity command of the training, by axis.
     commands: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # How far from the base the grid of a height scan ends, m.
+    height_scan_reach: float = 0.0
     # What the user should hear of at once, and not only from a comment.
     warnings: list[str] = field(default_factory=list)
 

@@ -12,7 +12,7 @@ _OF_A_TOOL = ("goal", "tool_goal", "tool_pose")
 _AGAIN = "For a fixed base import again with `--base fixed`, since the rest of this file is for a free one."
 
 
-def _terms(draft: Draft) -> list[object]:
+def terms_of(draft: Draft) -> list[object]:
     """Their names. A question stands for those that are not known."""
     terms: object = draft.contract.get("observations")
     terms = terms.value if isinstance(terms, Commented) else terms
@@ -27,7 +27,7 @@ def base_of(body: Body, draft: Draft) -> tuple[Base, Commented | Base | None]:
     """What to write the robot file for, and its `simulation.base`, if it needs one."""
     if body.asked_base:
         return body.asked_base, body.asked_base
-    terms = _terms(draft)
+    terms = terms_of(draft)
     sensed = next((each for each in _OF_A_FREE_BASE if each in terms), None)
     if sensed and body.stated_base == "fixed":
         conflict = f"the model is bolted to the world, but the policy observes `{sensed}`."

@@ -8,13 +8,14 @@ import numpy as np
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import fastest_mode, mobility, standing_height
-from sim2real_ros.importing.mounting import base_of
+from sim2real_ros.importing.mounting import base_of, terms_of
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
+from sim2real_ros.robot.simulation_settings import SimulatedHeightMap
 
 _STEPS = (0.002, 0.001, 0.0005)
 # An explicit step is unstable once it is 2 over a mode's rate. This leaves room for other poses.
 _STABLE = 1.5
-_SPEED = 0.5
+_SPEED, _MAP_MARGIN = 0.5, 0.4
 _DROP, _CLEARANCE = 0.01, 0.1
 
 
@@ -152,12 +153,17 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         simulation |= _mounting_height(body, pose)
     else:
         height = standing_height(body, pose) if draft.pose or not pose else None
-        fall = {"tilt": 1.0} | ({"height": round(0.45 * height, 3)} if height and height > 0.15 else {})
+        # On stairs, the ground under the base is often a step above the feet.
+        share = 0.25 if "height_scan" in terms_of(draft) else 0.45
+        fall = {"tilt": 1.0} | ({"height": round(share * height, 3)} if height and height > 0.15 else {})
         envelope = {"tilt": 0.3, "tilt_rate": 3.0}
-        by_height = " In simulation, so is 45% of standing height." if "height" in fall else ""
+        by_height = f" In simulation, so is {share:.0%} of standing height." if "height" in fall else ""
         tree["fall"] = assumed(fall, f"1 rad of tilt is a fall.{by_height}")
         tree["envelope"] = assumed(envelope, "these suit a walking robot. Measure yours with `calibrate`.")
         tree["gate"] = assumed({"tracking_error": 0.25}, "the robot follows commands this well, in m/s.")
         simulation["spawn_height"] = _spawn_height(body, height)
         simulation["command"] = assumed([_test_speed(draft), 0.0, 0.0], "it is tested walking forward.")
+    if "height_scan" in terms_of(draft):
+        size = round(2 * draft.height_scan_reach + _MAP_MARGIN, 1)
+        simulation["height_map"] = {"size": size} if size > SimulatedHeightMap().size else {}
     return tree | {"simulation": simulation | _overrides(body, draft) | _physics(body, draft, pose, fixed)}

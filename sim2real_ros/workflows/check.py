@@ -59,6 +59,9 @@ def check_simulation(
     if trial.passed:
         doubts = [*unproven_conventions(robot, policy), *filter(None, [lost_state(policy)])]
         checks = [Check("simulation", PASS, reason) for reason in trial.reasons]
+        if "height_map" in policy.sensors:
+            text = "The order of the height scan's points does not show on flat ground. Run it on stairs too."
+            checks.append(Check("simulation", PASS, text))
         return checks + [Check("conventions", INCONCLUSIVE, doubt) for doubt in doubts], None
     cause = find_cause(robot, policy, trial.diverged, say)
     # The first reason is the most telling, and the others follow from it.

@@ -128,20 +128,23 @@ def _height_scan(task: Task, spec: Config, found: Draft) -> Entry:
     else:
         sensor = task.scene.section(params.section("sensor_cfg").text("name"))
         pattern, link = sensor.section("pattern_cfg"), sensor.text("prim_path").rpartition("/")[2]
-    level = sensor.flag("attach_yaw_only") or sensor.tree.get("ray_alignment") == "yaw"
-    if not (level and pattern.has("size") and pattern.has("resolution")):
-        return term(which_term("height_scan, with rays that are no level grid that turns with the base"))
-    place = np.array(sensor.section("offset").numbers("pos", 3, default=0)) * (1, 1, 0)
+    alignment = "yaw" if sensor.flag("attach_yaw_only") else sensor.tree.get("ray_alignment")
+    if alignment not in ("yaw", "world") or not (pattern.has("size") and pattern.has("resolution")):
+        return term(which_term("height_scan, whose rays are no level grid"))
+    options: Tree = {"frame": "world"} if alignment == "world" else {}
     if link in task.body.links and (above := task.body.joints_above(link)):
-        place += task.body.joints[above[-1]].origin
+        options["at"] = task.body.all_joints[above[-1]].origin.round(4).tolist()
         found.warnings.append(f"The height scan was trained from {link}. Here it moves with the base.")
     grid: Tree = {"size": pattern.numbers("size", 2), "resolution": pattern.positive("resolution")}
     grid["ordering"] = str(pattern.tree.get("ordering") or "xy")
-    grid |= {"centre": place[:2].round(4).tolist()} if place[:2].any() else {}
-    offset = round(params.numbers("offset", default=0.0 if task.mjlab else 0.5)[0] - float(place[2]), 7)
+    if any(centre := sensor.section("offset").numbers("pos", 3, default=0)[:2]):
+        grid["centre"] = centre
+    sides = zip(pattern.numbers("size", 2), centre, strict=True)
+    found.height_scan_reach = math.hypot(*(side / 2 + abs(shift) for side, shift in sides))
+    offset = params.numbers("offset", default=0.0 if task.mjlab else 0.5)[0]
     # The training subtracts its offset before it clips, and a contract afterwards.
     limits = [round(each + offset, 7) if math.isfinite(each) else each for each in clip]
-    return term("height_scan", scale, limits, grid=grid, offset=offset or None)
+    return term("height_scan", scale, limits, grid=grid, offset=offset or None, **options)
 
 
 def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft) -> Entry | None:
