@@ -51,9 +51,7 @@ class GazeboTransmission:
             links, transmission.added_mass, transmission.added_inertia, strict=True
         ):
             own_mass, centre, own = inertial_of(elements[link.name])
-            write_inertial(
-                elements[link.name], own_mass + mass, centre, own + inertia * np.eye(3), in_urdf=False
-            )
+            write_inertial(elements[link.name], own_mass + mass, centre, own + inertia, in_urdf=False)
         # The model's effort limits are for the motors, and not for these forces.
         limits = [number(joints[name].find("axis/limit"), "effort", -1.0) for name in setup.joints]
         self.effort_limit = np.array([each if each > 0 else math.inf for each in limits])

@@ -7,7 +7,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import start_state
+from sim2real_ros.sim.engines.bodies import Link, start_state
 from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.mjcf import BASE_SITE, mjcf_of
 from sim2real_ros.sim.engines.mujoco_sliding import step_without_lift
@@ -18,6 +18,16 @@ from sim2real_ros.sim.world.scene import Spawn
 mujoco.set_mju_user_warning(lambda text: None)
 
 
+def _stiffen_mimic_joints(model: mujoco.MjModel, links: list[Link]) -> None:
+    """MuJoCo makes a constraint as soft as its lighter joint, which here also carries the heavier one."""
+    softness = model.dof_invweight0
+    for joint in (link.joint for link in links):
+        if joint.mimic and (ratio := joint.mimic.multiplier**2):
+            own, leader = (model.joint(name).dofadr[0] for name in (joint.name, joint.mimic.leader))
+            softness[own] = min(softness[own], softness[leader] * ratio)
+            softness[leader] = softness[own] / ratio
+
+
 class MujocoSimulation:
     def __init__(self, setup: Setup) -> None:
         links = self._links = setup.links()
@@ -26,6 +36,7 @@ class MujocoSimulation:
         except ValueError as error:
             path, cause = setup.scene.robot.model_path(), " ".join(str(error).split())[:300]
             raise InputError(f"MuJoCo cannot load {path} ({cause}). Fix the model.") from error
+        _stiffen_mimic_joints(model, links)
         data = self._data = mujoco.MjData(model)
         joints = model.actuator_trnid[:, 0]
         self._positions, self._velocities = model.jnt_qposadr[joints], model.jnt_dofadr[joints]

@@ -21,6 +21,8 @@ from sim2real_ros.sim.engines.kinematics import Kinematics
 _REFRESH = 0.008
 # Of the force that would remove a mimic joint's error, or its rate, in one step; and the integral's rate.
 _SPRING, _DAMPER, _INTEGRAL = 0.3, 0.7, 0.03
+# The inertia that resists that error, as a multiple of the joints' own.
+_BALLAST = 10.0
 
 
 class Transmission:
@@ -43,12 +45,23 @@ class Transmission:
         self._armature = (
             self._shared(np.array([joint.armature for joint in own]), ratios) + step * self._damping
         )
-        self.added_mass, self.added_inertia = self._padding()
-        self._weights = np.repeat(np.concatenate([self.added_mass, self.added_inertia]), 3)
-        self._weighs = np.array([link.has_gravity for link in links])
+        rotors = np.diag(self._armature)
+        if self.followers:
+            # Inertia against the errors alone changes no true motion, and allows a stiffer controller.
+            mass = self._kinematics.mass_matrix(self._kinematics.jacobians(np.zeros(self._count)))[:-6, :-6]
+            yielding = np.diag(
+                self._constraints
+                @ np.linalg.solve(mass + rotors + 1e-12 * np.eye(self._count), self._constraints.T)
+            )
+            rotors = rotors + self._constraints.T * (_BALLAST / yielding) @ self._constraints
+        self._rotors = np.pad(rotors, (0, 6 * self.free))
+        scales = np.sqrt(np.diag(rotors)) + 1e-30
+        self.added_mass, self.added_inertia = self._padding(abs(rotors) @ (1 / scales) * scales)
+        self._heavier = np.flatnonzero(self.added_mass)
+        self._weights = (self.added_mass * [link.has_gravity for link in links])[self._heavier]
         self._steps, self._period = 0, max(1, round(_REFRESH / step))
         self._speed: Array | None = None
-        self._jacobian: Array | None = None
+        self._momenta: Array | None = None
         self._known, self._sum = np.zeros(self._count), np.zeros(len(self.followers))
 
     @staticmethod
@@ -59,34 +72,47 @@ class Transmission:
         shares: Array = np.divide(each, squares, out=np.zeros_like(squares), where=squares > 0).sum(axis=1)
         return np.where(squares.any(axis=1), shares, values)
 
-    def _padding(self) -> tuple[Array, Array]:
-        """For each link the mass, and the inertia about every axis, that the engine must add."""
+    def _padding(self, armatures: Array) -> tuple[Array, Array]:
+        """For each link the mass, and the inertia in its own frame, that the engine must add."""
         links, kinematics = self._links, self._kinematics
-        needed = np.zeros((2, len(links)))
-        for link, slides, armature in zip(kinematics.moved, kinematics.slides, self._armature, strict=True):
-            needed[int(not slides), [link, max(kinematics.parents[link], 0)]] += armature
+        mass, inertia = np.zeros(len(links)), np.zeros((len(links), 3, 3))
+        for link, slides, armature in zip(kinematics.moved, kinematics.slides, armatures, strict=True):
+            axis, turn = links[link].joint.axis, links[link].pose[:3, :3]
+            for each, direction in ((link, axis), (max(kinematics.parents[link], 0), turn @ axis)):
+                mass[each] += armature * slides
+                inertia[each] += armature * (not slides) * np.outer(direction, direction)
+        # No real body has a moment above the sum of the other two.
+        moments, axes = np.linalg.eigh(inertia)
+        moments[:, :2] += np.maximum(1.001 * moments[:, 2] - moments[:, 0] - moments[:, 1], 0)[:, None] / 2
+        inertia = axes * moments[:, None] @ axes.transpose(0, 2, 1)
         # What is welded to the world cannot give way.
-        still = [not self.free]
-        for link, parent in zip(links[1:], kinematics.parents[1:], strict=True):
-            still.append(still[parent] and link.joint.kind == "fixed")
-        mass, inertia = needed * ~np.array(still)
-        return mass, inertia
+        moves = [self.free]
+        for body, parent in zip(links[1:], kinematics.parents[1:], strict=True):
+            moves.append(moves[parent] or body.joint.kind != "fixed")
+        return mass * moves, inertia * np.array(moves)[:, None, None]
+
+    def _matrices(self, position: Array) -> tuple[Array, Array, Array]:
+        """By the speeds: the links' velocities, the momenta of what was added to them, and the true inertia."""
+        linear, angular, turns = jacobians = self._kinematics.jacobians(position)
+        inertia, size = turns @ self.added_inertia @ turns.transpose(0, 2, 1), self._size
+        velocities = np.concatenate([linear[self._heavier], angular]).reshape(-1, self._count + 6)
+        momenta = np.concatenate(
+            [(self.added_mass[:, None, None] * linear)[self._heavier], inertia @ angular]
+        )
+        mass = self._kinematics.mass_matrix(jacobians)[:size, :size] + self._rotors + 1e-12 * np.eye(size)
+        return velocities[:, :size], momenta.reshape(velocities.shape)[:, :size], mass
 
     def _refresh(self, position: Array, speed: Array, gravity: Array) -> None:
-        jacobians, size, count = self._kinematics.jacobians(position), self._size, self._count
-        jacobian = np.concatenate(jacobians[:2]).reshape(-1, count + 6)[:, :size]
-        weighted, armature = jacobian.T * self._weights, np.diag(np.pad(self._armature, (0, size - count)))
-        self._excess = weighted @ jacobian - armature
-        mass = self._kinematics.mass_matrix(jacobians)[:size, :size] + armature + 1e-12 * np.eye(size)
+        count, seconds = self._count, self._period * self._step
+        velocities, momenta, mass = self._matrices(position + speed[:count] * seconds / 2)
+        self._to_forces, self._excess = velocities.T.copy(), velocities.T @ momenta - self._rotors
         self._mobility = np.linalg.inv(mass)[:, :count]
-        # How the links accelerate at constant speeds, against gravity.
-        bias = np.zeros((len(jacobian) // 3, 3))
-        if self._jacobian is not None:
-            bias += ((jacobian - self._jacobian) @ speed).reshape(-1, 3) / (self._period * self._step)
-        if self.free:
-            bias += np.cross(speed[-3:], (jacobian @ speed).reshape(-1, 3))
-        bias[: len(self._links)] -= np.outer(self._weighs, gravity)
-        self._bias, self._jacobian = weighted @ bias.ravel(), jacobian
+        # What the added inertia takes at constant speeds, against gravity.
+        bias = (
+            np.zeros(len(momenta)) if self._momenta is None else (momenta - self._momenta) @ speed / seconds
+        )
+        bias[: 3 * len(self._heavier)] -= np.outer(self._weights, gravity).ravel()
+        self._bias, self._momenta = self._to_forces @ bias, momenta
         if self.followers:
             response = self._constraints @ self._mobility[:count]
             self._tie = self._constraints.T @ np.linalg.inv(response @ self._constraints.T)
@@ -120,4 +146,9 @@ class Transmission:
         self._speed, self._known = speed, known
         forces: Array = self._excess @ acceleration + self._bias
         forces[:count] += known
+        if self.free:
+            # The base's frame turns under the momenta.
+            x, y, z = speed[-3:].tolist()
+            turning = np.array([[0.0, z, -y], [-z, 0.0, x], [y, -x, 0.0]])
+            forces += self._to_forces @ ((self._momenta @ speed).reshape(-1, 3) @ turning).ravel()
         return forces

@@ -1,6 +1,7 @@
 """Has MuJoCo compile an MJCF file. Meshes that only show are not read, so they may be missing."""
 
 import copy
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +41,8 @@ def _compile(source: Source, real: Collection[str], size: float = 0.01) -> tuple
         for index, geom in enumerate(spec.geoms):
             geom.name = geom.name or f"geom {index}"
         meshes = {geom.name: geom.meshname for geom in spec.geoms}
-        model = spec.compile()
+        with warnings.catch_warnings(action="ignore"):
+            model = spec.compile()
     except (ValueError, mujoco.FatalError) as error:
         # Its line numbers are those of the text that it was given.
         cause = " ".join(str(error).split(", line ")[0].removeprefix("Error: ").split())[:300]

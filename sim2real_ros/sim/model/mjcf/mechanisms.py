@@ -58,7 +58,7 @@ def mimics_of(tree: Tree) -> dict[str, Mimic]:
     for index in range(model.neq):
         if model.eq_active0[index] and _bodies_of_equality(tree, index) & set(tree.bodies):
             relations.append(_linear_relation(tree, index))
-    driven = [joint for each in range(model.nu) for joint in tree.driven_by(each)]
+    driven = [joint for each in tree.actuators() for joint in tree.driven_by(each)]
     mimics: dict[str, Mimic] = {}
     placed: set[int] = set()
     followers = {first for first, *_ in relations}
@@ -135,7 +135,7 @@ def _actuator(tree: Tree, index: int, gear: float) -> Actuator:
 def actuators_of(tree: Tree, mimics: dict[str, Mimic]) -> dict[str, Actuator]:
     """By joint, in the order of the controls."""
     actuators: dict[str, Actuator] = {}
-    for index in range(tree.model.nu):
+    for index in tree.actuators():
         joint, gear = _joint_and_gear(tree, index, mimics)
         new = _actuator(tree, index, gear)
         if old := actuators.get(joint):

@@ -63,7 +63,9 @@ def _say_what_is_left_out(tree: Tree) -> None:
     model, options = tree.model, tree.model.opt
     others = (body for body in range(1, model.nbody) if model.body_rootid[body] == body not in tree.roots)
     problem = "only the robot is simulated, in `simulation.world`, and these bodies of its scene are left out"
-    warn_once(tree.path, problem, tuple(map(tree.name, others)))
+    warn_once(
+        tree.path, problem, tuple(tree.name(e) for e in others if e not in model.geom_bodyid[tree.floors])
+    )
     no_gravity = options.disableflags & int(tree.mujoco.mjtDisableBit.mjDSBL_GRAVITY)
     unusual = {
         "gravity": no_gravity or not np.allclose(options.gravity, (0, 0, -9.81), atol=0.05),
@@ -89,7 +91,7 @@ def _convert(path: Path, name: str) -> tuple[Mjcf, list[Path]]:
     places = {e: e.get("site") or (e.get("objtype") == "site" and e.get("objname")) or "" for e in elements}
     sensors = {e.get("name", ""): Sensor(e.tag, sites[site]) for e, site in places.items() if site in sites}
     bodies = {tree.name(body): link for body, link in links.items()}
-    floor = max((float(model.geom_pos[geom, 2]) for geom in tree.floors), default=None)
+    floor = max((converter.height_of(geom) for geom in tree.floors), default=None)
     read = Mjcf(
         to_text(sdf), actuators, _keyframes(tree), sites, sensors, bodies, float(model.opt.timestep), floor
     )

@@ -61,6 +61,9 @@ class Converter:
     def pose_of(self, body: int) -> Array:
         return pose_from(self._data.xpos[body], self._data.xquat[body])
 
+    def height_of(self, geom: int) -> float:
+        return float(self._data.geom_xpos[geom, 2])
+
     def _add_link(self, robot: Element, name: str, pose: Array, body: int | None = None) -> Element:
         link, model = SubElement(robot, "link", name=name), self._tree.model
         set_pose(link, pose)

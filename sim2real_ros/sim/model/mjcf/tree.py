@@ -60,6 +60,11 @@ class Tree:
             return {target: 1.0}
         return self.tendon_joints(target) if kind == ON_TENDON else {}
 
+    def actuators(self) -> list[int]:
+        """All but those that move other bodies than the robot's."""
+        moved = ([self.model.jnt_bodyid[joint] for joint in self.driven_by(e)] for e in range(self.model.nu))
+        return [index for index, bodies in enumerate(moved) if not bodies or bodies[0] in self.bodies]
+
     def _roots(self) -> list[int]:
         """The bodies under the world that have motors. With no motor at all, the one with the most joints."""
         model = self.model
@@ -69,7 +74,11 @@ class Tree:
         roots = driven or [int(each) for each in np.flatnonzero(counts == counts.max()) if counts.any()]
         if not roots:
             raise InputError(f"{self.path} has no movable joint. Give the whole robot's model.")
-        if len(roots) > 1 and np.isin(root_of[model.jnt_type == FREE], roots).any():
+        free = [root for root in roots if root in root_of[model.jnt_type == FREE]]
+        # Unitree's files park a lone joint in the sky for each motor that a variant lacks.
+        if len(free) == 1 and all(counts[root] == 1 for root in roots if root not in free):
+            return free
+        if len(roots) > 1 and free:
             names = ", ".join(f"`{self.name(root)}`" for root in roots)
             raise InputError(f"{self.path} has several robots: {names}. Give a file with one of them.")
         return roots
