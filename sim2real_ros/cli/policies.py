@@ -48,6 +48,13 @@ def add_import(parser: argparse.ArgumentParser) -> None:
     flag("--base", choices=("fixed", "free"), help="bolted down or not (default: from the model)")
     flag("--joint-order", metavar="model|isaac|NAME,...", help="default: the one that works in simulation")
     repeated("--xacro-arg", type=_xacro_argument, metavar="NAME:=VALUE", help="an argument of a xacro model")
+    add(
+        "--motion",
+        metavar="CLIP",
+        help="a tracker's CSV or NPZ (default: in the model, or beside the config)",
+    )
+    options.add_positive(parser, "--motion-rate", "HZ", None, "the clip's frames per second, if nothing says")
+    add("--standing", metavar="P", help="an imported policy that stands before and after a tracker's clip")
     flag("--force", action="store_true", help="replace files in --out that differ")
 
 

@@ -48,6 +48,7 @@ _KEPT = (
     "distance",
     "speed_ratio",
 )
+_OF_A_CLIP = ("motion_error", "motion_share", "anchor_error")
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -103,9 +104,9 @@ class Outcome(msgspec.Struct, frozen=True):
 
     @property
     def cost(self) -> float | None:
-        """What successes are compared on: the time to the last goal, or else the speed error."""
+        """What successes are compared on: the time to the last goal, or else the tracking error."""
         time = self.metrics.get("completion_time")
-        cost = self.metrics.get("tracking_error") if time is None else time
+        cost = self.metrics.get("motion_error", self.metrics.get("tracking_error")) if time is None else time
         return cost if self.status == SUCCESS else None
 
 
@@ -157,6 +158,7 @@ def run_job(job: Job, packs: Path) -> Outcome:
     verdict, reasons = verdict_of(checks_of(evidence))
     figures, plant = Figures(evidence).values, evidence.plant
     metrics = {name: figures[name] for name in _KEPT}
+    metrics |= {name: figures[name] for name in _OF_A_CLIP if name in figures}
     metrics["confidence"] = evidence.runner.mean_confidence
     return Outcome(
         _STATUS[verdict],

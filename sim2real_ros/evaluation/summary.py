@@ -56,6 +56,8 @@ def summary_of(outcomes: Sequence[Outcome]) -> Metrics:
         summary[name] = sum(values(name)) if values(name) else None
     for name in ("mean_speed", "tracking_error", "speed_ratio"):
         summary[name] = math.fsum(values(name)) / len(values(name)) if values(name) else None
+    for name in filter(values, ("motion_error", "motion_share", "anchor_error")):
+        summary[name] = math.fsum(values(name)) / len(values(name))
     summary["candidate_seconds"] = math.fsum(values("driven_seconds"))
     summary["closest_person"] = min(values("closest_person"), default=None)
     return summary

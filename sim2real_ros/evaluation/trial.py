@@ -75,7 +75,7 @@ def try_out(
 ) -> Trial:
     """The first heading that does not pass, or else the last."""
     # So short a run reaches no goal, and with `repeat_goals` it need not.
-    duration = max(SECONDS, robot.settings.gate.min_seconds)
+    duration = max(SECONDS, robot.settings.gate.min_seconds, policy.tracker.seconds if policy.tracker else 0)
     scenario = msgspec.structs.replace(scenario_for(robot), duration=duration, repeat_goals=True)
     for heading in HEADINGS:
         trial = judged_run(robot, policy, perturbed(scenario, {"start_yaw": heading}), 0, plant_robot, engine)

@@ -23,6 +23,7 @@ class Link(NamedTuple):
     centre: Array
     inertia: Array
     shapes: list[Shape]
+    pose: Array
 
 
 class Joint(NamedTuple):

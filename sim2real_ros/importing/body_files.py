@@ -53,7 +53,7 @@ def _link(element: Element, pose: Array, body: Body) -> Link:
         for geometry in collision.findall("geometry/*"):
             points, radius = _shape(geometry, body)
             shapes.append(Shape(points @ place[:3, :3].T + place[:3, 3], radius))
-    return Link(mass, centre, inertia, shapes)
+    return Link(mass, centre, inertia, shapes, pose)
 
 
 def _joint(element: Element, pose: Array, model: Element) -> Joint:

@@ -30,12 +30,22 @@ class Draft:
     passive_damping: dict[str, float] = field(default_factory=dict)
     # Further files that the contract names, such as a motion clip.
     files: dict[str, bytes] = field(default_factory=dict)
+    # Changes to the robot file, in turn. A plain mapping is merged, and None removes a key.
+    robot: list[Tree] = field(default_factory=list)
     # The lowest and highest velocity command of the training, by axis.
     commands: dict[str, tuple[float, float]] = field(default_factory=dict)
     # How far from the base the grid of a height scan ends, m.
     height_scan_reach: float = 0.0
     # What the user should hear of at once, and not only from a comment.
     warnings: list[str] = field(default_factory=list)
+
+
+def overridden(tree: Tree, changes: Tree) -> Tree:
+    merged = dict(tree)
+    for key, value in changes.items():
+        old = merged.get(key)
+        merged[key] = overridden(old, value) if isinstance(old, dict) and isinstance(value, dict) else value
+    return {key: value for key, value in merged.items() if value is not None}
 
 
 def named(joints: Sequence[str], values: Sequence[float]) -> dict[str, float]:

@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing import yaml_text
+from sim2real_ros.importing.armature import with_armature
 from sim2real_ros.importing.body_files import read_body
-from sim2real_ros.importing.draft import Draft
+from sim2real_ros.importing.draft import Draft, overridden
 from sim2real_ros.importing.formats import table
 from sim2real_ros.importing.joint_orders import JointOrder, stated_order
-from sim2real_ros.importing.network import ImportedNetwork, import_network
+from sim2real_ros.importing.network import ImportedNetwork, import_network, needs_conversion
 from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.importing.robot_file import robot_tree
 from sim2real_ros.importing.sources import Sources
+from sim2real_ros.importing.tracking.motion import with_motion
 from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question, value_of
+from sim2real_ros.policy.tracking.clip_files import FRAME_INPUT
 
 _GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies")
 
@@ -73,7 +77,8 @@ class Importer:
             if scenes and self._format is not table.PLAYGROUND:
                 raise InputError(f"{scenes[0]} and {configs[0].source} do not belong together. Give one.")
             # A bad config is refused before the network is read, which may need PyTorch.
-            width = next(self._drafts())[1].width
+            first = next(self._drafts())[1]
+            width = (self._completed(first) if needs_conversion(request.policy) else first).width
         self._network = import_network(request.policy, width)
         self._sources = self._sources.with_network(self._network)
         if not self._sources.configs:
@@ -85,12 +90,16 @@ class Importer:
         for order in orders or [JointOrder([], "")]:
             yield order, self._format.draft(self._sources, order.joints)
 
+    def _completed(self, draft: Draft) -> Draft:
+        return with_motion(with_armature(draft, self._sources.body), self._sources, self._request)
+
     def readings(self) -> list[tuple[JointOrder, Draft]]:
         """One for each joint order that is possible and makes a difference, likeliest first."""
         found: list[tuple[JointOrder, Draft]] = []
         for order, draft in self._drafts():
             if all(repr(draft.contract) != repr(other.contract) for _, other in found):
                 found.append((order, draft))
+        found = [(order, self._completed(draft)) for order, draft in found]
         if self._stated and not self._format.joint_orders:
             named = value_of(found[0][1].contract["joints"])
             if named != [joint for joint in self._stated.joints if joint in named]:
@@ -102,7 +111,7 @@ class Importer:
         """The files as they should be in the folder `out`."""
         request, network = self._request, self._network
         contract = dict(draft.contract)
-        if len(network.inputs) > 1:
+        if len(network.inputs) > 1 + ("motion" in contract and FRAME_INPUT in network.inputs):
             sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
             contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
         if trained := ", ".join(
@@ -110,8 +119,9 @@ class Importer:
         ):
             contract["observations"] = Commented(contract["observations"], f"Keep commands within {trained}.")
         head: Tree = {"format": 1, "name": _policy_name(request.policy), "model": "policy.onnx"}
+        robot = robot_tree(self._sources.body, draft, _model_reference(request.model, out))
         trees = {
-            "robot": robot_tree(self._sources.body, draft, _model_reference(request.model, out)),
+            "robot": reduce(overridden, draft.robot, robot),
             "policy": head | contract | _model_keys(network),
         }
         sources = ", ".join(path.name for path in (request.policy, *request.config, request.model))

@@ -14,16 +14,15 @@ from sim2real_ros.policy.model_kinds import is_torchscript
 from sim2real_ros.policy.onnx_file import MAX_MODEL_BYTES, OnnxFile, refusal_of_chance
 from sim2real_ros.policy.onnx_model import NUMBER_TYPES, fixed_batch, fixed_shape, session_of, state_pairs
 from sim2real_ros.policy.settings import Runtime
+from sim2real_ros.policy.tracking.clip_files import FRAME_INPUT
 from sim2real_ros.robot.joints import Array
 
 # Three pairs show whether state is carried. The conversion is checked on many more.
 _REFERENCES, _CHECKED = 3, 200
 _WIDEST_REFERENCE = 10_000
 CONVERSION_TOLERANCE = 1e-4
-_NO_ACTION = re.compile(r"val|critic|std|sigma|var\b|variance|log_?p|prob|entropy|shape|version|size", re.IGNORECASE)
+_NO_ACTION = re.compile(r"(?i)val|critic|std|sigma|var\b|variance|log_?p|prob|entropy|shape|version|size")
 _ACTION = re.compile(r"action|mean|\bmus?\b", re.IGNORECASE)
-# The input by which a motion tracker's export is asked for a frame of its clip.
-CLIP_INPUT = "time_step"
 
 
 class ImportedNetwork(NamedTuple):
@@ -48,7 +47,7 @@ class _Probe:
         for name, entry in every.items():
             if entry.type not in NUMBER_TYPES:
                 raise InputError(f"{path} takes `{name}` as {entry.type}. Export it with only float inputs.")
-        self.recurrent = [pair for pair in state_pairs(session) if pair[0] != CLIP_INPUT]
+        self.recurrent = [pair for pair in state_pairs(session) if pair[0] != FRAME_INPUT]
         self.inputs = [name for name in every if name not in dict(self.recurrent)]
         tensors = [each.name for each in session.get_outputs() if each.type.startswith("tensor")]
         self.outputs = [name for name in tensors if name not in dict(self.recurrent).values()]
@@ -134,7 +133,7 @@ def _describe(
         if not error_found <= CONVERSION_TOLERANCE:
             raise InputError(f"{path}: the conversion is off by {error_found:.3g}. Export ONNX yourself.")
     # With several inputs, the contract decides their order, so no reference pair can be written yet.
-    ordered = probe.inputs[1:] in ([], [CLIP_INPUT])
+    ordered = probe.inputs[1:] in ([], [FRAME_INPUT])
     usable = ordered and rows.shape[1] <= _WIDEST_REFERENCE and np.isfinite(actions).all()
     pairs = zip(rows[:_REFERENCES].tolist(), actions.round(6).tolist(), strict=False) if usable else ()
     return ImportedNetwork(
@@ -148,10 +147,14 @@ def _describe(
     )
 
 
+def needs_conversion(path: Path) -> bool:
+    return is_torchscript(read_bytes(path, MAX_MODEL_BYTES))
+
+
 def import_network(path: Path, width: int | None) -> ImportedNetwork:
     """`width` is the config's idea of the input's size, which TorchScript does not record."""
     # PyTorch may be installed on demand, so only a file that needs it gets as far as importing it.
-    if not is_torchscript(read_bytes(path, MAX_MODEL_BYTES)):
+    if not needs_conversion(path):
         return _describe(path, OnnxFile(path).self_contained(), width, None)
     try:
         from sim2real_ros.importing.torchscript import TorchScript

@@ -16,4 +16,7 @@ class ImportRequest:
     base: Literal["fixed", "free"] | None = None
     joint_order: str | None = None
     xacro_arg: list[tuple[str, str]] = field(default_factory=list)
+    motion: Path | None = None
+    motion_rate: float | None = None
+    standing: Path | None = None
     force: bool = False

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sim2real_ros.loop.clip_player import plays_on
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import Monitor
@@ -29,7 +30,10 @@ class DirectNodes:
         self.period = period
         # Told of every tick: its samples, its proposals and what was applied.
         self.watch: Callable[[Mapping[str, Sample], Mapping[str, Proposal], Applied], None] | None = None
-        self._runners = {role: Runner(robot, policy, period, role=role) for role, policy in policies.items()}
+        self._runners = {
+            role: Runner(robot, policy, period, role=role, plays_on=plays_on(role, policies, shadow))
+            for role, policy in policies.items()
+        }
         candidate = None if shadow else policies.get(CANDIDATE)
         reads = candidate.sensors if candidate else ()
         supervisor = Supervisor(robot, period, candidate is not None, seed=seed, candidate_sensors=reads)

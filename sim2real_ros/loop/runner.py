@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.clip_player import ClipPlayer
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.metrics.records.nodes import RunnerRecord
 from sim2real_ros.metrics.timing.histogram import Histogram
@@ -41,6 +42,7 @@ class Runner:
         fixed_operator: Vector | None = None,
         clock: Callable[[], int] = lambda: 1,
         role: str = INCUMBENT,
+        plays_on: bool = False,
     ) -> None:
         """`period` is the stage's; a slower policy repeats its proposal on the ticks between its own."""
         self.policy = policy
@@ -52,6 +54,7 @@ class Runner:
         self.hub.return_home(self._home)
         self._stride = max(1, round(policy.period / period))
         self._kind, self._navigates = robot.kind, not policy.sensors.isdisjoint(SENT_ONCE)
+        self._player = ClipPlayer(policy, role, plays_on) if policy.tracker else None
         self._ticks = 0
         self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
         self._recovery = round(robot.settings.handover.recovery * SECOND / period)
@@ -69,6 +72,8 @@ class Runner:
 
     def hear(self, applied: Applied) -> None:
         self._waiting_to_start = applied.source in (START, STOP)
+        if self._player:
+            self._player.hear(applied)
         if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._other == CANDIDATE:
             self._recovering = 2 * self._recovery
         self._trial, self.stands_by = applied.canary, applied.source == self._other
@@ -83,7 +88,7 @@ class Runner:
             self.policy.memory.last_action = self.policy.actuator.action_for(given, self.hub.state)
 
     def _reset(self) -> None:
-        self.policy.reset()
+        self.policy.forget()
         self.hub.return_home(self._home)
         self._ticks = 0
 
@@ -96,7 +101,7 @@ class Runner:
         vx, vy, wz = state.operator
         return replace(state, operator=(share * vx, share * vy, share * wz))
 
-    def _act(self, state: RobotState) -> Command:
+    def _act(self, state: RobotState, stamp: int) -> Command:
         """Between a navigator's goals a candidate abstains. The incumbent has nobody to hand over to."""
         if self._other == CANDIDATE and state.navigation not in ("", ARRIVING) and self._navigates:
             if (standstill := self._kind.manual_command((0.0, 0.0, 0.0))) is not None:
@@ -105,19 +110,20 @@ class Runner:
             # Only the policy can keep a legged robot standing.
             here = PosesSample(0, state.pose_frame, np.array([state.pose]))
             state = replace(state, goal=here, path=here)
-        return self.policy.act(state)
+        return self._player.act(state, stamp, self.stands_by) if self._player else self.policy.act(state)
 
     def tick(self, stamp: int, now: int) -> Proposal:
         began = time.perf_counter_ns()
         # Until a policy drives, every tick may be its first, so it starts as it did in training.
         if self._waiting_to_start:
             self._reset()
+            self.policy.reset()
         note, cause = self.hub.stale(now), NO_INPUT
         if note:
             self._reset()
         elif self._ticks % self._stride == 0:
             try:
-                self._command = self._act(self._state(now))
+                self._command = self._act(self._state(now), stamp)
             except Unobservable as error:
                 note, cause = str(error), "" if isinstance(error, Undecided) else NO_INPUT
         if math.isfinite(self.policy.confidence):
@@ -142,4 +148,5 @@ class Runner:
     def record(self) -> RunnerRecord:
         confidence = self._confidence / self._confident_ticks if self._confident_ticks else None
         counts, time = (self.proposals, self.abstentions), self.compute_time.summary()
-        return RunnerRecord(*counts, confidence, self._last_estimates, self.last_note, time)
+        clip = self._player.score.record() if self._player else None
+        return RunnerRecord(*counts, confidence, self._last_estimates, self.last_note, time, clip)

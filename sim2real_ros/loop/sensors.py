@@ -204,7 +204,7 @@ class SensorHub:
         if self._maps:
             self._maps.hear_odometry(sample)
         if "pose" not in self.sensors:
-            state.pose, state.pose_frame = pose, sample.frame
+            state.pose, state.pose_frame, state.odometry_height = pose, sample.frame, sample.position[2]
 
     def _merge_pose(self, sample: PosesSample, _stamp: int, _now: int) -> None:
         x, y, yaw = sample.poses[0].tolist()

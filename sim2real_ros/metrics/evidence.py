@@ -70,11 +70,18 @@ class Evidence:
         return self.plant.motion or self.records.motion_recorder.motion
 
     @property
+    def tracks(self) -> bool:
+        """The policy follows a clip, and no velocity command."""
+        return self.purpose.tracks or self.runner.clip is not None
+
+    @property
     def tracking_limit(self) -> float | None:
-        return self.task.tracking_limit or self.robot.settings.gate.tracking_error
+        return None if self.tracks else self.task.tracking_limit or self.robot.settings.gate.tracking_error
 
     @property
     def min_speed_ratio(self) -> float:
+        if self.tracks:
+            return 0.0
         return min_speed_ratio(self.robot, self.task.min_speed_ratio, self.task.tracking_limit)
 
     @property

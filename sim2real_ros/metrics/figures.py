@@ -2,6 +2,7 @@
 
 import math
 
+from sim2real_ros.metrics.checks.clip import clip_checks
 from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.motion import RATIOS
@@ -20,6 +21,12 @@ _TASK = {
     "collisions": "the robot file has no `simulation.footprint`",
     "closest_person": "no person was there",
 }
+_CLIP = {
+    "motion_error": "",
+    "motion_share": "the clip hardly moves",
+    "anchor_error": "",
+    "anchor_distance": "the policy reads no odometry",
+}
 _UNSUPERVISED = "our supervisor did not run"
 
 
@@ -30,6 +37,8 @@ class Figures:
         self.values: dict[str, float | None] = {}
         self.unmeasured: dict[str, str] = {}
         self._add_motion(evidence)
+        if evidence.tracks:
+            self._add_clip(evidence)
         self._add_task(evidence)
         self._add_authority(evidence)
         self._add_timing(evidence)
@@ -55,6 +64,7 @@ class Figures:
         gate = evidence.tracking_limit
         astray = gate and error is not None and error > gate
         astray = astray or (drove and any(e[:2] == (FOLLOWING, FAIL) for e in exercise_checks(evidence)))
+        astray = astray or any(check.outcome == FAIL for check in clip_checks(evidence))
         failed = bool(falls or evidence.faults() or astray or evidence.task_failure)
         self._put("success_rate", float(not failed) if drove else None, _NOTHING_DROVE)
         no_imu = "no IMU orientation came" if drove else _NOTHING_DROVE
@@ -73,6 +83,17 @@ class Figures:
             self._put(name, following.ratio(name), "too little was commanded and measured")
         if error is None and motion.mean_speed is not None:
             self.unmeasured["tracking_error"] = "the robot drove to goals, with no operator to follow"
+
+    def _add_clip(self, evidence: Evidence) -> None:
+        for name in ("tracking_error", *RATIOS):
+            self._put(name, None, "the policy follows a clip, and no velocity command")
+        clip = evidence.runner.clip
+        scored = clip if clip and clip.scored_seconds else None
+        for name, why_not in _CLIP.items():
+            self._put(
+                name, getattr(scored, name, None), why_not if scored else "it did not drive in its clip"
+            )
+        self._put("motion_progress", scored.progress if scored else None, "it did not drive in its clip")
 
     def _add_task(self, evidence: Evidence) -> None:
         for name, why_not in _TASK.items():

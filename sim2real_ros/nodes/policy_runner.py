@@ -52,6 +52,7 @@ class PolicyRunner(StageNode):
         admit_to = Parameter("canary", "With `trust`: its stage, or `fallback` or `incumbent`.")
         has_authority = Parameter(True, "With `trust`: it needs the two approvals too.")
         role = Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal.")
+        plays_on = Parameter(False, "A tracker's clip goes on while the other policy drives.")
         rate = Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's.")
 
     def __init__(self, node: Node, settings: Parameters) -> None:
@@ -63,7 +64,9 @@ class PolicyRunner(StageNode):
         policy = load_policy(settings.policy, robot, _admission(settings, robot))
         super().__init__(node, settings, settings.rate or policy.contract.rate)
         fixed = parse_velocity(settings.command, "command")
-        self._runner = Runner(robot, policy, self.period, fixed, self.ros_time, settings.role)
+        self._runner = Runner(
+            robot, policy, self.period, fixed, self.ros_time, settings.role, settings.plays_on
+        )
         hub = self._runner.hub
         self._ticker = Ticker(hub, robot.pace, self.period)
         self._barrier = Barrier((*hub.sensors, APPLIED))

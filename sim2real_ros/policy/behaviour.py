@@ -12,10 +12,11 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.portable import CONTRACT
 
 # Labels, and the keys that are hashed as they were resolved.
-_LEFT_OUT = {"name", "model", "references", "reference_tolerance", "runtime"}
+_LEFT_OUT = {"name", "model", "references", "reference_tolerance", "runtime", "file", "standing"}
 _LEFT_OUT |= {"actions", "default_pose", "scale", "offset", "bound"}
 # The fields of an ONNX ModelProto that compute: its graph and its functions. The others are about it.
 _COMPUTING = (7, 25)
+_CONTRACTS = (CONTRACT, f"standing/{CONTRACT}")
 
 
 def _structure(value: Any) -> Any:
@@ -31,12 +32,18 @@ def _weights(name: str, data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def behaviour_sha256(policy: Policy) -> str:
-    behaviour = [
-        sorted(_weights(name, data) for name, data in policy.files().items() if name != CONTRACT),
+def _resolved(policy: Policy) -> list[Any]:
+    standing = policy.tracker and policy.tracker.standing
+    return [
         _structure(without_defaults(policy.contract)),
         [network.observer.resolved() for network in policy.networks],
         policy.actuator.resolved(),
         policy.bound.tolist(),
+        *(_resolved(standing) if standing else ()),
     ]
+
+
+def behaviour_sha256(policy: Policy) -> str:
+    files = {name: data for name, data in policy.files().items() if name not in _CONTRACTS}
+    behaviour = [sorted(_weights(name, data) for name, data in files.items()), *_resolved(policy)]
     return hashlib.sha256(json.dumps(behaviour, sort_keys=True).encode()).hexdigest()

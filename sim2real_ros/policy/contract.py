@@ -17,6 +17,7 @@ from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.policy.portable import CONTRACT, policy_files
 from sim2real_ros.policy.settings import PARTS, ContractFile, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, Undecided, Unobservable
+from sim2real_ros.policy.tracking.tracker import Tracker
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array, indices_of, per_joint
@@ -45,13 +46,21 @@ class Policy:
         indices_of(joints, robot.joints, f"{path}: `joints`", robot.path.name)
         default_pose = per_joint(contract.default_pose, joints, f"{path}: `default_pose`")
         self.actuator = Actuator(contract, default_pose, robot, str(path))
+        pose = dict(zip(joints, default_pose.tolist(), strict=True))
+        self.tracker = tracker = (
+            Tracker(contract, path, robot, pose, files, Policy) if contract.motion else None
+        )
         estimates = contract.estimator.estimates if contract.estimator else ()
         self.estimated = tuple(each.name for each in estimates)
         loaded: dict[str, LoadedNetwork] = {}
 
         def context(spec: Term, where: str) -> TermContext:
             latent = loaded["encoder"].output_width if "encoder" in loaded else 0
-            known = self.estimated if "estimator" in loaded else (), "" in loaded
+            known = (
+                self.estimated if "estimator" in loaded else (),
+                "" in loaded,
+                tracker and tracker.playback,
+            )
             return TermContext(spec, robot, joints, default_pose, self.actuator.width, latent, where, *known)
 
         if contract.encoder and all(spec.term != "encoder" for spec in contract.observations):
@@ -70,6 +79,12 @@ class Policy:
         self.sensors = frozenset(["joint_states"] if self.joints_read else []).union(
             *(each.observer.sensors for each in self.networks)
         )
+        if tracker:
+            tracker.check_gains(self.actuator.template)
+            self.sensors, self.joints_read = (
+                self.sensors | tracker.sensors,
+                self.joints_read | tracker.joints_read,
+            )
         self.memory = Memory(np.zeros(self.actuator.width), np.zeros(0))
         self.memory.estimates = np.full(len(self.estimated), np.nan)
         self.confidence = math.nan
@@ -103,10 +118,26 @@ class Policy:
     def hashes(self) -> list[str]:
         """Of the contract, then of each model, and then of the files that those need."""
         data = self.bundle.files[CONTRACT] if self.bundle else self.path.read_bytes()
+        return [hashlib.sha256(data).hexdigest(), *self.model_hashes()]
+
+    def model_hashes(self) -> list[str]:
         weights = [each for network in self.networks for each in network.weights_sha256()]
-        return [hashlib.sha256(data).hexdigest(), *(each.sha256() for each in self.networks), *weights]
+        return [
+            *(each.sha256() for each in self.networks),
+            *weights,
+            *(self.tracker.hashes if self.tracker else ()),
+        ]
 
     def reset(self) -> None:
+        """As before its first tick."""
+        self.forget()
+        if self.tracker:
+            self.tracker.playback.reset()
+            if self.tracker.standing:
+                self.tracker.standing.reset()
+
+    def forget(self) -> None:
+        """Clears what the networks remember. A clip goes on, as the robot is in the middle of it."""
         for network in self.networks:
             network.reset()
         self.memory.last_action = np.zeros(self.actuator.width)
@@ -129,6 +160,9 @@ class Policy:
 
     def act(self, state: RobotState) -> Command:
         """One tick. Raises `Unobservable` on input that the policy must not act on."""
+        return self.tracker.act(self, state) if self.tracker else self.act_alone(state)
+
+    def act_alone(self, state: RobotState) -> Command:
         return self.command(self.infer(self.observe(state)), state)
 
     def observe(self, state: RobotState) -> Inputs:
@@ -157,7 +191,7 @@ class Policy:
             action = base + self.bound * np.minimum(np.maximum(output, -1.0), 1.0)
         if not math.isfinite(action.dot(action)):
             # Passed on unclipped so that the supervisor sees it, but kept out of the memory.
-            self.reset()
+            self.forget()
             return self.actuator.with_targets(np.full(len(action), np.nan))
         self._ticks += 1
         memory.last_action = self.actuator.clipped(action)

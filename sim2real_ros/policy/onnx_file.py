@@ -42,8 +42,8 @@ def _model_class() -> Any:
     kinds = descriptor_pb2.FieldDescriptorProto
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
-        for key, (number, kind) in fields.items():
-            label, kind = kinds.LABEL_REPEATED if "*" in kind else kinds.LABEL_OPTIONAL, kind.lstrip("*")
+        for key, (number, spelt) in fields.items():
+            label, kind = kinds.LABEL_REPEATED if "*" in spelt else kinds.LABEL_OPTIONAL, spelt.lstrip("*")
             typed = {"type_name": kind} if kind in _MESSAGES else {"type": f"TYPE_{kind.upper()}"}
             message.field.add(name=key, number=number, label=label, **typed)
     return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())["Model"]

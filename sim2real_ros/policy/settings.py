@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from sim2real_ros.files.schema import Count, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.policy.tracking.settings import Motion
 from sim2real_ros.robot.joints import PerJoint
 
 Axis = Literal["vx", "vy", "wz"]
@@ -157,6 +158,7 @@ class ContractFile(Network, frozen=True, kw_only=True):
     ] = None
     correction: Annotated[Correction | None, doc("A model whose output is added to the action.")] = None
     chunk: Annotated[Chunk | None, doc("For a model that plans several ticks at once.")] = None
+    motion: Annotated[Motion | None, doc("For a motion tracker: the clip that it follows.")] = None
     confidence: Confidence | None = None
     runtime: Runtime = Runtime()
     reference_tolerance: Annotated[Positive, doc("Largest error of a reference output.")] = 1e-3

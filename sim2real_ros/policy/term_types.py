@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Term
+from sim2real_ros.policy.tracking.playback import Playback
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
@@ -48,6 +49,8 @@ class TermContext(NamedTuple):
     # What has been worked out by the time this term is read.
     estimates: tuple[str, ...] = ()
     has_base_action: bool = False
+    # Of the contract's `motion`.
+    playback: Playback | None = None
 
     def required(self, option: str) -> Any:
         value = getattr(self.spec, option)

@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.policy import body_terms, world_terms
 from sim2real_ros.policy.term_types import TermContext, TermReader
+from sim2real_ros.policy.tracking import terms as clip_terms
 
 ENTRY_POINTS = "sim2real_ros.terms"
 SENSORS = ("joint_states", "imu", "odom", "scan", "camera", "height_map", "pose", "goal", "path", "operator")
@@ -35,6 +36,12 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "height_scan": (world_terms.height_scan, ("grid", "at", "frame", "max_range")),
     "goal": (world_terms.goal, ("form",)),
     "path": (world_terms.path, ("count", "spacing")),
+    "motion_command": (clip_terms.motion_command, ("joints",)),
+    "motion_joint_position": (clip_terms.motion_joint_position, ("joints",)),
+    "motion_joint_velocity": (clip_terms.motion_joint_velocity, ("joints",)),
+    "motion_anchor_orientation": (clip_terms.motion_anchor_orientation, ()),
+    "motion_anchor_position": (clip_terms.motion_anchor_position, ()),
+    "motion_frame": (clip_terms.motion_frame, ()),
 }
 _COMMON_OPTIONS = ("term", "clip", "offset", "scale", "history", "input")
 

@@ -22,6 +22,8 @@ _METRICS = {
     "candidate_seconds": Shown("Time with authority", "{:.1f} s"),
     "mean_speed": Shown("Mean speed", "{:.2f} m/s"),
     "tracking_error": Shown("Speed error, RMS", "{:.3f} m/s"),
+    "motion_error": Shown("Joint error from the clip, RMS", "{:.3f} rad"),
+    "motion_share": Shown("Share of the clip's motion", "{:.0%}"),
     "max_tilt": Shown("Largest tilt", "{:.2f} rad"),
     "latency_p99": Shown("Latency p99", "{:.1f} ms", _MS),
     "round_trip_p50": Shown("Sensor to motor, median", "{:.1f} ms", _MS),
@@ -37,6 +39,9 @@ _METRICS = {
     "speed_ratio": Shown("Share of the commanded speed", "{:.0%}"),
     "change_ratio": Shown("Share of the commanded changes of speed", "{:.0%}"),
     "turn_ratio": Shown("Share of the commanded turns", "{:.0%}"),
+    "motion_progress": Shown("Share of the clip played", "{:.0%}"),
+    "anchor_error": Shown("Anchor's turn from the clip, RMS", "{:.3f} rad"),
+    "anchor_distance": Shown("Anchor's distance from the clip, RMS", "{:.2f} m"),
     "time_per_metre": Shown("Time per metre, RMS", "{:.2f} s"),
     "tilt_rms": Shown("Tilt, RMS", "{:.3f} rad"),
     "tilt_rate_rms": Shown("Tilt rate, RMS", "{:.2f} rad/s"),
@@ -66,7 +71,7 @@ _METRICS = {
     "memory_peak": Shown("Memory, peak", "{:.0%}"),
     "temperature_peak": Shown("Temperature, peak", "{:.0f} °C"),
 }
-_HEADLINES = 9
+_HEADLINES = 11
 TIMINGS = {
     "latency": "Observation to command",
     "proposal_latency": "Observation to the tested policy's proposal",

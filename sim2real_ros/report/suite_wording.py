@@ -11,6 +11,7 @@ _COLUMNS = {
     "abnormal_stop_rate": ("Stopped", "{:.0%}"),
     "completion_time_p90": ("Time p90", "{:.1f} s"),
     "tracking_error": ("Speed error", "{:.3f} m/s"),
+    "motion_error": ("Clip error", "{:.3f} rad"),
     "speed_ratio": ("Of commanded speed", "{:.0%}"),
     "instability": ("Instability", "{:.2f}"),
 }

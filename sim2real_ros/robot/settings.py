@@ -230,6 +230,9 @@ class Budgets(Section, frozen=True, kw_only=True):
 
 class Gate(Section, frozen=True, kw_only=True):
     tracking_error: Annotated[Positive | None, doc("Largest RMS error of the ground velocity, m/s.")] = None
+    motion_error: Annotated[Positive, doc("Largest RMS error of the joints from a clip, rad.")] = 0.3
+    motion_share: Annotated[Fraction, doc("Least share of a clip's motion. 0: no such check.")] = 0.5
+    anchor_error: Annotated[Positive, doc("Largest RMS turn of the anchor from a clip's, rad.")] = 0.5
     min_seconds: Annotated[Positive, doc("Driving time below which a run is inconclusive.")] = 1.0
     min_speed_ratio: Annotated[Fraction, doc("Least share of the commanded speed. 0: no such check.")] = 0.6
     min_distance: Annotated[

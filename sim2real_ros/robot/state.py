@@ -42,6 +42,8 @@ class RobotState:
     navigation: str = ""
     # None if there is none, or if `unplaced` says why not.
     height_map: HeightMap | None = None
+    # The z that goes with `pose`, from an origin of the odometry's own.
+    odometry_height: float = math.nan
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

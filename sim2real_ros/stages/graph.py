@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sim2real_ros.files.errors import BAD_INPUT_STATUS
 from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.loop.clip_player import plays_on
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.release.fleet.options import RELEASED
@@ -91,6 +92,8 @@ def _runner(plan: Plan, role: str, command: str, niceness: int) -> NodeSpec:
         node.parameters.update(bundle_sha256=policy.bundle.sha256)
     if plan.statuses:
         node.parameters.update(trust=str(plan.request.trust), admit_to=stage, has_authority=authority)
+    if plays_on(role, plan.policies, plan.stage == "shadow"):
+        node.parameters.update(plays_on=True)
     if role == CANDIDATE:
         node.parameters.update(niceness=niceness)
     return node._replace(name=f"{role}_runner")

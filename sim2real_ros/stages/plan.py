@@ -1,5 +1,6 @@
 """A request with its files loaded and its defaults settled. Whatever can be refused is refused here."""
 
+import math
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,7 +34,7 @@ from sim2real_ros.sim.scenario.scenario_file import (
 from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.stages.authorization import authorize
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
-from sim2real_ros.supervision.canary.schedule import planned_seconds
+from sim2real_ros.supervision.canary.schedule import planned_seconds, steps_of
 from sim2real_ros.supervision.supervisor import Supervisor
 
 _BLOCKS_FOR_EVIDENCE = 60
@@ -98,7 +99,9 @@ class Plan:
 
     @property
     def purpose(self) -> Purpose:
-        return purpose_of(self.tested.sensors, self.robot)
+        return msgspec.structs.replace(
+            purpose_of(self.tested.sensors, self.robot), tracks=bool(self.tested.tracker)
+        )
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -123,7 +126,7 @@ def plan_for(request: Request) -> Plan:
     if request.policy == EXTERNAL:
         raise InputError("--policy is `external`, which only --incumbent can be. Name a policy's contract.")
     parse_velocity(request.command or "", "--command")
-    scenario = None if request.plant == EXTERNAL else _scenario(request, robot)
+    scenario = None if request.plant == EXTERNAL else _scenario(request, robot, policies)
     period = _common_period(policies)
     plan = Plan(request, robot, policies, period, scenario, authorize(request, robot, policies))
     _check_fit(plan)
@@ -195,12 +198,14 @@ def _check_options(request: Request) -> None:
             raise InputError(f"{flag(name)} changes a simulation. Add --plant gazebo, or leave it out.")
 
 
-def _scenario(request: Request, robot: Robot) -> Scenario:
+def _scenario(request: Request, robot: Robot, policies: dict[str, Policy]) -> Scenario:
     scenario = scenario_for(robot, request.scenario, request.seed or 0)
     if request.perturbations:
         scenario = with_perturbations(scenario, request.perturbations, request.seed or 0)
     scenario = with_settings(scenario, request.set)
     duration = scenario.duration or 0.0
+    if not (request.scenario or robot.settings.simulation.scenario):
+        duration = max([duration, *(each.tracker.seconds for each in policies.values() if each.tracker)])
     if request.stage == "canary" and not request.duration:
         overtime = scenario.overtime or planned_seconds(robot.settings, _BLOCKS_FOR_EVIDENCE)
         scenario = msgspec.structs.replace(scenario, overtime=overtime)
@@ -226,8 +231,25 @@ def _common_period(policies: dict[str, Policy]) -> int:
     return period
 
 
+def _check_turns(plan: Plan) -> None:
+    """No turn of a canary may begin or end in the middle of a clip that the other policy does not play."""
+    ours, incumbent = plan.tested.tracker, plan.policies.get(INCUMBENT)
+    if incumbent and incumbent.tracker:
+        if not incumbent.tracker.in_step_with(ours):
+            problem = f"{plan.tested.path} does not play the clip of {incumbent.path} with the same timing"
+            fix = "Make a policy that stands the incumbent."
+            raise InputError(f"{problem}, so neither can take over from the other. {fix}")
+    elif ours:
+        steps = steps_of(plan.robot.settings)
+        if min(e.share for e in steps) < 1 or sum(e.seconds for e in steps) < ours.seconds:
+            problem = f"{plan.robot.where('canary.steps')} would cut off the clip of {plan.tested.path}"
+            raise InputError(f"{problem}. Write `steps: [{{share: 1, seconds: {math.ceil(ours.seconds)}}}]`.")
+
+
 def _check_fit(plan: Plan) -> None:
     robot = plan.robot
+    if plan.stage == "canary":
+        _check_turns(plan)
     if plan.stage == "canary" and not plan.outside_incumbent:
         first, second = (robot.kind.unsent_gains(each.actuator.template) for each in plan.policies.values())
         if first != second:

@@ -54,6 +54,10 @@ class Recipe:
             raise InputError(f"A {subject} is learned for a policy that exists. Name it with --base.")
         if base and subject != "policy" and getattr(base.contract, subject):
             raise InputError(f"{base.path} has its `{subject}` already. Give the policy that it came from.")
+        if base and base.tracker:
+            raise InputError(
+                f"{base.path} tracks a clip, and no reward here scores that. Train it where it came from."
+            )
         self.curriculum = Curriculum(robot, settings, path, measured, subject == "correction")
         delay = robot.settings.simulation.fitted.get("actuator_delay", 0.0)
         is_late = base and subject == "correction" and delay * base.contract.rate > 0.5

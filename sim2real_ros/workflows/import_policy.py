@@ -32,6 +32,7 @@ def _loaded(importer: Importer, draft: Draft, request: ImportRequest) -> Iterato
     """Uses a temporary folder, so that a policy and a config that do not match leave no files behind."""
     with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
         for name, content in importer.imported(draft, Path(folder)).files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
         try:
             robot = load_robot(Path(folder, "robot.yaml"))

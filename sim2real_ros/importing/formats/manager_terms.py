@@ -7,7 +7,14 @@ from sim2real_ros.importing.draft import named, term, which_term
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.yaml_text import Tree, Value, assumed, value_of
 
-_TERMS = {
+CLIP_TERMS = {
+    "motion_command": "motion_command",
+    "motion_joint_pos": "motion_joint_position",
+    "motion_joint_vel": "motion_joint_velocity",
+    "motion_anchor_ori_b": "motion_anchor_orientation",
+    "motion_anchor_pos_b": "motion_anchor_position",
+}
+_TERMS = CLIP_TERMS | {
     "base_lin_vel": "linear_velocity",
     "base_ang_vel": "angular_velocity",
     "projected_gravity": "gravity",

@@ -84,6 +84,10 @@ def disagreements(sources: Sources, found: Draft, scales: dict[str, float]) -> I
 def _observation(sources: Sources, config: Config, index: int, name: str) -> Tree:
     keys = ("scale", "clip", "history_length")
     given = {key: config.tree.get(f"observation_terms_{key}", [])[index : index + 1] for key in keys}
+    # As BeyondMimic writes it.
+    given["history_length"] += config.tree.get("observation_history_lengths", [])[index : index + 1]
+    if name == "command" and config.has("anchor_body_name"):
+        name = "motion_command"
     spec = Config(given, config.source, "observation_terms_")
     scale, clip, history = common_options(spec)
     if name in _OF_THE_IMU:

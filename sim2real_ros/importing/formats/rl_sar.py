@@ -22,29 +22,31 @@ _TERMS = {
     "dof_pos": ("joint_position", "dof_pos_scale"),
     "dof_vel": ("joint_velocity", "dof_vel_scale"),
     "actions": ("last_action", None),
+    "whole_body_tracking/motion_command": ("motion_command", None),
+    "whole_body_tracking/motion_anchor_ori_b": ("motion_anchor_orientation", None),
 }
 
 
-def _settings(config: Config) -> dict[str, Any]:
+def settings(config: Config) -> dict[str, Any]:
     inner = next(iter(config.tree.values()), None)
     return inner if len(config.tree) == 1 and isinstance(inner, dict) else {}
 
 
 def recognises(config: Config) -> bool:
-    return not _settings(config).keys().isdisjoint({"num_of_dofs", "default_dof_pos", "rl_kp"})
+    return not settings(config).keys().isdisjoint({"num_of_dofs", "default_dof_pos", "rl_kp"})
 
 
-def _merged(configs: Sequence[Config]) -> Config:
-    policies = [config for config in configs if "observations" in _settings(config)]
+def merged(configs: Sequence[Config]) -> Config:
+    policies = [config for config in configs if "observations" in settings(config)]
     if len(policies) != 1:
         fix = "Give the robot's base.yaml and one policy's config.yaml, each with --config."
         raise InputError(f"{len(policies)} of the rl_sar configs list `observations`. {fix}")
     policy_last = sorted(configs, key=lambda each: each is policies[0])
-    merged = {key: value for config in policy_last for key, value in _settings(config).items()}
-    if missing := [key for key in ("joint_names", "dt", "decimation") if key not in merged]:
+    keys = {key: value for config in policy_last for key, value in settings(config).items()}
+    if missing := [key for key in ("joint_names", "dt", "decimation") if key not in keys]:
         fix = "Add the robot's base.yaml with --config."
         raise InputError(f"{policies[0].source} has no `{missing[0]}`. {fix}")
-    return Config(merged, " with ".join(config.source for config in configs))
+    return Config(keys, " with ".join(config.source for config in configs))
 
 
 def _observation(name: str, config: Config, wheels: list[str]) -> Tree:
@@ -68,7 +70,7 @@ def _history(config: Config) -> Tree:
 
 
 def draft(configs: Sequence[Config], body: Body) -> Draft:
-    config = _merged(configs)
+    config = merged(configs)
     motors = config.names("joint_names")
     joints = [motors[index] for index in config.indices("joint_mapping", len(motors))] or motors
     body.require(joints, f"{config.source}: `joint_names`")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sim2real_ros.metrics.checks.bench import bench_checks
+from sim2real_ros.metrics.checks.clip import clip_checks
 from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks, following_checks
 from sim2real_ros.metrics.checks.topics import topic_checks
 from sim2real_ros.metrics.evidence import Evidence
@@ -93,6 +94,7 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
     else:
         yield Check("driving", PASS, f"The robot was driven for {driven:.1f} s.")
     yield from tracking_checks(evidence, trouble)
+    yield from clip_checks(evidence)
 
 
 def tracking_checks(evidence: Evidence, trouble: str) -> Iterator[Check]:

@@ -19,6 +19,8 @@ class Purpose(Struct, frozen=True):
     travels: bool = False
     reads_commands: bool = False
     navigates: bool = False
+    # It follows a reference clip.
+    tracks: bool = False
 
 
 class FollowingRecord(Struct):
@@ -57,6 +59,22 @@ class TurnRecord(ExerciseRecord):
 
     # How well a base kept up with what its incumbent asked for.
     keeping_up: FollowingRecord = field(default_factory=FollowingRecord)
+
+
+class ClipRecord(Struct):
+    """How a motion tracker followed its clip. docs/motion_tracking.md defines each figure."""
+
+    seconds: float
+    progress: float
+    scored_seconds: float
+    motion_error: float | None = None
+    motion_share: float | None = None
+    anchor_error: float | None = None
+    anchor_distance: float | None = None
+    # After the clip: how long, until which stamp, and the base's angular speed in the last second.
+    rest_seconds: float = 0.0
+    rest_stamp: int = 0
+    rest_spin: float | None = None
 
 
 class FallRecord(Struct):

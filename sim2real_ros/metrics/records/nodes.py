@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from sim2real_ros.files.parameters import ParameterValue
-from sim2real_ros.metrics.records.motion import MotionRecord
+from sim2real_ros.metrics.records.motion import ClipRecord, MotionRecord
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord, SupervisorRecord
 from sim2real_ros.metrics.records.timing import (
@@ -36,6 +36,7 @@ class RunnerRecord(Struct):
     estimates: dict[str, float | None] = {}
     last_note: str = ""
     compute_time: Percentiles | None = None
+    clip: ClipRecord | None = None
 
 
 class TaskRecord(Struct):

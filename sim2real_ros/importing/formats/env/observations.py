@@ -10,7 +10,12 @@ from sim2real_ros.importing.draft import Draft, named, term, which_term
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.env.task import Task, python_name
 from sim2real_ros.importing.formats.imu import imu_term
-from sim2real_ros.importing.formats.manager_terms import STANDING_BELOW, command_ranges, common_options
+from sim2real_ros.importing.formats.manager_terms import (
+    CLIP_TERMS,
+    STANDING_BELOW,
+    command_ranges,
+    common_options,
+)
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, question
 
 _FRAMEWORKS = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.", "mjlab.envs.")
@@ -84,12 +89,15 @@ def _fixed_goal(task: Task, command: Config, spec: Config, found: Draft) -> Entr
     return assumed(term("constant", scale, clip, values=values), f"{why}: x, y, z, and a quaternion {order}.")
 
 
-def _command(task: Task, spec: Config, found: Draft) -> Entry:
+def _command(task: Task, spec: Config, driven: list[str], found: Draft) -> Entry:
     name = spec.section("params").text("command_name")
     command = task.config.section("commands").section(name)
     kind, ranges = python_name(command, "class_type")[1], command.section("ranges").tree.keys()
     if kind == "UniformPoseCommand":
         return _fixed_goal(task, command, spec, found)
+    if kind == "MotionCommand" and command.has("anchor_body_name"):
+        every = task.joints.order
+        return term("motion_command", *common_options(spec)[:2], joints=None if every == driven else every)
     axes = {"lin_vel_x", "lin_vel_y", "ang_vel_z"}
     if kind != "NormalVelocityCommand" and not axes <= ranges <= axes | {"heading"}:
         return term(which_term(f"the command {name}"))
@@ -156,6 +164,8 @@ def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft)
     if name in _OF_THE_BASE:
         ours, options = _OF_THE_BASE[name]
         return term(ours, scale, clip, **options, at=_centre_of_mass(task) if "lin_" in name else None)
+    if name in ("motion_anchor_ori_b", "motion_anchor_pos_b"):
+        return term(CLIP_TERMS[name], scale, clip)
     if name in _OF_JOINTS:
         return _of_joints(task, name, spec, driven)
     if name == "builtin_sensor" and (sensor := params.text("sensor_name").rpartition("/")[2]) in _OF_AN_IMU:
@@ -166,7 +176,7 @@ def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft)
     if name == "last_action" and not (params.has("action_name") and len(_action_terms(task)) > 1):
         return term("last_action", scale, clip)
     if name == "generated_commands":
-        return _command(task, spec, found)
+        return _command(task, spec, driven, found)
     if name in ("gait_phase", "phase") and params.has("period"):
         return _phase(task, name, spec)
     return _height_scan(task, spec, found) if name == "height_scan" else None

@@ -1,0 +1,131 @@
+"""Plays a clip once: a wait, a lead-in, the clip, a lead-out and the rest after it. Time is in ticks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sim2real_ros.policy.tracking.anchor import ORIGIN, Chain, Pose
+from sim2real_ros.policy.tracking.clip import Clip, Frame
+from sim2real_ros.policy.tracking.settings import Motion
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.state import RobotState
+
+
+class Target(NamedTuple):
+    """What the tracker is to follow on this tick."""
+
+    frame: Frame
+    # The frame's anchor, seen from the robot's. Its position is NaN without odometry.
+    offset: Pose
+
+    @property
+    def lean(self) -> float:
+        """The angle between the two anchors, leaving their headings aside."""
+        down = rotations.gravity(self.frame.anchor.orientation)
+        chord = math.dist(down, rotations.rotate(self.offset.orientation, down))
+        return 2 * math.asin(min(chord / 2, 1.0))
+
+
+class Playback:
+    def __init__(
+        self,
+        clip: Clip,
+        motion: Motion,
+        robot: Robot,
+        rate: float,
+        default_pose: dict[str, float],
+        where: str,
+    ) -> None:
+        self.clip, self._rate = clip, rate
+        self.chain = Chain(motion.anchor, robot.joints, f"{where}: `motion.anchor`", robot.path.name)
+        # The joints that both the clip and the policy have, by their places in the clip and on the robot.
+        self.joints = tuple(joint for joint in clip.joints if joint in default_pose)
+        self.in_clip = np.array([clip.joints.index(joint) for joint in self.joints], dtype=np.intp)
+        self.on_robot = np.array([robot.joints.index(joint) for joint in self.joints], dtype=np.intp)
+        self._hands_over = motion.standing is not None
+        self._blend = max(1, round(motion.blend * rate))
+        self.takes_over = round(motion.wait * rate) * self._hands_over
+        self.begins = self.takes_over + round(motion.lead_in * rate)
+        self.ends = self.begins + len(clip)
+        self.rests = self.ends + round(motion.lead_out * rate)
+        self.settles = self.rests + self._blend * self._hands_over
+        self._rest = self._rest_frame(motion, default_pose)
+        self.reset()
+
+    def _rest_frame(self, motion: Motion, default_pose: dict[str, float]) -> Frame:
+        """Where the clip ends, and facing as it does there."""
+        clip = self.clip
+        last, still = clip.frame(-1), np.zeros(len(clip.joints))
+        if motion.rest == "last_frame":
+            return last._replace(speeds=still)
+        angles, anchor = clip.angles[0].copy(), clip.anchors[0]
+        if motion.rest == "default_pose":
+            angles[self.in_clip] = [default_pose[joint] for joint in self.joints]
+            anchor = anchor.level()
+        leaning = anchor.level().inverse().then(anchor).orientation
+        place = (*last.anchor.position[:2], anchor.position[2])
+        turned = rotations.multiply(last.anchor.level().orientation, leaning)
+        return Frame(angles, still, Pose(place, turned), last.number)
+
+    def reset(self) -> None:
+        self.tick = 0
+        self.target: Target | None = None
+        # The robot's own pose as a frame, from which the lead-in starts.
+        self._from: Frame | None = None
+        # The clip's world in the robot's, and how the odometry's frame is turned in the IMU's.
+        self._alignment, self._odometry_turn = ORIGIN, rotations.IDENTITY
+
+    @property
+    def schedule(self) -> tuple[float, ...]:
+        return self._rate, self.takes_over, self.begins, self.ends, self.rests
+
+    @property
+    def weight(self) -> float:
+        """The tracker's part in the command. The rest is the standing policy's."""
+        if not self._hands_over:
+            return 1.0
+        rising = (self.tick - self.takes_over + 1) / self._blend if self.takes_over else 1.0
+        return max(0.0, min(1.0, rising, 1 - (self.tick - self.rests + 1) / self._blend))
+
+    def _robot_anchor(self, state: RobotState) -> Pose:
+        place = rotations.rotate(self._odometry_turn, (*state.pose[:2], state.odometry_height))
+        return self.chain.anchor(Pose(place, state.orientation), state.joint_position)
+
+    def _align(self, state: RobotState) -> None:
+        """Puts the first frame where the robot is, and facing its way. Gravity settles roll and pitch."""
+        if not math.isfinite(state.orientation[3] + state.joint_position[self.on_robot].sum()):
+            return
+        turn = rotations.yaw(state.orientation) - state.pose[2]
+        self._odometry_turn = rotations.from_rpy(0.0, 0.0, turn if math.isfinite(turn) else 0.0)
+        first, anchor = self.clip.frame(0), self._robot_anchor(state)
+        self._alignment = anchor.level().then(first.anchor.level().inverse())
+        if self._from is None or self.tick <= self.takes_over:
+            angles: Array = first.angles.copy()
+            angles[self.in_clip] = state.joint_position[self.on_robot]
+            leaning = self._alignment.inverse().then(anchor).orientation
+            self._from = first._replace(angles=angles, anchor=Pose(first.anchor.position, leaning))
+
+    def _frame(self, start: Frame) -> Frame:
+        tick, clip = self.tick, self.clip
+        if tick < self.begins:
+            span = max(self.begins - self.takes_over, 1)
+            return start.towards(clip.frame(0), max(tick - self.takes_over, 0) / span, span / self._rate)
+        if tick < self.ends:
+            return clip.frame(tick - self.begins)
+        if tick < self.rests:
+            span = self.rests - self.ends
+            return clip.frame(-1).towards(self._rest, (tick - self.ends + 1) / span, span / self._rate)
+        return self._rest
+
+    def follow(self, state: RobotState) -> Target | None:
+        """This tick's target. None until the robot's pose has been seen."""
+        if self.tick <= self.begins or self._from is None:
+            self._align(state)
+        if self._from is not None:
+            frame = self._frame(self._from)
+            offset = self._robot_anchor(state).inverse().then(self._alignment.then(frame.anchor))
+            self.target = Target(frame, offset)
+        return self.target
