@@ -3,6 +3,7 @@
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import COMMAND, INTERVENTION, Playback
+from sim2real_ros.incidents.survey import SENSORS
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
@@ -18,6 +19,7 @@ from sim2real_ros.robot.signals import STATUS_TOPICS, TF_STATIC
 def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str) -> Records:
     """The records that the nodes would have written."""
     now, period = 0, policy.period
+    robot = Playback(bag, robot, SENSORS, namespace).examine().robot
     runner = Runner(robot, policy, period, fixed, lambda: now, CANDIDATE)
     comparator = Comparator(robot, period, lambda: now, fixed)
     motion = Motion(robot.settings.fall, robot.settling)

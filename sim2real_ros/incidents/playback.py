@@ -3,15 +3,19 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.incidents import survey
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
+from sim2real_ros.incidents.dead_fields import Dead
 from sim2real_ros.loop.monitor import APPLIED_TOPIC
 from sim2real_ros.loop.navigator import EXECUTING
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import GoalsSample, GoalStatus, TwistSample
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
@@ -29,6 +33,14 @@ class Heard(NamedTuple):
     time: int
     # A sample; a command's stamp and the command; an `Applied`; or a truth value.
     value: Any
+
+
+class Examined(NamedTuple):
+    # With `wraps` on each endless joint that was seen to wrap, which then holds from the first sample on.
+    robot: Robot
+    dead: list[Dead]
+    # By sensor, the times of the samples that `dead` speaks of.
+    arrivals: dict[str, Array]
 
 
 def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
@@ -91,6 +103,21 @@ class Playback:
                 problem = f"{self.bag.path} has no message on {self._robot.topic(role)}"
                 raise InputError(f"{problem}. It has {topics}. Set {key}.")
 
+    def examine(self) -> "Examined":
+        """Reads the bag once more, and adds to its warnings what is wrong with the robot's own sensors."""
+        robot, surveyed = self._robot, survey.Survey(self._robot)
+        for role, time, value in self._heard(survey.SENSORS):
+            surveyed.add(role, value, time)
+        dead, joints = surveyed.dead(), dict(robot.settings.joints)
+        for _, sentence in surveyed.sentences(dead):
+            self.bag.findings.warn(sentence)
+        for name in surveyed.wrapping_joints():
+            if not joints[name].wraps:
+                self.bag.findings.warn(survey.wrap_sentence(robot, name))
+                joints[name] = msgspec.structs.replace(joints[name], wraps=joints[name].position is None)
+        known = Robot(msgspec.structs.replace(robot.settings, joints=joints), robot.path, robot.wiring)
+        return Examined(known, dead, {sensor: surveyed.arrivals(sensor) for sensor in survey.SENSORS})
+
     @staticmethod
     def _little_endian(message: Message) -> bytes:
         if message.data.startswith(cdr.LITTLE_ENDIAN[:2]):
@@ -100,9 +127,12 @@ class Playback:
 
     def __iter__(self) -> Iterator[Heard]:
         """Times never go back."""
+        return self._heard(self.topics)
+
+    def _heard(self, roles: Collection[str]) -> Iterator[Heard]:
         now = 0
         for message in self.bag:
-            if reader := self._readers.get(message.topic.name):
+            if (reader := self._readers.get(message.topic.name)) and reader[0] in roles:
                 try:
                     value = reader[1](self._little_endian(message))
                 except Exception as error:

@@ -59,6 +59,7 @@ class Observer:
             raise InputError(f"{where}observations or history is empty. List at least one of each.")
         depth = 1 + max(max(self._ages(column.spec)) for column in self._columns)
         self._check_history(depth, where)
+        self.readers = [column.reader for column in self._columns]
         self.sensors = frozenset(sensor for column in self._columns for sensor in column.reader.sensors)
         self.joints = frozenset(joint for column in self._columns for joint in column.reader.joints)
         self._scale = np.concatenate(scales)

@@ -8,43 +8,16 @@ from scipy import signal
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.twin.drive_logs import DriveLog
 from sim2real_ros.twin.fitting import Curve, Parameter, Values
-from sim2real_ros.twin.recording import Recording, Track
-from sim2real_ros.twin.tables import Table
+from sim2real_ros.twin.recording import Track
 
-COLUMNS = {
-    "time": ("timestamp", "t"),
-    "x": (),
-    "y": (),
-    "yaw": ("theta", "heading"),
-    "vx": ("command_vx",),
-    "wz": ("command_wz",),
-}
 _STEP, _HORIZON = 0.02, 2.0
 # The error of a pose is that of a point this far ahead of the axle, so that the heading counts too.
 _LEVER = 0.5
 _SCALE = 0.01
+_LONGEST_GAP = 0.5
 _USUAL_TRACK = 0.3
-
-
-def drive_in(table: Table) -> tuple[str, Track, Track]:
-    columns = table.columns
-    times = columns["time"]
-    poses = np.column_stack([columns["x"], columns["y"], np.unwrap(columns["yaw"])])
-    commands = np.column_stack([columns["vx"], 0 * times, columns["wz"]])
-    return table.path.name, Track(times, poses), Track(times, commands)
-
-
-def drive_of(recording: Recording) -> tuple[str, Track, Track]:
-    """Wheel odometry does not show wheel wear, so the heading is the IMU's where there is one."""
-    odom, imu = recording.odom, recording.imu
-    poses = odom.values[:, :3].copy()
-    if len(imu) > 10 and np.isfinite(imu.values[:, 2]).all():
-        turned = np.interp(odom.times, imu.times, imu.values[:, 2])
-        moves = np.diff(poses[:, 0] + 1j * poses[:, 1]) * np.exp(1j * (turned - poses[:, 2]))[1:]
-        places = np.concatenate([[0], np.cumsum(moves)])
-        poses = np.column_stack([places.real, places.imag, turned])
-    return recording.name, Track(odom.times, poses), recording.commands
 
 
 class _Drive:
@@ -58,6 +31,11 @@ class _Drive:
         active = np.cumsum(np.abs(self.asked).sum(axis=1) > 1e-3)
         # Before the first command nothing is known, and standing still tells nothing.
         is_known = self.times[starts] >= commands.times[0]
+        # Nor where the pose is dead, or was not recorded for a while.
+        after = np.searchsorted(poses.times, self.times).clip(1, len(poses) - 1)
+        is_sparse = poses.times[after] - poses.times[after - 1] > max(_LONGEST_GAP, 3 * poses.gap)
+        unknown = np.cumsum(is_sparse | np.isnan(self.real).any(axis=1))
+        is_known &= (unknown[starts + span] == unknown[starts]) & ~np.isnan(self.real[starts]).any(axis=1)
         self.starts = starts[is_known & (active[starts + span] > active[starts])]
         self.ends = self.starts + span
 
@@ -78,13 +56,13 @@ class BaseModel:
         Parameter("track_scale", 0.5, 2.0, 0.05),
     )
 
-    def __init__(self, robot: Robot, drives: Sequence[tuple[str, Track, Track]]) -> None:
+    def __init__(self, robot: Robot, drives: Sequence[DriveLog]) -> None:
         drive, timeout = robot.settings.simulation.drive, robot.settings.command.timeout or np.inf
         self._track = drive.track if drive else _USUAL_TRACK
-        self._drives = [_Drive(*each, timeout) for each in drives]
+        self._drives = [_Drive(*each[:3], timeout) for each in drives]
         if sum(len(each.starts) for each in self._drives) < 4:
-            fix = "Record it while it drives and turns."
-            raise InputError(f"In {drives[0][0]} the base is driven for under 4 s. {fix}")
+            fix = " ".join(["Record it while it drives and turns.", *drives[0].warnings])
+            raise InputError(f"In {drives[0].name} the base is driven for under 4 s. {fix}")
         segments = [10**6 * i + each.starts * _STEP // (2 * _HORIZON) for i, each in enumerate(self._drives)]
         self.blocks = np.repeat(np.concatenate(segments), 2).astype(np.intp)
 

@@ -71,7 +71,7 @@ class BodyModel:
         if len(segments) < 2:
             raise InputError(
                 f"{recordings[0].name} has no segment with joint states, commands, and for a free base "
-                "IMU and odometry. Record all of these while the robot drives."
+                f"IMU and odometry. Record all of these while the robot drives.{recordings[0].hints}"
             )
         chosen = np.unique(np.linspace(0, len(segments) - 1, _MAX_SEGMENTS).round().astype(int))
         self.segments = [self._grounded(segments[index]) for index in chosen]
@@ -125,6 +125,11 @@ class BodyModel:
         if not free:
             imu, odom = np.zeros_like(imu), np.zeros_like(odom)
         real = np.column_stack([imu[:, 3:], odom[:, 3:5], joints[:, count:], joints[:, :count]])
+        # Nothing depends on the heading, or on the angle of a wheel that is given no position.
+        commands, imu[:, 2] = recording.commands.values, 0.0
+        stiff = np.nan_to_num(commands[:, KP], nan=self._robot.driver_kp.max()).any(axis=0)
+        wheels = np.flatnonzero(np.isinf(self._robot.joint_ranges[0]) & ~stiff & free)
+        joints[:, wheels] = np.nan_to_num(joints[:, wheels])
         known = np.isfinite(np.column_stack([joints, imu, odom[:, 3:]])).all(axis=1)
         first, last = recording.commands.times[[0, -1]]
         found, free_from = [], max(span[0], first + _LONGEST_DELAY)

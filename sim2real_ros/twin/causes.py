@@ -8,8 +8,9 @@ import numpy as np
 
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.twin.base_model import BaseModel, drive_of
+from sim2real_ros.twin.base_model import BaseModel
 from sim2real_ros.twin.body_model import BodyModel
+from sim2real_ros.twin.drive_logs import drive_of
 from sim2real_ros.twin.fitting import Parameter, Values, refine, robust_cost, scan
 from sim2real_ros.twin.identification import minimize_error, twin_values
 from sim2real_ros.twin.recording import Recording
@@ -81,7 +82,8 @@ def _body_causes(model: BodyModel, twin: Values, recording: Recording) -> Causes
     names = ["actuator_delay", *(name for family in taken for name in _FAMILIES.get(family, ()))]
     values, push = refine(model.residuals, [known[name] for name in names], values, 6), None
     if "push" in taken:
-        heading = float(np.interp(values["push_time"], recording.odom.times, recording.odom.values[:, 2]))
+        headings = np.nan_to_num(recording.odom.values[:, 2])
+        heading = float(np.interp(values["push_time"], recording.odom.times, headings))
         force = complex(values["push_x"], values["push_y"]) * cmath.rect(1.0, heading)
         push = EstimatedPush(values["push_time"], values["push_seconds"], force)
     return Causes({name: values[name] for name in names}, push)
@@ -94,7 +96,7 @@ def body_around(robot: Robot, recording: Recording, time: float) -> BodyModel:
 def causes_in(robot: Robot, recording: Recording, body: BodyModel | None) -> Causes:
     if body:
         return _body_causes(body, twin_values(robot, body), recording)
-    model = BaseModel(robot, [drive_of(recording)])
+    model = BaseModel(robot, [drive_of(recording, robot)])
     twin = twin_values(robot, model)
     values = minimize_error(model, model.parameters, twin)
     changed = [e.name for e in model.parameters if abs(values[e.name] - twin[e.name]) > e.matters / 2]

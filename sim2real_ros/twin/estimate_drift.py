@@ -7,6 +7,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
+from sim2real_ros.incidents.survey import SENSORS
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.policy.contract import Policy
@@ -27,6 +28,7 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
     """A row for each tick. The estimator is told the commands that were recorded."""
     if policy.estimator is None:
         raise InputError(f"{policy.path} has no `estimator`. Add one: sim2real train --learn estimator.")
+    robot = Playback(Bag(path), robot, SENSORS, namespace).examine().robot
     now, observer, rows = 0, policy.estimator.observer, list[Array]()
     hub = SensorHub(robot, observer.sensors | {robot.pace}, observer.joints, clock=lambda: now)
     playback = Playback(Bag(path), robot, {*hub.sensors, COMMAND, APPLIED}, namespace)
@@ -41,7 +43,7 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
         if role in hub.sensors:
             ticker.add(role, value, now)
         elif role == given and value[1] is not None:
-            command = with_gains_of(value[1], policy.actuator.template)
+            command = with_gains_of(hub.turns.near(value[1]), policy.actuator.template)
             policy.memory.last_action = policy.actuator.action_for(command, hub.state)
         if len(rows) >= _MAX_TICKS:
             break

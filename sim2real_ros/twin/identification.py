@@ -10,8 +10,9 @@ from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.sim.model.loads import own_lag
 from sim2real_ros.sim.scenario.perturbations import USUAL
 from sim2real_ros.twin import fitting, tables
-from sim2real_ros.twin.base_model import COLUMNS, BaseModel, drive_in, drive_of
+from sim2real_ros.twin.base_model import BaseModel
 from sim2real_ros.twin.body_model import BodyModel, sliding_exactly
+from sim2real_ros.twin.drive_logs import drive_in, drive_of
 from sim2real_ros.twin.fitting import COARSE, FINE, MEDIUM, Estimate, Model, Parameter, Values, refine, scan
 from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.twin.servo_model import ServoModel
@@ -46,13 +47,15 @@ def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple
     recordings = [read_recording(path, robot, namespace) for path in paths if path not in tabular]
     warnings = [f"{each.name}: {text}" for each in recordings for text in each.warnings]
     if not robot.kind.commanded_joints:
-        logs = [tables.read_table(path, COLUMNS, tuple(COLUMNS)) for path in tabular]
-        warnings += [text for each in logs for text in each.warnings]
-        return BaseModel(robot, [*map(drive_in, logs), *map(drive_of, recordings)]), warnings
+        logs = [
+            *(drive_in(path, robot, namespace) for path in tabular),
+            *(drive_of(each, robot) for each in recordings),
+        ]
+        return BaseModel(robot, logs), [f"{each.name}: {text}" for each in logs for text in each.warnings]
     if tabular and recordings:
         raise InputError(f"{tabular[0]} is a table and {recordings[0].name} a bag. Fit one kind at a time.")
     if tabular:
-        return (servo := ServoModel(robot, tabular)), servo.warnings
+        return (servo := ServoModel(robot, tabular, namespace)), servo.warnings
     return BodyModel(robot, recordings), warnings
 
 

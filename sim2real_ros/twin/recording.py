@@ -10,7 +10,7 @@ from transforms3d.euler import quat2euler
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
+from sim2real_ros.incidents.playback import APPLIED, COMMAND, Examined, Playback
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
@@ -70,13 +70,18 @@ class Recording:
     sources: list[str]
     warnings: list[str]
 
+    @property
+    def hints(self) -> str:
+        """For the end of an error about too little data."""
+        return "".join(f" {each}" for each in self.warnings)
+
     def seconds(self, stamp: int) -> float:
         return (stamp - self.origin) / SECOND
 
 
 def _row(role: str, hub: SensorHub, sample: Any, now: int) -> Any:
     if role in (COMMAND, APPLIED):
-        return sample[1]
+        return None if sample[1] is None else hub.turns.near(sample[1])
     if role == "goal":
         return sample.poses[0]
     if role == "operator":
@@ -93,8 +98,15 @@ def _row(role: str, hub: SensorHub, sample: Any, now: int) -> Any:
     return (*((np.nan,) * 3 if np.isnan(w) else quat2euler((w, x, y, z))), *state.angular_velocity)
 
 
-def _track(times: list[float], rows: list[Any], angles: tuple[int, ...]) -> Track:
-    seconds, values = np.array(times), np.array(rows, dtype=float)
+def _leave_out_dead(rows: Array, arrivals: Array, role: str, examined: Examined) -> None:
+    """A track's row is the start of the survey's row for that sensor."""
+    for dead in (each for each in examined.dead if each.sensor == role and len(rows)):
+        sample = np.searchsorted(examined.arrivals[role], arrivals).clip(0, len(dead.when) - 1)
+        rows[dead.when[sample], dead.columns] = np.nan
+
+
+def _track(times: list[float], values: Array, angles: tuple[int, ...]) -> Track:
+    seconds = np.array(times)
     rising = seconds >= np.maximum.accumulate(seconds) if len(seconds) else np.zeros(0, dtype=bool)
     seconds, values = seconds[rising], values[rising]
     for column in angles if len(seconds) else ():
@@ -112,7 +124,11 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     given = APPLIED if APPLIED in playback.topics else COMMAND
     pace = robot.pace if robot.pace != "scan" else "odom"
     playback.require(pace, given)
-    hub, received = SensorHub(robot, _ROLES[:3], clock=lambda: now), defaultdict(list)
+    examined = playback.examine()
+    hub, received = (
+        SensorHub(examined.robot.wired(robot.wiring), _ROLES[:3], clock=lambda: now),
+        defaultdict(list),
+    )
     for role, now, value in playback:
         if by_tf and (goal := goals.new_goal(role, value, now)) is not None:
             received["goal"].append((value[0], now, goal, None))
@@ -134,7 +150,9 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
         guessed = late - np.polyval(trend, late)
         stamped = ((stamp - origin) / SECOND if stamp else np.nan for stamp, _, _, _ in received[role])
         times = [e if abs(e - guess) < 10 else guess for e, guess in zip(stamped, guessed, strict=True)]
-        return _track(times, [row for _, _, row, _ in received[role]], angles)
+        rows = np.array([row for _, _, row, _ in received[role]], dtype=float)
+        _leave_out_dead(rows, np.array([now for _, now, _, _ in received[role]]), role, examined)
+        return _track(times, rows, angles)
 
     commands = track(given)
     sources = [str(source) for _, _, _, source in received[given]] if given == APPLIED else []

@@ -13,18 +13,8 @@ from sim2real_ros.sim.model.loads import joint_loads
 from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.twin.fitting import Curve, Parameter, Values, cma_search
-from sim2real_ros.twin.recording import Track
-from sim2real_ros.twin.tables import read_table
+from sim2real_ros.twin.servo_logs import read_servo_log
 
-COLUMNS = {
-    "time": ("timestamp", "t", "seconds"),
-    "position": ("angle", "present_position"),
-    "goal_position": ("goal", "target", "target_position", "command"),
-    "torque_enable": ("enabled", "torque_enabled"),
-    "kp": ("gain",),
-    "mass": (),
-    "length": (),
-}
 _STEP, _GRAVITY = 0.005, 9.8
 _LONGEST = 60.0
 # Radians that count as one unit of error.
@@ -42,11 +32,11 @@ def _within(value: Array, limit: Array | float) -> Array:
 class ServoModel:
     measure = "the position, rad"
 
-    def __init__(self, robot: Robot, paths: Sequence[Path]) -> None:
+    def __init__(self, robot: Robot, paths: Sequence[Path], namespace: str = "") -> None:
         if len(robot.joints) != 1 or not np.isfinite(robot.effort_limit[0]):
             fix = f"{robot.where('joints')} must be one, with its `effort`."
             raise InputError(f"A table is the log of one servo. {fix}")
-        tables = [read_table(path, COLUMNS, ("time", "position", "goal_position")) for path in paths]
+        tables = [read_servo_log(path, robot, namespace) for path in paths]
         long = [each.path.name for each in tables if each.columns["time"][-1] > _LONGEST]
         self.warnings = [f"Only the first {_LONGEST:g} s of {name} are used." for name in long]
         self.warnings += [text for each in tables for text in each.warnings]
@@ -56,12 +46,13 @@ class ServoModel:
         self._logged = self._times[:, None] <= ends
 
         def on_grid(name: str, default: float, smooth: bool = False) -> Array:
-            tracks = [Track(each.columns["time"], each.column(name, default)) for each in tables]
+            tracks = [each.track(name, default) for each in tables]
             if smooth:
                 return np.column_stack([np.interp(self._times, each.times, each.values) for each in tracks])
             return np.column_stack([each.held(self._times, each.values[0]) for each in tracks])
 
         self._real, self._goal = on_grid("position", 0, True), on_grid("goal_position", 0, True)
+        self._logged &= on_grid("unknown", 0) == 0
         self._powered, self._gain = on_grid("torque_enable", 1) != 0, on_grid("kp", robot.driver_kp[0])
         if not self._gain.any():
             raise InputError(f"{paths[0]} has no `kp`. Add that column, or {robot.where('command.kp')}.")

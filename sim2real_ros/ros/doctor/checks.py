@@ -22,8 +22,9 @@ from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.ros.doctor.finding import Finding
 from sim2real_ros.ros.doctor.placement_check import PlacementCheck
+from sim2real_ros.ros.doctor.reading_check import ReadingCheck
 from sim2real_ros.ros.feeds.feed import Feed, Wants
-from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, reader_for
+from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, kind_to_follow, reader_for, types_of
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.supervisor import Supervisor
@@ -78,20 +79,22 @@ class Doctor:
         self._frames: dict[str, str] = {}
         self._stamp = 0
         self._placement = PlacementCheck(probe, robot, rates) if robot.tf else None
+        self._readings = ReadingCheck(probe, robot, policy)
         self._controllers = ControllerCheck(probe.node, robot)
         for sensor in rates:
             self._listen(sensor)
 
     def _listen(self, sensor: str) -> None:
-        read = reader_for(sensor)
+        readers = {kind: reader_for(sensor, name) for name, kind in types_of(sensor).items()}
 
         def handle(data: bytes, arrival: int) -> None:
             self._timing[sensor].add(arrival, self._probe.ros_time(arrival), cdr.read_stamp(data))
             try:
-                sample = read(data)
+                sample = readers[feed.kind](data)
             except Unreadable as error:
                 self._unreadable[sensor] = str(error)
                 return
+            self._readings.add(sensor, sample, arrival)
             if isinstance(sample, JointSample) and len(self._joints) < 1000:
                 self._joints.update(sample.names)
             if isinstance(sample, ImuSample):
@@ -102,7 +105,7 @@ class Doctor:
                 self._stamp = sample.stamp
 
         wants = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH
-        Feed(self._probe.loop, SENSOR_TYPES[sensor], self._topic(sensor), handle, wants)
+        feed: Feed = Feed(self._probe.loop, kind_to_follow(sensor), self._topic(sensor), handle, wants)
 
     def _topic(self, sensor: str) -> str:
         return str(self._robot.topic(sensor))
@@ -117,6 +120,7 @@ class Doctor:
         found = [finding for sensor in self._rates for finding in self._of_sensor(sensor)]
         others = self._of_joints, self._of_imu, self._of_clocks, self._of_operator, self._of_command
         found += [finding for check in others for finding in check()]
+        found += self._readings.findings()
         if self._placement:
             found += self._placement.findings(self._frames.values(), self._stamp)
         return found + list(self._of_route() if self._commands else ())
@@ -134,7 +138,7 @@ class Doctor:
         if not publishers:
             fix = f"Start its driver, or set `topics.{sensor}` or --namespace.{self._elsewhere(kind, topic)}"
             yield Finding("missing topic", f"Nobody publishes {topic} {self._probe.where}.", fix)
-        elif mismatch := graph.wrong_publisher(node, topic, kind):
+        elif mismatch := graph.wrong_publisher(node, topic, *types_of(sensor).values()):
             fix = f"Point `topics.{sensor}` at a topic of that type, or use a driver adapter."
             yield Finding("wrong type", f"{mismatch}.", fix)
         elif sensor in SENT_ONCE:
