@@ -60,7 +60,7 @@ JOBS = {
     "Improve the simulation and the policy": {
         "incidents": ("twin", "turn incidents into regression scenarios, and report their coverage"),
         "identify": ("twin", "fit the simulation's delay, gains, friction and mass to recordings"),
-        "world": ("twin", "build a world from a map, a bag's scans or a 3D scan"),
+        "world": ("twin", "build a world from a map, a bag, a 3D scan, photos or a video"),
         "drift": ("twin", "check whether the simulation still matches new recordings"),
         "train": ("policies", "train a small policy, or a correction or an estimator for a frozen one"),
         "ranges": ("policies", "print the randomization ranges for Isaac Lab or mjlab"),

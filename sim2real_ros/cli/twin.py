@@ -17,6 +17,9 @@ from sim2real_ros.report.terminal import console, print_verdict
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.twin.identification import GENERATIONS
 from sim2real_ros.twin.records import TwinResult
+from sim2real_ros.twin.site.photos.photo_site import MAX_PICTURES, PhotoOptions
+from sim2real_ros.twin.site.photos.pictures import FEWEST
+from sim2real_ros.twin.site.photos.scale import read_distance
 from sim2real_ros.twin.site.site_world import build_world
 from sim2real_ros.workflows.identify import check_drift, identify
 from sim2real_ros.workflows.replay_incidents import Replayer, incidents_by_scenario, watch
@@ -26,18 +29,38 @@ def add_world(parser: argparse.ArgumentParser) -> None:
     options.add_robot(parser, required=False)
     options.add_namespace(parser)
     add, add_path = parser.add_argument, partial(parser.add_argument, type=options.path)
-    add_path("source", metavar="SOURCE", help="a Nav2 map's YAML, a bag, or a PLY, PCD, STL, OBJ or XYZ")
+    add_positive, add_whole = partial(options.add_positive, parser), partial(options.add_whole, parser)
+    sources = "a Nav2 map's YAML, a bag, a point cloud, a mesh, a folder of photos or a video"
+    add_path("source", metavar="SOURCE", help=sources)
     add_path("--out", required=True, metavar="SDF", help="the world to write; its contract goes beside it")
-    options.add_positive(parser, "--resolution", "METRES", 0.04, "cell size, except of a map (default: 0.04)")
-    add("--up", choices=("z", "y", "-y", "-z"), default="z", help="a scan's up axis, as --up=-y (default: z)")
-    options.add_positive(parser, "--scale", "FACTOR", 1.0, "metres per unit of a scan (default: 1)")
+    add_positive("--resolution", "METRES", 0.04, "cell size, except of a map (default: 0.04)")
+    unseen = "what was never seen (default: blocked, but free for a map or a bag)"
+    add("--unseen", choices=("blocked", "free"), help=unseen)
+    add("--up", choices=("z", "y", "-y", "-z"), help="a scan's up axis, as --up=-y (default: found)")
+    add_positive("--scale", "FACTOR", None, "metres per unit of a scan (default: found)")
+    add_positive("--camera-height", "METRES", None, "photos: how high above the floor the lens was")
+    distance = (
+        "photos: a distance that you measured on the floor. FROM and TO are each a photo, for where it was "
+        "taken, or PHOTO:X,Y for a pixel of the floor in it. For a video, write seconds, `start` or `end`"
+    )
+    add("--distance", nargs=3, metavar=("FROM", "TO", "METRES"), help=distance)
+    add_positive("--focal-length", "MM", None, "photos: the 35 mm equivalent (default: EXIF's, or measured)")
+    add_whole(
+        "--max-pictures", FEWEST, 500, MAX_PICTURES, f"photos or frames to use (default: {MAX_PICTURES})"
+    )
+    add_whole("--seed", 0, 2**30, 0, "photos: the seed of the reconstruction")
+    add_whole("--threads", 1, 256, None, "photos: for the reconstruction (default: one for each core)")
 
 
 def run_world(arguments: argparse.Namespace) -> int:
     robot = load_robot(arguments.robot) if arguments.robot else None
-    how = arguments.resolution, arguments.up, arguments.scale, arguments.namespace
-    boxes, resolution, scans = build_world(arguments.source, arguments.out, robot, *how)
-    print(f"Wrote {arguments.out}: {boxes} boxes, on cells of {resolution:g} m.")
+    given = {name: getattr(arguments, name) for name in PhotoOptions._fields}
+    photos = PhotoOptions(**given | {"distance": arguments.distance and read_distance(*arguments.distance)})
+    how = arguments.resolution, arguments.up, arguments.scale, arguments.namespace, arguments.unseen
+    boxes, resolution, scans, notes = build_world(arguments.source, arguments.out, robot, *how, photos, _say)
+    _say(f"Wrote {arguments.out}: {boxes} boxes, on cells of {resolution:g} m.")
+    for note in notes:
+        _say(note)
     if scans:
         print(
             f"On held-out scans, ranges are off by {scans.median_error:.3f} m in the median. "

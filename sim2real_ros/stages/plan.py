@@ -32,6 +32,7 @@ from sim2real_ros.sim.scenario.scenario_file import (
     with_settings,
 )
 from sim2real_ros.sim.sensors.available import check_sensors
+from sim2real_ros.sim.world.seen_space import with_own_goals
 from sim2real_ros.stages.authorization import authorize
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
 from sim2real_ros.supervision.canary.schedule import planned_seconds, steps_of
@@ -214,6 +215,7 @@ def _scenario(request: Request, robot: Robot, policies: dict[str, Policy]) -> Sc
         scenario = msgspec.structs.replace(scenario, commands=[VelocityCommand(time=0.0, velocity=velocity)])
     if request.world:
         scenario = in_world(scenario, request.world)
+        scenario = scenario if request.scenario else with_own_goals(scenario)
     if request.stage != "hil" or request.device:
         return scenario
     link = msgspec.structs.asdict(robot.settings.simulation.link)

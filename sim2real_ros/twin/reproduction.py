@@ -25,7 +25,7 @@ from sim2real_ros.twin.causes import Causes, body_around, causes_in
 from sim2real_ros.twin.incident_scenario import rule_for, scenario_from
 from sim2real_ros.twin.recording import Recording, read_recording
 from sim2real_ros.twin.site import mapping
-from sim2real_ros.twin.site.occupancy import write_world
+from sim2real_ros.twin.site.world_files import write_world
 
 TOLERANCE = 0.5
 # No further scenario is begun after so many episodes.

@@ -138,7 +138,11 @@ def check_drift(
     model, warnings = model_for(robot, logs, namespace)
     bags = [each for each in logs if each.suffix.lower() not in tables.SUFFIXES]
     estimated = [each for bag in bags if policy for each in estimated_drift(bag, robot, policy, namespace)]
-    views = [view for bag in bags for view in mapping.views_in(bag, robot, namespace)] if world else []
+    # A jump of a localized pose is a correction, which must be kept.
+    joined = not robot.topic("pose")
+    views = (
+        [view for bag in bags for view in mapping.views_in(bag, robot, namespace, joined)] if world else []
+    )
     layout = drift.layout_drift(robot, world, views) if world and views else None
     if world and layout and layout.findings and (out / WORLD).resolve() == world.resolve():
         raise InputError(f"--out {out} holds the world itself, which would be replaced. Name another folder.")

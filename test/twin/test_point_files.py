@@ -6,7 +6,7 @@ import pytest
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.twin.site.point_files import read_pcd, read_ply, read_xyz
-from sim2real_ros.twin.site.surveys import grid_of_scan
+from sim2real_ros.twin.site.surveys import survey_of_scan
 
 POINTS = np.tile([[0.5, 1.0, 2.0], [3.0, -4.0, 5.0]], (50, 1))
 PCD = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nPOINTS 2\nDATA ascii\n0.5 1 2 \n3\t-4  5\n"
@@ -50,7 +50,7 @@ def test_text_files_are_read_with_any_spacing_and_comments(tmp_path, newline):
 def test_a_bad_scan_is_refused_with_its_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
-        grid_of_scan(tmp_path / name, 0.05, "z", 1.0)
+        survey_of_scan(tmp_path / name, 0.05, "z", 1.0)
 
 
 def test_an_xyz_file_may_have_a_count_a_heading_comments_quotes_and_colours(tmp_path):

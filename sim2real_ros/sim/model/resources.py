@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.sim.model.fuel import cached, fuel_resource, not_cached
 
 
 def search_path(variable: str) -> list[Path]:
@@ -30,6 +31,8 @@ def find_package(package: str, owner: Path) -> Path | None:
 
 
 def find_resource(uri: str, owner: Path) -> Path | None:
+    if resource := fuel_resource(uri):
+        return cached(resource)
     scheme, separator, rest = uri.strip().partition("://")
     if not separator or scheme == "file":
         candidates = [owner.parent / (rest if separator else scheme)]
@@ -44,6 +47,8 @@ def find_resource(uri: str, owner: Path) -> Path | None:
 def require_resource(uri: str, owner: Path) -> Path:
     if path := find_resource(uri, owner):
         return path
+    if resource := fuel_resource(uri):
+        raise not_cached(owner, [resource])
     if uri.strip().startswith("http"):
         raise InputError(f"{owner} includes {uri}, and nothing is downloaded here. Give the path of a copy.")
     raise InputError(f"{owner} includes {uri}, which was not found. Add its folder to GZ_SIM_RESOURCE_PATH.")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.meshes import mesh_path, triangles_of
+from sim2real_ros.sim.model.meshes import MESH_SUFFIXES, mesh_path, triangles_of
 from sim2real_ros.sim.world.world_file import Solid
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,8 @@ Points = NDArray[np.complex128]
 
 @cache
 def _warn_once(name: str) -> None:
-    log.warning("%s is no simple shape, STL or OBJ: the ray-cast lidar and the collision count miss it", name)
+    problem = "has no triangles that can be read, so the ray-cast lidar and the collision count miss it"
+    log.warning("%s %s. Use simple shapes, or a mesh as %s.", name, problem, ", ".join(MESH_SUFFIXES))
 
 
 def _cut(triangles: Array, height: float) -> Points:
@@ -49,7 +50,7 @@ class Outline:
         for solid in solids:
             if solid.geometry.tag == "plane":
                 continue
-            if (triangles := triangles_of(solid.geometry)) is None:
+            if (triangles := triangles_of(solid.geometry)) is None or not len(triangles):
                 _warn_once(mesh_path(solid.geometry).name)
                 continue
             placed = triangles @ solid.pose[:3, :3].T + solid.pose[:3, 3]

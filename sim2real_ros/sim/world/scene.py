@@ -20,6 +20,7 @@ from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario
 from sim2real_ros.sim.world import rough, terrain
 from sim2real_ros.sim.world.ground import Ground
 from sim2real_ros.sim.world.outline import Outline
+from sim2real_ros.sim.world.seen_space import at_own_start, check_places
 from sim2real_ros.sim.world.world_contract import check_supported, contract_of
 from sim2real_ros.sim.world.world_file import read_world, solids_of, world_path
 
@@ -47,6 +48,9 @@ class Scene:
         self.world = self.root.findall("world")[0]
         self.contract = contract_of(self.world, self.path)
         check_supported(self.contract, robot, scenario, fidelity)
+        scenario = at_own_start(scenario, self.contract)
+        if self.contract.unseen_is_blocked:
+            check_places(scenario, self.contract, solids_of(self.world, self.path))
         given = on_twin(scenario.perturbations, robot)
         scenario = self.scenario = msgspec.structs.replace(scenario, perturbations=given)
         terrain.rearrange(self.world, self.contract, scenario, seed)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
-from sim2real_ros.files.schema import Section, doc
+from sim2real_ros.files.schema import Section, Vector, doc
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, KINDS, unusual
@@ -32,6 +32,14 @@ class WorldContract(Section, frozen=True, kw_only=True):
         tuple[Point, Point], doc("Two opposite corners of the free floor at z = 0, for terrain and people.")
     ] = ((-4.0, -6.0), (12.0, 6.0))
     movable: Annotated[list[str], doc("The models that `layout_shift` moves. `*` is a wildcard.")] = []
+    start: Annotated[
+        Vector | None, doc("x, y and yaw of a robot whose scenario leaves `start_x` and `start_y` at 0.")
+    ] = None
+    goals: Annotated[list[Point], doc("With `--world`, these replace those of the default scenario.")] = []
+    unseen_is_blocked: Annotated[
+        bool,
+        doc("Boxes fill what a scan never saw. A start or goal in a box, or beyond them all, is refused."),
+    ] = False
 
 
 def contract_path(world: Path) -> Path:

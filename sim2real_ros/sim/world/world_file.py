@@ -1,5 +1,6 @@
 """An SDF world as it comes, with its includes written out and its solids listed."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,14 +9,19 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import share_directory
-from sim2real_ros.files.xml_tree import Element, read_xml, remove_all
+from sim2real_ros.files.storage import read_text
+from sim2real_ros.files.xml_tree import MAX_BYTES, Element, child, read_xml, remove_all, to_text
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import number, placement, poses_in
+from sim2real_ros.sim.model.fuel import FuelResource, cached, fuel_resource, not_cached
+from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
 from sim2real_ros.sim.scenario.scenario_file import Scenario
+from sim2real_ros.sim.world.derived_files import cut_out_submeshes, derived_file
 
 MAX_INCLUDE_DEPTH = 8
 MAX_INCLUDES = 5000
+_MAY_USE_FUEL = re.compile(r"<include|>\s*https?://", re.IGNORECASE)
 _OVERRIDES = ("uri", "name", "pose", "static", "plugin")
 
 
@@ -39,18 +45,41 @@ def _file_in(folder: Path) -> Path:
 class _Reader:
     def __init__(self, visuals: bool) -> None:
         self._visuals = visuals
-        self._includes = 0
+        self._includes = self._from_fuel = 0
+        self.missing: list[FuelResource] = []
+
+    def _look_up_fuel(self, root: Element) -> None:
+        """Gazebo would download any of these, be it a model, a mesh or a texture."""
+        for element in root.iter():
+            if resource := fuel_resource(element.text or ""):
+                if path := cached(resource):
+                    element.text = str(path)
+                else:
+                    # The rest is still read, to name all that is missing at once.
+                    self.missing.append(resource)
 
     def read(self, path: Path, depth: int = 0) -> Element:
         root = read_xml(path)
+        # What is left out here counts too: Gazebo must not get the file as it is.
+        self._from_fuel += any(fuel_resource(each.text or "") for each in root.iter())
         remove_all(root, "gui", *(() if self._visuals else ("visual",)))
+        for visual in root.iter("visual"):
+            remove_all(visual, "script")
+        self._look_up_fuel(root)
         for link in root.iter("link"):
             for visual in link.findall("visual"):
-                remove_all(visual, "script")
-                if any(find_resource(uri.text or "", path) is None for uri in visual.iter("uri")):
+                uris = (uri.text or "" for uri in visual.iter("uri"))
+                if lost := tuple(uri for uri in uris if find_resource(uri, path) is None):
                     link.remove(visual)
+                    if not self.missing:
+                        warn_once(
+                            path, "these were not found, so cameras and rendered lidars miss them", lost
+                        )
         for uri in root.iter("uri"):
-            uri.text = str(require_resource(uri.text or "", path))
+            if not fuel_resource(uri.text or ""):
+                uri.text = str(require_resource(uri.text or "", path))
+        if not self.missing:
+            cut_out_submeshes(root)
         for parent in list(root.iter()):
             parent[:] = [self._included(e, path, depth) if e.tag == "include" else e for e in parent]
         return root
@@ -61,13 +90,21 @@ class _Reader:
         if depth >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
             problem = f"includes nest over {MAX_INCLUDE_DEPTH} deep, or number over {MAX_INCLUDES}"
             raise InputError(f"{owner}: {problem}. Does a model include itself?")
+        if fuel_resource(include.findtext("uri") or ""):
+            return include
         path = Path(include.findtext("uri") or "")
         path = _file_in(path) if path.is_dir() else path
-        if include.attrib or path.suffix != ".sdf" or any(each.tag not in _OVERRIDES for each in include):
+        is_copy = not include.attrib and all(each.tag in _OVERRIDES for each in include)
+        if path.suffix != ".sdf" or not (is_copy or _MAY_USE_FUEL.search(read_text(path, MAX_BYTES))):
             return include
-        content = list(self.read(path, depth + 1))
+        from_fuel, root = self._from_fuel, self.read(path, depth + 1)
+        content = list(root)
         # An actor's files are found relative to the file that names them.
-        if len(content) != 1 or content[0].find(".//filename") is not None:
+        if not is_copy or len(content) != 1 or content[0].find(".//filename") is not None:
+            if self._from_fuel > from_fuel and not self.missing:
+                for file in root.iter("filename"):
+                    file.text = str(find_resource(file.text or "", path) or file.text)
+                child(include, "uri").text = str(derived_file(path.name, to_text(root).encode()))
             return include
         content[0].set("name", (include.findtext("name") or content[0].get("name", "")).strip())
         for override in include:
@@ -80,7 +117,10 @@ class _Reader:
 
 def read_world(path: Path, visuals: bool = False) -> Element:
     """The `sdf` element. Every path in it is absolute."""
-    root = _Reader(visuals).read(path)
+    reader = _Reader(visuals)
+    root = reader.read(path)
+    if reader.missing:
+        raise not_cached(path, reader.missing)
     if root.tag != "sdf" or root.find("world") is None:
         raise InputError(f"{path} holds no <world>. Give an SDF world.")
     return root

@@ -1,7 +1,7 @@
 """A bag's scans, each at the place from which it was taken."""
 
 import cmath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,8 @@ from sim2real_ros.robot.scans import beams_from_base
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.world.outline import Outline, Points
 from sim2real_ros.sim.world.world_file import read_world, solids_of
-from sim2real_ros.twin.site.occupancy import Grid, empty_grid, without_specks
+from sim2real_ros.twin.site.occupancy import Grid, empty_grid, enclosed, within, without_specks
+from sim2real_ros.twin.site.odometry_jumps import Jump, without_jumps
 
 MAX_SCANS = 2000
 _FARTHEST = 30.0
@@ -42,13 +43,32 @@ class PlacedScan(NamedTuple):
         return self._replace(place=self.place * turn + shift, heading=self.heading * turn)
 
 
-def views_in(path: Path, robot: Robot, namespace: str = "") -> list[PlacedScan]:
-    """Places the scans by the pose topic, or else by odometry. A long bag is thinned out evenly."""
+class Drive(NamedTuple):
+    views: list[PlacedScan]
+    jumps: list[Jump]
+    notes: list[str]
+
+
+def views_in(path: Path, robot: Robot, namespace: str = "", joined: bool = False) -> list[PlacedScan]:
+    return drive_in(path, robot, namespace, joined).views
+
+
+def drive_in(path: Path, robot: Robot, namespace: str = "", joined: bool = True) -> Drive:
+    """Places the scans by the pose topic, or else by odometry. A long bag is thinned out evenly.
+
+    With `joined`, all are in the frame that the poses began in, though they reset or jump.
+    """
     source, lidar = "pose" if robot.topic("pose") else "odom", robot.settings.lidar
     playback, hub = Playback(Bag(path), robot, ("scan", source), namespace), SensorHub(robot, [source])
     playback.require("scan", source)
     scans, poses, stride, seen, mount = [], [(0, 0.0, 0.0, 0.0)], 1, 0, complex(*lidar.xyz[:2])
+    notes, latest = [], 0
     for role, now, sample in playback:
+        if role == "scan" and (sample.stamp or now) < latest - SECOND:
+            seconds = (latest - scans[0][0]) / SECOND
+            notes.append(f"The bag's clock goes back after {seconds:.1f} s. The later scans are lost.")
+            break
+        latest = sample.stamp or now if role == "scan" else latest
         if role == source and hub.add(role, sample._replace(stamp=sample.stamp or now), now):
             stamp = sample.stamp or now
             if np.isfinite(hub.state.pose).all() and stamp - poses[-1][0] > stride * SECOND // 50:
@@ -59,7 +79,9 @@ def views_in(path: Path, robot: Robot, namespace: str = "") -> list[PlacedScan]:
             scans.append((sample.stamp or now, returns[distances < _FARTHEST]))
             if len(scans) > MAX_SCANS:
                 scans, stride = scans[::2], 2 * stride
-    stamps, x, y, yaw = np.array(poses[1:] or poses, dtype=float).T
+    rows = np.array(poses[1:] or poses, dtype=float)
+    rows, jumps = without_jumps(rows) if joined else (rows, [])
+    stamps, x, y, yaw = rows.T
     yaw, views = np.unwrap(yaw), []
     for stamp, returns in scans:
         if len(returns) >= 10 and stamps[0] <= stamp <= stamps[-1]:
@@ -68,7 +90,9 @@ def views_in(path: Path, robot: Robot, namespace: str = "") -> list[PlacedScan]:
             views.append(PlacedScan(stamp, complex(east, north) + heading * mount, heading, returns))
     if len(views) < 2:
         raise InputError(f"{path} has no scans with returns while its {source} runs. Are both on one clock?")
-    return views
+    if (lost := sum(not stamps[0] <= stamp <= stamps[-1] for stamp, _ in scans) / len(scans)) > 0.1:
+        notes.append(f"{lost:.0%} of the scans are lost, as they come before or after all of its {source}.")
+    return Drive(views, jumps, notes)
 
 
 def _as_rows(points: Points) -> Array:
@@ -78,9 +102,9 @@ def _as_rows(points: Points) -> Array:
 def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
     """The rotation and shift that align the scan with the points, by ICP."""
     turn, shift, known = 1 + 0j, 0j, tree.data @ np.array([1, 1j])
-    for within in _MATCHES_WITHIN:
+    for reach in _MATCHES_WITHIN:
         points = view.moved(turn, shift).points
-        distances, nearest = tree.query(_as_rows(points), distance_upper_bound=within)
+        distances, nearest = tree.query(_as_rows(points), distance_upper_bound=reach)
         if (matched := np.isfinite(distances)).sum() < max(10, len(points) // 4):
             return 1 + 0j, 0j
         ours, theirs = points[matched], known[nearest[matched]]
@@ -89,20 +113,59 @@ def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
     return turn, shift
 
 
-def matched(views: Sequence[PlacedScan], known: Points | None = None) -> list[PlacedScan]:
-    """Odometry drifts, so each scan is aligned with the `known` points, or else with earlier scans."""
+def _aligned(view: PlacedScan, tree: KDTree) -> tuple[PlacedScan, float]:
+    """With the share of its returns that then lie on known points."""
+    view = view.moved(*_correction(view, tree))
+    return view, float(np.isfinite(tree.query(_as_rows(view.points), distance_upper_bound=0.1)[0]).mean())
+
+
+def _matches(views: Sequence[PlacedScan], known: Points | None) -> Iterator[tuple[PlacedScan, float]]:
     voxels: dict[complex, complex] = {}
-    tree, turn, shift, placed = None if known is None else KDTree(_as_rows(known)), 1 + 0j, 0j, []
-    for view in views:
+    tree = None if known is None else KDTree(_as_rows(known))
+    turn, shift, last, fit = 1 + 0j, 0j, None, 1.0
+    for index, view in enumerate(views):
+        placed, usual = view.moved(turn, shift), fit
         if tree is not None:
-            more, further = _correction(view.moved(turn, shift), tree)
-            turn, shift = turn * more, shift * more + further
-        placed.append(view.moved(turn, shift))
-        if known is None and len(placed) % 4 == 1:
-            points = placed[-1].points
+            placed, fit = _aligned(placed, tree)
+        if tree is not None and last is not None and fit < 0.8 * usual:
+            # Wheels that slip, or a jump too small to tell from driving. The robot is near where it was.
+            still = _aligned(view._replace(place=last.place, heading=last.heading), tree)
+            placed, fit = still if still[1] > fit + 0.2 else (placed, fit)
+        turn, last = placed.heading / view.heading, placed
+        shift = placed.place - view.place * turn
+        yield placed, fit
+        if known is None and index % 4 == 0:
+            points = placed.points
             voxels = dict(zip(np.round(points / _VOXEL).tolist(), points.tolist(), strict=True)) | voxels
             tree = KDTree(_as_rows(np.array(list(voxels.values()))))
-    return placed
+
+
+def matched(views: Sequence[PlacedScan], known: Points | None = None) -> list[PlacedScan]:
+    """Odometry drifts, so each scan is aligned with the `known` points, or else with earlier scans."""
+    return [view for view, _ in _matches(views, known)]
+
+
+def mapped(drive: Drive) -> tuple[list[PlacedScan], list[str]]:
+    """The matched scans, up to a jump after which they no longer fit; and what became of each jump."""
+    views, fits = zip(*_matches(drive.views, None), strict=True)
+    stamps, notes = np.array([view.stamp for view in views]), []
+    for jump in drive.jumps:
+        before, after = np.searchsorted(stamps, jump[:2]).tolist()
+        when = f"After {max(0, jump.before - stamps[0]) / SECOND:.1f} s, the odometry"
+        size = f"jumps by {jump.metres:.2f} m and {np.degrees(jump.radians):.0f} degrees"
+        silence = f"is silent for {(jump.after - jump.before) / SECOND:.1f} s"
+        what = f"{when} {size if jump.is_reset else silence}"
+        # Every fourth scan joins the map, and those after it fit wherever that one was put.
+        if (
+            before >= 2
+            and after < len(views)
+            and min(fits[before : after + 1]) < 0.6 * np.median(fits[:before])
+        ):
+            lost = f"The {len(views) - before} scans from there on do not fit those before, and are lost."
+            return list(views[:before]), [*drive.notes, *notes[:5], f"{what}. {lost}"]
+        notes.append(f"{what}. The scans on both sides were joined.")
+    more = [f"The same was done at {len(notes) - 5} more places."] * (len(notes) > 5)
+    return list(views), [*drive.notes, *notes[:5], *more]
 
 
 def hits_and_passes(views: Sequence[PlacedScan], grid: Grid, short_of: float) -> tuple[Array, Array]:
@@ -117,11 +180,18 @@ def hits_and_passes(views: Sequence[PlacedScan], grid: Grid, short_of: float) ->
     return hits, passes  # type: ignore[return-value]
 
 
-def grid_of_views(views: Sequence[PlacedScan], resolution: float, source: object) -> Grid:
-    """What is seen through more often than it is hit, such as a passer-by, is left out."""
+def grid_of_views(
+    views: Sequence[PlacedScan], resolution: float, source: object, blocked: bool = False
+) -> Grid:
+    """What is seen through more often than it is hit, such as a passer-by, is left out.
+
+    With `blocked`, what no beam passed through is unseen.
+    """
     grid = empty_grid(np.concatenate([view.points for view in views]), resolution, source)
     hits, passes = hits_and_passes(views, grid, 2 * resolution)
-    return without_specks(grid._replace(occupied=(hits >= min(2, len(views) / 4)) & (hits > 0.4 * passes)), 2)
+    grid = without_specks(grid._replace(occupied=(hits >= min(2, len(views) / 4)) & (hits > 0.4 * passes)), 2)
+    # Beams stop short of a wall, and spread out with distance.
+    return enclosed(grid, within(passes > 0, 2)) if blocked else grid
 
 
 def outline_of(world: Path, robot: Robot) -> Outline:

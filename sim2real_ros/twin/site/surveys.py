@@ -1,101 +1,165 @@
-"""Occupied cells from a Nav2 map, or from a 3D scan: a mesh, a point cloud or a Gaussian splat."""
+"""A site from a 3D scan: a mesh, a point cloud or a Gaussian splat."""
 
-import io
 import struct
 from pathlib import Path
-from typing import Annotated, Literal
 
-import msgspec
 import numpy as np
-from PIL import Image
+from scipy import ndimage
+from scipy.spatial import KDTree
 
-from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.locations import beside
-from sim2real_ros.files.schema import Fraction, Section, Vector
-from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.meshes import Mesh, read_mesh
-from sim2real_ros.twin.site.occupancy import MAX_CELLS, Grid, empty_grid, without_specks
-from sim2real_ros.twin.site.point_files import MAX_BYTES, read_pcd, read_ply, read_xyz
+from sim2real_ros.sim.model.meshes import MESH_SUFFIXES, Mesh, joined, read_parts
+from sim2real_ros.twin.site import floor as floors
+from sim2real_ros.twin.site.occupancy import (
+    HIGHEST,
+    LOWEST,
+    Cells,
+    Grid,
+    Survey,
+    empty_grid,
+    enclosed,
+    largest_part,
+    within,
+    without_specks,
+)
+from sim2real_ros.twin.site.point_files import read_pcd, read_ply, read_xyz
+from sim2real_ros.twin.site.scan_axes import MAX_TILT, TURNS, guessed_scale, guessed_up
 
-SCAN_SUFFIXES = (".ply", ".pcd", ".stl", ".obj", ".xyz")
-# What stands between these heights above the floor is in a robot's way.
-_LOWEST, _HIGHEST = 0.1, 1.5
+SCAN_SUFFIXES = (".ply", ".pcd", ".xyz", *MESH_SUFFIXES)
 _MAX_SAMPLES = 10_000_000
-
-
-class Nav2Map(Section, frozen=True, kw_only=True):
-    image: str
-    resolution: Annotated[float, msgspec.Meta(ge=1e-3, le=10)]
-    origin: Vector
-    negate: Literal["0", "1", "false", "true", "False", "True"] = "0"
-    occupied_thresh: Fraction = 0.65
-    free_thresh: Fraction = 0.25
-    mode: Literal["trinary", "scale", "raw"] = "trinary"
-
-
-def grid_of_map(path: Path) -> Grid:
-    settings = schema.load(path, Nav2Map)
-    file = beside(path, "image", settings.image)
-    try:
-        image = Image.open(io.BytesIO(read_bytes(file, MAX_BYTES)))
-        if image.width * image.height > MAX_CELLS:
-            raise InputError(f"{file} has over {MAX_CELLS} pixels. Give a coarser map.")
-        pixels = np.asarray(image.convert("RGBA"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{file} is no image that can be read ({error}). Save the map again.") from error
-    shade = pixels[:, :, :3].mean(axis=2, dtype=np.float32) / 255
-    occupancy = shade if settings.negate.lower() in ("1", "true") else 1 - shade
-    if settings.mode == "raw":
-        occupancy = np.where(shade * 255 <= 100.5, shade * 2.55, 0)
-    occupied = (occupancy > settings.occupied_thresh) & (pixels[:, :, 3] == 255)
-    if not occupied.any():
-        raise InputError(f"{file} has no occupied pixel. Check the map's `negate` and `occupied_thresh`.")
-    return Grid(complex(*settings.origin[:2]), settings.resolution, occupied[::-1].T, settings.origin[2])
+# A scan whose middle is farther than this from its origin is in a map's coordinates, such as UTM.
+_FAR = 1000.0
 
 
 def _surface(mesh: Mesh, spacing: float) -> Array:
     """A wall may be two triangles, so points are sampled on the faces."""
-    if not len(mesh.faces):
-        return mesh.points
     corners, random = mesh.points[mesh.faces], np.random.default_rng(0)
     corners = corners[np.isfinite(corners).all(axis=(1, 2))]
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
-    count = int(min(areas.sum() / spacing**2, _MAX_SAMPLES))
-    if not count:
-        return mesh.points
-    chosen = corners[random.choice(len(areas), count, p=areas / areas.sum())]
+    wanted = areas / spacing**2
+    # A small face may be a table's leg, and must not go without.
+    if len(areas) < _MAX_SAMPLES / 100:
+        wanted = np.maximum(wanted, np.linalg.norm(np.ptp(corners, axis=1), axis=1) * 2 / spacing)
+    if not (count := int(min(wanted.sum(), _MAX_SAMPLES))):
+        return mesh.points[np.isfinite(mesh.points).all(axis=1)]
+    chosen = corners[random.choice(len(areas), count, p=wanted / wanted.sum())]
     return np.einsum("ij,ijk->ik", random.dirichlet(np.ones(3), count), chosen)
 
 
-def _read_scan(path: Path) -> Mesh:
-    suffix, no_faces = path.suffix.lower(), np.zeros((0, 3), dtype=np.intp)
-    if suffix == ".ply":
-        return read_ply(path)
-    if suffix in (".pcd", ".xyz"):
-        return Mesh(read_pcd(path) if suffix == ".pcd" else read_xyz(path), no_faces)
-    return read_mesh(path) or Mesh(np.zeros((0, 3)), no_faces)
-
-
-def grid_of_scan(path: Path, resolution: float, up: str, scale: float) -> Grid:
+def _read_scan(path: Path) -> tuple[Mesh, str | None]:
+    """With the axis that the file calls up."""
+    suffix = path.suffix.lower()
     try:
-        mesh = _read_scan(path)
-        points = _surface(mesh._replace(points=mesh.points * scale), resolution)
+        if suffix in MESH_SUFFIXES:
+            parts, up = read_parts(path)
+            return joined(parts), up
+        if suffix != ".ply":
+            return Mesh(
+                read_pcd(path) if suffix == ".pcd" else read_xyz(path), np.zeros((0, 3), np.intp)
+            ), None
+        mesh = read_ply(path)
+        if len(mesh.faces) and not 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.points):
+            raise ValueError("a face has a corner that does not exist")
     except (ValueError, LookupError, TypeError, RuntimeError, OverflowError, struct.error) as error:
         raise InputError(f"{path} is cut off or damaged ({str(error)[:200]!r}). Export it again.") from error
-    x, y, z = points[np.isfinite(points).all(axis=1)].T
-    x, y, z = {"z": (x, y, z), "y": (x, -z, y), "-y": (x, z, -y), "-z": (x, -y, -z)}[up]
-    floor = 0.0
-    if len(z):
-        # The floor is the most crowded level near the bottom. Without one, it is the bottom itself.
-        bottom = np.quantile(z, 0.01)
-        counts, levels = np.histogram(z, bottom + np.arange(-0.025, 0.5, 0.05))
-        floor = levels[counts.argmax()] + 0.025 if counts.max() > 2 * np.median(counts) else bottom
-    obstacles = (x + 1j * y)[(z > floor + _LOWEST) & (z < floor + _HIGHEST)]
-    grid = empty_grid(obstacles, resolution, path)
-    counts = np.zeros(grid.occupied.shape, dtype=np.int32)
-    np.add.at(counts, grid.cells_of(obstacles), 1)
+    return mesh, None
+
+
+def _points_of(path: Path, resolution: float, up: str | None, scale: float | None) -> tuple[Array, list[str]]:
+    """In metres, with z up."""
+    (mesh, stated), notes = _read_scan(path), []
+    mesh = mesh._replace(points=np.where(np.abs(mesh.points) < 1e12, mesh.points, np.nan))
+    if not len(finite := mesh.points[np.isfinite(mesh.points).all(axis=1)]):
+        raise InputError(f"{path} has no points, and so shows no obstacle. Export it again.")
+    if scale is None:
+        spread = _surface(mesh, (np.ptp(finite, axis=0).max() or 1.0) / 200)
+        scale, notes = guessed_scale(np.unique(spread[:: len(spread) // 200_000 + 1], axis=0), path)
+    points = _surface(mesh._replace(points=mesh.points * scale), resolution)
+    if np.linalg.norm(middle := np.median(points, axis=0).round()) > _FAR:
+        points = points - middle
+        notes.append(f"The world's origin is at {', '.join(f'{each:.0f}' for each in middle)} in the scan.")
+    points = floors.without_strays(points, 1.0)
+    if up is None:
+        up, more = guessed_up(points, stated if stated in TURNS else "z")
+        notes += more
+    return points @ TURNS[up].T, notes
+
+
+def _on_floor(points: Array) -> tuple[Array, list[str]]:
+    """With the floor at z = 0."""
+    some = floors.thinned(points, 0.1)
+    plane = floors.lowest_plane(some, MAX_TILT)
+    notes = []
+    if plane is None:
+        return points - np.quantile(points[:, 2], 0.01) * floors.UP, []
+    if np.ptp(some[:, :2] @ plane.normal[:2]) > 0.01:
+        turn = floors.levelling(plane.normal)
+        points, some = points @ turn.T, some @ turn.T
+        notes = [f"The scan was tilted by {plane.tilt:.1f} degrees, and was levelled."] * (plane.tilt > 0.1)
+    if not floors.is_at_bottom(plane._replace(normal=floors.UP), some):
+        return points - np.quantile(points[:, 2], 0.01) * floors.UP, notes
+    points = points - plane.offset * floors.UP
+    floor = floors.Floor(points)
+    return floor.flattened(points), notes + floor.notes()
+
+
+def _obstacles(grid: Grid, points: Array) -> Cells:
+    cells, counts = grid.cells_of(points[:, 0] + 1j * points[:, 1]), np.zeros(grid.occupied.shape, np.int32)
+    np.add.at(counts, cells, 1)
     # A stray point is alone in its cell, where a wall has many.
-    least = min(2, np.quantile(counts[grid.cells_of(obstacles)], 0.5))
-    return without_specks(grid._replace(occupied=counts >= least))
+    walls = without_specks(grid._replace(occupied=counts >= min(2, np.quantile(counts[cells], 0.5)))).occupied
+    # A post is a speck too, but it has points at many heights.
+    layers = np.unique(np.column_stack([*cells, points[:, 2] // 0.1])[~walls[cells]].astype(np.intp), axis=0)
+    columns, heights = np.unique(layers[:, :2], axis=0, return_counts=True)
+    walls[tuple(columns[heights >= 4].T)] = True
+    return walls
+
+
+def _seen_floor(grid: Grid, points: Array) -> Cells:
+    """The cells with a point of the floor, and the gaps between the rings of a lidar."""
+    seen = np.zeros_like(grid.occupied)
+    seen[grid.cells_of(points[:, 0] + 1j * points[:, 1])] = True
+    spots = np.argwhere(seen & ~grid.occupied) * grid.resolution
+    if len(spots) < 2:
+        return seen & ~grid.occupied
+    spacing = np.median(KDTree(spots).query(spots[:: len(spots) // 5000 + 1], [2])[0])
+    reach = float(np.clip(5 * spacing, 0.3, 1.0)) / grid.resolution
+    margin = int(reach) + 2
+    closed = ~within(~within(np.pad(seen | grid.occupied, margin), reach), reach)
+    return closed[margin:-margin, margin:-margin] & within(seen & ~grid.occupied, reach) & ~grid.occupied
+
+
+def _is_a_floor(grid: Grid, free: Cells) -> bool:
+    """A model of walls alone has faces at floor level too: those on which its walls stand."""
+    wide = ndimage.binary_erosion(free, iterations=int(0.15 / grid.resolution) + 1)
+    if largest_part(wide).sum() * grid.resolution**2 < 0.5:
+        return False
+    return bool(within(wide, 1.5 / grid.resolution)[grid.occupied].mean() > 0.3)
+
+
+def survey_of_scan(
+    path: Path,
+    resolution: float,
+    up: str | None = None,
+    scale: float | None = None,
+    blocked: bool | None = None,
+) -> Survey:
+    """What is None is worked out. `blocked` says whether unseen space is."""
+    points, notes = _points_of(path, resolution, up, scale)
+    points, more = _on_floor(points)
+    heights, notes = points[:, 2], notes + more
+    standing, ground = points[(heights > LOWEST) & (heights < HIGHEST)], points[np.abs(heights) <= LOWEST]
+    shown = standing if blocked is False or not len(standing) else np.concatenate([standing, ground])
+    grid = empty_grid(shown[:, 0] + 1j * shown[:, 1], resolution, path)
+    grid = grid._replace(occupied=_obstacles(grid, standing))
+    if not grid.occupied.any():
+        raise InputError(f"{path} shows no obstacle, only scattered points. Raise --resolution.")
+    if blocked is False:
+        return Survey(grid, notes)
+    if _is_a_floor(grid, free := _seen_floor(grid, ground)):
+        return Survey(enclosed(grid, free), notes)
+    if blocked:
+        raise InputError(f"{path} shows no floor, so all of it would be unseen. Check --up and --scale.")
+    problem = "The scan shows no floor. Its lowest points were taken for it, and unseen space is NOT blocked"
+    return Survey(grid, [*notes, f"{problem}. Check --up and --scale."])

@@ -1,0 +1,1 @@
+"""A site from photos or a video, reconstructed with COLMAP."""
