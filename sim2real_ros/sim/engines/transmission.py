@@ -92,7 +92,7 @@ class Transmission:
         return mass * moves, inertia * np.array(moves)[:, None, None]
 
     def _matrices(self, position: Array) -> tuple[Array, Array, Array]:
-        """By the speeds: the links' velocities, the momenta of what was added to them, and the true inertia."""
+        """By the speeds: the links' velocities, the momenta of their padding, and the true inertia."""
         linear, angular, turns = jacobians = self._kinematics.jacobians(position)
         inertia, size = turns @ self.added_inertia @ turns.transpose(0, 2, 1), self._size
         velocities = np.concatenate([linear[self._heavier], angular]).reshape(-1, self._count + 6)

@@ -1,12 +1,13 @@
-"""Small convex hulls for collision meshes, kept in the user's cache."""
+"""Small convex hulls for collision meshes, and copies of those that Gazebo cannot read, in a cache."""
 
 import hashlib
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.xml_tree import Element
@@ -14,18 +15,20 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES, mesh_path, read_mesh
 from sim2real_ros.sim.model.notices import warn_once
 
+Faces = NDArray[np.intp]
 # A mesh with more triangles is replaced by its hull.
 MOST_TRIANGLES = 2000
 MOST_CORNERS = 200
-# In bytes. A smaller file is not even read.
-_SURELY_LIGHT = 30_000
+# In bytes. A smaller STL file cannot be heavy, and a smaller file of another format hardly is.
+_LIGHT_STL, _LIGHT = 84 + 50 * MOST_TRIANGLES, 30_000
+_FACE_WITHOUT_NORMALS = re.compile(rb"(?m)^\s*f\s+-?\d+(/-?\d+)?\s")
 # Corners are added until no point is farther outside than this share of the mesh's size.
 _TOLERANCE = 1e-3
 # Part of each file's name. Raise it when the same points would give another hull.
 _VERSION = b"1"
 
 
-def hull_of(points: Array) -> tuple[Array, Array]:
+def hull_of(points: Array) -> tuple[Array, Faces]:
     """Its corners, and its triangles, which face outward."""
     # It takes a quarter of a second to import, and most runs need no hull.
     from scipy import spatial
@@ -55,8 +58,7 @@ def hull_of(points: Array) -> tuple[Array, Array]:
     return corners, faces
 
 
-def _as_stl(points: Array) -> bytes:
-    corners, faces = hull_of(points)
+def _as_stl(corners: Array, faces: Faces) -> bytes:
     triangles = corners[faces]
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     rows = np.zeros(len(faces), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
@@ -81,35 +83,53 @@ def _path_for(content: bytes) -> Path:
 def hull_file(points: ArrayLike) -> Path:
     given = np.ascontiguousarray(points, dtype=float)
     if not _is_whole(path := _path_for(given.tobytes())):
-        write_atomically(path, _as_stl(given))
+        write_atomically(path, _as_stl(*hull_of(given)))
     return path
 
 
+def _has_normals(kind: str, content: bytes) -> bool:
+    """Gazebo drops a mesh without them, or crashes."""
+    if kind == ".obj":
+        return not _FACE_WITHOUT_NORMALS.search(content)
+    return kind == ".stl" or b"NORMAL" in content
+
+
 @lru_cache(maxsize=512)
-def _hull_if_heavy(path: Path, _changed: int) -> Path | None:
-    hull = _path_for(path.suffix.lower().encode() + read_bytes(path, MAX_MESH_BYTES))
-    if _is_whole(hull):
-        return hull
-    if (mesh := read_mesh(path)) is None or len(mesh.faces) <= MOST_TRIANGLES:
+def _replacement(path: Path, _changed: int, _cache: Path) -> tuple[Path, bool] | None:
+    """An STL file, and whether that is a hull. None for a mesh that will do as it is."""
+    kind, content = path.suffix.lower(), read_bytes(path, MAX_MESH_BYTES)
+    usable = _has_normals(kind, content)
+    if usable and len(content) <= (_LIGHT_STL if kind == ".stl" else _LIGHT):
         return None
-    write_atomically(hull, _as_stl(np.unique(mesh.points, axis=0)))
-    return hull
+    # A .gltf keeps its points in other files.
+    whole = read_mesh(path) if kind == ".gltf" else None
+    if _is_whole(hull := _path_for(kind.encode() + content + (whole.points.tobytes() if whole else b""))):
+        return hull, True
+    if (mesh := whole or read_mesh(path)) is None or (usable and len(mesh.faces) <= MOST_TRIANGLES):
+        return None
+    if 0 < len(mesh.faces) <= MOST_TRIANGLES:
+        content = _as_stl(*mesh)
+        if not _is_whole(copy := _path_for(content)):
+            write_atomically(copy, content)
+        return copy, False
+    write_atomically(hull, _as_stl(*hull_of(np.unique(mesh.points, axis=0))))
+    return hull, bool(len(mesh.faces))
 
 
 def lighten_meshes(model: Element, path: Path) -> None:
     """Puts hulls in the place of heavy collision meshes, on which Gazebo crawls."""
     heavy = []
     for mesh in model.findall(".//collision/geometry/mesh"):
-        file = mesh_path(mesh)
-        if mesh.find("submesh") is not None or (stat := file.stat()).st_size < _SURELY_LIGHT:
+        if mesh.find("submesh") is not None or not (file := mesh_path(mesh)).is_file():
             continue
-        if (hull := _hull_if_heavy(file, stat.st_mtime_ns)) and not hull.is_file():
-            hull = _hull_if_heavy.__wrapped__(file, 0)
-        if hull:
-            heavy.append(file.name)
+        key = file, file.stat().st_mtime_ns, _path_for(b"")
+        if (known := _replacement(*key)) and not known[0].is_file():
+            _replacement.cache_clear()
+        if replacement := _replacement(*key):
+            heavy += [file.name] * replacement[1]
             if (uri := mesh.find("uri")) is None:
-                mesh.set("filename", str(hull))
+                mesh.set("filename", str(replacement[0]))
             else:
-                uri.text = str(hull)
+                uri.text = str(replacement[0])
     problem = f"these meshes have over {MOST_TRIANGLES} triangles, and collide as their convex hulls"
     warn_once(path, problem, tuple(heavy))

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError, suggest
-from sim2real_ros.files.xml_tree import Element, parse_xml, read_xml, remove_all
+from sim2real_ros.files.xml_tree import Element, parse_xml, remove_all
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.simulation_settings import Base
 from sim2real_ros.sim.model.hulls import lighten_meshes
 from sim2real_ros.sim.model.joint_limits import settle_limits
 from sim2real_ros.sim.model.joint_settings import apply_joint_settings
 from sim2real_ros.sim.model.mjcf.reader import Mjcf, read_mjcf
+from sim2real_ros.sim.model.mjcf.source import read_model_xml
 from sim2real_ros.sim.model.mounting import is_bolted, mount, stated_base
 from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
@@ -50,7 +51,7 @@ def _resolve_meshes(root: Element, path: Path) -> None:
 
 
 def _expanded(path: Path, xacro_args: Mapping[str, str]) -> Element:
-    root = read_xml(path)
+    root = read_model_xml(path)
     if root.tag != "mujoco" and is_xacro(root):
         return expand_xacro(path, root, xacro_args)
     for name in xacro_args:

@@ -1,15 +1,28 @@
 """Finds the files that models and worlds refer to, without the network."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.sim.model.fuel import cached, fuel_resource, not_cached
+
+_NEARBY = 5
 
 
 def search_path(variable: str) -> list[Path]:
     return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
+
+
+def is_package(folder: Path, package: str) -> bool:
+    """By its own name, or by that in its manifest, since a repository is often named otherwise."""
+    manifest = folder / "package.xml"
+    if folder.name == package or not os.path.isfile(manifest):
+        return folder.name == package and folder.is_dir()
+    name = re.search(rb"<name>\s*(\S+?)\s*</name>", read_bytes(manifest, 2**20))
+    return name is not None and name[1] == package.encode()
 
 
 def _roots_of(package: str, owner: Path) -> Iterator[Path]:
@@ -19,6 +32,10 @@ def _roots_of(package: str, owner: Path) -> Iterator[Path]:
         yield from (folder / package for folder in search_path(variable))
     around = owner.absolute().parents
     yield from (folder / package for folder in around)
+    # The file's own package, or one that was cloned beside it.
+    for folder in around[:_NEARBY]:
+        manifests = sorted(folder.glob("*/package.xml"))
+        yield from (each.parent for each in manifests if is_package(each.parent, package))
     # A package that was copied out of its workspace often has another folder name.
     yield from around[:3]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.xml_tree import Element, parse_xml, to_text
-from sim2real_ros.sim.model.resources import find_package
+from sim2real_ros.sim.model.resources import find_package, is_package
 
 _SUBSTITUTION = re.compile(r"\$\{|\$\((arg|eval|env|optenv|dirname|find) ?")
 _UNDEFINED = re.compile(r"Undefined substitution argument (\S+)")
@@ -60,13 +60,14 @@ def _failure(path: Path, root: Element, error: Exception, given: Mapping[str, st
 
 def expand_xacro(path: Path, root: Element, given: Mapping[str, str]) -> Element:
     xacro, substitutions = library("xacro", "import"), library("xacro.substitution_args", "import")
-    absent, arguments = [], _Arguments(given)
+    absent, arguments = dict[str, Path](), _Arguments(given)
 
     def find(package: str) -> str:
-        if (folder := find_package(package, path)) is None:
+        folder = find_package(package, path) or Path(f"/{package} (not found)")
+        if not is_package(folder, package):
             # It matters only if a file of it is read. A plugin's settings, for one, are not.
-            absent.append(package)
-        return str(folder or f"/{package} (not found)")
+            absent[package] = folder
+        return str(folder)
 
     root.attrib.setdefault("xmlns:xacro", "http://www.ros.org/wiki/xacro")
     # xacro knows only installed packages, and people also work from a source folder.
@@ -76,9 +77,9 @@ def expand_xacro(path: Path, root: Element, given: Mapping[str, str]) -> Element
         document = xacro.parse(to_text(root))
         xacro.process_doc(document, mappings=arguments)
     except Exception as error:
-        for package in (each for each in absent if f"/{each} (not found)" in str(error)):
+        for package in (each for each in reversed(absent) if f"{absent[each]}/" in str(error)):
             raise InputError(
-                f"{path} needs the package `{package}`. Source the workspace that has it."
+                f"{path} needs the package `{package}`. Source its workspace, or clone it beside this one."
             ) from error
         raise _failure(path, root, error, given) from error
     finally:

@@ -6,21 +6,33 @@ from pathlib import Path
 from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.files.xml_tree import Element, read_xml, remove_all
+from sim2real_ros.files.storage import read_text
+from sim2real_ros.files.xml_tree import MAX_BYTES, Element, parse_xml, remove_all
 from sim2real_ros.sim.model.notices import warn_once
 
 MAX_FILES = 256
 _NOT_PHYSICS = ("visual", "statistic", "size", "custom", "sensor", "light", "camera", "texture", "material")
 # The folder of the file that an element came from.
 _FOLDER = "sim2real_folder"
+_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+_STARTS_AS_MJCF = re.compile(r"\s*(<\?xml[^>]*>\s*)?<mujoco")
 _SENSORS_ONLY = re.compile("sensor", re.IGNORECASE)
 _FLOOR = re.compile("floor|ground|terrain|plane", re.IGNORECASE)
+
+
+def read_model_xml(path: Path) -> Element:
+    """MuJoCo lets `--` in a comment pass, and anything after the end, so published MJCF files have both."""
+    text = read_text(path, MAX_BYTES)
+    bare = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+    if _STARTS_AS_MJCF.match(bare):
+        text = "".join(bare.partition("</mujoco>")[:2])
+    return parse_xml(text, path)
 
 
 class Source:
     def __init__(self, path: Path) -> None:
         self.path, self.files = path, [path.resolve()]
-        self.root = read_xml(path)
+        self.root = read_model_xml(path)
         self._include(self.root, path)
         for tag in ("flexcomp", "flex", "composite"):
             if self.root.find(f".//{tag}") is not None:
@@ -46,7 +58,7 @@ class Source:
                 self._include(element, owner)
                 children.append(element)
             elif file := self._included(element.get("file", ""), owner):
-                self._include(inside := read_xml(file), file)
+                self._include(inside := read_model_xml(file), file)
                 children += inside
         parent[:] = children
 
