@@ -15,6 +15,7 @@ from sim2real_ros.importing.formats.table import configs_beside
 from sim2real_ros.importing.importer import Imported, Importer
 from sim2real_ros.importing.joint_orders import JointOrder
 from sim2real_ros.importing.request import ImportRequest
+from sim2real_ros.importing.tracking.clip_source import NoClipError
 from sim2real_ros.importing.yaml_text import Commented, question, value_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.description import Robot, load_robot
@@ -108,7 +109,7 @@ def _with_found_configs(request: ImportRequest, say: Say) -> Imported:
         say(f"Found beside the policy: {', '.join(map(str, found))}")
         try:
             return _imported(dataclasses.replace(request, config=found), say)
-        except _UndecidedError:
+        except (_UndecidedError, NoClipError):
             raise
         except InputError as error:
             # Nobody asked for them, and they may belong to another policy.

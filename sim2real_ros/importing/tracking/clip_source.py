@@ -16,6 +16,10 @@ _LEVELS = 5
 _RATE_IN_A_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[_-]?(?:hz|fps)(?![a-z])", re.IGNORECASE)
 
 
+class NoClipError(InputError):
+    """The config is the policy's, but its clip is not at hand."""
+
+
 @dataclass
 class ClipSource:
     """What is not known is None."""
@@ -105,5 +109,5 @@ def clip_beside(sources: Sources) -> Path:
     if len(found) != 1:
         seen = f"{len(found)} clips lie" if found else "no CSV or NPZ file lies"
         problem = f"{sources.policy} tracks a reference clip, and {seen} beside it or its config"
-        raise InputError(f"{problem}. Give the clip of the training with --motion.")
+        raise NoClipError(f"{problem}. Give the clip of the training with --motion.")
     return found[0]

@@ -17,7 +17,13 @@ from sim2real_ros.importing.mounting import base_of
 from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.tracking.anchor import chain_to, root_link
-from sim2real_ros.importing.tracking.clip_source import ClipSource, clip_beside, clip_source, rate_in_name
+from sim2real_ros.importing.tracking.clip_source import (
+    ClipSource,
+    NoClipError,
+    clip_beside,
+    clip_source,
+    rate_in_name,
+)
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, value_of
 from sim2real_ros.policy.portable import CONTRACT, clip_files, policy_files
 from sim2real_ros.policy.settings import ContractFile
@@ -30,7 +36,7 @@ from sim2real_ros.robot.joints import per_joint
 
 _USUAL_ANCHOR = "torso_link"
 # In m/s and rad/s RMS, of the base and the joints. A clip that is faster at one of its ends is in motion.
-_CALM_BASE, _CALM_JOINTS = 0.3, 1.0
+_CALM_BASE, _CALM_JOINTS = 0.3, 1.5
 
 
 def _terms(draft: Draft) -> list[Tree]:
@@ -44,7 +50,9 @@ def _stored(sources: Sources, source: ClipSource, given: Path | None) -> tuple[P
         data = sources.network.onnx
         return sources.policy, "policy.onnx", read_clip(Path("policy.onnx"), {"policy.onnx": data}), data
     if not given and source.file and not source.file.is_file():
-        raise InputError(f"The config names the clip {source.file}, which is missing. Give it with --motion.")
+        raise NoClipError(
+            f"The config names the clip {source.file}, which is missing. Give it with --motion."
+        )
     path = given or source.file or clip_beside(sources)
     if is_model(path):
         raise InputError(f"--motion is {path}, a model. Give the clip as CSV or NPZ.")
@@ -68,7 +76,7 @@ def _rate(
         return {"rate": assumed(named, f"as the name {path.name} says, and as in training.{played}")}
     if source.played_at:
         return {"rate": assumed(round(source.played_at, 3), "rl_sar plays one frame on each tick.")}
-    raise InputError(f"{path} does not say how many frames it has per second. Give that with --motion-rate.")
+    raise NoClipError(f"{path} does not say how many frames it has per second. Give that with --motion-rate.")
 
 
 def _layout(name: str, stored: StoredClip, source: ClipSource, sources: Sources, draft: Draft) -> Tree:
@@ -129,10 +137,14 @@ def _warnings(clip: Clip, rate: float, has_standing: bool) -> list[str]:
             found.append(f"The clip {key}s in motion, with {how}. Set `motion.{key}` to a calm moment.")
     if not has_standing:
         found.append(
-            "No standing policy was given, so the tracker holds a pose after the clip, which it was not "
-            "trained for. `check` shows whether it stands. For a robot, add --standing."
+            "No standing policy was given, so the tracker itself holds the robot after the clip, which it was "
+            "not trained for. `check` shows whether that works. For a robot, add --standing."
         )
     return found
+
+
+def _ends_down(clip: Clip) -> bool:
+    return bool(clip.tilts[-1] > 1.0 or 0 < clip.heights[-1] < 0.5 * np.percentile(clip.heights, 90))
 
 
 def _fall_keys(clip: Clip, rate: float) -> Tree:
@@ -213,6 +225,11 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
         {key: value_of(value) for key, value in keys.items()} | {"file": path.name}, Motion
     )
     clip = Clip(stored, motion, ticks, f"In the contract for {request.policy}")
+    if _ends_down(clip):
+        if request.standing:
+            problem = f"{path.name} ends with the robot down, where a standing policy cannot take over"
+            raise NoClipError(f"{problem}. Leave --standing out.")
+        keys["rest"] = assumed("last_frame", "the clip ends with the robot down, and it is to stay there.")
     contract = draft.contract | {"observations": _observations(draft, sources), "motion": keys}
     falls = [] if base_of(sources.body, draft)[0] == "fixed" else [_fall_keys(clip, ticks)]
     found = dataclasses.replace(

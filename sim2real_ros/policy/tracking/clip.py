@@ -80,7 +80,7 @@ class Clip:
         turns /= np.linalg.norm(turns, axis=1, keepdims=True)
         places = _between(stored.positions[:, motion.body], at)
         poses = [Pose(tuple(p), tuple(q)) for p, q in zip(places.tolist(), turns.tolist(), strict=True)]
-        chain = Chain(motion.anchor, self.joints, f"{where}.anchor`", name)
+        self.chain = chain = Chain(motion.anchor, self.joints, f"{where}.anchor`", name)
         pairs = [
             (pose, chain.anchor(ORIGIN, angles)) for pose, angles in zip(poses, self.angles, strict=True)
         ]

@@ -11,7 +11,10 @@ from sim2real_ros.policy.tracking.settings import Motion
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.state import UNKNOWN, RobotState
+
+# In m. No base moves so far between two ticks, so the odometry was reset or corrected.
+_JUMP = 0.5
 
 
 class Target(NamedTuple):
@@ -61,22 +64,19 @@ class Playback:
         last, still = clip.frame(-1), np.zeros(len(clip.joints))
         if motion.rest == "last_frame":
             return last._replace(speeds=still)
-        angles, anchor = clip.angles[0].copy(), clip.anchors[0]
-        if motion.rest == "default_pose":
-            angles[self.in_clip] = [default_pose[joint] for joint in self.joints]
-            anchor = anchor.level()
-        leaning = anchor.level().inverse().then(anchor).orientation
-        place = (*last.anchor.position[:2], anchor.position[2])
-        turned = rotations.multiply(last.anchor.level().orientation, leaning)
-        return Frame(angles, still, Pose(place, turned), last.number)
+        angles, base = last.angles.copy(), clip.bases[-1].level()
+        angles[self.in_clip] = [default_pose[joint] for joint in self.joints]
+        upright = base._replace(position=(*base.position[:2], max(clip.heights[0], clip.heights[-1])))
+        return Frame(angles, still, clip.chain.anchor(upright, angles), last.number)
 
     def reset(self) -> None:
         self.tick = 0
         self.target: Target | None = None
         # The robot's own pose as a frame, from which the lead-in starts.
         self._from: Frame | None = None
-        # The clip's world in the robot's, and how the odometry's frame is turned in the IMU's.
-        self._alignment, self._odometry_turn = ORIGIN, rotations.IDENTITY
+        # The clip's world and the odometry's frame, each in the IMU's world.
+        self._alignment = self._odometry = ORIGIN
+        self._place = UNKNOWN
 
     @property
     def schedule(self) -> tuple[float, ...]:
@@ -90,17 +90,26 @@ class Playback:
         rising = (self.tick - self.takes_over + 1) / self._blend if self.takes_over else 1.0
         return max(0.0, min(1.0, rising, 1 - (self.tick - self.rests + 1) / self._blend))
 
+    def _locate(self, state: RobotState, afresh: bool) -> None:
+        """Finds the base's place in the IMU's world, whose heading need not be the odometry's."""
+        given = Pose((*state.pose[:2], state.odometry_height), rotations.IDENTITY)
+        turn = rotations.yaw(state.orientation) - state.pose[2]
+        if not math.isfinite(turn + sum(given.position)):
+            return
+        jumped = math.dist(self._odometry.then(given).position, self._place) > _JUMP
+        if afresh or jumped or self._place is UNKNOWN:
+            here = Pose(self._place if jumped else given.position, rotations.from_rpy(0.0, 0.0, turn))
+            self._odometry = here.then(given.inverse())
+        self._place = self._odometry.then(given).position
+
     def _robot_anchor(self, state: RobotState) -> Pose:
-        place = rotations.rotate(self._odometry_turn, (*state.pose[:2], state.odometry_height))
-        return self.chain.anchor(Pose(place, state.orientation), state.joint_position)
+        return self.chain.anchor(Pose(self._place, state.orientation), state.joint_position)
 
     def _align(self, state: RobotState) -> None:
         """Puts the first frame where the robot is, and facing its way. Gravity settles roll and pitch."""
-        if not math.isfinite(state.orientation[3] + state.joint_position[self.on_robot].sum()):
-            return
-        turn = rotations.yaw(state.orientation) - state.pose[2]
-        self._odometry_turn = rotations.from_rpy(0.0, 0.0, turn if math.isfinite(turn) else 0.0)
         first, anchor = self.clip.frame(0), self._robot_anchor(state)
+        if not math.isfinite(anchor.orientation[3] + state.joint_position[self.on_robot].sum()):
+            return
         self._alignment = anchor.level().then(first.anchor.level().inverse())
         if self._from is None or self.tick <= self.takes_over:
             angles: Array = first.angles.copy()
@@ -122,7 +131,9 @@ class Playback:
 
     def follow(self, state: RobotState) -> Target | None:
         """This tick's target. None until the robot's pose has been seen."""
-        if self.tick <= self.begins or self._from is None:
+        aligns = self.tick <= self.begins or self._from is None
+        self._locate(state, aligns)
+        if aligns:
             self._align(state)
         if self._from is not None:
             frame = self._frame(self._from)

@@ -38,9 +38,8 @@ class Motion(Section, frozen=True, kw_only=True):
     lead_in: Annotated[Seconds, doc("Seconds from the robot's pose to the first frame.")] = 0.5
     lead_out: Annotated[Seconds, doc("Seconds from the last frame to the pose of `rest`.")] = 0.5
     rest: Annotated[
-        Literal["last_frame", "first_frame", "default_pose"],
-        doc("The pose that the tracker holds afterwards."),
-    ] = "last_frame"
+        Literal["default_pose", "last_frame"], doc("Where the lead-out goes. Without `standing` it is held.")
+    ] = "default_pose"
     standing: Annotated[
         str | None, doc("The contract of a policy that stands before and after the clip, at zero command.")
     ] = None
