@@ -1,6 +1,7 @@
 """Pictures of sites of known size, by plain ray casting. This shares no code with the product."""
 
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import av
 import numpy as np
@@ -83,6 +84,49 @@ class Room:
             place += shake * random.normal(0, [0.04, 0.04, 0.025])
             shots.append(Shot(place, angle + np.pi - 0.3 + yaw, pitch + tilt, roll))
         return shots
+
+    def there_and_back(self, step, height, seed, shake=1.0, pitch=0.25):
+        """Along a corridor, looking ahead, with a half circle at each end."""
+        random, (length, width, _), poses = np.random.default_rng(seed), self.size, []
+        for side in (1, -1):
+            poses += [
+                (side * (x - 0.2j * width), 0, side) for x in np.arange(2 - length / 2, length / 2 - 2, step)
+            ]
+            for angle in np.linspace(0, np.pi, 10, endpoint=False):
+                poses.append((side * (length / 2 - 2 - 0.2j * width * np.exp(1j * angle)), angle, side))
+        shots = []
+        for spot, angle, side in poses:
+            place = np.array([length / 2 + spot.real, width / 2 + spot.imag, height])
+            yaw, tilt, roll = shake * random.normal(0, [0.06, 0.04, 0.03])
+            place += shake * random.normal(0, [0.04, 0.04, 0.025])
+            shots.append(Shot(place, angle + np.pi * (side < 0) + yaw, pitch + tilt, roll))
+        return shots
+
+
+def pixel_of(shot, spot, size, focal):
+    turn = Rotation.from_euler("xyz", [shot.roll, shot.pitch, shot.yaw]).as_matrix() @ _AHEAD
+    right, down, ahead = turn.T @ (np.array(spot) - shot.place)
+    return round(size[0] / 2 + focal * right / ahead), round(size[1] / 2 + focal * down / ahead)
+
+
+def blocked_in(world, x, y):
+    """Whether each place is in one of the boxes of a world that `sim2real world` wrote."""
+    model = ElementTree.parse(world).findall("world/model")[-1]
+    left, near, *_, yaw = map(float, model.findtext("pose").split())
+    places = (np.asarray(x) - left + 1j * (np.asarray(y) - near)) * np.exp(-1j * yaw)
+    blocked = np.zeros(places.shape, bool)
+    for box in model.iter("collision"):
+        (a, b), (w, h) = (map(float, box.findtext(key).split()[:2]) for key in ("pose", "geometry/box/size"))
+        blocked |= (abs(places.real - a) <= w / 2 + 1e-3) & (abs(places.imag - b) <= h / 2 + 1e-3)
+    return blocked
+
+
+def size_of(world, reach=15.0, step=0.02):
+    """The usual distance from wall to wall along each axis, longest first, in the room around the origin."""
+    axis = np.arange(-reach, reach + step, step)
+    labels, _ = ndimage.label(~blocked_in(world, *np.meshgrid(axis, axis, sparse=True)))
+    room = ndimage.binary_fill_holes(labels == labels[len(axis) // 2, len(axis) // 2])
+    return sorted((step * float(np.median(e[e > 0])) for e in (room.sum(0), room.sum(1))), reverse=True)
 
 
 def save_photos(folder, room, shots, size, focal, exif=True, sideways=False):

@@ -114,6 +114,12 @@ def triangles_of(geometry: Element) -> Array | None:
         return _lathed([0.5**0.5] * 2, [-0.5, 0.5], 4, math.pi / 4) * numbers(geometry, "size", "1 1 1")
     if geometry.tag == "cylinder":
         return _lathed([radius] * 2, [-half, half])
+    if geometry.tag == "cone":
+        return _lathed([radius, 0.0], [-half, half])
+    if geometry.tag == "ellipsoid":
+        latitudes = np.linspace(-math.pi / 2, math.pi / 2, 8)
+        ball = _lathed(np.cos(latitudes).tolist(), np.sin(latitudes).tolist())
+        return ball * numbers(geometry, "radii", "1 1 1")
     if geometry.tag in ("sphere", "capsule"):
         latitudes = np.linspace(-math.pi / 2, math.pi / 2, 8)
         heights = radius * np.sin(latitudes) + half * np.sign(latitudes)

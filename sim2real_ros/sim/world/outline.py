@@ -10,7 +10,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim.model.frames import number
 from sim2real_ros.sim.model.meshes import MESH_SUFFIXES, mesh_path, triangles_of
 from sim2real_ros.sim.world.world_file import Solid
 
@@ -44,18 +47,33 @@ def _joined(segments: Points) -> Points:
     return np.column_stack([corners, np.roll(corners, -1)])
 
 
+def _sides(polyline: Element) -> Array:
+    """The triangles of the walls of an extruded polygon."""
+    try:
+        feet = np.array([[*(point.text or "").split(), 0] for point in polyline.iter("point")], dtype=float)
+        feet, top = feet.reshape(len(feet), 3), np.array([0, 0, number(polyline, "height", 1.0)])
+    except ValueError as error:
+        raise InputError("A <polyline> has a bad <point> or <height>. Write a point as `x y`.") from error
+    others = np.roll(feet, -1, axis=0)
+    return np.concatenate(
+        [np.stack([feet, others, feet + top], 1), np.stack([others, others + top, feet + top], 1)]
+    )
+
+
 class Outline:
     def __init__(self, solids: Sequence[Solid], heights: Sequence[float]) -> None:
         cuts = [np.zeros((0, 2), dtype=complex)]
         for solid in solids:
             if solid.geometry.tag == "plane":
                 continue
-            if (triangles := triangles_of(solid.geometry)) is None or not len(triangles):
+            shape = solid.geometry.tag
+            triangles = _sides(solid.geometry) if shape == "polyline" else triangles_of(solid.geometry)
+            if triangles is None or not len(triangles):
                 _warn_once(mesh_path(solid.geometry).name)
                 continue
             placed = triangles @ solid.pose[:3, :3].T + solid.pose[:3, 3]
             for cut in (_cut(placed, height) for height in heights):
-                cuts.append(_joined(cut) if len(cut) and solid.geometry.tag != "mesh" else cut)
+                cuts.append(_joined(cut) if len(cut) and shape not in ("mesh", "polyline") else cut)
         segments = np.unique(np.concatenate(cuts), axis=0)
         self.segments: Points = segments[segments[:, 0] != segments[:, 1]]
         self._starts = self.segments[:, 0]

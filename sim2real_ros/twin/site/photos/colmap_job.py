@@ -1,5 +1,6 @@
 """The child process that runs COLMAP on the pictures in a folder."""
 
+import math
 import os
 import sys
 import threading
@@ -21,12 +22,12 @@ from sim2real_ros.twin.site.photos.reconstruction import (
 
 # Of a phone's main camera, as a share of the picture's long side.
 _USUAL_FOCAL_LENGTH = 0.8
-_FEATURES = 8192
+_PIXELS_PER_FEATURE, _FEWEST_FEATURES = 128, 1500
 # Each picture is matched with those so many places later, and with the few that look most like it.
 _STEPS, _LOOKALIKES = (1, 2, 3, 5), 4
 _LARGEST_FEATURES = 400
 # A point that was seen from nearly one direction, in degrees, has no reliable distance.
-_LEAST_ANGLE = 2.0
+_LEAST_ANGLE = 1.0
 colmap = library("pycolmap", "photos")
 
 
@@ -39,7 +40,8 @@ def _extract(job: Job, folder: Path, database: Path) -> None:
         reader = {"camera_params": lens, "default_focal_length_factor": _USUAL_FOCAL_LENGTH}
         # Imported apart from extraction, whose threads would number the pictures by chance.
         colmap.import_images(database, folder, colmap.CameraMode.SINGLE, group, reader)
-    options = {"num_threads": job.threads, "sift": {"max_num_features": _FEATURES, "peak_threshold": 0.005}}
+    features = max(_FEWEST_FEATURES, *(math.prod(shot.size) // _PIXELS_PER_FEATURE for shot in job.shots))
+    options = {"num_threads": job.threads, "sift": {"max_num_features": features, "peak_threshold": 0.005}}
     colmap.extract_features(database, folder, names, extraction_options=options, device=colmap.Device.cpu)
 
 
@@ -83,6 +85,9 @@ def _map(job: Job, folder: Path, database: Path, attempt: int) -> list[Any]:
         "init_max_forward_motion": 1.0,
         "init_min_tri_angle": (4.0, 2.0, 12.0)[attempt],
         "init_min_num_inliers": 50,
+        # What lies far ahead is seen from nearly one direction, and is all that links three pictures.
+        "filter_min_tri_angle": 0.5,
+        "ba_local_min_tri_angle": 2.0,
         "abs_pose_min_num_inliers": 15,
         "abs_pose_refine_focal_length": unknown,
         "abs_pose_refine_extra_params": False,
@@ -100,7 +105,7 @@ def _map(job: Job, folder: Path, database: Path, attempt: int) -> list[Any]:
         "ba_global_max_refinements": 2,
         "ba_global_function_tolerance": 1e-5,
         "ba_local_function_tolerance": 1e-4,
-        "triangulation": {"ignore_two_view_tracks": False},
+        "triangulation": {"ignore_two_view_tracks": False, "min_angle": 0.5},
         "mapper": mapper,
     }
     pieces = colmap.incremental_mapping(database, folder, folder / f"attempt_{attempt}", options).values()
