@@ -14,7 +14,7 @@ from sim2real_ros.metrics.divergence import Divergence
 from sim2real_ros.metrics.exercise import Exercise, together
 from sim2real_ros.metrics.records.shadow import ComparatorRecord, ShadowFigures
 from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, POSITION, Applied, Command, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KP, POSITION, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
@@ -154,7 +154,8 @@ class Comparator:
         else:
             tally.commands += 1
             tally.compared_seconds += seconds
-            self._given = given if np.isfinite(given).all() else None
+            # A message with no gains has NaN for them.
+            self._given = given if np.isfinite(given[:KP]).all() else None
             self.divergence.add(stamp, given, proposed, observation.position, observation.velocity)
 
     def absorb(self, earlier: ShadowFigures) -> None:

@@ -34,7 +34,7 @@ class Winding:
             limits is not None,
             sum(limits) / 2 if limits else home,
         )
-        # Of the last reading that was believed: as it came, and the whole turns that were added to it, in rad.
+        # The last reading that was believed, as it came, and the whole turns that were added to it, in rad.
         self.reported, self.offset = math.nan, 0.0
 
     def offset_for(self, reading: float, moved: float, is_recent: bool) -> float:

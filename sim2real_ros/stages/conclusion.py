@@ -62,6 +62,7 @@ def conclude(
     records: Records,
     flaws: list[str],
     nodes: Sequence[graph.NodeSpec] = (),
+    warnings: Sequence[str] = (),
 ) -> StageResult:
     """`nodes` are as they were started: the files that they were planned from may have changed since."""
     lockstep, out = plan.lockstep or bool(plan.request.bag), plan.request.out
@@ -69,6 +70,7 @@ def conclude(
         plan.stage, plan.robot, plan.period, lockstep, plan.simulated, records, tuple(flaws), plan.purpose
     )
     result = result_of(evidence, as_it_ran(provenance, plan, evidence, nodes))
+    result.warnings = list(warnings)
     if plan.stage == "hil" and result.metrics["link_delay"] is not None:
         write_atomically(out / PERTURBATIONS, _measured_perturbations(result.metrics))
     write_result(out, result, "stage")

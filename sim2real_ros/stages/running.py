@@ -74,7 +74,7 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
         bag = Bag(plan.request.bag) if plan.request.bag else None
         clear_output(plan.request.out)
         records = _from_bag(plan, bag, say) if bag else _by_direct_calls(plan)
-        return Outcome(conclude(plan, provenance, records, []))
+        return Outcome(conclude(plan, provenance, records, [], (), bag.findings.warnings if bag else ()))
     workspace = Workspace(plan)
     try:
         for line in opening_lines(plan, workspace):

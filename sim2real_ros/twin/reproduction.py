@@ -163,4 +163,4 @@ def reproduce(
         else:
             why = f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes."
             return Attempt(msgspec.structs.replace(scenario, success=success), why, causes, lateness)
-    return Attempt(None, why, found)
+    return Attempt(None, why + recording.hints, found)

@@ -1,11 +1,18 @@
 """Each finding, against real publishers."""
 
+import io
+
+import numpy as np
 import pytest
 from geometry_msgs.msg import Twist
+from nav_msgs.msg import Odometry
+from PIL import Image
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import CompressedImage, Imu, JointState, PointCloud2
 from std_msgs.msg import Float64MultiArray
 
+from sim2real_ros.robot.samples import CloudSample
+from sim2real_ros.wire.clouds import write_cloud
 from support.commands import result_in, sim2real
 from support.files import arm, arm_policy
 
@@ -81,6 +88,32 @@ def test_a_fault_is_named_with_its_remedy(tmp_path, peer, fault, finding, remedy
     assert finding in done.stdout
     assert remedy in done.stdout
     assert "1 to fix" in done.stdout
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_height_map_a_compressed_camera_and_efforts_are_tried_as_the_policy_reads_them(
+    tmp_path, peer, is_sound
+):
+    wire(peer)
+    Image.new("RGB", (4, 4)).save(picture := io.BytesIO(), "JPEG")
+    (odometry := Odometry()).header.frame_id, odometry.pose.pose.position.z = "odom", 0.3
+    cloud = write_cloud(CloudSample(0, "odom" if is_sound else "map", np.zeros((1, 3))))
+    peer.repeat(
+        CompressedImage, "camera/image_raw", lambda: CompressedImage(format="jpeg", data=picture.getvalue())
+    )
+    peer.repeat(Odometry, "odom", lambda: odometry)
+    peer.repeat(PointCloud2, "height_map", lambda: cloud)
+    terms = [
+        {"term": "height_scan", "grid": {"x": [0], "y": [0], "ordering": "xy"}},
+        {"term": "camera", "size": [1, 1, 1]},
+        {"term": "joint_position" if is_sound else "joint_effort"},
+    ]
+    robot = arm(tmp_path, timing={"sensor_timeout": 0.5})
+    policy = arm_policy(tmp_path, robot, np.zeros((4, 2)), rate=10, observations=terms)
+    files = ("--robot", robot.path, "--policy", policy.path, "--namespace", peer.namespace)
+    said = " ".join(sim2real("doctor", *files, "--duration", "1.5").stdout.split())
+    findings = ["its frame `map` is neither", "The effort of shoulder, elbow", "2 to fix"]
+    assert all(each in said for each in (["Nothing to fix"] if is_sound else findings)), said
 
 
 @pytest.mark.parametrize(("wiring", "words"), [({}, ()), ({"rival": True}, ("--stage", "shadow"))])

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.robot.samples import OdomSample
 from support.files import arm
 from support.samples import PERIOD, imu, joints
 
@@ -77,3 +78,19 @@ def test_an_imu_that_repeats_its_bias_is_dead_only_if_its_accelerometer_had_nois
             "imu", sample._replace(linear_acceleration=(accelerometer_noise * noise, 0, 9.81)), tick * PERIOD
         )
     assert math.isfinite(hub.state.orientation[3]) == believed
+
+
+def test_efforts_and_a_twist_that_stay_zero_in_motion_become_unknown(tmp_path):
+    hub = SensorHub(arm(tmp_path), ["joint_states", "odom"])
+
+    def after(ticks, effort, twist):
+        for tick in ticks:
+            now = tick * PERIOD
+            hub.add("joint_states", joints(now, (tick / 100, 0), velocity=(0.5, 0), effort=(effort, 0)), now)
+            hub.add("odom", OdomSample(now, (tick / 100, 0, 0), (0, 0, 0, 1), (twist, 0, 0), (0, 0, 0)), now)
+        state = hub.current(now)
+        return [*state.joint_effort, state.linear_velocity[0]]
+
+    assert after(range(1, 20), 0, 0) == [0, 0, 0]
+    assert all(map(math.isnan, after(range(20, 70), 0, 0)))
+    assert after(range(70, 72), 1, 0.5) == [1, 0, 0.5]

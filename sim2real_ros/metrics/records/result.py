@@ -111,6 +111,7 @@ class StageResult(Struct, kw_only=True):
     trace_sha256: Annotated[str | None, doc("The hash of a lockstep run's states and commands.")]
     authority: Annotated[list[Authority], doc("Who drove, and when.")]
     incidents: Annotated[list[str], doc("The bags that the flight recorder wrote.")] = []
+    warnings: Annotated[list[str], doc("What was wrong with the bag, such as dead fields.")] = []
     recorder_alarm: Annotated[str | None, doc("Why the flight recorder lost an incident.")] = None
     canary: Annotated[CanaryStatus | None, doc("The canary's progress and comparisons.")]
     peaks: Annotated[dict[str, float], doc("The largest values, which `sim2real calibrate` reads.")]

@@ -33,6 +33,9 @@ class Referee:
         self._state = RobotState.unknown(0)
         self._here = self._start
         self._position: Vector = (0.0, 0.0, 0.0)
+        travels = any(any(each.velocity[:2]) for each in scenario.commands) or bool(scenario.goals)
+        self._has_terrain = self._terrain_is_ahead = scene.has_terrain and travels
+        self._climbs: set[float] = set()
         self._reads_imu = bool(self._settings.fall.tilt or {"tilt", "tilt_rate"} & set(scene.robot.envelope))
         # A base's latest command.
         self.command: Vector = (0.0, 0.0, 0.0)
@@ -156,6 +159,9 @@ class Referee:
         if self.over:
             return
         self._position = position
+        if self._terrain_is_ahead:
+            self._climbs.add(round(self._value("climb"), 9))
+            self._terrain_is_ahead = len(self._climbs) == 1
         self._time, self._stamp, self._state, self._here = time, stamp, state, complex(*state.pose[:2])
         if self._outline:
             self._watch_contacts()
@@ -174,6 +180,8 @@ class Referee:
         if scenario.goals and self._completed_at is None and not scenario.repeat_goals:
             away = f", {self.goal_distance():.1f} m away" if self.goal_distance() else ""
             return f"Goal {self.reached + 1} of {len(scenario.goals)} was not reached{away}."
+        if self._terrain_is_ahead and self._stamp:
+            return "The robot never got onto the terrain: the ground under it stayed level."
         for each in scenario.success.at_end if self._stamp else ():
             if not each.holds_at(value := self._value(each.quantity)):
                 return f"At the end {each.quantity} was {value:.3g}, which is no success."
@@ -182,7 +190,9 @@ class Referee:
     def record(self) -> TaskRecord:
         scenario = self._scenario
         return TaskRecord(
-            judged=bool(scenario.goals or scenario.success.never or scenario.success.at_end),
+            judged=bool(
+                self._has_terrain or scenario.goals or scenario.success.never or scenario.success.at_end
+            ),
             tracking_limit=scenario.success.tracking_error,
             min_speed_ratio=scenario.success.min_speed_ratio,
             failure=self._failure,

@@ -59,7 +59,7 @@ class Scene:
         if boxes := rough.boxes_of(scenario, self.contract.area, seed):
             terrain.add_boxes(self.world, boxes, self.rendered)
         # The spawn height counts from the ground only here. Elsewhere it includes that of a raised floor.
-        self._is_rough = bool(boxes or robot.settings.simulation.height_map)
+        self.has_terrain, self._is_rough = bool(boxes), bool(boxes or robot.settings.simulation.height_map)
         terrain.shape_floor(self.world, self.contract, given, seed)
         if self.rendered:
             terrain.dim_lights(self.world, given.lighting)
@@ -67,9 +67,15 @@ class Scene:
     @cached_property
     def ground(self) -> Ground:
         ground = Ground(solids_of(self.world, self.path) if self._is_rough else self._solids)
-        if ground.unread and self._is_rough:
-            problem = f"{self.path} has {ground.unread[0]}, on which the height of the ground cannot be found"
-            raise InputError(f"{problem}. Use meshes and simple shapes, or the scenario's `height_field`.")
+        unread = ground.unread + [
+            f"an <{e.tag}>" for e in self.world.iter() if e.tag in ("include", "population")
+        ]
+        unread += ["a model that is not static" for each in self._solids if not each.static]
+        if unread and self.robot.settings.simulation.height_map:
+            problem = f"{self.path} has {unread[0]}, which the simulated height map would miss"
+            raise InputError(
+                f"{problem}. Use static meshes and simple shapes, or a scenario's `height_field`."
+            )
         return ground
 
     @cached_property
