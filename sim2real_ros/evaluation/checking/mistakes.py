@@ -185,10 +185,31 @@ def _action_remedies(contract: ContractFile) -> Iterator[Remedy]:
             yield Remedy("actions are offsets from another pose", change, replace(contract, actions=actions))
 
 
+def _clip_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Iterator[Remedy]:
+    if (motion := contract.motion) is None:
+        return
+    changes: list[tuple[str, str, Any]] = [
+        (f"the clip's joints are in {name}", "joints", listed)
+        for order, name, _ in known
+        if len(listed := [joint for joint in order if joint in (motion.joints or ())]) > 1
+    ]
+    other = "xyzw" if motion.quaternion_order in (None, "wxyz") else "wxyz"
+    changes.append(("the clip's quaternion order is wrong", "quaternion_order", other))
+    if motion.standing is None:
+        rest = "last_frame" if motion.rest == "default_pose" else "default_pose"
+        changes.append(("the tracker cannot hold the pose after the clip", "rest", rest))
+    for mistake, key, value in changes:
+        change = f"{key}: [{', '.join(value)}]" if isinstance(value, list) else f"{key}: {value}"
+        yield Remedy(
+            mistake, f"{change} in `motion`", replace(contract, motion=replace(motion, **{key: value}))
+        )
+
+
 def remedies(contract: ContractFile, joint_orders: Sequence[JointOrder]) -> list[Remedy]:
     """`joint_orders` are the orders that tools use for this robot."""
     found: list[Remedy] = []
     for remedy in itertools.chain(
+        _clip_remedies(contract, joint_orders),
         _history_remedies(contract),
         _state_remedies(contract),
         _joint_remedies(contract, joint_orders),

@@ -126,19 +126,25 @@ def _misfits(path: Path, stored: StoredClip, clip: Clip, body: Body) -> list[str
     return found
 
 
+def _motion_at(end: str, clip: Clip, rate: float) -> str | None:
+    """None if the clip is calm at its `start` or `end`."""
+    span = min(max(round(0.1 * rate), 1), len(clip) - 1)
+    first = 0 if end == "start" else len(clip) - 1 - span
+    speed = math.dist(clip.bases[first].position, clip.bases[first + span].position) * rate / span
+    joints = math.sqrt((clip.speeds[first : first + span + 1] ** 2).mean())
+    calm = speed <= _CALM_BASE and joints <= _CALM_JOINTS
+    return None if calm else f"the base at {speed:.1f} m/s and the joints at {joints:.1f} rad/s RMS"
+
+
 def _warnings(clip: Clip, rate: float, has_standing: bool) -> list[str]:
     found = []
-    span = min(max(round(0.1 * rate), 1), len(clip) - 1)
-    for key, first in (("start", 0), ("end", len(clip) - 1 - span)):
-        speed = math.dist(clip.bases[first].position, clip.bases[first + span].position) * rate / span
-        joints = math.sqrt((clip.speeds[first : first + span + 1] ** 2).mean())
-        if speed > _CALM_BASE or joints > _CALM_JOINTS:
-            how = f"the base at {speed:.1f} m/s and the joints at {joints:.1f} rad/s RMS"
+    for key in ("start", "end"):
+        if how := _motion_at(key, clip, rate):
             found.append(f"The clip {key}s in motion, with {how}. Set `motion.{key}` to a calm moment.")
     if not has_standing:
         found.append(
-            "No standing policy was given, so the tracker itself holds the robot after the clip, which it was "
-            "not trained for. `check` shows whether that works. For a robot, add --standing."
+            "No standing policy was given, so the tracker holds the robot after the clip, which it was not "
+            "trained for. `check` shows whether that works. For a robot, add --standing."
         )
     return found
 
@@ -230,6 +236,8 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
             problem = f"{path.name} ends with the robot down, where a standing policy cannot take over"
             raise NoClipError(f"{problem}. Leave --standing out.")
         keys["rest"] = assumed("last_frame", "the clip ends with the robot down, and it is to stay there.")
+    elif not (request.standing or _motion_at("end", clip, ticks)):
+        keys["rest"] = assumed("last_frame", "the clip ends calmly, in a pose that the tracker knows.")
     contract = draft.contract | {"observations": _observations(draft, sources), "motion": keys}
     falls = [] if base_of(sources.body, draft)[0] == "fixed" else [_fall_keys(clip, ticks)]
     found = dataclasses.replace(

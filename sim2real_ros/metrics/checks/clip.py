@@ -13,6 +13,8 @@ from sim2real_ros.robot.time import SECOND
 CLIP, STANDING = "clip", "standing"
 # In m/s and rad/s RMS over the last second. A policy that steps on the spot stays under both.
 _MOST_DRIFT, _MOST_SPIN = 0.2, 1.0
+# Of the clip. In a canary the incumbent may play the rest.
+_LEAST_DRIVEN = 0.25
 
 
 def _following(clip: ClipRecord, gate: Gate) -> Iterator[Check]:
@@ -67,6 +69,9 @@ def clip_checks(evidence: Evidence) -> Iterator[Check]:
     if clip.progress < 1:
         played = f"Only {clip.progress * clip.seconds:.1f} s of the clip's {clip.seconds:.1f} s were played."
         yield Check(CLIP, INCONCLUSIVE, played + " Run it for longer." * (not ended))
+    elif clip.scored_seconds < _LEAST_DRIVEN * clip.seconds:
+        driven = f"{clip.scored_seconds:.1f} s of the clip's {clip.seconds:.1f} s"
+        yield Check(CLIP, INCONCLUSIVE, f"The policy drove for only {driven}. Give it longer turns.")
     else:
         yield Check(CLIP, PASS, f"The whole clip of {clip.seconds:.1f} s was played.")
     yield from _following(clip, evidence.robot.settings.gate)
