@@ -10,7 +10,7 @@ from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.motion import MotionRecord
-from sim2real_ros.metrics.verdict import FAIL, PASS, verdict_of
+from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import AXES, INCUMBENT
 from sim2real_ros.robot.description import Robot
@@ -36,6 +36,7 @@ class Trial(NamedTuple):
     diverged: bool
     # From `prove`, if the policy takes turn commands: see `_steered`.
     steering_error: float = math.inf
+    goes_straight: bool = False
 
     @property
     def passed(self) -> bool:
@@ -98,9 +99,10 @@ def _steering(robot: Robot, policy: Policy) -> Scenario | None:
 def _steered(trial: Trial, motion: MotionRecord, speed: float) -> Trial:
     """The error is 0 for a robot that obeys, about 1 if it ignores turns, and infinite if it falls."""
     if motion.falls or motion.turn_ratio is None:
-        # Not a failure, since it may not have been trained for such turns.
-        text = "It did not get through turns at 0.5 rad/s. Was it trained for them?"
-        return trial._replace(reasons=[*trial.reasons, text])
+        # No failure, since it may not have been trained for them.
+        text = "The robot goes straight, but did not get through turns at 0.5 rad/s."
+        fix = "If it was not trained for those, name a scenario that suits it as `simulation.scenario`."
+        return trial._replace(verdict=INCONCLUSIVE, reasons=[f"{text} {fix}"], goes_straight=True)
     if motion.turn_ratio < _WRONG_WAY:
         return trial._replace(verdict=FAIL, reasons=["The robot turns right for left, and left for right."])
     error = abs(1 - motion.turn_ratio) + (motion.tracking_error or 0.0) / max(speed, 0.3)

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 from ruamel.yaml.serializer import Serializer
+from yaml import safe_dump
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
@@ -86,25 +87,33 @@ def with_value(text: str, key: str, where: tuple[str, str], name: str, number: f
 
 
 def _fresh(value: Any) -> Node:
-    stream, yaml = io.StringIO(), YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
-    yaml.dump({"value": value}, stream)
-    return _parse(stream.getvalue()).value[0][1]
+    # The second item keeps the outer list in block style, where fewer scalars need quotes.
+    text = safe_dump([value, []], default_flow_style=None, sort_keys=False, width=2**20)
+    return _parse(text).value[0]
+
+
+def _unshared(node: Node) -> Node:
+    result = copy.copy(node)
+    result.anchor = None
+    if isinstance(node, MappingNode):
+        result.value = [(_unshared(key), _unshared(value)) for key, value in node.value]
+    elif isinstance(node, SequenceNode):
+        result.value = list(map(_unshared, node.value))
+    return result
 
 
 def _changed(node: Node, old: Any, new: Any) -> Node:
-    """Changes a copy, since an alias elsewhere may share the node."""
     if old == new:
         return node
-    result = copy.copy(node)
-    result.anchor = None
+    # An alias elsewhere keeps the old value.
+    result = node = _unshared(node) if node.anchor else node
     if isinstance(node, MappingNode) and isinstance(new, dict) and old.keys() == new.keys():
         result.value = [(key, _changed(e, old.get(key.value), new.get(key.value))) for key, e in node.value]
         added = (key for key in new if old[key] != new[key] and _get(node, key) is None)
         result.value += [(_fresh(key), _fresh(_differences(old[key], new[key]))) for key in added]
     elif isinstance(node, SequenceNode) and isinstance(new, list) and len(old) == len(new):
         # An item that only moved takes its comments along.
-        moved = all(each in old for each in new)
+        moved = all(old.count(each) == 1 == new.count(each) for each in new)
         pairs = zip(node.value, old, new, strict=True)
         result.value = [node.value[old.index(e)] if moved else _changed(n, was, e) for n, was, e in pairs]
     else:

@@ -21,7 +21,7 @@ from sim2real_ros.importing.tracking.motion import with_motion
 from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question, value_of
 from sim2real_ros.policy.tracking.clip_files import FRAME_INPUT
 
-_GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies")
+_GENERIC_NAMES = ("policy", "model", "motion", "exported", "policies", "v0")
 
 
 class Imported(NamedTuple):
@@ -36,7 +36,7 @@ class Imported(NamedTuple):
 
 
 def _policy_name(path: Path) -> str:
-    names = [path.name.split(".")[0], *(folder.name for folder in path.absolute().parents[:2])]
+    names = [path.name.split(".")[0], *(folder.name for folder in path.absolute().parents[:3])]
     return next((name for name in names if name and name not in _GENERIC_NAMES), "policy")
 
 
@@ -114,10 +114,9 @@ class Importer:
         if len(network.inputs) > 1 + ("motion" in contract and FRAME_INPUT in network.inputs):
             sizes = ", ".join(f"{name} ({size})" for name, size in network.inputs.items())
             contract["observations"] = question(f"the terms, each with the `input` that takes it: {sizes}.")
-        if trained := ", ".join(
-            f"{axis} {low:g} to {high:g}" for axis, (low, high) in draft.commands.items()
-        ):
-            contract["observations"] = Commented(contract["observations"], f"Keep commands within {trained}.")
+        if trained := [f"{axis} {low:g} to {high:g}" for axis, (low, high) in draft.commands.items()]:
+            advice = f"Keep velocity commands within {', '.join(trained)}."
+            contract["observations"] = Commented(contract["observations"], advice)
         head: Tree = {"format": 1, "name": _policy_name(request.policy), "model": "policy.onnx"}
         robot = robot_tree(self._sources.body, draft, _model_reference(request.model, out))
         trees = {

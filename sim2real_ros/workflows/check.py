@@ -63,7 +63,7 @@ def check_simulation(
             text = "The order of the height scan's points does not show on flat ground. Run it on stairs too."
             checks.append(Check("simulation", PASS, text))
         return checks + [Check("conventions", INCONCLUSIVE, doubt) for doubt in doubts], None
-    cause = find_cause(robot, policy, trial.diverged, say)
+    cause = find_cause(robot, policy, trial, say)
     # The first reason is the most telling, and the others follow from it.
     return [Check("simulation", trial.verdict, text) for text in (trial.reasons[0], cause.text)], cause
 

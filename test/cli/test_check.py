@@ -11,8 +11,8 @@ from support.files import ROOT, write_yaml
 from support.published import published
 
 
-def check(capsys, folder):
-    status = main(["check", f"--robot={folder / 'robot.yaml'}", f"--policy={folder / 'policy.yaml'}"])
+def check(capsys, folder, *flags):
+    status = main(["check", f"--robot={folder / 'robot.yaml'}", f"--policy={folder / 'policy.yaml'}", *flags])
     return status, "".join(capsys.readouterr())
 
 
@@ -185,3 +185,34 @@ def test_dropped_lstm_state(data, tmp_path, capsys):
     status, output = check(capsys, tmp_path)
     assert status in (1, 3)
     assert "LSTM layer but no state inputs" in output
+
+
+def exchanged_wheels(folder):
+    path = folder / "policy.yaml"
+    text = path.read_text().replace("- left_wheel\n- right_wheel", "- right_wheel # mine\n- left_wheel")
+    path.write_text(text := f"# Trained on Monday.\n{text}")
+    return path, text
+
+
+def test_sides_that_are_exchanged_are_found_and_fixed(balancer, capsys):
+    path, before = exchanged_wheels(balancer)
+    status, output = check(capsys, balancer)
+    assert (status, path.read_text()) == (1, before)
+    for text in ("Found it: left and right", "again with --fix"):
+        assert text in output
+
+    status, output = check(capsys, balancer, "--fix")
+    assert (status, "FAIL" in output, setting(path, "joints")) == (0, False, ["left_wheel", "right_wheel"])
+    assert all(comment in path.read_text() for comment in ("# Trained on Monday.", "# mine", "--fix"))
+    assert (balancer / "policy.yaml.before_fix").read_text() == before
+
+
+def test_a_robot_that_turns_the_wrong_way_fails_and_no_fix_is_guessed(balancer, capsys):
+    path = balancer / "policy.yaml"
+    terms = setting(path, "observations")
+    edit(path, observations=[*terms[:3], terms[3] | {"scale": [1, -1]}, *terms[4:]])
+    before = path.read_text()
+    status, output = check(capsys, balancer, "--fix")
+    assert (status, "Found it" in output, "Nothing was changed" in output) == (1, False, True)
+    assert "turns right for left" in output
+    assert (path.read_text(), list(balancer.glob("*.before_fix*"))) == (before, [])

@@ -206,3 +206,12 @@ def test_inference_has_one_thread_and_is_warm_before_the_first_tick(tmp_path, ro
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", noting)
     arm_policy(tmp_path, robot)
     assert threads == [1, 1, 1]
+
+
+def test_a_clock_for_each_leg_that_stops_while_the_robot_stands(tmp_path, robot):
+    clock = {"term": "phase", "period": 0.08, "shifts": [0, 0.5], "cosine_first": True}
+    clock |= {"standing_below": 0.01, "standing_at": 0.5}
+    states = [state(operator=(0.5, 0, 0))] * 2 + [state(operator=(0, 0, 0))]
+    for ticks, expected in enumerate([[1, -1, 0, 0], [0, 0, 1, -1], [-1, -1, 0, 0]], 1):
+        seen = observed(tmp_path, robot, 4, states[:ticks], observations=[clock])
+        assert seen == pytest.approx(expected, abs=1e-6)

@@ -21,7 +21,7 @@ SOURCES = {
 }
 
 
-def run_import(out, policy, *configs_and_model):
+def run_import(out, policy, *configs_and_model, order=None):
     *configs, model = configs_and_model
     return main(
         [
@@ -30,6 +30,7 @@ def run_import(out, policy, *configs_and_model):
             f"--model={model}",
             f"--out={out}",
             *(f"--config={each}" for each in configs),
+            *([f"--joint-order={order}"] if order else []),
         ]
     )
 
@@ -38,5 +39,7 @@ def published(name, data, out):
     """The folder with robot.yaml and policy.yaml."""
     if name == "go1":
         return ROOT / "examples" / "go1"
-    assert run_import(out, *(data / "policies" / each for each in SOURCES[name])) == 0
+    # Stated, to save the time of trying the others.
+    order = "model" if name == "g1_lstm" else None
+    assert run_import(out, *(data / "policies" / each for each in SOURCES[name]), order=order) == 0
     return out

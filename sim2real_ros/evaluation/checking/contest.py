@@ -28,7 +28,7 @@ def installed_engines() -> list[str]:
 def heat(wirings: Wirings, engine: str, say: Callable[[str], None] = lambda _: None) -> Outcome:
     errors = {}
     for name, (robot, policy) in wirings.items():
-        if (trial := prove(robot, policy, engine)).passed:
+        if (trial := prove(robot, policy, engine)).passed or trial.goes_straight:
             errors[name] = trial.steering_error
         say(f"  {name}: {f'passes. {trial.reasons[-1]}' if trial.passed else trial.reasons[0]}")
     best = min(errors.values(), default=0.0)

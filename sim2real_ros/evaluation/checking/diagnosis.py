@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sim2real_ros.evaluation.checking.contest import Wirings, heat, installed_engines
 from sim2real_ros.evaluation.checking.mistakes import Remedy, remedies
-from sim2real_ros.evaluation.trial import prove, try_out
+from sim2real_ros.evaluation.trial import Trial, prove, try_out
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body_files import body_of_robot
 from sim2real_ros.importing.joint_orders import JointOrder, plausible_orders
@@ -21,6 +21,8 @@ from sim2real_ros.sim import engines
 _RECURRENT_OPERATORS = ("LSTM", "GRU", "RNN")
 _UNCHANGED = ""
 _SHORTEST_STEP = 0.0005
+# As a share of the commanded speed.
+_STANDS_STILL = 0.1
 
 
 class Cause(NamedTuple):
@@ -81,10 +83,10 @@ def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cau
     return Cause(f"Found it: {remedy.mistake}. {fix}", remedy)
 
 
-def find_cause(robot: Robot, policy: Policy, diverged: bool, say: Callable[[str], None]) -> Cause:
+def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str], None]) -> Cause:
     if lost := lost_state(policy):
         return Cause(lost)
-    if diverged and (cause := _physics_cause(robot, policy)):
+    if failed.diverged and (cause := _physics_cause(robot, policy)):
         return cause
     known = {remedy.name: remedy for remedy in remedies(policy.contract, _joint_orders(robot))}
     wirings, engine = _wirings(robot, policy, known), installed_engines()[0]
@@ -94,12 +96,17 @@ def find_cause(robot: Robot, policy: Policy, diverged: bool, say: Callable[[str]
     # A change counts only if it does clearly better than no change: a marginal policy may pass by luck.
     if winners and _UNCHANGED not in winners:
         return _contract_cause([each for name, each in known.items() if name in winners], wirings, title)
-    if not diverged and (cause := _physics_cause(robot, policy)):
+    if failed.motion.falls and not failed.diverged and (cause := _physics_cause(robot, policy)):
         return cause
     if winners:
         return Cause(
             f"It passes in {title}, and no usual mistake does clearly better. So the policy may be wired "
             "rightly and have little margin. Compare the model's masses and armature with the training's."
+        )
+    if not failed.motion.falls and abs(failed.motion.speed_ratio or 1.0) < _STANDS_STILL:
+        return Cause(
+            "The robot stays up but ignores the command, and no single usual mistake explains it. Check the "
+            "command's scale and place, and that this policy walked in training."
         )
     return Cause(
         "No single usual mistake explains it. Compare the terms, scales and gains with the training's, and "

@@ -9,6 +9,8 @@ from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint
 
 _PHASE_PERIOD = 0.8
+# The points of legged_gym's height scan.
+_HEIGHTS = 187
 
 
 def recognises(config: Config) -> bool:
@@ -28,6 +30,11 @@ def _observations(config: Config, count: int, period: float) -> list[Any]:
     if rest == 2:
         why = f"the deploy scripts fix the gait's period at {_PHASE_PERIOD} s, and start one tick in."
         terms.append(assumed(term("phase", period=_PHASE_PERIOD, start=period), why))
+    elif rest in (3, 3 + _HEIGHTS) and config.has("lin_vel_scale"):
+        why = "the other values of `num_obs` are those of legged_gym's own tasks."
+        terms.insert(0, assumed(term("linear_velocity", config.numbers("lin_vel_scale")), why))
+        grid: Tree = {"size": [1.6, 1.0], "resolution": 0.1, "ordering": "yx"}
+        terms += [assumed(term("height_scan", [5.0], [-0.5, 1.5], grid=grid, offset=0.5), why)] * (rest > 3)
     elif rest:
         terms.append(term(which_term(f"the other {rest} values of num_obs")))
     return terms
