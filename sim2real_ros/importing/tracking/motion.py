@@ -214,6 +214,14 @@ def _observations(draft: Draft, sources: Sources) -> Any:
     return given._replace(value=terms) if isinstance(given, Commented) else terms
 
 
+def _resolved(keys: Tree, stored: StoredClip, path: Path, rate: float) -> tuple[Motion, Clip]:
+    try:
+        motion = msgspec.convert({key: value_of(e) for key, e in keys.items()} | {"file": path.name}, Motion)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The clip {path} cannot be used ({error}). Check --motion-rate.") from error
+    return motion, Clip(stored, motion, rate, f"For the clip {path}")
+
+
 def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft:
     if not any(str(each["term"]).startswith("motion_") for each in _terms(draft)):
         for flag in ("motion", "motion_rate", "standing"):
@@ -227,10 +235,11 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
     keys |= _span(source, (len(stored.angles) - 1) / (value_of(keys.get("rate")) or stored.rate))
     keys |= _layout(name, stored, source, sources, draft)
     keys |= {"standing": f"standing/{CONTRACT}"} if request.standing else {}
-    motion = msgspec.convert(
-        {key: value_of(value) for key, value in keys.items()} | {"file": path.name}, Motion
-    )
-    clip = Clip(stored, motion, ticks, f"In the contract for {request.policy}")
+    motion, clip = _resolved(keys, stored, path, ticks)
+    if "end" in keys and not request.standing and _motion_at("end", clip, ticks):
+        # Unitree cuts the clip where its walking policy takes over. With none, the clip's own end is safer.
+        del keys["end"]
+        motion, clip = _resolved(keys, stored, path, ticks)
     if _ends_down(clip):
         if request.standing:
             problem = f"{path.name} ends with the robot down, where a standing policy cannot take over"
