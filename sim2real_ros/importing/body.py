@@ -46,7 +46,7 @@ class Body:
     path: Path
     name: str
     links: dict[str, Link] = field(default_factory=dict)
-    # Those that a motor can drive, in the file's order.
+    # Those of the robot file, in the model's order.
     joints: dict[str, Joint] = field(default_factory=dict)
     # The parent of each link, over fixed joints too, in the file's order.
     parents: dict[str, str] = field(default_factory=dict)
@@ -70,7 +70,9 @@ class Body:
         return self.joints | self.passive_joints
 
     def require(self, names: Sequence[str], where: str) -> None:
-        indices_of(names, list(self.joints), where, f"{self.path.name}'s movable joints")
+        """A passive joint that is named joins `joints`, since the policy reads it."""
+        indices_of(names, list(self.all_joints), where, f"{self.path.name}'s movable joints")
+        self.joints |= {name: self.passive_joints[name] for name in names if name in self.passive_joints}
 
     def wheels(self) -> list[str]:
         return [name for name, joint in self.joints.items() if joint.position is None]

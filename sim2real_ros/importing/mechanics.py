@@ -61,6 +61,7 @@ def mobility(
             ratios[index, index], ratios[index, column[joint.mimic.leader]] = 0.0, joint.mimic.multiplier
     mass = ratios.T @ mass @ ratios + 1e-9 * np.eye(len(mass))
     inverse = np.linalg.inv(mass[6:, 6:]) if fixed or body.anchored else np.linalg.inv(mass)[6:, 6:]
+    inverse = ratios[6:, 6:] @ inverse @ ratios[6:, 6:].T
     return np.asarray(inverse[: len(body.joints), : len(body.joints)], float)
 
 

@@ -19,24 +19,26 @@ _SPEED, _MAP_MARGIN = 0.5, 0.4
 _DROP, _CLEARANCE = 0.01, 0.1
 
 
-def _filled(given: dict[str, float], joints: list[str]) -> list[float] | None:
-    """Joints that the policy leaves alone get its median gain."""
-    known = [value for value in given.values() if value > 0]
-    return [given.get(joint) or statistics.median(known) for joint in joints] if known else None
+def _filled(given: dict[str, float], body: Body) -> list[float] | None:
+    """Joints that the policy leaves alone get its median gain, if they have a motor."""
+    if not (known := [value for value in given.values() if value > 0]):
+        return None
+    median = statistics.median(known)
+    return [given.get(joint) or median * (joint not in body.passive_joints) for joint in body.joints]
 
 
 def _start_pose(body: Body, draft: Draft) -> dict[str, float]:
     pose = {}
     for name, joint in body.joints.items():
-        if name not in draft.wheels:
+        if name not in draft.wheels and (name not in body.passive_joints or draft.kp.get(name)):
             lowest, highest = joint.position or (-math.inf, math.inf)
             pose[name] = min(max(draft.pose.get(name, 0.0), lowest), highest)
     return pose
 
 
-def _gains(given: dict[str, float], joints: list[str], what: str) -> float | dict[str, float] | Commented:
-    values = _filled(given, joints)
-    return by_joint(joints, values) if values else question(f"{what} The policy's own will do.")
+def _gains(given: dict[str, float], body: Body, what: str) -> float | dict[str, float] | Commented:
+    values = _filled(given, body)
+    return by_joint(list(body.joints), values) if values else question(f"{what} The policy's own will do.")
 
 
 def _overrides(body: Body, draft: Draft) -> Tree:
@@ -51,7 +53,7 @@ def _overrides(body: Body, draft: Draft) -> Tree:
 
 def _physics(body: Body, draft: Draft, pose: dict[str, float], fixed: bool) -> dict[str, Commented]:
     joints = list(body.joints)
-    stiffness, damping = _filled(draft.kp, joints), _filled(draft.kd, joints)
+    stiffness, damping = _filled(draft.kp, body), _filled(draft.kd, body)
     if not (stiffness and (damping or draft.kd)):
         fix = "If the physics diverges, shorten it and set `joint_damping` to the policy's kd."
         return {"step": assumed(_STEPS[0], f"a usual step, with the gains unknown. {fix}")}
@@ -112,14 +114,14 @@ def _command_limits(draft: Draft) -> Commented:
     return assumed({"target_margin": 3.0} | largest, why)
 
 
-def _start(draft: Draft, joints: list[str], pose: dict[str, float]) -> Commented:
+def _start(draft: Draft, body: Body, pose: dict[str, float]) -> Commented:
     why = "arming brings the robot to the policy's default pose."
-    if idle := [joint for joint in joints if draft.pose and joint not in draft.pose]:
+    if idle := [joint for joint in body.joints if draft.pose and joint not in draft.pose]:
         why += f" The policy leaves {', '.join(idle)} alone: they are held at 0, with its median gains."
     start = {
         "pose": pose if draft.pose or not pose else question("the policy's default pose, as {joint: angle}."),
-        "kp": _gains(draft.start_kp or draft.kp, joints, "the stiffness that holds the start pose."),
-        "kd": _gains(draft.start_kd or draft.kd, joints, "the damping for that."),
+        "kp": _gains(draft.start_kp or draft.kp, body, "the stiffness that holds the start pose."),
+        "kd": _gains(draft.start_kd or draft.kd, body, "the damping for that."),
     }
     return assumed(start, why)
 
@@ -130,12 +132,12 @@ def _test_speed(draft: Draft) -> float:
 
 
 def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
-    joints, pose, limits = list(body.joints), _start_pose(body, draft), _joint_limits(body, draft)
+    pose, limits = _start_pose(body, draft), _joint_limits(body, draft)
     base, base_key = base_of(body, draft)
     fixed = base == "fixed"
     driver = "the driver takes targets with gains; docs/topics.md has the other forms. Add its `timeout`."
     mode, stopped = ("hold", "arm holds still") if fixed else ("damp", "robot sinks down, damped")
-    safe_command = {"mode": mode, "kd": _gains(draft.kd, joints, "the damping while stopped.")}
+    safe_command = {"mode": mode, "kd": _gains(draft.kd, body, "the damping while stopped.")}
     tree: Tree = {
         "format": 1,
         "name": body.name,
@@ -143,7 +145,7 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         "joints": limits,
         "command": assumed({"type": "joint_targets"}, driver),
         "limits": _command_limits(draft),
-        "start": _start(draft, joints, pose),
+        "start": _start(draft, body, pose),
         "safe_command": assumed(safe_command, f"a stopped {stopped}."),
     }
     simulation: Tree = {"base": base_key} if base_key else {}

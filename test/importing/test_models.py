@@ -5,13 +5,17 @@ import math
 import numpy as np
 import pytest
 
+from sim2real_ros.files.schema import UNANSWERED
 from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import mobility, standing_height
+from sim2real_ros.importing.robot_file import robot_tree
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from support.files import ROOT, write_yaml
 from support.models import INERTIAL, two_legs
+from support.physics import joint, link
 from support.samples import PERIOD
 
 PYRAMID = (
@@ -87,3 +91,61 @@ def test_gazebo_runs_a_model_with_everything_that_other_tools_let_pass(tmp_path,
     assert "hull.stl" in caplog.text
     assert "skin.dae" not in caplog.text
     assert "impossible inertia" in caplog.text
+
+
+def imported(model, *terms, base=None, **draft):
+    gains = {
+        key: dict.fromkeys(("r_hip", "l_hip"), value) for key, value in (("pose", 0), ("kp", 20), ("kd", 30))
+    }
+    contract = {"observations": [{"term": name} for name in terms]}
+    body = read_body(model, base)
+    body.require(draft.pop("reads", []), "the config")
+    return robot_tree(body, Draft("a test", contract, **gains | draft), model.name)
+
+
+BOLT = (
+    '<link name="world"/><joint name="bolt" type="fixed"><parent link="world"/><child link="base"/></joint>'
+)
+
+
+@pytest.mark.parametrize(
+    ("extra", "terms", "flag", "key", "can_fall"),
+    [
+        ("", ["gravity"], None, "free", True),
+        ("", ["joint_position", "goal"], None, "fixed", False),
+        ("", ["joint_position"], None, UNANSWERED, True),
+        ("", ["joint_position"], "fixed", "fixed", False),
+        (BOLT, ["joint_position"], None, None, False),
+        (BOLT, ["gravity"], None, UNANSWERED, True),
+        (BOLT, ["gravity"], "free", "free", True),
+        (BOLT.replace("fixed", "floating"), ["joint_position"], None, None, True),
+    ],
+)
+def test_the_base_is_read_inferred_or_asked_for(tmp_path, extra, terms, flag, key, can_fall):
+    tree = imported(two_legs(tmp_path, extra=extra), *terms, base=flag)
+    written = tree["simulation"].get("base")
+    assert (getattr(written, "value", written), "fall" in tree) == (key, can_fall)
+
+
+def test_trainings_armature_and_effort_reach_the_robot_file_and_the_choice_of_damping(tmp_path):
+    model = two_legs(tmp_path)
+    assert imported(model, "gravity")["simulation"]["joint_damping"].value == 30
+    tree = imported(
+        model, "gravity", armature=dict.fromkeys(read_body(model).joints, 0.1), effort={"r_hip": 33}
+    )
+    assert (tree["simulation"]["armature"].value, tree["simulation"]["joint_damping"].value) == (0.1, 0)
+    assert (tree["joints"]["r_hip"]["effort"], tree["joints"]["l_hip"]["effort"]) == (33, 20)
+
+
+def test_a_mimic_joint_is_listed_only_if_the_policy_reads_it_and_gets_no_motor(tmp_path):
+    model = two_legs(
+        tmp_path, extra=link("flap") + joint("flap", "base", "flap", inside='<mimic joint="r_hip"/>')
+    )
+    assert "flap" not in imported(model, "gravity")["joints"]
+    tree = imported(model, "gravity", reads=["flap"])
+    start = tree["start"].value
+    assert ("flap" in tree["joints"], "flap" in start["pose"], start["kp"]["flap"]) == (True, False, 0)
+
+
+def test_a_bolted_robot_is_mounted_clear_of_the_floor(tmp_path):
+    assert imported(two_legs(tmp_path), "goal")["simulation"]["spawn_height"].value == pytest.approx(0.6)

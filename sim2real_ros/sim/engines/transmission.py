@@ -9,6 +9,7 @@ A mimic joint gets its share of its leader's torque, armature and damping. A sti
 of its error, with equal and opposite forces on the two, so that the leader feels the follower's load.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -60,6 +61,8 @@ class Transmission:
         self._heavier = np.flatnonzero(self.added_mass)
         self._weights = (self.added_mass * [link.has_gravity for link in links])[self._heavier]
         self._steps, self._period = 0, max(1, round(_REFRESH / step))
+        self._acceleration = self._kick = self._still = np.zeros(self._size)
+        self._surprises = math.inf, math.inf
         self._speed: Array | None = None
         self._momenta: Array | None = None
         self._known, self._sum = np.zeros(self._count), np.zeros(len(self.followers))
@@ -106,7 +109,9 @@ class Transmission:
         count, seconds = self._count, self._period * self._step
         velocities, momenta, mass = self._matrices(position + speed[:count] * seconds / 2)
         self._to_forces, self._excess = velocities.T.copy(), velocities.T @ momenta - self._rotors
-        self._mobility = np.linalg.inv(mass)[:, :count]
+        self._inertia = mass + self._excess
+        self._inverse = np.linalg.inv(mass)
+        self._mobility = self._inverse[:, :count]
         # What the added inertia takes at constant speeds, against gravity.
         bias = (
             np.zeros(len(momenta)) if self._momenta is None else (momenta - self._momenta) @ speed / seconds
@@ -117,6 +122,20 @@ class Transmission:
             response = self._constraints @ self._mobility[:count]
             self._tie = self._constraints.T @ np.linalg.inv(response @ self._constraints.T)
             self._sharing = np.eye(count) - self._tie @ response
+
+    def _split(self, surprise: Array) -> tuple[Array, Array]:
+        """The part of an unforeseen acceleration that lasts, and a correction for the rest, an impact.
+
+        An impact takes a step or two, and is as hard as it must be to stop the padding too. Giving that back
+        would make the robot bounce. So it is replaced by the impact that stops the true inertia as much.
+        """
+        force = self._inertia @ surprise
+        size = math.sqrt(abs(surprise @ force))
+        most, self._surprises = 2 * min(self._surprises), (self._surprises[1], size)
+        if size <= max(most, 1e-9):
+            return surprise, self._still
+        true = self._inverse @ force
+        return surprise * (most / size), (true * (size**2 / (force @ true)) - surprise) * (1 - most / size)
 
     def errors(self, position: Array) -> Array:
         """How far each of `followers` is from where it should be."""
@@ -140,12 +159,16 @@ class Transmission:
                 _SPRING * (errors + self._sum) / step**2 + _DAMPER * self._constraints @ speed[:count] / step
             )
             known = self._sharing @ known - self._tie @ wanted
-        acceleration = self._mobility @ (known - self._known)
+        acceleration = self._acceleration + self._mobility @ (known - self._known)
         if self._speed is not None:
-            acceleration += (speed - self._speed) / step
+            lasting, self._kick = self._split((speed - self._speed) / step - self._acceleration - self._kick)
+            acceleration += lasting
+        self._acceleration = acceleration
         self._speed, self._known = speed, known
         forces: Array = self._excess @ acceleration + self._bias
         forces[:count] += known
+        if self._kick is not self._still:
+            forces += self._inertia @ self._kick
         if self.free:
             # The base's frame turns under the momenta.
             x, y, z = speed[-3:].tolist()

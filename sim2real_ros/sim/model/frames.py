@@ -15,6 +15,8 @@ from sim2real_ros.robot.rotations import Quaternion
 
 INERTIA_KEYS = [["i" + "".join(sorted(a + b)) for b in "xyz"] for a in "xyz"]
 _ORIGIN = np.eye(4)
+# Gazebo needs some of both in every link.
+LEAST_MASS, LEAST_INERTIA = 1e-6, 1e-10
 MOVABLE = ("revolute", "continuous", "prismatic")
 
 

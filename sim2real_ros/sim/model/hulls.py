@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.joints import Array
@@ -22,29 +23,33 @@ MOST_CORNERS = 200
 # In bytes. A smaller STL file cannot be heavy, and a smaller file of another format hardly is.
 _LIGHT_STL, _LIGHT = 84 + 50 * MOST_TRIANGLES, 30_000
 _FACE_WITHOUT_NORMALS = re.compile(rb"(?m)^\s*f\s+-?\d+(/-?\d+)?\s")
-# Corners are added until no point is farther outside than this share of the mesh's size.
+# Corners are added until no point is farther outside than this share of the mesh's width.
 _TOLERANCE = 1e-3
+# A flat mesh has no hull, so it gets this share of its size as its thickness.
+_THINNEST = 1e-3
 # Part of each file's name. Raise it when the same points would give another hull.
-_VERSION = b"1"
+_VERSION = b"2"
 
 
-def hull_of(points: Array) -> tuple[Array, Faces]:
+def hull_of(given: Array) -> tuple[Array, Faces]:
     """Its corners, and its triangles, which face outward."""
     # It takes a quarter of a second to import, and most runs need no hull.
     from scipy import spatial
 
-    size = float(np.ptp(points, axis=0).max()) or 1e-3
-    for axis in np.linalg.eigh(np.cov(points.T, bias=True))[1].T:
-        # A flat mesh has no hull.
-        if np.ptp(points @ axis) < 1e-4 * size:
-            points = np.concatenate([points - 1e-4 * size * axis, points + 1e-4 * size * axis])
+    size, axes = float(np.ptp(given, axis=0).max()) or 1e-3, np.linalg.eigh(np.cov(given.T, bias=True))[1]
+    axes[:, 0] *= np.linalg.det(axes)
+    # Equally wide in each direction, so that a plate keeps its outline.
+    middle, widths = given.mean(axis=0), np.ptp(given @ axes, axis=0)
+    points = (given - middle) @ axes / np.maximum(widths, _THINNEST * size)
+    for flat in np.eye(3)[widths < _THINNEST * size]:
+        points = np.concatenate([points * (1 - flat) - flat / 2, points * (1 - flat) + flat / 2])
     first_few = np.unique(spatial.ConvexHull(points, qhull_options="Qt TA1").simplices)
     hull, outer = spatial.ConvexHull(points[first_few]), points[spatial.ConvexHull(points).vertices]
     while len(hull.points) < MOST_CORNERS:
         distances = outer @ hull.equations[:, :3].T
         distances += hull.equations[:, 3]
         outside, facing = distances.max(axis=1), distances.argmax(axis=1)
-        order = np.argsort(-outside, kind="stable")[: np.count_nonzero(outside >= _TOLERANCE * size)]
+        order = np.argsort(-outside, kind="stable")[: np.count_nonzero(outside >= _TOLERANCE)]
         if not len(order):
             break
         # The farthest point of each face, and a few faces at a time.
@@ -55,7 +60,7 @@ def hull_of(points: Array) -> tuple[Array, Faces]:
     first, second, third = corners[faces].transpose(1, 0, 2)
     inward = (np.cross(second - first, third - first) * hull.equations[:, :3]).sum(axis=1) < 0
     faces[inward] = faces[inward, ::-1]
-    return corners, faces
+    return corners * np.maximum(widths, _THINNEST * size) @ axes.T + middle, faces
 
 
 def _as_stl(corners: Array, faces: Faces) -> bytes:
@@ -80,10 +85,18 @@ def _path_for(content: bytes) -> Path:
     return Path(home).absolute() / "sim2real_ros" / "hulls" / f"{name}.stl"
 
 
+def _store(path: Path, content: bytes) -> None:
+    try:
+        write_atomically(path, content)
+    except InputError as error:
+        fix = "Set XDG_CACHE_HOME to a folder that can be written."
+        raise InputError(f"The cache of convex hulls, {path.parent}, cannot be written. {fix}") from error
+
+
 def hull_file(points: ArrayLike) -> Path:
     given = np.ascontiguousarray(points, dtype=float)
     if not _is_whole(path := _path_for(given.tobytes())):
-        write_atomically(path, _as_stl(*hull_of(given)))
+        _store(path, _as_stl(*hull_of(given)))
     return path
 
 
@@ -110,9 +123,9 @@ def _replacement(path: Path, _changed: int, _cache: Path) -> tuple[Path, bool] |
     if 0 < len(mesh.faces) <= MOST_TRIANGLES:
         content = _as_stl(*mesh)
         if not _is_whole(copy := _path_for(content)):
-            write_atomically(copy, content)
+            _store(copy, content)
         return copy, False
-    write_atomically(hull, _as_stl(*hull_of(np.unique(mesh.points, axis=0))))
+    _store(hull, _as_stl(*hull_of(np.unique(mesh.points, axis=0))))
     return hull, bool(len(mesh.faces))
 
 
@@ -123,7 +136,7 @@ def lighten_meshes(model: Element, path: Path) -> None:
         if mesh.find("submesh") is not None or not (file := mesh_path(mesh)).is_file():
             continue
         key = file, file.stat().st_mtime_ns, _path_for(b"")
-        if (known := _replacement(*key)) and not known[0].is_file():
+        if (known := _replacement(*key)) and not _is_whole(known[0]):
             _replacement.cache_clear()
         if replacement := _replacement(*key):
             heavy += [file.name] * replacement[1]

@@ -16,7 +16,7 @@ from sim2real_ros.sim.model.mjcf.source import read_model_xml
 from sim2real_ros.sim.model.mounting import is_bolted, mount, stated_base
 from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
-from sim2real_ros.sim.model.urdf_repairs import repair_urdf
+from sim2real_ros.sim.model.urdf_repairs import repair_urdf, weigh_massless_links
 from sim2real_ros.sim.model.xacro_files import expand_xacro, is_xacro
 
 # Other simulators' plugins would fail to load or fight us for the joints; sensors come from the physics.
@@ -86,14 +86,17 @@ def read_model_file(
     return ModelFile(root, stated, mjcf)
 
 
-def read_model(path: Path) -> Element:
-    return read_model_file(path).root
-
-
 def simulated_model(robot: Robot) -> Element:
     """As the engines get it, before a scenario's perturbations."""
     root, path = model_of(robot), robot.model_path()
     check_fit(robot, root)
+    settings = robot.settings
+    moves_about = robot.kind.takes_twist or settings.fall.tilt or settings.fall.height
+    if not (moves_about or settings.simulation.base or is_bolted(body_of(root))):
+        problem = "its base is not bolted down, and `fall` has no limit. Say which is meant in the robot file"
+        warn_once(path, problem, ("`simulation.base: fixed` or `free`",))
+    if root.tag == "robot":
+        weigh_massless_links(root)
     settle_limits(body_of(root), path)
     apply_joint_settings(body_of(root), robot)
     lighten_meshes(root, path)

@@ -59,6 +59,10 @@ def mount(model: Element, base: Base | None, path: Path) -> None:
         owner.remove(mark)
         base = base or "fixed"
     if base == "fixed" and not is_bolted(model):
+        if model.find("link") is None:
+            raise InputError(
+                f"{path} has links only in nested models. Add a fixed joint from `world` to one."
+            )
         _bolt(model)
     elif base == "free":
         _set_free(model, path)

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element
-from sim2real_ros.sim.model.frames import INERTIA_KEYS, by_name
+from sim2real_ros.sim.model.frames import (
+    INERTIA_KEYS,
+    LEAST_INERTIA,
+    LEAST_MASS,
+    by_name,
+    inertial_of,
+    joint_end,
+    write_inertial,
+)
 
 
 def _drop_floating_root(robot: Element) -> None:
@@ -49,6 +57,29 @@ def _made_possible(tensor: Element) -> bool:
     for key, value in zip(keys, (axes @ np.diag(moments) @ axes.T).ravel().tolist(), strict=True):
         tensor.set(key, repr(value))
     return True
+
+
+def weigh_massless_links(robot: Element) -> None:
+    """Gazebo drops a link with no mass that a joint moves, as in a gimbal, and all that hangs from it."""
+    links, joints = by_name(robot, "link"), robot.findall("joint")
+    above = {joint_end(joint, "child"): joint for joint in joints}
+
+    def moved_as(name: str) -> list[str]:
+        """The first link of each rigid part, from this link's up to the root's."""
+        parts = []
+        for _ in links:
+            if name not in above:
+                return [*parts, name]
+            parts += [name] * (above[name].get("type") != "fixed")
+            name = joint_end(above[name], "parent")
+        return parts or [name]
+
+    with contextlib.suppress(ValueError, IndexError, TypeError):
+        heavy = [moved_as(name or "") for name, link in links.items() if inertial_of(link)[0] > 0]
+        mimics = [moved_as(name) for name, joint in above.items() if joint.find("mimic") is not None]
+        needed = {part for parts in heavy + mimics for part in parts} - {parts[0] for parts in heavy}
+        for name in (needed & links.keys()) - {"world"}:
+            write_inertial(links[name], LEAST_MASS, np.zeros(3), LEAST_INERTIA * np.eye(3), in_urdf=True)
 
 
 def repair_urdf(robot: Element) -> Iterator[str]:

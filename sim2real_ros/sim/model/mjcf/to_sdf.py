@@ -9,15 +9,20 @@ from transforms3d.quaternions import mat2quat
 
 from sim2real_ros.files.xml_tree import Element, child
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import pose_matrix, set_pose, write_inertial, written
+from sim2real_ros.sim.model.frames import (
+    LEAST_INERTIA,
+    LEAST_MASS,
+    pose_matrix,
+    set_pose,
+    write_inertial,
+    written,
+)
 from sim2real_ros.sim.model.hulls import hull_file
 from sim2real_ros.sim.model.mimic import Mimic, write_mimic
 from sim2real_ros.sim.model.mjcf.mechanisms import Actuator
 from sim2real_ros.sim.model.mjcf.tree import FREE, SLIDE, Tree
 
 _SPHERE, _CAPSULE, _ELLIPSOID, _CYLINDER, _BOX, _MESH = range(2, 8)
-# Gazebo needs some of both in every link.
-_LEAST_MASS, _LEAST_INERTIA = 1e-6, 1e-10
 MOUNT = "mount"
 
 
@@ -72,9 +77,9 @@ class Converter:
             mass, moments = float(model.body_mass[body]), model.body_inertia[body]
             frame = pose_from(model.body_ipos[body], model.body_iquat[body])
         # Gazebo refuses the moments of a flat body if rounding has made one a little too large.
-        moments = np.maximum(moments, _LEAST_INERTIA) + 1e-9 * moments.max()
+        moments = np.maximum(moments, LEAST_INERTIA) + 1e-9 * moments.max()
         inertia = frame[:3, :3] @ np.diag(moments) @ frame[:3, :3].T
-        write_inertial(link, max(mass, _LEAST_MASS), frame[:3, 3], inertia, in_urdf=False)
+        write_inertial(link, max(mass, LEAST_MASS), frame[:3, 3], inertia, in_urdf=False)
         return link
 
     def _add_collision(self, link: Element, geom: int) -> None:
