@@ -33,7 +33,9 @@ def add_world(parser: argparse.ArgumentParser) -> None:
     sources = "a Nav2 map's YAML, a bag, a point cloud, a mesh, a folder of photos or a video"
     add_path("source", metavar="SOURCE", help=sources)
     add_path("--out", required=True, metavar="SDF", help="the world to write; its contract goes beside it")
-    add_positive("--resolution", "METRES", 0.04, "cell size, except of a map (default: 0.04)")
+    add_positive(
+        "--resolution", "METRES", None, "cell size, except of a map (default: 0.04; photos of a room: 0.02)"
+    )
     unseen = "what was never seen (default: blocked, but free for a map or a bag)"
     add("--unseen", choices=("blocked", "free"), help=unseen)
     add("--up", choices=("z", "y", "-y", "-z"), help="a scan's up axis, as --up=-y (default: found)")

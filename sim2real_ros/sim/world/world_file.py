@@ -17,7 +17,7 @@ from sim2real_ros.sim.model.fuel import FuelResource, cached, fuel_resource, not
 from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
 from sim2real_ros.sim.scenario.scenario_file import Scenario
-from sim2real_ros.sim.world.derived_files import cut_out_submeshes, derived_file
+from sim2real_ros.sim.world.derived_files import derived_file, repair_meshes
 
 MAX_INCLUDE_DEPTH = 8
 MAX_INCLUDES = 5000
@@ -79,7 +79,7 @@ class _Reader:
             if not fuel_resource(uri.text or ""):
                 uri.text = str(require_resource(uri.text or "", path))
         if not self.missing:
-            cut_out_submeshes(root)
+            repair_meshes(root)
         for parent in list(root.iter()):
             parent[:] = [self._included(e, path, depth) if e.tag == "include" else e for e in parent]
         return root
@@ -121,6 +121,13 @@ def read_world(path: Path, visuals: bool = False) -> Element:
     root = reader.read(path)
     if reader.missing:
         raise not_cached(path, reader.missing)
+    unread = [Path(each.findtext("uri") or "").name for each in root.iter("include")]
+    unread += [each.get("name", "") for each in root.iter("population")]
+    warn_once(
+        path,
+        "only Gazebo places these, so the ray-cast lidar and the collision count miss them",
+        tuple(unread),
+    )
     if root.tag != "sdf" or root.find("world") is None:
         raise InputError(f"{path} holds no <world>. Give an SDF world.")
     return root

@@ -63,6 +63,14 @@ def _fitted(points: Array, plane: Plane, thickness: float) -> Plane:
     return plane
 
 
+def _surface_counts(heights: Array, levels: Array, thickness: float) -> NDArray[np.intp]:
+    """The points at each level, less those of walls, which are as many above or below. `heights` rise."""
+    edges = np.array([-6, -5, -3, -2, -1, 1, 2, 3, 5, 6]) * thickness
+    bands = np.diff(np.searchsorted(heights, levels[:, None] + edges), axis=1)
+    # The lesser of two bands, as one may hold the other face of a slab.
+    return bands[:, 4] - 2 * (bands[:, [0, 2]].min(axis=1) + bands[:, [6, 8]].min(axis=1))
+
+
 def lowest_plane(points: Array, max_tilt: float, thickness: float = THICKNESS) -> Plane | None:
     """The lowest large surface within `max_tilt` degrees of level, by RANSAC. `points` are thinned."""
     if len(points) < 12:
@@ -80,17 +88,14 @@ def lowest_plane(points: Array, max_tilt: float, thickness: float = THICKNESS) -
     ]
 
     def support(plane: Plane) -> int:
-        # Walls cross any level, and a surface is where there is much more than just above and below.
-        heights = np.abs(plane.heights(points)) / thickness
-        return int((heights < 1).sum() - 2 * ((heights > 2) & (heights < 3)).sum())
+        return int(_surface_counts(np.sort(plane.heights(points)), np.zeros(1), thickness)[0])
 
     best = [_fitted(points, each, thickness) for each in sorted(planes, key=support)[-20:]]
     if not best or support(largest := max(best, key=support)) < max(10, 0.01 * len(points)):
         return None
     # That may be a ceiling or a table, and the floor is parallel to it.
     heights = np.sort(largest.heights(points))
-    ends = np.searchsorted(heights, heights[:, None] + np.array([-3, -2, -1, 1, 2, 3]) * thickness)
-    counts = np.diff(ends, axis=1) @ [-2, 0, 1, 0, -2]
+    counts = _surface_counts(heights, heights, thickness)
     lowest = heights[counts >= max(10, 0.15 * counts.max())][0]
     near_it = np.flatnonzero((heights >= lowest) & (heights < lowest + 4 * thickness))
     offset = largest.offset + heights[near_it[counts[near_it].argmax()]]
@@ -101,6 +106,23 @@ def lowest_plane(points: Array, max_tilt: float, thickness: float = THICKNESS) -
 def is_at_bottom(plane: Plane, points: Array) -> bool:
     """A ceiling has most things below it. Stairs and reflections are below a floor too, but are few."""
     return bool((plane.heights(points) < -0.3).mean() < 0.25)
+
+
+def top_of_slab(points: Array) -> float:
+    """In a model, a floor has a thickness. `points` are thinned, and their lowest surface is at z = 0."""
+    under = np.unique(_cell_numbers(points[np.abs(points[:, 2]) < THICKNESS, :2], 0.5))
+    low = points[(points[:, 2] > 1.5 * THICKNESS) & (points[:, 2] < 0.6)]
+    heights = np.sort(low[:, 2])
+    if len(low):
+        top = low[
+            np.abs(low[:, 2] - heights[_surface_counts(heights, heights, THICKNESS).argmax()]) < THICKNESS
+        ]
+        if (
+            len(top) > (np.abs(points[:, 2]) < THICKNESS).sum() / 2
+            and np.isin(under, _cell_numbers(top[:, :2], 0.5)).mean() > 0.8
+        ):
+            return float(np.median(top[:, 2]))
+    return 0.0
 
 
 class Floor:

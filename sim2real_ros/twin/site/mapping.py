@@ -1,7 +1,7 @@
 """A bag's scans, each at the place from which it was taken."""
 
 import cmath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +24,6 @@ from sim2real_ros.twin.site.odometry_jumps import Jump, without_jumps
 MAX_SCANS = 2000
 _FARTHEST = 30.0
 _MATCHES_WITHIN = (0.4, 0.3, 0.2, 0.15, 0.1, 0.1, 0.07, 0.07)
-_VOXEL = 0.03
 
 
 class PlacedScan(NamedTuple):
@@ -113,59 +112,14 @@ def _correction(view: PlacedScan, tree: KDTree) -> tuple[complex, complex]:
     return turn, shift
 
 
-def _aligned(view: PlacedScan, tree: KDTree) -> tuple[PlacedScan, float]:
-    """With the share of its returns that then lie on known points."""
-    view = view.moved(*_correction(view, tree))
-    return view, float(np.isfinite(tree.query(_as_rows(view.points), distance_upper_bound=0.1)[0]).mean())
-
-
-def _matches(views: Sequence[PlacedScan], known: Points | None) -> Iterator[tuple[PlacedScan, float]]:
-    voxels: dict[complex, complex] = {}
-    tree = None if known is None else KDTree(_as_rows(known))
-    turn, shift, last, fit = 1 + 0j, 0j, None, 1.0
-    for index, view in enumerate(views):
-        placed, usual = view.moved(turn, shift), fit
-        if tree is not None:
-            placed, fit = _aligned(placed, tree)
-        if tree is not None and last is not None and fit < 0.8 * usual:
-            # Wheels that slip, or a jump too small to tell from driving. The robot is near where it was.
-            still = _aligned(view._replace(place=last.place, heading=last.heading), tree)
-            placed, fit = still if still[1] > fit + 0.2 else (placed, fit)
-        turn, last = placed.heading / view.heading, placed
-        shift = placed.place - view.place * turn
-        yield placed, fit
-        if known is None and index % 4 == 0:
-            points = placed.points
-            voxels = dict(zip(np.round(points / _VOXEL).tolist(), points.tolist(), strict=True)) | voxels
-            tree = KDTree(_as_rows(np.array(list(voxels.values()))))
-
-
-def matched(views: Sequence[PlacedScan], known: Points | None = None) -> list[PlacedScan]:
-    """Odometry drifts, so each scan is aligned with the `known` points, or else with earlier scans."""
-    return [view for view, _ in _matches(views, known)]
-
-
-def mapped(drive: Drive) -> tuple[list[PlacedScan], list[str]]:
-    """The matched scans, up to a jump after which they no longer fit; and what became of each jump."""
-    views, fits = zip(*_matches(drive.views, None), strict=True)
-    stamps, notes = np.array([view.stamp for view in views]), []
-    for jump in drive.jumps:
-        before, after = np.searchsorted(stamps, jump[:2]).tolist()
-        when = f"After {max(0, jump.before - stamps[0]) / SECOND:.1f} s, the odometry"
-        size = f"jumps by {jump.metres:.2f} m and {np.degrees(jump.radians):.0f} degrees"
-        silence = f"is silent for {(jump.after - jump.before) / SECOND:.1f} s"
-        what = f"{when} {size if jump.is_reset else silence}"
-        # Every fourth scan joins the map, and those after it fit wherever that one was put.
-        if (
-            before >= 2
-            and after < len(views)
-            and min(fits[before : after + 1]) < 0.6 * np.median(fits[:before])
-        ):
-            lost = f"The {len(views) - before} scans from there on do not fit those before, and are lost."
-            return list(views[:before]), [*drive.notes, *notes[:5], f"{what}. {lost}"]
-        notes.append(f"{what}. The scans on both sides were joined.")
-    more = [f"The same was done at {len(notes) - 5} more places."] * (len(notes) > 5)
-    return list(views), [*drive.notes, *notes[:5], *more]
+def matched(views: Sequence[PlacedScan], known: Points) -> list[PlacedScan]:
+    """Odometry drifts, so each scan is aligned with the `known` points."""
+    tree, turn, shift, placed = KDTree(_as_rows(known)), 1 + 0j, 0j, []
+    for view in views:
+        more, further = _correction(view.moved(turn, shift), tree)
+        turn, shift = turn * more, shift * more + further
+        placed.append(view.moved(turn, shift))
+    return placed
 
 
 def hits_and_passes(views: Sequence[PlacedScan], grid: Grid, short_of: float) -> tuple[Array, Array]:

@@ -16,6 +16,8 @@ from sim2real_ros.sim.world.terrain import add_shape, add_static_link
 
 MAX_CELLS = 50_000_000
 MAX_BOXES = 1500
+# The usual size of a cell, in metres.
+CELL = 0.04
 _HEIGHT = 1.8
 # What stands between these heights above the floor is in a robot's way.
 LOWEST, HIGHEST = 0.1, 1.5

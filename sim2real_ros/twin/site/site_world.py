@@ -10,10 +10,11 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.twin.site import mapping
 from sim2real_ros.twin.site.nav2_map import survey_of_map
-from sim2real_ros.twin.site.occupancy import Survey
+from sim2real_ros.twin.site.occupancy import CELL, Survey
 from sim2real_ros.twin.site.photos.photo_site import PhotoOptions, survey_of_photos
 from sim2real_ros.twin.site.photos.pictures import PHOTO_SUFFIXES, files_in
 from sim2real_ros.twin.site.photos.video import VIDEO_SUFFIXES
+from sim2real_ros.twin.site.scan_matching import mapped
 from sim2real_ros.twin.site.surveys import SCAN_SUFFIXES, survey_of_scan
 from sim2real_ros.twin.site.world_files import check_writable, picture_path, write_what_was_seen, write_world
 
@@ -78,7 +79,9 @@ def _written(out: Path, survey: Survey) -> BuiltWorld:
 def _from_bag(
     source: Path, out: Path, robot: Robot, resolution: float, namespace: str, blocked: bool
 ) -> BuiltWorld:
-    views, notes = mapping.mapped(mapping.drive_in(source, robot, namespace))
+    views, notes = mapped(mapping.drive_in(source, robot, namespace))
+    if len(views) < 2:
+        raise InputError(" ".join([f"{source} has no scans that fit together.", *notes]))
     # Every fourth scan is kept out of the world, to check it on.
     used = [view for index, view in enumerate(views) if index % 4 != 1]
     built = _written(out, Survey(mapping.grid_of_views(used, resolution, source, blocked), notes))
@@ -92,7 +95,7 @@ def build_world(
     source: Path,
     out: Path,
     robot: Robot | None,
-    resolution: float,
+    resolution: float | None,
     up: str | None = None,
     scale: float | None = None,
     namespace: str = "",
@@ -111,9 +114,11 @@ def build_world(
     if kind == "a map":
         return _written(out, survey_of_map(source, unseen == "blocked"))
     if kind == "a 3D scan":
-        return _written(out, survey_of_scan(source, resolution, up, scale, unseen and unseen == "blocked"))
+        return _written(
+            out, survey_of_scan(source, resolution or CELL, up, scale, unseen and unseen == "blocked")
+        )
     if kind == "a bag" and robot:
-        return _from_bag(source, out, robot, resolution, namespace, unseen == "blocked")
+        return _from_bag(source, out, robot, resolution or CELL, namespace, unseen == "blocked")
     if up or scale:
         raise InputError("--up and --scale are for 3D scans. For photos, give --camera-height or --distance.")
     if unseen == "free":

@@ -86,22 +86,22 @@ def _points_of(path: Path, resolution: float, up: str | None, scale: float | Non
     return points @ TURNS[up].T, notes
 
 
-def _on_floor(points: Array) -> tuple[Array, list[str]]:
-    """With the floor at z = 0."""
+def _on_floor(points: Array) -> tuple[Array, bool, list[str]]:
+    """With the floor at z = 0; and whether there is one, or that is only the level of the lowest points."""
     some = floors.thinned(points, 0.1)
     plane = floors.lowest_plane(some, MAX_TILT)
     notes = []
     if plane is None:
-        return points - np.quantile(points[:, 2], 0.01) * floors.UP, []
+        return points - np.quantile(points[:, 2], 0.01) * floors.UP, False, []
     if np.ptp(some[:, :2] @ plane.normal[:2]) > 0.01:
         turn = floors.levelling(plane.normal)
         points, some = points @ turn.T, some @ turn.T
         notes = [f"The scan was tilted by {plane.tilt:.1f} degrees, and was levelled."] * (plane.tilt > 0.1)
     if not floors.is_at_bottom(plane._replace(normal=floors.UP), some):
-        return points - np.quantile(points[:, 2], 0.01) * floors.UP, notes
-    points = points - plane.offset * floors.UP
+        return points - np.quantile(points[:, 2], 0.01) * floors.UP, False, notes
+    points = points - (plane.offset + floors.top_of_slab(some - plane.offset * floors.UP)) * floors.UP
     floor = floors.Floor(points)
-    return floor.flattened(points), notes + floor.notes()
+    return floor.flattened(points), True, notes + floor.notes()
 
 
 def _obstacles(grid: Grid, points: Array) -> Cells:
@@ -147,7 +147,7 @@ def survey_of_scan(
 ) -> Survey:
     """What is None is worked out. `blocked` says whether unseen space is."""
     points, notes = _points_of(path, resolution, up, scale)
-    points, more = _on_floor(points)
+    points, has_floor, more = _on_floor(points)
     heights, notes = points[:, 2], notes + more
     standing, ground = points[(heights > LOWEST) & (heights < HIGHEST)], points[np.abs(heights) <= LOWEST]
     shown = standing if blocked is False or not len(standing) else np.concatenate([standing, ground])
@@ -157,7 +157,7 @@ def survey_of_scan(
         raise InputError(f"{path} shows no obstacle, only scattered points. Raise --resolution.")
     if blocked is False:
         return Survey(grid, notes)
-    if _is_a_floor(grid, free := _seen_floor(grid, ground)):
+    if has_floor and _is_a_floor(grid, free := _seen_floor(grid, ground)):
         return Survey(enclosed(grid, free), notes)
     if blocked:
         raise InputError(f"{path} shows no floor, so all of it would be unseen. Check --up and --scale.")

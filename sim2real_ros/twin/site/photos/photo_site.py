@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.twin.site import floor as floors
 from sim2real_ros.twin.site.free_space import roomy_place
-from sim2real_ros.twin.site.occupancy import HIGHEST, Survey, enclosed
+from sim2real_ros.twin.site.occupancy import CELL, HIGHEST, Survey, enclosed
 from sim2real_ros.twin.site.photos.floor_sweep import Sweep, sweeps_of
 from sim2real_ros.twin.site.photos.pictures import FEWEST, Picture, focal_pixels, listed, photos_in
 from sim2real_ros.twin.site.photos.reconstruction import ENOUGH_TURNING, Reconstruction, reconstruct, turning
@@ -91,7 +91,11 @@ def _moved(sweep: Sweep, turn: np.ndarray, scale: float) -> Sweep:
 
 
 def survey_of_model(
-    model: Reconstruction, pictures: Sequence[Picture], source: Path, resolution: float, options: PhotoOptions
+    model: Reconstruction,
+    pictures: Sequence[Picture],
+    source: Path,
+    resolution: float | None,
+    options: PhotoOptions,
 ) -> Survey:
     notes = _what_was_placed(model, pictures, source)
     model, more = stood_up(model, source)
@@ -102,6 +106,8 @@ def survey_of_model(
     turn = _along_walls(model, floor.flattened(model.points)[:, 2])
     model, sweeps = model.moved(turn, np.zeros(3), scale), [_moved(each, turn, scale) for each in sweeps]
     floor = floor if more else _floor_of(model, sweeps)
+    # A cell's width is lost at each wall, which counts in a corridor.
+    resolution = resolution or (CELL / 2 if np.ptp(model.centres, axis=0).max() < 25 else CELL)
     grid, free, ground = sight_of(model, sweeps, floor, resolution, source)
     if free.sum() * resolution**2 < 1:
         raise InputError(f"{source} shows less than 1 m² of free floor. Check the scale. {about_scale[0]}")
@@ -119,7 +125,7 @@ def survey_of_model(
 
 
 def survey_of_photos(
-    source: Path, resolution: float, options: PhotoOptions, say: Callable[[str], None]
+    source: Path, resolution: float | None, options: PhotoOptions, say: Callable[[str], None]
 ) -> Survey:
     if not 0.05 <= (options.camera_height or 1) <= 10:
         raise InputError(f"--camera-height is {options.camera_height:g}. Give it in metres, such as 1.45.")

@@ -23,6 +23,7 @@ _FARTHEST, _MAX_ERROR = 25.0, 0.3
 _GAP, _GAP_ANGLE = 0.6, np.radians(8)
 # Half the width of whoever held the camera.
 _PERSON = 0.3
+_NEIGHBOURS = 20
 
 
 class Sight(NamedTuple):
@@ -46,6 +47,16 @@ def _errors(model: Reconstruction) -> Array:
     information = np.zeros((len(model.points), 3, 3))
     np.add.at(information, points, weights[:, None, None] * (np.eye(3) - rays[:, :, None] * rays[:, None]))
     return 0.5 / np.sqrt(np.maximum(np.linalg.eigvalsh(information)[:, 0], 1e-9))
+
+
+def _smoothed(points: Array, errors: Array) -> Array:
+    """Noise thickens a wall, so each point goes onto its neighbours' surface, as far as its error allows."""
+    around = points[KDTree(points).query(points, range(1, min(_NEIGHBOURS, len(points)) + 1))[1]]
+    middles = around.mean(axis=1)
+    offsets = around - middles[:, None]
+    normals = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)[1][:, :, 0]
+    shifts = ((middles - points) * normals).sum(axis=1)
+    return points + normals * shifts.clip(-2 * errors, 2 * errors)[:, None]
 
 
 def _trusted(model: Reconstruction, heights: Array, errors: Array) -> NDArray[np.bool_]:
@@ -123,9 +134,10 @@ def sight_of(
     model: Reconstruction, sweeps: Sequence[Sweep], floor: Floor, resolution: float, source: object
 ) -> Sight:
     """All is in metres, with z up."""
+    errors = _errors(model)
+    model = model._replace(points=_smoothed(model.points, np.minimum(errors, 0.05)))
     heights, places, cameras = floor.flattened(model.points)[:, 2], _flat(model.points), _flat(model.centres)
     near = KDTree(model.centres).query(model.points)[0] < _FARTHEST
-    errors = _errors(model)
     usable = near & _trusted(model, heights, errors) & (heights < HIGHEST + 0.3)
     standing, metre = usable & (heights > _LOWEST), 1 / resolution
     around = np.add.outer(cameras, [2 + 2j, -2 - 2j]).ravel()
