@@ -34,11 +34,23 @@ class Mesh(NamedTuple):
     faces: NDArray[np.intp]
 
 
+def _counted_from_start(obj: bytes) -> bytes:
+    """A negative index counts back from its own line, where trimesh would count from the end of the file."""
+    lines, points = obj.split(b"\n"), 0
+    for index, line in enumerate(lines):
+        points += line.startswith(b"v ")
+        if line.startswith(b"f "):
+            corners = map(int, line.split()[1:])
+            lines[index] = b"f " + b" ".join(b"%d" % (e if e > 0 else points + 1 + e) for e in corners)
+    return b"\n".join(lines)
+
+
 def _read_plain(path: Path, data: bytes) -> tuple[list[Part], None]:
     trimesh = library("trimesh", "meshes")
     if b"\0" not in data:
         data = _UNUSED.sub(b"", data).replace(b"\t", b" ")
         data = re.sub(rb"facet +normal.*", b"facet normal 0 0 0", data)
+        data = _counted_from_start(data) if re.search(rb"(?m)^f .*-", data) else data
     shapes = trimesh.load_scene(io.BytesIO(data), path.suffix.lower()[1:], **_AS_IT_IS).geometry.values()
     # A point cloud has no faces.
     parts = [Part("", each.vertices, getattr(each, "faces", np.zeros((0, 3), np.intp))) for each in shapes]

@@ -108,8 +108,8 @@ def is_at_bottom(plane: Plane, points: Array) -> bool:
     return bool((plane.heights(points) < -0.3).mean() < 0.25)
 
 
-def top_of_slab(points: Array) -> float:
-    """In a model, a floor has a thickness. `points` are thinned, and their lowest surface is at z = 0."""
+def other_face(points: Array) -> float:
+    """In a model, a floor is a slab. The z of a face that covers the one at z = 0 from above, or else 0."""
     under = np.unique(_cell_numbers(points[np.abs(points[:, 2]) < THICKNESS, :2], 0.5))
     low = points[(points[:, 2] > 1.5 * THICKNESS) & (points[:, 2] < 0.6)]
     heights = np.sort(low[:, 2])

@@ -81,6 +81,7 @@ def mapped(drive: Drive) -> tuple[list[PlacedScan], list[str]]:
     """The matched scans, up to a jump after which they no longer fit; and what became of each jump."""
     voxels: dict[complex, complex] = {}
     matches: list[Match] = []
+    kept: list[PlacedScan] = []
     walls, turn, shift, jumps, joins, lost = None, 1 + 0j, 0j, list(drive.jumps), [], []
     for index, view in enumerate(drive.views):
         match, unsure = Match(view.moved(turn, shift), 1.0), bool(jumps) and view.stamp > jumps[0].before
@@ -97,14 +98,17 @@ def mapped(drive: Drive) -> tuple[list[PlacedScan], list[str]]:
                 break
         while jumps and view.stamp >= jumps[0].after:
             joins.append(
-                f"{_sentence(jumps.pop(0), drive.views[0].stamp)} The scans around that were joined."
+                f"{_sentence(jumps.pop(0), drive.views[0].stamp)} The scans before and after were joined."
             )
         matches.append(match)
+        # With no odometry to go by, a scan only keeps track of the robot.
+        if not (jumps and jumps[0].before < view.stamp and jumps[0].after - jumps[0].before > SECOND):
+            kept.append(match.view)
         turn = match.view.heading / view.heading
         shift = match.view.place - view.place * turn
-        if index % 4 == 0:
-            points = match.view.points
+        if index % 4 == 0 and kept:
+            points = kept[-1].points
             voxels = dict(zip(np.round(points / _VOXEL).tolist(), points.tolist(), strict=True)) | voxels
             walls = _Walls(np.array(list(voxels.values())))
     more = [f"The same was done at {len(joins) - _MOST_NOTES} more places."] * (len(joins) > _MOST_NOTES)
-    return [each.view for each in matches], [*drive.notes, *joins[:_MOST_NOTES], *more, *lost]
+    return kept, [*drive.notes, *joins[:_MOST_NOTES], *more, *lost]

@@ -66,16 +66,18 @@ def _read_scan(path: Path) -> tuple[Mesh, str | None]:
     return mesh, None
 
 
-def _points_of(path: Path, resolution: float, up: str | None, scale: float | None) -> tuple[Array, list[str]]:
+def _points_of(
+    mesh: Mesh, stated: str | None, path: Path, resolution: float, up: str | None, scale: float | None
+) -> tuple[Array, list[str]]:
     """In metres, with z up."""
-    (mesh, stated), notes = _read_scan(path), []
+    notes: list[str] = []
     mesh = mesh._replace(points=np.where(np.abs(mesh.points) < 1e12, mesh.points, np.nan))
     if not len(finite := mesh.points[np.isfinite(mesh.points).all(axis=1)]):
         raise InputError(f"{path} has no points, and so shows no obstacle. Export it again.")
     if scale is None:
         spread = _surface(mesh, (np.ptp(finite, axis=0).max() or 1.0) / 200)
         scale, notes = guessed_scale(np.unique(spread[:: len(spread) // 200_000 + 1], axis=0), path)
-    points = _surface(mesh._replace(points=mesh.points * scale), resolution)
+    points = _surface(mesh._replace(points=mesh.points * scale), resolution / 1.5)
     if np.linalg.norm(middle := np.median(points, axis=0).round()) > _FAR:
         points = points - middle
         notes.append(f"The world's origin is at {', '.join(f'{each:.0f}' for each in middle)} in the scan.")
@@ -99,14 +101,21 @@ def _on_floor(points: Array) -> tuple[Array, bool, list[str]]:
         notes = [f"The scan was tilted by {plane.tilt:.1f} degrees, and was levelled."] * (plane.tilt > 0.1)
     if not floors.is_at_bottom(plane._replace(normal=floors.UP), some):
         return points - np.quantile(points[:, 2], 0.01) * floors.UP, False, notes
-    points = points - (plane.offset + floors.top_of_slab(some - plane.offset * floors.UP)) * floors.UP
+    some = some - plane.offset * floors.UP
+    above, below = floors.other_face(some), floors.other_face(some * (1, 1, -1))
+    points = points - (plane.offset + above) * floors.UP
+    if above or below:
+        points = points[points[:, 2] > -floors.THICKNESS]
     floor = floors.Floor(points)
     return floor.flattened(points), True, notes + floor.notes()
 
 
-def _obstacles(grid: Grid, points: Array) -> Cells:
+def _obstacles(grid: Grid, points: Array, on_faces: bool) -> Cells:
     cells, counts = grid.cells_of(points[:, 0] + 1j * points[:, 1]), np.zeros(grid.occupied.shape, np.int32)
     np.add.at(counts, cells, 1)
+    if on_faces:
+        # Every point is real, and chance leaves a cell of a table's top without one.
+        return ndimage.binary_closing(counts > 0) | (counts > 0)
     # A stray point is alone in its cell, where a wall has many.
     walls = without_specks(grid._replace(occupied=counts >= min(2, np.quantile(counts[cells], 0.5)))).occupied
     # A post is a speck too, but it has points at many heights.
@@ -146,13 +155,14 @@ def survey_of_scan(
     blocked: bool | None = None,
 ) -> Survey:
     """What is None is worked out. `blocked` says whether unseen space is."""
-    points, notes = _points_of(path, resolution, up, scale)
+    mesh, stated = _read_scan(path)
+    points, notes = _points_of(mesh, stated, path, resolution, up, scale)
     points, has_floor, more = _on_floor(points)
     heights, notes = points[:, 2], notes + more
     standing, ground = points[(heights > LOWEST) & (heights < HIGHEST)], points[np.abs(heights) <= LOWEST]
     shown = standing if blocked is False or not len(standing) else np.concatenate([standing, ground])
     grid = empty_grid(shown[:, 0] + 1j * shown[:, 1], resolution, path)
-    grid = grid._replace(occupied=_obstacles(grid, standing))
+    grid = grid._replace(occupied=_obstacles(grid, standing, bool(len(mesh.faces))))
     if not grid.occupied.any():
         raise InputError(f"{path} shows no obstacle, only scattered points. Raise --resolution.")
     if blocked is False:
