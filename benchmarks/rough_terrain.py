@@ -26,7 +26,7 @@ GRIDS = {
     "flattened": Grid(x=[0.0] * 17, y=[0.0] * 11, ordering="xy"),
     "transposed": Grid(size=(1.6, 1.0), resolution=0.1, ordering="yx"),
 }
-SECONDS, STEPS, FIRST_SEED = 8.0, 6, 100
+SECONDS, STEPS, FIRST_SEED = 5.0, 6, 200
 
 
 def climbs(robot: Robot, policy: Policy, engine: str, height: float, seed: int) -> bool:
@@ -43,7 +43,7 @@ def climbs(robot: Robot, policy: Policy, engine: str, height: float, seed: int) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--engines", nargs="+", default=["mujoco", "gazebo"])
-    parser.add_argument("--heights", nargs="+", type=float, default=[0.12, 0.15])
+    parser.add_argument("--heights", nargs="+", type=float, default=[0.1, 0.15])
     parser.add_argument("--seeds", type=int, default=10)
     asked, robot = parser.parse_args(), load_robot(EXAMPLE / "robot.yaml")
     contract, seeds = (

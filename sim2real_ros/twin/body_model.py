@@ -131,6 +131,14 @@ class BodyModel:
         wheels = np.flatnonzero(np.isinf(self._robot.joint_ranges[0]) & ~stiff & free)
         joints[:, wheels] = np.nan_to_num(joints[:, wheels])
         known = np.isfinite(np.column_stack([joints, imu, odom[:, 3:]])).all(axis=1)
+        # The twin stands on a flat floor, and would explain a step as mass or friction.
+        if (
+            free
+            and (uneven := np.maximum(*(recording.uneven.held(times + e, 0.0) for e in (0, _HORIZON)))).any()
+        ):
+            known &= uneven == 0
+            warning = f"The ground is uneven in {uneven.mean():.0%} of the recording, which is not fitted to."
+            recording.warnings.extend({warning}.difference(recording.warnings))
         first, last = recording.commands.times[[0, -1]]
         found, free_from = [], max(span[0], first + _LONGEST_DELAY)
         for index in np.flatnonzero(known & (times <= span[1])):

@@ -45,7 +45,6 @@ def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple
     """Returns the model, and the warnings about its logs."""
     tabular = [path for path in paths if path.suffix.lower() in tables.SUFFIXES]
     recordings = [read_recording(path, robot, namespace) for path in paths if path not in tabular]
-    warnings = [f"{each.name}: {text}" for each in recordings for text in each.warnings]
     if not robot.kind.commanded_joints:
         logs = [
             *(drive_in(path, robot, namespace) for path in tabular),
@@ -56,7 +55,8 @@ def model_for(robot: Robot, paths: Sequence[Path], namespace: str = "") -> tuple
         raise InputError(f"{tabular[0]} is a table and {recordings[0].name} a bag. Fit one kind at a time.")
     if tabular:
         return (servo := ServoModel(robot, tabular, namespace)), servo.warnings
-    return BodyModel(robot, recordings), warnings
+    body = BodyModel(robot, recordings)
+    return body, [f"{each.name}: {text}" for each in recordings for text in each.warnings]
 
 
 def twin_values(robot: Robot, model: Model) -> dict[str, float]:

@@ -93,7 +93,8 @@ def scenario_from(
     count, at, end = len(robot.joints), np.array([start]), recording.seconds(event.stamp) + AFTERMATH
     joints = recording.joints.at(at, 2 * count)[0]
     imu, odom = recording.imu.at(at, 6)[0], recording.odom.at(at, 6)[0]
-    if np.isnan(joints if body else odom[3:]).any() or (len(recording.imu) and np.isnan(imu).any()):
+    is_jointed = bool(robot.kind.commanded_joints)
+    if np.isnan(joints if is_jointed else odom[3:]).any() or (len(recording.imu) and np.isnan(imu).any()):
         return None
     joints, imu, odom = map(np.nan_to_num, (joints, imu, odom))
     state = StartState(
@@ -101,10 +102,12 @@ def scenario_from(
         angular_velocity=tuple(imu[3:].tolist()),
         joint_velocities=dict(zip(robot.joints, joints[count:].tolist(), strict=True)),
     )
-    if body:
+    if is_jointed:
         # The angle of a wheel does not matter.
         angles = {name: joints[i] for i, (name, e) in enumerate(robot.settings.joints.items()) if e.position}
-        height = body.height_for(Spawn((0.0, 0.0, 0.0), (imu[0], imu[1], 0.0)), joints[:count])
+        height = (
+            body.height_for(Spawn((0.0, 0.0, 0.0), (imu[0], imu[1], 0.0)), joints[:count]) if body else None
+        )
         state = msgspec.structs.replace(state, joints=angles, roll=imu[0], pitch=imu[1], height=height)
     place = {"start_x": odom[0], "start_y": odom[1], "start_yaw": odom[2], "start_spread": 0.0}
     values = {name: _beyond_twin(name, value, robot) for name, value in causes.values.items()}

@@ -16,6 +16,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.signals import TF
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.twin.recorded_ground import UNEVEN, views_in
 from sim2real_ros.twin.site.placed_goals import PlacedGoals
 
 MAX_SAMPLES = 200_000
@@ -69,6 +70,8 @@ class Recording:
     # Who gave each of them. Empty without our supervisor.
     sources: list[str]
     warnings: list[str]
+    # 1 where a height map shows uneven ground under the robot. Empty without one.
+    uneven: Track
 
     @property
     def hints(self) -> str:
@@ -118,17 +121,18 @@ def _track(times: list[float], values: Array, angles: tuple[int, ...]) -> Track:
 def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     bag, now = Bag(path), 0
     goals = PlacedGoals(robot)
-    playback = Playback(bag, goals.robot, {*_ROLES, *goals.sensors}, namespace)
+    playback = Playback(bag, goals.robot, {*_ROLES, *goals.sensors, "height_map"}, namespace)
     # A simulated stage has no TF, whatever the robot file says of the site.
     by_tf = TF in playback.topics
     given = APPLIED if APPLIED in playback.topics else COMMAND
     pace = robot.pace if robot.pace != "scan" else "odom"
     playback.require(pace, given)
     examined = playback.examine()
-    hub, received = (
-        SensorHub(examined.robot.wired(robot.wiring), _ROLES[:3], clock=lambda: now),
-        defaultdict(list),
-    )
+    hub = SensorHub(examined.robot.wired(robot.wiring), _ROLES[:3], clock=lambda: now)
+    received: defaultdict[str, list[tuple[int, int, Any, str | None]]] = defaultdict(list)
+    if "height_map" in playback.topics:
+        views = views_in(path, robot, namespace)
+        received["uneven"] = [(each.stamp, each.arrival, each.relief > UNEVEN, None) for each in views]
     for role, now, value in playback:
         if by_tf and (goal := goals.new_goal(role, value, now)) is not None:
             received["goal"].append((value[0], now, goal, None))
@@ -157,4 +161,5 @@ def read_recording(path: Path, robot: Robot, namespace: str = "") -> Recording:
     commands = track(given)
     sources = [str(source) for _, _, _, source in received[given]] if given == APPLIED else []
     tracks = track("joint_states"), track("imu", 2), track("odom", 2), track("operator"), track("goal")
-    return Recording(path.name, origin, *tracks, commands, sources[: len(commands)], bag.findings.warnings)
+    sources, uneven = sources[: len(commands)], track("uneven")
+    return Recording(path.name, origin, *tracks, commands, sources, bag.findings.warnings, uneven)

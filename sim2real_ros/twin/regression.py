@@ -32,7 +32,8 @@ def _amounts(scenario: Scenario) -> dict[str, float]:
 def _kind(scenario: Scenario) -> tuple[object, ...]:
     given = scenario.perturbations
     place = (round(given.start_x / 2), round(given.start_y / 2)) if scenario.world else None
-    return scenario.name.rpartition("_")[0], scenario.success, place, sorted(_amounts(scenario))
+    ground = scenario.height_field and tuple(round(each / 2) for each in scenario.height_field.centre)
+    return scenario.name.rpartition("_")[0], scenario.success, place, sorted(_amounts(scenario)), ground
 
 
 def _is_similar(scenario: Scenario, path: Path) -> bool:

@@ -16,6 +16,7 @@ from sim2real_ros.metrics.verdict import PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
@@ -23,6 +24,7 @@ from sim2real_ros.sim.scenario.task import Success
 from sim2real_ros.sim.world.world_file import world_path
 from sim2real_ros.twin.causes import Causes, body_around, causes_in
 from sim2real_ros.twin.incident_scenario import rule_for, scenario_from
+from sim2real_ros.twin.recorded_ground import uneven_ground
 from sim2real_ros.twin.recording import Recording, read_recording
 from sim2real_ros.twin.site import mapping
 from sim2real_ros.twin.site.world_files import write_world
@@ -142,17 +144,27 @@ def reproduce(
     coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
     if role not in policies or coping is None:
         return Attempt(None, f"Give the {role} that drove (--policy), and a known good policy (--coping).")
-    body = body_around(robot, recording, moment) if robot.kind.commanded_joints else None
-    found, trials = causes_in(robot, recording, body), _Trials(robot, event, policies[role], coping)
+    ground = uneven_ground(incident.path, robot, incident.note.namespace, event.stamp)
+    if ground and robot.simulated_lidar:
+        return Attempt(
+            None, "It happened on uneven ground, which a simulated lidar misses. Write its scenario."
+        )
+    # The fit needs a flat floor. On uneven ground, that ground is the cause.
+    body = body_around(robot, recording, moment) if robot.kind.commanded_joints and not ground else None
+    found = Causes({}) if ground else causes_in(robot, recording, body)
+    trials = _Trials(robot, event, policies[role], coping)
     surroundings = _surroundings(robot, incident, world)
     why = "No disturbance that fits the motion causes the same trigger at the same time."
-    scaled = (_scaled(found, severity) for severity in _SEVERITIES)
+    why = "The ground of its height maps does not cause the same trigger at the same time." if ground else why
+    scaled = (_scaled(found, severity) for severity in ((1.0,) if ground else _SEVERITIES))
     for causes, start in ((each, at) for each in scaled for at in _starts(recording, moment, role, each)):
         if trials.episodes >= EPISODES:
             break
         if (scenario := scenario_from(robot, recording, event, causes, start, body)) is None:
             continue
         scenario = msgspec.structs.replace(scenario, world=surroundings)
+        if ground:
+            scenario = ground.under(scenario, robot, recording.origin + nanoseconds(start))
         # The fast engine pre-screens, and the best engine that is installed decides.
         for engine in dict.fromkeys((engines.FAST_ENGINE, engines.best_installed())):
             if not abs(lateness := trials.lateness(scenario, moment - start, engine)) <= TOLERANCE:

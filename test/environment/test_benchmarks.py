@@ -26,6 +26,14 @@ def test_invariants(tmp_path):
     assert "10000 steps broke no invariant" in benchmark("invariants", "--steps", 10000, "--work", tmp_path)
 
 
+@pytest.mark.thorough
+def test_rough_terrain(data):
+    if not (data / "policies/go2_rough/policy.onnx").is_file():
+        pytest.skip("SIM2REAL_DATA lacks the policy that docs/rough_terrain.md names")
+    lines = benchmark("rough_terrain", "--engines", "mujoco", "--heights", 0.1, "--seeds", 1)
+    assert "as trained, 0.1 m: at the top in 1 of 1" in lines
+
+
 def test_sequential_test():
     lines = benchmark("sequential_test", "--comparisons", 10, "--blocks", 20, "--supervised", 1)
     assert ("spread 0.1: false rollbacks" in lines, "with interventions: 0 of 1" in lines) == (True, True)

@@ -15,7 +15,9 @@ from sim2real_ros.sim.engines.mjcf import mjcf_of
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import PHYSICS, scenario_for, with_settings
 from sim2real_ros.sim.world.scene import Scene, Spawn
-from support.files import write_yaml
+from sim2real_ros.twin.recorded_ground import uneven_ground, views_in
+from support.files import write_policy, write_yaml
+from support.recordings import recorded, stage_result
 from support.samples import PERIOD
 
 BALL = """<robot name="ball">
@@ -240,6 +242,36 @@ def test_terrain_that_would_be_wrong_is_refused(tmp_path, robot, settings, keys,
     Image.new("L", (200, 200)).save(tmp_path / "large.png")
     with pytest.raises(InputError, match=message):
         scene(robot, *settings, **keys)
+
+
+def scanning_policy(folder):
+    """Its effort depends on every height."""
+    terms = [{"term": "height_scan", "grid": {"size": [2, 1], "resolution": 0.5, "ordering": "xy"}}]
+    keys = {"joints": ["rotor"], "observations": terms, "actions": [{"type": "effort"}]}
+    return str(write_policy(folder, "scanning", np.linspace(-0.01, 0.02, 15)[:, None], **keys))
+
+
+def test_a_bag_gives_back_the_ground_that_it_was_recorded_on(tmp_path):
+    robot, settings = ball(tmp_path, height_map={}), ["stair_drop=0.1", "level_start=0.3", "start_x=4"]
+    bag = recorded(tmp_path / "run", robot.path, scanning_policy(tmp_path), set=settings, duration=0.5)
+    stamp = list(views_in(bag, robot, ""))[-1].stamp
+    again = uneven_ground(bag, robot, "", stamp).under(scenario(robot, "start_x=4"), robot, stamp)
+    made = Scene(robot, again, 0, PHYSICS, 0.02)
+    assert along_x(made.ground, 4, 4.45, 4.75, 5.05) == pytest.approx([0.4, 0.3, 0.2, 0.1], abs=0.011)
+    assert again.start.height == pytest.approx(0.06, abs=0.012)
+    flat = recorded(tmp_path / "flat", robot.path, scanning_policy(tmp_path), duration=0.5)
+    assert uneven_ground(flat, robot, "", stamp) is None
+
+
+@pytest.mark.thorough
+def test_the_map_is_the_same_over_topics_as_by_direct_calls(tmp_path):
+    robot, policy = ball(tmp_path, height_map={}), scanning_policy(tmp_path)
+    options = {"set": ["step_height=0.1", "level_start=0.3", "odometry_bias=0.1"], "duration": 1.0}
+    direct, topics = (
+        stage_result(tmp_path / e, "sim", robot.path, policy, **options, transport=e)
+        for e in ("direct", "topics")
+    )
+    assert direct["trace_sha256"] == topics["trace_sha256"] is not None
 
 
 def test_a_level_lidar_is_not_run_on_stairs(tmp_path):
