@@ -34,7 +34,7 @@ class Trial(NamedTuple):
     reasons: list[str]
     motion: MotionRecord
     diverged: bool
-    # From `prove`, if the policy takes turn commands: see `_steered`.
+    # From `prove`, if the policy takes turn commands: 0 if it obeys, and about 1 if it ignores turns.
     steering_error: float = math.inf
     goes_straight: bool = False
 
@@ -97,7 +97,6 @@ def _steering(robot: Robot, policy: Policy) -> Scenario | None:
 
 
 def _steered(trial: Trial, motion: MotionRecord, speed: float) -> Trial:
-    """The error is 0 for a robot that obeys, about 1 if it ignores turns, and infinite if it falls."""
     if motion.falls or motion.turn_ratio is None:
         # No failure, since it may not have been trained for them.
         text = "The robot goes straight, but did not get through turns at 0.5 rad/s."

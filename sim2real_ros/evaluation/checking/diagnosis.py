@@ -1,5 +1,6 @@
 """Finds out why the robot falls under a policy that loads without an error."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _UNCHANGED = ""
 _SHORTEST_STEP = 0.0005
 # As a share of the commanded speed.
 _STANDS_STILL = 0.1
+_OBEYS = 0.9
 
 
 class Cause(NamedTuple):
@@ -69,7 +71,7 @@ def _wirings(robot: Robot, policy: Policy, known: dict[str, Remedy]) -> Wirings:
 
 
 def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cause:
-    """`passing` are those that simulation cannot tell apart, in the order of the smallest change."""
+    """`passing` are those that simulation cannot tell apart. Of those for one mistake, the first is taken."""
     remedy, by_mistake = passing[0], {each.mistake: each for each in reversed(passing)}
     if len(by_mistake) > 1:
         listed = "; or ".join(f"{e.mistake} ({e.change})" for e in reversed(by_mistake.values()))
@@ -78,6 +80,10 @@ def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cau
     if not (trial := prove(robot, policy)).passed:
         works = f"the robot passes in {engine} with {remedy.change}"
         return Cause(f"It may be that {remedy.mistake}: {works}. But that is not enough. {trial.reasons[0]}")
+    # A robot that is wired so that it ignores its commands stands very well.
+    if _OBEYS <= trial.steering_error < math.inf:
+        works = f"the robot stays up with {remedy.change}"
+        return Cause(f"It may be that {remedy.mistake}: {works}. But it then ignores commands to turn.")
     doubt = "" if remedy.is_exact else ". That value works, but compare it with the training's."
     fix = f"The robot stands with this in {policy.path.name}: {remedy.change}{doubt}"
     return Cause(f"Found it: {remedy.mistake}. {fix}", remedy)
@@ -95,7 +101,9 @@ def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str],
     winners = heat(wirings, engine).winners
     # A change counts only if it does clearly better than no change: a marginal policy may pass by luck.
     if winners and _UNCHANGED not in winners:
-        return _contract_cause([each for name, each in known.items() if name in winners], wirings, title)
+        # The smallest of the exact changes, and the best of the others.
+        exact = [each for name, each in known.items() if name in winners and each.is_exact]
+        return _contract_cause(exact + [known[e] for e in winners if not known[e].is_exact], wirings, title)
     if failed.motion.falls and not failed.diverged and (cause := _physics_cause(robot, policy)):
         return cause
     if winners:

@@ -147,6 +147,14 @@ def _scale_remedies(contract: ContractFile) -> Iterator[Remedy]:
         yield Remedy(f"the action scale is too {size}", change, replace(contract, actions=actions), False)
 
 
+def _gain_remedies(contract: ContractFile) -> Iterator[Remedy]:
+    """A wrong kp looks much like a wrong action scale, so both are tried."""
+    for factor, how in ((0.5, "half"), (0.25, "a quarter of"), (2.0, "twice"), (4.0, "four times")):
+        actions = [replace(group, kp=group.kp and _times(group.kp, factor)) for group in contract.actions]
+        mistake = f"the joints are too {'stiff' if factor < 1 else 'soft'}"
+        yield Remedy(mistake, f"{how} the `kp` in `actions`", replace(contract, actions=actions), False)
+
+
 def _order_remedies(contract: ContractFile) -> Iterator[Remedy]:
     """Projects differ in where the command stands, and in whether gravity comes before the gyro."""
     terms, names = contract.observations, [term.term for term in contract.observations]
@@ -218,6 +226,7 @@ def remedies(contract: ContractFile, joint_orders: Sequence[JointOrder]) -> list
         _action_remedies(contract),
         _order_remedies(contract),
         _scale_remedies(contract),
+        _gain_remedies(contract),
     ):
         if all(remedy.contract != other for other in [contract, *(each.contract for each in found)]):
             found.append(remedy)
