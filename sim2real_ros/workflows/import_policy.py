@@ -112,6 +112,8 @@ def _with_found_configs(request: ImportRequest, say: Say) -> Imported:
         except (_UndecidedError, NoClipError):
             raise
         except InputError as error:
+            if request.motion or request.standing:
+                raise
             # Nobody asked for them, and they may belong to another policy.
             imported = _imported(request, say)
             return imported._replace(warnings=[f"The config was not used: {error}", *imported.warnings])

@@ -48,6 +48,11 @@ def test_robot_and_policy_format_1():
     assert policy.act(state(tilt=0.05))[2].min() > 0
 
 
+def test_a_tracker_of_format_1():
+    policy = load_policy(HERE / "policy-1-with-motion.yaml", load_robot(HERE / "robot-1.yaml"))
+    assert policy.tracker.playback.clip.angles[25].tolist() == [0.5, -0.25]
+
+
 def test_scenario_format_1():
     assert read_scenario_file(HERE / "scenario-1.yaml").commands
     assert read_scenario_file(HERE / "scenario-1-with-site.yaml").site[1].silent == ["battery"]

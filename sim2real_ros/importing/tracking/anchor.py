@@ -1,7 +1,9 @@
 """The chain from a model's base to its anchor link, as a contract states it."""
 
+import warnings
+
 import numpy as np
-from transforms3d.euler import mat2euler
+from scipy.spatial.transform import Rotation
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.importing.body import Body
@@ -15,7 +17,9 @@ def root_link(body: Body) -> str:
 
 def _placed(pose: Array, before: Array, **keys: str | Array) -> Tree:
     step = np.linalg.inv(before) @ pose
-    values = {"xyz": step[:3, 3], "rpy": np.array(mat2euler(step[:3, :3]))}
+    # transforms3d gives wrong angles within rounding of a pitch of 90 degrees. scipy only warns there.
+    with warnings.catch_warnings(action="ignore"):
+        values = {"xyz": step[:3, 3], "rpy": Rotation.from_matrix(step[:3, :3]).as_euler("xyz")}
     entry = Tree()
     for key, value in (keys | values).items():
         if isinstance(value, str):

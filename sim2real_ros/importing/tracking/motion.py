@@ -61,13 +61,11 @@ def _stored(sources: Sources, source: ClipSource, given: Path | None) -> tuple[P
     return path, "motion.npz" if data[:2] == b"PK" else "motion.csv", read_clip(path, files), data
 
 
-def _rate(
-    path: Path, name: str, stored: StoredClip, source: ClipSource, ticks: float, given: float | None
-) -> Tree:
-    if given or stored.rate:
-        return {"rate": given} if given else {}
+def _rate(path: Path, name: str, source: ClipSource, ticks: float, given: float | None) -> Tree:
+    if given:
+        return {"rate": given}
     if name != "motion.csv":
-        return {"rate": assumed(ticks, "the clip has one frame for each tick.")}
+        return {"rate": assumed(ticks, "the training played one frame on each tick.")}
     if source.rate:
         return {"rate": source.rate}
     if named := rate_in_name(path):
@@ -115,8 +113,11 @@ def _kinematic_error(stored: StoredClip, clip: Clip) -> float:
     return 2 * math.acos(min(cosines.min(axis=0, initial=1.0).max(), 1.0))
 
 
-def _misfits(path: Path, stored: StoredClip, clip: Clip, body: Body) -> list[str]:
+def _misfits(path: Path, stored: StoredClip, clip: Clip, body: Body, rate: float) -> list[str]:
     found = []
+    if stored.rate and not math.isclose(stored.rate, rate, rel_tol=0.01):
+        both = f"{path.name} has {stored.rate:g} frames per second, but is played at {rate:g}"
+        found.append(f"{both}. Trainers play one on each tick. Check `rate` and `motion.rate`.")
     outside = clip.outside({name: joint.position for name, joint in body.joints.items()})
     if len(joints := [name for name, by in outside.items() if by > 0.1]) > 1:
         found.append(f"{path.name} has {', '.join(joints)} outside their ranges. Check `motion.joints`.")
@@ -231,8 +232,8 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
         return draft
     source, ticks = clip_source(sources, draft), value_of(draft.contract["rate"])
     path, name, stored, data = _stored(sources, source, request.motion)
-    keys: Tree = {"file": name} | _rate(path, name, stored, source, ticks, request.motion_rate)
-    keys |= _span(source, (len(stored.angles) - 1) / (value_of(keys.get("rate")) or stored.rate))
+    keys: Tree = {"file": name} | _rate(path, name, source, ticks, request.motion_rate)
+    keys |= _span(source, (len(stored.angles) - 1) / value_of(keys["rate"]))
     keys |= _layout(name, stored, source, sources, draft)
     keys |= {"standing": f"standing/{CONTRACT}"} if request.standing else {}
     motion, clip = _resolved(keys, stored, path, ticks)
@@ -255,7 +256,7 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
         files=draft.files | {name: data},
         robot=[*draft.robot, *falls, _run_keys(clip, motion)],
         warnings=draft.warnings
-        + _misfits(path, stored, clip, sources.body)
+        + _misfits(path, stored, clip, sources.body, motion.rate or ticks)
         + _warnings(clip, ticks, bool(request.standing)),
     )
     return _with_standing(found, request.standing) if request.standing else found

@@ -69,7 +69,7 @@ class Clip:
             raise InputError(f"{where}.joints` {problem}. Is the clip for this robot?")
         if motion.body >= bodies:
             raise InputError(f"{where}.body` is {motion.body}, but {name} has {bodies} bodies, from 0.")
-        stored_rate = _stated(motion.rate, stored.rate, "rate", where, name)
+        stored_rate = _stated(motion.rate or stored.rate, None, "rate", where, name)
         self.numbers = at = self._places(motion, frames, stored_rate, rate)
         self.seconds = len(at) / rate
         self.angles = _between(stored.angles, at)

@@ -24,6 +24,8 @@ FRAME_INPUT = "time_step"
 # As BeyondMimic and mjlab name them, both in an NPZ file and among a model's outputs.
 ARRAYS = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w")
 _ROOT_COLUMNS = 7
+# numpy.savetxt puts a # before the header. It must not be lost as a comment, since it names the joints.
+_COMMENTED_HEADER = re.compile(r"\A# *(?=\S*x[,;\s]+\S*y[,;\s]+\S*z[,;\s])", re.IGNORECASE)
 
 
 class StoredClip(NamedTuple):
@@ -54,7 +56,8 @@ def _header(names: list[str], path: Path) -> tuple[list[str] | None, str | None]
 
 
 def _from_csv(path: Path, data: bytes) -> StoredClip:
-    numbered = enumerate(read_text(path, MAX_CLIP_BYTES, data).split("\n"), 1)
+    text = _COMMENTED_HEADER.sub("", read_text(path, MAX_CLIP_BYTES, data))
+    numbered = enumerate(text.split("\n"), 1)
     lines = [(number, line.strip()) for number, line in numbered if line.strip(" \t,;")[:1] not in ("", "#")]
     if not 2 <= len(lines) <= MAX_FRAMES + 1:
         raise InputError(f"{path} has {len(lines)} rows. A clip has 2 to {MAX_FRAMES} frames.")

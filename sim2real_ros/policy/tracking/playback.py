@@ -76,7 +76,8 @@ class Playback:
         self._from: Frame | None = None
         # The clip's world and the odometry's frame, each in the IMU's world.
         self._alignment = self._odometry = ORIGIN
-        self._place = UNKNOWN
+        # The base's place on this tick, and when it was last known.
+        self._place = self._last_place = UNKNOWN
 
     @property
     def schedule(self) -> tuple[float, ...]:
@@ -94,13 +95,14 @@ class Playback:
         """Finds the base's place in the IMU's world, whose heading need not be the odometry's."""
         given = Pose((*state.pose[:2], state.odometry_height), rotations.IDENTITY)
         turn = rotations.yaw(state.orientation) - state.pose[2]
+        self._place, before = UNKNOWN, self._last_place
         if not math.isfinite(turn + sum(given.position)):
             return
-        jumped = math.dist(self._odometry.then(given).position, self._place) > _JUMP
-        if afresh or jumped or self._place is UNKNOWN:
-            here = Pose(self._place if jumped else given.position, rotations.from_rpy(0.0, 0.0, turn))
+        jumped = math.dist(self._odometry.then(given).position, before) > _JUMP
+        if afresh or jumped or before is UNKNOWN:
+            here = Pose(before if jumped else given.position, rotations.from_rpy(0.0, 0.0, turn))
             self._odometry = here.then(given.inverse())
-        self._place = self._odometry.then(given).position
+        self._place = self._last_place = self._odometry.then(given).position
 
     def _robot_anchor(self, state: RobotState) -> Pose:
         return self.chain.anchor(Pose(self._place, state.orientation), state.joint_position)

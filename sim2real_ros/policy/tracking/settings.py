@@ -20,7 +20,7 @@ class Motion(Section, frozen=True, kw_only=True):
     file: Annotated[str, doc("The clip: CSV, NPZ, or an ONNX model with the input `time_step`.")]
     rate: Annotated[
         Annotated[float, msgspec.Meta(ge=1, le=2000)] | None,
-        doc("Frames per second. Required unless the file says."),
+        doc("Frames that are played per second. Default: an NPZ file's `fps`."),
     ] = None
     joints: Annotated[
         list[str] | None, doc("The clip's joints in its order. Required unless the file names them.")
