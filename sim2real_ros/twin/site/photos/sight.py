@@ -69,6 +69,13 @@ def _trusted(model: Reconstruction, heights: Array, errors: Array) -> NDArray[np
         spots = model.points[raised] * (1, 1, 0.25)
         gaps = KDTree(spots).query(spots, [4])[0][:, 0]
         raised[raised] = gaps < np.where(views[raised] > 2, 8, 4) * np.median(gaps)
+    if raised.sum() > _NEIGHBOURS:
+        # A vague point says nothing new if a much better one is within its error, as seen from above.
+        indices = np.flatnonzero(raised)
+        spots, own = model.points[indices, :2], errors[indices]
+        for limit in np.quantile(own, [0.1, 0.25, 0.5]):
+            gaps = KDTree(spots[own <= limit]).query(spots)[0]
+            raised[indices[(own > 2 * limit) & (gaps < 3 * own)]] = False
     return raised | (trusted & (np.abs(heights) < _LOWEST))
 
 
