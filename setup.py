@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent
 ASSETS = ("launch", "config", "worlds", "examples", "deploy", "firmware")
 MESHES = ["trimesh>=4.6", "pycollada>=0.8"]
 SCANS = [*MESHES, "plyfile>=1.0", "pypcd4>=1.1"]
+PHOTOS = ["av>=14.1", "pycolmap>=4.0"]
 TRAIN = [*MESHES, "gymnasium>=1.0", "mujoco>=3.3", "onnx>=1.16", "scikit-learn>=1.4"]
 NODES = (
     "policy_runner",
@@ -87,7 +88,7 @@ setup(
         "import": [*MESHES, "onnx>=1.16", "xacro>=2.0"],
         "meshes": MESHES,
         "mujoco": [*MESHES, "mujoco>=3.3"],
-        "photos": ["av>=14.1", "pycolmap>=4.0"],
+        "photos": PHOTOS,
         "ppo": [*TRAIN, "stable-baselines3>=2.4"],
         "ros-wheels": [
             "ros-jazzy-common-interfaces==5.3.6",
@@ -96,6 +97,7 @@ setup(
         ],
         "scans": SCANS,
         "test": [
+            *PHOTOS,
             *SCANS,
             "build>=1.0",
             "cyclonedds>=11.0",
