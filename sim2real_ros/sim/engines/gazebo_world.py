@@ -12,6 +12,7 @@ from sim2real_ros.sim.model.joint_settings import armatures_in
 from sim2real_ros.sim.model.loads import load_model
 from sim2real_ros.sim.model.mimic import mimics_in, write_mimic
 from sim2real_ros.sim.model.model_file import body_of, simulated_model
+from sim2real_ros.sim.world.derived_files import repair_meshes
 from sim2real_ros.sim.world.scene import Scene, Spawn
 
 MODEL_NAME = "sim2real_robot"
@@ -35,6 +36,7 @@ def _as_sdf(urdf: Element, path: Path) -> Element:
     for dynamics in urdf.findall("joint/dynamics[@armature]"):
         dynamics.attrib.setdefault("damping", "0")
     model = body_of(parse_xml(_converted(to_text(urdf), path), path))
+    repair_meshes(model)
     joints = by_name(model, "joint")
     for name in [*armatures, *mimics, *(mimic.leader for mimic in mimics.values())]:
         if name not in joints:

@@ -1,8 +1,7 @@
-"""Small convex hulls for collision meshes, and copies of those that Gazebo cannot read, in a cache."""
+"""Small convex hulls for collision meshes, kept in the user's cache."""
 
 import hashlib
 import os
-import re
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,7 +21,6 @@ MOST_TRIANGLES = 2000
 MOST_CORNERS = 200
 # In bytes. A smaller STL file cannot be heavy, and a smaller file of another format hardly is.
 _LIGHT_STL, _LIGHT = 84 + 50 * MOST_TRIANGLES, 30_000
-_FACE_WITHOUT_NORMALS = re.compile(rb"(?m)^\s*f\s+-?\d+(/-?\d+)?\s")
 # Corners are added until no point is farther outside than this share of the mesh's width.
 _TOLERANCE = 1e-3
 # A flat mesh has no hull, so it gets this share of its size as its thickness.
@@ -100,33 +98,18 @@ def hull_file(points: ArrayLike) -> Path:
     return path
 
 
-def _has_normals(kind: str, content: bytes) -> bool:
-    """Gazebo drops a mesh without them, or crashes."""
-    if kind == ".obj":
-        return not _FACE_WITHOUT_NORMALS.search(content)
-    return kind == ".stl" or b"NORMAL" in content
-
-
 @lru_cache(maxsize=512)
-def _replacement(path: Path, _changed: int, _cache: Path) -> tuple[Path, bool] | None:
-    """An STL file, and whether that is a hull. None for a mesh that will do as it is."""
+def _hull_if_heavy(path: Path, _changed: int, _cache: Path) -> Path | None:
     kind, content = path.suffix.lower(), read_bytes(path, MAX_MESH_BYTES)
-    usable = _has_normals(kind, content)
-    if usable and len(content) <= (_LIGHT_STL if kind == ".stl" else _LIGHT):
-        return None
     # A .gltf keeps its points in other files.
     whole = read_mesh(path) if kind == ".gltf" else None
-    if _is_whole(hull := _path_for(kind.encode() + content + (whole.points.tobytes() if whole else b""))):
-        return hull, True
-    if (mesh := whole or read_mesh(path)) is None or (usable and len(mesh.faces) <= MOST_TRIANGLES):
+    if not whole and len(content) <= (_LIGHT_STL if kind == ".stl" else _LIGHT):
         return None
-    if 0 < len(mesh.faces) <= MOST_TRIANGLES:
-        content = _as_stl(*mesh)
-        if not _is_whole(copy := _path_for(content)):
-            _store(copy, content)
-        return copy, False
-    _store(hull, _as_stl(*hull_of(np.unique(mesh.points, axis=0))))
-    return hull, bool(len(mesh.faces))
+    if not _is_whole(hull := _path_for(kind.encode() + (whole.points.tobytes() if whole else content))):
+        if (mesh := whole or read_mesh(path)) is None or len(mesh.faces) <= MOST_TRIANGLES:
+            return None
+        _store(hull, _as_stl(*hull_of(np.unique(mesh.points, axis=0))))
+    return hull
 
 
 def lighten_meshes(model: Element, path: Path) -> None:
@@ -136,13 +119,13 @@ def lighten_meshes(model: Element, path: Path) -> None:
         if mesh.find("submesh") is not None or not (file := mesh_path(mesh)).is_file():
             continue
         key = file, file.stat().st_mtime_ns, _path_for(b"")
-        if (known := _replacement(*key)) and not _is_whole(known[0]):
-            _replacement.cache_clear()
-        if replacement := _replacement(*key):
-            heavy += [file.name] * replacement[1]
+        if (known := _hull_if_heavy(*key)) and not _is_whole(known):
+            _hull_if_heavy.cache_clear()
+        if hull := _hull_if_heavy(*key):
+            heavy.append(file.name)
             if (uri := mesh.find("uri")) is None:
-                mesh.set("filename", str(replacement[0]))
+                mesh.set("filename", str(hull))
             else:
-                uri.text = str(replacement[0])
+                uri.text = str(hull)
     problem = f"these meshes have over {MOST_TRIANGLES} triangles, and collide as their convex hulls"
     warn_once(path, problem, tuple(heavy))

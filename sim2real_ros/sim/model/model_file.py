@@ -18,6 +18,7 @@ from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
 from sim2real_ros.sim.model.urdf_repairs import repair_urdf, weigh_massless_links
 from sim2real_ros.sim.model.xacro_files import expand_xacro, is_xacro
+from sim2real_ros.sim.world.derived_files import repair_meshes
 
 # Other simulators' plugins would fail to load or fight us for the joints; sensors come from the physics.
 _NOT_PHYSICS = ("visual", "plugin", "sensor", "transmission", "ros2_control", "mujoco", "light")
@@ -100,6 +101,8 @@ def simulated_model(robot: Robot) -> Element:
     settle_limits(body_of(root), path)
     apply_joint_settings(body_of(root), robot)
     lighten_meshes(root, path)
+    if root.tag == "sdf":
+        repair_meshes(root)
     return root
 
 
