@@ -20,12 +20,13 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.robot.transforms import Transform
 from sim2real_ros.sim.scenario.height_field import HeightField
 from sim2real_ros.sim.scenario.scenario_file import FAST, Scenario
+from sim2real_ros.sim.world.rough import MAX_BOXES, field_boxes
 from sim2real_ros.sim.world.scene import Scene
 
 # The ground within so many metres of the base is uneven if its heights differ by so many.
 _STANCE, UNEVEN = 0.6, 0.04
-# A scenario gets so many cells each way, of this width in m, from the maps of so many seconds.
-_CELLS, _CELL, _SECONDS = 100, 0.05, 5.0
+# A scenario gets a square of so many metres, from the maps of so many seconds, in the finest cells that fit.
+_SIDE, _SECONDS, _CELLS = 8.0, 5.0, (0.05, 0.08, 0.125)
 # Heights that differ by less are noise, and become one box.
 _LEVELS = 0.02
 
@@ -58,27 +59,33 @@ def views_in(path: Path, robot: Robot, namespace: str) -> Iterator[View]:
             yield View(now, sample.stamp or now, np.array(sample.position), points)
 
 
+def _heights(points: Array, cell: float) -> Array:
+    """By x and y, around the origin. What no point shows is like the nearest cell that one does."""
+    count = round(_SIDE / cell)
+    cells = np.floor(points[:, :2] / cell + count / 2).astype(np.intp)
+    inside = ((cells >= 0) & (cells < count)).all(axis=1)
+    flat = cells[inside] @ (count, 1)
+    sums, seen = (np.bincount(flat, each, count**2).reshape(count, -1) for each in (points[inside, 2], None))
+    nearest = ndimage.distance_transform_edt(seen == 0, return_distances=False, return_indices=True)
+    heights = ndimage.median_filter((sums / np.maximum(seen, 1))[tuple(nearest)], 3)
+    # Levels count from the commonest height, or a floor between two of them would become rubble.
+    values, frequency = np.unique(heights.round(3), return_counts=True)
+    commonest = values[frequency.argmax()]
+    return commonest + _LEVELS * np.rint((heights - commonest) / _LEVELS)
+
+
 class RecordedGround:
     def __init__(self, views: list[View], stamp: int) -> None:
-        """Around where the robot was at `stamp`. What no map shows is like the nearest cell that one does."""
-        self._views, middle = views, min(views, key=lambda view: abs(view.stamp - stamp)).base[:2]
-        points = np.concatenate([view.points for view in views])
-        cells = np.floor((points[:, :2] - middle) / _CELL + _CELLS / 2).astype(np.intp)
-        inside = ((cells >= 0) & (cells < _CELLS)).all(axis=1)
-        flat = cells[inside] @ (_CELLS, 1)
-        sums, counts = (
-            np.bincount(flat, e, _CELLS**2).reshape(_CELLS, -1) for e in (points[inside, 2], None)
-        )
-        nearest = ndimage.distance_transform_edt(counts == 0, return_distances=False, return_indices=True)
-        heights = ndimage.median_filter((sums / np.maximum(counts, 1))[tuple(nearest)], 3)
-        # Levels count from the commonest height, or a floor between two of them would become rubble.
-        values, frequency = np.unique(heights.round(3), return_counts=True)
-        heights = values[frequency.argmax()] + _LEVELS * np.rint(
-            (heights - values[frequency.argmax()]) / _LEVELS
-        )
-        self._lowest, (x, y) = float(heights.min()), middle.round(4).tolist()
-        rows = (heights - self._lowest).T[::-1].round(3).tolist()
-        self._field = HeightField(heights=rows, resolution=_CELL, scale=1.0, centre=(x, y))
+        """Around where the robot was at `stamp`."""
+        x, y = min(views, key=lambda view: abs(view.stamp - stamp)).base[:2].round(4).tolist()
+        self._views, points = views, np.concatenate([view.points for view in views]) - (x, y, 0.0)
+        for cell in _CELLS:
+            heights = _heights(points, cell)
+            self._lowest = float(heights.min())
+            rows = (heights - self._lowest).T[::-1].round(3).tolist()
+            self._field = HeightField(heights=rows, resolution=cell, scale=1.0, centre=(x, y))
+            if sum(1 for _ in field_boxes(self._field, 1.0)) <= MAX_BOXES:
+                break
 
     def under(self, scenario: Scenario, robot: Robot, stamp: int) -> Scenario:
         """The scenario on this ground, starting as high as the base was at `stamp`."""

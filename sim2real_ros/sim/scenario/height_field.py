@@ -54,8 +54,10 @@ def _table(path: Path) -> Array:
     text = read_text(path, _MAX_BYTES)
     # Beside these separators, a comma is a decimal mark.
     text = text.replace(",", ".") if re.search(r"\S[;\t]", text) else text
-    lines = (line.strip() for line in text.splitlines())
-    return _rows([re.split(r" *[,;\t] *| +", line) for line in lines if line and line[0] != "#"])
+    lines = (
+        line.rstrip(",;\t ").lstrip(" ") for line in text.replace('"', "").replace("−", "-").splitlines()
+    )
+    return _rows([re.split(r" *[,;\t] *| +", line) for line in lines if line and not line.startswith("# ")])
 
 
 def _rows(rows: list[list[str]] | list[list[float]]) -> Array:

@@ -132,7 +132,7 @@ def _hills(area: tuple[Point, Point], given: Perturbations, seed: int) -> Iterat
             )
 
 
-def _field(field: HeightField, scale: float) -> Iterator[Box]:
+def field_boxes(field: HeightField, scale: float) -> Iterator[Box]:
     heights = np.array(field.heights)[::-1].T * field.scale * scale
     left, near = np.array(field.centre) - np.array(heights.shape) * field.resolution / 2
     return _columns((heights - min(heights.min(), 0.0)).round(3), float(left), float(near), field.resolution)
@@ -141,7 +141,7 @@ def _field(field: HeightField, scale: float) -> Iterator[Box]:
 def boxes_of(scenario: Scenario, area: tuple[Point, Point], seed: int) -> list[Box]:
     given, boxes = scenario.perturbations, iter(list[Box]())
     if scenario.height_field:
-        boxes = _field(scenario.height_field, given.height_field_scale)
+        boxes = field_boxes(scenario.height_field, given.height_field_scale)
     elif given.stair_height or given.stair_drop:
         boxes = _stairs(given)
     elif given.step_height:
