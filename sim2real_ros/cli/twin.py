@@ -38,7 +38,7 @@ def add_world(parser: argparse.ArgumentParser) -> None:
     )
     unseen = "what was never seen (default: blocked, but free for a map or a bag)"
     add("--unseen", choices=("blocked", "free"), help=unseen)
-    add("--up", choices=("z", "y", "-y", "-z"), help="a scan's up axis, as --up=-y (default: found)")
+    add("--up", choices=("z", "y", "x", "-y", "-z"), help="a scan's up axis, as --up=-y (default: found)")
     add_positive("--scale", "FACTOR", None, "metres per unit of a scan (default: found)")
     add_positive("--camera-height", "METRES", None, "photos: how high above the floor the lens was")
     distance = (

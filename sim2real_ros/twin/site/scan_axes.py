@@ -9,6 +9,7 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.twin.site.floor import Plane, lowest_plane, thinned
 
 MAX_TILT = 35.0
+_HIGH_CEILING = 3.5
 # Each turns that axis to z.
 TURNS = {
     "z": np.eye(3),
@@ -59,14 +60,14 @@ def guessed_up(points: Array, usual: str) -> tuple[str, list[str]]:
     *usual_ends, usual_height = _ends(some @ TURNS[usual].T)
     below, above, height = _ends(some @ TURNS[other].T)
     length = _extent(some[:, 0])
+    if usual_height > _HIGH_CEILING and 0.3 < length < min(height, _HIGH_CEILING):
+        return usual, [f"{usual} was taken to be up, but the scan is lower along x. Check --up."]
     if not 0.3 < height < min(usual_height, length) / 1.15:
         return usual, []
     if below and above:
         # A floor and a ceiling, or the walls of a corridor.
-        corridor = (
-            usual_ends == [True, False] or height < 1.9 or (length > 3 * usual_height and usual_height < 5)
-        )
-        clear = not corridor
+        corridor = usual_ends == [True, False] or (length > 3 * usual_height and usual_height < 5)
+        clear = not corridor and 1.9 < height < _HIGH_CEILING < usual_height
     else:
         clear = height > 1.5 or usual_height > 2.9
     if not clear:
