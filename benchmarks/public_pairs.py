@@ -23,8 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def run(log: Path, *words: object) -> int:
     with log.open("w", encoding="utf-8") as output:
-        command = [ROOT / "run", *map(str, words)]
-        return subprocess.run(command, stdout=output, stderr=subprocess.STDOUT, check=False).returncode
+        return children.run([ROOT / "run", *words], stdout=output, stderr=subprocess.STDOUT)
 
 
 def walk(out: Path, name: str, *options: str) -> str:

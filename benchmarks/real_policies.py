@@ -21,19 +21,19 @@ ORIGINALS = {
     "robot_lab": ("go2/robot_lab/policy.pt", "go2/base.yaml", "go2/robot_lab/config.yaml", "go2/go2.urdf"),
     "g1_lstm": ("g1_lstm/policy.pt", "g1_lstm/config.yaml", "g1_lstm/g1_12dof.urdf"),
     "g1_29dof": ("g1_29dof/policy.onnx", "g1_29dof/deploy.yaml", "g1_29dof/g1_29dof.urdf"),
+    "g1_mjlab": ("g1_mjlab/policy.onnx", "g1_29dof/g1_29dof.urdf"),
+    "go1": ("go1/policy.onnx", "go1/scene_mjx_feetonly_flat_terrain.xml"),
 }
 
 
 def walk(name: str, out: Path) -> None:
-    files = out if name in ORIGINALS else ROOT / "examples" / name
-    if name in ORIGINALS:
-        policy, *configs, model = (
-            Path(os.environ["SIM2REAL_DATA"], "policies", each) for each in ORIGINALS[name]
-        )
-        sources = ["--policy", policy, "--model", model, *(f"--config={config}" for config in configs)]
-        if children.run([ROOT / "run", "import", "--force", "--out", out, *sources]):
-            sys.exit(f"FAILED to import {name}")
-    pair = ["--robot", files / "robot.yaml", "--policy", files / "policy.yaml"]
+    policy, *configs, model = (
+        Path(os.environ["SIM2REAL_DATA"], "policies", each) for each in ORIGINALS[name]
+    )
+    sources = ["--policy", policy, "--model", model, *(f"--config={config}" for config in configs)]
+    if children.run([ROOT / "run", "import", "--force", "--out", out, *sources]):
+        sys.exit(f"FAILED to import {name}")
+    pair = ["--robot", out / "robot.yaml", "--policy", out / "policy.yaml"]
     children.run(
         [ROOT / "run", "run", "sim", *pair, "--duration", "20", "--command", "0.5,0,0", "--out", out]
     )
@@ -45,14 +45,14 @@ def main() -> int:
     work = parser.parse_args().work.resolve()
     children.exit_on_signals()
     results = {}
-    for name in (*ORIGINALS, "go1"):
+    for name in ORIGINALS:
         if not (work / name / "result.json").exists():
             walk(name, work / name)
         results[name] = json.loads((work / name / "result.json").read_text(encoding="utf-8"))
     for name, result in results.items():
         print(f"{name:10} {result['verdict']:6} {result['metrics']['mean_speed']:.2f} m/s")
     return not all(
-        each["verdict"] == "pass" and abs(each["metrics"]["mean_speed"] - 0.5) <= 0.15
+        each["verdict"] == "pass" and abs(each["metrics"]["mean_speed"] - 0.5) <= 0.1
         for each in results.values()
     )
 

@@ -76,3 +76,11 @@ def test_the_pages_that_the_code_names_exist():
     named = {link for file in files for link in pattern.findall(file.read_text(encoding="utf-8"))}
     assert named
     assert {link for link in named if not resolves(link, ROOT / "README.md")} == set()
+
+
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("examples/*/")), ids=lambda folder: folder.name)
+def test_an_example_that_needs_outside_files_says_how_to_get_them(folder):
+    texts = [path.read_text() for path in folder.rglob("*") if path.suffix in (".yaml", ".md")]
+    needs_them = any("SIM2REAL_DATA" in text for text in texts)
+    readme = folder / "README.md"
+    assert not needs_them or "git clone https://" in readme.read_text()
