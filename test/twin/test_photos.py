@@ -101,6 +101,17 @@ def test_each_source_of_scale(walk):
         scale(distance=("IMG_0.jpg:100,2", "IMG_3.jpg", "3"))
 
 
+def test_a_floor_that_is_out_of_view_is_not_guessed(walk):
+    """As if the cameras had looked up: the farther a wall, the lower they see it."""
+    model = stood_up(walk[0], walk[2])[0]
+    distances = np.linalg.norm(model.points[:, :2] - model.centres[0, :2], axis=1)
+    kept = model.points[:, 2] > 1.5 - 0.22 * distances
+    sightings = model.sightings[kept[model.sightings[:, 1]]]
+    sightings[:, 1] = np.cumsum(kept)[sightings[:, 1]] - 1
+    with pytest.raises(InputError, match="shows no floor"):
+        stood_up(model._replace(points=model.points[kept], sightings=sightings), walk[2])
+
+
 def test_pieces_that_do_not_overlap_are_named(walk):
     model, pictures, folder = walk
     more = [pictures[0]._replace(label=name) for name in ("hall.jpg", "stairs.jpg", "blur.jpg")]
@@ -111,6 +122,7 @@ def test_pieces_that_do_not_overlap_are_named(walk):
         in notes
     )
     assert "only they show is unseen: blur.jpg" in notes
+    assert "WRONG" not in notes
 
 
 def noise(seed, size=(160, 120)):

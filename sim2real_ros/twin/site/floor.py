@@ -162,7 +162,10 @@ class Floor:
     def flattened(self, points: Array) -> Array:
         return points - np.outer(self.levels(points), UP)
 
-    def notes(self) -> list[str]:
+    def rise(self) -> float:
         levels = self._levels(self._patches)
-        rise = float(np.ptp(np.quantile(levels, [0.01, 0.99]))) if len(levels) else 0.0
+        return float(np.ptp(np.quantile(levels, [0.01, 0.99]))) if len(levels) else 0.0
+
+    def notes(self) -> list[str]:
+        rise = self.rise()
         return [f"The floor rises and falls by {rise:.2f} m. In the world it is flat."] * (rise > 0.1)

@@ -83,6 +83,16 @@ def _along_walls(model: Reconstruction, heights: np.ndarray) -> np.ndarray:
     return Rotation.from_euler("z", cmath.phase(turn)).as_matrix()
 
 
+def _doubts(model: Reconstruction, floor: floors.Floor) -> list[str]:
+    """Pictures that were matched to the wrong place still fit together, in a site that cannot be."""
+    bent = floor.rise() > max(0.1, 0.02 * float(np.ptp(model.centres, axis=0).max()))
+    if bent or (floor.flattened(model.points)[:, 2] < -0.3).mean() > 0.05:
+        sign = "the floor is far from flat" if bent else "much lies under the floor"
+        causes = "Patterns that repeat and reflections do that, as do real ramps and stairs"
+        return [f"The world may be WRONG: {sign}. {causes}. Check its size against the site."]
+    return []
+
+
 def _moved(sweep: Sweep, turn: np.ndarray, scale: float) -> Sweep:
     view = sweep.view._replace(
         projection=sweep.view.projection @ turn.T, centre=turn @ sweep.view.centre * scale
@@ -112,7 +122,7 @@ def survey_of_model(
     if free.sum() * resolution**2 < 1:
         raise InputError(f"{source} shows less than 1 m² of free floor. Check the scale. {about_scale[0]}")
     cameras, glimpsed = model.centres[:, :2] @ np.array([1, 1j]), grid.centres(free & ~ground)
-    notes += more + about_scale + floor.notes()
+    notes += more + about_scale + floor.notes() + _doubts(model, floor)
     if (area := len(glimpsed) * resolution**2) > 0.5:
         problem = (
             f"In {area:.1f} m² of the free space, the cameras saw through but did not make out the floor"

@@ -32,12 +32,14 @@ def _below(model: Reconstruction) -> Array:
 
 def _walls_end_in_view(model: Reconstruction, height: float) -> bool:
     """Else the lowest points are only the lowest that the pictures show."""
-    shown = []
+    shown, heights = [], _below(model)[:, 2] / height
     for view, lens in enumerate(model.lenses):
         points = model.points[model.seen_by(view)]
-        lower = points[np.abs(points[:, 2]) < 0.1 * height] - 0.12 * height * floors.UP
+        lower = points[np.abs(points[:, 2]) < 0.1 * height] - 0.15 * height * floors.UP
         shown += (np.abs(model.pixels_of(view, lower) - lens[1:3]) < lens[1:3]).all(axis=1).tolist()
-    return len(shown) >= 10 and np.mean(shown) > 0.5
+    # Where walls end, their points stop at once. At the edge of the view, they thin out.
+    first, second = ((np.abs(heights - middle) < 0.05).sum() for middle in (0.05, 0.2))
+    return bool(len(shown) >= 10 and np.mean(shown) > 0.6 and first > 0.5 * second)
 
 
 def stood_up(model: Reconstruction, source: Path) -> tuple[Reconstruction, list[str]]:
