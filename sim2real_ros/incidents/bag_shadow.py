@@ -19,7 +19,8 @@ from sim2real_ros.robot.signals import STATUS_TOPICS, TF_STATIC
 def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str) -> Records:
     """The records that the nodes would have written."""
     now, period = 0, policy.period
-    robot = Playback(bag, robot, SENSORS, namespace).examine().robot
+    examined = Playback(bag, robot, SENSORS, namespace).examine()
+    robot = examined.robot
     runner = Runner(robot, policy, period, fixed, lambda: now, CANDIDATE)
     comparator = Comparator(robot, period, lambda: now, fixed)
     motion = Motion(robot.settings.fall, robot.settling)
@@ -36,7 +37,8 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
             comparator.on_proposal(runner.tick(stamp, now), now)
             motion.add(stamp, seen.current(now), driven=True)
 
-    for role, time, value in playback:
+    for role, time, heard in playback:
+        value = examined.believed(time, heard)
         tick_if_due(time + period * (role == COMMAND))
         now = time
         if role == COMMAND:

@@ -71,7 +71,7 @@ class _Search:
 
     def check(self, field: str, columns: slice, rates: Array, other: str, lag: float = 0.0) -> None:
         values = self._rows[:, columns]
-        missing = ~np.isfinite(values).all(axis=1)
+        missing = np.asarray(~np.isfinite(values).all(axis=1))
         if missing.mean() > 0.05:
             self.found.append(Dead(self._sensor, field, _MISSING, missing, columns))
         if (when := frozen(self._times, values, rates, lag=lag)).any():

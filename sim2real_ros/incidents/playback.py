@@ -16,7 +16,7 @@ from sim2real_ros.loop.navigator import EXECUTING
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.robot.samples import GoalsSample, GoalStatus, TwistSample
+from sim2real_ros.robot.samples import GoalsSample, GoalStatus, ImuSample, TwistSample
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
@@ -24,6 +24,8 @@ from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, Target
 from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for, type_names_of
 
 COMMAND, APPLIED, INTERVENTION = "command", "applied", "intervention"
+# By their columns in a survey.
+_IMU_FIELDS = {(0, 3): "orientation", (3, 6): "angular_velocity", (6, 9): "linear_acceleration"}
 _TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}
 
 
@@ -41,6 +43,14 @@ class Examined(NamedTuple):
     dead: list[Dead]
     # By sensor, the times of the samples that `dead` speaks of.
     arrivals: dict[str, Array]
+
+    def believed(self, time: int, sample: Any) -> Any:
+        """With an IMU's dead fields unknown. If all are dead they agree, and a node would believe them."""
+        for dead in self.dead if isinstance(sample, ImuSample) else ():
+            field = _IMU_FIELDS.get((dead.columns.start, dead.columns.stop)) if dead.sensor == "imu" else None
+            if field and dead.when[min(np.searchsorted(self.arrivals["imu"], time), len(dead.when) - 1)]:
+                sample = sample._replace(**{field: (np.nan,) * len(getattr(sample, field))})
+        return sample
 
 
 def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:

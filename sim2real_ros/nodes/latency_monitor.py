@@ -22,7 +22,7 @@ from sim2real_ros.ros.bench_clock import BenchClock
 from sim2real_ros.ros.feeds.feed import Feed
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.loop_topics import ALARM_TOPIC, tick_acknowledger
-from sim2real_ros.ros.messages import SENSOR_TYPES
+from sim2real_ros.ros.messages import kind_to_follow, types_of
 from sim2real_ros.ros.parameters import OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import TopicWatch
@@ -75,7 +75,7 @@ class LatencyMonitor(StageNode):
                     monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, self._stamp_time(arrival))
 
             # As the nodes that drive read it, so that what is lost to them is lost here.
-            Feed(self.loop, SENSOR_TYPES[sensor], topic, handle, wakes=False, timed=True)
+            Feed(self.loop, kind_to_follow(sensor), topic, handle, wakes=False, timed=True)
 
         def on_proposal(role: str, proposal: Proposal, arrival: int) -> None:
             if self._clock_known():
@@ -121,7 +121,7 @@ class LatencyMonitor(StageNode):
 
     def _mismatch(self) -> str | None:
         sensors = self._monitor.sensor_topics if self._monitor else {}
-        found = (graph.wrong_publisher(self.node, topic, SENSOR_TYPES[key]) for key, topic in sensors.items())
+        found = (graph.wrong_publisher(self.node, name, *types_of(e).values()) for e, name in sensors.items())
         return next(filter(None, found), None)
 
     def diagnose(self, now: int) -> Diagnosis:

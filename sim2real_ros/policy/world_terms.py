@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.policy.settings import Grid
+from sim2real_ros.policy.settings import Grid, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
 from sim2real_ros.robot import rotations, scans
 from sim2real_ros.robot.height_maps import HeightLookup, NoGround
@@ -85,12 +85,17 @@ def _grid_points(grid: Grid, where: str) -> Array:
     return np.stack(axes, axis=-1).reshape(-1, 2) + np.array(grid.centre)
 
 
+def reach_of(spec: Term, where: str) -> float:
+    """How far from the base a `height_scan` looks."""
+    assert spec.grid
+    return float(np.hypot(*_grid_points(spec.grid, where).T).max()) + math.hypot(*(spec.at or ()))
+
+
 def height_scan(context: TermContext) -> TermReader:
     """How far the ground is below the base, on a level grid that turns with its heading."""
     spec, points = context.spec, _grid_points(context.required("grid"), context.where)
     at, deepest = spec.at or (0.0, 0.0, 0.0), spec.max_range or math.inf
-    reach = float(np.hypot(*points.T).max()) + math.hypot(*at)
-    lookup = HeightLookup(reach, context.robot.settings.height_map.max_gap)
+    lookup = HeightLookup(reach_of(spec, context.where), context.robot.settings.height_map.max_gap)
 
     def read(state: RobotState, _: Memory) -> Array:
         if (ground := state.height_map) is None:

@@ -28,14 +28,16 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
     """A row for each tick. The estimator is told the commands that were recorded."""
     if policy.estimator is None:
         raise InputError(f"{policy.path} has no `estimator`. Add one: sim2real train --learn estimator.")
-    robot = Playback(Bag(path), robot, SENSORS, namespace).examine().robot
+    examined = Playback(Bag(path), robot, SENSORS, namespace).examine()
+    robot = examined.robot
     now, observer, rows = 0, policy.estimator.observer, list[Array]()
     hub = SensorHub(robot, observer.sensors | {robot.pace}, observer.joints, clock=lambda: now)
     playback = Playback(Bag(path), robot, {*hub.sensors, COMMAND, APPLIED}, namespace)
     ticker, given = Ticker(hub, robot.pace, policy.period), APPLIED if APPLIED in playback.topics else COMMAND
     playback.require(given, *(each for each in hub.sensors if each not in ("operator", *SENT_ONCE)))
     policy.reset()
-    for role, time, value in playback:
+    for role, time, heard in playback:
+        value = examined.believed(time, heard)
         if ticker.due(time + policy.period * (role == given)) is not None and not hub.stale(now):
             policy.estimate(hub.current(now))
             rows.append(policy.memory.estimates)

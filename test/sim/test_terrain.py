@@ -274,6 +274,13 @@ def test_the_map_is_the_same_over_topics_as_by_direct_calls(tmp_path):
     assert direct["trace_sha256"] == topics["trace_sha256"] is not None
 
 
+def test_a_map_that_is_smaller_than_the_grid_is_refused_before_the_run(tmp_path):
+    with pytest.raises(InputError, match=r"reaches 1.12 m from the base. Raise it to 2.7"):
+        stage_result(
+            tmp_path / "out", "sim", ball(tmp_path, height_map={"size": 2}).path, scanning_policy(tmp_path)
+        )
+
+
 def test_a_level_lidar_is_not_run_on_stairs(tmp_path):
     with pytest.raises(InputError, match="lidar stays level"):
         scene(ball(tmp_path, lidar={}), "stair_height=0.1")

@@ -1,16 +1,22 @@
 """A driver and an incumbent that are not ours, over real DDS."""
 
+import io
 import os
 import signal
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
+from PIL import Image
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import CompressedImage, JointState
 
+from sim2real_ros.incidents.bags import Bag
+from sim2real_ros.wire.sensors import COMPRESSED_IMAGE
 from support.commands import gone, interrupt, nodes_of, result_in, sim2real, stage, until
-from support.files import ROVER, arm, arm_policy, rover_file, rover_policy, write_yaml
+from support.files import ROVER, arm, arm_policy, rover_file, rover_policy, write_policy, write_yaml
 from support.peers import Rover, twist
 
 OLD, NEW = 0.25, 0.375
@@ -91,6 +97,34 @@ def test_shadow_beside_an_outside_incumbent_publishes_no_command(tmp_path, peer,
     assert set(rover.speeds) == {OLD}
     assert result["verdict"] == verdict, result["reasons"]
     assert result["shadow"]["joints"][0]["rms"] == pytest.approx(abs(speed - OLD))
+
+
+def test_shadow_reads_monitors_and_records_a_compressed_depth_camera(tmp_path, peer):
+    rover, diagnostics = Rover(peer), peer.diagnostics()
+    Image.fromarray(np.array([[0, 1000]], np.uint16)).save(png := io.BytesIO(), "PNG")
+    frame = {"format": "16UC1; compressedDepth png", "data": bytes(12) + png.getvalue()}
+    peer.repeat(CompressedImage, "camera/image_raw", lambda: CompressedImage(**frame))
+    peer.repeat(Twist, "base/cmd_vel", lambda: twist(OLD))
+    terms = [{"term": "camera", "size": [1, 2, 1], "max_range": 3}]
+    keys = {"observations": terms, "actions": [{"type": "base_velocity", "axes": ["vx"]}], "rate": 20}
+    policy = write_policy(tmp_path, "depth", [[OLD / 4], [OLD / 4]], **keys)
+    files = (
+        "--robot",
+        rover_file(tmp_path),
+        "--policy",
+        policy,
+        "--incidents",
+        tmp_path / "bags",
+        "--record",
+    )
+    where = ("--plant", "external", "--namespace", peer.namespace)
+    with stage(tmp_path / "out", "shadow", *files, *where) as process:
+        until(lambda: "flight_recorder" in diagnostics and "shadow_comparator" in diagnostics)
+        until(lambda: int(diagnostics["shadow_comparator"].values[0].value) > 40)
+        _, result = interrupt(process, tmp_path / "out")
+    assert (set(rover.speeds), result["shadow"]["joints"][0]["rms"]) == ({OLD}, pytest.approx(0, abs=1e-6))
+    assert result["topics"]["camera/image_raw"]["count"] > 0
+    assert COMPRESSED_IMAGE in {each.topic.type for each in Bag(Path(result["incidents"][0]))}
 
 
 def test_a_canary_shares_authority_with_an_outside_incumbent_that_may_be_idle(tmp_path, peer):

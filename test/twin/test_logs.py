@@ -19,7 +19,8 @@ from sim2real_ros.twin.identification import fit, model_for
 from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import TWIST, TYPE_NAMES, writers_for
-from support.files import ROOT, arm, rover_file
+from support.files import ROOT, arm, rover_file, write_policy
+from support.recordings import stage_result
 from support.samples import MS, joints
 
 SERVO = load_robot(ROOT / "examples/xl330/robot.yaml")
@@ -220,6 +221,19 @@ def test_a_bags_dead_field_is_named_and_the_fit_is_still_right(tmp_path, wheeled
 def test_a_dead_field_is_unknown_from_its_first_sample(tmp_path, wheeled):
     recording = read_recording(bag(tmp_path, "joint_states", velocity=np.zeros(2)), wheeled)
     assert np.isnan(recording.joints.values).all(axis=0).tolist() == [False, False, True, True]
+
+
+def test_shadow_gives_a_policy_nothing_from_an_imu_that_is_dead_as_a_whole(tmp_path, wheeled):
+    keys = {"observations": [{"term": "gravity"}], "actions": [{"type": "base_velocity"}], "rate": 20}
+    policy = str(write_policy(tmp_path, "upright", np.zeros((3, 3)), **keys))
+    (folder := tmp_path / "bag").mkdir()
+    bag(folder, "imu", orientation=(0, 0, 0, 1), angular_velocity=(0, 0, 0))
+    result = stage_result(
+        tmp_path / "out", "shadow", wheeled.path, policy, bag=folder, plant=None, transport="topics"
+    )
+    assert (result["verdict"] == "pass", result["shadow"]["pairs"]) == (False, 0)
+    assert "the orientation on imu stays 0" in result["warnings"][0]
+    assert "the orientation on imu stays 0" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_a_bag_with_no_usable_pose_is_refused_with_the_cause(tmp_path, wheeled):

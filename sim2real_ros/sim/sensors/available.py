@@ -2,6 +2,8 @@
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.settings import parts_of
+from sim2real_ros.policy.world_terms import reach_of
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
 
@@ -27,7 +29,19 @@ def simulated_sensors(robot: Robot, scenario: Scenario) -> tuple[str, ...]:
     return (*(sensor for sensor, there in present.items() if there), "imu", "odom", "joint_states")
 
 
+def _check_map_size(policy: Policy, robot: Robot, size: float) -> None:
+    networks = policy.contract, *parts_of(policy.contract).values()
+    for spec in (each for network in networks for each in network.observations if each.grid):
+        if (reach := reach_of(spec, str(policy.path))) > size / 2:
+            problem = (
+                f"is {size:g} m, and the `grid` of {policy.path.name} reaches {reach:.2f} m from the base"
+            )
+            raise robot.error("simulation.height_map.size", f"{problem}. Raise it to {2 * reach + 0.5:.1f}.")
+
+
 def check_sensors(policy: Policy, robot: Robot, scenario: Scenario) -> None:
+    if mapping := robot.settings.simulation.height_map:
+        _check_map_size(policy, robot, mapping.size)
     for sensor in sorted(policy.sensors - set(simulated_sensors(robot, scenario))):
         fix = _HOW_TO_SIMULATE.get(sensor, "Run your own simulation, with --plant external")
         raise InputError(f"{policy.path} reads {sensor}, which the simulated plant does not publish. {fix}.")

@@ -80,7 +80,8 @@ def _stairs(given: Perturbations) -> Iterator[Box]:
 def _columns(heights: Array, left: float, near: float, cell: float) -> Iterator[Box]:
     """Neighbours of one height become one box. The first axis of `heights` is x."""
     began: dict[tuple[int, int, float], int] = {}
-    for i, row in enumerate([*heights.tolist(), []]):
+    rows: list[list[float]] = [*heights.tolist(), []]
+    for i, row in enumerate(rows):
         ends = [j + 1 for j, top in enumerate(row) if row[j + 1 : j + 2] != [top]]
         runs = {(j, end, row[j]): began.pop((j, end, row[j]), i) for j, end in itertools.pairwise([0, *ends])}
         for (j, end, top), first in began.items():
