@@ -37,6 +37,7 @@ TRACKERS = {
         f"g1_tracking/{e}" for e in ("dance_102/policy.pt", "base.yaml", "dance_102/config.yaml")
     ),
 }
+FIGURES = ("motion_error", "motion_share", "anchor_error")
 FIRST_SEED = 100
 CUTS = range(5, 24)
 
@@ -66,6 +67,25 @@ def played(folder: Path, engine: str, seed: int, **changes: Any) -> dict[str, An
     return Figures(evidence).values | {"passed": verdict_of(checks)[0] == PASS, "stands": stands}
 
 
+def whole_clips(folder: Path, engine: str, seeds: int) -> bool:
+    numbers = range(FIRST_SEED, FIRST_SEED + seeds)
+    runs = [kept(folder / f"{engine}-{seed}.json", partial(played, folder, engine, seed)) for seed in numbers]
+    figures = {key: [run[key] or 0.0 for run in runs] for key in FIGURES}
+    spans = ", ".join(f"{key} {min(each):.3f} to {max(each):.3f}" for key, each in figures.items())
+    passes = sum(run["passed"] for run in runs)
+    print(f"{folder.name} in {engine}: {passes} of {seeds} pass; {spans}", flush=True)
+    return passes == seeds
+
+
+def cut_clips(folder: Path, engine: str) -> None:
+    for rest in ("last_frame", "default_pose"):
+        stands = 0
+        for end in map(float, CUTS):
+            run = partial(played, folder, engine, FIRST_SEED, start=end - 2, end=end, rest=rest)
+            stands += kept(folder / f"{engine}-{rest}-{end:g}.json", run)["stands"]
+        print(f"{folder.name}, rest: {rest}: stands after {stands} of {len(CUTS)} cuts", flush=True)
+
+
 def main() -> int:
     parser = parser_for(__doc__, "motion-tracking")
     parser.add_argument("--engine", default="gazebo")
@@ -78,26 +98,10 @@ def main() -> int:
     for name in ["dance_102"] if given.cuts else TRACKERS:
         for how, flags in (("alone", ()), ("with_standing", (f"--standing={standing}",))):
             folder = imported(work / f"{name}_{how}", TRACKERS[name], given.model, *flags)
-            run = partial(played, folder, given.engine)
-            for rest in ("last_frame", "default_pose") * given.cuts:
-                cuts = {
-                    end: partial(run, FIRST_SEED, start=end - 2.0, end=float(end), rest=rest) for end in CUTS
-                }
-                runs = [kept(folder / f"{given.engine}-{rest}-{end}.json", e) for end, e in cuts.items()]
-                print(
-                    f"{name} {how}, rest: {rest}: stands after {sum(e['stands'] for e in runs)} of {len(runs)}"
-                )
             if given.cuts:
-                continue
-            seeds = range(FIRST_SEED, FIRST_SEED + given.seeds)
-            runs = [kept(folder / f"{given.engine}-{seed}.json", partial(run, seed)) for seed in seeds]
-            passes = sum(each["passed"] for each in runs)
-            figures = {
-                e: [run[e] or 0.0 for run in runs] for e in ("motion_error", "motion_share", "anchor_error")
-            }
-            spans = ", ".join(f"{key} {min(e):.3f} to {max(e):.3f}" for key, e in figures.items())
-            print(f"{name} {how} in {given.engine}: {passes} of {len(runs)} pass; {spans}", flush=True)
-            passed &= passes == len(runs)
+                cut_clips(folder, given.engine)
+            else:
+                passed &= whole_clips(folder, given.engine, given.seeds)
     return not passed
 
 

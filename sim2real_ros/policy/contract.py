@@ -59,7 +59,7 @@ class Policy:
             known = (
                 self.estimated if "estimator" in loaded else (),
                 "" in loaded,
-                tracker and tracker.playback,
+                tracker.playback if tracker else None,
             )
             return TermContext(spec, robot, joints, default_pose, self.actuator.width, latent, where, *known)
 

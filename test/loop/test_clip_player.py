@@ -1,16 +1,18 @@
 """A motion tracker in its runner, in injected time."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from sim2real_ros.loop.clip_player import plays_on
+from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.policy.term_types import Unobservable
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP, Applied
-from sim2real_ros.robot.samples import OdomSample
+from sim2real_ros.robot.samples import NoSample, OdomSample
 from support.files import arm, arm_policy, write_policy
 from support.samples import PERIOD, imu, joints, state
 from support.tracking import CHAIN, JOINTS, angles_at, base_at, table, tracker, write_csv
@@ -107,7 +109,7 @@ def test_the_clip_starts_on_arming_and_again_on_each_rearming(tmp_path, robot):
 
 
 def test_the_lead_in_and_out_leave_no_jump(tmp_path, robot):
-    rig = Rig(robot, tracker(tmp_path, robot, start=0.5, end=1.5))
+    rig = Rig(robot, tracker(tmp_path, robot, start=0.5, end=1.5, rest="default_pose"))
     rig.position = np.array([-0.4, 0.9])
     way = [rig.position, *(rig.tick().command[0] for _ in range(120))]
     assert np.abs(np.diff(way, axis=0)).max() < 0.05
@@ -116,7 +118,7 @@ def test_the_lead_in_and_out_leave_no_jump(tmp_path, robot):
 
 
 def test_the_last_frame_is_held_with_no_velocity(tmp_path, robot):
-    rig = armed(tmp_path, robot, end=1.48, rest="last_frame")
+    rig = armed(tmp_path, robot, end=1.48)
     rig.tick(count=200)
     assert rig.runner.policy.network.inputs[0] == pytest.approx([*angles_at(1.48), 0, 0], abs=1e-4)
 
@@ -173,6 +175,32 @@ def test_a_candidate_waits_for_its_turn_and_never_resumes_in_the_middle(tmp_path
         assert rig.at(0)
         rig.tick(CANDIDATE, 21)
         assert rig.at(0.4)
+
+
+def test_a_missed_deadline_does_not_end_a_candidates_turn(tmp_path, robot):
+    rig = armed(tmp_path, robot, CANDIDATE)
+    rig.tick(CANDIDATE, 20)
+    rig.tick(INCUMBENT, 2)
+    rig.tick(CANDIDATE, 9)
+    assert rig.at(0.6)
+
+
+def test_a_candidate_that_went_astray_is_rolled_back(tmp_path):
+    robot = arm(
+        tmp_path, envelope={}, canary={"steps": [{"share": 1, "seconds": 9}], "warmup": 0, "block": 0.1}
+    )
+    nodes = DirectNodes(
+        robot, {INCUMBENT: arm_policy(tmp_path, robot), CANDIDATE: tracker(tmp_path, robot)}, PERIOD
+    )
+    sources = []
+    for tick in range(1, 60):
+        stamp = tick * PERIOD
+        samples = {"joint_states": joints(stamp), "imu": imu(stamp, (0.9 * (tick == 40), 0, 0))}
+        sources.append(nodes.tick(stamp, defaultdict(lambda: NoSample(0), samples), {}).source)
+        if tick == 1:
+            assert not nodes.guard.arm(stamp)
+    assert (set(sources[20:39]), set(sources[39:])) == ({CANDIDATE}, {INCUMBENT})
+    assert "leant 0.9" in nodes.records().canary_supervisor.rollback.describe()
 
 
 def test_a_clip_that_is_over_is_not_played_again_after_a_pause(tmp_path, robot):

@@ -102,6 +102,13 @@ def test_a_clip_that_does_not_fit_is_refused_with_the_cause(tmp_path, rows, moti
         tracker(tmp_path, arm(tmp_path), **motion)
 
 
+def test_a_spreadsheets_error_is_no_comment(tmp_path):
+    path = write_csv(tmp_path / "clip.csv")
+    path.write_text(path.read_text().replace("3.0000000", "#DIV/0!", 1))
+    with pytest.raises(InputError, match="#DIV/0!` is no finite number"):
+        tracker(tmp_path, arm(tmp_path))
+
+
 def test_a_crouch_must_not_count_as_a_fall(tmp_path):
     with pytest.raises(InputError, match=r"lowers the base to 0.60 m, which .*fall.height"):
         tracker(tmp_path, arm(tmp_path, fall={"tilt": 1.0, "height": 0.7}))

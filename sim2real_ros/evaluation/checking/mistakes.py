@@ -203,8 +203,9 @@ def _clip_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Itera
     ]
     other = "xyzw" if motion.quaternion_order in (None, "wxyz") else "wxyz"
     changes.append(("the clip's quaternion order is wrong", "quaternion_order", other))
+    changes.append(("the tracker cannot follow the lead-in", "lead_in", 0.0))
     if motion.standing is None:
-        rest = "last_frame" if motion.rest == "default_pose" else "default_pose"
+        rest = "default_pose" if motion.holds_last_frame else "last_frame"
         changes.append(("the tracker cannot hold the pose after the clip", "rest", rest))
     for mistake, key, value in changes:
         change = f"{key}: [{', '.join(value)}]" if isinstance(value, list) else f"{key}: {value}"

@@ -241,13 +241,9 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
         # Unitree cuts the clip where its walking policy takes over. With none, the clip's own end is safer.
         del keys["end"]
         motion, clip = _resolved(keys, stored, path, ticks)
-    if _ends_down(clip):
-        if request.standing:
-            problem = f"{path.name} ends with the robot down, where a standing policy cannot take over"
-            raise NoClipError(f"{problem}. Leave --standing out.")
-        keys["rest"] = assumed("last_frame", "the clip ends with the robot down, and it is to stay there.")
-    elif not (request.standing or _motion_at("end", clip, ticks)):
-        keys["rest"] = assumed("last_frame", "the clip ends calmly, in a pose that the tracker knows.")
+    if request.standing and _ends_down(clip):
+        problem = f"{path.name} ends with the robot down, where a standing policy cannot take over"
+        raise NoClipError(f"{problem}. Leave --standing out.")
     contract = draft.contract | {"observations": _observations(draft, sources), "motion": keys}
     falls = [] if base_of(sources.body, draft)[0] == "fixed" else [_fall_keys(clip, ticks)]
     found = dataclasses.replace(

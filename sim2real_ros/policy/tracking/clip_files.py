@@ -24,6 +24,8 @@ FRAME_INPUT = "time_step"
 # As BeyondMimic and mjlab name them, both in an NPZ file and among a model's outputs.
 ARRAYS = ("joint_pos", "joint_vel", "body_pos_w", "body_quat_w")
 _ROOT_COLUMNS = 7
+# An empty row or a comment. A spreadsheet's #DIV/0! is neither.
+_SKIPPED = re.compile(r"[\s,;]*(#(?![A-Z/0]{3}).*)?")
 # numpy.savetxt puts a # before the header. It must not be lost as a comment, since it names the joints.
 _COMMENTED_HEADER = re.compile(r"\A# *(?=\S*x[,;\s]+\S*y[,;\s]+\S*z[,;\s])", re.IGNORECASE)
 
@@ -58,7 +60,7 @@ def _header(names: list[str], path: Path) -> tuple[list[str] | None, str | None]
 def _from_csv(path: Path, data: bytes) -> StoredClip:
     text = _COMMENTED_HEADER.sub("", read_text(path, MAX_CLIP_BYTES, data))
     numbered = enumerate(text.split("\n"), 1)
-    lines = [(number, line.strip()) for number, line in numbered if line.strip(" \t,;")[:1] not in ("", "#")]
+    lines = [(number, line.strip()) for number, line in numbered if not _SKIPPED.fullmatch(line)]
     if not 2 <= len(lines) <= MAX_FRAMES + 1:
         raise InputError(f"{path} has {len(lines)} rows. A clip has 2 to {MAX_FRAMES} frames.")
     separator = next((each for each in ";\t," if each in lines[0][1]), None)
@@ -74,7 +76,9 @@ def _from_csv(path: Path, data: bytes) -> StoredClip:
         elif bad := [
             cell for cell, e in zip(cells, values, strict=True) if e is None or not math.isfinite(e)
         ]:
-            raise InputError(f"{path}:{number}: `{bad[0][:40]}` is no finite number. Correct it.")
+            raise InputError(
+                f"{path}:{number}: `{bad[0][:40] or '(empty)'}` is no finite number. Correct it."
+            )
         else:
             rows.append([value or 0.0 for value in values])
         width = len(cells)

@@ -62,7 +62,7 @@ class Playback:
         """Where the clip ends, and facing as it does there."""
         clip = self.clip
         last, still = clip.frame(-1), np.zeros(len(clip.joints))
-        if motion.rest == "last_frame":
+        if motion.holds_last_frame:
             return last._replace(speeds=still)
         angles, base = last.angles.copy(), clip.bases[-1].level()
         angles[self.in_clip] = [default_pose[joint] for joint in self.joints]

@@ -38,10 +38,16 @@ class Motion(Section, frozen=True, kw_only=True):
     lead_in: Annotated[Seconds, doc("Seconds from the robot's pose to the first frame.")] = 0.5
     lead_out: Annotated[Seconds, doc("Seconds from the last frame to the pose of `rest`.")] = 0.5
     rest: Annotated[
-        Literal["default_pose", "last_frame"], doc("Where the lead-out goes. Without `standing` it is held.")
-    ] = "default_pose"
+        Literal["default_pose", "last_frame"] | None,
+        doc("Where the lead-out goes. Default: default_pose with `standing`, and last_frame without."),
+    ] = None
     standing: Annotated[
         str | None, doc("The contract of a policy that stands before and after the clip, at zero command.")
     ] = None
     wait: Annotated[Seconds, doc("Seconds that `standing` drives before the lead-in.")] = 1.0
     blend: Annotated[Seconds, doc("Seconds that a handover to or from `standing` fades.")] = 0.2
+
+    @property
+    def holds_last_frame(self) -> bool:
+        """A standing policy catches an upright robot best, but a tracker holds a pose of its clip best."""
+        return self.rest == "last_frame" if self.rest else self.standing is None
