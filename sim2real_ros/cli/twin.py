@@ -57,7 +57,7 @@ def add_world(parser: argparse.ArgumentParser) -> None:
 def run_world(arguments: argparse.Namespace) -> int:
     robot = load_robot(arguments.robot) if arguments.robot else None
     given = {name: getattr(arguments, name) for name in PhotoOptions._fields}
-    photos = PhotoOptions(**given | {"distance": arguments.distance and read_distance(*arguments.distance)})
+    photos = PhotoOptions(**given)._replace(distance=given["distance"] and read_distance(*given["distance"]))
     how = arguments.resolution, arguments.up, arguments.scale, arguments.namespace, arguments.unseen
     boxes, resolution, scans, notes = build_world(arguments.source, arguments.out, robot, *how, photos, _say)
     _say(f"Wrote {arguments.out}: {boxes} boxes, on cells of {resolution:g} m.")

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from scipy.spatial.transform import Rotation
 
 from sim2real_ros.cli.main import main
 from sim2real_ros.files.errors import InputError
@@ -102,11 +103,12 @@ def test_each_source_of_scale(walk):
 
 
 def test_a_floor_that_is_out_of_view_is_not_guessed(walk):
-    """As if the cameras had looked up: the farther a wall, the lower they see it."""
+    """As if the cameras had looked up, and seen only the upper part of what they did."""
     model = stood_up(walk[0], walk[2])[0]
-    distances = np.linalg.norm(model.points[:, :2] - model.centres[0, :2], axis=1)
-    kept = model.points[:, 2] > 1.5 - 0.22 * distances
-    sightings = model.sightings[kept[model.sightings[:, 1]]]
+    model = model._replace(rotations=Rotation.from_euler("x", -0.62).as_matrix() @ model.rotations)
+    rows = np.array([model.pixels_of(view, model.points)[:, 1] for view in range(len(SHOTS))])
+    sightings = model.sightings[rows[tuple(model.sightings.T)] < SIZE[1]]
+    kept = np.bincount(sightings[:, 1], minlength=len(model.points)) > 0
     sightings[:, 1] = np.cumsum(kept)[sightings[:, 1]] - 1
     with pytest.raises(InputError, match="shows no floor"):
         stood_up(model._replace(points=model.points[kept], sightings=sightings), walk[2])

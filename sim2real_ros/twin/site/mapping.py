@@ -60,7 +60,8 @@ def drive_in(path: Path, robot: Robot, namespace: str = "", joined: bool = True)
     source, lidar = "pose" if robot.topic("pose") else "odom", robot.settings.lidar
     playback, hub = Playback(Bag(path), robot, ("scan", source), namespace), SensorHub(robot, [source])
     playback.require("scan", source)
-    scans, poses, stride, seen, mount = [], [(0, 0.0, 0.0, 0.0)], 1, 0, complex(*lidar.xyz[:2])
+    scans: list[tuple[int, Points]] = []
+    poses, stride, seen, mount = [(0, 0.0, 0.0, 0.0)], 1, 0, complex(*lidar.xyz[:2])
     notes, latest = [], 0
     for role, now, sample in playback:
         if role == "scan" and (sample.stamp or now) < latest - SECOND:

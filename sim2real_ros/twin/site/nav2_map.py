@@ -56,7 +56,7 @@ def survey_of_map(path: Path, blocked: bool = False) -> Survey:
     occupancy = shade if settings.negate.lower() in ("1", "true") else 1 - shade
     if settings.mode.lower() == "raw":
         # A pixel is a percentage, whatever `negate` says.
-        occupancy = np.rint(shade * 255) / 100
+        occupancy = np.rint(shade * 255).astype(np.float32) / np.float32(100)
         known = occupancy <= 1
     occupied, free = (
         known & (occupancy > settings.occupied_thresh),

@@ -97,7 +97,7 @@ def _picture(survey: Survey, route: Route) -> bytes:
     axes, shades = drawing.add_subplot(), [*_COLOURS.values()]
     frame = transforms.Affine2D().scale(grid.resolution).rotate(grid.yaw)
     image = axes.imshow(kinds.T, colors.ListedColormap(shades), vmin=0, vmax=3, origin="lower")
-    image.set_extent((0, len(kinds), 0, kinds.shape[1]))
+    image.set_extent((0, len(kinds), 0, len(kinds.T)))
     image.set_transform(frame.translate(grid.corner.real, grid.corner.imag) + axes.transData)
     ends = np.array(route[:2])
     marks = axes.plot(ends.real, ends.imag, "go-", markevery=[0], label="start and goal")

@@ -1,5 +1,6 @@
 """The child process that runs COLMAP on the pictures in a folder."""
 
+import itertools
 import math
 import os
 import sys
@@ -55,7 +56,7 @@ def _pairs(job: Job, database: Path) -> list[tuple[int, int]]:
             rows = np.array(stored.read_descriptors(image).data[-_LARGEST_FEATURES:], np.float32)
             features.append(rows.reshape(-1, 128) / 512)
     alike = np.zeros((count, count))
-    for first, second in zip(*np.triu_indices(count, 1), strict=True):
+    for first, second in itertools.combinations(range(count), 2):
         if len(features[first]) and len(features[second]) > 1:
             gaps = 1 - features[first] @ features[second].T
             nearest = gaps.min(axis=1)

@@ -112,7 +112,7 @@ def _sweep(own: Small, partners: Sequence[Small], drops: Array) -> Sweep:
     # A true surface is as high in the pixels around, where a chance match is alone.
     filled = np.nan_to_num(found)
     steady = np.abs(
-        ndimage.median_filter(filled[::3, ::3], 5).repeat(3, 0).repeat(3, 1)[: len(found), : found.shape[1]]
+        ndimage.median_filter(filled[::3, ::3], 5).repeat(3, 0).repeat(3, 1)[: len(found), : len(found.T)]
         - filled
     )
     return Sweep(own, np.where(steady < 0.04 * filled, found, np.nan), compared)

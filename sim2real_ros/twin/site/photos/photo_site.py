@@ -48,7 +48,7 @@ def _pictures(source: Path, scratch: Path, options: PhotoOptions) -> tuple[list[
 
 def _what_was_placed(model: Reconstruction, pictures: Sequence[Picture], source: Path) -> list[str]:
     def names(piece: int) -> str:
-        return listed([pictures[index].label for index in np.flatnonzero(model.pieces == piece)])
+        return listed([pictures[index].label for index in np.flatnonzero(model.pieces == piece).tolist()])
 
     if len(model.pictures) < FEWEST or len(model.points) < 50:
         problem = f"The {len(pictures)} pictures of {source} could not be fitted together"
