@@ -96,7 +96,9 @@ def twin_sha256(robot: Robot) -> str:
 
 def _own_terms(policy: Policy) -> dict[str, str]:
     """Workers have the user's terms installed. Their source only goes into the name."""
-    networks = [policy.contract, *parts_of(policy.contract).values()]
+    standing = policy.tracker and policy.tracker.standing
+    contracts = [policy.contract, *([standing.contract] if standing else [])]
+    networks = [network for each in contracts for network in (each, *parts_of(each).values())]
     names = {spec.term for network in networks for spec in network.observations} - set(BUILT_IN)
     entries = entry_points(group=ENTRY_POINTS) if names else ()
     return {entry.name: source_hashes(entry.module) for entry in entries if entry.name in names}
