@@ -45,6 +45,7 @@ class Joint(NamedTuple):
 class Body:
     path: Path
     name: str
+    # Empty for a model that cannot be simulated.
     links: dict[str, Link] = field(default_factory=dict)
     # Those of the robot file, in the model's order.
     joints: dict[str, Joint] = field(default_factory=dict)
@@ -75,7 +76,7 @@ class Body:
         self.joints |= {name: self.passive_joints[name] for name in names if name in self.passive_joints}
 
     def wheels(self) -> list[str]:
-        return [name for name, joint in self.joints.items() if joint.position is None]
+        return [name for name, joint in self.joints.items() if joint.position is None and self.links]
 
     def ancestry(self, link: str) -> list[str]:
         """The links from the root down to this one."""

@@ -1,6 +1,7 @@
 """Reads a `Body` from URDF, xacro, SDF or MJCF."""
 
 import itertools
+import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,8 +21,11 @@ from sim2real_ros.sim.model.hulls import lighten_meshes
 from sim2real_ros.sim.model.joint_limits import NO_LIMIT, limit_path, settle_limits
 from sim2real_ros.sim.model.meshes import read_mesh
 from sim2real_ros.sim.model.mimic import mimics_in
+from sim2real_ros.sim.model.mjcf.reader import read_mjcf
+from sim2real_ros.sim.model.mjcf.source import Source, read_model_xml
 from sim2real_ros.sim.model.model_file import body_of, read_model_file
 
+log = logging.getLogger(__name__)
 # Exporters write such a range for a joint that has none.
 _ENDLESS = 100.0
 _UNIT_CUBE = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -76,7 +80,7 @@ def _joint(element: Element, pose: Array, model: Element) -> Joint:
     )
 
 
-def read_body(path: Path, base: Base | None = None, xacro_args: Mapping[str, str] | None = None) -> Body:
+def _whole_body(path: Path, base: Base | None, xacro_args: Mapping[str, str] | None) -> Body:
     root, stated_base, mjcf = read_model_file(path, base, xacro_args)
     settle_limits(model := body_of(root), path)
     lighten_meshes(model, path)
@@ -105,6 +109,33 @@ def read_body(path: Path, base: Base | None = None, xacro_args: Mapping[str, str
     return body
 
 
+def _joints_alone(path: Path, base: Base | None, why: InputError) -> Body:
+    root = Source(path).root
+    stated: Base = (
+        "fixed" if root.find(".//freejoint") is root.find(".//joint[@type='free']") is None else "free"
+    )
+    body = Body(path, root.get("model") or path.stem, stated_base=stated, asked_base=base)
+    for parent in root.findall("worldbody") + root.findall("worldbody//body"):
+        body.parents |= {child.get("name", ""): parent.get("name", "") for child in parent.findall("body")}
+        for joint in parent.findall("joint[@name]"):
+            if joint.get("type") not in ("free", "ball"):
+                body.joints[joint.get("name", "")] = Joint(parent.get("name", ""), np.zeros(3), np.zeros(3))
+    if not body.joints:
+        raise why
+    log.warning("%s Until then only its joints' names are read, which is enough for shadow.", why)
+    return body
+
+
+def read_body(path: Path, base: Base | None = None, xacro_args: Mapping[str, str] | None = None) -> Body:
+    """Of an MJCF that cannot be simulated it gives only the joints, with a warning."""
+    if not xacro_args and (root := read_model_xml(path)).tag == "mujoco":
+        try:
+            read_mjcf(path, root.get("model") or path.stem)
+        except InputError as error:
+            return _joints_alone(path, base, error)
+    return _whole_body(path, base, xacro_args)
+
+
 def body_of_robot(robot: Robot) -> Body:
     settings = robot.settings.simulation
-    return read_body(robot.model_path(), settings.base, settings.xacro_arguments)
+    return _whole_body(robot.model_path(), settings.base, settings.xacro_arguments)

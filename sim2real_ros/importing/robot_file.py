@@ -142,7 +142,9 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         "format": 1,
         "name": body.name,
         "model": model,
-        "joints": limits,
+        "joints": limits
+        if body.links
+        else Commented(limits, "Add each joint's limits: the model was not read."),
         "command": assumed({"type": "joint_targets"}, driver),
         "limits": _command_limits(draft),
         "start": _start(draft, body, pose),
@@ -168,4 +170,6 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
     if "height_scan" in terms_of(draft):
         size = round(2 * draft.height_scan_reach + _MAP_MARGIN, 1)
         simulation["height_map"] = {"size": size} if size > SimulatedHeightMap().size else {}
+    if not body.links:
+        return tree
     return tree | {"simulation": simulation | _overrides(body, draft) | _physics(body, draft, pose, fixed)}

@@ -6,8 +6,11 @@ import pytest
 
 from sim2real_ros.evaluation.packs import ROBOT, robot_pack
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.importing import yaml_text
 from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import mobility, standing_height
+from sim2real_ros.importing.robot_file import robot_tree
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.model.frames import number
@@ -221,7 +224,19 @@ TENDON = """<tendon><fixed name="cord" {}>
 )
 def test_what_cannot_be_simulated_is_refused_by_name(tmp_path, parts, message):
     with pytest.raises(InputError, match=message):
-        read_body(limb(tmp_path, **parts))
+        read_model_file(limb(tmp_path, **parts))
+
+
+def test_a_model_that_cannot_be_simulated_still_imports_for_shadow(tmp_path, caplog):
+    path = limb(tmp_path, root="<freejoint/>", extra=TENDON.format('stiffness="3"'))
+    gains = dict.fromkeys(JOINTS, 1.0)
+    tree = robot_tree(read_body(path), Draft("a test", {}, gains, gains, gains), path.name)
+    assert "tendon `cord`" in caplog.text
+    (tmp_path / "robot.yaml").write_text(yaml_text.render([], tree))
+    robot = load_robot(tmp_path / "robot.yaml")
+    assert list(robot.joints) == JOINTS
+    with pytest.raises(InputError, match="tendon `cord`"):
+        drive(robot, engines.FAST_ENGINE, [0], 1.0, 0.0)
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,25 @@ def test_a_link_without_mass_between_two_joints(tmp_path, engine):
     )
 
 
+def test_welded_links_without_mass(tmp_path):
+    nothing = link("mark", 1e-9).replace("1e-09", "0")
+    parts = link("ring", 0), nothing, link("arm"), joint("j", "base", "ring")
+    parts += joint("a", "ring", "mark", "fixed"), joint("b", "ring", "arm", "fixed")
+    path = urdf(tmp_path, *parts)
+    path.write_text(path.read_text().replace(link("base", 5, 0.1), link("base", 0)))
+    robot = robot_of(tmp_path, path, ["j"], base="fixed")
+    last = drive(robot, engines.REFERENCE_ENGINE, [0.5] * 20, 10.0, 0.6)[-1]
+    assert last.joint_position == pytest.approx([0.5], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"), [("planar", "planar joint `odd`"), ("fixed", "closed loop at the joint `odd`")]
+)
+def test_what_gazebo_would_weld_or_leave_out_is_refused(tmp_path, kind, message):
+    with pytest.raises(InputError, match=message):
+        simulated_model(robot_of(tmp_path, urdf(tmp_path, *ARM, joint("odd", "base", "arm", kind)), ["j"]))
+
+
 def reach(body):
     return body.joints["j"].origin[0]
 

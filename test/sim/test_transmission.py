@@ -138,8 +138,8 @@ def test_sdfs_form_of_a_mimic_joint(tmp_path, engine):
     relation = "<multiplier>2</multiplier><offset>0.1</offset><reference>0.3</reference>"
     joints = "".join(
         f'<link name="{name}_link"><inertial><mass>1</mass><inertia><ixx>0.01</ixx><iyy>0.01</iyy>'
-        f'<izz>0.01</izz></inertia></inertial></link><joint name="{name}" type="revolute"><parent>base</parent>'
-        f"<child>{name}_link</child><axis><xyz>0 0 1</xyz>{inside}</axis></joint>"
+        f'<izz>0.01</izz></inertia></inertial></link><joint name="{name}" type="revolute">'
+        f"<parent>base</parent><child>{name}_link</child><axis><xyz>0 0 1</xyz>{inside}</axis></joint>"
         for name, inside in (("lead", ""), ("follow", f'<mimic joint="lead">{relation}</mimic>'))
     )
     (path := tmp_path / "bot.sdf").write_text(
@@ -179,6 +179,14 @@ def test_an_engine_refuses_by_name_what_it_does_not_declare(tmp_path, monkeypatc
     monkeypatch.setattr(engines.find(engines.FAST_ENGINE), "features", ("armature",))
     with pytest.raises(InputError, match="the mimic joint `follow`, which MuJoCo cannot simulate"):
         drive(gripper(tmp_path), engines.FAST_ENGINE, [0], 1.0, 0.0)
+
+
+@each_engine
+def test_much_damping_does_not_make_a_light_joint_stick(tmp_path, engine):
+    finger = link("a", 0.01, 1e-6), joint("j", "base", "a", inside='<dynamics friction="0.01"/>')
+    robot = robot_of(tmp_path, urdf(tmp_path, *finger), ["j"], base="fixed", joint_damping=0.1)
+    last = drive(robot, engine, [0.2] * 25, 2.0, 0.1)[-1]
+    assert last.joint_position == pytest.approx([0.2], abs=1.1 * 0.01 / 2.0)
 
 
 def test_a_negative_armature_is_refused(tmp_path):

@@ -14,11 +14,9 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import remove_all, to_text
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
-from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission
+from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission, needs_transmission
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
 from sim2real_ros.sim.engines.interface import Frames, Setup
-from sim2real_ros.sim.model.joint_settings import armatures_in
-from sim2real_ros.sim.model.mimic import mimics_in
 from sim2real_ros.sim.physics import GroundTruth, MotorControl
 
 log = logging.getLogger(__name__)
@@ -36,8 +34,7 @@ class GazeboSimulation:
         scene, robot = setup.scene, setup.scene.robot
         set_physics(scene.world, setup.step)
         model = add_robot(scene, setup.spawn)
-        needs_help = armatures_in(model) or mimics_in(model, robot.model_path())
-        self._transmission = GazeboTransmission(setup, model) if needs_help else None
+        self._transmission = GazeboTransmission(setup, model) if needs_transmission(model, setup) else None
         remove_all(model, "armature", "mimic")
         self.renderer = Renderer(scene, model) if scene.rendered else None
         self._walkers: list[Any] = []

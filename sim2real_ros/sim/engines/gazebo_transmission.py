@@ -12,13 +12,18 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.sim.engines.bodies import Link, links_in, start_state
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.interface import Setup
+from sim2real_ros.sim.engines.kinematics import Kinematics
 from sim2real_ros.sim.engines.transmission import Transmission
 from sim2real_ros.sim.model.frames import by_name, inertial_of, number, put, write_inertial
 from sim2real_ros.sim.model.joint_limits import NO_LIMIT
-from sim2real_ros.sim.model.mimic import Mimic
+from sim2real_ros.sim.model.joint_settings import armatures_in
+from sim2real_ros.sim.model.loads import joint_loads
+from sim2real_ros.sim.model.mimic import Mimic, mimics_in
 
 # A mimic joint may be so far off, in rad and in m, for so many seconds on end.
 _TOLERANCE, _SLIDING_TOLERANCE, _PATIENCE = 0.05, 0.002, 0.25
+# How many times a joint's inertia Gazebo may damp in one step by itself.
+_WITHOUT_FRICTION = 20.0
 
 
 def _share_limits(joints: Mapping[str | None, Element], links: Sequence[Link]) -> None:
@@ -36,6 +41,26 @@ def _share_limits(joints: Mapping[str | None, Element], links: Sequence[Link]) -
         joints[name].set("type", joints[name].get("type", "").replace("continuous", "revolute"))
         for key, value in (("lower", lower), ("upper", upper), ("velocity", speed)):
             put(joints[name], "axis/limit", key, value, in_urdf=False)
+
+
+def needs_transmission(model: Element, setup: Setup) -> bool:
+    """Also for damping that outweighs a joint's inertia in one step.
+
+    Gazebo applies it implicitly, but finds friction and the force of a limit without it, so the joint sticks.
+    """
+    robot, joints = setup.scene.robot, by_name(model, "joint")
+    if armatures_in(model) or mimics_in(model, robot.model_path()):
+        return True
+    if not joints.keys() >= set(robot.joints):
+        return False
+    dynamics = [joints[name].find("axis/dynamics") for name in robot.joints]
+    bearable = np.array([1.0 if number(each, "friction") else _WITHOUT_FRICTION for each in dynamics])
+    least = np.array([number(each, "damping") for each in dynamics]) * setup.step / bearable
+    # Each joint's own link is quicker to weigh than all that it carries.
+    if (least <= [inertia for inertia, _ in joint_loads(model, robot)]).all():
+        return False
+    kinematics = Kinematics(links_in(model, setup.scene, with_shapes=False), robot.joints)
+    return bool((least > kinematics.mass_matrix(kinematics.jacobians(0 * least)).diagonal()[:-6]).any())
 
 
 class GazeboTransmission:

@@ -8,6 +8,7 @@ from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.xml_tree import Element, parse_xml, remove_all
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.simulation_settings import Base
+from sim2real_ros.sim.model.frames import joint_end
 from sim2real_ros.sim.model.hulls import lighten_meshes
 from sim2real_ros.sim.model.joint_limits import settle_limits
 from sim2real_ros.sim.model.joint_settings import apply_joint_settings
@@ -87,10 +88,25 @@ def read_model_file(
     return ModelFile(root, stated, mjcf)
 
 
+def _check_tree(model: Element, path: Path) -> None:
+    """Gazebo would weld such a joint, or leave it out, and go on."""
+    moved = set()
+    for joint in model.findall("joint"):
+        name, kind, link = joint.get("name"), joint.get("type"), joint_end(joint, "child")
+        if kind in ("gearbox", "revolute2", "planar"):
+            fix = "Replace it by revolute or prismatic joints, which may mimic each other."
+            raise InputError(f"{path} has the {kind} joint `{name}`, which cannot be simulated here. {fix}")
+        if link in moved:
+            problem = f"{path} has a closed loop at the joint `{name}`, which cannot be simulated here"
+            raise InputError(f"{problem}. Give a model whose links form a tree.")
+        moved.add(link)
+
+
 def simulated_model(robot: Robot) -> Element:
     """As the engines get it, before a scenario's perturbations."""
     root, path = model_of(robot), robot.model_path()
     check_fit(robot, root)
+    _check_tree(body_of(root), path)
     settings = robot.settings
     moves_about = robot.kind.takes_twist or settings.fall.tilt or settings.fall.height
     if not (moves_about or settings.simulation.base or is_bolted(body_of(root))):

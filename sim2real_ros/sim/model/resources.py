@@ -33,8 +33,8 @@ def _roots_of(package: str, owner: Path) -> Iterator[Path]:
     around = owner.absolute().parents
     yield from (folder / package for folder in around)
     # The file's own package, or one that was cloned beside it.
-    for folder in around[:_NEARBY]:
-        manifests = sorted(folder.glob("*/package.xml"))
+    for folder in around[:_NEARBY] if re.fullmatch(r"[\w-]+", package) else ():
+        manifests = sorted([*folder.glob("*/package.xml"), *folder.glob(f"*/{package}/package.xml")])
         yield from (each.parent for each in manifests if is_package(each.parent, package))
     # A package that was copied out of its workspace often has another folder name.
     yield from around[:3]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.files.xml_tree import Element, remove_all
 from sim2real_ros.sim.model.frames import (
     INERTIA_KEYS,
     LEAST_INERTIA,
@@ -68,13 +68,16 @@ def weigh_massless_links(robot: Element) -> None:
         """The first link of each rigid part, from this link's up to the root's."""
         parts = []
         for _ in links:
-            if name not in above:
+            if name not in above or joint_end(above[name], "parent") == "world":
                 return [*parts, name]
             parts += [name] * (above[name].get("type") != "fixed")
             name = joint_end(above[name], "parent")
         return parts or [name]
 
     with contextlib.suppress(ValueError, IndexError, TypeError):
+        # Gazebo divides by the mass when it merges two links that have none.
+        for link in (e for e in links.values() if e.find("inertial") is not None and not inertial_of(e)[0]):
+            remove_all(link, "inertial")
         heavy = [moved_as(name or "") for name, link in links.items() if inertial_of(link)[0] > 0]
         mimics = [moved_as(name) for name, joint in above.items() if joint.find("mimic") is not None]
         needed = {part for parts in heavy + mimics for part in parts} - {parts[0] for parts in heavy}
