@@ -2,6 +2,7 @@
 commits:
   abizovnuralem/go2_omniverse: 4fe04f0
   art-e-fact/go2-example: d458ffc
+  chenci107/Unitree_Go2_Deployment: d6e51e1
   DevMarkusLejon/RLonSpot: 43fcf22
   ElianoMarques/rl_g1_2026: cd044e5
   FeilongY/legged: 58f82b1
@@ -10,14 +11,18 @@ commits:
   google-deepmind/mujoco_playground: d5e6b47
   iit-DLSLab/basic-locomotion-dls-isaaclab: fe25711
   isaac-sim/IsaacSim-ros_workspaces: dd3eeed
+  iui-whgi/unitree_rl_gym_go2: 9e49c14
+  katazen/unitree_rl_lab: fea4bcd
   littlebearqqq/legged_gym_go2: 108666f
   ManasLeggedGym/unitree_rl_mjlab: 20ab78e
+  mht3/softmimic_mjlab: 87fc87f
   OpenMind/OM1-sim: 271cf6f
   PMY9527/unitree_rl_lab: 25d7e9f
   ttktjmt/mjswan: c481ed6
   unitreerobotics/unitree_rl_gym: 276801e
   unitreerobotics/unitree_ros: d6f13aa
   wty-yy/go2_rl_gym: 4ec4193
+  xNboWan/go2: 562efe8
 
 # Without `config`, import finds it beside the policy, or needs none.
 pairs:
@@ -33,7 +38,7 @@ pairs:
     model: &g1 unitreerobotics/unitree_ros/robots/g1_description/g1_29dof_rev_1_0.urdf
   rl_g1_2026:
     policy: ElianoMarques/rl_g1_2026/exported/policy.onnx
-    model: unitreerobotics/unitree_ros/robots/g1_description/g1_23dof_rev_1_0.urdf
+    model: &g1_23 unitreerobotics/unitree_ros/robots/g1_description/g1_23dof_rev_1_0.urdf
   go2_example_rough:
     policy: art-e-fact/go2-example/policy/policy.pt
     model: *go2
@@ -91,3 +96,24 @@ pairs:
   playground_apollo:
     policy: google-deepmind/mujoco_playground/mujoco_playground/experimental/sim2sim/onnx/apollo_policy.onnx
     model: google-deepmind/mujoco_playground/mujoco_playground/_src/locomotion/apollo/xmls/scene_mjx_feetonly_flat_terrain.xml
+  # These played no part in writing the importers.
+  chenci_go2:
+    policy: chenci107/Unitree_Go2_Deployment/deploy/pre_train/go2/motion.pt
+    config: chenci107/Unitree_Go2_Deployment/deploy/deploy_real/configs/go2.yaml
+    model: *go2
+  whgi_go2:
+    policy: iui-whgi/unitree_rl_gym_go2/deploy/pre_train/go2/motion.pt
+    config: iui-whgi/unitree_rl_gym_go2/deploy/deploy_mujoco/configs/go2.yaml
+    model: *go2
+  katazen_g1:
+    policy: katazen/unitree_rl_lab/deploy/robots/g1_23dof/config/policy/velocity/v0/exported/policy.onnx
+    model: *g1_23
+  katazen_g1_qie:
+    policy: katazen/unitree_rl_lab/deploy/robots/g1_23dof/config/policy/velocity/qie_v1/exported/policy.onnx
+    model: *g1_23
+  softmimic_g1_balance:
+    policy: mht3/softmimic_mjlab/deploy/robots/g1_23dof/config/policy/static_balance/v0/exported/policy.onnx
+    model: *g1_23
+  xnbowan_go2:
+    policy: xNboWan/go2/policy/policy.onnx
+    model: *go2
