@@ -5,6 +5,7 @@ import statistics
 
 import numpy as np
 
+from sim2real_ros.files.schema import UNANSWERED
 from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import fastest_mode, mobility, standing_height
@@ -127,6 +128,10 @@ def _start(draft: Draft, body: Body, pose: dict[str, float]) -> Commented:
 
 
 def _test_speed(draft: Draft) -> float:
+    """0 for a policy that only balances."""
+    terms = terms_of(draft)
+    if "command" not in terms and None not in terms and UNANSWERED not in terms:
+        return 0.0
     lowest, highest = draft.commands.get("vx", (0.0, _SPEED))
     return min(max(_SPEED, lowest), highest)
 
@@ -166,7 +171,10 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
         tree["envelope"] = assumed(envelope, "these suit a walking robot. Measure yours with `calibrate`.")
         tree["gate"] = assumed({"tracking_error": 0.25}, "the robot follows commands this well, in m/s.")
         simulation["spawn_height"] = _spawn_height(body, height)
-        simulation["command"] = assumed([_test_speed(draft), 0.0, 0.0], "it is tested walking forward.")
+        speed = _test_speed(draft)
+        simulation["command"] = assumed(
+            [speed, 0.0, 0.0], f"it is tested {'walking forward' if speed else 'standing'}."
+        )
     if "height_scan" in terms_of(draft):
         size = round(2 * draft.height_scan_reach + _MAP_MARGIN, 1)
         simulation["height_map"] = {"size": size} if size > SimulatedHeightMap().size else {}

@@ -125,6 +125,38 @@ def test_unitree_rl_lab_takes_isaacs_order_and_the_motors_gains(tmp_path):
     assert (command["l_hip"], command["r_hip"]) == ([0.6, 0, 13, 1], [0.65, 0, 10, 1])
 
 
+def test_a_policy_that_only_balances_on_a_robot_that_lacks_some_motors(tmp_path):
+    config = {
+        "joint_ids_map": [0, 1, 5, 6],
+        "step_dt": 0.02,
+        "stiffness": [10, 11, 15, 16],
+        "damping": [1] * 4,
+        "default_joint_pos": [0] * 4,
+        "actions": {"JointPositionAction": {"scale": [0.5] * 4}},
+        "observations": {"base_ang_vel": {}},
+    }
+    model = linear_model(tmp_path / "net.onnx", np.zeros((3, 4)), 1.0)
+    files = write_yaml(tmp_path / "deploy.yaml", config), two_legs(tmp_path, wheels=False)
+    assert run_import(tmp_path / "öut", model, *files, order="model") == 0
+    assert loaded(tmp_path)[1]["l_hip"] == [0.5, 0, 15, 1]
+    assert load_robot(tmp_path / "öut" / "robot.yaml").settings.simulation.command == (0, 0, 0)
+
+
+def test_a_legged_gym_config_with_linear_velocity_and_a_height_scan(tmp_path):
+    config = {"kps": [20] * 4, "kds": [1] * 4, "default_angles": [0] * 4, "action_scale": 0.25}
+    config |= {"control_dt": 0.02, "num_actions": 4, "num_obs": 211, "command_scale": [2, 2, 0.25]}
+    config |= {"lin_vel_scale": 2, "obs_scales_ang_vel": 0.25, "dof_pos_scale": 1, "dof_vel_scale": 0.05}
+    model = linear_model(tmp_path / "net.onnx", np.zeros((211, 4)), 1.0)
+    files = write_yaml(tmp_path / "go.yaml", config), two_legs(tmp_path, wheels=False)
+    assert run_import(tmp_path, model, *files, order="model") == 0
+    terms = load_policy(tmp_path / "policy.yaml", load_robot(tmp_path / "robot.yaml")).contract.observations
+    assert [(each.term, each.scale) for each in (*terms[:2], terms[-1])] == [
+        ("linear_velocity", 2),
+        ("angular_velocity", 0.25),
+        ("height_scan", 5),
+    ]
+
+
 def test_isaac_lab_descriptors_with_two_action_terms(tmp_path):
     assert imported(tmp_path, 9, descriptors([40, 50, 0, 0])) == 0
     policy, command = loaded(tmp_path)

@@ -110,7 +110,9 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     terms = [_observation(sources, config, *each) for each in enumerate(names)]
     gains = _gains(config, every)
     kp, kd = ({}, {}) if isinstance(gains, str) else gains
-    asked = {key: question(f"{key} in training, {_ADD_ENV}. {gains}.") for key in ("kp", "kd") if not kp}
+    asked: Tree = {
+        key: question(f"{key} in training, {_ADD_ENV}. {gains}.") for key in ("kp", "kd") if not kp
+    }
     wheels = [name for name in body.wheels() if kp.get(name, 0) < 1]
     stock = all(is_stock(name) or name in ("phase", "height_scan") for name in names) and not wheels
     joints: list[str] | Commented = [name for name in order if name in every][:outputs]

@@ -8,6 +8,9 @@ from sim2real_ros.importing.joint_orders import JointOrder, plausible_orders
 from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint
 
+# As ports of its scripts to the Go2 spell them.
+_RENAMED = {f"obs_scales_{name}": f"{name}_scale" for name in ("lin_vel", "ang_vel", "dof_pos", "dof_vel")}
+_RENAMED |= {"command_scale": "cmd_scale"}
 _PHASE_PERIOD = 0.8
 # The points of legged_gym's height scan.
 _HEIGHTS = 187
@@ -46,7 +49,8 @@ def joint_orders(sources: Sources) -> list[JointOrder]:
 
 def draft(sources: Sources, order: list[str]) -> Draft:
     configs, body = sources.configs, sources.body
-    config = Config({key: value for each in configs for key, value in each.tree.items()}, configs[0].source)
+    keys_and_values = (item for each in configs for item in each.tree.items())
+    config = Config({_RENAMED.get(key, key): value for key, value in keys_and_values}, configs[0].source)
     count = int(config.positive("num_actions"))
     joints = order[:count]
     if len(joints) < count:

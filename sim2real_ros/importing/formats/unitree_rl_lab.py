@@ -18,6 +18,7 @@ from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint, question
 
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
+_MOST_MOTORS = 1000
 _SWITCHES = ("use_gym_history", "scale_first")
 
 
@@ -66,7 +67,7 @@ def _scales(actions: Config, groups: dict[str, list[str]]) -> dict[str, float]:
 
 def _motors(sources: Sources) -> list[int]:
     config, body = sources.configs[0], sources.body
-    motors = config.indices("joint_ids_map", len(config.numbers("stiffness")))
+    motors = config.indices("joint_ids_map", _MOST_MOTORS)
     if len(body.joints) != len(motors):
         problem = f"has {len(motors)} joints, but {body.path.name} has {len(body.joints)}"
         raise config.refuse("joint_ids_map", f"{problem}. Give the model of the training.")
@@ -88,6 +89,11 @@ def joint_orders(sources: Sources) -> list[JointOrder]:
 def draft(sources: Sources, every: list[str]) -> Draft:
     config, motors = sources.configs[0], _motors(sources)
     gains = len(config.numbers("stiffness"))
+    if max(motors) >= gains:
+        if gains != len(motors) or motors != sorted(motors):
+            raise config.refuse("joint_ids_map", f"has {max(motors)}, but `stiffness` has {gains} values.")
+        # The gains skip the motors that this robot lacks.
+        motors = list(range(gains))
     by_motor = (config.numbers(key, gains) for key in ("stiffness", "damping"))
     kp, kd = (named(every, [each[motor] for motor in motors]) for each in by_motor)
     found = Draft("Unitree's deploy.yaml", {}, config.by_name("default_joint_pos", every), kp, kd)

@@ -72,7 +72,7 @@ def _of_joints(task: Task, name: str, spec: Config, driven: list[str]) -> Entry:
             return term(which_term(f"{name}, clipped or scaled joint by joint"))
         middles, halves = zip(*map(task.soft_limits, seen), strict=True)
         scales = named(seen, [round(scale[0] / half, 7) for half in halves])
-        return term("joint_position", offset=list(middles), **options) | {"scale": scales}
+        return term("joint_position", (1.0,), (), offset=list(middles), **options) | {"scale": scales}
     return term(_OF_JOINTS[name], scale, clip, **options)
 
 
