@@ -2,8 +2,8 @@
 
     ./run exec python benchmarks/robot_models.py
 
-It needs SIM2REAL_DATA. Every joint follows a sine for 4 s, with the base bolted down. The table has the largest
-difference between the engines, and what it would be if Gazebo left the armature out.
+It needs SIM2REAL_DATA. Every joint follows a sine for 4 s, with the base bolted down. The table has the
+largest difference between the engines, and what it would be if Gazebo left the armature out.
 """
 
 import logging
@@ -63,9 +63,7 @@ def move(robot: Robot, engine: str, kp: float, kd: float, height: float) -> tupl
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    print(
-        "| Model | Gazebo against MuJoCo, rad | Without armature | Gazebo's real-time factor |\n|---|---|---|---|"
-    )
+    print("| Model | Gazebo against MuJoCo, rad | Without armature | Real-time factor |\n|---|---|---|---|")
     for name, (kp, kd, height, armature) in MODELS.items():
         model = Path(os.environ["SIM2REAL_DATA"], "policies", name).absolute()
         exact, _ = move(robot := robot_of(model, armature), engines.FAST_ENGINE, kp, kd, height)

@@ -19,11 +19,13 @@ from sim2real_ros.sim.model.joint_limits import NO_LIMIT
 from sim2real_ros.sim.model.joint_settings import armatures_in
 from sim2real_ros.sim.model.loads import joint_loads
 from sim2real_ros.sim.model.mimic import Mimic, mimics_in
+from sim2real_ros.sim.model.mounting import is_bolted
 
 # A mimic joint may be so far off, in rad and in m, for so many seconds on end.
 _TOLERANCE, _SLIDING_TOLERANCE, _PATIENCE = 0.05, 0.002, 0.25
-# How many times a joint's inertia Gazebo may damp in one step by itself.
-_WITHOUT_FRICTION = 20.0
+# How many times its inertia Gazebo may damp a joint without friction in one step. The joints of hands and
+# arms often rest on their limits, and those of a walking robot rarely do.
+_IF_BOLTED, _IF_FREE = 3.0, 20.0
 
 
 def _share_limits(joints: Mapping[str | None, Element], links: Sequence[Link]) -> None:
@@ -54,7 +56,8 @@ def needs_transmission(model: Element, setup: Setup) -> bool:
     if not joints.keys() >= set(robot.joints):
         return False
     dynamics = [joints[name].find("axis/dynamics") for name in robot.joints]
-    bearable = np.array([1.0 if number(each, "friction") else _WITHOUT_FRICTION for each in dynamics])
+    usual = _IF_BOLTED if is_bolted(model) else _IF_FREE
+    bearable = np.array([1.0 if number(each, "friction") else usual for each in dynamics])
     least = np.array([number(each, "damping") for each in dynamics]) * setup.step / bearable
     # Each joint's own link is quicker to weigh than all that it carries.
     if (least <= [inertia for inertia, _ in joint_loads(model, robot)]).all():
