@@ -97,9 +97,10 @@ def mapped(drive: Drive) -> tuple[list[PlacedScan], list[str]]:
                 lost = [f"{_sentence(jumps[0], drive.views[0].stamp)} {rest}"]
                 break
         while jumps and view.stamp >= jumps[0].after:
-            joins.append(
-                f"{_sentence(jumps.pop(0), drive.views[0].stamp)} The scans before and after were joined."
-            )
+            jump = jumps.pop(0)
+            blind = jump.is_reset and jump.after - jump.before > SECOND
+            how = "by the scans alone, so what follows may be shifted along a wall" if blind else "again"
+            joins.append(f"{_sentence(jump, drive.views[0].stamp)} The two stretches were joined {how}.")
         matches.append(match)
         # With no odometry to go by, a scan only keeps track of the robot.
         if not (jumps and jumps[0].before < view.stamp and jumps[0].after - jumps[0].before > SECOND):

@@ -127,7 +127,7 @@ def survey_of_model(
         problem = (
             f"In {area:.1f} m² of the free space, the cameras saw through but did not make out the floor"
         )
-        notes.append(f"{problem}. Something low with no pattern would be missing there.")
+        notes.append(f"{problem}. Something low with little pattern may be missing there.")
     # The robot starts at the origin, so that goes where there is room, near to the first picture.
     grid = enclosed(grid, free)
     origin = roomy_place(grid, cameras[0])

@@ -75,7 +75,7 @@ def _trusted(model: Reconstruction, heights: Array, errors: Array) -> NDArray[np
         spots, own = model.points[indices, :2], errors[indices]
         for limit in np.quantile(own, [0.1, 0.25, 0.5]):
             gaps = KDTree(spots[own <= limit]).query(spots)[0]
-            raised[indices[(own > 2 * limit) & (gaps < 3 * own)]] = False
+            raised[indices[(own > 2 * limit) & (gaps < np.minimum(3 * own, 0.25))]] = False
     return raised | (trusted & (np.abs(heights) < _LOWEST))
 
 
