@@ -91,6 +91,8 @@ def _for_one_row(path: Path, probe: _Probe) -> _Probe:
     rows = _rows(probe, _REFERENCES)
     try:
         single = _Probe(path, model.SerializeToString(), None)
+        if single.widths != probe.widths:
+            return probe
         pairs = [(single.run(name, rows), probe.run(name, rows)) for name in probe.outputs]
     except InputError:
         return probe
@@ -121,7 +123,7 @@ def _describe(
         probe = _for_one_row(path, probe)
     rows = _rows(probe, _CHECKED if original else _REFERENCES)
     results = {name: probe.run(name, rows) for name in probe.outputs}
-    outputs = probe.outputs if original else _action_first(results)
+    outputs = sorted(results, key=lambda name: name != "actions") if original else _action_first(results)
     random, actions = probe.file.random_outputs(), results[outputs[0]]
     for name in (outputs[0], *dict(probe.recurrent).values()):
         if name in random:

@@ -22,8 +22,15 @@ def _cause(error: Exception) -> str:
     return (str(error).strip().splitlines() or [repr(error)])[-1][:300]
 
 
-def _first(output: Any) -> Any:
-    return output[0] if isinstance(output, tuple | list) else output
+def _action_place(output: Any) -> int:
+    """An actor-critic may give its value, which is one number, first."""
+    parts = output if isinstance(output, tuple | list) else ()
+    wide = (index for index, each in enumerate(parts) if torch.is_tensor(each) and each.numel() > 1)
+    return next(wide, 0)
+
+
+def _action(output: Any) -> Any:
+    return output[_action_place(output)] if isinstance(output, tuple | list) else output
 
 
 def _overwritten(
@@ -68,7 +75,7 @@ class TorchScript:
         sizes = [tensor.shape[-1] for tensor in module.state_dict().values() if tensor.dim()]
         for width in dict.fromkeys(filter(None, [stated, *sizes])):
             try:
-                module(torch.zeros(1, width))
+                _action(module(torch.zeros(1, width))).ravel()
                 return int(width)
             except Exception as error:
                 failure = _cause(error)
@@ -108,7 +115,7 @@ class TorchScript:
         tensors = self._tensors(module)
         for key in self._states:
             getattr(*tensors[key]).zero_()
-        outputs = (_first(module(torch.tensor(row, dtype=torch.float32)[None])) for row in rows)
+        outputs = (_action(module(torch.tensor(row, dtype=torch.float32)[None])) for row in rows)
         return np.array([each.ravel().tolist() for each in outputs])
 
     def to_onnx(self) -> bytes:
@@ -119,10 +126,11 @@ class TorchScript:
         def step(observation: Any, *states: Any) -> tuple[Any, ...]:
             for (owner, name), state in zip(places, states, strict=True):
                 setattr(owner, name, state.clone())
-            action = _first(module(observation))
+            action = _action(module(observation))
             return (action, *(getattr(*place).clone() for place in places))
 
         examples = (torch.zeros(1, self._width), *(torch.zeros_like(getattr(*place)) for place in places))
+        skipped = [] if places else [f"value_{e}" for e in range(_action_place(module(examples[0])))]
         stream = io.BytesIO()
         try:
             # Traced below TorchScript, operator by operator, where its own state is a tensor like any other.
@@ -141,7 +149,7 @@ class TorchScript:
                     examples,
                     stream,
                     input_names=["obs", *(f"{key}_in" for key in self._states)],
-                    output_names=["actions", *(f"{key}_out" for key in self._states)],
+                    output_names=[*skipped, "actions", *(f"{key}_out" for key in self._states)],
                     opset_version=17,
                     dynamo=False,
                 )

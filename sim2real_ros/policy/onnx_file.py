@@ -165,6 +165,8 @@ class OnnxFile:
                 return _text(operator)
             switch = node.inputs[_DROPOUT[operator] :][:1] if operator in _DROPOUT else []
             trains = any(each.name == b"training_mode" and each.integer for each in node.attributes)
+            # Before opset 14 it gives the batch's statistics instead of having the attribute.
+            trains |= operator == b"BatchNormalization" and any(node.outputs[1:])
             if trains or any(name and name not in off for name in switch):
                 return f"{_text(operator)} in training mode"
             if operator in functions and operator not in of_functions:

@@ -47,6 +47,16 @@ def test_a_checkpoint_is_not_unpickled(tmp_path):
         import_network(tmp_path / "model_100.pt", None)
 
 
+class ActorCritic(torch.nn.Linear):
+    def forward(self, x):
+        return x.sum(1), torch.nn.functional.linear(x, self.weight)
+
+
+def test_a_value_before_the_action_is_left_aside(tmp_path):
+    torch.jit.script(ActorCritic(5, 3)).save(tmp_path / "policy.pt")
+    assert import_network(tmp_path / "policy.pt", None).outputs["actions"] == 3
+
+
 class Sampling(torch.nn.Linear):
     def forward(self, x):
         mean = torch.nn.functional.linear(x, self.weight)
@@ -62,3 +72,20 @@ def test_sampling_and_dropout_that_were_left_in_are_named(tmp_path):
     torch.jit.trace(layers, torch.zeros(1, 5), check_trace=False).save(tmp_path / "policy.pt")
     with pytest.raises(InputError, match="dropout in training mode"):
         import_network(tmp_path / "policy.pt", None)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchs_own_exports_with_a_batch_of_four(tmp_path):
+    class Step(torch.nn.GRU):
+        def forward(self, x, state):
+            out, state = super().forward(x[None], state)
+            return out[0], state
+
+    path, rows = tmp_path / "policy.onnx", torch.zeros(4, 5)
+    torch.onnx.export(Step(5, 3), (rows, torch.zeros(1, 4, 3)), path, dynamo=False)
+    network = import_network(path, None)
+    assert (*network.inputs.values(), *network.outputs.values(), len(network.recurrent)) == (5, 3, 1)
+    training = {"training": torch.onnx.TrainingMode.TRAINING, "opset_version": 11}
+    torch.onnx.export(torch.nn.BatchNorm1d(5), (rows,), path, dynamo=False, **training)
+    with pytest.raises(InputError, match="BatchNormalization in training mode"):
+        import_network(path, None)
