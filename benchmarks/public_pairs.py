@@ -3,7 +3,7 @@
     ./run exec python benchmarks/public_pairs.py CLONES [NAME ...] [--work DIR]
 
 CLONES/OWNER/REPOSITORY must hold each repository of public_pairs.yaml at its commit. A pair that passes
-then walks for 20 s at 0.5 m/s on a seed that `check` does not use, and one with a height scan climbs stairs.
+then runs for 20 s on a seed that `check` does not use, and one with a height scan climbs stairs.
 A finished pair is kept in DIR.
 """
 
@@ -48,7 +48,7 @@ def outcome(files: dict[str, str], clones: Path, out: Path) -> str:
     pair = ["--robot", out / "robot.yaml", "--policy", out / "policy.yaml"]
     if status := run(out / "check.log", "check", "--fix", *pair):
         return f"check refuses | {last_lines(out / 'check.log', 'FAIL' if status == 1 else 'INCONCLUSIVE')}"
-    walks = walk(out, "flat", "--duration", "20", "--command", "0.5,0,0")
+    walks = walk(out, "flat", "--duration", "20")
     if "height_scan" in (out / "policy.yaml").read_text(encoding="utf-8"):
         walks += f"; on stairs {walk(out, 'stairs', '--duration', '12', '--set', 'stair_height=0.1')}"
     return f"works{' after --fix' if list(out.glob('*.before_fix')) else ''} | {walks}"
