@@ -163,6 +163,22 @@ def test_files_that_only_show_may_be_missing(tmp_path, caplog):
     assert "sensors.xml" in caplog.text
 
 
+def test_two_attached_arms_are_one_robot(tmp_path):
+    limb(tmp_path)
+    attach = '<frame pos="0 {} 0"><attach model="limb" body="trunk" prefix="{}"/></frame>'
+    arms = attach.format(1, "left/") + attach.format(-1, "right/")
+    (path := tmp_path / "pair.xml").write_text(
+        f'<mujoco><asset><model name="limb" file="limb.xml"/></asset><worldbody>{arms}</worldbody></mujoco>'
+    )
+    names = [f"{side}/{name}" for side in ("left", "right") for name in JOINTS]
+    assert list(read_body(path).joints) == names
+    reached = positions(
+        drive(robot_of(tmp_path, path, names), engines.REFERENCE_ENGINE, [0.2] * 10, 8.0, 0.2)
+    )
+    assert reached[:, :3] == pytest.approx(reached[:, 3:], abs=1e-3)
+    assert reached[-1, 1] > 0.1
+
+
 def test_a_file_that_changes_is_read_again(tmp_path):
     limb(tmp_path)
     before = read_body(path := scene(tmp_path, "")).links["shin"].mass
@@ -212,6 +228,7 @@ TENDON = """<tendon><fixed name="cord" {}>
             "`m`.*several joints",
         ),
         ({"extra": '<actuator><motor name="jet" site="imu"/></actuator>'}, "`jet`.*other than a joint"),
+        ({"trunk": '<replicate count="999999"><geom size="1"/></replicate>'}, "over 100000 elements"),
         ({"shin": 'gravcomp="0.5"'}, "`gravcomp` on `shin`"),
         (
             {"assets": '<mesh file="a.stl"/>', "trunk": '<geom type="mesh" mesh="a"/>'},

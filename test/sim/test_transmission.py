@@ -189,6 +189,21 @@ def test_much_damping_does_not_make_a_light_joint_stick(tmp_path, engine):
     assert last.joint_position == pytest.approx([0.2], abs=1.1 * 0.01 / 2.0)
 
 
+def test_gazebo_names_a_ball_joint_beside_armature(tmp_path):
+    ends = "<parent>{}</parent><child>{}</child><axis><xyz>0 0 1</xyz></axis>"
+    joints = f'<joint name="j" type="revolute">{ends.format("a", "b")}</joint>'
+    joints += f'<joint name="neck" type="ball">{ends.format("b", "c")}</joint>'
+    links = "".join(f'<link name="{name}"/>' for name in "abc")
+    (path := tmp_path / "bot.sdf").write_text(
+        f'<sdf version="1.10"><model name="m">{links}{joints}</model></sdf>'
+    )
+    assert len(drive(robot_of(tmp_path, path, ["j"]), engines.REFERENCE_ENGINE, [0], 1.0, 0.0)) == 1
+    with pytest.raises(
+        InputError, match="ball joint `neck`, which cannot be simulated together with armature"
+    ):
+        drive(robot_of(tmp_path, path, ["j"], armature=0.1), engines.REFERENCE_ENGINE, [0], 1.0, 0.0)
+
+
 def test_a_negative_armature_is_refused(tmp_path):
     robot = robot_of(tmp_path, urdf(tmp_path, link("a"), joint("j", "base", "a")), ["j"], armature=-1.0)
     with pytest.raises(InputError, match=r"`simulation\.armature` is negative"):

@@ -74,8 +74,15 @@ class Link(NamedTuple):
     has_gravity: bool = True
 
 
+class OnlyInGazeboError(InputError):
+    def __init__(self, message: str, finding: str = "") -> None:
+        super().__init__(message)
+        self.finding = finding
+
+
 def _only_in_gazebo(path: object, what: str) -> InputError:
-    return InputError(f"{path} has {what}, which this engine cannot simulate. Use Gazebo.")
+    finding = f"{path} has {what}"
+    return OnlyInGazeboError(f"{finding}, which this engine cannot simulate. Use Gazebo.", finding)
 
 
 @contextmanager

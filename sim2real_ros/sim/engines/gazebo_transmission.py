@@ -9,7 +9,7 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot import rotations
-from sim2real_ros.sim.engines.bodies import Link, links_in, start_state
+from sim2real_ros.sim.engines.bodies import Link, OnlyInGazeboError, links_in, start_state
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.kinematics import Kinematics
@@ -62,7 +62,10 @@ def needs_transmission(model: Element, setup: Setup) -> bool:
     # Each joint's own link is quicker to weigh than all that it carries.
     if (least <= [inertia for inertia, _ in joint_loads(model, robot)]).all():
         return False
-    kinematics = Kinematics(links_in(model, setup.scene, with_shapes=False), robot.joints)
+    try:
+        kinematics = Kinematics(links_in(model, setup.scene, with_shapes=False), robot.joints)
+    except OnlyInGazeboError:
+        return False
     return bool((least > kinematics.mass_matrix(kinematics.jacobians(0 * least)).diagonal()[:-6]).any())
 
 
@@ -70,7 +73,11 @@ class GazeboTransmission:
     def __init__(self, setup: Setup, model: Element) -> None:
         """Changes `model`, the robot's SDF, before Gazebo loads it."""
         self._setup, self._path = setup, setup.scene.robot.model_path()
-        links = self._links = links_in(model, setup.scene, with_shapes=False)
+        try:
+            links = self._links = links_in(model, setup.scene, with_shapes=False)
+        except OnlyInGazeboError as error:
+            problem = f"{error.finding}, which cannot be simulated together with armature or mimic joints"
+            raise InputError(f"{problem}. Use only revolute, prismatic and fixed joints.") from error
         self.start = start_state(links, setup.joints, setup.joint_position, setup.joint_velocity)
         self._names, self._driven = list(self.start), len(setup.joints)
         self._transmission = transmission = Transmission(links, self._names, setup.step)

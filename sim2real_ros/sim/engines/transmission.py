@@ -169,7 +169,7 @@ class Transmission:
         forces[:count] += known
         if self._kick is not self._still:
             forces += self._inertia @ self._kick
-        if self.free:
+        if self.free and self._momenta is not None:
             # The base's frame turns under the momenta.
             x, y, z = speed[-3:].tolist()
             turning = np.array([[0.0, z, -y], [-z, 0.0, x], [y, -x, 0.0]])

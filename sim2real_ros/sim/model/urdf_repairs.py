@@ -66,7 +66,7 @@ def weigh_massless_links(robot: Element) -> None:
 
     def moved_as(name: str) -> list[str]:
         """The first link of each rigid part, from this link's up to the root's."""
-        parts = []
+        parts: list[str] = []
         for _ in links:
             if name not in above or joint_end(above[name], "parent") == "world":
                 return [*parts, name]

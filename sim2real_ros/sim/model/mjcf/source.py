@@ -10,7 +10,7 @@ from sim2real_ros.files.storage import read_text
 from sim2real_ros.files.xml_tree import MAX_BYTES, Element, parse_xml, remove_all
 from sim2real_ros.sim.model.notices import warn_once
 
-MAX_FILES = 256
+MAX_FILES, MAX_ELEMENTS = 256, 100_000
 _NOT_PHYSICS = ("visual", "statistic", "size", "custom", "sensor", "light", "camera", "texture", "material")
 # The folder of the file that an element came from.
 _FOLDER = "sim2real_folder"
@@ -29,6 +29,12 @@ def read_model_xml(path: Path) -> Element:
     return parse_xml(text, path)
 
 
+def _expanded_size(element: Element) -> int:
+    count = element.get("count", "").strip() if element.tag == "replicate" else ""
+    copies = int(count[:18]) if count.isascii() and count.isdigit() else 1
+    return 1 + copies * sum(map(_expanded_size, element))
+
+
 class Source:
     def __init__(self, path: Path) -> None:
         self.path, self.files = path, [path.resolve()]
@@ -37,6 +43,8 @@ class Source:
         for tag in ("flexcomp", "flex", "composite"):
             if self.root.find(f".//{tag}") is not None:
                 raise InputError(f"{path} has a <{tag}>, and soft bodies cannot be simulated. Remove it.")
+        if _expanded_size(self.root) > MAX_ELEMENTS:
+            raise InputError(f"{path} makes over {MAX_ELEMENTS} elements. Give the robot's file alone.")
         self._attach_models()
         self.sensors = self.root.findall("sensor/*[@name]")
         remove_all(self.root, *_NOT_PHYSICS, "skin", "exclude")
