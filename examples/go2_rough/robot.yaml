@@ -1,4 +1,4 @@
-# The Unitree Go2 with a height map. docs/rough_terrain.md says where the model and the weights come from.
+# The Unitree Go2 with a height map. README.md in this folder says where the model and the weights come from.
 format: 1
 name: go2_rough
 model: ${SIM2REAL_DATA}/policies/go2/primitive.urdf

@@ -29,7 +29,7 @@ def test_invariants(tmp_path):
 @pytest.mark.thorough
 def test_rough_terrain(data):
     if not (data / "policies/go2_rough/policy.onnx").is_file():
-        pytest.skip("SIM2REAL_DATA lacks the policy that docs/rough_terrain.md names")
+        pytest.skip("SIM2REAL_DATA lacks the policy that examples/go2_rough/README.md names")
     lines = benchmark("rough_terrain", "--engines", "mujoco", "--heights", 0.1, "--seeds", 1)
     assert "as trained, 0.1 m: at the top in 1 of 1" in lines
 

@@ -26,7 +26,7 @@ BALL = """<robot name="ball">
     <collision><geometry><sphere radius="0.05"/></geometry></collision>
   </link>
   <link name="rotor">
-    <inertial><mass value="0.1"/><inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
+    <inertial><mass value="0.1"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
   </link>
   <joint name="rotor" type="continuous"><parent link="base"/><child link="rotor"/><axis xyz="0 0 1"/></joint>
 </robot>"""
@@ -158,6 +158,11 @@ def test_a_robot_that_stays_before_the_stairs_has_not_passed_them(robot):
     assert "never got onto the terrain" in plant.record().task.shortfall
     plant.referee.add(0.1, 2 * PERIOD, plant.state, (1.2, 0.0, 0.3))
     assert plant.record().task.shortfall is None
+
+
+def test_maps_come_at_their_own_rate_before_the_start_too(robot):
+    plant = Plant(robot, scenario(robot), 0, PERIOD, engine="mujoco")
+    assert [tick for tick in range(12) if len(plant.sense(PERIOD)["height_map"]) > 1] == [0, 1, 6, 11]
 
 
 def test_a_slope_shows_in_the_map_and_in_odometry(robot):

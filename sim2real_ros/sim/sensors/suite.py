@@ -40,6 +40,7 @@ class SensorSuite:
         mapping = robot.settings.simulation.height_map
         self._mapper = HeightMapper(mapping, scene.ground, given, seed) if mapping else None
         self._ticks_per_map = max(1, round(1 / mapping.rate / scene.period)) if mapping else 1
+        self._ticks = 0
         self.last_scan: ScanSample | None = None
         self.show_crowd()
 
@@ -71,8 +72,10 @@ class SensorSuite:
             samples["pose"] = _pose(stamp, *truth.position[:2], rotations.yaw(level))
         measured = self._body.read(truth, stamp)
         if self._mapper and isinstance(odometry := measured["odom"], OdomSample):
-            measured["odom"], due = self._mapper.on_slope(odometry, truth), round(time / self._period)
-            cloud = NoSample(stamp) if due % self._ticks_per_map else self._mapper.map(truth, odometry)
+            # By ticks, since time stands until the start. The first tick has one too, for arming.
+            is_due, self._ticks = max(self._ticks - 1, 0) % self._ticks_per_map == 0, self._ticks + 1
+            measured["odom"] = self._mapper.on_slope(odometry, truth)
+            cloud = self._mapper.map(truth, odometry) if is_due else NoSample(stamp)
             measured = {"height_map": cloud, **measured}
         if self._scanner or self._rendering:
             measured = self._surroundings(truth, stamp, time) | measured
