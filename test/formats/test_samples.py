@@ -95,6 +95,8 @@ def test_suite_and_world_contract_format_1():
     (case,) = load_suite(HERE / "suite-1.yaml", load_robot("amr")).cases
     assert 1 <= drawn(case.scenario, 0).perturbations.people <= 3
     assert schema.load(HERE / "world-1.contract.yaml", WorldContract).movable == ["pallet_*"]
+    scanned = schema.load(HERE / "world-1-with-unseen.contract.yaml", WorldContract)
+    assert (scanned.unseen_is_blocked, scanned.start[:2]) == (True, scanned.goals[-1])
 
 
 def test_run_record_format_1(tmp_path):
