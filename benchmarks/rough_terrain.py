@@ -2,7 +2,7 @@
 
     ./run exec python benchmarks/rough_terrain.py [--engines mujoco gazebo] [--seeds N] [--heights M ...]
 
-It needs SIM2REAL_DATA, with the files that examples/go2_rough/README.md lists. `flattened` gives every point of the
+It needs SIM2REAL_DATA, with the files that the example's README lists. `flattened` gives every point of the
 scan the height under the base. `transposed` has the other `ordering`.
 """
 

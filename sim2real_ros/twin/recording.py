@@ -1,7 +1,7 @@
 """A bag as arrays on the sensors' own clock."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,7 @@ class Recording:
     sources: list[str]
     warnings: list[str]
     # 1 where a height map shows uneven ground under the robot. Empty without one.
-    uneven: Track
+    uneven: Track = field(default_factory=lambda: Track(np.zeros(0), np.zeros(0)))
 
     @property
     def hints(self) -> str:

@@ -84,7 +84,7 @@ def test_a_runner_that_starts_beyond_the_seam_sees_the_turn_of_its_default_pose(
 
 
 def driven(folder, shoulder, report, stop_at=math.inf):
-    """The driver knows only its own readings. A load swings the joint about 3 rad, where the policy wants it."""
+    """The driver knows only its own readings. A load swings the joint about the policy's 3 rad."""
     robot = wrist(folder, shoulder, 3.0)
     nodes = DirectNodes(
         robot, {INCUMBENT: arm_policy(folder, robot, np.eye(2) / 2, default_pose=[3, 0])}, PERIOD

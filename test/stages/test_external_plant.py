@@ -99,6 +99,7 @@ def test_shadow_beside_an_outside_incumbent_publishes_no_command(tmp_path, peer,
     assert result["shadow"]["joints"][0]["rms"] == pytest.approx(abs(speed - OLD))
 
 
+@pytest.mark.thorough
 def test_shadow_reads_monitors_and_records_a_compressed_depth_camera(tmp_path, peer):
     rover, diagnostics = Rover(peer), peer.diagnostics()
     Image.fromarray(np.array([[0, 1000]], np.uint16)).save(png := io.BytesIO(), "PNG")
