@@ -220,6 +220,7 @@ def test_an_interrupted_reconstruction_leaves_nothing(walk, tmp_path, ending):
 
 
 @pytest.mark.thorough
+@pytest.mark.timeout(600)
 def test_a_video_of_a_whole_room_gives_the_same_world_twice_and_the_amr_drives_in_it(tmp_path):
     room = Room(6.0, 4.0, 8)
     save_video(
