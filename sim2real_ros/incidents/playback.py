@@ -48,7 +48,7 @@ class Examined(NamedTuple):
         """With an IMU's dead fields unknown. If all are dead they agree, and a node would believe them."""
         for dead in self.dead if isinstance(sample, ImuSample) else ():
             field = _IMU_FIELDS.get((dead.columns.start, dead.columns.stop)) if dead.sensor == "imu" else None
-            if field and dead.when[min(np.searchsorted(self.arrivals["imu"], time), len(dead.when) - 1)]:
+            if field and dead.when.take(np.searchsorted(self.arrivals["imu"], time), mode="clip"):
                 sample = sample._replace(**{field: (np.nan,) * len(getattr(sample, field))})
         return sample
 
