@@ -96,7 +96,7 @@ pairs:
   playground_apollo:
     policy: google-deepmind/mujoco_playground/mujoco_playground/experimental/sim2sim/onnx/apollo_policy.onnx
     model: google-deepmind/mujoco_playground/mujoco_playground/_src/locomotion/apollo/xmls/scene_mjx_feetonly_flat_terrain.xml
-  # These played no part in writing the importers.
+  # First tried when the importers were finished. They were then changed for chenci_go2 and softmimic.
   chenci_go2:
     policy: chenci107/Unitree_Go2_Deployment/deploy/pre_train/go2/motion.pt
     config: chenci107/Unitree_Go2_Deployment/deploy/deploy_real/configs/go2.yaml
