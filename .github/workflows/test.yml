@@ -63,7 +63,7 @@ jobs:
           rosdep update --rosdistro jazzy
           rosdep install --from-paths src --ignore-src -y
           pip install --user msgspec securesystemslib mcap cma "numpy<2"
-          pip install --user trimesh plyfile pypcd4 "numpy<2"
+          pip install --user trimesh pycollada plyfile pypcd4 "numpy<2"
           pip install --user onnx "numpy<2"
       - name: Build
         run: |

@@ -7,7 +7,16 @@ import pytest
 from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import BatteryState, Image, Imu, JointState, LaserScan, Temperature
+from sensor_msgs.msg import (
+    BatteryState,
+    Image,
+    Imu,
+    JointState,
+    LaserScan,
+    PointCloud2,
+    PointField,
+    Temperature,
+)
 from std_msgs.msg import Bool, String, UInt8
 
 from sim2real_ros.files.errors import InputError
@@ -141,6 +150,7 @@ def test_of_stored_samples_only_a_goal_and_a_path_are_read_and_all_live_ones_are
         "odom": Odometry(),
         "scan": LaserScan(),
         "camera": image,
+        "height_map": PointCloud2(fields=[PointField(name=e, datatype=PointField.FLOAT32) for e in "xyz"]),
     }
     messages |= {"pose": PoseStamped(), "goal": PoseStamped(), "path": Path(), "operator": Twist()}
     assert messages.keys() == SENSOR_TYPES.keys()
