@@ -29,11 +29,7 @@ class Winding:
     """One joint's count of turns."""
 
     def __init__(self, wraps: bool, limits: tuple[float, float] | None, home: float) -> None:
-        self.wraps, self._is_limited, self._home = (
-            wraps,
-            limits is not None,
-            sum(limits) / 2 if limits else home,
-        )
+        self.wraps, self._limits, self._home = wraps, limits, sum(limits) / 2 if limits else home
         # The last reading that was believed, as it came, and the whole turns that were added to it, in rad.
         self.reported, self.offset = math.nan, 0.0
 
@@ -41,7 +37,7 @@ class Winding:
         if not (self.wraps or (is_recent and is_wrap(self.reported, reading, moved))):
             return self.offset
         # Within a range there is only one place that the reading can mean.
-        from_home = self._is_limited or math.isnan(self.reported)
+        from_home = self._limits or math.isnan(self.reported)
         missing = (self._home if from_home else self.reported + self.offset + moved) - reading
         return math.tau * round(missing / math.tau) if abs(missing) < 1e9 else self.offset
 
@@ -49,9 +45,21 @@ class Winding:
         self.wraps |= offset != self.offset
         self.reported, self.offset = reading, offset
 
+    def is_exact(self, target: float) -> bool:
+        """Whether a target in the driver's terms must be taken as it is, and not the short way round.
+
+        That way may lead through a joint's stops. All nodes count such a joint's turns alike, unless it has
+        just crossed the seam.
+        """
+        if not self._limits or math.isnan(self.reported):
+            return False
+        is_at_seam = abs(math.remainder(self.reported, math.pi)) < _TOLERANCE
+        has_crossed = is_at_seam and abs(target - self.reported) > 1.5 * math.pi
+        return self._limits[0] <= target + self.offset <= self._limits[1] or not has_crossed
+
     def return_home(self, home: float) -> float:
         """Counts from the turn that is nearest to `home`. Returns what that adds to the position."""
-        if self._is_limited or math.isnan(home):
+        if self._limits or math.isnan(home):
             return 0.0
         self._home, before = home, self.offset
         if self.wraps and not math.isnan(self.reported):
@@ -80,12 +88,15 @@ class Turns:
         return command
 
     def near(self, command: Command, position: Array | None = None) -> Command:
-        """With each wrapping joint's target the short way round from `position`, or from where it is."""
+        """With each wrapping joint's target in the turn that is meant, seen from `position` or from here."""
         if wrapping := self._wrapping():
             here = [self.windings[index].reported + self.windings[index].offset for index in wrapping]
             apart = (here if position is None else position[wrapping]) - command[POSITION, wrapping]
             # A target that is many turns away is wild, and stays as it is for the last check.
             apart[~(np.abs(command[POSITION, wrapping]) < 1e3 * math.tau) | np.isnan(apart)] = 0.0
+            for place, index in enumerate(wrapping if position is None else ()):
+                if self.windings[index].is_exact(command[POSITION, index]):
+                    apart[place] = self.windings[index].offset
             command = command.copy()
             command[POSITION, wrapping] += math.tau * np.round(apart / math.tau)
         return command

@@ -116,3 +116,18 @@ def test_the_driver_gets_targets_in_its_own_terms_and_moves_as_if_nothing_wrappe
     assert plain[:, 0].min() < math.pi < plain[:, 0].max()
     assert plain[-1, 2] == (stop_at < 200)
     assert wrapped == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("window", ["±pi", "0 to 2 pi"])
+@pytest.mark.parametrize(("angle", "target"), [(-2.5, 2.5), (2.8, -2.8), (0.1, 3.6), (-0.1, 0.2), (1.0, 7.0)])
+def test_a_joint_with_a_range_is_never_sent_the_short_way_through_its_stops(tmp_path, window, angle, target):
+    robot = wrist(tmp_path, ENDLESS | {"position": [-2.9, 2.9], "wraps": True})
+    (hub := SensorHub(robot, ["joint_states"])).add("joint_states", joints(1, (WINDOWS[window](angle), 0)), 1)
+    command = robot.kind.holding(np.array([target, 0.0]))
+    assert hub.turns.near(hub.turns.for_driver(command))[POSITION, 0] == pytest.approx(target)
+
+
+def test_a_target_for_the_reading_before_the_seam_is_understood_after_it(tmp_path):
+    robot = wrist(tmp_path, ENDLESS | {"position": [-2.9, 2.9], "wraps": True})
+    (hub := SensorHub(robot, ["joint_states"])).add("joint_states", joints(1, (math.tau - 0.05, 0)), 1)
+    assert hub.turns.near(robot.kind.holding(np.array([-0.3, 0.0])))[POSITION, 0] == pytest.approx(-0.3)
