@@ -8,10 +8,13 @@ import numpy as np
 from sim2real_ros.metrics.records.motion import ClipRecord
 from sim2real_ros.policy.tracking.anchor import angle_of
 from sim2real_ros.policy.tracking.playback import Playback
+from sim2real_ros.robot import rotations
 from sim2real_ros.robot.state import RobotState
 
 # In rad RMS. A clip that moves less is a pose, and only the errors can judge it.
 _LEAST_MOTION = 0.02
+# In rad. After the clip, a robot that leans so far both from upright and from its reference is down.
+DOWN = 0.8
 
 
 class ClipScore:
@@ -31,7 +34,9 @@ class ClipScore:
         self._reached = max(self._reached, min(tick + 1, playback.ends) - playback.begins)
         if tick >= playback.settles:
             self._rested, self._stamp = tick + 1 - playback.settles, stamp
-            self._spins.append(math.hypot(*state.angular_velocity))
+            # A robot that is down is still too, and the fall limits around a wild clip do not see it.
+            is_down = min(target.lean, rotations.tilt(state.orientation)) > DOWN
+            self._spins.append(math.nan if is_down else math.hypot(*state.angular_velocity))
         if tick >= playback.ends or not drives:
             return
         wanted, turned = target.frame.angles[playback.in_clip], angle_of(target.offset.orientation)

@@ -162,6 +162,34 @@ def test_an_npz_is_played_at_one_frame_for_each_tick_as_in_training(tmp_path, ca
     assert (len(policy.tracker.playback.clip), policy.contract.motion.joints) == (101, policy.contract.joints)
 
 
+@pytest.mark.parametrize(("name", "order"), [("clip.csv", "wxyz"), ("clip.npz", "xyzw")])
+def test_a_clip_with_the_other_quaternion_order_is_not_read_upside_down(tmp_path, capsys, name, order):
+    rows = ROWS.copy()
+    rows[:, 5:7] = 0.6, 0.8
+    write_csv(tmp_path / "clip.csv", rows[:, [0, 1, 2, 6, 3, 4, 5, 7, 8, 9, 10]])
+    np.savez(tmp_path / "clip.npz", **arrays_of(rows) | {"body_quat_w": rows[:, None, 3:7]})
+    assert run_import(tmp_path, *rl_sar(tmp_path), f"--motion={tmp_path / name}") == 0
+    assert f"is read as {order}" in " ".join(capsys.readouterr().out.split())
+    assert imported(tmp_path).tracker.playback.clip.tilts.max() == 0
+
+
+@pytest.mark.parametrize(("frames", "words"), [(slice(5), "starts"), (slice(-5, None), "ends")])
+def test_a_standing_policy_is_refused_for_a_clip_with_an_end_on_the_floor(tmp_path, capsys, frames, words):
+    rows = ROWS.copy()
+    rows[frames, 3:7] = 0, 0.7071, 0, 0.7071
+    clip = f"--motion={write_csv(tmp_path / 'clip.csv', rows)}"
+    assert run_import(tmp_path, *rl_sar(tmp_path), clip, f"--standing={tmp_path}") == 2
+    assert f"{words} with the robot down" in capsys.readouterr().err
+
+
+def test_the_limits_around_a_cartwheel_can_be_loaded(tmp_path):
+    rows, turn = ROWS.copy(), np.linspace(0, np.pi, len(ROWS))
+    rows[:, 3], rows[:, 6] = np.sin(turn), np.cos(turn)
+    clip = f"--motion={write_csv(tmp_path / 'clip.csv', rows)}"
+    assert run_import(tmp_path, *rl_sar(tmp_path), clip, "--base=free") == 0
+    assert imported(tmp_path).tracker.playback.clip.tilts.max() == pytest.approx(np.pi)
+
+
 def test_unitree_says_in_its_state_machine_how_a_clip_is_played(tmp_path):
     folder, sizes = tmp_path / "config/policy/mimic/dance", {"motion_command": 8, "motion_anchor_ori_b": 6}
     deploy = {"joint_ids_map": [2, 0, 3, 1], "step_dt": 0.02, "default_joint_pos": [0] * 4}

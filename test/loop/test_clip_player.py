@@ -10,6 +10,10 @@ from scipy.spatial.transform import Rotation
 from sim2real_ros.loop.clip_player import plays_on
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.loop.runner import Runner
+from sim2real_ros.metrics.checks.clip import clip_checks
+from sim2real_ros.metrics.evidence import Evidence
+from sim2real_ros.metrics.motion import Motion
+from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
 from sim2real_ros.policy.term_types import Unobservable
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP, Applied
 from sim2real_ros.robot.samples import NoSample, OdomSample
@@ -87,6 +91,16 @@ def test_the_anchor_terms_are_the_same_wherever_the_robot_starts(tmp_path, robot
         assert runner.tick(stamp, stamp).note == ""
         matrix, way = (actual[1].inv() * wanted[1]).as_matrix(), actual[1].inv().apply(wanted[0] - actual[0])
         assert policy.network.inputs[0][4:] == pytest.approx([*matrix[:, :2].ravel(), *way], abs=1e-4)
+
+
+@pytest.mark.parametrize("pitch", [1.5, 1.6])
+def test_a_clip_that_starts_lying_down_is_laid_along_the_robot(tmp_path, pitch):
+    robot, rows = arm(tmp_path, fall={"tilt": 3.2}), table()
+    rows[:, 3:7] = Rotation.from_euler("ZY", (2.5, 1.55)).as_quat()
+    write_csv(tmp_path / "clip.csv", rows)
+    policy = tracker(tmp_path, robot, lead_in=0)
+    policy.act(state(orientation=tuple(Rotation.from_euler("ZY", (-1, pitch)).as_quat())))
+    assert Rotation.from_quat(policy.tracker.playback.target.offset.orientation).magnitude() < 0.051
 
 
 def test_a_reset_of_the_odometry_does_not_move_the_clip(tmp_path, robot):
@@ -243,6 +257,22 @@ def test_a_candidate_that_leans_far_from_its_clip_gives_way(tmp_path, robot, rol
     rig.rpy = rpy
     proposal = rig.tick()
     assert ("from the clip" in proposal.note, proposal.lacks_input) == (gives_up, False)
+
+
+@pytest.mark.parametrize(("roll", "verdict"), [(0.1, "pass"), (1.6, "fail")])
+def test_a_robot_that_lies_still_after_the_clip_is_not_standing(tmp_path, roll, verdict):
+    # The limits leave room for a cartwheel, so they see no fall.
+    robot = arm(tmp_path, fall={"tilt": 3.2}, envelope={"tilt": 3.15})
+    rig, motion = armed(tmp_path, robot), Motion(robot.settings.fall, robot.settling)
+    for tick in range(260):
+        rig.rpy = (roll * (tick > 110), 0, 0)
+        rig.tick()
+        motion.add(rig.stamp, rig.runner.hub.state, driven=True)
+    records = Records(
+        incumbent_runner=rig.runner.record(), motion_recorder=MotionRecorderRecord(motion.record())
+    )
+    *_, check = clip_checks(Evidence("sim", robot, PERIOD, True, True, records))
+    assert check[:2] == ("standing", verdict)
 
 
 def test_the_score_has_the_right_values(tmp_path, robot):

@@ -62,6 +62,11 @@ def test_npz_and_a_model_give_the_same_clip(tmp_path):
     assert_is_the_clip(tracker(tmp_path, arm(tmp_path), file="export.onnx", rate=50, quaternion_order=None))
 
 
+def test_an_npz_with_no_velocities_is_wxyz_too(tmp_path):
+    np.savez(tmp_path / "clip.npz", **{k: v for k, v in arrays_of(table(50)).items() if k != "joint_vel"})
+    assert_is_the_clip(tracker(tmp_path, arm(tmp_path), file="clip.npz", rate=50, quaternion_order=None))
+
+
 def test_a_clip_in_a_model_may_rest_in_its_last_pose_on_the_way(tmp_path):
     rows = table(50, 6)
     rows[:40] = rows[100:200] = rows[-1]

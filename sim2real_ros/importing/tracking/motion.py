@@ -37,6 +37,8 @@ from sim2real_ros.robot.joints import per_joint
 _USUAL_ANCHOR = "torso_link"
 # In m/s and rad/s RMS, of the base and the joints. A clip that is faster at one of its ends is in motion.
 _CALM_BASE, _CALM_JOINTS = 0.3, 1.5
+# The mean tilt of a clip that is danced on the feet is less, in rad.
+_UPRIGHT = 0.35
 
 
 def _terms(draft: Draft) -> list[Tree]:
@@ -97,31 +99,49 @@ def _layout(name: str, stored: StoredClip, source: ClipSource, sources: Sources,
     return keys
 
 
+def _other_order(stored: StoredClip, motion: Motion) -> str | None:
+    """The other order of the quaternions, if only that one has the robot upright.
+
+    The fall limits are made to suit the clip, so nothing later would refuse one that is upside down.
+    """
+    values = stored.quaternions[:, motion.body]
+    tilts = {
+        order: np.array([rotations.tilt(q) for q in values[:, [order.index(e) for e in "xyzw"]].tolist()])
+        for order in ("xyzw", "wxyz")
+    }
+    usual = tilts.pop(stored.quaternion_order or motion.quaternion_order or "wxyz")
+    order, other = tilts.popitem()
+    # In the other order a cartwheel is an upright spin, but it starts upright in its own.
+    is_better = other.mean() < _UPRIGHT < min(usual.mean() / 2, usual[0])
+    return order if is_better and not stored.quaternion_order else None
+
+
 def _span(source: ClipSource, seconds: float) -> Tree:
     given = {"start": source.start, "end": source.end}
     within = {key: value for key, value in given.items() if value and 0 < value < seconds}
     return {key: Commented(value, "As in Unitree's config.yaml.") for key, value in within.items()}
 
 
-def _kinematic_error(stored: StoredClip, clip: Clip) -> float:
+def _kinematic_error(stored: StoredClip, clip: Clip, order: str) -> float:
     """How far the anchor, as the model and the joint order give it, turns from the nearest stored body."""
     ticks = [tick for tick, number in enumerate(clip.numbers) if abs(number - round(number)) < 1e-3]
-    ours = np.array([clip.anchors[tick].orientation for tick in ticks]).reshape(-1, 4)[:, [3, 0, 1, 2]]
+    ours = np.array([clip.anchors[tick].orientation for tick in ticks]).reshape(-1, 4)
+    ours = ours[:, ["xyzw".index(axis) for axis in order]]
     cosines = np.abs(
         np.einsum("fbq,fq->fb", stored.quaternions[clip.numbers[ticks].round().astype(int)], ours)
     )
     return 2 * math.acos(min(cosines.min(axis=0, initial=1.0).max(), 1.0))
 
 
-def _misfits(path: Path, stored: StoredClip, clip: Clip, body: Body, rate: float) -> list[str]:
-    found = []
+def _misfits(path: Path, stored: StoredClip, clip: Clip, body: Body, motion: Motion) -> list[str]:
+    found, rate, order = [], motion.rate or 0.0, motion.quaternion_order or "wxyz"
     if stored.rate and not math.isclose(stored.rate, rate, rel_tol=0.01):
         both = f"{path.name} has {stored.rate:g} frames per second, but is played at {rate:g}"
         found.append(f"{both}. Trainers play one on each tick. Check `rate` and `motion.rate`.")
     outside = clip.outside({name: joint.position for name, joint in body.joints.items()})
     if len(joints := [name for name, by in outside.items() if by > 0.1]) > 1:
         found.append(f"{path.name} has {', '.join(joints)} outside their ranges. Check `motion.joints`.")
-    if stored.quaternions.shape[1] > 1 and (error := _kinematic_error(stored, clip)) > 0.05:
+    if stored.quaternions.shape[1] > 1 and (error := _kinematic_error(stored, clip, order)) > 0.05:
         problem = f"By the model, the anchor is up to {error:.2f} rad from every body in {path.name}"
         found.append(f"{problem}. Check `motion.joints` and `motion.anchor`, and that this is the robot.")
     return found
@@ -142,6 +162,8 @@ def _warnings(clip: Clip, rate: float, has_standing: bool) -> list[str]:
     for key in ("start", "end"):
         if how := _motion_at(key, clip, rate):
             found.append(f"The clip {key}s in motion, with {how}. Set `motion.{key}` to a calm moment.")
+    if _is_down(clip, 0):
+        found.append("The clip starts with the robot down. Lay it so before arming, or set `motion.start`.")
     if not has_standing:
         found.append(
             "No standing policy was given, so the tracker holds the robot after the clip, which it was not "
@@ -150,13 +172,13 @@ def _warnings(clip: Clip, rate: float, has_standing: bool) -> list[str]:
     return found
 
 
-def _ends_down(clip: Clip) -> bool:
-    return bool(clip.tilts[-1] > 1.0 or 0 < clip.heights[-1] < 0.5 * np.percentile(clip.heights, 90))
+def _is_down(clip: Clip, tick: int) -> bool:
+    return bool(clip.tilts[tick] > 1.0 or 0 < clip.heights[tick] < 0.5 * np.percentile(clip.heights, 90))
 
 
 def _fall_keys(clip: Clip, rate: float) -> Tree:
     tilt, lowest = float(clip.tilts.max()), float(clip.heights.min())
-    fall = {"tilt": round(min(max(1.0, tilt + 0.6), math.pi + 0.1), 2)}
+    fall = {"tilt": round(max(1.0, tilt + 0.6), 2)}
     if (height := min(0.45 * float(clip.heights.max()), 0.6 * lowest)) > 0.05:
         fall["height"] = round(height, 3)
     downs = np.array([rotations.gravity(base.orientation) for base in clip.bases])
@@ -237,13 +259,19 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
     keys |= _layout(name, stored, source, sources, draft)
     keys |= {"standing": f"standing/{CONTRACT}"} if request.standing else {}
     motion, clip = _resolved(keys, stored, path, ticks)
+    doubts = []
+    if order := _other_order(stored, motion):
+        keys["quaternion_order"] = assumed(order, "in the usual order the robot would lie or be upside down.")
+        doubts = [f"{path.name} is read as {order}, which has it upright. Check `motion.quaternion_order`."]
+        motion, clip = _resolved(keys, stored, path, ticks)
     if "end" in keys and not request.standing and _motion_at("end", clip, ticks):
         # Unitree cuts the clip where its walking policy takes over. With none, the clip's own end is safer.
         del keys["end"]
         motion, clip = _resolved(keys, stored, path, ticks)
-    if request.standing and _ends_down(clip):
-        problem = f"{path.name} ends with the robot down, where a standing policy cannot take over"
-        raise NoClipError(f"{problem}. Leave --standing out.")
+    for tick, end in ((-1, "ends"), (0, "starts")):
+        if request.standing and _is_down(clip, tick):
+            problem = f"{path.name} {end} with the robot down, where a standing policy cannot have it"
+            raise NoClipError(f"{problem}. Leave --standing out.")
     contract = draft.contract | {"observations": _observations(draft, sources), "motion": keys}
     falls = [] if base_of(sources.body, draft)[0] == "fixed" else [_fall_keys(clip, ticks)]
     found = dataclasses.replace(
@@ -252,7 +280,8 @@ def with_motion(draft: Draft, sources: Sources, request: ImportRequest) -> Draft
         files=draft.files | {name: data},
         robot=[*draft.robot, *falls, _run_keys(clip, motion)],
         warnings=draft.warnings
-        + _misfits(path, stored, clip, sources.body, motion.rate or ticks)
+        + _misfits(path, stored, clip, sources.body, motion)
+        + doubts
         + _warnings(clip, ticks, bool(request.standing)),
     )
     return _with_standing(found, request.standing) if request.standing else found

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.motion import ClipRecord
+from sim2real_ros.metrics.tracking import DOWN
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.policy.tracking.tracker import LEAST_WATCHED
 from sim2real_ros.robot.settings import Gate
@@ -44,10 +45,16 @@ def _drift(evidence: Evidence, until: int) -> float | None:
 
 
 def _standing(clip: ClipRecord, evidence: Evidence) -> Check:
-    if clip.rest_seconds < LEAST_WATCHED or clip.rest_spin is None:
+    if clip.rest_seconds < LEAST_WATCHED:
         seen = f"The robot was seen for {clip.rest_seconds:.1f} s after the clip, of {LEAST_WATCHED:g} needed"
         return Check(STANDING, INCONCLUSIVE, f"{seen}. Run it for longer.")
     drift, after = _drift(evidence, clip.rest_stamp), f"{clip.rest_seconds:.1f} s after the clip"
+    if clip.rest_spin is None:
+        rows = zip(*(evidence.motion.series.get(name, []) for name in ("stamp", "tilt")), strict=True)
+        tilt = max((e for t, e in rows if t and e and 0 <= clip.rest_stamp - t <= SECOND), default=0.0)
+        if tilt > DOWN:
+            return Check(STANDING, FAIL, f"The robot was down {after}: it was tilted by {tilt:.2f} rad.")
+        return Check(STANDING, INCONCLUSIVE, f"The robot was not seen upright and still {after}.")
     if clip.rest_spin <= _MOST_SPIN and (drift or 0.0) <= _MOST_DRIFT:
         return Check(STANDING, PASS, f"The robot was standing {after}.")
     how = f"turned at {clip.rest_spin:.2f} rad/s" + (f" and moved at {drift:.2f} m/s" if drift else "")

@@ -103,8 +103,7 @@ class Clip:
         return np.minimum(motion.start * stored_rate + np.arange(ticks) * (stored_rate / rate), frames - 1.0)
 
     def _quaternions(self, stored: StoredClip, motion: Motion) -> Array:
-        usual = None if stored.speeds is None else "wxyz"
-        given = motion.quaternion_order or (None if stored.quaternion_order else usual)
+        given = motion.quaternion_order or stored.usual_order
         order = _stated(given, stored.quaternion_order, "quaternion_order", self._where, self._name)
         quaternions = stored.quaternions[:, motion.body]
         off = np.abs(np.linalg.norm(quaternions, axis=1) - 1)

@@ -40,6 +40,8 @@ class StoredClip(NamedTuple):
     rate: float | None = None
     joints: list[str] | None = None
     quaternion_order: str | None = None
+    # Of this form of file, if it has one.
+    usual_order: str | None = None
 
 
 def _number(cell: str) -> float | None:
@@ -101,7 +103,9 @@ def _from_arrays(path: Path, arrays: Mapping[str, Any]) -> StoredClip:
     if not (fits and positions.shape == (*bodies, 3) and quaternions.shape == (*bodies, 4)):
         found = ", ".join(f"{name} {arrays[name].shape}" for name in ARRAYS if name in arrays)
         raise InputError(f"{path} has {found}. They should be frames by joints, or by bodies by 3 and 4.")
-    return StoredClip(angles, speeds if "joint_vel" in arrays else None, positions, quaternions)
+    return StoredClip(
+        angles, speeds if "joint_vel" in arrays else None, positions, quaternions, usual_order="wxyz"
+    )
 
 
 def _require(path: Path, found: list[str], kind: str) -> None:

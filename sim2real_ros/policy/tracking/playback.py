@@ -15,6 +15,17 @@ from sim2real_ros.robot.state import UNKNOWN, RobotState
 
 # In m. No base moves so far between two ticks, so the odometry was reset or corrected.
 _JUMP = 0.5
+# In rad. A body that tilts more may point straight up or down, where a little pitch turns its yaw round.
+_LYING = 1.0
+
+
+def _placing(clip: Pose, robot: Pose) -> Pose:
+    """The move and the turn about the vertical that bring the clip's anchor nearest to the robot's."""
+    if max(rotations.tilt(clip.orientation), rotations.tilt(robot.orientation)) < _LYING:
+        return robot.level().then(clip.level().inverse())
+    _, _, z, w = rotations.multiply(robot.orientation, rotations.inverse(clip.orientation))
+    turned = Pose(robot.position, rotations.from_rpy(0.0, 0.0, 2 * math.atan2(z, w)))
+    return turned.then(Pose(clip.position, rotations.IDENTITY).inverse())
 
 
 class Target(NamedTuple):
@@ -112,7 +123,7 @@ class Playback:
         first, anchor = self.clip.frame(0), self._robot_anchor(state)
         if not math.isfinite(anchor.orientation[3] + state.joint_position[self.on_robot].sum()):
             return
-        self._alignment = anchor.level().then(first.anchor.level().inverse())
+        self._alignment = _placing(first.anchor, anchor)
         if self._from is None or self.tick <= self.takes_over:
             angles: Array = first.angles.copy()
             angles[self.in_clip] = state.joint_position[self.on_robot]
