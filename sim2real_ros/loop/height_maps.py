@@ -17,10 +17,18 @@ _REMEMBERED_POSES = 2000
 _NEAR = SECOND // 10
 # In rad. Heights are along z, so a frame that leans more would show a slope where there is none.
 _LEVEL = 0.1
+# Odometry was reset if it changes by so many m or rad more than so many a second explain.
+_JUMP, _FASTEST = 0.5, 5.0
 
 
 def _moved(points: np.ndarray, by: Transform) -> np.ndarray:
     return points @ np.array(rotations.matrix(by.rotation)).T + np.array(by.translation)
+
+
+def _has_jumped(before: Transform, after: Transform, seconds: float) -> bool:
+    turn = rotations.multiply(rotations.inverse(before.rotation), after.rotation)
+    angle = 2 * math.atan2(math.hypot(*turn[:3]), abs(turn[3]))
+    return max(math.dist(before.translation, after.translation), angle) > _JUMP + _FASTEST * seconds
 
 
 class HeightMaps:
@@ -29,14 +37,19 @@ class HeightMaps:
         self._poses: deque[tuple[int, Transform]] = deque(maxlen=_REMEMBERED_POSES)
         self._odometry_frame = ""
         self.cloud: CloudSample | None = None
+        # The newest cloud when odometry was reset. It would show the ground of another place.
+        self._outdated: CloudSample | None = None
         # The last cloud that was taken on the robot, and its points in the odometry frame.
         self._anchored: tuple[CloudSample, np.ndarray] | None = None
 
     def hear_odometry(self, sample: OdomSample) -> None:
         self._odometry_frame = frame_name(sample.frame)
-        self._poses.append(
-            (sample.stamp, Transform(sample.position, rotations.normalized(sample.orientation)))
-        )
+        pose = Transform(sample.position, rotations.normalized(sample.orientation))
+        then, before = self._poses[-1] if self._poses else (sample.stamp, pose)
+        if sample.stamp < then or _has_jumped(before, pose, (sample.stamp - then) / SECOND):
+            self._poses.clear()
+            self._outdated = self.cloud
+        self._poses.append((sample.stamp, pose))
 
     def _base_at(self, stamp: int) -> Transform:
         if not (stamp and self._poses[-1][0]):
@@ -77,6 +90,8 @@ class HeightMaps:
         """None until both have come. Raises NoTransform."""
         if self.cloud is None or not self._poses:
             return None
+        if self.cloud is self._outdated:
+            raise NoTransform("odometry has jumped since it came")
         placed = self._placed(self.cloud, now, stamp)
         if not math.hypot(*placed.base.translation, *placed.base.rotation) < 1e9:
             raise NoTransform("odometry's pose is not finite, or its orientation is no unit quaternion")

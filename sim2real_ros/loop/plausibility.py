@@ -215,6 +215,8 @@ class BodyReadings:
         self._unseen_turn = self._unseen_spin = 0.0
         self._pose, self._pose_at, self._unseen_travel, self._unseen_yaw = UNKNOWN, 0, 0j, 0.0
         self._twist_has_worked = False
+        # How far the twist has said that the base went, since its position last changed, and when that was.
+        self._unseen_way, self._moved_at = 0.0, 0
         self._gyro_changes = self._accelerometer_changes = 0
 
     def merge_imu(self, q: Quaternion, spin: Vector, acceleration: Vector, now: int) -> None:
@@ -244,6 +246,11 @@ class BodyReadings:
         state.linear_acceleration = acceleration
         self.expire(now)
 
+    @property
+    def position_is_dead(self) -> bool:
+        """As from a driver that fills in only the twist. A pose that comes at 2 Hz or more is not."""
+        return self._unseen_way >= _DEAD_AFTER and self._pose_at - self._moved_at > _LONGEST_GAP * SECOND
+
     def merge_odometry(self, velocity: Vector, turning: float, pose: Vector, now: int) -> None:
         """A driver that fills in only the pose leaves the twist at 0, which is no robot that stands."""
         (x, y, yaw), (last_x, last_y, last_yaw), seconds = pose, self._pose, (now - self._pose_at) / SECOND
@@ -257,6 +264,10 @@ class BodyReadings:
         agrees = self._twist_has_worked and abs(step) + abs(turn) <= least
         self._unseen_travel *= not (any(velocity[:2]) or agrees)
         self._unseen_yaw *= not (turning != 0 or agrees)
+        if step != 0:
+            self._unseen_way, self._moved_at = 0.0, now
+        elif _MOVING < (speed := math.hypot(*velocity[:2])) < FASTEST:
+            self._unseen_way += speed * min(seconds, _LONGEST_GAP)
         self._pose, self._pose_at = pose, now
         if math.hypot(*velocity) < FASTEST and abs(self._unseen_travel) < _DEAD_AFTER:
             self._state.linear_velocity, self._velocity_at = velocity, now

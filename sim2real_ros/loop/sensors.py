@@ -204,7 +204,8 @@ class SensorHub:
         if self._maps:
             self._maps.hear_odometry(sample)
         if "pose" not in self.sensors:
-            state.pose, state.pose_frame, state.odometry_height = pose, sample.frame, sample.position[2]
+            state.pose, state.pose_frame = pose, sample.frame
+            state.odometry_height = math.nan if self._body.position_is_dead else sample.position[2]
 
     def _merge_pose(self, sample: PosesSample, _stamp: int, _now: int) -> None:
         x, y, yaw = sample.poses[0].tolist()
@@ -222,6 +223,8 @@ class SensorHub:
             for stream in filter(None, map(self._streams.get, ("height_map", "odom"))):
                 if now - stream.fresh_at > stream.timeout:
                     raise NoTransform(f"nothing new has come on {self._robot.topic(stream.sensor)}")
+            if self._body.position_is_dead:
+                raise NoTransform("odometry's position does not change while its twist shows motion")
             state.height_map = maps.place(now, self._stamp)
         except NoTransform as error:
             state.unplaced["height_map"] = f"the height map cannot be placed: {error}"

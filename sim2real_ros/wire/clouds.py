@@ -34,6 +34,9 @@ def read_cloud(data: bytes, cloud: Any) -> CloudSample:
         strides, buffer = (row_step, cloud.point_step), np.frombuffer(cloud.data, np.uint8)
         axes = [np.ndarray((rows, width), kind, buffer, offset, strides).ravel() for kind, offset in kinds]
         known = np.isfinite(axes[0]) & np.isfinite(axes[1]) & (np.abs(axes[2]) < _HIGHEST)
+        # Others leave it at 0, 0, 0. Only one point of a map can really be there.
+        if np.count_nonzero(unset := (axes[0] == 0) & (axes[1] == 0) & (axes[2] == 0)) > 1:
+            known &= ~unset
         points = np.column_stack([axis[known] for axis in axes])
     stamp, frame = cdr.read_header(data)
     return CloudSample(stamp, frame_name(frame), points)

@@ -35,10 +35,11 @@ class Rig:
     def map(self, points=GROUND, frame="odom", stamp=None):
         self.hear("height_map", CloudSample(self.now if stamp is None else stamp, frame, points))
 
-    def tick(self, position=(0.0, 0.0, 0.5), rpy=(0.0, 0.0, 0.0), after=PERIOD):
+    def tick(self, position=(0.0, 0.0, 0.5), rpy=(0.0, 0.0, 0.0), after=PERIOD, speed=0.1):
         """The values, or why there are none."""
         self.now += after
-        self.hear("odom", OdomSample(self.now, position, rotations.from_rpy(*rpy), (0.1, 0, 0), (0, 0, 0.1)))
+        twist = (speed, 0, 0), (0, 0, 0.1)
+        self.hear("odom", OdomSample(self.now, position, rotations.from_rpy(*rpy), *twist))
         self.hear("joint_states", joints(self.now))
         proposal = self.runner.tick(self.now, self.now)
         return proposal.note if proposal.command is None else self.policy.network.observer.commit()[0]
@@ -75,7 +76,7 @@ def test_the_usual_grid_has_187_points(tmp_path):
 def test_the_grid_turns_with_the_heading_and_does_not_tilt(tmp_path):
     (rig := Rig(tmp_path)).map()
     assert rig.tick((1.0, 0.0, 0.6), (0.3, -0.4, math.pi)) == pytest.approx(LEVEL[::-1], abs=1e-5)
-    assert rig.tick(rpy=(0, 0, math.pi / 2)) == pytest.approx(
+    assert rig.tick(rpy=(0, 0, math.pi / 2), after=800 * MS) == pytest.approx(
         [0.492, 0.49, 0.488, 0.512, 0.51, 0.508], abs=1e-5
     )
     (rig := Rig(tmp_path, frame="world")).map()
@@ -124,6 +125,22 @@ def test_ground_that_is_not_known_is_never_flat(tmp_path, cloud, tick, cause):
     if cloud is not None:
         rig.map(**cloud)
     assert cause in rig.tick(**tick)
+
+
+@pytest.mark.parametrize("before", [{"position": (1.0, 0.0, 0.6)}, {"rpy": (0, 0, 2)}])
+def test_a_map_from_before_a_reset_of_the_odometry_is_not_read(tmp_path, before):
+    (rig := Rig(tmp_path)).map()
+    rig.tick(**before)
+    assert "odometry has jumped" in rig.tick()
+    rig.map()
+    assert rig.tick() == pytest.approx(LEVEL, abs=1e-5)
+
+
+def test_odometry_that_has_only_a_twist_places_nothing(tmp_path):
+    (rig := Rig(tmp_path)).map()
+    assert "position does not change" in [rig.tick(speed=1.0) for _ in range(30)][-1]
+    assert math.isnan(rig.runner.hub.state.odometry_height)
+    assert rig.tick((1e-4, 0.0, 0.5)) == pytest.approx(LEVEL, abs=1e-5)
 
 
 def test_a_small_hole_takes_the_nearest_height(tmp_path):

@@ -201,11 +201,15 @@ def _save(path):
         (picture if deep else picture.convert(path.stem)).save(path)
     elif path.suffix == ".csv":
         path.write_bytes("0;0,1;0,2\r\n0,3;4e-1;0,5\r\n\r\n".encode("utf-8-sig"))
+    elif path.stem == "commas":
+        path.write_text("0 0,1 0,2\n0,3 0,4 0,5\n")
     else:
         np.savetxt(path, values, header="metres")
 
 
-@pytest.mark.parametrize("name", ["a.npy", "L.png", "P.png", "RGBA.png", "16.png", "a.csv", "a.txt"])
+@pytest.mark.parametrize(
+    "name", ["a.npy", "L.png", "P.png", "RGBA.png", "16.png", "a.csv", "a.txt", "commas.txt"]
+)
 def test_a_height_field_lies_as_it_is_seen_from_above(tmp_path, robot, name):
     _save(tmp_path / name)
     made = scene(robot, height_field=field(file=name, centre=[10, 0]))
@@ -235,6 +239,7 @@ def test_any_height_field_is_covered_exactly(robot):
         ([], {"height_field": field(heights=[[255]])}, "reaches 255 m"),
         ([], {"height_field": field(file="holes.npy")}, "NaN"),
         ([], {"height_field": field(file="objects.npy")}, "cannot use"),
+        ([], {"height_field": field(file="pandas.csv")}, "numbers the columns"),
         ([], {"height_field": field(file="red.png")}, "colours"),
         ([], {"height_field": field(file="large.png")}, "40000 cells"),
         ([], {"height_field": field(file="ball.urdf")}, "cannot use"),
@@ -243,6 +248,7 @@ def test_any_height_field_is_covered_exactly(robot):
 def test_terrain_that_would_be_wrong_is_refused(tmp_path, robot, settings, keys, message):
     np.save(tmp_path / "holes.npy", [[0, np.nan]])
     np.save(tmp_path / "objects.npy", np.array([[{}]]))
+    (tmp_path / "pandas.csv").write_text("0,1,2\n0.0,0.1,0.2\n")
     Image.new("RGB", (2, 2), "red").save(tmp_path / "red.png")
     Image.new("L", (200, 200)).save(tmp_path / "large.png")
     with pytest.raises(InputError, match=message):

@@ -202,6 +202,12 @@ def test_a_cloud_gives_its_known_points_in_any_layout(layout):
     assert reader_for("height_map")(serialize_message(message)).points.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
+def test_points_that_a_driver_left_at_zero_are_no_ground():
+    for zeros, kept in ((1, 2), (3, 1)):
+        message = cloud([(1, 2, 0), *[(0, 0, 0)] * zeros])
+        assert len(reader_for("height_map")(serialize_message(message)).points) == kept
+
+
 def test_a_cloud_with_no_height_or_the_wrong_size_is_unreadable():
     short = cloud([(1, 2, 3)])
     short.width = 2

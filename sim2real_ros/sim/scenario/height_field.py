@@ -51,13 +51,14 @@ def _picture(path: Path) -> Array:
 
 
 def _table(path: Path) -> Array:
-    text = read_text(path, _MAX_BYTES)
+    lines = read_text(path, _MAX_BYTES).replace('"', "").replace("−", "-").splitlines()
+    text = "\n".join(e for line in lines if (e := line.rstrip(",;\t ").lstrip(" ")) and e[:2] != "# ")
     # Beside these separators, a comma is a decimal mark.
-    text = text.replace(",", ".") if re.search(r"\S[;\t]", text) else text
-    lines = (
-        line.rstrip(",;\t ").lstrip(" ") for line in text.replace('"', "").replace("−", "-").splitlines()
-    )
-    return _rows([re.split(r" *[,;\t] *| +", line) for line in lines if line and not line.startswith("# ")])
+    text = text.replace(",", ".") if re.search(r"\d(?:[;\t]| +[-\d])", text) else text
+    rows = [re.split(r" *[,;\t] *| +", line) for line in text.splitlines()]
+    if "." in text and len(rows[0]) > 2 and rows[0] == [str(each) for each in range(len(rows[0]))]:
+        raise ValueError("its first row numbers the columns, as a heading does")
+    return _rows(rows)
 
 
 def _rows(rows: list[list[str]] | list[list[float]]) -> Array:
