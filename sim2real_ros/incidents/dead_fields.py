@@ -42,6 +42,14 @@ def rate_of(times: Array, values: Array) -> Array:
     return np.diff(values, axis=0, prepend=values[:1]) / np.diff(times, prepend=-np.inf).clip(1e-6)[:, None]
 
 
+def unrecorded(times: Array, recorded: Array, longest: float) -> Mask:
+    """The `times` that are far from all `recorded` ones: in a gap of over `longest` s, or beyond an end."""
+    longest = max(longest, 3 * float(np.median(np.diff(recorded))))
+    before, after = (np.searchsorted(recorded, times, side) for side in ("right", "left"))
+    last, following = np.append(times[:1], recorded)[before], np.append(recorded, times[-1:])[after]
+    return np.asarray(following - last > longest)
+
+
 def frozen(times: Array, values: Array, rates: Array, least: float = DEAD_AFTER, lag: float = 0.0) -> Mask:
     """The samples in which all columns of `values` stand, while `rates` add up to the `least` motion.
 

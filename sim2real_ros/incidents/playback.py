@@ -92,8 +92,8 @@ class Playback:
         home = paced.removesuffix(pace).rstrip("/") or "/"
         for role in sorted(roles):
             names = [APPLIED_TOPIC] if role == APPLIED else [commands * (role == COMMAND), robot.topic(role)]
-            # Most bags hold only the compressed form of a camera's topic.
-            names += [f"{names[-1]}/{each}" for each in ("compressed", "compressedDepth") if role == "camera"]
+            # Most bags hold only the compressed form of a camera's topic. Of depth, `compressed` is a JPEG.
+            names += [f"{names[-1]}/{each}" for each in ("compressedDepth", "compressed") if role == "camera"]
             free = sorted(counted - self._readers.keys())
             found = (closest_topic(name, free, ns) for name in names if name for ns in (home, namespace))
             if topic := next(filter(None, found), None):

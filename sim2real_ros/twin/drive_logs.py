@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim2real_ros.incidents.dead_fields import DEAD_AFTER, Dead, frozen, rate_of
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.incidents.dead_fields import DEAD_AFTER, Dead, frozen, rate_of, unrecorded
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.twin.recording import Recording, Track
@@ -17,6 +18,8 @@ _QUATERNION = ("qx", "qy", "qz", "qw")
 _LATE, _COASTING = 1.5, 1.0
 # In rad/m. Uneven wheels turn a base less than this.
 _VEERING = 1.0
+# In seconds. Across a longer gap, a pose is not interpolated.
+_LONGEST_GAP = 0.5
 
 
 class DriveLog(NamedTuple):
@@ -47,10 +50,13 @@ def _columns(robot: Robot, namespace: str) -> Names:
 
 def _headings(table: Table, names: Names) -> Track:
     columns = table.columns
-    if columns.keys() >= set(_QUATERNION):
+    if "yaw" not in columns and columns.keys() >= set(_QUATERNION):
         x, y, z, w = (columns[name] for name in _QUATERNION)
         yaw = np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-        table = table._replace(columns=columns | {"yaw": yaw})
+        is_unset = x * x + y * y + z * z + w * w < 0.5
+        if is_unset.sum() == np.isfinite(yaw).sum() > 0:
+            raise InputError(f"{table.path}: Dead field: `yaw` has only quaternions of 0. Record it again.")
+        table = table._replace(columns=columns | {"yaw": np.where(is_unset, np.nan, yaw)})
     elif "yaw" not in columns and "yaw_deg" in columns:
         table = table._replace(columns=columns | {"yaw": np.radians(columns["yaw_deg"])})
     if len(track := table.track("yaw")) < 2:
@@ -88,6 +94,10 @@ def drive_in(path: Path, robot: Robot, namespace: str = "") -> DriveLog:
     table = read_table(path, names := _columns(robot, namespace), _NEEDED)
     (x, y, forward, turn), yaw = map(table.track, _NEEDED[1:]), _headings(table, names)
     poses = np.column_stack([np.interp(x.times, each.times, each.values) for each in (x, y, yaw)])
+    for name, each in (("y", y), ("yaw", yaw)):
+        if (when := unrecorded(x.times, each.times, _LONGEST_GAP)).any():
+            table.warnings.append(Dead("", f"`{name}`", "is empty", when, slice(0)).sentence("in this log"))
+            poses[when] = np.nan
     times = np.union1d(forward.times, turn.times)
     commands = np.column_stack([forward.held(times, 0.0), 0 * times, turn.held(times, 0.0)])
     return _without_dead(

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.incidents.dead_fields import Dead, frozen, rate_of
+from sim2real_ros.incidents.dead_fields import Dead, frozen, rate_of, unrecorded
 from sim2real_ros.loop.turns import is_wrap
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.twin.tables import Names, Table, read_table, topic_paths
+from sim2real_ros.twin.tables import FEWEST_ROWS, Names, Table, read_table, topic_paths
 
 # Friction may hold a servo while its goal moves, but not for so far, in rad. And seconds to obey.
 _STUCK, _LATE = 1.0, 0.3
+# In seconds. Across a longer gap, a position is not interpolated.
+_LONGEST_GAP = 0.1
 
 
 def _columns(robot: Robot, namespace: str) -> Names:
@@ -54,9 +56,28 @@ def _continuous(table: Table) -> Table:
     return table
 
 
+def _held(table: Table) -> Table:
+    """From when the goal and the position are both known. A goal holds until the next, and is no ramp."""
+    times, measured, asked = table.columns["time"], table.track("position"), table.track("goal_position")
+    tracks = {name: table.track(name) for name in table.columns.keys() - {"time", "position"}}
+    columns = table.columns | {name: each.held(times, each.values[0]) for name, each in tracks.items()}
+    # As in a table with every cell filled, it changes over the time of one position.
+    until_next = np.append(asked.times, np.inf)[np.searchsorted(asked.times, times)] - times
+    columns["goal_position"][(until_next > 0) & (until_next < 0.99 * measured.gap)] = np.nan
+    start = max(measured.times[0], asked.times[0])
+    if (measured.times >= start).sum() < FEWEST_ROWS:
+        raise InputError(f"{table.path}: `position` ends before `goal_position` begins. Record both at once.")
+    kept = (times >= start) & (times <= measured.times[-1])
+    if (lost := times[-1] - measured.times[-1] + start) > max(_LONGEST_GAP, 3 * measured.gap):
+        table.warnings.append(f"{table.path.name}: {lost:.1f} s at its ends lack a position or a goal.")
+    columns["time"] = times - start
+    return table._replace(columns={name: values[kept] for name, values in columns.items()})
+
+
 def read_servo_log(path: Path, robot: Robot, namespace: str) -> Table:
-    """It gets the column `unknown`, which is 1 where the position is dead."""
-    table = _continuous(read_table(path, _columns(robot, namespace), ("time", "position", "goal_position")))
+    """It gets the column `unknown`, which is 1 where the position is dead or was not recorded."""
+    table = read_table(path, _columns(robot, namespace), ("time", "position", "goal_position"))
+    table = _held(_continuous(table))
     measured, asked, powered = (
         table.track("position"),
         table.track("goal_position"),
@@ -76,6 +97,11 @@ def read_servo_log(path: Path, robot: Robot, namespace: str) -> Table:
     if found.when.mean() > 0.8 or found.when[0]:
         raise InputError(f"{sentence} Record it again, or leave this log out.")
     if found.when.any():
-        table.columns["unknown"] = np.interp(table.columns["time"], times, found.when).round()
         table.warnings.append(sentence)
+    # A row's value holds until the next row, so it is judged by the time between the two.
+    rows = table.columns["time"]
+    gaps = unrecorded((rows + np.append(rows[1:], rows[-1])) / 2, times, _LONGEST_GAP)
+    if gaps.any():
+        table.warnings.append(f"{path.name}: `position` has gaps, which are left out.")
+    table.columns["unknown"] = np.maximum(np.interp(rows, times, found.when).round(), gaps)
     return table

@@ -26,7 +26,7 @@ _GROUPED = re.compile(r"^[-+−]?[1-9]\d{0,2}([,.])\d{3}$")
 _DECIMAL = re.compile(r"([,.])\d")
 # Cells of a row that is about something else.
 _EMPTY = ("", "nan", "none", "null")
-_FEWEST_ROWS = 10
+FEWEST_ROWS = 10
 # Each column's name, and the other headings that mean the same. One with a `/` is a topic and a field, and
 # may have a namespace before it.
 Names = Mapping[str, tuple[str, ...]]
@@ -58,7 +58,9 @@ def key_of(heading: object) -> str:
 def _match(heading: object, names: Names) -> tuple[str, bool] | None:
     """The column's name, and whether the heading has a namespace more than was asked for."""
     key = key_of(heading)
-    exact = ((name, False) for name, others in names.items() if key == name or key in others)
+    # Such as `position[0]`, from a script that logs a list of one.
+    keys = {key, key.removesuffix("/0")}
+    exact = ((name, False) for name, others in names.items() if not keys.isdisjoint((name, *others)))
     paths = ((name, each) for name, others in names.items() for each in others if "/" in each)
     return next(exact, None) or next(((name, True) for name, path in paths if key.endswith(f"/{path}")), None)
 
@@ -160,7 +162,7 @@ def _is_one_run(times: Array, values: Array) -> bool:
 
 def _check_column(path: Path, name: str, times: Array, values: Array, is_measured: bool) -> None:
     times, values = times[~np.isnan(values)], values[~np.isnan(values)]
-    if len(times) < (_FEWEST_ROWS if is_measured else 1):
+    if len(times) < (FEWEST_ROWS if is_measured else 1):
         raise InputError(f"{path}: `{name}` has {len(times)} values. Give a log in which it was recorded.")
     if is_measured and not (_is_one_run(times, values) and 0 < np.median(np.diff(np.sort(times))) < 1):
         raise InputError(f"{path}: the times do not rise, or are not in seconds. Give one run, in order.")
@@ -177,8 +179,8 @@ def read_table(path: Path, names: Names, needed: tuple[str, ...]) -> Table:
         rows = _json_rows(text, path, names) if is_json else _csv_rows(text, path, names, needed)
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}). Save it again.") from error
-    if len(rows) < _FEWEST_ROWS:
-        raise InputError(f"{path} has {len(rows)} rows. Give a log of at least {_FEWEST_ROWS}.")
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(f"{path} has {len(rows)} rows. Give a log of at least {FEWEST_ROWS}.")
     warnings = _check_separators(rows)
     columns = {
         name: np.array([_number(row.get(name, ""), f"{where}: `{name}`") for where, row in rows])

@@ -18,7 +18,7 @@ from sim2real_ros.robot.samples import ImuSample, OdomSample, TwistSample
 from sim2real_ros.twin.identification import fit, model_for
 from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import TWIST, TYPE_NAMES, writers_for
+from sim2real_ros.wire.sensors import COMPRESSED_IMAGE, TWIST, TYPE_NAMES, writers_for
 from support.files import ROOT, arm, rover_file, write_policy
 from support.recordings import stage_result
 from support.samples import MS, joints
@@ -155,6 +155,60 @@ def test_a_servos_log_may_be_sparse_and_wrapped_but_not_dead(tmp_path):
     for dead in ({"position": 0 * goal, "goal": goal}, {"position": position, "goal": 0 * goal}):
         with pytest.raises(InputError, match="Dead field"):
             errors(dead)
+
+
+def servo_errors(folder, columns):
+    """With NaN for an empty cell."""
+    model, warnings = model_for(SERVO, [table(folder, columns, times=np.arange(400) / 100)])
+    return model.residuals({each.name: each.lowest + each.span / 9 for each in model.parameters}), warnings
+
+
+STEPS = np.repeat([0.0, 0.8, -0.5, 0.3], 100)
+FOLLOWED = np.convolve(STEPS, np.ones(20) / 20)[:400] + 1e-3 * np.sin(np.arange(400))
+
+
+def test_a_goal_that_is_sent_only_when_it_changes_is_a_step_and_no_ramp(tmp_path):
+    plain, _ = servo_errors(tmp_path, {"position": FOLLOWED, "goal": STEPS})
+    sent = np.where(np.arange(400) % 100, np.nan, STEPS)
+    assert servo_errors(tmp_path, {"position": FOLLOWED, "goal": sent})[0] == pytest.approx(plain)
+
+
+@pytest.mark.parametrize(
+    ("name", "empty"),
+    [("position", (150, 250)), ("position", (300, 400)), ("position", (0, 100)), ("goal", (0, 100))],
+)
+def test_a_stretch_that_a_servos_log_lacks_is_not_fitted_to(tmp_path, name, empty):
+    columns = {"position": FOLLOWED.copy(), "goal": STEPS.copy()}
+    columns[name][slice(*empty)] = np.nan
+    errors, warnings = servo_errors(tmp_path, columns)
+    assert (len(errors), len(warnings)) == (pytest.approx(600, abs=5), 1)
+
+
+@pytest.mark.parametrize("name", ["y", "yaw", "qw"])
+def test_a_stretch_that_one_column_of_the_pose_lacks_is_not_made_up(tmp_path, rover, name):
+    gap = (TIMES > 6) & (TIMES < 19)
+    pose = {k: np.where(gap & (k == name), np.nan, v) for k, v in POSE.items()}
+    if name == "qw":
+        del pose["yaw"]
+        pose |= {f"q{k[-1]}": v * ~gap for k, v in EXPORTED.items() if "orientation" in k}
+    model, warnings = model_for(rover, [table(tmp_path, pose, COMMAND)])
+    times = model.curves({each.name: 1.0 for each in model.parameters})[0].times
+    assert (((times > 4.1) & (times < 18.9)).any(), "is empty" in warnings[0]) == (False, True)
+
+
+def test_a_plain_table_keeps_its_meaning_beside_the_headings_of_an_export(tmp_path, rover):
+    others = dict.fromkeys(("qx", "qy", "qz", "qw"), 0 * YAW)
+    assert fitted(rover, table(tmp_path, POSE | COMMAND | others)) == (TRUE, "")
+    plain, _ = servo_errors(tmp_path, {"position": FOLLOWED, "goal": STEPS})
+    assert servo_errors(tmp_path, {"position[0]": FOLLOWED, "goal[0]": STEPS})[0] == pytest.approx(plain)
+
+
+def test_a_bags_depth_is_read_from_the_transport_that_keeps_it(tmp_path, rover):
+    names = [f"/camera/image_raw/{each}" for each in ("compressed", "compressedDepth")]
+    messages = [Message(Topic(each, COMPRESSED_IMAGE), MS, cdr.write_header(MS, "")) for each in names]
+    for name, data in bag_of(messages, {}).items():
+        (tmp_path / name).write_bytes(data)
+    assert Playback(Bag(tmp_path), rover, ["camera"]).topics == {"camera": names[1]}
 
 
 def bag(folder, sensor="", **changes):
