@@ -9,9 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from sim2real_ros.cli.main import main
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.twin.site.floor import thinned
 from sim2real_ros.twin.site.free_space import largest_rectangle
 from sim2real_ros.twin.site.nav2_map import survey_of_map
 from sim2real_ros.twin.site.occupancy import Grid
+from sim2real_ros.twin.site.scan_axes import doubts_of_up
 from sim2real_ros.twin.site.surveys import survey_of_scan
 from sim2real_ros.twin.site.world_files import write_world
 from support.files import write_yaml
@@ -88,6 +90,26 @@ def test_a_cloud_gives_the_same_site_however_it_lies(tmp_path, name):
     assert is_blocked(grid, FREE + BLOCKED) == [False] * len(FREE) + [True] * len(BLOCKED)
     assert (~grid.blocked).sum() * CELL**2 == pytest.approx(22.1, abs=0.6)
     assert said in " ".join(notes) if said else not notes
+
+
+@pytest.mark.parametrize("voxel", [0.05, 0.2])
+def test_a_thinned_cloud_keeps_its_furniture_and_has_no_gaps_in_its_walls(tmp_path, voxel):
+    path = as_pcd(tmp_path / "a.pcd", thinned(room(), voxel, 10**6))
+    grid = survey_of_scan(path, 0.04, "z", 1.0).grid
+    assert is_blocked(grid, [(1.75, 1.25), (3.5, -1), (0, 0), (2, 0)]) == [True, True, False, False]
+    across = np.add.outer(1j * np.linspace(-1.5, 1.5, 100), np.linspace(4.9, 5.1, 9))
+    assert grid.occupied[grid.cells_of(across)].any(axis=1).all()
+
+
+def test_a_narrow_pit_is_not_floor(tmp_path):
+    points = room(ceiling=False)
+    points[(np.abs(points - (2.5, 0, 0)) < (0.25, 1, 0.05)).all(axis=1), 2] -= 0.5
+    grid = survey_of_scan(as_pcd(tmp_path / "a.pcd", points), CELL, "z", 1.0).grid
+    assert is_blocked(grid, [(2.5, 0), (2, 0)]) == [True, False]
+
+
+def test_a_room_that_stands_on_its_ceiling_is_doubted():
+    assert "upside down" in doubts_of_up(room() * (1, -1, -1) + (0, 0, 2.5))[0]
 
 
 def test_a_corridor_is_not_laid_on_its_side(tmp_path):
@@ -200,6 +222,8 @@ PICTURES = {
     "float.tif": (saved(MAP / np.float32(255)), {}),
     "1.png": (saved(MAP > 100), {}),
     "1.bmp": (saved(MAP > 100), {}),
+    "map_saver.pgm": (saved(np.where(MAP == 128, 205, MAP).astype(np.uint8)), {"free_thresh": 0.25}),
+    "black.png": (saved(MAP * (MAP != 10)), {"occupied_thresh": 1.0}),
     "rgb.png": (saved(np.dstack([MAP] * 3)), {}),
     "alpha.png": (saved(np.dstack([MAP * (MAP != 128), np.uint8(255) * (MAP != 128)])), {"mode": "scale"}),
     "palette.png": (with_palette, {}),

@@ -18,6 +18,8 @@ from sim2real_ros.twin.site.occupancy import MAX_CELLS, Cells, Grid, Survey, enc
 from sim2real_ros.twin.site.point_files import MAX_BYTES
 
 Shades = NDArray[np.float32]
+# The grey of unknown cells. Many releases of map_saver write a `free_thresh` of 0.25, which makes it free.
+_UNKNOWN = 205
 
 
 class Nav2Map(Section, frozen=True, kw_only=True):
@@ -58,12 +60,10 @@ def survey_of_map(path: Path, blocked: bool = False) -> Survey:
         # A pixel is a percentage, whatever `negate` says.
         occupancy = np.rint(shade * 255).astype(np.float32) / np.float32(100)
         known = occupancy <= 1
-    occupied, free = (
-        known & (occupancy > settings.occupied_thresh),
-        known & (occupancy < settings.free_thresh),
-    )
-    if settings.mode.lower() != "trinary":
-        free = known & ~occupied
+    occupied = known & (occupancy >= settings.occupied_thresh)
+    free = known & ~occupied
+    if settings.mode.lower() == "trinary":
+        free &= (occupancy <= settings.free_thresh) & (np.rint(shade * 255) != _UNKNOWN)
     if not occupied.any():
         raise InputError(f"{file} has no occupied pixel. Check the map's `negate` and `occupied_thresh`.")
     if occupied.all():

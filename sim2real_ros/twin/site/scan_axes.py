@@ -74,3 +74,17 @@ def guessed_up(points: Array, usual: str) -> tuple[str, list[str]]:
         return usual, [f"{usual} was taken to be up, but the scan is lower along {other}. Check --up."]
     up = f"-{other}" if above and not below else other
     return up, [f"The scan lies flat with {up} up, and was turned so. If that is wrong, give --up."]
+
+
+def doubts_of_up(points: Array) -> list[str]:
+    """A ceiling looks like a floor, but less hangs from it than stands on a floor. That is at z = 0."""
+    heights = points[:, 2]
+    top = np.quantile(heights, 0.98)
+    if not 1.9 < top < _HIGH_CEILING:
+        return []
+    standing, hanging = (
+        len(thinned(points[(each > 0.2) & (each < 1.0), :2], 0.1, len(points)))
+        for each in (heights, top - heights)
+    )
+    problem = "More hangs from the ceiling than stands on the floor, so the scan may be upside down"
+    return [f"{problem}. If so, give --up=-z or --up=-y."] * (hanging > 1.15 * standing)

@@ -24,12 +24,14 @@ from sim2real_ros.twin.site.occupancy import (
     without_specks,
 )
 from sim2real_ros.twin.site.point_files import read_pcd, read_ply, read_xyz
-from sim2real_ros.twin.site.scan_axes import MAX_TILT, TURNS, guessed_scale, guessed_up
+from sim2real_ros.twin.site.scan_axes import MAX_TILT, TURNS, doubts_of_up, guessed_scale, guessed_up
 
 SCAN_SUFFIXES = (".ply", ".pcd", ".xyz", *MESH_SUFFIXES)
 _MAX_SAMPLES = 10_000_000
 # A scan whose middle is farther than this from its origin is in a map's coordinates, such as UTM.
 _FAR = 1000.0
+# A point is joined to so many others at most, over no more than so many metres, which no door is.
+_NEIGHBOURS, _WIDEST_GAP = 8, 0.5
 
 
 def _surface(mesh: Mesh, spacing: float) -> Array:
@@ -110,10 +112,35 @@ def _on_floor(points: Array) -> tuple[Array, bool, list[str]]:
     return floor.flattened(points), True, notes + floor.notes()
 
 
-def _obstacles(grid: Grid, points: Array, on_faces: bool) -> Cells:
+def _sparse_surfaces(grid: Grid, points: Array, ground: Array) -> Cells:
+    """In a thinned cloud, or far from the scanner, a surface has fewer points than cells.
+
+    Its points are as near each other as those of the floor there, which strays are not. They are joined up.
+    """
+    joined_up = np.zeros_like(grid.occupied)
+    if len(ground) <= _NEIGHBOURS:
+        return joined_up
+    floor, some = (
+        KDTree(ground, balanced_tree=False),
+        floors.thinned(points, grid.resolution / 2, len(points)),
+    )
+    nearest, which = np.unique(floor.query(some * (1, 1, 0))[1], return_inverse=True)
+    spacing = floor.query(ground[nearest], [_NEIGHBOURS + 1])[0][which]
+    sparse = spacing[:, 0] > 0.8 * grid.resolution
+    gaps, others = KDTree(some).query(some[sparse], range(2, _NEIGHBOURS + 2))
+    linked = gaps < np.minimum(1.5 * spacing[sparse], _WIDEST_GAP)
+    linked &= linked.sum(axis=1, keepdims=True) >= 3
+    places = some[:, 0] + 1j * some[:, 1]
+    starts, ends = places[sparse][np.nonzero(linked)[0]], places[others[linked]]
+    for share in np.linspace(0, 1, int(2 * gaps[linked].max(initial=0) / grid.resolution) + 2):
+        joined_up[grid.cells_of(starts + share * (ends - starts))] = True
+    return joined_up | ndimage.binary_closing(joined_up, np.ones((3, 3)))
+
+
+def _obstacles(grid: Grid, points: Array, ground: Array, on_faces: bool) -> Cells:
     cells, counts = grid.cells_of(points[:, 0] + 1j * points[:, 1]), np.zeros(grid.occupied.shape, np.int32)
     np.add.at(counts, cells, 1)
-    if on_faces:
+    if on_faces or not len(points):
         # Every point is real, and chance leaves a cell of a table's top without one.
         return ndimage.binary_closing(counts > 0) | (counts > 0)
     # A stray point is alone in its cell, where a wall has many.
@@ -122,11 +149,11 @@ def _obstacles(grid: Grid, points: Array, on_faces: bool) -> Cells:
     layers = np.unique(np.column_stack([*cells, points[:, 2] // 0.1])[~walls[cells]].astype(np.intp), axis=0)
     columns, heights = np.unique(layers[:, :2], axis=0, return_counts=True)
     walls[tuple(columns[heights >= 4].T)] = True
-    return walls
+    return walls | _sparse_surfaces(grid, points, ground)
 
 
-def _seen_floor(grid: Grid, points: Array) -> Cells:
-    """The cells with a point of the floor, and the gaps between the rings of a lidar."""
+def _seen_floor(grid: Grid, points: Array, sunken: Cells) -> Cells:
+    """The cells with a point of the floor, and the gaps between the rings of a lidar, but no pit."""
     seen = np.zeros_like(grid.occupied)
     seen[grid.cells_of(points[:, 0] + 1j * points[:, 1])] = True
     spots = np.argwhere(seen & ~grid.occupied) * grid.resolution
@@ -136,7 +163,9 @@ def _seen_floor(grid: Grid, points: Array) -> Cells:
     reach = float(np.clip(5 * spacing, 0.3, 1.0)) / grid.resolution
     margin = int(reach) + 2
     closed = ~within(~within(np.pad(seen | grid.occupied, margin), reach), reach)
-    return closed[margin:-margin, margin:-margin] & within(seen & ~grid.occupied, reach) & ~grid.occupied
+    free = closed[margin:-margin, margin:-margin] & within(seen & ~grid.occupied, reach) & ~grid.occupied
+    # What lies under seen floor is a reflection.
+    return free & (~sunken | within(seen, spacing / grid.resolution))
 
 
 def _is_a_floor(grid: Grid, free: Cells) -> bool:
@@ -158,16 +187,18 @@ def survey_of_scan(
     mesh, stated = _read_scan(path)
     points, notes = _points_of(mesh, stated, path, resolution, up, scale)
     points, has_floor, more = _on_floor(points)
-    heights, notes = points[:, 2], notes + more
+    heights, notes = points[:, 2], notes + more + ([] if up else doubts_of_up(points))
     standing, ground = points[(heights > LOWEST) & (heights < HIGHEST)], points[np.abs(heights) <= LOWEST]
     shown = standing if blocked is False or not len(standing) else np.concatenate([standing, ground])
     grid = empty_grid(shown[:, 0] + 1j * shown[:, 1], resolution, path)
-    grid = grid._replace(occupied=_obstacles(grid, standing, bool(len(mesh.faces))))
+    grid = grid._replace(occupied=_obstacles(grid, standing, ground, bool(len(mesh.faces))))
     if not grid.occupied.any():
         raise InputError(f"{path} shows no obstacle, only scattered points. Raise --resolution.")
     if blocked is False:
         return Survey(grid, notes)
-    if has_floor and _is_a_floor(grid, free := _seen_floor(grid, ground)):
+    below = points[(heights < -LOWEST) & (heights > -HIGHEST)]
+    sunken = _obstacles(grid, below, ground, bool(len(mesh.faces)))
+    if has_floor and _is_a_floor(grid, free := _seen_floor(grid, ground, sunken)):
         return Survey(enclosed(grid, free), notes)
     if blocked:
         raise InputError(f"{path} shows no floor, so all of it would be unseen. Check --up and --scale.")
