@@ -84,6 +84,22 @@ def test_it_moves_as_in_mujoco_itself(tmp_path, engine, parts):
     assert reached == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.skipif(not hasattr(mujoco.MjModel, "actuator_armature"), reason="this MuJoCo is too old for it")
+def test_an_actuators_armature_and_damping_reach_its_joint(tmp_path):
+    motor = '<actuator><motor joint="hip" gear="10" armature="0.001" damping="0.003"/></actuator>'
+    hip = read_body(limb(tmp_path, extra=motor)).joints["hip"]
+    assert (hip.armature, hip.damping) == pytest.approx((0.02 + 0.1, 0.2 + 0.3))
+    with pytest.raises(InputError, match="polynomial stiffness or damping on `ear`"):
+        read_model_file(
+            limb(tmp_path, trunk='<body><joint name="ear" damping="1 2"/><geom size="1"/></body>')
+        )
+
+
+def test_a_flag_that_disables_limits_is_named(tmp_path, caplog):
+    read_model_file(limb(tmp_path, extra='<option><flag limit="disable"/></option>'))
+    assert "a <flag> disables them: limit" in caplog.text
+
+
 def test_its_mass_matrix_is_mujocos(tmp_path):
     path, pose = limb(tmp_path, root="<freejoint/>"), [0.4, -0.7, 0.2]
     model = mujoco.MjModel.from_xml_path(str(path))

@@ -176,6 +176,17 @@ def test_a_mesh_that_would_be_read_wrongly_is_refused(tmp_path):
             read_mesh(path)
 
 
+def test_an_included_model_is_its_latest_version_and_a_collision_is_in_the_frame_it_names(tmp_path):
+    (folder := tmp_path / "post").mkdir()
+    listed = '<sdf version="1.10">new.sdf</sdf><sdf version="1.4">old.sdf</sdf>'
+    (folder / "model.config").write_text(f"<model>{listed}</model>")
+    shape = '<pose relative_to="__model__">2 0 0 0 0 0</pose><geometry><sphere/></geometry>'
+    link = f'<link name="l"><pose>5 0 0 0 0 0</pose><collision name="c">{shape}</collision></link>'
+    (folder / "new.sdf").write_text(f'<sdf version="1.10"><model name="post">{link}</model></sdf>')
+    path = world(tmp_path, "<include><uri>model://post</uri><pose>1 0 0 0 0 0</pose></include>")
+    assert solids_of(read_world(path).find("world"), path)[-1].pose[0, 3] == 3
+
+
 def in_cache(tmp_path, folder, scale=1, more=""):
     """As `gz fuel download` leaves a model: its own files are named by their URLs."""
     (path := tmp_path / "fuel" / folder).mkdir(parents=True)

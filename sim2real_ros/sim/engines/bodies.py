@@ -16,6 +16,7 @@ from sim2real_ros.sim.model.loads import load_model
 from sim2real_ros.sim.model.meshes import mesh_path, read_mesh
 from sim2real_ros.sim.model.mimic import Mimic, mimics_in
 from sim2real_ros.sim.model.model_file import body_of, simulated_model
+from sim2real_ros.sim.model.urdf_repairs import gazebo_number
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.sim.world.world_contract import SIMPLE_SHAPES, why_not_fast
 from sim2real_ros.sim.world.world_file import friction_of, solids_of
@@ -117,6 +118,11 @@ class _Tree:
         self._with_shapes, self._mimics = with_shapes, mimics_in(model, self._path)
         if model.find("model") is not None or model.find("include") is not None:
             raise _only_in_gazebo(self._path, "a nested model")
+        if model.find("gazebo/joint") is not None:
+            raise _only_in_gazebo(self._path, "a joint inside a <gazebo> tag")
+        for link in model.findall("link/inertial[@auto]/.."):
+            if frames.is_true(link.findall("inertial")[0].get("auto")):
+                raise _only_in_gazebo(self._path, f"an automatic <inertial> in `{link.get('name')}`")
         self._pose_of = frames.poses_in(model, self._path)
         self._elements = frames.by_name(model, "link")
         self._base = frames.base_link(model, scene.robot.settings.base_link)
@@ -126,9 +132,8 @@ class _Tree:
         self.links: dict[str, Link] = {}
 
     def _friction(self, name: str, collision: Element) -> float:
-        extensions = (each for each in self.model.findall("gazebo") if each.get("reference") == name)
-        stated = [number(each, "mu1") for each in extensions if each.find("mu1") is not None]
-        return stated[0] if stated else friction_of(collision)
+        stated = gazebo_number(self.model, name, "collision/surface/friction/ode/mu", "mu1")
+        return friction_of(collision) if stated is None else stated
 
     def _joint(self, joint: Element | None, link_pose: Array) -> Joint:
         if joint is None or joint.get("type") == "fixed":
@@ -137,14 +142,20 @@ class _Tree:
         if kind not in _MOVABLE:
             raise _only_in_gazebo(self._path, f"the {kind} joint `{joint.get('name')}`")
         limit, dynamics = (joint.find(tag if in_urdf else f"axis/{tag}") for tag in ("limit", "dynamics"))
-        lower, upper = number(limit, "lower", -np.inf), number(limit, "upper", np.inf)
+        lower, upper = (
+            max(number(limit, "lower", -np.inf), -_ENDLESS),
+            min(number(limit, "upper", np.inf), _ENDLESS),
+        )
+        values = {field: number(dynamics, key) for field, key in _DYNAMICS.items()}
+        for field, tag in (("stiffness", "springStiffness"), ("spring_reference", "springReference")):
+            values[field] = gazebo_number(self.model, joint.get("name", ""), tag) or values[field]
         return Joint(
             _MOVABLE[kind],
             joint.get("name", ""),
             (np.linalg.inv(link_pose) @ pose)[:3, 3],
             link_pose[:3, :3].T @ frames.axis_of(joint, pose, in_urdf),
-            (lower, upper) if kind != "continuous" and 0 < upper - lower < _ENDLESS else None,
-            **{field: number(dynamics, key) for field, key in _DYNAMICS.items()},
+            (lower, upper) if kind != "continuous" and 0 < upper - lower < 2 * _ENDLESS else None,
+            **values,
             mimic=self._mimics.get(joint.get("name", "")),
         )
 
@@ -168,8 +179,13 @@ class _Tree:
 
 def links_in(model: Element, scene: Scene, start: Array = _ORIGIN, with_shapes: bool = True) -> list[Link]:
     tree, root = _Tree(model, scene, with_shapes), frames.root_link(model)
+    name = root.get("name", "")
+    mount = next((each for each in tree.below["world"] if joint_end(each, "child") == name), None)
+    if mount is not None and mount.get("type") == "fixed":
+        # What else hangs from the world, as a second arm does, may as well hang from the first.
+        tree.below[name] += [each for each in tree.below["world"] if each is not mount]
     with _reading(scene):
-        tree.add(root, None, start, next(iter(tree.below["world"]), None))
+        tree.add(root, None, start, mount)
     for name in sorted(frames.by_name(model, "link").keys() - tree.links.keys() - {"world"}, key=str):
         raise _only_in_gazebo(scene.robot.model_path(), f"the link `{name}`, with no joint to the rest")
     return list(tree.links.values())
@@ -186,7 +202,8 @@ def start_state(
     """The position and velocity of each movable joint: those with a motor, and then the others."""
     joints = {link.joint.name: link.joint for link in links if link.joint.kind in _MOVABLE}
     state = dict(zip(driven, zip(position.tolist(), velocity, strict=True), strict=True))
-    state |= {name: (0.0, 0.0) for name in joints if name not in state}
+    for name in (name for name in joints if name not in state):
+        state[name] = float(np.clip(0.0, *joints[name].limits or (0.0, 0.0))), 0.0
     for name, joint in joints.items():
         if joint.mimic:
             (_, multiplier, offset), (place, speed) = joint.mimic, state[joint.mimic.leader]

@@ -17,6 +17,7 @@ from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
 from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission, needs_transmission
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
 from sim2real_ros.sim.engines.interface import Frames, Setup
+from sim2real_ros.sim.model.joint_limits import starts_off_zero
 from sim2real_ros.sim.physics import GroundTruth, MotorControl
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class GazeboSimulation:
         model = add_robot(scene, setup.spawn)
         self._transmission = GazeboTransmission(setup, model) if needs_transmission(model, setup) else None
         remove_all(model, "armature", "mimic")
+        self._passive = {k: (v, 0.0) for k, v in starts_off_zero(model).items() if k not in robot.joints}
         self.renderer = Renderer(scene, model) if scene.rendered else None
         self._walkers: list[Any] = []
         self._steps = 0
@@ -91,9 +93,8 @@ class GazeboSimulation:
             raise robot.error("base_link", f"is `{name}`, which Gazebo merges away. Name the root link.")
         base.enable_velocity_checks(ecm, True)
         given = zip(self._setup.joint_position.tolist(), self._setup.joint_velocity, strict=True)
-        start = (
-            self._transmission.start if self._transmission else dict(zip(robot.joints, given, strict=True))
-        )
+        start = dict(zip(robot.joints, given, strict=True)) | self._passive
+        start = self._transmission.start if self._transmission else start
         for joint_name, (position, velocity) in start.items():
             joint = sim.Joint(model.joint_by_name(ecm, joint_name))
             if not joint.valid(ecm):

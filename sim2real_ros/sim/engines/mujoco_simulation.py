@@ -48,6 +48,7 @@ class MujocoSimulation:
         self._applied = data.xfrc_applied[body]
         at_origin = not model.site_pos[self._site].any() and model.site_quat[self._site, 0] == 1
         self.free = model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        self._has_passive_joints = model.njnt > len(joints) + self.free or any(e.joint.mimic for e in links)
         self._base_is_root = body == 1 and at_origin and self.free
         self._motors: MotorControl | None = None
         self._limit: Array | None = None
@@ -57,7 +58,7 @@ class MujocoSimulation:
 
     def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
         self._qpos[self._positions], self._qvel[self._velocities] = position, spawn.joint_velocity or 0.0
-        if any(link.joint.mimic for link in self._links):
+        if self._has_passive_joints:
             velocity = self._qvel[self._velocities].tolist()
             for name, state in start_state(self._links, self._setup.joints, position, velocity).items():
                 self._data.joint(name).qpos, self._data.joint(name).qvel = state

@@ -34,6 +34,10 @@ def number(element: Element | None, key: str, default: float = 0.0) -> float:
     return float(numbers(element, key, str(default))[0])
 
 
+def is_true(text: str | None) -> bool:
+    return (text or "").strip().lower() in ("true", "1")
+
+
 def pose_matrix(position: Iterable[float], rotation: Sequence[float]) -> Array:
     """`rotation` is roll, pitch and yaw, or a quaternion."""
     matrix = np.eye(4)
@@ -47,10 +51,16 @@ def placement(element: Element | None) -> Array:
     pose = None if element is None else element.find("pose")
     if pose is not None and (texts := (pose.text or "").split()):
         position, angles = np.split(np.array(texts, dtype=float), [3])
-        radians = np.radians(angles) if pose.get("degrees") == "true" else angles
+        radians = np.radians(angles) if is_true(pose.get("degrees")) else angles
         return pose_matrix(position, radians.tolist())
     origin = None if element is None else element.find("origin")
     return pose_matrix(numbers(origin, "xyz", "0 0 0"), numbers(origin, "rpy", "0 0 0").tolist())
+
+
+def frame_of(element: Element) -> str:
+    """The frame that its pose names, if any."""
+    pose = element.find("pose")
+    return "" if pose is None else pose.get("relative_to", "")
 
 
 def joint_end(joint: Element, side: str) -> str:
@@ -72,9 +82,7 @@ def poses_in(model: Element, path: Path) -> Callable[[Element], Array]:
             return above.get(element.get("name", ""))
         if model.tag == "robot":
             return links.get(joint_end(element, "parent"))
-        pose = element.find("pose")
-        stated = None if pose is None else pose.get("relative_to")
-        return frames.get(stated or element.get("attached_to") or joint_end(element, "child"))
+        return frames.get(frame_of(element) or element.get("attached_to") or joint_end(element, "child"))
 
     def pose_of(element: Element) -> Array:
         matrix, current = np.eye(4), element

@@ -41,6 +41,17 @@ def _settle(joint: Element, path: str, in_urdf: bool) -> bool:
     return had_zero
 
 
+def starts_off_zero(model: Element) -> dict[str, float]:
+    """For each joint whose range leaves 0 out, the nearest position in it."""
+    joints = (each for each in model.findall("joint") if each.get("type") in ("revolute", "prismatic"))
+    limits = {each.get("name", ""): each.find(limit_path(model)) for each in joints}
+    places = {
+        name: min(max(0.0, number(each, "lower", -math.inf)), number(each, "upper", math.inf))
+        for name, each in limits.items()
+    }
+    return {name: place for name, place in places.items() if place}
+
+
 def settle_limits(model: Element, path: Path) -> None:
     """CAD exporters write 0 for a limit that nobody filled in. Gazebo would freeze that joint."""
     unlimited = []

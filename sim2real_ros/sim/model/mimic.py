@@ -8,7 +8,7 @@ from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.xml_tree import Element, child
-from sim2real_ros.sim.model.frames import MOVABLE, number
+from sim2real_ros.sim.model.frames import MOVABLE, by_name, number
 
 
 class Mimic(NamedTuple):
@@ -46,6 +46,17 @@ def _stated(joint: Element, element: Element, path: Path) -> Mimic:
         problem = f"the mimic joint `{joint.get('name')}` has a bad number ({error})"
         raise InputError(f"{path}: {problem}. Correct it.") from error
     return Mimic(element.get("joint", ""), multiplier, offset)
+
+
+def adopt_mimics_of_control(root: Element) -> None:
+    """Up to Humble, ros2_control had its own way to say it, and some URDFs use only that."""
+    joints = by_name(root, "joint")
+    for stated in root.findall("ros2_control/joint"):
+        given = {each.get("name"): (each.text or "").strip() for each in stated.findall("param")}
+        joint = joints.get(stated.get("name"))
+        if given.get("mimic") in joints and joint is not None and joint.find("mimic") is None:
+            numbers = {key: given[key] for key in ("multiplier", "offset") if key in given}
+            SubElement(joint, "mimic", numbers, joint=given["mimic"])
 
 
 def mimics_in(model: Element, path: Path) -> dict[str, Mimic]:

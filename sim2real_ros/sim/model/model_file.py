@@ -12,12 +12,14 @@ from sim2real_ros.sim.model.frames import joint_end
 from sim2real_ros.sim.model.hulls import lighten_meshes
 from sim2real_ros.sim.model.joint_limits import settle_limits
 from sim2real_ros.sim.model.joint_settings import apply_joint_settings
+from sim2real_ros.sim.model.mimic import adopt_mimics_of_control
 from sim2real_ros.sim.model.mjcf.reader import Mjcf, read_mjcf
 from sim2real_ros.sim.model.mjcf.source import read_model_xml
 from sim2real_ros.sim.model.mounting import is_bolted, mount, stated_base
 from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
-from sim2real_ros.sim.model.urdf_repairs import repair_urdf, weigh_massless_links
+from sim2real_ros.sim.model.sdf_repairs import repair_sdf
+from sim2real_ros.sim.model.urdf_repairs import drop_gravity_switches, repair_urdf, weigh_massless_links
 from sim2real_ros.sim.model.xacro_files import expand_xacro, is_xacro
 from sim2real_ros.sim.world.derived_files import repair_meshes
 
@@ -71,6 +73,7 @@ def read_model_file(
     if root.tag not in ("robot", "sdf") or (root.tag == "sdf" and len(root.findall("model")) != 1):
         fix = "Give a URDF, xacro, SDF or MJCF."
         raise InputError(f"{path} starts with <{root.tag}> and is not one robot. {fix}")
+    adopt_mimics_of_control(root)
     remove_all(root, *_NOT_PHYSICS)
     model = body_of(root)
     if model.find(".//link") is None and model.find("include") is None:
@@ -81,6 +84,11 @@ def read_model_file(
     if root.tag == "robot":
         problem = "these links have an impossible inertia, and get the nearest possible one"
         warn_once(path, problem, tuple(repair_urdf(root)))
+        problem = "these links have their gravity, though a <gazebo> tag switches it off"
+        warn_once(path, problem, tuple(drop_gravity_switches(root)))
+    else:
+        problem = "these links state no mass or no inertia, which in SDF means 1 kg or 1 kg m²"
+        warn_once(path, problem, tuple(repair_sdf(root, path)))
     mount(model, base, path)
     _resolve_meshes(root, path)
     for uri in root.findall(".//include/uri"):
@@ -91,11 +99,14 @@ def read_model_file(
 def _check_tree(model: Element, path: Path) -> None:
     """Gazebo would weld such a joint, or leave it out, and go on."""
     moved = set()
-    for joint in model.findall("joint"):
+    for joint in [*model.findall("joint"), *model.findall("gazebo/joint")]:
         name, kind, link = joint.get("name"), joint.get("type"), joint_end(joint, "child")
         if kind in ("gearbox", "revolute2", "planar"):
             fix = "Replace it by revolute or prismatic joints, which may mimic each other."
             raise InputError(f"{path} has the {kind} joint `{name}`, which cannot be simulated here. {fix}")
+        if kind == "floating":
+            fix = "Remove it, or the <inertial> of its parent if that stands for the world."
+            raise InputError(f"{path} has the floating joint `{name}` below a link with mass. {fix}")
         if link in moved:
             problem = f"{path} has a closed loop at the joint `{name}`, which cannot be simulated here"
             raise InputError(f"{problem}. Give a model whose links form a tree.")

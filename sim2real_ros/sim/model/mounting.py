@@ -6,7 +6,7 @@ from xml.etree.ElementTree import SubElement
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child
 from sim2real_ros.robot.simulation_settings import Base
-from sim2real_ros.sim.model.frames import MOVABLE, by_name, joint_end, root_link
+from sim2real_ros.sim.model.frames import MOVABLE, by_name, is_true, joint_end, root_link
 
 _BOLT = "sim2real_bolt"
 
@@ -18,7 +18,10 @@ def _to_world(model: Element) -> list[Element]:
 def _static_marks(model: Element) -> list[tuple[Element, Element]]:
     owners = [model, *(each for each in model.findall("gazebo") if not each.get("reference"))]
     marks = [(owner, mark) for owner in owners for mark in owner.findall("static")]
-    return [(owner, mark) for owner, mark in marks if (mark.text or "").strip().lower() in ("true", "1")]
+    bolts = [
+        (owner, joint) for owner in owners[1:] for joint in _to_world(owner) if joint.get("type") == "fixed"
+    ]
+    return [(owner, mark) for owner, mark in marks if is_true(mark.text)] + bolts
 
 
 def stated_base(model: Element) -> Base | None:

@@ -12,9 +12,23 @@ from sim2real_ros.sim.model.frames import (
     LEAST_MASS,
     by_name,
     inertial_of,
+    is_true,
     joint_end,
     write_inertial,
 )
+
+
+def gazebo_text(extension: Element, path: str) -> str:
+    """In a <gazebo> tag, a value is a text or an attribute."""
+    element = extension.find(path)
+    return "" if element is None else (element.get("value") or element.text or "").strip()
+
+
+def gazebo_number(robot: Element, name: str, *paths: str) -> float | None:
+    """What the <gazebo> tags say of a link or a joint. The last one counts."""
+    extensions = [each for each in robot.findall("gazebo") if each.get("reference") == name]
+    stated = [text for each in extensions for path in paths if (text := gazebo_text(each, path))]
+    return float(stated[-1]) if stated else None
 
 
 def _drop_floating_root(robot: Element) -> None:
@@ -83,6 +97,15 @@ def weigh_massless_links(robot: Element) -> None:
         needed = {part for parts in heavy + mimics for part in parts} - {parts[0] for parts in heavy}
         for name in (needed & links.keys()) - {"world"}:
             write_inertial(links[name], LEAST_MASS, np.zeros(3), LEAST_INERTIA * np.eye(3), in_urdf=True)
+
+
+def drop_gravity_switches(robot: Element) -> Iterator[str]:
+    """Yields the links that they would make weightless. Gazebo's converter loses them."""
+    for extension in robot.findall("gazebo[@reference]"):
+        off, on = (gazebo_text(extension, tag) for tag in ("turnGravityOff", "gravity"))
+        if is_true(off) or (on and not is_true(on)):
+            yield extension.get("reference", "")
+        remove_all(extension, "turnGravityOff", "gravity")
 
 
 def repair_urdf(robot: Element) -> Iterator[str]:

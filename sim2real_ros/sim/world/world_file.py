@@ -12,7 +12,7 @@ from sim2real_ros.files.locations import share_directory
 from sim2real_ros.files.storage import read_text
 from sim2real_ros.files.xml_tree import MAX_BYTES, Element, child, read_xml, remove_all, to_text
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import number, placement, poses_in
+from sim2real_ros.sim.model.frames import frame_of, number, placement, poses_in
 from sim2real_ros.sim.model.fuel import FuelResource, cached, fuel_resource, not_cached
 from sim2real_ros.sim.model.notices import warn_once
 from sim2real_ros.sim.model.resources import find_resource, require_resource
@@ -39,7 +39,11 @@ def world_path(scenario: Scenario) -> Path:
 def _file_in(folder: Path) -> Path:
     config = folder / "model.config"
     listed = read_xml(config).findall("sdf") if config.is_file() else []
-    return folder / ((listed[-1].text or "").strip() if listed else "model.sdf")
+    # Gazebo takes the file of the latest version.
+    listed.sort(
+        key=lambda each: [-int(part) for part in re.findall(r"\d{1,9}", each.get("version", ""))] or [0]
+    )
+    return folder / ((listed[0].text or "").strip() if listed else "model.sdf")
 
 
 class _Reader:
@@ -142,6 +146,7 @@ def _solids(parent: Element, pose: Array, static: bool, path: Path) -> Iterator[
     for link in parent.findall("link"):
         for collision in link.findall("collision"):
             place = pose @ pose_of(link) @ placement(collision)
+            place = pose @ pose_of(collision) if frame_of(collision) else place
             for geometry in collision.findall("geometry/*"):
                 yield Solid(geometry, place, friction_of(collision), static)
     for model in parent.findall("model"):

@@ -1,6 +1,7 @@
 """An MJCF robot's couplings and motors. What is neither a mimic joint nor a motor on a joint is refused."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sim2real_ros.sim.model.mimic import Mimic, resolved
@@ -84,18 +85,23 @@ def check_mechanisms(tree: Tree) -> None:
     for joint in tree.joints:
         if model.jnt_type[joint] == BALL:
             raise tree.refusal(f"the ball joint `{tree.joint_name(joint)}`", "Write it as three hinges.")
+        curved = ("jnt_stiffnesspoly", joint), ("dof_dampingpoly", model.jnt_dofadr[joint])
+        if any(tree.value(*each) for each in curved):
+            what = f"a polynomial stiffness or damping on `{tree.joint_name(joint)}`"
+            raise tree.refusal(what, "Give it one number.")
+    for index in (each for each in tree.actuators() if tree.value("actuator_dampingpoly", each)):
+        what = f"a polynomial damping on the actuator `{model.actuator(index).name or index}`"
+        raise tree.refusal(what, "Give it one number.")
     for tendon in range(model.ntendon):
         joints = tree.tendon_joints(tendon)
         values = ("limited", "stiffness", "damping", "frictionloss", "armature")
-        acts = any(
-            getattr(model, f"tendon_{key}")[tendon].any() for key in values if hasattr(model, f"tendon_{key}")
-        )
+        acts = any(tree.value(f"tendon_{key}", tendon) for key in (*values, "stiffnesspoly", "dampingpoly"))
         if acts and (not joints or joints.keys() & set(tree.joints)):
             what = f"the tendon `{model.tendon(tendon).name or tendon}` with a limit, spring or friction"
             raise tree.refusal(what, "Put these on the joints.")
 
 
-def _joint_and_gear(tree: Tree, index: int, mimics: dict[str, Mimic]) -> tuple[str, float]:
+def _joint_and_gear(tree: Tree, index: int, mimics: Mapping[str, Mimic]) -> tuple[str, float]:
     model, gears = tree.model, dict[str, float]()
     for joint, share in tree.driven_by(index).items():
         leader, multiplier, _ = mimics.get(name := tree.joint_name(joint), Mimic(name))
@@ -130,6 +136,13 @@ def _actuator(tree: Tree, index: int, gear: float) -> Actuator:
     scale = gain / (kp or kd) / gear if kp or kd else gain * gear
     limits = (lowest, highest) if bounded else None
     return Actuator(float(kp * gear**2), float(kd * gear**2), force * abs(gear), scale, limits)
+
+
+def added_by_actuators(tree: Tree, mimics: Mapping[str, Mimic], joint: str, key: str) -> float:
+    """The `armature` or `damping` that the joint gets from its actuators, through their gears."""
+    values = {each: value for each in tree.actuators() if (value := tree.value(f"actuator_{key}", each))}
+    gears = {each: _joint_and_gear(tree, each, mimics) for each in values}
+    return sum(values[each] * gear**2 for each, (name, gear) in gears.items() if name == joint)
 
 
 def actuators_of(tree: Tree, mimics: dict[str, Mimic]) -> dict[str, Actuator]:

@@ -15,6 +15,8 @@ from sim2real_ros.sim.model.mjcf.to_sdf import Converter, pose_from
 from sim2real_ros.sim.model.mjcf.tree import Tree
 from sim2real_ros.sim.model.notices import warn_once
 
+_SWITCHES = ("constraint", "equality", "frictionloss", "limit", "passive", "spring", "damper")
+
 
 class Site(NamedTuple):
     link: str
@@ -74,6 +76,9 @@ def _say_what_is_left_out(tree: Tree) -> None:
     }
     problem = "the robot is simulated in air, with the world's gravity, and these options are ignored"
     warn_once(tree.path, problem, tuple(name for name, given in unusual.items() if given))
+    flags = {key: getattr(tree.mujoco.mjtDisableBit, f"mjDSBL_{key.upper()}", 0) for key in _SWITCHES}
+    disabled = tuple(key for key, flag in flags.items() if options.disableflags & int(flag))
+    warn_once(tree.path, "these are simulated, though a <flag> disables them", disabled)
 
 
 def _convert(path: Path, name: str) -> tuple[Mjcf, list[Path]]:

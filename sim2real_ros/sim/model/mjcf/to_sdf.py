@@ -12,6 +12,7 @@ from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.frames import (
     LEAST_INERTIA,
     LEAST_MASS,
+    number,
     pose_matrix,
     set_pose,
     write_inertial,
@@ -19,7 +20,7 @@ from sim2real_ros.sim.model.frames import (
 )
 from sim2real_ros.sim.model.hulls import hull_file
 from sim2real_ros.sim.model.mimic import Mimic, write_mimic
-from sim2real_ros.sim.model.mjcf.mechanisms import Actuator
+from sim2real_ros.sim.model.mjcf.mechanisms import Actuator, added_by_actuators
 from sim2real_ros.sim.model.mjcf.tree import FREE, SLIDE, Tree
 
 _SPHERE, _CAPSULE, _ELLIPSOID, _CYLINDER, _BOX, _MESH = range(2, 8)
@@ -175,6 +176,11 @@ class Converter:
                     self._add_link(robot, moved := self._unique(f"{joint_name}_link"), pose)
                 effort = actuators[joint_name].effort if joint_name in actuators else math.inf
                 joint, parent = self._add_joint(robot, index, parent, moved, effort), moved
+                for key in ("armature", "damping"):
+                    own = number(joint.find("axis/dynamics"), key)
+                    _set(
+                        joint, f"axis/dynamics/{key}", own + added_by_actuators(tree, mimics, joint_name, key)
+                    )
                 if joint_name in mimics:
                     write_mimic(joint, mimics[joint_name])
         return root

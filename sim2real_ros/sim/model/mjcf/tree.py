@@ -44,6 +44,10 @@ class Tree:
     def geoms_of(self, body: int) -> range:
         return range(first := self.model.body_geomadr[body], first + self.model.body_geomnum[body])
 
+    def value(self, field: str, index: int) -> float:
+        """The largest size in that row, or 0 if this release of MuJoCo has no such field."""
+        return float(np.abs(getattr(self.model, field)[index]).max()) if hasattr(self.model, field) else 0.0
+
     def refusal(self, what: str, fix: str) -> InputError:
         return InputError(f"{self.path} has {what}, which cannot be simulated here. {fix}")
 
