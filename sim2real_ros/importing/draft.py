@@ -28,6 +28,8 @@ class Draft:
     effort: dict[str, float] = field(default_factory=dict)
     # By joint: what replaces the model's own damping, such as 0 where `kd` includes it.
     passive_damping: dict[str, float] = field(default_factory=dict)
+    # The joints that no action drove and nothing held in training.
+    slack: list[str] = field(default_factory=list)
     # Further files that the contract names, such as a motion clip.
     files: dict[str, bytes] = field(default_factory=dict)
     # Changes to the robot file, in turn. A plain mapping is merged, and None removes a key.
@@ -86,6 +88,15 @@ def action_group(
         elif value is not None:
             group[key] = value
     return group
+
+
+def other_gains(kind: str, joints: Sequence[str], found: Draft) -> Tree:
+    """In training, a drive's gains act whatever kind of target the action sets."""
+    if stiff := [name for name in joints if found.kp.get(name)]:
+        spring = f"In training, a stiffness of {found.kp[stiff[0]]:g} also pulled {stiff[0]} towards 0"
+        found.warnings.append(f"{spring}. A contract's {kind} action has none, so the joint will differ.")
+    damping = {name: found.kd.get(name, 0.0) for name in joints}
+    return {"kd": damping} if kind == "effort" and any(damping.values()) else {}
 
 
 def rate_of(period: float) -> float:

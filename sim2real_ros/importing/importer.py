@@ -12,7 +12,7 @@ from sim2real_ros.importing.armature import with_armature
 from sim2real_ros.importing.body_files import read_body
 from sim2real_ros.importing.draft import Draft, overridden
 from sim2real_ros.importing.formats import table
-from sim2real_ros.importing.joint_orders import JointOrder, stated_order
+from sim2real_ros.importing.joint_orders import JointOrder, names_in, stated_order
 from sim2real_ros.importing.network import ImportedNetwork, import_network, needs_conversion
 from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.importing.robot_file import robot_tree
@@ -44,7 +44,7 @@ def _model_keys(network: ImportedNetwork) -> Tree:
     keys, outputs = Tree(), list(network.outputs)
     if network.recurrent:
         pairs = [{"input": given, "output": taken} for given, taken in network.recurrent]
-        keys["recurrent"] = assumed(pairs, "these inputs and outputs are state, by their shapes and names.")
+        keys["recurrent"] = assumed(pairs, "by their shapes and names, these are state, which starts at 0.")
     if len(outputs) > 1:
         keys["output"] = assumed(outputs[0], f"of {', '.join(outputs)}, this is the action.")
     if network.references:
@@ -105,6 +105,13 @@ class Importer:
             if named != [joint for joint in self._stated.joints if joint in named]:
                 fix = "Leave the flag out. If the config is wrong, `sim2real check --fix` can find that."
                 raise InputError(f"The config names its joints, in another order than --joint-order. {fix}")
+        elif self._stated and not self._stated.keyword:
+            draft, listed = found[0][1], names_in(self._request.joint_order or "")
+            used = repr([draft.contract.get(key) for key in ("joints", "observations")])
+            if len(rest := [e for e in self._stated.joints if e not in listed and repr(e) in used]) > 1:
+                draft.warnings.append(
+                    f"--joint-order leaves out {', '.join(rest)}. They follow in that order."
+                )
         return found
 
     def imported(self, draft: Draft, out: Path) -> Imported:

@@ -64,12 +64,16 @@ def plausible_orders(body: Body, *likeliest: JointOrder) -> list[JointOrder]:
     return distinct(order for order in orders if sorted(order.joints) == sorted(limbs))
 
 
+def names_in(text: str) -> list[str]:
+    return [name for name in re.split(r"[\s,\[\]'\"]+", text) if name]
+
+
 def stated_order(text: str, body: Body) -> JointOrder:
     """Reads `--joint-order`. Joints that it leaves out follow in the model's order."""
     for order in (model_order(body), isaac_order(body)):
         if text.strip().lower() == order.keyword:
             return order
-    names = [name for name in re.split(r"[\s,\[\]'\"]+", text) if name]
+    names = names_in(text)
     if not names or (len(names) == 1 and names[0] not in body.joints):
         fix = f"Write {MODEL}, {ISAAC}, or the joints' names with commas between them."
         raise InputError(f"--joint-order is `{text}`. {fix}")

@@ -10,7 +10,7 @@ from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import fastest_mode, mobility, standing_height
 from sim2real_ros.importing.mounting import base_of, terms_of
-from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, by_joint, question
+from sim2real_ros.importing.yaml_text import Commented, Tree, Value, assumed, by_joint, question
 from sim2real_ros.robot.simulation_settings import SimulatedHeightMap
 
 _STEPS = (0.002, 0.001, 0.0005)
@@ -20,25 +20,26 @@ _SPEED, _MAP_MARGIN = 0.5, 0.4
 _DROP, _CLEARANCE = 0.01, 0.1
 
 
-def _filled(given: dict[str, float], body: Body) -> list[float] | None:
+def _filled(given: dict[str, float], body: Body, draft: Draft) -> list[float] | None:
     """Joints that the policy leaves alone get its median gain, if they have a motor."""
     if not (known := [value for value in given.values() if value > 0]):
         return None
-    median = statistics.median(known)
-    return [given.get(joint) or median * (joint not in body.passive_joints) for joint in body.joints]
+    median, loose = statistics.median(known), {*body.passive_joints, *draft.slack}
+    return [given.get(joint) or median * (joint not in loose) for joint in body.joints]
 
 
 def _start_pose(body: Body, draft: Draft) -> dict[str, float]:
     pose = {}
     for name, joint in body.joints.items():
-        if name not in draft.wheels and (name not in body.passive_joints or draft.kp.get(name)):
+        is_held = name not in body.passive_joints or draft.kp.get(name)
+        if is_held and name not in draft.wheels + draft.slack:
             lowest, highest = joint.position or (-math.inf, math.inf)
             pose[name] = min(max(draft.pose.get(name, 0.0), lowest), highest)
     return pose
 
 
-def _gains(given: dict[str, float], body: Body, what: str) -> float | dict[str, float] | Commented:
-    values = _filled(given, body)
+def _gains(given: dict[str, float], body: Body, draft: Draft, what: str) -> Value:
+    values = _filled(given, body, draft)
     return by_joint(list(body.joints), values) if values else question(f"{what} The policy's own will do.")
 
 
@@ -54,7 +55,7 @@ def _overrides(body: Body, draft: Draft) -> Tree:
 
 def _physics(body: Body, draft: Draft, pose: dict[str, float], fixed: bool) -> dict[str, Commented]:
     joints = list(body.joints)
-    stiffness, damping = _filled(draft.kp, body), _filled(draft.kd, body)
+    stiffness, damping = _filled(draft.kp, body, draft), _filled(draft.kd, body, draft)
     if not (stiffness and (damping or draft.kd)):
         fix = "If the physics diverges, shorten it and set `joint_damping` to the policy's kd."
         return {"step": assumed(_STEPS[0], f"a usual step, with the gains unknown. {fix}")}
@@ -121,8 +122,8 @@ def _start(draft: Draft, body: Body, pose: dict[str, float]) -> Commented:
         why += f" The policy leaves {', '.join(idle)} alone: they are held at 0, with its median gains."
     start = {
         "pose": pose if draft.pose or not pose else question("the policy's default pose, as {joint: angle}."),
-        "kp": _gains(draft.start_kp or draft.kp, body, "the stiffness that holds the start pose."),
-        "kd": _gains(draft.start_kd or draft.kd, body, "the damping for that."),
+        "kp": _gains(draft.start_kp or draft.kp, body, draft, "the stiffness that holds the start pose."),
+        "kd": _gains(draft.start_kd or draft.kd, body, draft, "the damping for that."),
     }
     return assumed(start, why)
 
@@ -142,7 +143,7 @@ def robot_tree(body: Body, draft: Draft, model: str) -> Tree:
     fixed = base == "fixed"
     driver = "the driver takes targets with gains; docs/topics.md has the other forms. Add its `timeout`."
     mode, stopped = ("hold", "arm holds still") if fixed else ("damp", "robot sinks down, damped")
-    safe_command = {"mode": mode, "kd": _gains(draft.kd, body, "the damping while stopped.")}
+    safe_command = {"mode": mode, "kd": _gains(draft.kd, body, draft, "the damping while stopped.")}
     tree: Tree = {
         "format": 1,
         "name": body.name,

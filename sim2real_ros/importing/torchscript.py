@@ -16,6 +16,7 @@ from sim2real_ros.policy.onnx_file import refusal_of_chance
 from sim2real_ros.robot.joints import Array
 
 _RANDOM = r"aten::(rand|normal|uniform|bernoulli|multinomial|\w*dropout)\w*"
+_STATISTIC = re.compile(r"(?:^|[._])(?:mean|var|std)$")
 
 
 def _cause(error: Exception) -> str:
@@ -57,6 +58,10 @@ class TorchScript:
         self._width = self._find_width(width)
         self._states = self._find_states()
         self._refuse_chance()
+        # As state they would start from zero, and the normalizer would be lost.
+        if learning := next(filter(_STATISTIC.search, self._states), None):
+            cause = f"a normalizer in training mode, which changes `{learning}` on every call"
+            raise InputError(refusal_of_chance(path, "actions", cause))
 
     def _load(self) -> Any:
         # Never torch.load: a checkpoint is a pickle, and can run anything.
@@ -71,14 +76,16 @@ class TorchScript:
         return module
 
     def _find_width(self, stated: int | None) -> int:
-        module, failure = self._load(), "it has no weights"
+        module, failures = self._load(), []
         sizes = [tensor.shape[-1] for tensor in module.state_dict().values() if tensor.dim()]
         for width in dict.fromkeys(filter(None, [stated, *sizes])):
             try:
                 _action(module(torch.zeros(1, width))).ravel()
                 return int(width)
             except Exception as error:
-                failure = _cause(error)
+                failures.append(_cause(error))
+        # Most of the widths that were tried are wrong, and their errors say only that.
+        failure = min(failures, key=lambda each: "shapes" in each, default="it has no weights")
         raise InputError(f"{self._path} does not run on one row of observations ({failure}). Export ONNX.")
 
     @staticmethod

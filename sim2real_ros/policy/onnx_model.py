@@ -78,8 +78,8 @@ def fixed_shape(entry: Any) -> list[int]:
 
 
 def state_pairs(session: Any) -> list[tuple[str, str]]:
-    """What looks like recurrent state: after the first input and output, those of equal shape."""
-    pairs, outputs = [], session.get_outputs()[1:]
+    """What looks like recurrent state: after the first input and besides the action, those of equal shape."""
+    pairs, outputs = [], sorted(session.get_outputs(), key=lambda e: e.name not in ("action", "actions"))[1:]
     for entry in session.get_inputs()[1:]:
         fitting = [output for output in outputs if fixed_shape(output) == fixed_shape(entry)]
         if fitting:

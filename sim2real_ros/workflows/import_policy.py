@@ -11,7 +11,7 @@ from sim2real_ros.evaluation.trial import why_not_simulate
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.importing.draft import Draft
-from sim2real_ros.importing.formats.table import configs_beside
+from sim2real_ros.importing.formats.table import configs_beside, is_foreign
 from sim2real_ros.importing.importer import Imported, Importer
 from sim2real_ros.importing.joint_orders import JointOrder
 from sim2real_ros.importing.request import ImportRequest
@@ -104,6 +104,20 @@ def _imported(request: ImportRequest, say: Say) -> Imported:
     return importer.imported(draft, request.out)
 
 
+def _unread(request: ImportRequest) -> list[str]:
+    """Warnings of the run's files that may change the policy's actions, and are not used."""
+    configs = [path.resolve() for path in request.config or configs_beside(request.policy)]
+    agents = (path.with_name("agent.yaml") for path in configs if path.name == "env.yaml")
+    if (agent := next(filter(Path.is_file, agents), None)) is None:
+        return []
+    if is_foreign(agent):
+        fix = "If it clips actions or observations, add `action_min`, `action_max` or `observation_clip`."
+        return [f"{agent} is not rsl_rl's, and was not read. {fix}"]
+    return (
+        [] if agent in configs else [f"{agent} may clip the actions, and was not read. Add it with --config."]
+    )
+
+
 def _with_found_configs(request: ImportRequest, say: Say) -> Imported:
     if not request.config and (found := configs_beside(request.policy)):
         say(f"Found beside the policy: {', '.join(map(str, found))}")
@@ -130,4 +144,4 @@ def import_into(request: ImportRequest, schemas: Mapping[str, str], say: Say) ->
         write_atomically(out / f"{kind}.schema.json", text)
     for name, content in imported.files.items():
         write_atomically(out / name, content)
-    return imported
+    return imported._replace(warnings=[*imported.warnings, *_unread(request)])

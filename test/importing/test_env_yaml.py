@@ -13,7 +13,7 @@ from sim2real_ros.importing.formats import table
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.sources import Sources
 from support.env_yaml import ISAAC, LISTED, acted, imported, isaac_env, loaded, observed
-from support.files import linear_model
+from support.files import linear_model, write_yaml
 from support.models import two_legs
 from support.published import run_import
 from support.samples import state
@@ -149,6 +149,106 @@ def test_an_action_that_the_network_has_no_outputs_for_holds_its_joints(tmp_path
     assert "no outputs for the action stow" in capsys.readouterr().out
 
 
+def test_joints_that_are_selected_by_number(tmp_path):
+    selector = {"name": "robot", "joint_names": None, "joint_ids": [3, 2, 1, 0]}
+    terms = {"positions": observed("joint_pos", params={"asset_cfg": selector})} | GRAVITY
+    assert imported(tmp_path, 7, isaac_env(terms)) == 0
+    assert observation(*loaded(tmp_path), l_hip=1, r_hip=2, r_wheel=4)[:4] == [4, 0, 2, 1]
+
+
+def test_terms_that_each_keep_their_history_unflattened_are_joined_by_frame(tmp_path):
+    stacked = {"history_length": 2, "flatten_history_dim": False}
+    terms = {"g": observed("projected_gravity", **stacked), "a": observed("last_action", **stacked)}
+    assert imported(tmp_path, 14, isaac_env(terms)) == 0
+    assert observation(*loaded(tmp_path)) == pytest.approx([0, 0, -1, 0, 0, 0, 0] * 2)
+
+
+def test_a_drives_gains_also_act_under_an_effort(tmp_path, capsys):
+    actions = {"a": acted("JointEffortAction", scale=3, use_default_offset=None)}
+    assert imported(tmp_path, 3, isaac_env(GRAVITY, actions)) == 0
+    assert commands(*loaded(tmp_path))["l_hip"] == [0, 0, 3, 0, 1]
+    assert "a stiffness of 30 also pulled l_hip" in capsys.readouterr().out
+
+
+def test_joints_that_no_action_drives(tmp_path, capsys):
+    stiffness = {".*_hip": 30, "l_wheel": 0, "r_wheel": 5}
+    actuators = {"all": {"joint_names_expr": [".*"], "stiffness": stiffness, "damping": {".*_hip": 1}}}
+    config = isaac_env({"q": observed("joint_pos_rel")} | GRAVITY, {"a": acted(joints=[".*_hip"])}, actuators)
+    config["scene"]["robot"]["init_state"]["joint_pos"] = {".*_wheel": 0.5}
+    assert imported(tmp_path, 7, config, outputs=2) == 0
+    assert observation(*loaded(tmp_path))[:4] == [0, 0, -0.5, -0.5]
+    assert commands(*loaded(tmp_path))["l_wheel"] == [0, 0, 0, 0, 0]
+    assert "No action drives r_wheel." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("agent", "given", "said"),
+    [
+        ({"params": {"env": {"clip_actions": 1.0}}}, False, "agent.yaml is not rsl_rl's"),
+        ({"num_steps_per_env": 24, "algorithm": {}, "clip_actions": 1.0}, True, "Add it with --config"),
+    ],
+)
+def test_an_agents_config_that_is_not_read_is_named(tmp_path, capsys, agent, given, said):
+    env = write_yaml(tmp_path / "params" / "env.yaml", isaac_env(GRAVITY))
+    write_yaml(env.with_name("agent.yaml"), agent)
+    (tmp_path / "config.json").write_text('{"model_type": "mlp"}')
+    model = linear_model(tmp_path / "net.onnx", np.zeros((3, 4)), 1.0)
+    assert run_import(tmp_path / "out", model, *[env] * given, two_legs(tmp_path, False), order="isaac") == 0
+    assert commands(*loaded(tmp_path))["l_hip"] == [0.6, 0, 0, 30, 1]
+    assert said in capsys.readouterr().out
+
+
+PENDULUM = """
+<mujoco><worldbody><body name="base"><freejoint/><geom size="0.1"/>
+  <body name="board" pos="0.1 0 0" euler="0 0 {yaw}">
+    <geom size="0.01"/><site name="imu" pos="0 0 0.2"/></body>
+  <body name="arm" pos="0 0 0.3"><joint name="hinge" range="-90 90"/><geom size="0.1"/></body>
+</body></worldbody>
+<actuator><motor joint="hinge" gear="10" ctrlrange="-0.4 0.4"/></actuator>
+<sensor><{sensor} name="imu_lin_vel"/></sensor>
+<keyframe><key qpos="0 0 0.1 1 0 0 0 0.3"/></keyframe></mujoco>"""
+
+
+def imported_pendulum(folder, actuator, yaw=0, sensor='velocimeter site="imu"'):
+    robot = {"init_state": {"joint_pos": None}}
+    robot["articulation"] = {"actuators": [{"target_names_expr": ["hinge"]} | actuator]}
+    module = "mjlab.envs.mdp.observations"
+    terms = {"v": observed("builtin_sensor", module, params={"sensor_name": "robot/imu_lin_vel"})}
+    config = {
+        "decimation": 4,
+        "sim": {"mujoco": {"timestep": 0.005}},
+        "scene": {"entities": {"robot": robot}},
+    }
+    config["observations"] = {"actor": {"terms": terms}}
+    config["actions"] = {"a": {"entity_name": "robot", "actuator_names": ["hinge"], "scale": 0.5}}
+    (model := folder / "pendulum.xml").write_text(PENDULUM.format(yaw=yaw, sensor=sensor))
+    files = linear_model(folder / "net.onnx", np.zeros((3, 1))), write_yaml(folder / "env.yaml", config)
+    assert run_import(folder / "out", *files, model) == 0
+    return yaml.safe_load((folder / "out" / "policy.yaml").read_text())
+
+
+@pytest.mark.parametrize(
+    ("actuator", "action"),
+    [
+        ({}, {"type": "effort", "scale": 5, "target_min": -4, "target_max": 4}),
+        ({"gear": 2, "effort_limit": 3}, {"type": "effort", "scale": 1, "target_min": -6, "target_max": 6}),
+        (
+            {"stiffness": 8, "damping": 1},
+            {"type": "position", "relative_to": "current_pose", "scale": 0.5, "kp": 8, "kd": 1},
+        ),
+    ],
+)
+def test_mjlabs_efforts_are_geared_and_its_steps_are_no_efforts(tmp_path, actuator, action):
+    contract = imported_pendulum(tmp_path, actuator)
+    assert (contract["actions"], contract["default_pose"]) == ([action], 0.3)
+    assert contract["observations"] == [{"term": "linear_velocity", "at": [0.1, 0, 0.2]}]
+
+
+@pytest.mark.parametrize("keys", [{"yaw": 90}, {"sensor": 'framelinvel objtype="site" objname="imu"'}])
+def test_a_sensor_that_measures_in_another_frame_is_asked_for(tmp_path, keys):
+    assert imported_pendulum(tmp_path, {}, **keys)["observations"] == [{"term": "NEEDS_ANSWER"}]
+
+
 def test_mjlab_with_python_tags_and_wheels(tmp_path):
     assert imported(tmp_path, 8, MJLAB, order="model", wheels=True) == 0
     robot, policy = loaded(tmp_path)
@@ -185,6 +285,16 @@ LEARNED = {"all": {"joint_names_expr": [".*"], "network_file": "lstm.pt", "stiff
 OF_A_CUBE = {"cube": observed("root_lin_vel_w", params={"asset_cfg": {"name": "cube"}})}
 
 
+def with_imu(rotation):
+    imu = {"prim_path": "/Robot/base", "offset": {"rot": rotation}}
+    return isaac_env({"spin": observed("imu_ang_vel")}, scene={"imu": imu})
+
+
+def test_an_imu_that_is_not_turned_is_the_gyro(tmp_path):
+    assert imported(tmp_path, 3, with_imu([1, 0, 0, 0])) == 0
+    assert loaded(tmp_path)[1].contract.observations[0].term == "angular_velocity"
+
+
 @pytest.mark.parametrize(
     ("config", "asked"),
     [
@@ -192,6 +302,8 @@ OF_A_CUBE = {"cube": observed("root_lin_vel_w", params={"asset_cfg": {"name": "c
         (isaac_env({"g": observed("projected_gravity", modifiers=[{"func": "x:y"}])}), "with its modifiers"),
         (isaac_env(OF_A_CUBE), "which term is `cube"),
         (isaac_env(GRAVITY, {"a": acted("EMAJointPositionToLimitsAction")}), "is `EMAJointPositionToLimits"),
+        (isaac_env(GRAVITY, {"a": acted(chunk_length=2, interpolate=True)}), "with `chunk_length`"),
+        (with_imu([0, 0, 0, 1]), "may be turned against the base"),
         (isaac_env(GRAVITY, actuators=LEARNED), "a learned actuator model"),
         (isaac_env(GRAVITY) | {"actions": None, "action_scale": 0.5}, "This is a direct task"),
     ],
@@ -210,6 +322,8 @@ def test_what_the_config_does_not_settle_is_asked(tmp_path, capsys, config, aske
         (isaac_env(GRAVITY, {"a": acted(joints=["(hip"])}), "no regular expression"),
         (isaac_env(GRAVITY, {"a": acted(), "b": acted()}), "each at most once"),
         (isaac_env(GRAVITY, {"a": acted(joints=[".*_hip"])}), "do not fit together"),
+        (yaml.safe_dump(isaac_env(GRAVITY)), "has its keys sorted by name"),
+        (MJLAB.replace("{l_hi: 0.1, .*: 0.2}", "null"), "the MJCF's first keyframe, but bot.urdf has none"),
         (isaac_env(GRAVITY) | {"decimation": 0}, "`decimation` is 0"),
         (isaac_env(GRAVITY) | {"observations": {"critic": {}}}, "`observations.policy` is missing"),
     ],
@@ -241,7 +355,9 @@ def test_any_wrong_value_is_read_or_refused_by_name(body, tmp_path_factory, of_m
     terms = GRAVITY | {"c": observed("generated_commands", params={"command_name": "base_velocity"})}
     terms |= {"p": observed("joint_pos_limit_normalized"), "q": observed("root_quat_w")}
     path.write_text(
-        MJLAB if of_mjlab else yaml.safe_dump(isaac_env(terms, {"a": acted(clip={".*": [0, 1]})}))
+        MJLAB
+        if of_mjlab
+        else yaml.safe_dump(isaac_env(terms, {"a": acted(clip={".*": [0, 1]})}), sort_keys=False)
     )
     tree = table.read_config(path).tree
     holder, key = (every := list(places(tree)))[place % len(every)]

@@ -170,8 +170,8 @@ def test_gains_that_the_descriptors_lack_are_asked_for(tmp_path):
     assert "kp: NEEDS_ANSWER" in (tmp_path / "öut" / "policy.yaml").read_text()
 
 
-def test_mjlab_metadata_of_a_stock_task(tmp_path):
-    metadata = {
+def stock_metadata():
+    return {
         "joint_names": ",".join(LISTED),
         "joint_stiffness": "10.000,11.000,12.000,13.000",
         "joint_damping": "1.000,1.000,1.000,2.000",
@@ -182,7 +182,28 @@ def test_mjlab_metadata_of_a_stock_task(tmp_path):
         "observation_terms_history_length": "0.000,2.000,0.000",
         "action_scale": "0.5",
     }
-    assert imported(tmp_path, 14, metadata=metadata, wheels=False) == 0
+
+
+def test_mjlab_metadata_that_has_the_damping_for_both_gains_and_whole_frames(tmp_path):
+    metadata = stock_metadata() | {"joint_stiffness": "1.500,1.500,1.500,2.000"}
+    metadata["joint_damping"] = metadata["joint_stiffness"]
+    metadata["observation_terms_history_length"] = "2.000,2.000,2.000"
+    metadata["observation_terms_flatten_history_dim"] = "0.000,0.000,0.000"
+    assert imported(tmp_path, 20, metadata=metadata, wheels=False) == 0
+    contract = yaml.safe_load((tmp_path / "öut" / "policy.yaml").read_text())
+    assert (contract["actions"][0]["kp"], contract["history_layout"]) == ("NEEDS_ANSWER", "frame")
+
+
+def test_a_deploy_config_with_more_joints_than_the_network_names(tmp_path, capsys):
+    config = {"joint_ids_map": [0, 1, 2, 3], "step_dt": 0.02, "stiffness": [10] * 4, "damping": [1] * 4}
+    config |= {"default_joint_pos": [0] * 4, "actions": {"JointPositionAction": {"scale": 0.5}}}
+    metadata = stock_metadata() | {"joint_names": "r_hip,l_hip"}
+    assert imported(tmp_path, 14, config, metadata=metadata, wheels=False) == 2
+    assert "has 4 joints, but the metadata of net.onnx names 2" in capsys.readouterr().err
+
+
+def test_mjlab_metadata_of_a_stock_task(tmp_path):
+    assert imported(tmp_path, 14, metadata=stock_metadata(), wheels=False) == 0
     policy, command = loaded(tmp_path)
     assert command["l_hip"] == [0.7, 0, 12, 1]
     assert (policy.contract.observations[0].scale, policy.contract.observations[1].clip) == (

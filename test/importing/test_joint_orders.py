@@ -19,9 +19,10 @@ WALKER = isaac_env({"gravity": observed("projected_gravity")})
     ("flag", "joints"),
     [("model", LISTED), ("ISAAC", ISAAC), ("[l_wheel, r_hip]", ["l_wheel", "r_hip", "r_wheel", "l_hip"])],
 )
-def test_the_flag_decides(tmp_path, flag, joints):
+def test_the_flag_decides(tmp_path, capsys, flag, joints):
     assert imported(tmp_path, 3, WALKER, order=flag) == 0
     assert loaded(tmp_path)[1].contract.joints == joints
+    assert ("leaves out r_wheel, l_hip" in capsys.readouterr().out) == ("," in flag)
 
 
 @pytest.mark.parametrize(

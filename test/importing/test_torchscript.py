@@ -74,6 +74,24 @@ def test_sampling_and_dropout_that_were_left_in_are_named(tmp_path):
         import_network(tmp_path / "policy.pt", None)
 
 
+class Learning(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(5, 3)
+        self.register_buffer("_mean", torch.ones(1, 5))
+
+    def forward(self, x):
+        if self.training:
+            self._mean += 1e-3 * (x - self._mean)
+        return torch.nn.functional.linear(x - self._mean, self.weight)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_normalizer_that_still_learns_is_not_taken_for_state(tmp_path):
+    torch.jit.trace(Learning(), torch.zeros(1, 5), check_trace=False).save(tmp_path / "policy.pt")
+    with pytest.raises(InputError, match="normalizer in training mode, which changes `_mean`"):
+        import_network(tmp_path / "policy.pt", None)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_torchs_own_exports_with_a_batch_of_four(tmp_path):
     class Step(torch.nn.GRU):

@@ -70,6 +70,14 @@ def noisy(operator, *inputs, **attributes):
     return [MEAN, noise, make_node("Add", ["mean", "noise"], ["action"])]
 
 
+def test_a_state_that_comes_out_before_the_action(tmp_path):
+    model = model_of([make_node("Add", ["obs", "h_in"], ["h_out"]), *PLAIN], outputs=())
+    model.graph.input.append(value("h_in", (1, 2)))
+    model.graph.output.extend(value(name, (1, 2)) for name in ("h_out", "action"))
+    network = import_network(saved(tmp_path, model), None)
+    assert (network.outputs, network.recurrent) == ({"action": 2}, [("h_in", "h_out")])
+
+
 def branch(operator):
     return helper.make_graph([make_node(operator, ["mean"], [operator])], operator, [], [value(operator)])
 

@@ -13,8 +13,10 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body_files import body_of_robot
 from sim2real_ros.importing.joint_orders import JointOrder, plausible_orders
 from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.robot.commands import KD
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.robot.settings import Imu, Odometry
 from sim2real_ros.robot.simulation_settings import Simulation
 from sim2real_ros.sim import engines
@@ -70,6 +72,20 @@ def _wirings(robot: Robot, policy: Policy, known: dict[str, Remedy]) -> Wirings:
     return wirings
 
 
+def _stale_start(robot: Robot, wirings: Wirings, corrected: Policy) -> str:
+    """`import` copies the default pose and the gains into the robot file, with any mistake in their order."""
+    start = dict(zip(robot.joints, robot.start_pose.tolist(), strict=True))
+
+    def distance(contract: ContractFile) -> float:
+        pose = zip(contract.joints, per_joint(contract.default_pose, contract.joints, ""), strict=True)
+        return sum(abs(start[name] - value) for name, value in pose if math.isfinite(start[name]))
+
+    if distance(corrected.contract) <= distance(wirings[_UNCHANGED][1].contract) + 1e-6:
+        return ""
+    fix = "Correct it by hand, or import again with --joint-order."
+    return f". `start` in {robot.path.name} seems to have the same mistake. {fix}"
+
+
 def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cause:
     """`passing` are those that simulation cannot tell apart. Of those for one mistake, the first is taken."""
     remedy, by_mistake = passing[0], {each.mistake: each for each in reversed(passing)}
@@ -78,7 +94,7 @@ def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cau
         return Cause(f"Simulation cannot tell which it is: {listed}. Compare these with the training.")
     robot, policy = wirings[remedy.name]
     if not (trial := prove(robot, policy)).passed:
-        works = f"the robot passes in {engine} with {remedy.change}"
+        works = f"the robot stays up in {engine} with {remedy.change}"
         return Cause(f"It may be that {remedy.mistake}: {works}. But that is not enough. {trial.reasons[0]}")
     # A robot that is wired so that it ignores its commands stands very well.
     if _OBEYS <= trial.steering_error < math.inf:
@@ -86,7 +102,7 @@ def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cau
         return Cause(f"It may be that {remedy.mistake}: {works}. But it then ignores commands to turn.")
     doubt = "" if remedy.is_exact else ". That value works, but compare it with the training's."
     fix = f"The robot stands with this in {policy.path.name}: {remedy.change}{doubt}"
-    return Cause(f"Found it: {remedy.mistake}. {fix}", remedy)
+    return Cause(f"Found it: {remedy.mistake}. {fix}{_stale_start(robot, wirings, policy)}", remedy)
 
 
 def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str], None]) -> Cause:
@@ -95,6 +111,9 @@ def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str],
     if failed.diverged and (cause := _physics_cause(robot, policy)):
         return cause
     known = {remedy.name: remedy for remedy in remedies(policy.contract, _joint_orders(robot))}
+    if failed.goes_straight:
+        # Other gains or scales may get a sound policy through turns that it never learned.
+        known = {name: remedy for name, remedy in known.items() if remedy.is_exact}
     wirings, engine = _wirings(robot, policy, known), installed_engines()[0]
     title = engines.find(engine).title
     say(f"Trying {len(wirings) - 1} usual mistakes in {title}.")
@@ -106,9 +125,11 @@ def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str],
         return _contract_cause(exact + [known[e] for e in winners if not known[e].is_exact], wirings, title)
     if failed.motion.falls and not failed.diverged and (cause := _physics_cause(robot, policy)):
         return cause
+    if winners and failed.goes_straight:
+        return Cause("No usual mistake does clearly better, so the policy may be wired rightly.")
     if winners:
         return Cause(
-            f"It passes in {title}, and no usual mistake does clearly better. So the policy may be wired "
+            f"It stays up in {title}, and no usual mistake does clearly better. So the policy may be wired "
             "rightly and have little margin. Compare the model's masses and armature with the training's."
         )
     if not failed.motion.falls and abs(failed.motion.speed_ratio or 1.0) < _STANDS_STILL:
@@ -124,7 +145,8 @@ def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str],
 
 def lost_state(policy: Policy) -> str | None:
     """An export that starts its recurrent layer from nothing on every tick."""
-    if policy.contract.recurrent:
+    # Over a history, such a layer needs no state.
+    if policy.contract.recurrent or any(slot.age for slot in policy.network.observer.slots):
         return None
     try:
         import onnx

@@ -26,6 +26,10 @@ class Config:
         """The values that hold keys of their own, in order."""
         return {key: self.section(key) for key, value in self.tree.items() if isinstance(value, Mapping)}
 
+    def is_sorted(self) -> bool:
+        """The frameworks do not write their keys by name, but PyYAML does unless it is told not to."""
+        return len(self.tree) > 3 and list(self.tree) == sorted(self.tree)
+
     def has(self, key: str) -> bool:
         return self.tree.get(key) not in (None, [], {})
 

@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from sim2real_ros.importing.draft import Draft, action_group, rate_of, term, which_action, which_term
+from sim2real_ros.importing.draft import (
+    Draft,
+    action_group,
+    other_gains,
+    rate_of,
+    term,
+    which_action,
+    which_term,
+)
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.manager_terms import (
     common_options,
@@ -73,10 +81,11 @@ def _action(spec: Config, driven: list[str], found: Draft) -> Tree:
     elif kind == "position":
         values["relative_to"] = "current_pose" if name.startswith("relative") else "zero"
     values |= {"offset": offset} if any(offset.values()) else {}
-    if kind in ("position", None):
+    if kind is None or kind == "position":
         values["kp"] = _gain(found.kp, joints, "stiffness")
     else:
         found.wheels += joints
+        values |= other_gains(kind, joints, found)
     if kind != "effort":
         values["kd"] = _gain(found.kd, joints, "damping")
     limits = target_limits(spec, joints)
@@ -95,13 +104,15 @@ def draft(sources: Sources, _: list[str]) -> Draft:
     driven = [joint for spec in config.items("actions") for joint in spec.names("joint_names")]
     if not driven or len(set(driven)) < len(driven) or not set(driven) <= set(every):
         raise config.refuse("actions", "should drive joints of the articulation, each at most once.")
-    terms = [_observation(spec, driven) for spec in config.section("observations").items("policy")]
+    specs = config.section("observations").items("policy")
+    terms = [_observation(spec, driven) for spec in specs]
+    by_frame = not any(spec.section("overloads").flag("flatten_history_dim", True) for spec in specs)
     found.contract = {
         "rate": rate_of(config.section("scene").positive("dt")),
         "joints": driven,
         "default_pose": by_joint(driven, [pose[joint] for joint in driven]),
         "observations": terms,
-        **history_of(terms),
+        **history_of(terms, by_frame),
         "actions": [_action(spec, driven, found) for spec in config.items("actions")],
     }
     return found

@@ -60,6 +60,9 @@ def _gains(config: Config, joints: list[str]) -> tuple[dict[str, float], dict[st
     # The exporter reads MuJoCo's actuators, which are plain motors if the PD law runs outside MuJoCo.
     if explicit := [name for name in joints if kp[name] in (0, 1) and kd[name] == 0]:
         return f"The metadata gives kp {kp[explicit[0]]:g} and kd 0, as it does for any explicit PD actuator"
+    # Of a position and a velocity actuator on one joint, it reads only the second.
+    if paired := [name for name in joints if kp[name] == kd[name]]:
+        return f"The metadata gives {kd[paired[0]]:g} for both gains, as it does for any built-in PD actuator"
     return kp, kd
 
 
@@ -76,7 +79,8 @@ def disagreements(sources: Sources, found: Draft, scales: dict[str, float]) -> I
         trained["action scale"] = scales, named(joints, scale * (len(joints) // len(scale)))
     for what, (given, values) in trained.items():
         # Deploy configs are rounded by hand.
-        if odd := [e for e in given if not math.isclose(given[e], values[e], rel_tol=0.05, abs_tol=0.01)]:
+        shared = [name for name in given if name in values]
+        if odd := [e for e in shared if not math.isclose(given[e], values[e], rel_tol=0.05, abs_tol=0.01)]:
             both = f"is {given[odd[0]]:g} in the config, but {values[odd[0]]:g} in {sources.policy.name}"
             yield f"The {what} of {odd[0]} {both} ({len(odd)} joints differ). The config's is used."
 
@@ -134,7 +138,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
         "joints": joints,
         "default_pose": by_joint(every, list(pose.values())),
         "observations": assumed(terms, "terms are as in mjlab's velocity task: joint_pos is relative."),
-        **history_of(terms),
+        **history_of(terms, not any(config.numbers("observation_terms_flatten_history_dim", default=1))),
         "actions": [group],
     }
     found = Draft("mjlab's metadata", contract, pose, kp, kd, wheels=wheels)

@@ -80,14 +80,27 @@ def read_config(path: Path) -> Config:
 def configs_beside(policy: Path) -> list[Path]:
     for folder in _FOLDERS:
         found = [path for name in _NAMES if (path := (policy.parent / folder / name).resolve()).is_file()]
+        found = [path for path in found if not is_foreign(path)]
         if any(path.name != "agent.yaml" for path in found):
             return [path for path in found if path.name != "agent.yaml" or found[0].name == "env.yaml"]
     return []
 
 
+def _is_known(config: Config) -> bool:
+    return any(each.recognises(config) for each in _BY_CONFIG) or env.is_agent(config)
+
+
+def is_foreign(path: Path) -> bool:
+    """Other trainers and tools give their files these names too."""
+    try:
+        return path.name in ("agent.yaml", "config.json") and not _is_known(read_config(path))
+    except InputError:
+        return True
+
+
 def format_of_configs(configs: Sequence[Config]) -> Format:
     for config in configs:
-        if not (any(each.recognises(config) for each in _BY_CONFIG) or env.is_agent(config)):
+        if not _is_known(config):
             fix = "Leave --config out, and answer the questions in the files instead."
             known = ", ".join(each.title for each in _BY_CONFIG)
             raise InputError(f"{config.source} is no config of {known}. {fix}")

@@ -15,7 +15,7 @@ from sim2real_ros.importing.formats.manager_terms import (
 )
 from sim2real_ros.importing.joint_orders import JointOrder, isaac_order, model_order, plausible_orders
 from sim2real_ros.importing.sources import Sources
-from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint, question
+from sim2real_ros.importing.yaml_text import Tree, assumed, by_joint, question, value_of
 
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
 _MOST_MOTORS = 1000
@@ -44,7 +44,9 @@ def _observation(
         zero = ", and gives 0 while the robot is told to stand" if of_mjlab else ""
         return assumed(entry, f"the deploy code advances the phase before it reads it{zero}.")
     seen = _subset(spec.section("params").section("asset_cfg"), every) or every
-    return manager_term(name, spec, joints=None if seen == driven else seen)
+    entry = manager_term(name, spec, joints=None if seen == driven else seen)
+    why = "`joint_pos` is relative to the default pose. If the training's was not, add `relative: false`."
+    return assumed(entry, why) if name == "joint_pos" else entry
 
 
 def _action(name: str, spec: Config, joints: list[str], driven: list[str], found: Draft) -> Tree:
@@ -56,7 +58,9 @@ def _action(name: str, spec: Config, joints: list[str], driven: list[str], found
         values |= {"offset": offset} if any(offset.values()) else {}
     else:
         at_default = all(offset[joint] == found.pose[joint] for joint in joints)
-        values |= {"kp": found.kp} | ({} if at_default else {"relative_to": "zero", "offset": offset})
+        # Some releases of Isaac Lab report an explicit actuator's gains as 0.
+        kp = found.kp if any(map(found.kp.get, joints)) else question("kp in training. The config gives 0.")
+        values |= {"kp": kp} | ({} if at_default else {"relative_to": "zero", "offset": offset})
     return action_group(kind or which_action(name), joints, driven, **values, **target_limits(spec, joints))
 
 
@@ -88,6 +92,9 @@ def joint_orders(sources: Sources) -> list[JointOrder]:
 
 def draft(sources: Sources, every: list[str]) -> Draft:
     config, motors = sources.configs[0], _motors(sources)
+    if len(every) != len(motors):
+        problem = f"has {len(motors)} joints, but the metadata of {sources.policy.name} names {len(every)}"
+        raise config.refuse("joint_ids_map", f"{problem}. Give the config of this policy.")
     gains = len(config.numbers("stiffness"))
     if max(motors) >= gains:
         if gains != len(motors) or motors != sorted(motors):
@@ -108,7 +115,7 @@ def draft(sources: Sources, every: list[str]) -> Draft:
         _observation(name, observations.section(name), every, driven, period, of_mjlab) for name in names
     ]
     if observations.tree.get("scale_first") is True:
-        for entry in (each for each in terms if isinstance(each, dict) and {"clip", "scale"} <= each.keys()):
+        for entry in (each for each in map(value_of, terms) if {"clip", "scale"} <= each.keys()):
             problem = f"`scale_first` clips to {entry['clip']} after scaling"
             entry["clip"] = question(f"{problem}. Divide that by the scale.")
     history = history_of(terms, by_frame=observations.tree.get("use_gym_history") is True)
@@ -122,4 +129,6 @@ def draft(sources: Sources, every: list[str]) -> Draft:
         "actions": [_action(name, actions.section(name), its, driven, found) for name, its in groups.items()],
     }
     found.warnings += mjlab.disagreements(sources, found, _scales(actions, groups))
+    if config.is_sorted():
+        found.warnings.append(f"{config.source} has its keys sorted by name. Check the order of the terms.")
     return found

@@ -8,8 +8,8 @@ from transforms3d.euler import euler2quat
 
 from sim2real_ros.importing.draft import Draft, named, term, which_term
 from sim2real_ros.importing.formats.config import Config
-from sim2real_ros.importing.formats.env.task import Task, python_name
-from sim2real_ros.importing.formats.imu import imu_term
+from sim2real_ros.importing.formats.env.task import Task, is_of_a_framework, python_name
+from sim2real_ros.importing.formats.imu import imu_term, is_level, pose_on_base
 from sim2real_ros.importing.formats.manager_terms import (
     CLIP_TERMS,
     STANDING_BELOW,
@@ -18,7 +18,6 @@ from sim2real_ros.importing.formats.manager_terms import (
 )
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, question
 
-_FRAMEWORKS = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.", "mjlab.envs.")
 _OF_THE_BASE: dict[str, tuple[str, Tree]] = {
     "base_lin_vel": ("linear_velocity", {}),
     "base_ang_vel": ("angular_velocity", {}),
@@ -54,15 +53,27 @@ def _centre_of_mass(task: Task) -> list[float] | None:
 
 
 def _selected(task: Task, selector: Config) -> list[str]:
-    return task.joints.matching(selector, "joint_names") if selector.has("joint_names") else task.joints.order
+    every = task.joints.order
+    if selector.has("joint_names"):
+        return task.joints.matching(selector, "joint_names")
+    # All joints are written as a Python slice, which reads as nothing here.
+    if not isinstance(selector.tree.get("joint_ids"), list | int | float):
+        return every
+    return [every[index] for index in selector.indices("joint_ids", len(every))] or every
 
 
-def _of_joints(task: Task, name: str, spec: Config, driven: list[str]) -> Entry:
+def _of_joints(task: Task, name: str, spec: Config, driven: list[str], found: Draft) -> Entry:
     params, (scale, clip, _) = spec.section("params"), common_options(spec)
     seen = _selected(task, params.section("asset_cfg"))
     options: Tree = {"joints": None if seen == driven else seen}
     if name in ("joint_pos", "joint_pos_limit_normalized"):
         options["relative"] = False
+    # A joint that nothing holds has no start pose, which a contract would measure it from.
+    origins = [found.pose[joint] * (joint in found.slack) + 0.0 for joint in seen]
+    if name.startswith("joint_pos_rel") and any(origins):
+        if clip and min(map(abs, clip)) < math.tau:
+            return term(which_term(f"{name}, clipped, of joints that have no motor"))
+        options["offset"] = origins
     if name == "joint_pos_rel_without_wheel":
         # The wheels' numbers in the simulator are used as places in this term.
         places = [task.joints.order.index(e) for e in _selected(task, params.section("wheel_asset_cfg"))]
@@ -119,9 +130,15 @@ def _phase(task: Task, name: str, spec: Config) -> Entry:
 def _isaac_imu(task: Task, name: str, spec: Config) -> Entry:
     sensor = task.scene.section(str(spec.section("params").section("asset_cfg").tree.get("name", "imu")))
     link, offset = sensor.text("prim_path").rpartition("/")[2], sensor.section("offset")
-    turned = offset.has("rot") and offset.numbers("rot", 4) not in ([1, 0, 0, 0], [0, 0, 0, 1])
-    if turned or link not in task.body.links or task.body.joints_above(link):
+    # Isaac Lab 3 writes xyzw. What is no rotation in one order is half a turn in the other.
+    start = task.robot.section("init_state").tree.get("rot")
+    unturned = [0, 0, 0, 1] if start == [0, 0, 0, 1] else [1, 0, 0, 0]
+    turned = offset.has("rot") and offset.numbers("rot", 4) != unturned
+    on_base = link in task.body.links and not task.body.joints_above(link)
+    if turned or not (on_base and is_level(pose_on_base(task.body, link))):
         return term(which_term(f"{name}, from an IMU on {link} that may be turned against the base"))
+    if name == "imu_lin_acc" and sensor.has("gravity_bias") and not any(sensor.numbers("gravity_bias")):
+        return term(which_term(f"{name}, without gravity"))
     return term(_OF_AN_IMU[name], *common_options(spec)[:2])
 
 
@@ -167,7 +184,7 @@ def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft)
     if name in ("motion_anchor_ori_b", "motion_anchor_pos_b"):
         return term(CLIP_TERMS[name], scale, clip)
     if name in _OF_JOINTS:
-        return _of_joints(task, name, spec, driven)
+        return _of_joints(task, name, spec, driven, found)
     if name == "builtin_sensor" and (sensor := params.text("sensor_name").rpartition("/")[2]) in _OF_AN_IMU:
         return imu_term(_OF_AN_IMU[sensor], task.body, [sensor], scale, clip)
     if name == "root_quat_w" and not params.flag("make_quat_unique"):
@@ -190,16 +207,30 @@ def _with(entry: Entry, **keys: Any) -> Entry:
     return entry._replace(value=entry.value | keys) if isinstance(entry, Commented) else entry | keys
 
 
+def _specs(group: Config) -> dict[str, Config]:
+    return (group.section("terms") if group.has("terms") else group).sections()
+
+
+def is_by_frame(group: Config) -> bool:
+    """Terms that keep their history unflattened are joined frame by frame, unless along that history."""
+    holders = [group] if group.has("history_length") else _specs(group).values()
+    stacked = [common_options(each)[2] and not each.flag("flatten_history_dim", True) for each in holders]
+    return any(stacked) and group.numbers("concatenate_dim", default=-1) not in ([0], [-2])
+
+
 def terms_of(task: Task, group: Config, driven: list[str], found: Draft) -> list[Entry]:
     terms = []
-    for label, spec in (group.section("terms") if group.has("terms") else group).sections().items():
+    for label, spec in _specs(group).items():
         module, name = python_name(spec, "func")
         entry = None if spec.has("modifiers") else _entry(task, name, spec, driven, found)
         if entry is None:
             modified = ", with its modifiers" if spec.has("modifiers") else ""
             entry = term(which_term(f"{label} ({module}.{name}){modified}"))
-        elif isinstance(entry, dict) and not f"{module}.".startswith(_FRAMEWORKS):
+        elif isinstance(entry, dict) and not is_of_a_framework(module):
             entry = assumed(entry, f"{module}.{name} does what other functions of that name do.")
+        if (lag := spec.numbers("delay_min_lag", default=0)[0]) > 0:
+            late = f"In training, `{label}` came at least {lag:g} ticks late"
+            found.warnings.append(f"{late}. The contract adds no delay to the sensor's own.")
         # A group's length replaces those of its terms.
         frames = common_options(spec if group.tree.get("history_length") is None else group)[2]
         terms.append(_with(entry, history=frames) if frames else entry)

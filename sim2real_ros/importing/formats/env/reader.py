@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.draft import Draft, action_group, rate_of
 from sim2real_ros.importing.formats import isaac_lab, mjlab
 from sim2real_ros.importing.formats.config import Config
@@ -58,17 +59,16 @@ def _groups(config: Config, agent: Config | None) -> list[Config]:
 
 def _observations(task: Task, groups: Sequence[Config], driven: list[str], found: Draft) -> Tree:
     terms = [entry for group in groups for entry in observations.terms_of(task, group, driven, found)]
-    # Terms that keep their history unflattened are joined frame by frame.
-    stacked = [e for e in groups if e.has("history_length") and not e.flag("flatten_history_dim", True)]
+    stacked = any(map(observations.is_by_frame, groups))
     if stacked and len(groups) > 1:
         return {"observations": question("the terms of several groups, of which one is joined by frame.")}
-    return {"observations": terms, **history_of(terms, by_frame=bool(stacked))}
+    return {"observations": terms, **history_of(terms, by_frame=stacked)}
 
 
 def _action_terms(task: Task, found: Draft, outputs: int | None) -> list[tuple[Config, list[str]]]:
     specs = task.config.section("actions").sections()
     terms = {name: (spec, actions.joints_of(task, spec)) for name, spec in specs.items()}
-    known = {name: e for name, e in terms.items() if actions.is_known(actions.class_of(*e, found))}
+    known = {name: e for name, e in terms.items() if actions.is_known(actions.class_of(task, *e, found))}
     if len(known) < len(terms) and sum(len(joints) for _, joints in known.values()) == outputs:
         idle = ", ".join(name for name in terms if name not in known)
         found.warnings.append(f"The model has no outputs for the action {idle}. Its joints hold their pose.")
@@ -77,6 +77,21 @@ def _action_terms(task: Task, found: Draft, outputs: int | None) -> list[tuple[C
         problem = "drives no joints of the robot. Only joint targets can be imported."
         raise task.config.refuse(f"actions.{jointless[0]}", problem)
     return list(terms.values())
+
+
+def _leave_alone(task: Task, driven: list[str], found: Draft) -> None:
+    """The joints that no action drives."""
+    idle, actuated = [name for name in task.joints.order if name not in driven], task.actuated()
+    # Isaac Lab leaves a joint without an actuator to the drive in the robot's asset.
+    loose = [e for e in idle if e not in actuated and (task.mjlab or e in task.body.passive_joints)]
+    found.slack = [name for name in idle if name in loose or name in task.motors or found.kp.get(name) == 0]
+    claimed = [actions.joints_of(task, spec) for spec in task.config.section("actions").sections().values()]
+    free = [name for name in idle if not any(name in joints for joints in claimed)]
+    if posed := [name for name in free if found.kp.get(name) and found.pose[name]]:
+        found.warnings.append(
+            f"No action drives {', '.join(posed)}. The robot file holds the default pose, but the training "
+            "held 0 unless the task set a target. Compare `start.pose` with what it did."
+        )
 
 
 def _direct(task: Task, found: Draft) -> Tree:
@@ -96,6 +111,9 @@ def _direct(task: Task, found: Draft) -> Tree:
 
 def draft(sources: Sources, order: list[str]) -> Draft:
     config, agent = _env(sources), next(filter(is_agent, sources.configs), None)
+    if config.is_sorted() and config.has("actions"):
+        problem = "has its keys sorted by name, so the order of the observations and actions is lost"
+        raise InputError(f"{config.source} {problem}. Give the file as the training wrote it.")
     task = Task(config, sources.body, order)
     found = task.mechanics("mjlab's env.yaml" if task.mjlab else "Isaac Lab's env.yaml")
     found.contract = {"rate": rate_of(task.period())}
@@ -106,6 +124,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     driven = [name for _, joints in terms for name in joints]
     if not driven or len(set(driven)) < len(driven):
         raise config.refuse("actions", "should drive some joints, each at most once.")
+    _leave_alone(task, driven, found)
     groups = [actions.group(task, spec, joints, driven, found) for spec, joints in terms]
     if agent and agent.has("clip_actions"):
         limit = agent.positive("clip_actions")

@@ -7,6 +7,12 @@ from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.env.patterns import Joints
 
+_FRAMEWORKS = ("isaaclab.", "omni.isaac.lab.", "omni.isaac.orbit.", "mjlab.envs.")
+
+
+def is_of_a_framework(module: str) -> bool:
+    return f"{module}.".startswith(_FRAMEWORKS)
+
 
 def is_mjlab(config: Config) -> bool:
     return "entities" in config.section("scene").tree
@@ -35,6 +41,8 @@ class Task:
         self.joints = Joints(order, body.path.name, self._actuators)
         # A learned actuator's gains, if it lists any, are not those of the real drive.
         self.learned: list[str] = []
+        # By joint, of mjlab's motors: the torque for a control of 1, and the range of the control.
+        self.motors: dict[str, tuple[float, tuple[float, float] | None]] = {}
 
     def _find_robot(self) -> tuple[str, Config]:
         assets = self.scene.section("entities") if self.mjlab else self.scene
@@ -61,10 +69,19 @@ class Task:
         rotation = tuple(start.numbers("rot", 4)) if start.has("rot") else ()
         return "wxyz" if self.mjlab or rotation == (1, 0, 0, 0) else None
 
+    def _default_pose(self) -> dict[str, float]:
+        joints, start = self.joints, self.robot.section("init_state")
+        if not self.mjlab or start.tree.get("joint_pos", {}) is not None:
+            return joints.values(start, "joint_pos", joints.order, 0.0, prefix=self.mjlab)
+        if not (self.body.mjcf and self.body.mjcf.keyframes):
+            problem = f"is null, which means the MJCF's first keyframe, but {self.body.path.name} has none"
+            raise start.refuse("joint_pos", f"{problem}. Give the training's MJCF as --model.")
+        keyframe = next(iter(self.body.mjcf.keyframes.values()))
+        return {name: keyframe.pose[name] for name in joints.order}
+
     def mechanics(self, origin: str) -> Draft:
         """The default pose and the actuators."""
-        joints, start = self.joints, self.robot.section("init_state")
-        found = Draft(origin, {}, joints.values(start, "joint_pos", joints.order, 0.0, prefix=self.mjlab))
+        joints, found = self.joints, Draft(origin, {}, self._default_pose())
         for spec, key in self._actuators:
             names = joints.matching(spec, key)
             if spec.has("network_file"):
@@ -76,6 +93,7 @@ class Task:
             found.armature |= joints.values(spec, "armature", names, None)
             for limit in ("effort_limit_sim", "effort_limit"):
                 efforts = joints.values(spec, limit, names, None)
+                efforts = {name: e * abs(self.motors.get(name, (1.0,))[0]) for name, e in efforts.items()}
                 # Explicit actuators write 1e9 for none.
                 found.effort |= {name: value for name, value in efforts.items() if 0 < value < 1e8}
         if joints.spelling:
@@ -85,9 +103,15 @@ class Task:
         return found
 
     def _add_model_gains(self, spec: Config, names: list[str], found: Draft) -> None:
-        """mjlab can leave a joint to the actuator in the MJCF."""
-        if self.mjlab and self.body.mjcf and "stiffness" not in spec.tree and "damping" not in spec.tree:
+        """mjlab can give a joint a plain motor, or leave it to the actuator in the MJCF."""
+        if not self.mjlab or "stiffness" in spec.tree or "damping" in spec.tree:
+            return
+        if spec.has("gear"):
+            limit = spec.positive("effort_limit")
+            self.motors |= dict.fromkeys(names, (spec.positive("gear"), (-limit, limit)))
+        elif self.body.mjcf:
             given = {name: each for name, each in self.body.mjcf.actuators.items() if name in names}
+            self.motors |= {name: (e.scale, e.control_range) for name, e in given.items() if not e.kp + e.kd}
             found.kp |= {name: each.kp for name, each in given.items() if each.kp or each.kd}
             found.kd |= {name: each.kd for name, each in given.items() if each.kp or each.kd}
 
