@@ -21,7 +21,9 @@ from sim2real_ros.robot.joints import Array
 _REFERENCES, _CHECKED = 3, 200
 _WIDEST_REFERENCE = 10_000
 CONVERSION_TOLERANCE = 1e-4
-_NO_ACTION = re.compile(r"(?i)(?<!e)val|critic|std|sigma|var\b|variance|log_?p|prob|entropy|shape|version|size")
+_NO_ACTION = re.compile(
+    r"(?i)(?<!e)val|critic|std|sigma|var\b|variance|log_?p|prob|entropy|shape|version|size"
+)
 _ACTION = re.compile(r"action|mean|\bmus?\b", re.IGNORECASE)
 
 

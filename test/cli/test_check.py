@@ -7,6 +7,8 @@ import yaml
 from onnx import helper, numpy_helper
 
 from sim2real_ros.cli.main import main
+from sim2real_ros.evaluation.checking import diagnosis
+from sim2real_ros.evaluation.checking.mistakes import remedies
 from support.files import ROOT, write_yaml
 from support.published import published
 
@@ -205,6 +207,19 @@ def test_sides_that_are_exchanged_are_found_and_fixed(balancer, capsys):
     assert (status, "FAIL" in output, setting(path, "joints")) == (0, False, ["left_wheel", "right_wheel"])
     assert all(comment in path.read_text() for comment in ("# Trained on Monday.", "# mine", "--fix"))
     assert (balancer / "policy.yaml.before_fix").read_text() == before
+
+
+def test_no_order_is_written_if_the_gains_may_or_may_not_go_with_it(balancer, capsys, monkeypatch):
+    path, _ = exchanged_wheels(balancer)
+    (group,) = setting(path, "actions")
+    scales = {"right_wheel": group["scale"], "left_wheel": 1.01 * group["scale"]}
+    edit(path, actions=[group | {"scale": scales}])
+    # The other mistakes only take time.
+    monkeypatch.setattr(
+        diagnosis, "remedies", lambda *args: [e for e in remedies(*args) if "left" in e.mistake]
+    )
+    status, output = check(capsys, balancer, "--fix")
+    assert (status, "have the wrong names too" in output, "Nothing was changed" in output) == (1, True, True)
 
 
 def test_a_robot_that_turns_the_wrong_way_fails_and_no_fix_is_guessed(balancer, capsys):

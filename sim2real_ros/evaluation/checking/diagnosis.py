@@ -86,12 +86,29 @@ def _stale_start(robot: Robot, wirings: Wirings, corrected: Policy) -> str:
     return f". `start` in {robot.path.name} seems to have the same mistake. {fix}"
 
 
+def _values_follow_joints(contract: ContractFile) -> bool:
+    """Then both may come from one list, as after `import`, and the values may have the wrong names too."""
+    given = [
+        contract.default_pose,
+        *(e for group in contract.actions for e in (group.scale, group.kp, group.kd)),
+    ]
+    return any(isinstance(each, dict) and list(each) == contract.joints for each in given)
+
+
 def _contract_cause(passing: list[Remedy], wirings: Wirings, engine: str) -> Cause:
     """`passing` are those that simulation cannot tell apart. Of those for one mistake, the first is taken."""
     remedy, by_mistake = passing[0], {each.mistake: each for each in reversed(passing)}
     if len(by_mistake) > 1:
         listed = "; or ".join(f"{e.mistake} ({e.change})" for e in reversed(by_mistake.values()))
         return Cause(f"Simulation cannot tell which it is: {listed}. Compare these with the training.")
+    old, new = wirings[_UNCHANGED][1].contract, remedy.contract
+    variants = [each for each in passing if each.contract.joints == new.joints != old.joints]
+    if len(variants) > 1 and _values_follow_joints(old):
+        return Cause(
+            f"It seems that {remedy.mistake}: the robot stands with {remedy.change}. Simulation cannot tell "
+            "whether the values that are given by joint have the wrong names too. Compare them with the "
+            "training's, or import again with --joint-order."
+        )
     robot, policy = wirings[remedy.name]
     if not (trial := prove(robot, policy)).passed:
         works = f"the robot stays up in {engine} with {remedy.change}"
