@@ -8,7 +8,13 @@ from onnx import helper, numpy_helper
 
 from sim2real_ros.cli.main import main
 from sim2real_ros.evaluation.checking import diagnosis
+from sim2real_ros.evaluation.checking.contest import Outcome
 from sim2real_ros.evaluation.checking.mistakes import remedies
+from sim2real_ros.evaluation.trial import Trial
+from sim2real_ros.metrics.records.motion import MotionRecord
+from sim2real_ros.metrics.verdict import INCONCLUSIVE
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.robot.description import load_robot
 from support.files import ROOT, write_yaml
 from support.published import published
 
@@ -220,6 +226,32 @@ def test_no_order_is_written_if_the_gains_may_or_may_not_go_with_it(balancer, ca
     )
     status, output = check(capsys, balancer, "--fix")
     assert (status, "have the wrong names too" in output, "Nothing was changed" in output) == (1, True, True)
+
+
+def loaded(folder):
+    robot = load_robot(folder / "robot.yaml")
+    return robot, load_policy(folder / "policy.yaml", robot)
+
+
+def test_no_scale_is_tried_for_a_robot_that_only_falls_in_turns(balancer, monkeypatch):
+    tried = []
+    monkeypatch.setattr(
+        diagnosis, "heat", lambda wirings, _: tried.extend(wirings) or Outcome([""], "MuJoCo")
+    )
+    failed = Trial(INCONCLUSIVE, [], MotionRecord(), False, goes_straight=True)
+    cause = diagnosis.find_cause(*loaded(balancer), failed, print)
+    assert (len(tried) > 1, [name for name in tried if "action scale" in name]) == (True, [])
+    assert cause == diagnosis.Cause(
+        "No usual mistake does clearly better, so the policy may be wired rightly."
+    )
+
+
+def test_a_recurrent_layer_over_a_history_has_lost_no_state(balancer):
+    model = onnx.load(setting(balancer / "policy.yaml", "model"))
+    model.graph.node.add(op_type="GRU")
+    policy = loaded(balancer)[1]
+    policy.network.model_bytes = model.SerializeToString()
+    assert diagnosis.lost_state(policy) is None
 
 
 def test_a_robot_that_turns_the_wrong_way_fails_and_no_fix_is_guessed(balancer, capsys):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sim2real_ros.files.yaml_tree import Scalar
+from sim2real_ros.importing.body import Body
 from sim2real_ros.importing.draft import Draft, action_group, named, term
 from sim2real_ros.importing.formats.config import Config
 from sim2real_ros.importing.formats.imu import imu_term
@@ -51,7 +52,7 @@ def named_order(sources: Sources) -> JointOrder | None:
     return JointOrder(joints, f"the order that {sources.policy.name} names")
 
 
-def _gains(config: Config, joints: list[str]) -> tuple[dict[str, float], dict[str, float]] | str:
+def _gains(config: Config, joints: list[str], body: Body) -> tuple[dict[str, float], dict[str, float]] | str:
     """Or else why the metadata's gains cannot be those of the training."""
     stiffness, damping = config.numbers("joint_stiffness"), config.numbers("joint_damping")
     if not len(joints) == len(stiffness) == len(damping):
@@ -60,8 +61,8 @@ def _gains(config: Config, joints: list[str]) -> tuple[dict[str, float], dict[st
     # The exporter reads MuJoCo's actuators, which are plain motors if the PD law runs outside MuJoCo.
     if explicit := [name for name in joints if kp[name] in (0, 1) and kd[name] == 0]:
         return f"The metadata gives kp {kp[explicit[0]]:g} and kd 0, as it does for any explicit PD actuator"
-    # Of a position and a velocity actuator on one joint, it reads only the second.
-    if paired := [name for name in joints if kp[name] == kd[name]]:
+    # Of a position and a velocity actuator on one joint, it reads the second. A wheel has only that.
+    if paired := [name for name in joints if kp[name] == kd[name] and name not in body.wheels()]:
         return f"The metadata gives {kd[paired[0]]:g} for both gains, as it does for any built-in PD actuator"
     return kp, kd
 
@@ -73,7 +74,7 @@ def disagreements(sources: Sources, found: Draft, scales: dict[str, float]) -> I
     config = _config(sources)
     joints = config.names("joint_names")
     trained = {"default pose": (found.pose, config.by_name("default_joint_pos", joints))}
-    if not isinstance(gains := _gains(config, joints), str):
+    if not isinstance(gains := _gains(config, joints, sources.body), str):
         trained |= {"kp": (found.kp, gains[0]), "kd": (found.kd, gains[1])}
     if len(scale := config.numbers("action_scale")) in (1, len(joints)):
         trained["action scale"] = scales, named(joints, scale * (len(joints) // len(scale)))
@@ -112,7 +113,7 @@ def draft(sources: Sources, order: list[str]) -> Draft:
     body.require(every, f"{sources.policy}: the metadata's `joint_names`")
     pose, scale = config.by_name("default_joint_pos", every), config.numbers("action_scale")
     terms = [_observation(sources, config, *each) for each in enumerate(names)]
-    gains = _gains(config, every)
+    gains = _gains(config, every, body)
     kp, kd = ({}, {}) if isinstance(gains, str) else gains
     asked: Tree = {
         key: question(f"{key} in training, {_ADD_ENV}. {gains}.") for key in ("kp", "kd") if not kp
