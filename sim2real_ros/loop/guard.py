@@ -131,7 +131,7 @@ class Guard:
     def on_outside_command(self, command: Command, now: int) -> None:
         assert self._situation.outside
         self._listen_for_echo("incumbent", command, now)
-        self._situation.outside.hear(command, now)
+        self._situation.outside.hear(self.hub.turns.near(command), now)
         self.look(now)
         self._emit(self.supervisor.pass_through(self._clock()), now)
 

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.robot.commands import INCUMBENT, KD, KP, POSITION, STOP
 from sim2real_ros.robot.samples import TwistSample
 from sim2real_ros.supervision.events import Event
+from sim2real_ros.supervision.supervisor import Supervisor
 from support.files import arm, arm_policy
 from support.samples import PERIOD, imu, joints
 
@@ -131,3 +133,20 @@ def test_a_target_for_the_reading_before_the_seam_is_understood_after_it(tmp_pat
     robot = wrist(tmp_path, ENDLESS | {"position": [-2.9, 2.9], "wraps": True})
     (hub := SensorHub(robot, ["joint_states"])).add("joint_states", joints(1, (math.tau - 0.05, 0)), 1)
     assert hub.turns.near(robot.kind.holding(np.array([-0.3, 0.0])))[POSITION, 0] == pytest.approx(-0.3)
+
+
+def test_an_outside_incumbents_target_reaches_the_driver_unchanged_beyond_the_seam(tmp_path):
+    robot, sent, angle = wrist(tmp_path, ENDLESS, 3.0), [], 3.0
+    guard = Guard(robot, PERIOD, Supervisor(robot, PERIOD, False, True), sent.append)
+    for tick in range(1, 200):
+        stamp, speed = tick * PERIOD, 0.5 * (tick > 170)
+        reading = WINDOWS["±pi"](angle := angle + 0.02 * speed)
+        guard.hub.add("joint_states", joints(stamp, (reading, 0), velocity=(speed, 0)), stamp)
+        guard.hub.add("imu", imu(stamp), stamp)
+        guard.on_outside_command(robot.kind.holding(np.array([reading + 0.02, 0.0])), stamp)
+        guard.lockstep_tick(stamp, {}, {})
+        if tick == 1:
+            assert guard.arm(stamp) is None
+    assert reading < 0
+    last = [each for each in sent if each.command is not None][-1]
+    assert (last.source, last.command[POSITION, 0]) == (INCUMBENT, pytest.approx(reading + 0.02))
