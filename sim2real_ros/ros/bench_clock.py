@@ -4,18 +4,19 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.serialization import serialize_message
 from std_msgs.msg import Int64MultiArray
 
 from sim2real_ros.metrics.timing.clock_sync import ClockSync
 from sim2real_ros.ros import qos
+from sim2real_ros.ros.messages import decoded
 from sim2real_ros.ros.stage_node import StageNode
 
 QUESTION_TOPIC, ANSWER_TOPIC = "plant/clock_question", "plant/clock_answer"
 
 
 def _values(data: bytes) -> list[int]:
-    return list(deserialize_message(data, Int64MultiArray).data)
+    return list(decoded(data, Int64MultiArray).data)
 
 
 def _publish(publisher: Any, *values: int) -> None:

@@ -14,11 +14,12 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.serialization import serialize_message
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from sim2real_ros.metrics.timing.arrivals import ArrivalEstimate, noted_arrival
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros.messages import decoded
 from sim2real_ros.wire import cdr
 
 try:
@@ -54,6 +55,13 @@ class _Listener:
     # In steady time: the last arrival, and since when a flood has kept the queue from being emptied.
     arrival: int = 0
     behind_since: int = 0
+
+
+def _little_endian(data: bytes, kind: Any) -> bytes | None:
+    with contextlib.suppress(cdr.Malformed):
+        if not getattr(kind, "is_raw_only", False):
+            return bytes(serialize_message(decoded(data, kind)))
+    return None
 
 
 class EventLoop:
@@ -138,7 +146,7 @@ class EventLoop:
 
     @staticmethod
     def _through_callback(subscription: Any) -> Handler:
-        return lambda data, _: subscription.callback(deserialize_message(data, subscription.msg_type))
+        return lambda data, _: subscription.callback(decoded(data, subscription.msg_type))
 
     def turn(self, timeout: int) -> None:
         """Wait at most `timeout` for something to do, then handle all that has come, oldest first."""
@@ -185,14 +193,13 @@ class EventLoop:
                 continue
             since, first = (listener.behind_since or looked_at) + offset, len(messages)
             for _ in range(_MOST_AT_ONCE):
-                if (taken := handle.take_message(kind, True)) is None:
+                # While a large message is arriving, Fast DDS can answer every take with no bytes.
+                if (taken := handle.take_message(kind, True)) is None or not taken[0]:
                     listener.behind_since = 0
                     break
                 data, info = taken
-                if not data.startswith(cdr.LITTLE_ENDIAN[:2]):
-                    if getattr(kind, "is_raw_only", False):
-                        continue
-                    data = serialize_message(deserialize_message(data, kind))
+                if not data.startswith(cdr.LITTLE_ENDIAN[:2]) and not (data := _little_endian(data, kind)):
+                    continue
                 sent, now = info["source_timestamp"], time.monotonic_ns() + offset
                 if listener.estimate:
                     arrival = listener.estimate.of(sent, since, now, handle.pointer in woke)

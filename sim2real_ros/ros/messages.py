@@ -31,8 +31,16 @@ SENSOR_TYPES = {sensor: message_class(name) for sensor, name in sensors.TYPE_NAM
 COMMAND_TYPES = {form: message_class(name) for form, name in COMMAND_TYPE_NAMES.items()}
 
 
+def decoded(data: bytes, kind: Any) -> Any:
+    """Raises `Malformed` as our own decoders do, so that a damaged message cannot end a node."""
+    try:
+        return deserialize_message(data, kind)
+    except RuntimeError as error:
+        raise cdr.Malformed(str(error)) from error
+
+
 def deserialized(data: bytes, name: str) -> Any:
-    return deserialize_message(data, message_class(name))
+    return decoded(data, message_class(name))
 
 
 def reader_for(sensor: str, published: str = "") -> Callable[[bytes], Sample]:

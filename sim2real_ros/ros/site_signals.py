@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
-from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import BatteryState, Temperature
 from std_msgs.msg import Bool
 
@@ -21,6 +20,7 @@ from sim2real_ros.ros.feeds.copies import Route
 from sim2real_ros.ros.feeds.feed import Feed
 from sim2real_ros.ros.feeds.matching import PLAIN, RELIABLE, Match, Offer, matches_for
 from sim2real_ros.ros.feeds.routes import Routes
+from sim2real_ros.ros.messages import decoded
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.site import Site
@@ -58,7 +58,7 @@ class SignalListener:
 
     def _hear(self, name: str, origin: Origin, data: bytes, arrival: int) -> None:
         kind, field = _FIELDS[name]
-        message = deserialize_message(data, kind)
+        message = decoded(data, kind)
         origin = origin._replace(label=message.header.frame_id) if name in GAUGES else origin
         self._on_signal(name, float(getattr(message, field)), arrival, origin)
 

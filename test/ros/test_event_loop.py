@@ -10,6 +10,7 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
+from sim2real_ros.ros.messages import decoded
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.wire import cdr
 from support.files import ROOT
@@ -44,6 +45,17 @@ def test_messages_come_as_bytes_in_order_with_their_arrival_and_sequence_number(
     words, numbers, arrivals = zip(*heard, strict=True)
     assert (words, numbers) == (("one", "two", "three"), (None,) * 3 if ON_CYCLONE else (1, 2, 3))
     assert began < arrivals[0] <= arrivals[-1] < time.monotonic_ns()
+
+
+def test_a_damaged_message_is_skipped_in_either_byte_order(probe, peer):
+    loop, heard = probe.loop, []
+    loop.listen(String, "words", lambda data, _: heard.append(decoded(data, String).data), qos.LOCKSTEP)
+    publisher = peer.node.create_publisher(String, "/event_loop/words", qos.LOCKSTEP)
+    for data in (b"\0\0\0\0\0\0\0\x40abc\0", b"\0\1\0\0\x40\0\0\0abc\0", b"\0\0\0\0\0\0\0\4big\0"):
+        publisher.publish(data)
+    publisher.publish(String(data="last"))
+    turn_until(loop, lambda: "last" in heard)
+    assert heard == ["big", "last"]
 
 
 def test_a_message_that_waited_for_its_reader_has_the_time_at_which_it_came(probe, peer):
