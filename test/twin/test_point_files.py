@@ -79,3 +79,11 @@ def test_headers_that_are_not_quite_to_the_letter_are_read(tmp_path):
     (tmp_path / "a.xyz").write_text("0.5,1,2,2024-01-01 12:00:00\n3,-4,5,2024-01-01 12:00:01\n")
     found = read_pcd(tmp_path / "a.pcd"), read_ply(tmp_path / "a.ply").points, read_xyz(tmp_path / "a.xyz")
     assert [each.tolist() for each in found] == [POINTS[:2].tolist()] * 3
+
+
+@pytest.mark.parametrize(
+    "text", ["id,X,Y,Z\n7,1,2,3\n", "//z y x\n3 2 1\n", "# x y z\n1 2 3 9\n", "x y z\n1 2 3 9\n"]
+)
+def test_a_heading_places_the_axes_of_an_xyz_file(tmp_path, text):
+    (tmp_path / "a.xyz").write_text(text)
+    assert read_xyz(tmp_path / "a.xyz").tolist() == [[1, 2, 3]]

@@ -92,9 +92,9 @@ def test_a_cloud_gives_the_same_site_however_it_lies(tmp_path, name):
     assert said in " ".join(notes) if said else not notes
 
 
-@pytest.mark.parametrize("voxel", [0.05, 0.2])
-def test_a_thinned_cloud_keeps_its_furniture_and_has_no_gaps_in_its_walls(tmp_path, voxel):
-    path = as_pcd(tmp_path / "a.pcd", thinned(room(), voxel, 10**6))
+@pytest.mark.parametrize(("voxel", "copies"), [(0.05, 1), (0.2, 10)])
+def test_a_thinned_cloud_keeps_its_furniture_and_has_no_gaps_in_its_walls(tmp_path, voxel, copies):
+    path = as_pcd(tmp_path / "a.pcd", np.tile(thinned(room(), voxel, 10**6), (copies, 1)))
     grid = survey_of_scan(path, 0.04, "z", 1.0).grid
     assert is_blocked(grid, [(1.75, 1.25), (3.5, -1), (0, 0), (2, 0)]) == [True, True, False, False]
     across = np.add.outer(1j * np.linspace(-1.5, 1.5, 100), np.linspace(4.9, 5.1, 9))
@@ -110,6 +110,8 @@ def test_a_narrow_pit_is_not_floor(tmp_path):
 
 def test_a_room_that_stands_on_its_ceiling_is_doubted():
     assert "upside down" in doubts_of_up(room() * (1, -1, -1) + (0, 0, 2.5))[0]
+    roof = face(np.random.default_rng(0), (-1, -2, 2.8), (5, 2, 2.8))
+    assert not doubts_of_up(np.concatenate([room(), roof]))
 
 
 def test_a_corridor_is_not_laid_on_its_side(tmp_path):
@@ -184,6 +186,15 @@ def test_the_area_for_people_is_the_largest_free_rectangle(seed):
     areas = [(b - a) * (d - c) for a, b in spans for c, d in spans if not occupied[a:b, c:d].any()]
     assert not occupied[left:right, near:far].any()
     assert (right - left) * (far - near) == max(areas)
+
+
+def test_the_start_and_the_area_stay_in_the_room_around_the_origin(tmp_path):
+    occupied = np.zeros((200, 200), bool)
+    occupied[[70, 130], 70:131] = occupied[70:131, [70, 130]] = True
+    write_world(tmp_path / "site.sdf", Grid(-10 - 10j, 0.1, occupied, 0.0, np.zeros_like(occupied)))
+    contract = yaml.safe_load((tmp_path / "site.contract.yaml").read_text())
+    assert contract["start"] == [0, 0, 0]
+    assert np.abs([*contract["area"], *contract["goals"]]).max() <= 3
 
 
 @pytest.mark.thorough

@@ -179,11 +179,11 @@ class _Tree:
 
 def links_in(model: Element, scene: Scene, start: Array = _ORIGIN, with_shapes: bool = True) -> list[Link]:
     tree, root = _Tree(model, scene, with_shapes), frames.root_link(model)
-    name = root.get("name", "")
-    mount = next((each for each in tree.below["world"] if joint_end(each, "child") == name), None)
+    first = root.get("name", "")
+    mount = next((each for each in tree.below["world"] if joint_end(each, "child") == first), None)
     if mount is not None and mount.get("type") == "fixed":
         # What else hangs from the world, as a second arm does, may as well hang from the first.
-        tree.below[name] += [each for each in tree.below["world"] if each is not mount]
+        tree.below[first] += [each for each in tree.below["world"] if each is not mount]
     with _reading(scene):
         tree.add(root, None, start, mount)
     for name in sorted(frames.by_name(model, "link").keys() - tree.links.keys() - {"world"}, key=str):

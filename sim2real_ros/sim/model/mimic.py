@@ -55,7 +55,7 @@ def adopt_mimics_of_control(root: Element) -> None:
         given = {each.get("name"): (each.text or "").strip() for each in stated.findall("param")}
         joint = joints.get(stated.get("name"))
         if given.get("mimic") in joints and joint is not None and joint.find("mimic") is None:
-            numbers = {key: given[key] for key in ("multiplier", "offset") if key in given}
+            numbers: dict[str, str] = {key: given[key] for key in ("multiplier", "offset") if key in given}
             SubElement(joint, "mimic", numbers, joint=given["mimic"])
 
 

@@ -50,19 +50,26 @@ def route_in(grid: Grid) -> Route:
     """A straight run with room on both sides, from the origin if that is free."""
     clearance, origin, routes = _clearance(grid), np.array([grid.unplaced(0j)]), []
     for least in _CLEARANCES:
-        if not (room := largest_part(clearance > least)).any():
+        if not (room := largest_part(wide := clearance > least)).any():
             continue
-        if at_origin := room[grid.cells_of(origin)][0]:
-            start = complex(origin[0])
-        else:
+        # The origin need not be in the largest part: a model's ground often reaches far beyond its walls.
+        if wide[grid.cells_of(origin)][0]:
+            routes.append(Route(0j, grid.placed(_straight_run(grid, wide, complex(origin[0]))), least))
+        if not room[grid.cells_of(origin)][0]:
             # The far end of a run from the widest place.
             start = _straight_run(grid, room, complex(grid.centres(room)[clearance[room].argmax()]))
-        goal = grid.placed(_straight_run(grid, room, start))
-        routes.append(Route(0j if at_origin else grid.placed(start), goal, least))
+            routes.append(Route(grid.placed(start), grid.placed(_straight_run(grid, room, start)), least))
     roomy = [each for each in routes if each.clearance >= 0.45 and abs(each.goal - each.start) > 2]
     if roomy:
         return min(roomy, key=lambda each: each.start != 0)
     return max(routes, key=lambda each: (min(each.clearance, 0.45), abs(each.goal - each.start)))
+
+
+def reached_from(grid: Grid, start: complex) -> Grid:
+    """With the floor that is walled off from `start` blocked too."""
+    labels = ndimage.label(~grid.blocked)[0]
+    own = labels[grid.cells_of(np.array([grid.unplaced(start)]))][0]
+    return grid._replace(unseen=labels != own) if own else grid
 
 
 def largest_rectangle(grid: Grid) -> Array:

@@ -83,17 +83,26 @@ def read_pcd(path: Path) -> Array:
 
 
 def read_xyz(path: Path) -> Array:
-    """Comments and headings are passed over. A damaged point is an error, as it may be an obstacle."""
-    points = []
+    """A heading may place x, y and z. A damaged point is an error, as it may be an obstacle."""
+    points: list[tuple[float, float, float]] = []
+    columns, heading = [0, 1, 2], list[str]()
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         if "," in line and _DECIMAL_COMMA.match(line):
             raise InputError(f"{path}:{number} has a comma inside a number. Use a point for decimals.")
-        cells = _SEPARATOR.split(line.replace('"', "").strip(), maxsplit=3)[:3]
+        text = line.replace('"', "").strip()
+        row = _SEPARATOR.split(text, maxsplit=len(heading) or max(columns) + 1)
+        if not points and {*"xyz"} <= {*(names := _SEPARATOR.split(text.lower().removeprefix("//")))}:
+            heading = names if all(map(str.isidentifier, names)) else []
+        elif heading and _NUMBER.match(text):
+            # With another number of words, it was a sentence.
+            columns = [heading.index(axis) for axis in "xyz"] if len(heading) == len(row) else columns
+            heading = []
+        cells = [row[each] for each in columns if each < len(row)] or row
         try:
             x, y, z = map(float, cells)
             points.append((x, y, z))
         except ValueError as error:
-            is_comment = COMMENT.match(cells[0]) or cells[0].startswith("//")
+            is_comment = COMMENT.match(row[0]) or row[0].startswith("//")
             if not is_comment and sum(bool(_NUMBER.match(e)) for e in cells) > 1:
                 raise InputError(f"{path}:{number} is `{line[:60]}`. Write x, y and z as numbers.") from error
     return np.reshape(points, (-1, 3))

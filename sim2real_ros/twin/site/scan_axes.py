@@ -86,5 +86,7 @@ def doubts_of_up(points: Array) -> list[str]:
         len(thinned(points[(each > 0.2) & (each < 1.0), :2], 0.1, len(points)))
         for each in (heights, top - heights)
     )
+    # What covers it all is the lower face of a roof.
+    whole = len(thinned(points[:, :2], 0.1, len(points)))
     problem = "More hangs from the ceiling than stands on the floor, so the scan may be upside down"
-    return [f"{problem}. If so, give --up=-z or --up=-y."] * (hanging > 1.15 * standing)
+    return [f"{problem}. If so, give --up=-z or --up=-y."] * (1.15 * standing < hanging < 0.8 * whole)

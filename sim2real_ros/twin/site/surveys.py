@@ -118,19 +118,22 @@ def _sparse_surfaces(grid: Grid, points: Array, ground: Array) -> Cells:
     Its points are as near each other as those of the floor there, which strays are not. They are joined up.
     """
     joined_up = np.zeros_like(grid.occupied)
-    if len(ground) <= _NEIGHBOURS:
+    # Merged scans repeat their points.
+    ground = floors.thinned(ground, grid.resolution / 4, len(ground))
+    if len(ground) <= _NEIGHBOURS or not len(points):
         return joined_up
     floor, some = (
         KDTree(ground, balanced_tree=False),
         floors.thinned(points, grid.resolution / 2, len(points)),
     )
-    nearest, which = np.unique(floor.query(some * (1, 1, 0))[1], return_inverse=True)
+    places = some[:, 0] + 1j * some[:, 1]
+    _, firsts, which = np.unique(np.ravel_multi_index(grid.cells_of(places), joined_up.shape), True, True)
+    nearest = floor.query(some[firsts] * (1, 1, 0))[1]
     spacing = floor.query(ground[nearest], [_NEIGHBOURS + 1])[0][which]
     sparse = spacing[:, 0] > 0.8 * grid.resolution
     gaps, others = KDTree(some).query(some[sparse], range(2, _NEIGHBOURS + 2))
     linked = gaps < np.minimum(1.5 * spacing[sparse], _WIDEST_GAP)
     linked &= linked.sum(axis=1, keepdims=True) >= 3
-    places = some[:, 0] + 1j * some[:, 1]
     starts, ends = places[sparse][np.nonzero(linked)[0]], places[others[linked]]
     for share in np.linspace(0, 1, int(2 * gaps[linked].max(initial=0) / grid.resolution) + 2):
         joined_up[grid.cells_of(starts + share * (ends - starts))] = True

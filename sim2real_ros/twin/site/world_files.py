@@ -12,7 +12,7 @@ from sim2real_ros.files.locations import share_directory
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.files.xml_tree import read_xml, to_text
 from sim2real_ros.sim.world.world_contract import contract_path
-from sim2real_ros.twin.site.free_space import Route, largest_rectangle, openings, route_in
+from sim2real_ros.twin.site.free_space import Route, largest_rectangle, openings, reached_from, route_in
 from sim2real_ros.twin.site.occupancy import Grid, Survey, add_boxes, coarsened
 
 _CONTRACT = """\
@@ -51,7 +51,7 @@ def _contract(grid: Grid) -> str:
     if grid.blocked.all():
         raise InputError("No free floor is left once unseen space is blocked. Lower --resolution.")
     start, goal, _ = route_in(grid)
-    least, most = largest_rectangle(grid)
+    least, most = largest_rectangle(reached_from(grid, start))
     return _SEEN_PART.format(
         area=[_rounded(*least), _rounded(*np.minimum(most, least + 999))],
         start=_rounded(start.real, start.imag, cmath.phase(goal - start) if start else 0.0),
