@@ -2,6 +2,7 @@
 commits:
   abizovnuralem/go2_omniverse: 4fe04f0
   art-e-fact/go2-example: d458ffc
+  bakunstephan/merkoval-quadruped: 8310a9e
   chenci107/Unitree_Go2_Deployment: d6e51e1
   DevMarkusLejon/RLonSpot: 43fcf22
   ElianoMarques/rl_g1_2026: cd044e5
@@ -13,6 +14,7 @@ commits:
   isaac-sim/IsaacSim-ros_workspaces: dd3eeed
   iui-whgi/unitree_rl_gym_go2: 9e49c14
   katazen/unitree_rl_lab: fea4bcd
+  LHE9898/G1-bow: dd23fe4
   littlebearqqq/legged_gym_go2: 108666f
   ManasLeggedGym/unitree_rl_mjlab: 20ab78e
   mht3/softmimic_mjlab: 87fc87f
@@ -96,7 +98,7 @@ pairs:
   playground_apollo:
     policy: google-deepmind/mujoco_playground/mujoco_playground/experimental/sim2sim/onnx/apollo_policy.onnx
     model: google-deepmind/mujoco_playground/mujoco_playground/_src/locomotion/apollo/xmls/scene_mjx_feetonly_flat_terrain.xml
-  # First tried when the importers were finished. They were then changed for chenci_go2 and softmimic.
+  # First tried when the importers were finished.
   chenci_go2:
     policy: chenci107/Unitree_Go2_Deployment/deploy/pre_train/go2/motion.pt
     config: chenci107/Unitree_Go2_Deployment/deploy/deploy_real/configs/go2.yaml
@@ -117,3 +119,9 @@ pairs:
   xnbowan_go2:
     policy: xNboWan/go2/policy/policy.onnx
     model: *go2
+  merkoval_rough:
+    policy: bakunstephan/merkoval-quadruped/policy/policy.onnx
+    model: bakunstephan/merkoval-quadruped/robot/urdf/Dog1.SLDASM.urdf
+  g1_bow:
+    policy: LHE9898/G1-bow/2026-02-26_12-40-15/exported/policy.onnx
+    model: *g1

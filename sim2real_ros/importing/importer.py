@@ -15,7 +15,7 @@ from sim2real_ros.importing.formats import table
 from sim2real_ros.importing.joint_orders import JointOrder, names_in, stated_order
 from sim2real_ros.importing.network import ImportedNetwork, import_network, needs_conversion
 from sim2real_ros.importing.request import ImportRequest
-from sim2real_ros.importing.robot_file import robot_tree
+from sim2real_ros.importing.robot_file import pose_misfit, robot_tree
 from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.tracking.motion import with_motion
 from sim2real_ros.importing.yaml_text import ASSUMED, QUESTION, Commented, Tree, assumed, question, value_of
@@ -114,6 +114,9 @@ class Importer:
                 )
         return found
 
+    def misfit(self, draft: Draft) -> list[str]:
+        return pose_misfit(self._sources.body, draft)
+
     def imported(self, draft: Draft, out: Path) -> Imported:
         """The files as they should be in the folder `out`."""
         request, network = self._request, self._network
@@ -139,4 +142,5 @@ class Importer:
         comments = [(kind, e.comment) for kind, tree in trees.items() for e in yaml_text.comments_in(tree)]
         asked = [f"{kind}.yaml: {e.removeprefix(QUESTION)}" for kind, e in comments if e.startswith(QUESTION)]
         assumptions = sum(text.startswith(ASSUMED) for _, text in comments)
-        return Imported(draft.origin, files, assumptions, asked, network.conversion_error, draft.warnings)
+        warnings = [*draft.warnings, *self.misfit(draft)]
+        return Imported(draft.origin, files, assumptions, asked, network.conversion_error, warnings)

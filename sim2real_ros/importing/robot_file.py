@@ -18,6 +18,7 @@ _STEPS = (0.002, 0.001, 0.0005)
 _STABLE = 1.5
 _SPEED, _MAP_MARGIN = 0.5, 0.4
 _DROP, _CLEARANCE = 0.01, 0.1
+_POSE_SLACK = 0.02
 
 
 def _filled(given: dict[str, float], body: Body, draft: Draft) -> list[float] | None:
@@ -36,6 +37,18 @@ def _start_pose(body: Body, draft: Draft) -> dict[str, float]:
             lowest, highest = joint.position or (-math.inf, math.inf)
             pose[name] = min(max(draft.pose.get(name, 0.0), lowest), highest)
     return pose
+
+
+def pose_misfit(body: Body, draft: Draft) -> list[str]:
+    """A warning if the model cannot take the policy's default pose."""
+    start = _start_pose(body, draft)
+    outside = [
+        f"{name} at {angle:g}"
+        for name, angle in draft.pose.items()
+        if abs(start.get(name, angle) - angle) > _POSE_SLACK
+    ]
+    cause = "The training's model probably had other limits or reversed axes. Give that model."
+    return [f"The default pose is outside the model's ranges: {', '.join(outside)}. {cause}"] * bool(outside)
 
 
 def _gains(given: dict[str, float], body: Body, draft: Draft, what: str) -> Value:

@@ -301,7 +301,7 @@ class RobotFile(Section, frozen=True, kw_only=True):
 
     format: Annotated[Literal[1], doc("Version of this format.")]
     name: Annotated[str, doc("Shown in reports.")]
-    model: Annotated[str | None, doc("URDF, xacro or SDF. Only simulation reads it.")] = None
+    model: Annotated[str | None, doc("URDF, xacro, SDF or MJCF. Only simulation reads it.")] = None
     base_link: Annotated[str | None, doc("The link that sensors describe. Default: the root.")] = None
     joints: Annotated[dict[str, JointLimits], doc("The driven joints, by name.")] = {}
     topics: Topics = Topics()

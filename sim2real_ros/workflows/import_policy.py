@@ -70,6 +70,8 @@ def _walking_order(importer: Importer, readings: Readings, request: ImportReques
         winners, engine = contest(wirings, say)
     if not winners:
         problem = "no usual order passes in simulation, so something else may be wrong too (`check` can look)"
+        if all(misfits := [importer.misfit(draft) for _, draft in readings]):
+            problem += f". {misfits[0][0].removesuffix('.')}"
         raise _undecided(problem, [orders[title][0] for title in wirings])
     if len(winners) > 1:
         raise _undecided(f"{len(winners)} orders pass in {engine}", [orders[title][0] for title in winners])

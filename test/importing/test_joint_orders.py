@@ -1,5 +1,7 @@
 """A config that names no joints is never given an order in silence."""
 
+import copy
+
 import numpy as np
 import pytest
 import yaml
@@ -34,9 +36,14 @@ def test_a_bad_flag(tmp_path, capsys, flag, named):
     assert named in capsys.readouterr().err
 
 
-def test_if_no_order_walks_nothing_is_written(tmp_path, capsys):
-    assert imported(tmp_path, 3, WALKER, order=None) == 2
-    error = capsys.readouterr().err
+def test_if_no_order_walks_nothing_is_written_and_a_model_of_another_pose_is_named(tmp_path, capsys):
+    config, named = copy.deepcopy(WALKER), "outside the model's ranges: l_hip at -3."
+    config["scene"]["robot"]["init_state"]["joint_pos"]["l_hip"] = -3
+    (stated := tmp_path / "stated").mkdir()
+    assert imported(stated, 3, config) == 0
+    assert named in capsys.readouterr().out
+    assert imported(tmp_path, 3, config, order=None) == 2
+    assert named in (error := capsys.readouterr().err)
     assert ("no usual order passes" in error, "--joint-order isaac" in error) == (True, True)
     assert not (tmp_path / "out").exists()
 

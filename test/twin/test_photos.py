@@ -1,6 +1,5 @@
 """Worlds from photos and videos. benchmarks/sites.py measures more and larger rooms."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -209,7 +208,8 @@ def test_what_cannot_become_a_world_is_refused_with_the_cause(tmp_path, monkeypa
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_reconstruction_leaves_nothing(walk, tmp_path, ending):
     words = [sys.executable, "-m", "sim2real_ros.cli.main", "world", walk[2], "--out", tmp_path / "site.sdf"]
-    with subprocess.Popen(words, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+    # A shell's background job ignores SIGINT, and its children would too.
+    with subprocess.Popen(["env", "--default-signal=INT", f"TMPDIR={tmp_path}", *words]) as process:
         while process.poll() is None and not list(tmp_path.glob("*/database.db")):
             time.sleep(0.02)
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
