@@ -70,7 +70,8 @@ def test_a_push_that_no_policy_survives_explains_nothing(tmp_path, capsys):
 @pytest.mark.thorough
 def test_a_bases_incident_brings_its_obstacles_from_the_scans(tmp_path):
     robot = shipped_robot(tmp_path, "amr", clearance={"radius": 0.3, "deceleration": 1.0, "reaction": 0.4})
-    floor = {"incumbent": "amr/v1", "seed": 1, "incidents": tmp_path / "inbox"}
+    # On some seeds v1 breaks the rule too from the same start, and the incident gets no replay.
+    floor = {"incumbent": "amr/v1", "seed": 0, "incidents": tmp_path / "inbox"}
     assert stage_result(tmp_path / "floor", "canary", robot, "amr/v2", **floor)["metrics"]["rollbacks"] == 1
     incidents(
         tmp_path / "inbox",
