@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from sim2real_ros.loop.placement import Placement
+from sim2real_ros.policy.tracking.anchor import angle_of
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import CloudSample, HeightMap, OdomSample
@@ -26,8 +27,7 @@ def _moved(points: np.ndarray, by: Transform) -> np.ndarray:
 
 
 def _has_jumped(before: Transform, after: Transform, seconds: float) -> bool:
-    turn = rotations.multiply(rotations.inverse(before.rotation), after.rotation)
-    angle = 2 * math.atan2(math.hypot(*turn[:3]), abs(turn[3]))
+    angle = angle_of(rotations.multiply(rotations.inverse(before.rotation), after.rotation))
     return max(math.dist(before.translation, after.translation), angle) > _JUMP + _FASTEST * seconds
 
 

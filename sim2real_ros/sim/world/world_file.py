@@ -145,8 +145,10 @@ def _solids(parent: Element, pose: Array, static: bool, path: Path) -> Iterator[
     pose_of = poses_in(parent, path)
     for link in parent.findall("link"):
         for collision in link.findall("collision"):
-            place = pose @ pose_of(link) @ placement(collision)
-            place = pose @ pose_of(collision) if frame_of(collision) else place
+            if frame_of(collision):
+                place = pose @ pose_of(collision)
+            else:
+                place = pose @ pose_of(link) @ placement(collision)
             for geometry in collision.findall("geometry/*"):
                 yield Solid(geometry, place, friction_of(collision), static)
     for model in parent.findall("model"):
