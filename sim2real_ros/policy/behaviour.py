@@ -13,7 +13,7 @@ from sim2real_ros.policy.portable import CONTRACT
 
 # Labels, and the keys that are hashed as they were resolved.
 _LEFT_OUT = {"name", "model", "references", "reference_tolerance", "runtime", "file", "standing"}
-_LEFT_OUT |= {"actions", "default_pose", "scale", "offset", "bound"}
+_LEFT_OUT |= {"actions", "default_pose", "scale", "offset", "bound", "operating_limits"}
 # The fields of an ONNX ModelProto that compute: its graph and its functions. The others are about it.
 _COMPUTING = (7, 25)
 _CONTRACTS = (CONTRACT, f"standing/{CONTRACT}")

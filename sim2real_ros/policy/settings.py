@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sim2real_ros.files.schema import Count, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.files.schema import Count, NonNegative, Positive, Safeguards, Section, Vector, doc
 from sim2real_ros.policy.tracking.settings import Motion
 from sim2real_ros.robot.joints import PerJoint
 
@@ -139,6 +139,12 @@ class Runtime(Section, frozen=True, kw_only=True):
     threads: Annotated[int, msgspec.Meta(ge=1, le=64), doc("Inference threads.")] = 1
 
 
+class OperatingLimits(Safeguards, frozen=True, kw_only=True):
+    delay: Annotated[NonNegative | None, doc("Most seconds from an observation to the motors.")] = None
+    payload: Annotated[NonNegative | None, doc("Most kilograms on top of the robot's model.")] = None
+    floor_friction: Annotated[NonNegative | None, doc("Lowest friction coefficient of the floor.")] = None
+
+
 class ContractFile(Network, frozen=True, kw_only=True):
     """How to feed a policy and what its output means."""
 
@@ -160,6 +166,9 @@ class ContractFile(Network, frozen=True, kw_only=True):
     chunk: Annotated[Chunk | None, doc("For a model that plans several ticks at once.")] = None
     motion: Annotated[Motion | None, doc("For a motion tracker: the clip that it follows.")] = None
     confidence: Confidence | None = None
+    operating_limits: Annotated[
+        OperatingLimits, doc("What the policy tolerates. Outside them a canary gives it no authority.")
+    ] = OperatingLimits()
     runtime: Runtime = Runtime()
     reference_tolerance: Annotated[Positive, doc("Largest error of a reference output.")] = 1e-3
 
