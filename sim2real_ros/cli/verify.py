@@ -6,6 +6,7 @@ import json
 from sim2real_ros.cli import options
 from sim2real_ros.files.times import read_moment, utc_now
 from sim2real_ros.metrics.records import plain
+from sim2real_ros.policy.operating_limits import tightest
 from sim2real_ros.release.statements import CANARY, STAGES
 from sim2real_ros.release.trust import Trust, checked_digest
 from sim2real_ros.report.release_wording import history_lines, printable, statement_line, status_lines
@@ -28,6 +29,7 @@ def run_verify(arguments: argparse.Namespace) -> int:
         "revoked": status.revoked,
         "suspended": any(map(status.is_suspended, STAGES)),
         "lacks": {stage: status.missing(stage) for stage in STAGES},
+        "operating_limits": tightest(status.operating_limits, status.bundle.contract.operating_limits),
         "rejected": status.rejected,
         "statements": [each.summary() for each in status.counted()],
     }

@@ -13,8 +13,9 @@ from sim2real_ros.files.times import Moment, read_moment
 from sim2real_ros.metrics.records.result import DeviceNamed
 from sim2real_ros.metrics.records.shadow import Resumed
 from sim2real_ros.metrics.records.supervisor import CanaryStatus
-from sim2real_ros.metrics.verdict import FAIL
+from sim2real_ros.metrics.verdict import FAIL, PASS
 from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.policy.settings import OperatingLimits
 from sim2real_ros.release.minimums import Exercised
 from sim2real_ros.release.statements import CANARY, HIL, ROLLOUT, SHADOW, SIM, Result
 
@@ -74,6 +75,7 @@ class Signable(Struct):
     exercised: Exercised | None = None
     events: list[_Event] = []
     canary: CanaryStatus | None = None
+    operating_limits: OperatingLimits = OperatingLimits()
 
 
 class Run(NamedTuple):
@@ -144,6 +146,7 @@ def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_del
     emulated = about.use_sim_time or (emulated_device if about.device else has_simulator and one_computer)
     suite = about.suite if about.suite and result.stage == "eval" else _Subject()
     began = min(about.started, (about.resumed and about.resumed.since) or about.started)
+    passed_the_gate = result.stage == "eval" and result.verdict == PASS
     return Result(
         stage=STAGE_OF[result.stage],
         site=site,
@@ -162,4 +165,5 @@ def claim_in(run: Run, bundle: Bundle, site: str, now: Moment, declared_link_del
         exercised=replace(facts, link_delay=_link_delay(result, emulated)) if result.stage == HIL else facts,
         twin_sha256=about.twin_sha256,
         triggers=sorted({each.trigger for each in result.events if each.kind in _TROUBLE}),
+        operating_limits=result.operating_limits if passed_the_gate else OperatingLimits(),
     )

@@ -13,6 +13,7 @@ from sim2real_ros.files.storage import read_text, write_atomically
 from sim2real_ros.files.times import Moment
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.policy.settings import OperatingLimits
 from sim2real_ros.release.envelopes import check_signature, parse_envelope, sign_payload
 from sim2real_ros.release.minimums import Exercised
 from sim2real_ros.release.trust import OWNERS, TESTER, KeyEntry, Keyholder, RefusalError, Role, Trust
@@ -47,6 +48,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     triggers: list[str] = []
     # Of the simulated robot, where the run knew it.
     twin_sha256: str | None = None
+    # What a passed evaluation's margins showed.
+    operating_limits: OperatingLimits = OperatingLimits()
 
 
 class Approval(msgspec.Struct, frozen=True, kw_only=True):

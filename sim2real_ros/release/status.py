@@ -7,6 +7,8 @@ from typing import NoReturn
 from sim2real_ros.files.times import Moment
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.policy.operating_limits import tightest
+from sim2real_ros.policy.settings import OperatingLimits
 from sim2real_ros.release.minimums import missed_minimums
 from sim2real_ros.release.statements import (
     CANARY,
@@ -173,6 +175,12 @@ class ReleaseStatus:
         if len(people[ML_OWNER] | people[OPERATIONS_OWNER]) < 2:
             return [f"a second person's approval for {stage}: {approvers[0].signer.entry.person} gave both"]
         return []
+
+    @property
+    def operating_limits(self) -> OperatingLimits:
+        """The tightest of the gate's results that count here. The contract may state others."""
+        claims = (each.claim for each in self.results.values())
+        return tightest(*(e.operating_limits for e in claims if isinstance(e, Result) and e.stage == SIM))
 
     @property
     def revoked(self) -> bool:

@@ -10,6 +10,7 @@ from rich.text import Text
 from sim2real_ros.metrics import exercise
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.motion import ExerciseSummary
+from sim2real_ros.policy.operating_limits import in_words, tightest
 from sim2real_ros.release.records import RobotHistory, RolloutStatus
 from sim2real_ros.release.statements import ROLLOUT, STAGES, Result, Summary
 from sim2real_ros.release.status import ReleaseStatus
@@ -35,7 +36,8 @@ def statement_line(summary: Summary) -> str:
     how += f" ({', '.join(summary.triggers)})" if summary.triggers else ""
     line = f"{summary.stage}: {summary.verdict}{how}, signed {who}"
     amounts = exercise.in_words(msgspec.convert(plain(summary.exercised) or {}, ExerciseSummary))
-    return printable(line if amounts == exercise.NOTHING else f"{line}; {amounts}")
+    facts = line, "" if amounts == exercise.NOTHING else amounts, in_words(summary.operating_limits)
+    return printable("; ".join(filter(None, facts)))
 
 
 def status_lines(status: ReleaseStatus) -> list[str]:
@@ -44,6 +46,8 @@ def status_lines(status: ReleaseStatus) -> list[str]:
     lines = [printable(f"{bundle.contract.name}, for {bundle.robot.get('name')}, at {status.trust.site}")]
     lines += [f"sha256:{bundle.sha256}", *(f"  {statement_line(each)}" for each in summaries)]
     lines += [printable(f"  {name} does not count: {why}.") for name, why in status.rejected.items()]
+    if limits := in_words(tightest(status.operating_limits, bundle.contract.operating_limits)):
+        lines.append(f"Operating limits: {limits}.")
     if status.revoked:
         return [*lines, "It is revoked."]
     if any(map(status.is_suspended, STAGES)):
