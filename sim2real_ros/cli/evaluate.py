@@ -1,7 +1,9 @@
-"""sim2real eval and replay"""
+"""sim2real eval, replay and limits"""
 
 import argparse
+import sys
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -9,16 +11,26 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from sim2real_ros.cli import options
 from sim2real_ros.evaluation.campaign import TIERED, Campaign
+from sim2real_ros.evaluation.limits import PERTURBATION_OF
 from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
-from sim2real_ros.metrics.verdict import EXIT_STATUS, INCONCLUSIVE
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.policy.settings import OperatingLimits
+from sim2real_ros.report import suite_wording
 from sim2real_ros.report.terminal import print_evaluation, print_verdict
+from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
 from sim2real_ros.stages.request import OPTIONS
-from sim2real_ros.workflows.evaluate import Evaluation, evaluate
+from sim2real_ros.workflows import limits
+from sim2real_ros.workflows.evaluate import Evaluation, evaluate, start_workers
 from sim2real_ros.workflows.replay_episode import replay_episode
 
 # Where no terminal shows the bar, a log gets so many lines.
 _LINES = 10
+_SEEDS = 3
+_OF_A_MEASUREMENT = ("robot", "scenario", "engine", "seeds", "only", "workers", "scheduler")
 
 
 def add_eval(parser: argparse.ArgumentParser) -> None:
@@ -85,3 +97,58 @@ def run_replay(arguments: argparse.Namespace) -> int:
     problem = "The trace is not the recorded one." if recorded else "No trace was recorded."
     print(problem, *changes, sep="\n  ")
     return EXIT_STATUS[INCONCLUSIVE]
+
+
+def _limit_names(text: str) -> list[str]:
+    names = [each.strip() for each in text.split(",")]
+    if unknown := [each for each in names if each not in PERTURBATION_OF]:
+        raise InputError(f"--only has `{unknown[0]}`. Choose from {','.join(PERTURBATION_OF)}.")
+    return names
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--policy", required=True, metavar="P", help="the contract that gets the limits")
+    add("--from", dest="source", type=options.path, metavar="DIR", help="copy them from this evaluation")
+    add("--robot", metavar="R", help="or measure them on this robot: a file, or a shipped name")
+    add("--scenario", metavar="S", help="default: the robot file's")
+    add("--engine", choices=engines.names(), help="default: gazebo, if it is installed")
+    options.add_whole(parser, "--seeds", 1, 1000, None, f"that must all succeed (default: {_SEEDS})")
+    add("--only", type=_limit_names, metavar="NAME,...", help=f"some of {','.join(PERTURBATION_OF)}")
+    options.add_workers(parser)
+    add("--dry-run", action="store_true", help="print them, and write nothing")
+
+
+def _measured_limits(arguments: argparse.Namespace) -> limits.Found:
+    if not arguments.robot:
+        raise InputError("Give --robot to measure the limits, or --from to copy them from an evaluation.")
+    robot, engine = with_overlay(load_robot(arguments.robot)), arguments.engine or engines.best_installed()
+    policy = load_policy(arguments.policy, robot)
+    if not arguments.scheduler:
+        engines.require(engine)
+
+    def watch(episode: Episode) -> None:
+        changes = suite_wording.perturbations(episode.perturbations) or "nothing added"
+        print(f"{changes}: {episode.outcome.reason or 'succeeds'}", file=sys.stderr, flush=True)
+
+    how = arguments.scenario, engine, arguments.seeds or _SEEDS, arguments.only or ()
+    workers = partial(start_workers, arguments.workers, arguments.scheduler)
+    return limits.measured(robot, policy, *how, workers, watch)
+
+
+def run_limits(arguments: argparse.Namespace) -> int:
+    """1 if a limit could not be found, because the policy fails at the easiest value."""
+    if not arguments.source:
+        found = _measured_limits(arguments)
+    elif extra := [name for name in _OF_A_MEASUREMENT if getattr(arguments, name)]:
+        raise InputError(f"--from copies what was measured, so --{extra[0]} has no effect. Give only one.")
+    else:
+        found = limits.from_evaluation(arguments.policy, arguments.source)
+    for each in found.margins:
+        how = f"{each.seeds} seed{'s' * (each.seeds > 1)} in {each.engine}"
+        print(f"{each.perturbation} margin: {suite_wording.margin(each, CANDIDATE)} ({how})")
+    print(*suite_wording.operating_limits(found.limits, found.margins), sep="\n", flush=True)
+    if not arguments.dry_run and found.limits != OperatingLimits():
+        limits.write_limits(found.policy, found.limits)
+        print(f"They are now in {found.policy.path}.")
+    return EXIT_STATUS[FAIL if any(each.candidate is None for each in found.margins) else PASS]

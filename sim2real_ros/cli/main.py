@@ -26,6 +26,7 @@ JOBS = {
         "eval": ("evaluate", "test a policy on a suite of simulated scenarios"),
         "replay": ("evaluate", "run one episode of an evaluation again"),
         "sweep": ("check", "find how much delay a policy tolerates"),
+        "limits": ("evaluate", "put the delay, payload and friction that a policy tolerates in its contract"),
         "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
         "merge": ("results", "combine several robots' shadow runs into one verdict"),
         "emulate": ("emulate", "emulate a controller board or an actuator on a link"),

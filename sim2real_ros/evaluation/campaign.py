@@ -7,10 +7,11 @@ from typing import Protocol
 import msgspec
 
 from sim2real_ros.evaluation.episodes import LOST, SUCCESS, Job, Outcome
+from sim2real_ros.evaluation.limits import limits_from
 from sim2real_ros.evaluation.packs import policy_pack, robot_pack, twin_sha256, world_pack
 from sim2real_ros.evaluation.result import MarginRecord, PackedPolicy, PackedRobot, Subjects, SuiteNamed
 from sim2real_ros.evaluation.suite import Case, Margin, Suite, suite_sha256
-from sim2real_ros.evaluation.sweep import is_at_the_end, margin
+from sim2real_ros.evaluation.sweep import DOWNWARD, is_at_the_end, margin
 from sim2real_ros.evaluation.tally import (
     ABLATION,
     CONFIRMATION,
@@ -30,6 +31,7 @@ from sim2real_ros.metrics.provenance import policy_named, robot_named
 from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE
 from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.settings import OperatingLimits
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
@@ -210,17 +212,22 @@ class Campaign:
                 raise _OutOfTimeError
             return all(each.outcome.status == SUCCESS for each in episodes)
 
-        return margin(tolerates, wanted.up_to, wanted.resolution)
+        return margin(tolerates, wanted.up_to, wanted.resolution, wanted.perturbation in DOWNWARD)
 
-    def _measure_margins(self) -> None:
+    def measure_margins(self) -> None:
         tally = next(each for each in self.tallies if each.case is self.suite.cases[0])
         for wanted in self.suite.settings.margins:
             try:
                 found = {role: self._margin(tally, wanted, role) for role in tally.roles}
             except _OutOfTimeError:
                 return
-            ends = [role for role, e in found.items() if is_at_the_end(e, wanted.up_to, wanted.resolution)]
+            searched = wanted.up_to, wanted.resolution, wanted.perturbation in DOWNWARD
+            ends = [role for role, each in found.items() if is_at_the_end(each, *searched)]
             self.margins.append(recast(wanted, MarginRecord, at_least=ends, engine=tally.engine, **found))
+
+    @property
+    def operating_limits(self) -> OperatingLimits:
+        return limits_from(self.margins, self.suite.cases[0].scenario, self.robot)
 
     def search(self, episodes: int, sampler_for: Callable[[dict[str, Spread], int], Sampler | None]) -> None:
         """Looks for failures within each scenario's spreads. What it finds enters no rate and no verdict."""
@@ -254,4 +261,4 @@ class Campaign:
             if self.verdict(tally) == FAIL:
                 self._ablate(tally)
         if not settled_early:
-            self._measure_margins()
+            self.measure_margins()

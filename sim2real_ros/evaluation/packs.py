@@ -14,8 +14,8 @@ from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
 from sim2real_ros.files.xml_tree import Element, to_text
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.policy.portable import as_json
-from sim2real_ros.policy.settings import parts_of
+from sim2real_ros.policy.portable import CONTRACT, as_json, policy_files
+from sim2real_ros.policy.settings import OperatingLimits, parts_of
 from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
@@ -105,8 +105,12 @@ def _own_terms(policy: Policy) -> dict[str, str]:
 
 
 def policy_pack(policy: Policy) -> Pack:
-    terms = _own_terms(policy)
-    return Pack(policy.files() | ({"terms.json": as_json(terms)} if terms else {}))
+    """Without the operating limits. They change no episode, so adding them keeps the cache."""
+    terms, files = _own_terms(policy), policy.files()
+    if policy.contract.operating_limits != OperatingLimits():
+        bare = replace(policy.contract, operating_limits=OperatingLimits())
+        files |= {CONTRACT: as_json(bare)} if policy.bundle else policy_files(bare, policy.path)
+    return Pack(files | ({"terms.json": as_json(terms)} if terms else {}))
 
 
 def _own_plugins(root: Element) -> dict[str, str]:

@@ -22,8 +22,12 @@ def inputs_of(packs: Iterable[Pack]) -> bytes:
 
 
 def unpack_inputs(path: Path, job: Job, folder: Path) -> None:
+    unpack_packs(path, job.packs, folder)
+
+
+def unpack_packs(path: Path, digests: Iterable[str], folder: Path) -> None:
     files = read_archive(path, _LARGEST)
-    for digest in job.packs:
+    for digest in digests:
         prefix = f"{digest}/"
         pack = Pack({name.removeprefix(prefix): files[name] for name in files if name.startswith(prefix)})
         if pack.digest != digest:

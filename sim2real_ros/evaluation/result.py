@@ -8,6 +8,7 @@ from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.motion import ExerciseSummary
 from sim2real_ros.metrics.records.nodes import TrackRecord
 from sim2real_ros.metrics.records.result import RESULT_FORMAT, CheckRecord, Options, PolicyNamed, RobotNamed
+from sim2real_ros.policy.settings import OperatingLimits
 
 # Values by name. None means not measured.
 Metrics = dict[str, int | float | None]
@@ -106,7 +107,7 @@ class MarginRecord(Struct, kw_only=True):
     seeds: int
     candidate: float | None
     incumbent: float | UnsetType | None = UNSET
-    at_least: Annotated[list[str], doc("The roles that tolerated the largest value that was tried.")] = []
+    at_least: Annotated[list[str], doc("The roles that tolerated the hardest value that was tried.")] = []
     engine: str
 
 
@@ -172,6 +173,9 @@ class EvaluationResult(Struct, kw_only=True):
     trace_sha256: Annotated[str | None, doc("The hash of the counted episodes' traces.")]
     timing: Annotated[Metrics, doc("Episodes computed and cached, and the wall and CPU seconds.")]
     scenarios: Annotated[list[ScenarioRecord], doc("Each scenario's verdict, findings and metrics.")]
-    margins: Annotated[list[MarginRecord], doc("The most of a perturbation that each policy tolerates.")]
+    margins: Annotated[list[MarginRecord], doc("The hardest value that each policy tolerates.")]
+    operating_limits: Annotated[
+        OperatingLimits, doc("The candidate's margins of delay, payload and friction, as absolute values.")
+    ] = OperatingLimits()
     worst: Annotated[list[EpisodeRecord], doc("The episodes that the report animates, with their tracks.")]
     episodes: Annotated[list[EpisodeRecord], doc("Every episode. `sim2real replay` takes its `id`.")]

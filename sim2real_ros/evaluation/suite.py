@@ -60,7 +60,10 @@ class Entry(Section, frozen=True, kw_only=True):
 
 
 class Margin(Section, frozen=True, kw_only=True):
-    perturbation: Annotated[str, doc("It is raised from 0 in the suite's first scenario.")]
+    perturbation: Annotated[
+        str,
+        doc("It is raised from 0 in the first scenario. `floor_friction` is lowered from `up_to`."),
+    ]
     up_to: Annotated[Positive, doc("The largest value to try.")]
     resolution: Annotated[Positive, doc("The step.")]
     seeds: Annotated[Count, doc("Episodes that must all succeed.")] = 3

@@ -206,6 +206,7 @@ def result_of(campaign: Campaign, started: datetime.datetime, options: Options) 
         timing={**campaign.dispatcher.timing(), "defects_per_cpu_hour": defect_rate},
         scenarios=scenarios,
         margins=campaign.margins,
+        operating_limits=campaign.operating_limits,
         worst=[_episode_record(*each, animated=True) for each in worst[:_ANIMATED]],
         episodes=episodes,
     )

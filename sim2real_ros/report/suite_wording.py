@@ -1,7 +1,10 @@
 """How an evaluation is written for people."""
 
+from sim2real_ros.evaluation.limits import PERTURBATION_OF
 from sim2real_ros.evaluation.result import EvaluationResult, MarginRecord, ScenarioRecord, Search
-from sim2real_ros.evaluation.sweep import is_at_the_end
+from sim2real_ros.evaluation.sweep import DOWNWARD, is_at_the_end
+from sim2real_ros.policy.operating_limits import in_words
+from sim2real_ros.policy.settings import OperatingLimits
 
 _COLUMNS = {
     "episodes": ("Episodes", "{:.0f}"),
@@ -33,11 +36,26 @@ def suite_figure(name: str, value: float | None) -> str:
 
 
 def margin(found: MarginRecord, role: str) -> str:
+    downward = found.perturbation in DOWNWARD
     if (value := getattr(found, role)) is None:
-        return "it fails with none"
+        return f"it fails even at {found.up_to:g}" if downward else "it fails with none"
+    at_the_end = is_at_the_end(value, found.up_to, found.resolution, downward)
+    if downward:
+        return f"down to {value:g}{', the least that was tried' * at_the_end}"
     timed = found.perturbation.endswith(("_delay", "_jitter"))
-    bound = "at least " if is_at_the_end(value, found.up_to, found.resolution) else ""
+    bound = "at least " if at_the_end else ""
     return f"{bound}{value * 1e3:g} ms" if timed else f"{bound}{value:g}"
+
+
+def operating_limits(limits: OperatingLimits, margins: list[MarginRecord]) -> list[str]:
+    """The limits, and why a margin gave none."""
+    failed = {each.perturbation: each for each in margins if each.candidate is None}
+    lines = [f"Operating limits: {words}."] if (words := in_words(limits)) else []
+    for name, perturbation in PERTURBATION_OF.items():
+        if (found := failed.get(perturbation)) and getattr(limits, name) is None:
+            easiest = f"{perturbation} at {found.up_to if perturbation in DOWNWARD else 0:g}"
+            lines.append(f"No `{name}` limit was found: the policy fails even with {easiest}.")
+    return lines
 
 
 def perturbations(values: dict[str, float]) -> str:

@@ -93,4 +93,6 @@ def print_evaluation(result: EvaluationResult, out: Path) -> None:
             if policy:
                 margin = suite_wording.margin(found, role)
                 terminal.print(f"{policy.name}: {found.perturbation} margin: {margin}")
+    for line in suite_wording.operating_limits(result.operating_limits, result.margins):
+        terminal.print(line)
     terminal.print(f"{suite_wording.effort(result)}\nReport: {out / 'report.html'}")

@@ -48,6 +48,12 @@ def test_robot_and_policy_format_1():
     assert policy.act(state(tilt=0.05))[2].min() > 0
 
 
+def test_operating_limits_format_1():
+    policy = load_policy(HERE / "policy-1-with-limits.yaml", load_robot(HERE / "robot-1.yaml"))
+    limits = policy.contract.operating_limits
+    assert (limits.delay, limits.payload, limits.floor_friction) == (0.085, 2.4, 0.25)
+
+
 def test_a_tracker_of_format_1():
     policy = load_policy(HERE / "policy-1-with-motion.yaml", load_robot(HERE / "robot-1.yaml"))
     assert policy.tracker.playback.clip.angles[25].tolist() == [0.5, -0.25]
