@@ -17,6 +17,7 @@ NODES = (
     "shadow_comparator",
     "canary_supervisor",
     "motion_recorder",
+    "rehearsal",
     "driver_bridge",
     "gz_bridge",
     "hil_bridge",

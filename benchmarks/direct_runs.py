@@ -8,7 +8,6 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from sim2real_ros.files.storage import write_json
-from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.sim.episode import play
@@ -16,6 +15,7 @@ from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.provenance import provenance_of
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.result import result_of
+from sim2real_ros.stages.running import direct_nodes
 
 
 def run(request: Request) -> dict[str, Any]:
@@ -24,8 +24,7 @@ def run(request: Request) -> dict[str, Any]:
     if not path.exists():
         plan = plan_for(request)
         assert plan.scenario
-        nodes = DirectNodes(plan.robot, plan.policies, plan.period, plan.stage == "shadow", seed=plan.seed)
-        records = play(plan.robot, plan.scenario, plan.seed, nodes, str(request.plant))
+        records = play(plan.robot, plan.scenario, plan.seed, direct_nodes(plan), str(request.plant))
         evidence = Evidence(plan.stage, plan.robot, plan.period, True, True, records, (), plan.purpose)
         write_json(path, plain(result_of(evidence, provenance_of(plan))) | {"series": {}})
     return json.loads(path.read_text(encoding="utf-8"))

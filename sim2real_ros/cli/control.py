@@ -23,9 +23,11 @@ def status_lines(status: Status) -> list[str]:
     idle = " (idle)" if status.incumbent_idle else ""
     lines = [f"state:      {status.state}", f"authority:  {status.authority}{idle}"]
     if canary := status.canary:
-        progress = "completed" if canary.completed else f"step {canary.step} of {canary.steps}"
+        progress = "completed" if canary.completed else canary.place()
         driven = status.seconds.get("candidate", 0.0)
         lines.append(f"canary:     {progress}, share {canary.share:.0%}, {driven:.1f} s driven")
+        lines += [f"rehearsal:  {canary.rehearsal.sentence()}"] if canary.rehearsal else []
+        lines += [f"measured:   {name}: {each.describe(name)}" for name, each in canary.measured.items()]
         pause = canary.pause.explain() if canary.pause else canary.paused
         waiting = pause or "want of evidence" * canary.holding
         lines += [f"waiting:    {waiting}"] * bool(waiting and not status.rollback)

@@ -7,7 +7,7 @@ from sim2real_ros.cli import options
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.workflows.calibrate import calibrate
+from sim2real_ros.workflows.calibrate import FALSE_ALARMS, calibrate
 from sim2real_ros.workflows.merge import merge
 from sim2real_ros.workflows.stored_results import read_results
 
@@ -22,12 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     else:
         add("--out", type=Path, required=True, metavar="YAML", help="for `envelope.calibration`")
         options.add_positive(parser, "--widen", "FACTOR", 1.0, "a factor on every limit (default: 1)")
+        meaning = f"per hour, for a policy that moves like the incumbent (default: {FALSE_ALARMS:g})"
+        options.add_positive(parser, "--false-alarms", "RATE", FALSE_ALARMS, meaning)
 
 
 def run(arguments: argparse.Namespace) -> int:
     results = read_results(arguments.runs)
     if arguments.verb == "calibrate":
-        print(calibrate(results, arguments.widen, arguments.out))
+        print(calibrate(results, arguments.widen, arguments.out, arguments.false_alarms))
         print(f"Name {arguments.out} as `envelope.calibration`, by its path from the robot file.")
         return 0
     result = merge(results, load_robot(arguments.robot), arguments.out)

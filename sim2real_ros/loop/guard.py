@@ -9,6 +9,7 @@ from sim2real_ros.loop.monitor import HAS_STOPPED
 from sim2real_ros.loop.senders import Senders
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
@@ -85,9 +86,15 @@ class Guard:
         self._emit(self.supervisor.stopped_output(self._clock() or self.supervisor.stamp or 1, elapsed), now)
 
     def lockstep_tick(
-        self, stamp: int, proposals: Mapping[str, Proposal], signals: Mapping[str, float | None]
+        self,
+        stamp: int,
+        proposals: Mapping[str, Proposal],
+        signals: Mapping[str, float | None],
+        finding: Finding | None = None,
     ) -> None:
         supervisor = self.supervisor
+        if finding:
+            supervisor.hear(finding)
         for name, value in signals.items():
             if value is not None:
                 self._situation.site.hear(name, value, stamp, Origin())

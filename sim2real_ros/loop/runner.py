@@ -1,8 +1,9 @@
 """Sensors in, proposals out."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,7 @@ from sim2real_ros.robot.commands import (
     Applied,
     Command,
     Proposal,
+    slowed,
 )
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import per_joint
@@ -58,11 +60,11 @@ class Runner:
         self._ticks = 0
         self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
         self._recovery = round(robot.settings.handover.recovery * SECOND / period)
-        self._recovering = 0
+        self._recovering, self._speed = 0, 1.0
         self._trial = ""
         self._standby = robot.settings.handover.standby
         self._command: Command | None = None
-        self._waiting_to_start = self.stands_by = False
+        self._waiting_to_start = self.stands_by = self._stood_by = False
         self.proposals = self.abstentions = 0
         self.last_note = ""
         self._confidence, self._confident_ticks = 0.0, 0
@@ -70,12 +72,27 @@ class Runner:
         self._last_estimates = self.estimates()
         self.compute_time = Histogram()
 
-    def hear(self, applied: Applied) -> None:
+    def go_on_from(self, ticks: Iterable[tuple[RobotState, Applied]], earlier: int) -> None:
+        """Brings the policy to where another runner's is, which drove or stood by in these ticks."""
+        self.policy.reset()
+        self.policy.skip(math.ceil(earlier / self._stride))
+        self._ticks = earlier
+        for state, applied in ticks:
+            with contextlib.suppress(Unobservable):
+                if self._ticks % self._stride == 0:
+                    self._command = self._act(state, applied.stamp)
+            self.hear(Applied(0, applied.command, applied.source), state)
+            self._ticks += 1
+
+    def hear(self, applied: Applied, state: RobotState | None = None) -> None:
         self._waiting_to_start = applied.source in (START, STOP)
         if self._player:
             self._player.hear(applied)
-        if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._other == CANDIDATE:
+        # After a refusal there is nothing to recover from.
+        if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._stood_by:
             self._recovering = 2 * self._recovery
+        self._stood_by |= applied.source == self._other == CANDIDATE
+        self._speed = applied.speed
         self._trial, self.stands_by = applied.canary, applied.source == self._other
         if not self.stands_by or self._standby == "own":
             return
@@ -85,7 +102,7 @@ class Runner:
             self.policy.memory.last_action = np.zeros_like(self.policy.memory.last_action)
         elif applied.command is not None:
             given = self.hub.turns.near(applied.command)
-            self.policy.memory.last_action = self.policy.actuator.action_for(given, self.hub.state)
+            self.policy.memory.last_action = self.policy.actuator.action_for(given, state or self.hub.state)
 
     def _reset(self) -> None:
         self.policy.forget()
@@ -95,11 +112,10 @@ class Runner:
     def _state(self, now: int) -> RobotState:
         """A robot that the candidate has unsettled is easier to catch standing than at speed."""
         state = self.hub.current(now)
-        if not self._recovering:
+        if not self._recovering and self._speed == 1:
             return state
-        share = max(0.0, 1 - self._recovering / self._recovery)
-        vx, vy, wz = state.operator
-        return replace(state, operator=(share * vx, share * vy, share * wz))
+        share = max(0.0, 1 - self._recovering / self._recovery) if self._recovering else self._speed
+        return replace(state, operator=slowed(state.operator, share))
 
     def _act(self, state: RobotState, stamp: int) -> Command:
         """Between a navigator's goals a candidate abstains. The incumbent has nobody to hand over to."""

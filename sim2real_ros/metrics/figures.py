@@ -112,6 +112,10 @@ class Figures:
         why_not = probe.note if probe else "only HIL on an external plant tests the driver"
         self._put("driver_timeout", probe.measured if probe else None, why_not)
         seconds = supervisor.seconds.get(evidence.tested_role, 0.0) if supervised else None
+        if canary := supervisor.canary:
+            self._put("full_authority_after", canary.full_authority_after, "it never had full authority")
+            spent = None if evidence.lockstep else max(evidence.records.rehearsal.seconds, default=None)
+            self._put("rehearsal_seconds", spent, _IN_LOCKSTEP if evidence.lockstep else "none was made")
         self._put("candidate_seconds", 0.0 if evidence.stage == "shadow" else seconds, _UNSUPERVISED)
 
     def _add_timing(self, evidence: Evidence) -> None:

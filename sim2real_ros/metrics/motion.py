@@ -4,7 +4,7 @@ import math
 
 from sim2real_ros.metrics.costs import Costs
 from sim2real_ros.metrics.exercise import Exercise
-from sim2real_ros.metrics.quantities import QUANTITIES, ground_velocity
+from sim2real_ros.metrics.quantities import QUANTITIES, Peaks, ground_velocity
 from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import FallRecord, MotionRecord
 from sim2real_ros.metrics.series import Series
@@ -28,8 +28,7 @@ def fall_in(state: RobotState, rule: Fall) -> tuple[str, float, float] | None:
 
 class Motion:
     def __init__(self, rule: Fall, settling: int) -> None:
-        self._rule, self._settling = rule, settling
-        self._peaks: dict[str, float] = {}
+        self._rule, self._peaks = rule, Peaks(settling)
         self.falls: list[FallRecord] = []
         self._down = False
         self._first_stamp: int | None = None
@@ -56,9 +55,7 @@ class Motion:
         if not driven:
             return
         self._driven += elapsed
-        for name, (_, measure) in QUANTITIES.items() if self._driven > self._settling else ():
-            if self._peaks.get(name, 0.0) < (value := measure(state)) < math.inf:
-                self._peaks[name] = value
+        self._peaks.add(((name, measure(state)) for name, (_, measure) in QUANTITIES.items()), elapsed)
         if math.isfinite(tilt):
             self._watched_for_falls = True
             self._max_tilt = max(self._max_tilt, tilt)
@@ -79,7 +76,8 @@ class Motion:
             driven_seconds=self._driven / SECOND,
             falls=self.falls if self._watched_for_falls else None,
             max_tilt=self._max_tilt if self._watched_for_falls else None,
-            peaks=self._peaks,
+            peaks=self._peaks.largest,
+            peaks_by_second=self._peaks.by_second,
             series=self._series.record(),
             **self._costs.record(),
         )

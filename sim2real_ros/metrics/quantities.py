@@ -1,15 +1,14 @@
 """The quantities of one moment, such as those that an envelope bounds."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.commands import Command
-from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 
 Measure = Callable[[RobotState], float]
+_MOST_SECONDS = 1200
 
 
 def ground_velocity(state: RobotState) -> tuple[float, float]:
@@ -47,16 +46,23 @@ QUANTITIES: dict[str, tuple[str, Measure]] = {
 }
 
 
-class PeakCommandRate:
-    def __init__(self, robot: Robot) -> None:
-        self._kind, self._settling = robot.kind, robot.settling
-        self._before: Command | None = None
-        self.peak: float | None = None
+class Peaks:
+    """The largest value of each quantity, in all and in each whole second, once the start has settled."""
 
-    def add(self, command: Command | None, elapsed: int) -> None:
-        if command is not None and self._before is not None:
-            self._settling -= elapsed
-            if self._settling < 0:
-                rate = self._kind.change(command, self._before) / (elapsed / SECOND)
-                self.peak = max(self.peak or 0.0, rate)
-        self._before = command
+    def __init__(self, settling: int) -> None:
+        self.largest: dict[str, float] = {}
+        self.by_second: dict[str, list[float]] = {}
+        self._time, self._in_this_second = -settling, dict[str, float]()
+
+    def add(self, values: Iterable[tuple[str, float]], elapsed: int) -> None:
+        self._time += elapsed
+        for name, value in values if self._time > 0 else ():
+            if self._in_this_second.get(name, -math.inf) < value < math.inf:
+                self._in_this_second[name] = value
+                if value > self.largest.get(name, 0.0):
+                    self.largest[name] = value
+        if self._time >= SECOND:
+            for name, value in self._in_this_second.items():
+                if len(kept := self.by_second.setdefault(name, [])) < _MOST_SECONDS:
+                    kept.append(float(f"{value:.4g}"))
+            self._time, self._in_this_second = 0, {}

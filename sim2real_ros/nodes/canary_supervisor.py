@@ -17,6 +17,7 @@ from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import NodeFacts
+from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
 from sim2real_ros.robot.commands import Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
@@ -24,11 +25,12 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import ALARM_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, FINDING_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
-from sim2real_ros.ros.parameters import DEVICE, FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
+from sim2real_ros.ros.parameters import BRIEFING, DEVICE, FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.site_signals import SignalListener
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.supervision.canary.briefing import read_briefing
 from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.latch import Latch
@@ -41,6 +43,7 @@ from sim2real_ros.wire.commands import TargetsCodec, label_of
 # The last stop is sent a few times, as a best-effort driver may miss one and the process is about to end.
 _LAST_STOPS = 3
 _STOP_PERIOD = SECOND // 100
+_FINDING = "finding"
 
 
 class CanarySupervisor(StageNode):
@@ -50,6 +53,7 @@ class CanarySupervisor(StageNode):
         outside_incumbent = OUTSIDE_INCUMBENT
         device = DEVICE
         command = FIXED_COMMAND
+        briefing = BRIEFING
         has_candidate = Parameter(False, "Give a candidate authority in the robot file's steps.")
         candidate_sensors = Parameter([""], "The sensors that the candidate reads.")
         seed = Parameter(0, "Seeds the order of the turns in each block.")
@@ -64,6 +68,7 @@ class CanarySupervisor(StageNode):
     def __init__(self, node: Node, settings: Parameters) -> None:
         super().__init__(node, settings)
         robot = self._robot = settings.load_robot(settings.device)
+        briefing = self._briefing = read_briefing(settings.briefing)
         supervisor = self._supervisor = Supervisor(
             robot,
             self.period,
@@ -71,14 +76,17 @@ class CanarySupervisor(StageNode):
             settings.outside_incumbent,
             settings.seed,
             settings.candidate_sensors,
+            briefing,
         )
         supervisor.situation.fixed_command = parse_velocity(settings.command, "command")
         supervisor.tests_driver = settings.tests_driver
         self._machine, self._situation = supervisor.machine, supervisor.situation
         clock = None if self.lockstep else self.ros_time
         self._guard = Guard(robot, self.period, supervisor, self._send, clock)
-        needed = (*self._guard.hub.sensors, *robot.signal_topics)
+        needed = (*self._guard.hub.sensors, *robot.signal_topics, *[_FINDING] * briefing.has_twin)
         self._barrier = Barrier(needed, supervisor.roles, self.hang_timeout)
+        if briefing.has_twin:
+            self._barrier.put(_FINDING, self.period, None, time.monotonic_ns())
         self._topic = robot.settings.topics.command
         self._codec, self._applied_codec = CommandCodec(robot, self.period), TargetsCodec(robot)
         self._commands = node.create_publisher(self._codec.kind, self._topic, self.reliable)
@@ -104,6 +112,8 @@ class CanarySupervisor(StageNode):
         self._signals = SignalListener(self, self._situation.site, robot.signal_topics, on_signal)
         if self.settings.outside_incumbent:
             self._inputs.commands(robot.settings.topics.incumbent, self._on_outside_command)
+        if self._briefing.has_twin:
+            loop.listen(Header, FINDING_TOPIC, self._on_finding, self.reliable)
         if self.lockstep:
             self._inputs.sensors(guard.hub.sensors, self._barrier.collect, also_absent=robot.signal_topics)
             self._inputs.proposals(roles, self._barrier.collect)
@@ -138,6 +148,17 @@ class CanarySupervisor(StageNode):
     def _on_alarm(self, data: bytes, arrival: int) -> None:
         self._guard.on_monitor(cdr.read_string(data), arrival, self.loop.sequence)
 
+    def _on_finding(self, data: bytes, arrival: int) -> None:
+        stamp, text = cdr.read_header(data)
+        try:
+            finding = msgspec.json.decode(text, type=Finding) if text else None
+        except msgspec.DecodeError:
+            return
+        if self.lockstep:
+            self._barrier.put(_FINDING, stamp + self.period, finding, arrival)
+        elif finding:
+            self._supervisor.hear(finding)
+
     def step(self, now: int) -> int | None:
         if not self.lockstep:
             wake_at = self._guard.poll(now)
@@ -150,7 +171,7 @@ class CanarySupervisor(StageNode):
                 hub.add(sensor, items[sensor], stamp)
             signals = {name: items[name] for name in self._robot.signal_topics}
             heard = {name: None if isinstance(each, NoSample) else each for name, each in signals.items()}
-            self._guard.lockstep_tick(stamp, items, heard)
+            self._guard.lockstep_tick(stamp, items, heard, items.get(_FINDING))
         return None
 
     def _answer(self, request: Callable[[], str | None]) -> tuple[bool, str]:

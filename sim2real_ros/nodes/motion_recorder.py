@@ -1,6 +1,7 @@
 """What a real robot did, from its own sensors. It also ends a stage that has a duration."""
 
 import time
+from dataclasses import replace
 
 from rclpy.node import Node
 
@@ -9,7 +10,7 @@ from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.motion import MOTION_SENSORS, Motion
 from sim2real_ros.metrics.records.nodes import MotionRecorderRecord
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity, slowed
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros.inputs import Inputs
@@ -39,7 +40,7 @@ class MotionRecorder(StageNode):
         self._ticker = Ticker(self._hub, robot.pace, self.period)
         self._motion = Motion(robot.settings.fall, robot.settling)
         self._driven_until, self._clock = 0, SimClockWatch(self)
-        self._driving = not settings.supervised
+        self._driving, self._speed = not settings.supervised, 1.0
         self._ends_at = time.monotonic_ns() + nanoseconds(settings.duration)
         self._inputs = Inputs(self, robot)
         self._inputs.sensors(self._hub.sensors, self._on_sample, wakes=False)
@@ -47,7 +48,7 @@ class MotionRecorder(StageNode):
             self._inputs.applied(self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
-        self._driving = applied.source in (INCUMBENT, CANDIDATE)
+        self._driving, self._speed = applied.source in (INCUMBENT, CANDIDATE), applied.speed
         if self._driving:
             self._driven_until = arrival + _AFTERMATH
 
@@ -56,6 +57,7 @@ class MotionRecorder(StageNode):
         if (stamp := self._ticker.due(arrival + self.period)) is not None:
             self._clock.see(stamp, arrival)
             state = self._hub.current(arrival)
+            state = replace(state, operator=slowed(state.operator, self._speed))
             self._motion.add(stamp, state, self._driving, answerable=arrival < self._driven_until)
 
     def housekeep(self, now: int) -> None:

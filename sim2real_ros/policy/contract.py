@@ -143,6 +143,10 @@ class Policy:
         self.memory.last_action = np.zeros(self.actuator.width)
         self._ticks, self.confidence = 0, math.nan
 
+    def skip(self, ticks: int) -> None:
+        """Moves its clock on, such as that of a gait."""
+        self._ticks += ticks
+
     def estimate(self, state: RobotState) -> None:
         """What it cannot estimate is NaN, which stops only a policy that reads it."""
         assert self.estimator

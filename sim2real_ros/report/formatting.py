@@ -35,6 +35,8 @@ _METRICS = {
     "closest_person": Shown("Closest to a person", "{:.2f} m"),
     "stops": Shown("Stops on a fault", "{:.0f}"),
     "driven_seconds": Shown("Time driven", "{:.1f} s"),
+    "full_authority_after": Shown("Time until full authority", "{:.1f} s"),
+    "rehearsal_seconds": Shown("Processor time of the rehearsal", "{:.1f} s"),
     "distance": Shown("Distance", "{:.1f} m"),
     "speed_ratio": Shown("Share of the commanded speed", "{:.0%}"),
     "change_ratio": Shown("Share of the commanded changes of speed", "{:.0%}"),

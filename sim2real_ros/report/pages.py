@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.records.rehearsal import in_units
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.report import formatting, suite_wording
 from sim2real_ros.report.animation import animation_of
@@ -38,7 +39,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"formatting": formatting, "timeline": _timeline}
+    environment.globals |= {"formatting": formatting, "timeline": _timeline, "in_units": in_units}
     environment.globals |= {"wording": suite_wording, "animation_of": animation_of, "quote": shlex.quote}
     environment.filters["ms"] = formatting.milliseconds
     return environment

@@ -62,6 +62,7 @@ def print_summary(result: StageResult, out: Path) -> None:
 def _print_summary(result: StageResult, out: Path) -> None:
     terminal = console()
     notes = exercised(result.exercised, result.reasons), *cautions(result.provenance)
+    notes += tuple(result.warnings) if result.canary else ()
     print_verdict(result.verdict, title(result), result.reasons, *notes)
     table = Table.grid(padding=(0, 2))
     for label, value in headlines(result):

@@ -52,6 +52,9 @@ class Applied(NamedTuple):
     source: str
     # ON_TRIAL or ROLLED_BACK; empty if there is no canary, or it is through.
     canary: str = ""
+    # The factor on the velocity command that the policies are to follow.
+    speed: float = 1.0
+    wants_rehearsal: bool = False
 
 
 class Refusal(NamedTuple):
@@ -61,6 +64,10 @@ class Refusal(NamedTuple):
     detail: str
     value: float | None = None
     limit: float | None = None
+
+
+def slowed(velocity: Vector, share: float) -> Vector:
+    return share * velocity[0], share * velocity[1], share * velocity[2]
 
 
 def stepped(wanted: Array, before: Array, step: Array | float, rest: Array | float) -> Array:

@@ -114,7 +114,7 @@ class Robot:
             name: [limit for each in sources if (limit := getattr(each, name))]
             for name in Bounds.__struct_fields__
         }
-        return {name: min(limits) for name, limits in given.items() if limits}
+        return {name: (max if name == "height" else min)(limits) for name, limits in given.items() if limits}
 
     @property
     def longest_stop(self) -> float:

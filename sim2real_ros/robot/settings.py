@@ -53,6 +53,14 @@ class Site(Safeguards, frozen=True, kw_only=True):
     battery: Annotated[Fraction | None, doc("Charge below which the candidate may not drive.")] = None
     stop_battery: Annotated[Fraction | None, doc("Charge below which the robot stops.")] = None
     emergency_stops: Annotated[Count, doc("How many publishers must repeat the emergency stop's topic.")] = 1
+    rehearsal: Annotated[
+        Literal["if_possible", "required", "never"], doc("Whether a candidate must first pass a rehearsal.")
+    ] = "if_possible"
+    delay: Annotated[NonNegative | None, doc("For operating limits, where it is not measured. Seconds.")] = (
+        None
+    )
+    payload: Annotated[NonNegative | None, doc("The same for the payload, kg.")] = None
+    floor_friction: Annotated[NonNegative | None, doc("The same for the floor's friction.")] = None
 
 
 class Imu(Section, frozen=True, kw_only=True):
@@ -169,10 +177,20 @@ class Bounds(Safeguards, frozen=True, kw_only=True):
     joint_speed: Annotated[Positive | None, doc("Speed of the fastest joint, rad/s.")] = None
     speed: Annotated[Positive | None, doc("Ground speed from odometry, m/s.")] = None
     command_rate: Annotated[Positive | None, doc("Change of commands: N m/s, or m/s² for a base.")] = None
+    height: Annotated[Positive | None, doc("Least height of the base over its lowest foot, m.")] = None
+    sag: Annotated[
+        Positive | None, doc("Share of its height under the incumbent that the base has lost.")
+    ] = None
+    saturation: Annotated[Positive | None, doc("Share of the joints that were lately at their `effort`.")] = (
+        None
+    )
+    oscillation: Annotated[
+        Positive | None, doc("RMS of the fast part of torque, as a share of `effort`.")
+    ] = None
 
 
 class Envelope(Bounds, frozen=True, kw_only=True):
-    calibration: Annotated[str | None, doc("From `sim2real calibrate`. The lower limit applies.")] = None
+    calibration: Annotated[str | None, doc("From `sim2real calibrate`. The tighter limit applies.")] = None
 
 
 class Calibration(Section, frozen=True, kw_only=True):
@@ -180,6 +198,7 @@ class Calibration(Section, frozen=True, kw_only=True):
 
     format: Annotated[Literal[1], doc("Version of this format.")]
     limits: Bounds
+    false_alarms: Annotated[Positive | None, doc("Per hour: the rate that the limits were set for.")] = None
 
 
 class Clearance(Section, frozen=True, kw_only=True):
@@ -261,6 +280,14 @@ class CanaryStep(Section, frozen=True, kw_only=True):
     seconds: Annotated[Positive, doc("How long the step lasts at least, in whole blocks.")]
 
 
+class Grade(Section, frozen=True, kw_only=True):
+    weight: Annotated[float, msgspec.Meta(gt=0, le=1), doc("The candidate's part in the command.")]
+    seconds: Annotated[float, msgspec.Meta(ge=0.1, le=3600), doc("The length of its turn.")]
+    speed: Annotated[float, msgspec.Meta(ge=0.01, le=1), doc("Factor on the velocity command meanwhile.")] = (
+        1.0
+    )
+
+
 class Compared(Section, frozen=True, kw_only=True):
     cost: Annotated[CostName, doc("Its RMS over a slot.")]
     margin: Annotated[Positive, doc("The share by which the candidate may be worse.")] = 0.2
@@ -274,6 +301,9 @@ class Canary(Section, frozen=True, kw_only=True):
         doc("Seconds in which each policy has one turn. Default: enough to score each for 0.5 s, or else 2."),
     ] = None
     steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
+    grades: Annotated[
+        list[Grade] | None, doc("Turns before the steps. Default: four if the robot can fall. `[]`: none.")
+    ] = None
     settle: Annotated[NonNegative | None, doc("Unscored seconds after a handover. Default: 0.9.")] = None
     compare: Annotated[
         list[Compared] | None,
@@ -301,7 +331,7 @@ class RobotFile(Section, frozen=True, kw_only=True):
 
     format: Annotated[Literal[1], doc("Version of this format.")]
     name: Annotated[str, doc("Shown in reports.")]
-    model: Annotated[str | None, doc("URDF, xacro, SDF or MJCF. Only simulation reads it.")] = None
+    model: Annotated[str | None, doc("URDF, xacro, SDF or MJCF. For simulation and the legs' height.")] = None
     base_link: Annotated[str | None, doc("The link that sensors describe. Default: the root.")] = None
     joints: Annotated[dict[str, JointLimits], doc("The driven joints, by name.")] = {}
     topics: Topics = Topics()

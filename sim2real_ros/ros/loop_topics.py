@@ -9,6 +9,7 @@ from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 
 ALARM_TOPIC = "latency_monitor/alarm"
+FINDING_TOPIC = "rehearsal/finding"
 TICK_DONE_TOPIC = "plant/tick_done"
 HEARTBEAT_TOPIC = "canary_supervisor/heartbeat"
 SUPERVISOR = "canary_supervisor"

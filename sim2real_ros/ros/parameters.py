@@ -16,6 +16,7 @@ OUTSIDE_INCUMBENT = Parameter(False, "The incumbent is someone else's node, not 
 DEVICE = Parameter("", "The link to a device that speaks our frame, such as udp://HOST:PORT.")
 TRUST = Parameter("", "The site's trust file, against which bundles are verified.")
 FIXED_COMMAND = Parameter("", "VX,VY,WZ in place of the operator's topic.")
+BRIEFING = Parameter("", "JSON from the stage: operating limits, legs, and whether a rehearsal will come.")
 _KINDS = {bool: "true or false", float: "a number", int: "a whole number", str: "text", list: "a list"}
 Declared = TypeVar("Declared", bound=ParameterSet)
 

@@ -110,7 +110,7 @@ class PlantNode(StageNode):
 
     def _hear_commands(self, real_time: RealTimePlant) -> None:
         topic, kind, read = self._robot.settings.topics.command, self._codec.kind, self._codec.read
-        self._inputs.applied(lambda each, _: setattr(self._plant, "canary", each.canary), wakes=False)
+        self._inputs.applied(lambda each, _: self._plant.hear(each), wakes=False)
         if self.settings.arms:
             self.loop.listen(kind, topic, lambda data, at: real_time.receive(*read(data), at), qos.RELIABLE)
         else:
@@ -126,6 +126,7 @@ class PlantNode(StageNode):
         def on_done(data: bytes, arrival: int) -> None:
             stamp, name = cdr.read_header(data)
             self._barrier.put(name, stamp, None, arrival)
+            self._heard_at = arrival
 
         self.loop.listen(Header, TICK_DONE_TOPIC, on_done, qos.LOCKSTEP)
         self._inputs.applied(partial(self._barrier.collect, APPLIED))
@@ -186,7 +187,7 @@ class PlantNode(StageNode):
                 return
             command = None if answer.command is None else self._commands.popleft()
             if self._stamp > self.period:
-                plant.canary = answer.canary
+                plant.hear(answer)
                 if plant.finished():
                     self.done = True
                     return

@@ -19,13 +19,13 @@ def _drive(plant: Plant, nodes: DirectNodes) -> str | None:
     plant.release()
     while True:
         stamp += plant.period
-        _, command, _, plant.canary = nodes.tick(stamp, plant.sense(stamp), plant.site.signals)
+        plant.hear(applied := nodes.tick(stamp, plant.sense(stamp), plant.site.signals))
         if plant.finished():
             return None
         if plant.site.wants_arming():
             nodes.guard.arm(stamp)
-        if command is not None:
-            plant.receive(command, plant.time, plant.time)
+        if applied.command is not None:
+            plant.receive(applied.command, plant.time, plant.time)
         plant.advance()
 
 

@@ -11,7 +11,7 @@ from sim2real_ros.metrics.records.nodes import PlantRecord
 from sim2real_ros.metrics.series import Series
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.robot import rotations
-from sim2real_ros.robot.commands import ON_TRIAL, Command
+from sim2real_ros.robot.commands import ON_TRIAL, Applied, Command, slowed
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array, per_joint
 from sim2real_ros.robot.samples import Sample
@@ -87,7 +87,7 @@ class Plant:
         self._overtime = nanoseconds(scenario.overtime)
         self.released = False
         # As the supervisor last said.
-        self.canary = ""
+        self._canary, self._speed = "", 1.0
         self.motion = Motion(robot.settings.fall, robot.settling)
         self._trace = hashlib.sha256()
         self._round_trip = Histogram()
@@ -140,8 +140,11 @@ class Plant:
         return self._steps * self.period // self._steps_per_tick
 
     def finished(self) -> bool:
-        overtime = self._overtime if self.canary == ON_TRIAL and not self.motion.falls else 0
+        overtime = self._overtime if self._canary == ON_TRIAL and not self.motion.falls else 0
         return self.time >= self._ends_at + overtime or self._diverged or self.referee.over
+
+    def hear(self, applied: Applied) -> None:
+        self._canary, self._speed = applied.canary, applied.speed
 
     def release(self) -> None:
         self.released = True
@@ -152,7 +155,7 @@ class Plant:
         self._stamp = stamp
         if self.released:
             self.site.advance(self.time)
-            state = self.state = exact_state(truth, operator)
+            state = self.state = exact_state(truth, slowed(operator, self._speed))
             state.scan, state.height = self._sensors.last_scan, self._height_of(truth.position)
             self.motion.add(stamp, state, driven=True)
             self.referee.add(time, stamp, state, truth.position)
@@ -170,6 +173,8 @@ class Plant:
         self.referee.command = self._robot.kind.velocity_in(command) or (0.0, 0.0, 0.0)
         perturbations = self.perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0
+        if self.time >= nanoseconds(perturbations.delay_step_time):
+            delay += perturbations.delay_step
         if self._folds_link:
             delay += 2 * (perturbations.link_delay or 0.0)
             jitter = math.hypot(jitter, math.sqrt(2) * (perturbations.link_jitter or 0.0))

@@ -10,6 +10,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.nodes import Records
+from sim2real_ros.metrics.records.rehearsal import NOT_REHEARSED, UNDECIDED
 from sim2real_ros.metrics.records.result import Provenance, StageResult
 from sim2real_ros.report.pages import write_result
 from sim2real_ros.stages import graph
@@ -71,6 +72,9 @@ def conclude(
     )
     result = result_of(evidence, as_it_ran(provenance, plan, evidence, nodes))
     result.warnings = list(warnings)
+    rehearsal = result.canary and result.canary.rehearsal
+    if rehearsal and rehearsal.outcome in (NOT_REHEARSED, UNDECIDED) and plan.robot.kind.can_fall:
+        result.warnings.append(rehearsal.sentence())
     if plan.stage == "hil" and result.metrics["link_delay"] is not None:
         write_atomically(out / PERTURBATIONS, _measured_perturbations(result.metrics))
     write_result(out, result, "stage")

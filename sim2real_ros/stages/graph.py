@@ -13,13 +13,13 @@ from sim2real_ros.loop.clip_player import plays_on
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.release.fleet.options import RELEASED
-from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.authorization import admission_of
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.user_parameters import HARMLESS, read_user_parameters
 
-_NICENESS = 10
+_NICENESS, _LOWEST_PRIORITY = 10, 19
 _MOST_RESTARTS = 5
 _WATCHERS = ("latency_monitor", "shadow_comparator", "flight_recorder")
 
@@ -123,6 +123,7 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             device=device,
             command=command,
             candidate_sensors=sorted(plan.tested.sensors) or [""],
+            briefing=to_json(plan.briefing),
             has_candidate=plan.stage == "canary",
             seed=plan.seed,
             latch_file=str(latch_file(plan)) if external else "",
@@ -131,6 +132,18 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             # The simulated driver has one, whatever the robot file says.
             driver_timeout=0.0 if external else plan.robot.command_timeout / SECOND,
             tests_driver=external and plan.stage == "hil",
+        )
+    if plan.briefing.has_twin:
+        paths = {role: str(policy.path.absolute()) for role, policy in plan.policies.items()}
+        yield _node(
+            "rehearsal",
+            briefing=to_json(plan.briefing),
+            policy=paths[CANDIDATE],
+            incumbent=paths.get(INCUMBENT, ""),
+            bundle_sha256=[each.bundle.sha256 for each in plan.policies.values() if each.bundle] or [""],
+            command=command,
+            seed=plan.seed,
+            niceness=0 if plan.lockstep else _LOWEST_PRIORITY,
         )
     if plan.stage == "shadow":
         node = _node("shadow_comparator", outside_incumbent=outside, command=command, niceness=niceness)

@@ -3,6 +3,7 @@
 import math
 import secrets
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import Purpose
 from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.policy.operating_limits import tightest
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, parse_velocity
 from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
@@ -34,7 +36,9 @@ from sim2real_ros.sim.scenario.scenario_file import (
 from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.sim.world.seen_space import with_own_goals
 from sim2real_ros.stages.authorization import authorize
+from sim2real_ros.stages.briefing import briefing_for
 from sim2real_ros.stages.request import EXTERNAL, Request, flag
+from sim2real_ros.supervision.canary.briefing import Briefing
 from sim2real_ros.supervision.canary.schedule import planned_seconds, steps_of
 from sim2real_ros.supervision.supervisor import Supervisor
 
@@ -52,6 +56,12 @@ class Plan:
     scenario: Scenario | None
     # By role, for the bundles that were verified.
     statuses: dict[str, ReleaseStatus]
+
+    @cached_property
+    def briefing(self) -> Briefing:
+        signed = [status.operating_limits for role, status in self.statuses.items() if role == CANDIDATE]
+        limits = tightest(self.tested.contract.operating_limits, *signed)
+        return briefing_for(self.robot, self.policies, limits if self.stage == "canary" else None)
 
     @property
     def stage(self) -> str:
@@ -109,7 +119,9 @@ class Plan:
         """Those whose silence is a fault."""
         needed = {self.robot.pace}.union(*(policy.sensors for policy in self.policies.values()))
         if self.supervised:
-            needed |= Supervisor(self.robot, self.period, self.stage == "canary").sensors
+            needed |= Supervisor(
+                self.robot, self.period, self.stage == "canary", briefing=self.briefing
+            ).sensors
         return tuple(sorted(needed - {"operator", *SENT_ONCE}))
 
 

@@ -51,12 +51,6 @@ def _shadow(evidence: Evidence) -> ShadowFigures | None:
     return recast(comparator, ShadowFigures, worst=worst)
 
 
-def _peaks(evidence: Evidence) -> dict[str, float]:
-    """What `sim2real calibrate` reads."""
-    rate = evidence.supervisor.peak_command_rate
-    return evidence.motion.peaks | ({"command_rate": rate} if rate else {})
-
-
 def _limits(evidence: Evidence) -> Limits:
     robot = evidence.robot
     envelope = robot.envelope.get("tilt") if evidence.stage == "canary" else None
@@ -92,7 +86,8 @@ def result_of(evidence: Evidence, provenance: Provenance, checks: list[Check] | 
         incidents=evidence.records.flight_recorder.incidents,
         recorder_alarm=evidence.records.flight_recorder.alarm or None,
         canary=evidence.supervisor.canary,
-        peaks=_peaks(evidence),
+        peaks=evidence.motion.peaks | evidence.supervisor.peaks,
+        peaks_by_second=evidence.motion.peaks_by_second | evidence.supervisor.peaks_by_second,
         shadow=_shadow(evidence),
         topics={} if evidence.lockstep else monitor.topics,
         limits=_limits(evidence),

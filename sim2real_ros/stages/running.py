@@ -9,6 +9,7 @@ from sim2real_ros.incidents.recorder import DirectRecording, Recorder
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import parse_velocity
 from sim2real_ros.sim.episode import play
 from sim2real_ros.stages import graph
@@ -18,6 +19,7 @@ from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.processes import run_nodes
 from sim2real_ros.stages.provenance import provenance_of
 from sim2real_ros.stages.workspace import Workspace, clear_output
+from sim2real_ros.twin.rehearsal.rehearser import Rehearser
 
 INTERRUPTED = "The run was interrupted before its scenario was over."
 
@@ -51,11 +53,23 @@ def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> Records:
     return records
 
 
+def direct_nodes(plan: Plan) -> DirectNodes:
+    robot, policies, briefing = plan.robot, plan.policies, plan.briefing
+    nodes = DirectNodes(
+        robot, policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed, briefing
+    )
+    if briefing.has_twin:
+        nodes.rehearser = Rehearser(
+            robot, lambda role, twin: load_policy(policies[role].path, twin), plan.period, briefing, plan.seed
+        )
+    return nodes
+
+
 def _by_direct_calls(plan: Plan) -> Records:
     request, robot = plan.request, plan.robot
     assert plan.scenario
     note_start(request, robot, plan.policies, plan.statuses)
-    nodes = DirectNodes(robot, plan.policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed)
+    nodes = direct_nodes(plan)
     if plan.incident_folder is None:
         return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
     recorder = Recorder(robot, request.namespace, plan.policies_named, plan.incident_folder)

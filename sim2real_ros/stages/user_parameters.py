@@ -40,6 +40,8 @@ _VERIFIED = (
     "admit_to",
     "has_authority",
     "has_candidate",
+    "briefing",
+    "incumbent",
     "released_file",
 )
 

@@ -21,6 +21,8 @@ from sim2real_ros.robot.signals import (
     TEMPERATURE,
 )
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.supervision.canary.envelope import Envelope, share_of_limit
+from sim2real_ros.supervision.canary.foresight import Foresight
 from sim2real_ros.supervision.clearance import clearance_problem
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.peers import MonitorHealth, OutsideIncumbent, RunnerHealth
@@ -40,6 +42,7 @@ class Situation:
     candidate: RunnerHealth
     incumbent: RunnerHealth
     outside: OutsideIncumbent | None
+    envelope: Envelope
     # None in lockstep, which has no timing to watch.
     monitor: MonitorHealth | None = None
     now: int = 0
@@ -50,6 +53,8 @@ class Situation:
     had_control: bool = False
     # From --command. The operator's topic is still heard, as it steers during an intervention.
     fixed_command: Vector | None = None
+    # None without a candidate.
+    foresight: Foresight | None = None
 
     @property
     def command(self) -> Vector:
@@ -157,8 +162,8 @@ def protective_stop(it: Situation) -> Event | None:
 
 
 def left_envelope(it: Situation) -> Event | None:
-    for name, limit in it.robot.envelope.items():
-        if name in QUANTITIES and (value := QUANTITIES[name][1](it.state)) > limit:
+    for name, value, limit in it.envelope.readings(it.state):
+        if share_of_limit(name, value, limit) > 1:
             return Event("left_envelope", name, value, limit)
     return None
 
@@ -187,9 +192,10 @@ def no_clearance(it: Situation) -> Event | None:
 
 def sensor_unknown(it: Situation) -> Event | None:
     robot, settings = it.robot, it.robot.settings
-    for name in robot.envelope:
-        if name in QUANTITIES and math.isnan(QUANTITIES[name][1](it.state)):
-            return Event("sensor_unknown", f"{name} from {robot.topic(QUANTITIES[name][0])}")
+    for name, value, _ in it.envelope.readings(it.state):
+        if math.isnan(value):
+            origin = robot.topic(QUANTITIES[name][0]) if name in QUANTITIES else "the joints and the model"
+            return Event("sensor_unknown", f"{name} from {origin}")
     if (settings.clearance or settings.progress) and math.isnan(speed(it.state)):
         return Event("sensor_unknown", f"speed from {robot.topic('odom')}")
     if it.candidate.blind:
@@ -235,6 +241,18 @@ def monitor_alarm(it: Situation) -> Event | None:
     return _if_given("monitor_alarm", it.monitor.alarm(it.now) if it.monitor else None)
 
 
+def operating_limits(it: Situation) -> Event | None:
+    return it.foresight.outside_limits(it.now) if it.foresight and it.foresight.is_due else None
+
+
+def rehearsal(it: Situation) -> Event | None:
+    return it.foresight.of_rehearsal() if it.foresight and it.foresight.is_due else None
+
+
+def limits_unknown(it: Situation) -> Event | None:
+    return it.foresight.unknown_limit(it.now) if it.foresight and it.foresight.is_due else None
+
+
 # Where several hold, the first is the one that is named.
 OF_THE_ROBOT: tuple[Condition, ...] = (
     rival_publisher,
@@ -264,4 +282,13 @@ OF_THE_CANDIDATE: tuple[Condition, ...] = (
     speed_cap,
 )
 # And these only until a fleet has kept the candidate. They say nothing against a released policy.
-OF_A_TRIAL: tuple[Condition, ...] = (signal_unknown, no_permit, motor_hot, battery_low, monitor_alarm)
+OF_A_TRIAL: tuple[Condition, ...] = (
+    signal_unknown,
+    no_permit,
+    motor_hot,
+    battery_low,
+    monitor_alarm,
+    operating_limits,
+    rehearsal,
+    limits_unknown,
+)

@@ -49,6 +49,13 @@ TABLE = {
     "no_permit": Row(PAUSE, SITE, "The site gives no permit."),
     "motor_hot": Row(PAUSE, SITE, "A motor is not known to be under `site.temperature`."),
     "battery_low": Row(PAUSE, SITE, "The battery is not known to be over `site.battery`."),
+    "rehearsing": Row(PAUSE, SITE, "The candidate waits for its rehearsal in the twin."),
+    "not_rehearsed": Row(PAUSE, SITE, "`site.rehearsal` requires a rehearsal, and none has been passed."),
+    "limits_unknown": Row(PAUSE, SITE, "A quantity with an operating limit is not measured."),
+    "left_limits": Row(PAUSE, SITE, "The robot has left the candidate's operating limits."),
+
+    "outside_limits": Row(ROLL_BACK, CANDIDATE, "The robot is outside the candidate's operating limits."),
+    "failed_rehearsal": Row(ROLL_BACK, CANDIDATE, "In the twin it did worse than the incumbent."),
 
     "left_envelope": Row(PAUSE | ROLL_BACK, WHO_DROVE, "The robot or a proposal is outside the envelope."),
     "joint_limit": Row(PAUSE | ROLL_BACK, WHO_DROVE, "A joint is outside its range, or too fast."),

@@ -11,8 +11,8 @@ from collections.abc import Collection
 import numpy as np
 
 from sim2real_ros.metrics.exercise import purpose_of
-from sim2real_ros.metrics.quantities import PeakCommandRate
 from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import EventRecord, Status, SupervisorRecord
 from sim2real_ros.robot.commands import (
     CANDIDATE,
@@ -29,6 +29,8 @@ from sim2real_ros.robot.commands import (
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import ARRIVING, RobotState
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.canary.briefing import Briefing
+from sim2real_ros.supervision.canary.gauges import Gauges
 from sim2real_ros.supervision.canary.trial import Canary
 from sim2real_ros.supervision.conditions import OF_A_TRIAL, OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
 from sim2real_ros.supervision.event_log import EventLog
@@ -53,17 +55,24 @@ class Supervisor:
         outside_incumbent: bool = False,
         seed: int = 0,
         candidate_sensors: Collection[str] = (),
+        briefing: Briefing | None = None,
     ) -> None:
+        """Without a `briefing`, a policy that drives alone is not measured for `calibrate`."""
         self._robot, self._period, timing = robot, period, robot.settings.timing
         self.log = EventLog()
         self.machine = StateMachine(self._note, robot.settings.canary.allowed_interventions)
-        self.canary = Canary(robot, seed, purpose_of(candidate_sensors, robot)) if has_candidate else None
+        self.gauges = gauges = Gauges(robot, period, briefing, has_candidate)
+        purpose, tracks = purpose_of(candidate_sensors, robot), bool(briefing and briefing.tracks)
+        self.canary = Canary(robot, seed, purpose, gauges.envelope, tracks) if has_candidate else None
         candidate = RunnerHealth(CANDIDATE, timing.missed_deadlines)
         incumbent = RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines)
         self._runners = {CANDIDATE: candidate, INCUMBENT: incumbent}
         self._outside = OutsideIncumbent(robot) if outside_incumbent else None
         unknown = RobotState.unknown(len(robot.joints))
-        self.situation = Situation(robot, Site(robot), unknown, candidate, incumbent, self._outside)
+        self.situation = Situation(
+            robot, Site(robot), unknown, candidate, incumbent, self._outside, gauges.envelope
+        )
+        self.situation.foresight = gauges.foresight
         self._output = Output(robot, period, self.situation)
         self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
         # Without these the robot stops.
@@ -72,7 +81,6 @@ class Supervisor:
         self.sensors = self.required_sensors | (self.canary.sensors if self.canary else set())
         self._offers: dict[str, Command | None] = {}
         self._start_up = StartUp(robot, False)
-        self._command_rates = PeakCommandRate(robot)
         self._answered, self._scheduled = True, False
         self.tests_driver = self.is_open = False
         # False once a fleet has kept the candidate.
@@ -98,20 +106,27 @@ class Supervisor:
         if self._outside and (has_work or self.log.source == CANDIDATE):
             self._outside.wind_down(None if has_work else self._output.last, it.now)
         conditions = OF_THE_ROBOT
-        if self.canary and not machine.rollback:
+        if self.canary and it.foresight and not machine.rollback:
+            it.foresight.is_due = machine.phase == DRIVING and self.canary.schedule.warmed_up
             conditions += OF_THE_CANDIDATE + OF_A_TRIAL * self.on_trial
         machine.update([event for condition in conditions if (event := condition(it))], it.now)
 
     def report(self, event: Event) -> None:
         self.machine.apply([event], self.situation.now)
 
+    def hear(self, finding: Finding) -> None:
+        """From the twin. A new rehearsal is of a robot that has changed, so the grades count no more."""
+        if self.canary and self.situation.foresight and not self.machine.rollback:
+            self.situation.foresight.hear(finding, self.situation.now)
+            if finding.rehearsal:
+                self.canary.grades.start_over()
+
     def arm(self) -> Event | None:
         """What bars it, as of the last `assess`."""
         if not self.machine.moving and not self.machine.bar():
             self._start_up, self._runners[CANDIDATE].misses = StartUp(self._robot, self.tests_driver), 0
             if self.canary:
-                self.canary.weight = 0.0
-                self.canary.schedule.switch()
+                self.canary.interrupt()
         return self.machine.arm()
 
     def open(self, stamp: int, now: int, state: RobotState, stale: str | None) -> Applied | None:
@@ -152,9 +167,10 @@ class Supervisor:
         for role in self.roles:
             self._check_runner(role)
         applied, source = self._decide(final=True), self.log.source
+        if not self.machine.rollback:
+            proposed = self._offers.get(INCUMBENT)
+            self.gauges.add(self.situation.state, source, self._output.last, proposed, self._elapsed)
         if self.canary is None:
-            driven = self._offers.get(INCUMBENT) if source == INCUMBENT else None
-            self._command_rates.add(driven, self._elapsed)
             return applied
         self.canary.proposed, it = self._offers.get(CANDIDATE), self.situation
         running = self._scheduled and not self.canary.pause and self.machine.candidate_may_drive
@@ -162,6 +178,8 @@ class Supervisor:
             event := self.canary.advance(it.state, it.command, source, self._incumbents(), self._elapsed)
         ):
             self.report(event)
+        if running and self.canary.schedule.begun and not self.canary.grades.present:
+            self.gauges.note_full_authority()
         return applied
 
     def _check_runner(self, role: str) -> None:
@@ -223,9 +241,13 @@ class Supervisor:
             canary.weigh(fault, self._elapsed)
             return None
         blends = canary.weight < 1 and other is not None and not self._fault_in(other, INCUMBENT)
+        if canary.grade and canary.weight < 1 and not blends:
+            return None
         # From its own last proposal the step has just been checked. From anything else it is bounded.
         rate = math.inf if self._output.last is canary.proposed else canary.rate_limit
-        checked = self._output.checked(canary.shaped(command, other if blends else None), CANDIDATE, rate)
+        checked = self._output.checked(
+            canary.shaped(command, other if blends else None, state), CANDIDATE, rate
+        )
         if isinstance(checked, Event):
             self.report(checked)
             return None
@@ -268,8 +290,15 @@ class Supervisor:
         self.machine.drove(source, self.situation.now)
         if self.canary is None:
             return Applied(stamp, command, source)
-        on_trial = "" if self.canary.schedule.completed else ON_TRIAL
-        return Applied(stamp, command, source, ROLLED_BACK if self.machine.rollback else on_trial)
+        if self.machine.rollback:
+            return Applied(stamp, command, source, ROLLED_BACK)
+        canary, foresight = self.canary, self.situation.foresight
+        if source not in (CANDIDATE, INCUMBENT):
+            return Applied(stamp, command, source, "" if canary.schedule.completed else ON_TRIAL)
+        rehearse = bool(foresight and foresight.wants_rehearsal(canary.pause))
+        speed = grade.speed if (grade := canary.grade) else 1.0
+        is_through = canary.schedule.completed and not (rehearse or grade)
+        return Applied(stamp, command, source, "" if is_through else ON_TRIAL, speed, rehearse)
 
     def _answer(self, applied: Applied) -> Applied:
         self._answered = True
@@ -277,12 +306,13 @@ class Supervisor:
 
     def status(self) -> Status:
         machine, seconds = self.machine, self.log.seconds()
+        canary = self.canary.record(seconds[CANDIDATE]) if self.canary else None
         return Status(
             state=machine.phase,
             authority=self.log.source if machine.moving else STOP,
             rollback=machine.rollback,
             stop=machine.stop,
-            canary=self.canary.record(seconds[CANDIDATE]) if self.canary else None,
+            canary=canary and self.gauges.added_to(canary, machine.rollback, self.situation.now),
             seconds=seconds,
             interventions=machine.interventions,
             stops=self.log.stops,
@@ -298,5 +328,6 @@ class Supervisor:
             timeline=list(self.log.timeline),
             joined=sorted(role for role, runner in self._runners.items() if runner.joined),
             driver_timeout=probe.record() if probe else None,
-            peak_command_rate=self._command_rates.peak,
+            peaks=self.gauges.peaks.largest,
+            peaks_by_second=self.gauges.peaks.by_second,
         )

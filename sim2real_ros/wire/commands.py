@@ -1,5 +1,6 @@
 """Commands, proposals and what was applied, as bytes. docs/topics.md describes each form."""
 
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -22,6 +23,8 @@ COMMAND_TYPE_NAMES = {
 }
 NOTHING = np.zeros(0)
 TARGET_ROWS = (POSITION, VELOCITY, EFFORT)
+_SPEED, _REHEARSE = "speed=", "rehearse"
+_LABEL = re.compile(rf"(\S*) ?(\S*)(?: {_SPEED}(0\.[0-9]+))?( {_REHEARSE})?")
 writer_of = lru_cache(maxsize=16)(cdr.JointStateWriter)
 
 
@@ -78,11 +81,15 @@ class TargetsCodec:
 
 
 def label_of(applied: Applied) -> str:
-    return f"{applied.source} {applied.canary}" if applied.canary else applied.source
+    if not applied.canary:
+        return applied.source
+    slowed = f" {_SPEED}{applied.speed!r}" if applied.speed < 1 else ""
+    return f"{applied.source} {applied.canary}{slowed}" + f" {_REHEARSE}" * applied.wants_rehearsal
 
 
 def applied_from(stamp: int, command: Command | None, label: str) -> Applied:
-    return Applied(stamp, command, *label.split(" ", 1))
+    source, canary, speed, rehearse = _LABEL.match(label).groups("")  # type: ignore[union-attr]
+    return Applied(stamp, command, source, canary, float(speed or 1), bool(rehearse))
 
 
 class CommandReader:

@@ -1,21 +1,50 @@
 """Writes an envelope from runs in which the incumbent drove."""
 
+import itertools
+import math
+import statistics
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.metrics.tails import FEWEST, level_for
+from sim2real_ros.supervision.canary.envelope import ALLOWANCES
 
-# Factors on the largest value seen. The body moves much alike under any good policy.
-# How fast joints and commands move differs from gait to gait.
-MARGINS = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5, "joint_speed": 2.0, "command_rate": 2.0}
+# Per hour, of all limits together.
+FALSE_ALARMS = 0.1
+_ENOUGH = 100
+# The body moves much alike under any good policy. Joints and commands differ from gait to gait.
+_OTHER_GAIT = {"joint_speed": 2.0, "command_rate": 2.0}
+# For results that have too few peaks for a rate, such as those of the first release.
+_ON_THE_PEAK = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5} | _OTHER_GAIT
 
 
-def calibrated(peaks: Iterable[Mapping[str, float]], widen: float = 1.0) -> dict[str, float]:
+def _rounded(limits: Mapping[str, float], widen: float) -> dict[str, float]:
+    return {name: float(f"{limit * widen:.3g}") for name, limit in limits.items() if limit > 0}
+
+
+def by_largest_peak(peaks: Iterable[Mapping[str, float]], widen: float = 1.0) -> dict[str, float]:
     runs = list(peaks)
-    largest = {name: max((run.get(name, 0.0) for run in runs), default=0.0) for name in MARGINS}
-    return {name: float(f"{peak * MARGINS[name] * widen:.3g}") for name, peak in largest.items() if peak > 0}
+    return _rounded({k: e * max(run.get(k, 0.0) for run in runs) for k, e in _ON_THE_PEAK.items()}, widen)
+
+
+def by_rate(
+    runs: Iterable[Mapping[str, list[float]]], false_alarms: float, widen: float = 1.0
+) -> dict[str, float]:
+    """From each run's peaks by second. Empty if there are too few."""
+    pooled: dict[str, list[float]] = {name: [] for name in (*_ON_THE_PEAK, *ALLOWANCES)}
+    for run, name in itertools.product(runs, pooled):
+        pooled[name] += filter(math.isfinite, run.get(name, ()))
+    pooled = {name: peaks for name, peaks in pooled.items() if len(peaks) > FEWEST}
+    limits = {}
+    for name, peaks in pooled.items():
+        limits[name] = level_for(peaks, false_alarms / 3600 / len(pooled)) * _OTHER_GAIT.get(name, 1.0)
+        if name in ALLOWANCES:
+            # Another good policy may stand lower, or work its motors harder.
+            limits[name] = max(limits[name], statistics.median(peaks) + ALLOWANCES[name])
+    return _rounded(limits, widen)
 
 
 def _who_drove(path: Path, result: StageResult) -> tuple[str, object]:
@@ -30,15 +59,25 @@ def _who_drove(path: Path, result: StageResult) -> tuple[str, object]:
     return result.provenance.robot.name, policy if isinstance(policy, str) else policy.model_sha256
 
 
-def calibrate(results: Mapping[Path, StageResult], widen: float, out: Path) -> str:
+def calibrate(
+    results: Mapping[Path, StageResult], widen: float, out: Path, false_alarms: float = FALSE_ALARMS
+) -> str:
     """Returns the text of the file."""
     first = next(iter(results))
     for path, result in results.items():
         if _who_drove(path, result) != _who_drove(first, results[first]):
             raise InputError(f"{path} is of another robot or policy than {first}. Use one incumbent's runs.")
-    limits = calibrated((result.peaks for result in results.values()), widen)
-    seconds = sum(result.metrics.get("driven_seconds") or 0 for result in results.values())
-    lines = [f"# From {seconds:.0f} s under the incumbent. Runs: {len(results)}.", "format: 1", "limits:"]
+    runs = results.values()
+    seconds = sum(run.metrics.get("driven_seconds") or 0 for run in runs)
+    lines = [f"# From {seconds:.0f} s under the incumbent. Runs: {len(runs)}.", "format: 1"]
+    limits = by_rate((run.peaks_by_second for run in runs), false_alarms, widen)
+    if limits and all(run.peaks_by_second for run in runs):
+        lines += [f"# Under {_ENOUGH} s give wide limits. Add runs to tighten them."] * (seconds < _ENOUGH)
+        lines += [f"false_alarms: {false_alarms:g}"] if widen == 1 else [f"# Widened {widen:g} times."]
+    else:
+        limits = by_largest_peak((run.peaks for run in runs), widen)
+        lines.append("# Factors on the peaks: these runs are too short or too old for a false-alarm rate.")
+    lines.append("limits:")
     text = "\n".join([*lines, *(f"  {name}: {limit!r}" for name, limit in limits.items()), ""])
     write_atomically(out, text)
     return text

@@ -8,6 +8,7 @@ from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks, fol
 from sim2real_ros.metrics.checks.topics import topic_checks
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.following import ENOUGH_FOR_AN_EPISODE
+from sim2real_ros.metrics.records.rehearsal import PASSED
 from sim2real_ros.metrics.records.supervisor import CanaryStatus
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
@@ -30,7 +31,7 @@ def checks_of(evidence: Evidence) -> list[Check]:
     if evidence.stage == "shadow":
         checks += shadow_checks(evidence)
     if evidence.stage == "canary":
-        checks += _canary(evidence)
+        checks += [*_canary(evidence), *_rehearsal(evidence)]
     checks += [*_driving(evidence), *_task(evidence), *bench_checks(evidence)]
     if not evidence.lockstep:
         checks += [*_loop_budgets(evidence), *_sensor_budgets(evidence)]
@@ -156,7 +157,8 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
     seconds = supervisor.seconds.get(CANDIDATE, 0.0)
     canary = supervisor.canary
     if rollback := next((event for event in evidence.events() if event.kind == "rollback"), None):
-        yield Check("canary", FAIL, f"Rolled back at {rollback.time:.2f} s: {rollback.describe()}.")
+        before = ", before any authority" * bool(canary and canary.refused)
+        yield Check("canary", FAIL, f"Rolled back at {rollback.time:.2f} s{before}: {rollback.describe()}.")
     elif canary and canary.completed and seconds:
         yield from _comparisons(canary, evidence)
         yield Check("canary", PASS, f"The candidate drove {seconds:.1f} s through all {canary.steps} steps.")
@@ -167,12 +169,19 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
     elif canary and CANDIDATE in supervisor.joined:
         held = ", held for want of evidence" if canary.holding else ""
         why = f", paused by {canary.pause.describe()}" if canary.pause else held
-        text = f"The run ended in step {canary.step} of {canary.steps} of the canary{why}. Run it for longer."
+        text = f"The run ended in {canary.place()} of the canary{why}. Run it for longer."
         yield Check("canary", INCONCLUSIVE, text)
         yield from _comparisons(canary, evidence)
     else:
         note = evidence.runner.last_note or "nothing was heard from it"
         yield Check("canary", INCONCLUSIVE, f"The candidate never proposed: {note}.")
+
+
+def _rehearsal(evidence: Evidence) -> Iterator[Check]:
+    """One that did not take place has not passed, and is not listed. The report says why."""
+    canary = evidence.supervisor.canary
+    if canary and canary.rehearsal and canary.rehearsal.outcome == PASSED:
+        yield Check("rehearsal", PASS, canary.rehearsal.sentence())
 
 
 def _comparisons(canary: CanaryStatus, evidence: Evidence) -> Iterator[Check]:

@@ -91,6 +91,7 @@ class MotionRecord(ExerciseRecord):
     falls: list[FallRecord] | None = None
     max_tilt: float | None = None
     peaks: dict[str, float] = {}
+    peaks_by_second: dict[str, list[float]] = {}
     tracking_error: float | None = None
     time_per_metre: float | None = None
     tilt_rms: float | None = None

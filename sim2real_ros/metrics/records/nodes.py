@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.metrics.records.motion import ClipRecord, MotionRecord
+from sim2real_ros.metrics.records.rehearsal import RehearserRecord
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord, SupervisorRecord
 from sim2real_ros.metrics.records.timing import (
@@ -136,4 +137,5 @@ class Records(Struct):
     motion_recorder: MotionRecorderRecord = field(default_factory=MotionRecorderRecord)
     driver_bridge: DriverRecord = field(default_factory=DriverRecord)
     flight_recorder: FlightRecorderRecord = field(default_factory=FlightRecorderRecord)
+    rehearsal: RehearserRecord = field(default_factory=RehearserRecord)
     nodes: dict[str, NodeFacts] = {}

@@ -111,10 +111,13 @@ class StageResult(Struct, kw_only=True):
     trace_sha256: Annotated[str | None, doc("The hash of a lockstep run's states and commands.")]
     authority: Annotated[list[Authority], doc("Who drove, and when.")]
     incidents: Annotated[list[str], doc("The bags that the flight recorder wrote.")] = []
-    warnings: Annotated[list[str], doc("What was wrong with the bag, such as dead fields.")] = []
+    warnings: Annotated[list[str], doc("Such as a bag's dead fields, or a rehearsal that was left out.")] = []
     recorder_alarm: Annotated[str | None, doc("Why the flight recorder lost an incident.")] = None
     canary: Annotated[CanaryStatus | None, doc("The canary's progress and comparisons.")]
     peaks: Annotated[dict[str, float], doc("The largest values, which `sim2real calibrate` reads.")]
+    peaks_by_second: Annotated[
+        dict[str, list[float]], doc("The same in each of the first 1,200 seconds.")
+    ] = {}
     shadow: Annotated[ShadowFigures | None, doc("How far the candidate was from the incumbent.")]
     topics: Annotated[dict[str, TopicFigures], doc("The timing of each topic, in wall time.")]
     limits: Annotated[Limits, doc("The limits that the report draws.")]

@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.motion import TurnRecord
+from sim2real_ros.metrics.records.rehearsal import Measurement, RehearsalRecord
 
 
 class EventRecord(Struct):
@@ -55,6 +56,22 @@ class CanaryStatus(Struct):
     comparison: list[ComparisonRecord] = []
     turns: dict[str, TurnRecord] = {}
     lacks: Annotated[list[str], doc("What the candidate's turns have not yet shown.")] = []
+    grades: Annotated[int, doc("How many graded turns come before full authority.")] = 0
+    grades_passed: int = 0
+    grades_repeated: Annotated[int, doc("Turns that were no evidence, and were given again.")] = 0
+    full_authority_after: Annotated[float | None, doc("Seconds of driving until the last grade ended.")] = (
+        None
+    )
+    refused: Annotated[bool, doc("It was rolled back before it had any authority.")] = False
+    operating_limits: Annotated[dict[str, float], doc("The candidate's, by name.")] = {}
+    measured: Annotated[dict[str, Measurement], doc("The same quantities on this robot.")] = {}
+    rehearsal: Annotated[RehearsalRecord | None, doc("The last one. None until it is over.")] = None
+    watched: Annotated[list[str], doc("Those of height, sag, saturation and oscillation with a limit.")] = []
+
+    def place(self) -> str:
+        if self.grades_passed < self.grades:
+            return f"grade {self.grades_passed + 1} of {self.grades}"
+        return f"step {self.step} of {self.steps}"
 
 
 class Status(Struct):
@@ -87,4 +104,6 @@ class SupervisorRecord(Status):
     timeline: list[tuple[int, str]] = []
     joined: list[str] = []
     driver_timeout: DriverTimeout | None = None
-    peak_command_rate: float | None = None
+    # Of a policy that drove alone.
+    peaks: dict[str, float] = {}
+    peaks_by_second: dict[str, list[float]] = {}

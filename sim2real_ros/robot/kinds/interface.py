@@ -24,6 +24,8 @@ class Kind(ABC):
     takes_twist: ClassVar[bool]
     # It is there to travel, whatever its policy reads.
     always_travels: ClassVar[bool]
+    # It must keep its own balance.
+    can_fall: ClassVar[bool] = False
     # The sensor that starts a tick, and the rate in Hz that `doctor` expects of it, unless files say.
     pace: ClassVar[str]
     usual_rate: ClassVar[float]
@@ -123,6 +125,10 @@ class Kind(ABC):
     @abstractmethod
     def change(self, command: Command, before: Command) -> float:
         """How much two commands differ, in a unit that no gain changes."""
+
+    @abstractmethod
+    def apart(self, command: Command, other: Command, state: RobotState) -> float:
+        """How much the effects of two commands differ in this state, as a share of the robot's limits."""
 
     @abstractmethod
     def compare(self, given: Command, proposed: Command, position: Array, velocity: Array) -> Compared: ...

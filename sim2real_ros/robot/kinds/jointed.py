@@ -183,6 +183,11 @@ class Jointed(Kind):
         rows = zip(*(command - before).tolist()[:KP], *command[KP:].tolist(), strict=True)
         return float(max(abs(kp * angle + kd * speed + effort) for angle, speed, effort, kp, kd in rows))
 
+    def apart(self, command: Command, other: Command, state: RobotState) -> float:
+        measured = np.nan_to_num(state.joint_position), np.nan_to_num(state.joint_velocity)
+        first, second = (implied_effort(self.as_driven(each), *measured) for each in (command, other))
+        return float((np.abs(first - second) / self._robot.effort_limit).max())
+
     def compare(self, given: Command, proposed: Command, position: Array, velocity: Array) -> Compared:
         given = with_gains_of(given, proposed)
         no_effort = (given[EFFORT] == 0) & (proposed[EFFORT] == 0)

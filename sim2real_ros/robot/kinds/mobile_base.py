@@ -92,6 +92,9 @@ class MobileBase(Kind):
     def change(self, command: Command, before: Command) -> float:
         return float(max(map(abs, (command - before).tolist())))
 
+    def apart(self, command: Command, other: Command, state: RobotState) -> float:
+        return float((np.abs(command - other) / np.maximum(self._robot.highest, STANDSTILL)).max())
+
     def compare(self, given: Command, proposed: Command, position: Array, velocity: Array) -> Compared:
         return np.full(3, VELOCITY), given, proposed
 

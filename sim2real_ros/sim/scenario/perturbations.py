@@ -25,6 +25,8 @@ _DRAWS = 5
 class Perturbations(Section, frozen=True, kw_only=True):
     actuator_delay: Annotated[Delay, doc("Seconds from a command's arrival to the motors.")] = 0.0
     actuator_jitter: Annotated[Delay, doc("Standard deviation of that delay.")] = 0.0
+    delay_step: Annotated[Delay, doc("Seconds by which that delay rises during the run.")] = 0.0
+    delay_step_time: Annotated[NonNegative, doc("Seconds until it does.")] = 0.0
     link_delay: Annotated[Delay | None, doc("Seconds each way. In HIL the default is the robot's.")] = None
     link_jitter: Annotated[Delay | None, doc("Standard deviation of that delay.")] = None
     link_loss: Annotated[Fraction | None, doc("Share of messages lost each way.")] = None
@@ -109,7 +111,8 @@ USUAL = Perturbations()
 _FIELDS = {field.name: field for field in msgspec.structs.fields(Perturbations)}
 # A world's contract names these kinds.
 KINDS = {
-    "delay": "actuator_delay actuator_jitter link_delay link_jitter link_loss clock_offset clock_drift",
+    "delay": "actuator_delay actuator_jitter link_delay link_jitter link_loss clock_offset clock_drift "
+    "delay_step delay_step_time",
     "start": "start_spread start_x start_y start_yaw",
     "pushes": "push_force push_interval",
     "traction": "floor_friction",

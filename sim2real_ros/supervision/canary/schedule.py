@@ -8,6 +8,7 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.settings import CanaryStep, RobotFile
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.supervision.canary.comparison import compared_on
+from sim2real_ros.supervision.canary.grades import graded_seconds
 
 # Seconds. A walker has its own gait back by then.
 _SETTLE = 0.9
@@ -34,7 +35,7 @@ def planned_seconds(settings: RobotFile, held_blocks: int = 0) -> float:
     """With so many blocks more, for want of evidence."""
     steps = steps_of(settings)
     blocks = [block_seconds(settings, step.share) for step in steps]
-    start = settings.canary.warmup + block_seconds(settings, 1) / 2
+    start = settings.canary.warmup + block_seconds(settings, 1) / 2 + graded_seconds(settings)
     return start + sum(step.seconds for step in steps) + held_blocks * max(blocks)
 
 
@@ -48,6 +49,7 @@ class Schedule:
         # Begun at a random moment, so that the first switch does not always meet the same phase of a gait.
         delay = self._random.uniform(0, block_seconds(settings, 1) / 2)
         self._in_block = -nanoseconds(settings.canary.warmup + delay)
+        self._warm_at = -nanoseconds(delay)
         self.holding = self.completed = False
         self._toss()
 
@@ -60,6 +62,17 @@ class Schedule:
         self._transient = blend + min(nanoseconds(_settle(self._settings)), max(room // 2, room - WINDOW))
         rest = CANDIDATE if share > 0.5 else INCUMBENT
         self._order = (*self._random.sample((CANDIDATE, INCUMBENT), 2), rest)
+
+    @property
+    def warmed_up(self) -> bool:
+        return self._in_block >= self._warm_at
+
+    @property
+    def begun(self) -> bool:
+        return self._in_block >= 0
+
+    def restart_step(self) -> None:
+        self._in_block, self._in_step = min(self._in_block, 0), 0
 
     def turn(self) -> str:
         if self._in_block < 0:

@@ -10,7 +10,7 @@ from sim2real_ros.metrics.following import Following
 from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import TurnRecord
 from sim2real_ros.metrics.windows import CommandHistory, Window, Windows
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command, slowed
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
@@ -22,9 +22,8 @@ class Phase(NamedTuple):
     scored: bool
 
 
-def _capped(command: Vector, cap: float) -> Vector:
-    share = cap / max(math.hypot(*command[:2]), cap)
-    return command[0] * share, command[1] * share, command[2] * share
+def capped(command: Vector, cap: float) -> Vector:
+    return slowed(command, cap / max(math.hypot(*command[:2]), cap))
 
 
 class Turns:
@@ -60,8 +59,8 @@ class Turns:
         before = window.commands_before * settled
         asked = self._incumbents.before(nanoseconds(window.seconds)) * settled
         if (cap := self._cap) and role == CANDIDATE:
-            window = window._replace(command=_capped(window.command, cap))
-            before, asked = (tuple(_capped(each, cap) for each in both) for both in (before, asked))
+            window = window._replace(command=capped(window.command, cap))
+            before, asked = (tuple(capped(each, cap) for each in both) for both in (before, asked))
         self._exercise[role].add(window._replace(commands_before=before))
         self._keeping_up[role].add(window._replace(commands_before=asked))
         if scored:

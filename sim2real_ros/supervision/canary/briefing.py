@@ -1,0 +1,28 @@
+"""What a supervisor is told about a trial, from files that it does not read itself."""
+
+import msgspec
+from msgspec import Struct
+
+from sim2real_ros.files.errors import InputError
+from sim2real_ros.policy.settings import OperatingLimits
+from sim2real_ros.robot.legs import Leg
+
+
+class Briefing(Struct, frozen=True, omit_defaults=True):
+    limits: OperatingLimits = OperatingLimits()
+    legs: list[Leg] = []
+    # One of the policies plays a clip.
+    tracks: bool = False
+    # Why no rehearsal will come. Empty if one will.
+    not_rehearsed: str = "no rehearsal node was started"
+    # The node `rehearsal` runs, if only to measure the robot.
+    has_twin: bool = False
+
+
+def read_briefing(text: str) -> Briefing:
+    try:
+        return msgspec.json.decode(text or "{}", type=Briefing)
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"The parameter `briefing` is not usable ({error}). Leave it to the stage."
+        ) from error
