@@ -123,8 +123,13 @@ def scan(residuals: Residuals, parameter: Parameter, start: Values, points: int 
     return best if robust_cost(residuals(best)) < 0.98 * robust_cost(residuals(start)) else dict(start)
 
 
-def estimates(model: Model, parameters: Sequence[Parameter], values: Values) -> dict[str, Estimate]:
-    """95% intervals, from how much the segments of the data disagree (a cluster-robust sandwich)."""
+def estimates(
+    model: Model, parameters: Sequence[Parameter], values: Values, model_error: Sequence[float] = ()
+) -> dict[str, Estimate]:
+    """95% intervals, from how much the segments of the data disagree (a cluster-robust sandwich).
+
+    `model_error` is what all segments have in common: for each parameter, a 95% bound as a share of its span.
+    """
     _, point, slopes = _scaled(model.residuals, parameters, values, MEDIUM)
     residuals = model.residuals(values)
     weights = (1 + residuals**2) ** -0.25
@@ -135,12 +140,15 @@ def estimates(model: Model, parameters: Sequence[Parameter], values: Values) -> 
     # The last term stands for knowing nothing but the range.
     inverse = np.linalg.inv(jacobian.T @ jacobian + variance * np.eye(len(point)))
     spread = np.maximum(np.diag(inverse @ scores.T @ scores @ inverse), variance * np.diag(inverse))
-    widths = special.stdtrit(max(count - len(point), 1), 0.975) * np.sqrt(spread)
+    common = model_error or [0.0] * len(point)
+    widths = np.hypot(special.stdtrit(max(count - len(point), 1), 0.975) * np.sqrt(spread), common)
     together = np.abs(inverse) / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse))) - np.eye(len(point))
     found = {}
     for index, (each, width) in enumerate(zip(parameters, widths.tolist(), strict=True)):
         value, half = values[each.name], width * each.span
-        determined = width < 0.25 and (half < 0.5 * abs(value) or width < 0.02)
+        # With a model's error no interval is narrow beside a value near 0, which must still show as drift.
+        is_narrow = width < 0.02 or (common[index] > 0 and half < each.matters)
+        determined = width < 0.25 and (half < 0.5 * abs(value) or is_narrow)
         is_confounded = together[index].max() > 0.9 and not determined
         other = parameters[int(together[index].argmax())].name if is_confounded else None
         lower, upper = max(value - half, each.lowest), min(value + half, each.highest)

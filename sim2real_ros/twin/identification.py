@@ -14,6 +14,7 @@ from sim2real_ros.twin.base_model import BaseModel
 from sim2real_ros.twin.body_model import BodyModel, sliding_exactly
 from sim2real_ros.twin.drive_logs import drive_in, drive_of
 from sim2real_ros.twin.fitting import COARSE, FINE, MEDIUM, Estimate, Model, Parameter, Values, refine, scan
+from sim2real_ros.twin.model_error import contact_error
 from sim2real_ros.twin.recording import read_recording
 from sim2real_ros.twin.servo_model import ServoModel
 
@@ -106,6 +107,15 @@ def _fit_body(model: BodyModel, parameters: Sequence[Parameter], twin: Values) -
     return values if slips else values | {"floor_friction": twin["floor_friction"]}
 
 
+def intervals(
+    robot: Robot, model: Model, parameters: Sequence[Parameter], before: Values, after: Values
+) -> dict[str, Estimate]:
+    free = _free(parameters, before, after)
+    found = {e.name: Estimate(after[e.name], e.lowest, e.highest, False, None) for e in parameters}
+    error = contact_error(robot, free) if isinstance(model, BodyModel) else ()
+    return found | (fitting.estimates(model, free, after, error) if free else {})
+
+
 def fit(
     robot: Robot, model: Model, names: Sequence[str] = (), generations: int = GENERATIONS, seed: int = 0
 ) -> Fit:
@@ -116,9 +126,7 @@ def fit(
         after = _fit_body(model, parameters, before)
     else:
         after = minimize_error(model, parameters, before)
-    free = _free(parameters, before, after)
-    found = {e.name: Estimate(after[e.name], e.lowest, e.highest, False, None) for e in parameters}
-    found |= fitting.estimates(model, free, after) if free else {}
+    found = intervals(robot, model, parameters, before, after)
     if isinstance(model, ServoModel) and (stiffness := found.get("joint_stiffness")) and model.span:
         limits = map(model.implied_torque_limit, stiffness[:3])
         found["torque_limit"], before["torque_limit"] = Estimate(*limits, *stiffness[3:]), 1.0  # type: ignore[call-arg]

@@ -171,5 +171,8 @@ def test_a_walking_robots_delay_mass_and_friction_are_recovered(tmp_path, data):
     bag = recorded(tmp_path / "run", go2 / "robot.yaml", str(go2 / "himloco.yaml"), **options)
     result = identify(load_robot(go2 / "robot.yaml"), [bag], [], tmp_path / "fit")
     assert {name: result.parameters[name].value for name in hidden} == pytest.approx(hidden, rel=0.1)
+    for name, value in hidden.items():
+        found = result.parameters[name]
+        assert (found.lower < value < found.upper, found.determined) == (True, True), name
     assert not result.parameters["floor_friction"].determined
     assert "cannot tell a heavier robot from weaker gains" in result.reasons[-1]
