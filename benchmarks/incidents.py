@@ -4,6 +4,7 @@
 
 The balancer's v2 is in a canary beside v1, in Gazebo, behind a link of 24 ms. A cause is drawn until v2 is
 rolled back with it and not without it, and v1 in v2's place is not. The conversion gets only the bag.
+The rehearsal and the graded turns are switched off, so that each cause meets v2 while it drives.
 """
 
 import shutil
@@ -45,6 +46,16 @@ def drawn(cause: str, random: np.random.Generator) -> dict[str, Any]:
     return {"perturbations": {name: float(random.uniform(*ends)) for name, ends in ranges.items()}}
 
 
+def unguarded_balancer(folder: Path) -> str:
+    source = locate("balancer", "robots")
+    robot = yaml.safe_load(source.read_text())
+    robot["model"] = str(source.parent / robot["model"])
+    del robot["simulation"]["scenario"]
+    robot["site"], robot["canary"]["grades"] = {"rehearsal": "never"}, []
+    write_json(folder / "balancer.yaml", robot)
+    return str(folder / "balancer.yaml")
+
+
 def canary(folder: Path, policy: str, engine: str, seed: int, hidden: dict[str, Any]) -> dict[str, Any]:
     scenario = yaml.safe_load(locate("balancer/errand", "scenarios").read_text()) | hidden
     scenario["perturbations"] = {"actuator_delay": LINK} | hidden.get("perturbations", {})
@@ -59,7 +70,7 @@ def canary(folder: Path, policy: str, engine: str, seed: int, hidden: dict[str, 
     }
     request = Request(
         stage="canary",
-        robot="balancer",
+        robot=unguarded_balancer(folder),
         policy=policy,
         out=folder,
         scenario=str(folder / "hidden.yaml"),

@@ -11,9 +11,9 @@ from sim2real_ros.incidents import survey
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.incidents.dead_fields import Dead
-from sim2real_ros.loop.monitor import APPLIED_TOPIC
+from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
 from sim2real_ros.loop.navigator import EXECUTING
-from sim2real_ros.robot.commands import INCUMBENT
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import GoalsSample, GoalStatus, ImuSample, TwistSample
@@ -23,17 +23,18 @@ from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
 from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for, type_names_of
 
-COMMAND, APPLIED, INTERVENTION = "command", "applied", "intervention"
+COMMAND, APPLIED, PROPOSED, INTERVENTION = "command", "applied", "proposed", "intervention"
+_OURS = {APPLIED: APPLIED_TOPIC, PROPOSED: proposal_topic(CANDIDATE)}
 # By their columns in a survey.
 _IMU_FIELDS = {(0, 3): "orientation", (3, 6): "angular_velocity", (6, 9): "linear_acceleration"}
 _TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}
 
 
 class Heard(NamedTuple):
-    # A sensor's key, or one of the three above.
+    # A sensor's key, or one of the four above.
     role: str
     time: int
-    # A sample; a command's stamp and the command; an `Applied`; or a truth value.
+    # A sample; a command's stamp and the command; an `Applied`; the candidate's `Proposal`; or a truth value.
     value: Any
 
 
@@ -64,13 +65,14 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         return lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
     if role in TYPE_NAMES and topic.type in type_names_of(role):
         return reader_for(role, deserialize, topic.type)
-    types = TYPE_NAMES | CONTEXT_TYPE_NAMES | {APPLIED: TYPE_NAMES["joint_states"], INTERVENTION: BOOL}
+    ours = dict.fromkeys(_OURS, TYPE_NAMES["joint_states"])
+    types = TYPE_NAMES | CONTEXT_TYPE_NAMES | ours | {INTERVENTION: BOOL}
     if topic.type != (wanted := types.get(role) or COMMAND_TYPE_NAMES[robot.settings.command.type]):
         problem = f"The bag has {topic.name} as {topic.type}"
         raise InputError(f"{problem}, and {robot.path.name} takes it as {wanted}.")
-    if role == APPLIED:
-        targets = TargetsCodec(robot)
-        return lambda data: applied_from(*targets.read(data))
+    if role in _OURS:
+        targets, made = TargetsCodec(robot), applied_from if role == APPLIED else Proposal
+        return lambda data: made(*targets.read(data))
     if role == INTERVENTION:
         return lambda data: bool(data[4])
     return CommandReader(robot, deserialize).read if role == COMMAND else reader_for(role, deserialize)
@@ -91,7 +93,7 @@ class Playback:
         paced = closest_topic(pace := robot.topic(robot.pace) or "", sorted(counted), namespace) or ""
         home = paced.removesuffix(pace).rstrip("/") or "/"
         for role in sorted(roles):
-            names = [APPLIED_TOPIC] if role == APPLIED else [commands * (role == COMMAND), robot.topic(role)]
+            names = [_OURS[role]] if role in _OURS else [commands * (role == COMMAND), robot.topic(role)]
             # Most bags hold only the compressed form of a camera's topic. Of depth, `compressed` is a JPEG.
             names += [f"{names[-1]}/{each}" for each in ("compressedDepth", "compressed") if role == "camera"]
             free = sorted(counted - self._readers.keys())

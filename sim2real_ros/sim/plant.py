@@ -170,7 +170,7 @@ class Plant:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
         command = self._robot.kind.as_driven(command)
         self._trace.update(command.tobytes())
-        self.referee.command = self._robot.kind.velocity_in(command) or (0.0, 0.0, 0.0)
+        self.referee.command = command
         perturbations = self.perturbations
         delay, jitter, loss = perturbations.actuator_delay, perturbations.actuator_jitter, 0.0
         if self.time >= nanoseconds(perturbations.delay_step_time):

@@ -17,7 +17,7 @@ from sim2real_ros.twin.recording import Recording
 
 # Short, so that a push spoils few segments.
 _HORIZON = 0.1
-_BEFORE, _AFTER = 3.5, 0.5
+_BEFORE, _AFTER, _AFTER_A_REFUSAL = 3.5, 0.5, 2.0
 # A cause must take away this much of the cost, and this share of it.
 _LEAST_GAIN, _LEAST_SHARE = 8.0, 0.06
 _FAMILIES = {
@@ -70,12 +70,18 @@ def _attempts(model: BodyModel, values: Values, taken: list[str]) -> Iterator[tu
         yield "push", _fit_push(model, values)
 
 
-def _body_causes(model: BodyModel, twin: Values, recording: Recording) -> Causes:
+def _body_causes(model: BodyModel, twin: Values, recording: Recording, strict: bool) -> Causes:
     known, taken = {each.name: each for each in model.parameters}, list[str]()
     values = minimize_error(model, [known["actuator_delay"]], twin)
     cost: Callable[[Values], float] = lambda tried: robust_cost(model.residuals(tried))  # noqa: E731
     for _ in range(_MAX_CAUSES):
-        family, better = min(_attempts(model, values, taken), key=lambda each: cost(each[1]))
+        attempts = sorted(_attempts(model, values, taken), key=lambda each: cost(each[1]))
+        shown = (
+            (family, tried)
+            for family, tried in attempts
+            if not strict or family != "floor_friction" or model.shows_floor(tried, twin[family])
+        )
+        family, better = next(shown)
         if cost(values) - cost(better) < max(_LEAST_GAIN, _LEAST_SHARE * cost(values)):
             break
         taken, values = [*taken, family], better
@@ -89,13 +95,16 @@ def _body_causes(model: BodyModel, twin: Values, recording: Recording) -> Causes
     return Causes({name: values[name] for name in names}, push)
 
 
-def body_around(robot: Robot, recording: Recording, time: float) -> BodyModel:
-    return BodyModel(robot, [recording], _HORIZON, span=(time - _BEFORE, time + _AFTER))
+def body_around(robot: Robot, recording: Recording, time: float, refused: bool) -> BodyModel:
+    """A refusal comes early in a run, and the incumbent drives on undisturbed, so more after it is used."""
+    span = time - _BEFORE, time + (_AFTER_A_REFUSAL if refused else _AFTER)
+    return BodyModel(robot, [recording], _HORIZON, span=span)
 
 
-def causes_in(robot: Robot, recording: Recording, body: BodyModel | None) -> Causes:
+def causes_in(robot: Robot, recording: Recording, body: BodyModel | None, strict: bool) -> Causes:
+    """`strict` asks more evidence of a slippery floor, where no trigger's time will confirm it."""
     if body:
-        return _body_causes(body, twin_values(robot, body), recording)
+        return _body_causes(body, twin_values(robot, body), recording, strict)
     model = BaseModel(robot, [drive_of(recording, robot)])
     twin = twin_values(robot, model)
     values = minimize_error(model, model.parameters, twin)

@@ -1,6 +1,7 @@
 """An incident's recording as a scenario that begins at a given moment."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, Final, Literal
 
@@ -16,10 +17,14 @@ from sim2real_ros.sim.scenario.task import Condition, Goal, Rule, Success
 from sim2real_ros.sim.world.scene import Spawn
 from sim2real_ros.twin.body_model import BodyModel
 from sim2real_ros.twin.causes import Causes, EstimatedPush
+from sim2real_ros.twin.recorded_envelope import START_JOLT
 from sim2real_ros.twin.recording import Recording
+from sim2real_ros.twin.rehearsal.judgement import commands_of
 
 # How long the policy must go on after the moment of the trigger.
 AFTERMATH = 2.5
+# How long it must drive at least, where it may fail at any time.
+_ALONE = 6.0
 _MAX_COMMANDS = 200
 _SENSORS: tuple[Literal["joint_states", "imu", "odom"], ...] = ("joint_states", "imu", "odom")
 _ENVELOPE: Final = ("tilt", "tilt_rate", "joint_speed", "speed")
@@ -126,3 +131,21 @@ def scenario_from(
         success=Success(never=[rule] if rule else []),
     )
     return msgspec.convert(_rounded(without_defaults(scenario)), Scenario)
+
+
+def from_rest(scenario: Scenario) -> Scenario:
+    """For a refusal, which was about the robot's lasting conditions and not about one moment."""
+    perturbations = msgspec.structs.replace(scenario.perturbations, start_spread=USUAL.start_spread)
+    return msgspec.structs.replace(scenario, start=StartState(), perturbations=perturbations, dropouts=[])
+
+
+def prolonged(scenario: Scenario, robot: Robot, rules: list[Rule]) -> Iterator[Scenario]:
+    """Under these rules too: with the recorded commands, and then with each that a rehearsal would try."""
+    duration = max(scenario.duration or 0.0, START_JOLT + _ALONE)
+    success = Success(never=[*(e for e in scenario.success.never if e.name != "left_envelope"), *rules])
+    yield (longer := msgspec.structs.replace(scenario, duration=duration, success=success))
+    recorded = [each.velocity for each in scenario.commands]
+    fastest = max(recorded, key=lambda each: math.hypot(*each))
+    for velocity in dict.fromkeys(() if scenario.goals else commands_of(recorded[-1], fastest, robot)):
+        if {velocity} != set(recorded):
+            yield msgspec.structs.replace(longer, commands=[VelocityCommand(time=0.0, velocity=velocity)])

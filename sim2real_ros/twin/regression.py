@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import yaml
 
 from sim2real_ros.evaluation.suite import GOLDEN, SuiteFile
@@ -15,14 +16,21 @@ from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.sim.scenario.perturbations import unusual_values
 from sim2real_ros.sim.scenario.scenario_file import Scenario, ScenarioFile
 from sim2real_ros.sim.world.world_contract import contract_path
+from sim2real_ros.twin.recorded_envelope import ENVELOPE
 
 _SIMILAR = 0.25
 _NEGLIGIBLE = {"actuator_delay": 0.008, "payload": 0.2, "push": 0.3, "silence": 0.04}
 _NOT_CAUSES = ("start_", "payload_")
 
 
+def _limits(scenario: Scenario) -> dict[str, float]:
+    """Some of an envelope's come from the incumbent's motion, so no two incidents have the very same."""
+    bounds = {e.name: e.when[0] for e in scenario.success.never if e.name.startswith(ENVELOPE) and e.when}
+    return {name: each.above or each.below or 0.0 for name, each in bounds.items()}
+
+
 def _amounts(scenario: Scenario) -> dict[str, float]:
-    given = {"actuator_delay": 0.0} | unusual_values(scenario.perturbations)
+    given = {"actuator_delay": 0.0} | unusual_values(scenario.perturbations) | _limits(scenario)
     return {name: value for name, value in given.items() if not name.startswith(_NOT_CAUSES)} | {
         "push": sum(math.hypot(*each.force) * each.duration for each in scenario.pushes),
         "silence": max((each.duration for each in scenario.dropouts), default=0.0),
@@ -33,7 +41,9 @@ def _kind(scenario: Scenario) -> tuple[object, ...]:
     given = scenario.perturbations
     place = (round(given.start_x / 2), round(given.start_y / 2)) if scenario.world else None
     ground = scenario.height_field and tuple(round(each / 2) for each in scenario.height_field.centre)
-    return scenario.name.rpartition("_")[0], scenario.success, place, sorted(_amounts(scenario)), ground
+    others = [each for each in scenario.success.never if each.name not in _limits(scenario)]
+    success = msgspec.structs.replace(scenario.success, never=others)
+    return scenario.name.rpartition("_")[0], success, place, sorted(_amounts(scenario)), ground
 
 
 def _is_similar(scenario: Scenario, path: Path) -> bool:

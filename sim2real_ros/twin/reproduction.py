@@ -1,6 +1,6 @@
 """Searches for the scenario in which a policy meets its incident again, and a good policy does not."""
 
-import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,37 +8,36 @@ import msgspec
 import numpy as np
 
 from sim2real_ros.incidents.archive import Incident, Trigger
-from sim2real_ros.loop.lockstep import DirectNodes
-from sim2real_ros.metrics.checks.exercise import FOLLOWING
-from sim2real_ros.metrics.checks.stage import checks_of
-from sim2real_ros.metrics.evidence import Evidence
-from sim2real_ros.metrics.verdict import PASS, verdict_of
+from sim2real_ros.incidents.blending import was_blended
+from sim2real_ros.metrics.body_watch import WATCHED
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
 from sim2real_ros.sim.scenario.task import Success
 from sim2real_ros.sim.world.world_file import world_path
 from sim2real_ros.twin.causes import Causes, body_around, causes_in
-from sim2real_ros.twin.incident_scenario import rule_for, scenario_from
-from sim2real_ros.twin.recorded_ground import uneven_ground
+from sim2real_ros.twin.incident_scenario import from_rest, prolonged, rule_for, scenario_from
+from sim2real_ros.twin.recorded_envelope import ENVELOPE, envelope_rules
+from sim2real_ros.twin.recorded_ground import RecordedGround, uneven_ground
 from sim2real_ros.twin.recording import Recording, read_recording
 from sim2real_ros.twin.site import mapping
 from sim2real_ros.twin.site.world_files import write_world
+from sim2real_ros.twin.trials import SEEDS, Trials, without_role
 
 TOLERANCE = 0.5
-# No further scenario is begun after so many episodes.
+# A search begins no further scenario after so many episodes.
 EPISODES = 200
 _VIEWS = 20
-_SEEDS = range(3)
 _LONGEST_LEAD = 3.0
 _LEADS = (1.0, 0.6, 1.6, 0.3, 2.2, _LONGEST_LEAD)
 _SEVERITIES = (1.0, 1.07, 0.93, 1.15, 0.85, 1.3)
-_TRACKING_ROOM = 1.25
 _STOPS = ("fallen", "out_of_limit", "non_finite", "sensors_stale", "missed_deadlines")
+_REFUSALS = ("failed_rehearsal", "outside_limits")
+# These depend on what came before, which a scenario's start does not hold.
+_WITH_A_HISTORY = (*WATCHED, "command_rate")
 
 
 class Attempt(NamedTuple):
@@ -46,12 +45,8 @@ class Attempt(NamedTuple):
     scenario: Scenario | None
     why: str
     causes: Causes = Causes({})
-    # How much later than in the recording the trigger comes.
+    # How much later than in the recording the trigger comes. None if any time counted.
     lateness: float | None = None
-
-
-def _without_role(trigger: str) -> str:
-    return re.sub(f"^({CANDIDATE}|{INCUMBENT})_", "", trigger)
 
 
 def driver_of(incident: Incident, recording: Recording) -> str:
@@ -80,48 +75,6 @@ def _scaled(causes: Causes, severity: float) -> Causes:
     return Causes(values, causes.push and causes.push._replace(force=causes.push.force * severity))
 
 
-class _Trials:
-    def __init__(self, robot: Robot, event: Trigger, policy: Policy, coping: Policy) -> None:
-        self._robot, self._event, self._policy, self._coping = robot, event, policy, coping
-        self.episodes = 0
-
-    def _evidence(self, policy: Policy, scenario: Scenario, seed: int, engine: str) -> Evidence:
-        policy.reset()
-        self.episodes += 1
-        nodes = DirectNodes(self._robot, {INCUMBENT: policy}, policy.period)
-        records = play(self._robot, scenario, seed, nodes, engine)
-        return Evidence("sim", self._robot, policy.period, True, True, records)
-
-    def _trigger_time(self, evidence: Evidence) -> float:
-        if rule_for(self._event):
-            broken = self._event.trigger in (evidence.task.failure or "")
-            return evidence.task.failed_at or 0.0 if broken else np.inf
-        same = (
-            e.time or 0.0
-            for e in evidence.faults()
-            if _without_role(e.trigger) == _without_role(self._event.trigger)
-        )
-        return float(next(same, np.inf))
-
-    def lateness(self, scenario: Scenario, due: float, engine: str) -> float:
-        """In the median of three seeds."""
-        runs = (self._evidence(self._policy, scenario, seed, engine) for seed in _SEEDS)
-        return float(np.median([self._trigger_time(each) for each in runs])) - due
-
-    def success_rules(self, scenario: Scenario, engine: str) -> Success | None:
-        """Rules that the good policy passes, even if a load slows it down. None if it does not survive."""
-        runs = [self._evidence(self._coping, scenario, seed, engine) for seed in _SEEDS]
-        checks = [e for run in runs for e in checks_of(run) if e.name not in ("tracking", FOLLOWING)]
-        if verdict_of(checks)[0] != PASS:
-            return None
-        needed = _TRACKING_ROOM * max(each.motion.tracking_error or 0.0 for each in runs)
-        gate = self._robot.settings.gate
-        if needed > (gate.tracking_error or np.inf):
-            return msgspec.structs.replace(scenario.success, tracking_error=round(needed, 3))
-        # An incident is too short and too rough to judge command following. The other scenarios do that.
-        return msgspec.structs.replace(scenario.success, min_speed_ratio=0.0)
-
-
 def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
     """What the scans showed in the last seconds, or else the robot's usual world."""
     if robot.settings.simulation.lidar is None:
@@ -132,15 +85,136 @@ def _surroundings(robot: Robot, incident: Incident, world: Path) -> str:
     return str(world)
 
 
+def _is_timed(event: Trigger) -> bool:
+    """Whether a scenario can bring the same trigger back at the same time."""
+    return bool(rule_for(event)) or without_role(event.trigger) in _STOPS
+
+
+def _engines() -> list[str]:
+    """The fast engine pre-screens, and the best engine that is installed decides."""
+    return list(dict.fromkeys((engines.FAST_ENGINE, engines.best_installed())))
+
+
+def _how_changed(severity: float) -> str:
+    if severity == 1:
+        return "Under the recorded conditions"
+    return f"With causes {abs(severity - 1):.0%} {'harsher' if severity > 1 else 'milder'} than the fit"
+
+
+class _Search:
+    def __init__(
+        self,
+        robot: Robot,
+        event: Trigger,
+        recording: Recording,
+        ground: RecordedGround | None,
+        world: str,
+        trials: Trials,
+        role: str,
+    ) -> None:
+        self._robot, self._event, self._recording, self._ground = robot, event, recording, ground
+        self._world, self._trials, self._role = world, trials, role
+        self._moment, self._refused = recording.seconds(event.stamp), event.trigger in _REFUSALS
+        # The fit needs a flat floor. On uneven ground, that ground is the cause.
+        has_body = robot.kind.commanded_joints and not ground
+        self._body = body_around(robot, recording, self._moment, self._refused) if has_body else None
+        found = Causes({}) if ground else causes_in(robot, recording, self._body, not _is_timed(event))
+        # No push is a reason for a refusal.
+        self._found = Causes(found.values) if self._refused else found
+
+    def _scenarios(self, severity: float) -> Iterator[tuple[float, Scenario]]:
+        """Each with its start in the recording."""
+        robot, recording, causes = self._robot, self._recording, _scaled(self._found, severity)
+        for start in _starts(recording, self._moment, self._role, causes):
+            if scenario := scenario_from(robot, recording, self._event, causes, start, self._body):
+                scenario = msgspec.structs.replace(scenario, world=self._world)
+                if self._ground:
+                    yield start, self._ground.under(scenario, robot, recording.origin + nanoseconds(start))
+                else:
+                    yield start, from_rest(scenario) if self._refused else scenario
+
+    def _severities(self) -> tuple[float, ...]:
+        return (1.0,) if self._ground else _SEVERITIES
+
+    def at_the_same_time(self) -> Attempt:
+        trials, coping = self._trials, self._trials.coping.name
+        why = "No disturbance that fits the motion causes the same trigger at the same time."
+        if self._ground:
+            why = "The ground of its height maps does not cause the same trigger at the same time."
+        for severity, (start, scenario) in ((e, at) for e in self._severities() for at in self._scenarios(e)):
+            if trials.episodes >= EPISODES:
+                break
+            for engine in _engines():
+                if not abs(lateness := trials.lateness(scenario, self._moment - start, engine)) <= TOLERANCE:
+                    break
+                if (success := trials.coping_with(scenario, engine)[0]) is None:
+                    why = f"Where the trigger comes back, {coping} fails too, so that explains nothing."
+                    break
+            else:
+                why = f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping} copes."
+                found = msgspec.structs.replace(scenario, success=success)
+                return Attempt(found, why, _scaled(self._found, severity), lateness)
+        return Attempt(None, why + self._recording.hints, self._found)
+
+    def _told_apart(self, scenario: Scenario) -> tuple[Success | None, str]:
+        """The rules by which only the incident's policy fails, and how. Or None, and why if it failed."""
+        trials, own_rule = self._trials, ENVELOPE + self._event.detail
+        policy, coping = trials.policy.name, trials.coping.name
+        too = f"Where {policy} fails, {coping} fails too, so that explains nothing."
+        for engine in _engines():
+            if (failures := trials.failures(scenario, engine)).total() <= len(SEEDS) / 2:
+                only = f"{policy} fails in {engines.FAST_ENGINE}, but not in {engine}, which decides."
+                return None, only * (engine != engines.FAST_ENGINE)
+            success, broken = trials.coping_with(scenario, engine)
+            if success is None:
+                if not broken or own_rule in broken:
+                    return None, too
+                # A limit that the good policy breaks too tells nothing, but another one may.
+                kept = Success(never=[each for each in scenario.success.never if each.name not in broken])
+                success, why = self._told_apart(msgspec.structs.replace(scenario, success=kept))
+                return success, why or too
+        how = ", or ".join(each for each, _ in failures.most_common())
+        return success, f"{policy} fails on {failures.total()} of {len(SEEDS)} seeds in {engine} (it {how})"
+
+    def at_any_time(self) -> Attempt:
+        trials, why, tried = self._trials, "", list[Scenario]()
+        budget = trials.episodes + EPISODES
+        rules = envelope_rules(self._robot, self._recording, self._event, bool(trials.policy.tracker))
+        for severity in self._severities():
+            _, first = next(self._scenarios(severity), (0.0, None))
+            for scenario in prolonged(first, self._robot, rules) if first else ():
+                if scenario in tried or trials.episodes >= budget:
+                    continue
+                tried.append(scenario)
+                success, told = self._told_apart(scenario)
+                if success is not None:
+                    why = f"{_how_changed(severity)}, {told}, and {trials.coping.name} copes."
+                    if dropped := [f"`{each.name}`" for each in rules if each not in success.never]:
+                        why += f" The scenario leaves out what that policy breaks: {', '.join(dropped)}."
+                    found = msgspec.structs.replace(scenario, success=success)
+                    return Attempt(found, why, _scaled(self._found, severity))
+                why = why or told
+        why = why or (self._copes(len(tried)) if tried else "The bag holds no state to start from.")
+        return Attempt(None, why + self._recording.hints, self._found)
+
+    def _copes(self, scenarios: int) -> str:
+        name = self._trials.policy.name
+        why = f"Driving alone, {name} copes on most seeds of every scenario that was tried ({scenarios})."
+        if self._event.trigger == "outside_limits":
+            why += " Its operating limits may be narrower than it needs, or the twin lacks the cause."
+        return why
+
+
 def reproduce(
     incident: Incident, robot: Robot, policies: dict[str, Policy], coping: Policy | None, world: Path
 ) -> Attempt:
     """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
     event = incident.note.event
-    if not (rule_for(event) or _without_role(event.trigger) in _STOPS):
+    has_history = event.trigger == "left_envelope" and event.detail in _WITH_A_HISTORY
+    if not (_is_timed(event) or has_history or event.trigger in _REFUSALS):
         return Attempt(None, f"No simulation gives the trigger `{event.trigger}`. Write its scenario.")
     recording = read_recording(incident.path, robot, incident.note.namespace)
-    role, moment = driver_of(incident, recording), recording.seconds(event.stamp)
+    role = driver_of(incident, recording)
     coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
     if role not in policies or coping is None:
         return Attempt(None, f"Give the {role} that drove (--policy), and a known good policy (--coping).")
@@ -149,30 +223,12 @@ def reproduce(
         return Attempt(
             None, "It happened on uneven ground, which a simulated lidar misses. Write its scenario."
         )
-    # The fit needs a flat floor. On uneven ground, that ground is the cause.
-    body = body_around(robot, recording, moment) if robot.kind.commanded_joints and not ground else None
-    found = Causes({}) if ground else causes_in(robot, recording, body)
-    trials = _Trials(robot, event, policies[role], coping)
-    surroundings = _surroundings(robot, incident, world)
-    why = "No disturbance that fits the motion causes the same trigger at the same time."
-    why = "The ground of its height maps does not cause the same trigger at the same time." if ground else why
-    scaled = (_scaled(found, severity) for severity in ((1.0,) if ground else _SEVERITIES))
-    for causes, start in ((each, at) for each in scaled for at in _starts(recording, moment, role, each)):
-        if trials.episodes >= EPISODES:
-            break
-        if (scenario := scenario_from(robot, recording, event, causes, start, body)) is None:
-            continue
-        scenario = msgspec.structs.replace(scenario, world=surroundings)
-        if ground:
-            scenario = ground.under(scenario, robot, recording.origin + nanoseconds(start))
-        # The fast engine pre-screens, and the best engine that is installed decides.
-        for engine in dict.fromkeys((engines.FAST_ENGINE, engines.best_installed())):
-            if not abs(lateness := trials.lateness(scenario, moment - start, engine)) <= TOLERANCE:
-                break
-            if (success := trials.success_rules(scenario, engine)) is None:
-                why = f"Where the trigger comes back, {coping.name} fails too, so that explains nothing."
-                break
-        else:
-            why = f"The same trigger comes within {abs(lateness):.2f} s in {engine}, and {coping.name} copes."
-            return Attempt(msgspec.structs.replace(scenario, success=success), why, causes, lateness)
-    return Attempt(None, why + recording.hints, found)
+    trials = Trials(robot, event, policies[role], coping)
+    search = _Search(robot, event, recording, ground, _surroundings(robot, incident, world), trials, role)
+    if not _is_timed(event):
+        return search.at_any_time()
+    attempt = search.at_the_same_time()
+    # With all of the command, a candidate goes wrong at another time than with a part of it.
+    if not attempt.scenario and role == CANDIDATE and was_blended(incident, robot):
+        return search.at_any_time()
+    return attempt

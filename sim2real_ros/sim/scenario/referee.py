@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from sim2real_ros.metrics.quantities import QUANTITIES
 from sim2real_ros.metrics.records.nodes import TaskRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.sim.scenario.command_gauges import CommandGauges
 from sim2real_ros.sim.scenario.task import Condition, Goal, Rule
 from sim2real_ros.sim.world.crowd import Crowd, Walker
 from sim2real_ros.sim.world.scene import Scene
@@ -37,8 +40,9 @@ class Referee:
         self._has_terrain = self._terrain_is_ahead = scene.has_terrain and travels
         self._climbs: set[float] = set()
         self._reads_imu = bool(self._settings.fall.tilt or {"tilt", "tilt_rate"} & set(scene.robot.envelope))
-        # A base's latest command.
-        self.command: Vector = (0.0, 0.0, 0.0)
+        self._kind, self._gauges = scene.robot.kind, CommandGauges(scene.robot, scenario)
+        # The latest one.
+        self.command: Command | None = None
         self._time = self._goal_set_at = self._progress = 0.0
         self._distance_before: float | None = None
         self._stamp = self.reached = 0
@@ -51,6 +55,7 @@ class Referee:
         self._failed_at: float | None = None
         self._completed_at: float | None = None
         self._measures: dict[str, Callable[[], float]] = {
+            "time": lambda: self._time,
             "effort": lambda: float(np.abs(self._state.joint_effort).max(initial=0.0)),
             "height": lambda: self._state.height,
             "climb": lambda: scene.ground_under(self._position) - scene.start_level,
@@ -63,6 +68,7 @@ class Referee:
             "person_distance": self._person_distance,
             "approach_speed": lambda: self._towards(self._nearest_person()),
         }
+        self._measures |= {name: partial(self._gauges.value, name) for name in self._gauges.asked}
 
     @property
     def goal(self) -> Goal | None:
@@ -87,7 +93,8 @@ class Referee:
         if not (state.scan and rule):
             return 0.0
         own = (*state.linear_velocity[:2], state.angular_velocity[2] * self._reads_imu)
-        return float(any(lack_of_clearance(state.scan, lidar, rule, e) for e in (own, self.command)))
+        asked = (None if self.command is None else self._kind.velocity_in(self.command)) or (0.0, 0.0, 0.0)
+        return float(any(lack_of_clearance(state.scan, lidar, rule, e) for e in (own, asked)))
 
     def _nearest_person(self) -> Walker | None:
         people = (walker for walker in self._crowd.walkers if walker.is_person)
@@ -159,6 +166,7 @@ class Referee:
         if self.over:
             return
         self._position = position
+        self._gauges.add(time, state, self.command)
         if self._terrain_is_ahead:
             self._climbs.add(round(self._value("climb"), 9))
             self._terrain_is_ahead = len(self._climbs) == 1

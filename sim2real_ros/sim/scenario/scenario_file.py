@@ -22,7 +22,7 @@ from sim2real_ros.sim.scenario.perturbations import (
     read_assignments,
 )
 from sim2real_ros.sim.scenario.site_script import SiteChange, check_site
-from sim2real_ros.sim.scenario.task import Goal, Rule, Success, Walk
+from sim2real_ros.sim.scenario.task import Condition, Goal, Rule, Success, Walk
 
 Fidelity = Literal["fast", "physics", "rendered"]
 FAST: Fidelity = "fast"
@@ -83,6 +83,10 @@ class Scenario(Section, frozen=True, kw_only=True):
         Fidelity | None, doc("The least that can pass it. Default: the suite's; in a stage, any.")
     ] = None
     perturbations: Perturbations = USUAL
+
+    def conditions(self) -> list[Condition]:
+        rules: list[Rule | Goal] = [*self.success.never, *self.interventions, *self.goals]
+        return [*self.success.at_end, *(each for rule in rules for each in rule.when)]
 
 
 class ScenarioFile(Scenario, frozen=True, kw_only=True):

@@ -23,6 +23,11 @@ Quantity = Literal[
     "person_distance",
     "approach_speed",
     "lacks_clearance",
+    "time",
+    "height_over_feet",
+    "saturation",
+    "oscillation",
+    "command_rate",
 ]
 
 

@@ -10,7 +10,7 @@ from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, KINDS, unusual
 from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, RENDERED, Fidelity, Scenario
-from sim2real_ros.sim.scenario.task import Goal, Point, Rule
+from sim2real_ros.sim.scenario.task import Point
 from sim2real_ros.sim.world.rough import check_terrain
 from sim2real_ros.sim.world.world_file import solids_of, world_path
 
@@ -79,9 +79,8 @@ def contract_of(world: Element, path: Path) -> WorldContract:
 def _check_robot(robot: Robot, scenario: Scenario, asked: set[str], fidelity: Fidelity) -> None:
     """A perturbation or a rule that could change nothing must not look as if it had been tested."""
     simulation, where = robot.settings.simulation, f"The scenario `{scenario.name}`"
-    rules: list[Rule | Goal] = [*scenario.success.never, *scenario.interventions, *scenario.goals]
-    conditions = [*scenario.success.at_end, *(each for rule in rules for each in rule.when)]
-    asked = asked | {each.quantity for each in conditions} | ({"people"} if scenario.people else set())
+    asked = asked | {each.quantity for each in scenario.conditions()}
+    asked |= {"people"} if scenario.people else set()
     near = {"people", "moving_objects", "person_distance", "obstacle_distance", "approach_speed"}
     needs = (
         ("footprint", simulation.footprint, near),
