@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from sim2real_ros.files.storage import write_atomically, write_json
+from sim2real_ros.metrics.records.rehearsal import DELAY, in_units
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.report.pages import Chapter, render
@@ -41,7 +42,7 @@ STEPS = (
     Step("v3", "sim", PASS, "v3 in sim", "The second candidate starts from the beginning."),
     Step("v3", "hil", PASS, "v3 in HIL", "The same link."),
     Step("v3", "shadow", PASS, "v3 in shadow", "v1 drives. v3 sees the same sensors and has no authority."),
-    Step("v3", "canary", PASS, "v3 in a canary", "v3 drives a growing share of the time. v1 stands by."),
+    Step("v3", "canary", PASS, "v3 in a canary", "v3 gets its authority by degrees. v1 stands by."),
 )
 
 
@@ -93,8 +94,9 @@ def _learn(site: DemoSite, canary: StageResult, verdicts: dict[str, str]) -> tup
     after = verdicts["v2-eval"] = site.gate("v2").verdict
     if not (replay.reproduced and replay.causes):
         return [f"v2's incident was not reproduced. {replay.why}"], False
+    incident = "refusal" if canary.canary and canary.canary.refused else "rollback"
     text = (
-        f"From the bag of that rollback alone, {replay.causes['actuator_delay'] * 1e3:.0f} ms of delay "
+        f"From the bag of that {incident} alone, {replay.causes['actuator_delay'] * 1e3:.0f} ms of delay "
         f"are found. v2's verdict on the site's suite was {before}; with the new scenario it is {after}."
     )
     return [text], (before, after) == (PASS, FAIL)
@@ -133,24 +135,39 @@ def _surprises(results: dict[str, StageResult]) -> list[str]:
     ]
     forced = results["v2-canary"].metrics
     if forced["falls"] or not forced["rollbacks"]:
-        surprises.append("The canary did not roll v2 back before the robot fell.")
+        surprises.append("The canary did not refuse v2, or roll it back, before the robot fell.")
     return surprises
+
+
+def _forced_canary(result: StageResult) -> str:
+    """Without MuJoCo there is no rehearsal, and v2 gets to drive."""
+    metrics, canary = result.metrics, result.canary
+    rollback = next(event for event in result.events if event.kind == "rollback")
+    if canary and canary.refused and canary.rehearsal:
+        delay = canary.rehearsal.measured[DELAY].value
+        fate = (
+            f"is refused after {rollback.time:.1f} s, before it drives. While v1 drove, "
+            f"{in_units(DELAY, delay)} of delay were measured, and v2 was rehearsed with that in the twin: "
+            f"{canary.rehearsal.text}"
+        )
+    else:
+        fate = f"is rolled back after driving {metrics['candidate_seconds']:.2f} s"
+    return (
+        f"Forced into a canary, v2 {fate}. The robot itself tilts to {metrics['max_tilt']:.2f} rad and "
+        f"stays up; {result.limits.fall_tilt:g} rad is a fall."
+    )
 
 
 def _story(results: dict[str, StageResult]) -> list[str]:
     metrics = {folder: result.metrics for folder, result in results.items()}
     error = {name: metrics[f"{name}-sim"]["tracking_error"] for name in ("v1", "v2", "v3")}
-    hil, forced = metrics["v2-hil"], metrics["v2-canary"]
+    hil = metrics["v2-hil"]
     falls = [event.time for event in results["v2-hil"].events if event.kind == "fall"]
     fate = f"falls after {falls[0]:.1f} s" if falls else "fails"
     return [
         f"In sim, v2 follows the operator within {error['v2']:.2f} m/s, against v1's {error['v1']:.2f}.",
         f"In HIL, {(hil['round_trip_p50'] or 0) * 1e3:.0f} ms pass from sensor to motor, and v2 {fate}.",
-        (
-            f"Forced into a canary, v2 is rolled back after driving {forced['candidate_seconds']:.2f} s. "
-            f"The robot tilts to {forced['max_tilt']:.2f} rad and stays up; "
-            f"{results['v2-canary'].limits.fall_tilt:g} rad is a fall."
-        ),
+        _forced_canary(results["v2-canary"]),
         f"v3 follows the operator within {error['v3']:.2f} m/s and passes all four stages.",
     ]
 
