@@ -12,6 +12,7 @@ from sim2real_ros.incidents.blending import was_blended
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.release.trust_changes import begin
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.twin import reproduction
 from sim2real_ros.workflows.required_suites import require
 from support.files import write_yaml
 from support.recordings import shipped_robot, stage_result
@@ -140,14 +141,20 @@ def test_a_rollback_on_the_torque_becomes_a_rule(tmp_path, name, limit):
 
 
 @pytest.mark.thorough
-def test_a_rollback_in_a_graded_turn_is_reproduced(tmp_path):
-    robot = shipped_robot(tmp_path, "balancer", **NO_REHEARSAL)
-    _, result = canary(tmp_path, robot, delay=0.08, duration=8.0)
+@pytest.mark.parametrize("time_can_match", [True, False])
+def test_a_rollback_in_a_graded_turn_is_reproduced(tmp_path, monkeypatch, time_can_match):
+    if not time_can_match:
+        monkeypatch.setattr(reproduction, "TOLERANCE", -1.0)
+        monkeypatch.setattr(reproduction, "EPISODES", 3)
+    envelope = {"tilt_rate": 0.9, "oscillation": 9.0, "saturation": 9.0}
+    robot = shipped_robot(tmp_path, "balancer", envelope=envelope, **NO_REHEARSAL)
+    rollback, result = canary(tmp_path, robot, delay=0.08, duration=8.0)
+    assert rollback["detail"] == "tilt_rate"
     assert result["metrics"]["candidate_seconds"] > 0
     assert result["canary"]["grades_passed"] < result["canary"]["grades"] - 1
     assert was_blended(incidents_in(tmp_path / "inbox")[0][0], load_robot(str(robot)))
     (replay,) = replayed(tmp_path, robot=robot)
-    assert replay.reproduced, replay.why
+    assert (replay.reproduced, replay.lateness is not None) == (True, time_can_match), replay.why
     assert verdicts(tmp_path, "balancer/v2", "balancer/v1", robot=robot) == ["fail", "pass"]
 
 
