@@ -20,8 +20,8 @@ from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.scenario_file import read_scenario_file
-from sim2real_ros.twin import regression
-from sim2real_ros.twin.reproduction import Attempt, reproduce
+from sim2real_ros.twin.replay import regression
+from sim2real_ros.twin.replay.reproduction import Attempt, reproduce
 from sim2real_ros.workflows.required_suites import require
 
 _POLL_SECONDS = 5.0

@@ -7,8 +7,8 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.incidents.archive import Trigger
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.twin.recorded_envelope import envelope_rules
 from sim2real_ros.twin.recording import read_recording
+from sim2real_ros.twin.replay.recorded_envelope import envelope_rules
 from support.files import write_yaml
 from support.recordings import recorded, stage_result
 

@@ -12,7 +12,7 @@ from sim2real_ros.incidents.blending import was_blended
 from sim2real_ros.release.trust import Trust
 from sim2real_ros.release.trust_changes import begin
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.twin import reproduction
+from sim2real_ros.twin.replay import reproduction
 from sim2real_ros.workflows.required_suites import require
 from support.files import write_yaml
 from support.recordings import shipped_robot, stage_result

@@ -18,14 +18,14 @@ from sim2real_ros.sim import engines
 from sim2real_ros.sim.scenario.scenario_file import Scenario, scenario_for
 from sim2real_ros.sim.scenario.task import Success
 from sim2real_ros.sim.world.world_file import world_path
-from sim2real_ros.twin.causes import Causes, body_around, causes_in
-from sim2real_ros.twin.incident_scenario import from_rest, prolonged, rule_for, scenario_from
-from sim2real_ros.twin.recorded_envelope import ENVELOPE, envelope_rules
 from sim2real_ros.twin.recorded_ground import RecordedGround, uneven_ground
 from sim2real_ros.twin.recording import Recording, read_recording
+from sim2real_ros.twin.replay.causes import Causes, body_around, causes_in
+from sim2real_ros.twin.replay.incident_scenario import from_rest, prolonged, rule_for, scenario_from
+from sim2real_ros.twin.replay.recorded_envelope import ENVELOPE, envelope_rules
+from sim2real_ros.twin.replay.trials import SEEDS, Trials, without_role
 from sim2real_ros.twin.site import mapping
 from sim2real_ros.twin.site.world_files import write_world
-from sim2real_ros.twin.trials import SEEDS, Trials, without_role
 
 TOLERANCE = 0.5
 # A search begins no further scenario after so many episodes.

@@ -16,10 +16,10 @@ from sim2real_ros.sim.scenario.scenario_file import Dropout, Push, Scenario, Sta
 from sim2real_ros.sim.scenario.task import Condition, Goal, Rule, Success
 from sim2real_ros.sim.world.scene import Spawn
 from sim2real_ros.twin.body_model import BodyModel
-from sim2real_ros.twin.causes import Causes, EstimatedPush
-from sim2real_ros.twin.recorded_envelope import START_JOLT
 from sim2real_ros.twin.recording import Recording
 from sim2real_ros.twin.rehearsal.judgement import commands_of
+from sim2real_ros.twin.replay.causes import Causes, EstimatedPush
+from sim2real_ros.twin.replay.recorded_envelope import START_JOLT
 
 # How long the policy must go on after the moment of the trigger.
 AFTERMATH = 2.5

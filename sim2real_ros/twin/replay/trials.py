@@ -18,7 +18,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import Scenario
 from sim2real_ros.sim.scenario.task import Success
-from sim2real_ros.twin.incident_scenario import rule_for
+from sim2real_ros.twin.replay.incident_scenario import rule_for
 
 SEEDS = range(3)
 _TRACKING_ROOM = 1.25

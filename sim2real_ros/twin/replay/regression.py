@@ -16,7 +16,7 @@ from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.sim.scenario.perturbations import unusual_values
 from sim2real_ros.sim.scenario.scenario_file import Scenario, ScenarioFile
 from sim2real_ros.sim.world.world_contract import contract_path
-from sim2real_ros.twin.recorded_envelope import ENVELOPE
+from sim2real_ros.twin.replay.recorded_envelope import ENVELOPE
 
 _SIMILAR = 0.25
 _NEGLIGIBLE = {"actuator_delay": 0.008, "payload": 0.2, "push": 0.3, "silence": 0.04}

@@ -1,0 +1,1 @@
+"""Turns an incident into a scenario."""
