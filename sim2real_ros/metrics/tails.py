@@ -8,12 +8,9 @@ FEWEST = 8
 
 
 def level_for(peaks: Sequence[float], per_second: float) -> float:
-    """It takes the tail to be exponential. Its scale is not known exactly, so few peaks give a higher level.
-
-    With k excesses of sum S, a further excess is over x with the probability (1 + x / S) ** -k.
-    """
+    """It takes the tail to be exponential, which errs on the high side for a quantity with a bound."""
     ordered, count = sorted(peaks, reverse=True), max(len(peaks) // 4, FEWEST)
     threshold = ordered[count]
-    excess = sum(ordered[:count]) - count * threshold
+    scale = sum(ordered[:count]) / count - threshold
     rarity = max(count / len(peaks) / per_second, 1.0)
-    return max(threshold + excess * math.expm1(math.log(rarity) / count), ordered[0])
+    return max(threshold + scale * math.log(rarity), ordered[0])

@@ -49,9 +49,9 @@ def _why_no_handover(robot: Robot, policies: Mapping[str, Policy]) -> str:
 
 def briefing_for(robot: Robot, policies: Mapping[str, Policy], limits: OperatingLimits | None) -> Briefing:
     """`limits` are the candidate's in a canary, and None in another stage."""
-    legs, of_the_model = _legs(robot)
     if limits is None:
-        return Briefing(legs=legs)
+        return Briefing()
+    legs, of_the_model = _legs(robot)
     for name in ("height", "sag"):
         if name in robot.envelope and not legs:
             why = of_the_model or "this robot has none that it stands on"

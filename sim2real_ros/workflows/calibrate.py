@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
+from sim2real_ros.metrics.body_watch import OSCILLATION, SATURATION
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.tails import FEWEST, level_for
 from sim2real_ros.supervision.canary.envelope import ALLOWANCES
@@ -34,7 +35,7 @@ def by_rate(
     runs: Iterable[Mapping[str, list[float]]], false_alarms: float, widen: float = 1.0
 ) -> dict[str, float]:
     """From each run's peaks by second. Empty if there are too few."""
-    pooled: dict[str, list[float]] = {name: [] for name in (*_ON_THE_PEAK, *ALLOWANCES)}
+    pooled: dict[str, list[float]] = {name: [] for name in (*_ON_THE_PEAK, SATURATION, OSCILLATION)}
     for run, name in itertools.product(runs, pooled):
         pooled[name] += filter(math.isfinite, run.get(name, ()))
     pooled = {name: peaks for name, peaks in pooled.items() if len(peaks) > FEWEST}
@@ -42,7 +43,7 @@ def by_rate(
     for name, peaks in pooled.items():
         limits[name] = level_for(peaks, false_alarms / 3600 / len(pooled)) * _OTHER_GAIT.get(name, 1.0)
         if name in ALLOWANCES:
-            # Another good policy may stand lower, or work its motors harder.
+            # Another good policy may work its motors harder.
             limits[name] = max(limits[name], statistics.median(peaks) + ALLOWANCES[name])
     return _rounded(limits, widen)
 
@@ -72,7 +73,7 @@ def calibrate(
     lines = [f"# From {seconds:.0f} s under the incumbent. Runs: {len(runs)}.", "format: 1"]
     limits = by_rate((run.peaks_by_second for run in runs), false_alarms, widen)
     if limits and all(run.peaks_by_second for run in runs):
-        lines += [f"# Under {_ENOUGH} s give wide limits. Add runs to tighten them."] * (seconds < _ENOUGH)
+        lines += [f"# The rate is rough, as that is under {_ENOUGH} s. Add runs."] * (seconds < _ENOUGH)
         lines += [f"false_alarms: {false_alarms:g}"] if widen == 1 else [f"# Widened {widen:g} times."]
     else:
         limits = by_largest_peak((run.peaks for run in runs), widen)

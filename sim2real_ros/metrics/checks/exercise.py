@@ -90,7 +90,8 @@ def turn_checks(
         and not checks
         and settings.canary.compare != []
     ):
-        checks.append(never_judged(turns[CANDIDATE]))
+        # A candidate that has had only graded turns has no odometry of its own yet.
+        checks.append(never_judged(turns[INCUMBENT if turns[CANDIDATE].travel is None else CANDIDATE]))
     least = Minimum(settings.canary.min_seconds, 0.0, "`canary.min_seconds`")
     minimums = {"seconds": least} | minimums_of(robot)
     return checks + minimum_checks(summarise(turns[CANDIDATE], seconds, purpose), minimums)

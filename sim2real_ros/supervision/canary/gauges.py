@@ -1,6 +1,6 @@
 """All that the supervisor measures over time. It is fed after a tick's command has gone out."""
 
-from sim2real_ros.metrics.body_watch import HEIGHT, BodyWatch
+from sim2real_ros.metrics.body_watch import OSCILLATION, SATURATION, BodyWatch
 from sim2real_ros.metrics.quantities import Peaks
 from sim2real_ros.metrics.records.supervisor import CanaryStatus, EventRecord
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Command
@@ -50,7 +50,7 @@ class Gauges:
             self._add_peaks(proposed, elapsed)
 
     def _add_peaks(self, proposed: Command | None, elapsed: int) -> None:
-        values = [each for each in self.watch.values.items() if each[0] != HEIGHT]
+        values = [each for each in self.watch.values.items() if each[0] in (SATURATION, OSCILLATION)]
         if proposed is not None and self._proposed is not None:
             values.append(("command_rate", self._kind.change(proposed, self._proposed) / (elapsed / SECOND)))
         self._proposed = proposed
