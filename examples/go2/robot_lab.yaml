@@ -3,6 +3,8 @@ format: 1
 name: robot_lab
 model: ${SIM2REAL_DATA}/policies/go2/robot_lab/policy.converted.onnx
 rate: 50
+# Measured in Gazebo by `sim2real limits --only delay`.
+operating_limits: {delay: 0.01}
 
 joints:
   - FR_hip_joint

@@ -67,6 +67,7 @@ TABLE = {
     "candidate_non_finite": Row(ROLL_BACK, CANDIDATE, "The candidate proposed NaN or infinity."),
     "candidate_out_of_limit": Row(ROLL_BACK, CANDIDATE, "The candidate asked for more than a limit allows."),
     "candidate_missed_deadlines": Row(ROLL_BACK, CANDIDATE, "The candidate did not answer in time."),
+    "unsteady_turns": Row(ROLL_BACK, CANDIDATE, "Its graded turns had to be cut short again and again."),
     "no_progress": Row(ROLL_BACK, CANDIDATE, "The candidate is slower than `progress` allows."),
     "worse_than_incumbent": Row(ROLL_BACK, CANDIDATE, "The sequential test shows the candidate to be worse."),
     "commands_not_followed": Row(ROLL_BACK, CANDIDATE, "The candidate does not follow its commands."),

@@ -16,10 +16,12 @@ from sim2real_ros.supervision.canary.envelope import ALLOWANCES
 # Per hour, of all limits together.
 FALSE_ALARMS = 0.1
 _ENOUGH = 100
-# The body moves much alike under any good policy. Joints and commands differ from gait to gait.
-_OTHER_GAIT = {"joint_speed": 2.0, "command_rate": 2.0}
+# The body moves much alike under any good policy. These differ from one policy to the next.
+_OTHER_GAIT = {"joint_speed": 2.0, "command_rate": 2.0, "speed": 1.25}
+# Of `fall.tilt`, and of that per second. However gently the incumbent moves, a tighter limit saves no robot.
+_HARMLESS = {"tilt": 0.25, "tilt_rate": 1.0}
 # For results that have too few peaks for a rate, such as those of the first release.
-_ON_THE_PEAK = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5} | _OTHER_GAIT
+_ON_THE_PEAK = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5, "joint_speed": 2.0, "command_rate": 2.0}
 
 
 def _rounded(limits: Mapping[str, float], widen: float) -> dict[str, float]:
@@ -32,7 +34,7 @@ def by_largest_peak(peaks: Iterable[Mapping[str, float]], widen: float = 1.0) ->
 
 
 def by_rate(
-    runs: Iterable[Mapping[str, list[float]]], false_alarms: float, widen: float = 1.0
+    runs: Iterable[Mapping[str, list[float]]], false_alarms: float, fall_tilt: float, widen: float = 1.0
 ) -> dict[str, float]:
     """From each run's peaks by second. Empty if there are too few."""
     pooled: dict[str, list[float]] = {name: [] for name in (*_ON_THE_PEAK, SATURATION, OSCILLATION)}
@@ -42,6 +44,7 @@ def by_rate(
     limits = {}
     for name, peaks in pooled.items():
         limits[name] = level_for(peaks, false_alarms / 3600 / len(pooled)) * _OTHER_GAIT.get(name, 1.0)
+        limits[name] = max(limits[name], _HARMLESS.get(name, 0.0) * fall_tilt)
         if name in ALLOWANCES:
             # Another good policy may work its motors harder.
             limits[name] = max(limits[name], statistics.median(peaks) + ALLOWANCES[name])
@@ -71,7 +74,8 @@ def calibrate(
     runs = results.values()
     seconds = sum(run.metrics.get("driven_seconds") or 0 for run in runs)
     lines = [f"# From {seconds:.0f} s under the incumbent. Runs: {len(runs)}.", "format: 1"]
-    limits = by_rate((run.peaks_by_second for run in runs), false_alarms, widen)
+    fall_tilt = results[first].limits.fall_tilt or 0.0
+    limits = by_rate((run.peaks_by_second for run in runs), false_alarms, fall_tilt, widen)
     if limits and all(run.peaks_by_second for run in runs):
         lines += [f"# The rate is rough, as that is under {_ENOUGH} s. Add runs."] * (seconds < _ENOUGH)
         lines += [f"false_alarms: {false_alarms:g}"] if widen == 1 else [f"# Widened {widen:g} times."]

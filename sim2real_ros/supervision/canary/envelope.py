@@ -13,6 +13,8 @@ ALLOWANCES = {SAG: 0.35, SATURATION: 0.3, OSCILLATION: 0.3}
 # The default for the height: this factor on `fall.height`, but for a robot that is loaded down, no more than
 # this share of the way from there to its usual height.
 _OVER_A_FALL, _OF_THE_WAY = 1.4, 0.6
+# A quantity's name, value and limit. The value is NaN if it is unknown.
+Reading = tuple[str, float, float]
 
 
 class Envelope:
@@ -24,8 +26,7 @@ class Envelope:
         self.watched = [name for name in WATCHED if name in self._stated or name in defaults]
         self._fall_height = fall.height or 0.0
 
-    def readings(self, state: RobotState) -> Iterator[tuple[str, float, float]]:
-        """Each quantity's name, value and limit. The value is NaN if it is unknown."""
+    def readings(self, state: RobotState) -> Iterator[Reading]:
         for name, limit in self._stated.items():
             if name in QUANTITIES:
                 yield name, QUANTITIES[name][1](state), limit

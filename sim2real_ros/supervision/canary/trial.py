@@ -17,7 +17,7 @@ from sim2real_ros.robot.settings import Grade
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.supervision.canary.comparison import CostTests
-from sim2real_ros.supervision.canary.envelope import Envelope, share_of_limit
+from sim2real_ros.supervision.canary.envelope import Envelope
 from sim2real_ros.supervision.canary.grades import Grades, grades_of
 from sim2real_ros.supervision.canary.schedule import Schedule
 from sim2real_ros.supervision.canary.turns import Phase, Turns
@@ -111,10 +111,10 @@ class Canary:
         """After a tick in which the schedule ran, and `source` had authority. `command` is the operator's."""
         schedule = self.schedule
         if grade := self.grade:
-            self.grades.advance(grade, elapsed, self._nearness(state), self._is_asked_to_work(command))
-            return None
+            readings = list(self._envelope.readings(state))
+            return self.grades.advance(grade, elapsed, readings, self._is_asked_to_work(command))
         if self.grades.present:
-            self.grades.note_incumbent(self._nearness(state))
+            self.grades.note_incumbent(self._envelope.readings(state))
         if (role := schedule.turn()) != self._driver:
             schedule.switch()
         self._driver, phase = role, Phase(role, schedule.settled(), schedule.scored())
@@ -128,9 +128,6 @@ class Canary:
             event = self.tests.end_block() or self._astray() or event
             schedule.next_block(self.tests.proven())
         return event
-
-    def _nearness(self, state: RobotState) -> float:
-        return max((share_of_limit(*each) for each in self._envelope.readings(state)), default=0.0)
 
     def _is_asked_to_work(self, command: Vector) -> bool:
         """Any policy can stand. With `compare: []` the user has asked to go by time."""
