@@ -26,7 +26,7 @@ class Case(NamedTuple):
     robot: File
     incumbent: File
     good: File
-    # The first is good with little delay, and falls within `delays`. The second is its incumbent, and does not.
+    # The first is good with little delay, but falls within `delays`. Its incumbent, the second, does not.
     brittle: tuple[File, File]
     delays: tuple[float, float]
     # Up to which the good one is good.

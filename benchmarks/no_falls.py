@@ -2,8 +2,8 @@
 
     ./run exec python benchmarks/no_falls.py PART ... [--robots go2,balancer,g1] [--broken DIR] [--work DIR]
 
-PART is brittle, broken, mistakes, mid_turn, good, layers or soak. `--broken` is a folder of miswired contracts
-for the Go2. The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
+PART is brittle, broken, mistakes, mid_turn, good, layers or soak. `--broken` is a folder of miswired Go2
+contracts. The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
 """
 
 import argparse
