@@ -211,6 +211,7 @@ def reproduce(
     """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
     event = incident.note.event
     has_history = event.trigger == "left_envelope" and event.detail in _WITH_A_HISTORY
+    has_history |= event.trigger == "unsteady_turns"
     if not (_is_timed(event) or has_history or event.trigger in _REFUSALS):
         return Attempt(None, f"No simulation gives the trigger `{event.trigger}`. Write its scenario.")
     recording = read_recording(incident.path, robot, incident.note.namespace)
