@@ -40,9 +40,11 @@ GO2 = HERE.parent / "examples" / "go2"
 SET_UPS = ("plain", "runner", "canary")
 # Every check runs, but the made-up sensors do not follow the commands, so none may be near its limit.
 CANARY = {
-    "envelope": {"tilt": 0.3, "tilt_rate": 3, "joint_speed": 30, "command_rate": 1e6},
+    "envelope": {"tilt": 0.3, "tilt_rate": 3, "joint_speed": 30, "command_rate": 1e6}
+    | {"saturation": 2, "oscillation": 100},
+    "site": {"rehearsal": "never", "delay": 0},
     "limits": {"target_margin": 1000},
-    "canary": {"warmup": 0, "block": 0.2, "steps": [{"share": 1, "seconds": 9999}]},
+    "canary": {"warmup": 0, "block": 0.2, "grades": [], "steps": [{"share": 1, "seconds": 9999}]},
     # A miss is counted from outside. It must not end the measurement.
     "timing": {"missed_deadlines": 1000, "incumbent_missed_deadlines": 1000, "sensor_timeout": 1000},
     "budgets": {"latency_p99": 1},

@@ -2,8 +2,8 @@
 
     ./run exec python benchmarks/no_falls.py PART ... [--robots go2,balancer,g1] [--broken DIR] [--work DIR]
 
-PART is brittle, broken, mistakes, mid_turn, good, layers or soak. `--broken` is a folder of miswired Go2
-contracts. The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
+PART is brittle, broken, mistakes, mid_turn, good, soak, layers or standby. `--broken` is a folder of miswired
+Go2 contracts. The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
 """
 
 import argparse
@@ -221,6 +221,14 @@ def layers(bench: Bench, case: Case, broken: Sequence[File], first: int, only: s
         bench.false_alarms(f"{title}, good", (each.without(*off) for each in runs))
 
 
+def standby(bench: Bench, case: Case, first: int) -> None:
+    """What helps the incumbent to catch the robot shows only where the candidate gets to unsettle it."""
+    for choice, recovery in [*((each, 1.5) for each in ("applied", "own", "zero", "reset")), ("applied", 0)]:
+        runs = (each.without(LIMITS, REHEARSAL, GRADES) for each in brittle(case, range(first, first + 30)))
+        handover = {"standby": choice, "recovery": recovery}
+        bench.falls(f"{handover}", (each.changed(handover=handover) for each in runs))
+
+
 def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
     case, first, title = case_of(name, arguments.work), arguments.first_seed, f"{name} {part}"
     count = max(round(COUNTS.get(part, (30,) * 3)[ROBOTS.index(name)] * arguments.share), 1)
@@ -240,6 +248,8 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
         robot = calibrated(case.robot, case.incumbent, case.scenario, "mujoco", arguments.work / name)
         runs = good(case._replace(robot=robot), seeds, 600.0)
         bench.false_alarms(title, (each._replace(plant="mujoco") for each in runs))
+    elif name == "go2" and part == "standby":
+        standby(bench, case, first)
     elif name == "go2" and not broken:
         raise SystemExit(f"The part `{part}` needs --broken.")
     elif name == "go2" and part == "broken":
@@ -250,7 +260,7 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=[*COUNTS, "broken", "layers"], metavar="PART")
+    parser.add_argument("parts", nargs="+", choices=[*COUNTS, "broken", "layers", "standby"], metavar="PART")
     parser.add_argument("--robots", type=lambda text: text.split(","), default=ROBOTS)
     parser.add_argument("--broken", type=Path)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "sim2real-no-falls"))

@@ -20,7 +20,7 @@ from sim2real_ros.robot.samples import GoalsSample, GoalStatus, ImuSample, Twist
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, CommandReader, TargetsCodec, applied_from
+from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, AppliedCodec, CommandReader
 from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for, type_names_of
 
 COMMAND, APPLIED, PROPOSED, INTERVENTION = "command", "applied", "proposed", "intervention"
@@ -71,8 +71,8 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         problem = f"The bag has {topic.name} as {topic.type}"
         raise InputError(f"{problem}, and {robot.path.name} takes it as {wanted}.")
     if role in _OURS:
-        targets, made = TargetsCodec(robot), applied_from if role == APPLIED else Proposal
-        return lambda data: made(*targets.read(data))
+        codec = AppliedCodec(robot)
+        return codec.read_applied if role == APPLIED else lambda data: Proposal(*codec.read(data))
     if role == INTERVENTION:
         return lambda data: bool(data[4])
     return CommandReader(robot, deserialize).read if role == COMMAND else reader_for(role, deserialize)

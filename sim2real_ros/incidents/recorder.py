@@ -22,7 +22,7 @@ from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.supervision.event_log import EventLog
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import TargetsCodec, label_of
+from sim2real_ros.wire.commands import AppliedCodec
 from sim2real_ros.wire.sensors import STRING, TYPE_NAMES, writers_for
 
 _MEGABYTE = 10**6
@@ -122,7 +122,7 @@ class DirectRecording:
 
     def __init__(self, recorder: Recorder, robot: Robot, log: EventLog) -> None:
         self._recorder, self._robot, self._log, self._told = recorder, robot, log, 0
-        self._writers, self._targets = writers_for(robot.joints), TargetsCodec(robot)
+        self._writers, self._targets = writers_for(robot.joints), AppliedCodec(robot)
 
     def __call__(
         self, samples: Mapping[str, Sample], proposals: Mapping[str, Proposal], applied: Applied
@@ -133,7 +133,7 @@ class DirectRecording:
                 recorder.add(recorder.topic(name, TYPE_NAMES[sensor]), stamp, self._writers[sensor](sample))
         for role, proposal in proposals.items():
             recorder.add(recorder.topic(proposal_topic(role), joints), stamp, self._targets.write(*proposal))
-        data = self._targets.write(stamp, applied.command, label_of(applied))
+        data = self._targets.write_applied(applied)
         recorder.add(recorder.topic(APPLIED_TOPIC, joints), stamp, data)
         for event in self._log.since(self._told):
             recorder.on_event(event, stamp)

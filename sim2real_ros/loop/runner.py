@@ -92,7 +92,7 @@ class Runner:
         if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._stood_by:
             self._recovering = 2 * self._recovery
         self._stood_by |= applied.source == self._other == CANDIDATE
-        self._speed = applied.speed
+        self._speed = applied.speed_after(self._speed)
         self._trial, self.stands_by = applied.canary, applied.source == self._other
         if not self.stands_by or self._standby == "own":
             return

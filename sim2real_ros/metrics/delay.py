@@ -69,7 +69,8 @@ class DelayMeter:
         if before is None or self._ticks <= self._ages:
             return
         # Changes, so that neither an offset nor the load that a joint always bears plays a part.
-        changes = efforts - before
+        with np.errstate(invalid="ignore"):
+            changes = efforts - before
         changes = changes[:, np.abs(changes[-1]) < 1e6]
         self._sums = self._kept * self._sums + ((changes * changes).sum(axis=1), changes @ changes[-1])
         if changes[-1].any():

@@ -38,7 +38,7 @@ from sim2real_ros.supervision.signals import Origin
 from sim2real_ros.supervision.state_machine import STOPPED
 from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import TargetsCodec, label_of
+from sim2real_ros.wire.commands import AppliedCodec
 
 # The last stop is sent a few times, as a best-effort driver may miss one and the process is about to end.
 _LAST_STOPS = 3
@@ -88,7 +88,7 @@ class CanarySupervisor(StageNode):
         if briefing.has_twin:
             self._barrier.put(_FINDING, self.period, None, time.monotonic_ns())
         self._topic = robot.settings.topics.command
-        self._codec, self._applied_codec = CommandCodec(robot, self.period), TargetsCodec(robot)
+        self._codec, self._applied_codec = CommandCodec(robot, self.period), AppliedCodec(robot)
         self._commands = node.create_publisher(self._codec.kind, self._topic, self.reliable)
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
@@ -130,7 +130,7 @@ class CanarySupervisor(StageNode):
         if applied.command is not None:
             self._commands.publish(self._codec.write(applied.stamp, applied.command))
         self._announce()
-        self._applied.publish(self._applied_codec.write(applied.stamp, applied.command, label_of(applied)))
+        self._applied.publish(self._applied_codec.write_applied(applied))
 
     def _announce(self) -> None:
         log = self._supervisor.log

@@ -48,7 +48,8 @@ class MotionRecorder(StageNode):
             self._inputs.applied(self._on_applied, wakes=False)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
-        self._driving, self._speed = applied.source in (INCUMBENT, CANDIDATE), applied.speed
+        self._driving = applied.source in (INCUMBENT, CANDIDATE)
+        self._speed = applied.speed_after(self._speed)
         if self._driving:
             self._driven_until = arrival + _AFTERMATH
 

@@ -56,6 +56,10 @@ class Applied(NamedTuple):
     speed: float = 1.0
     wants_rehearsal: bool = False
 
+    def speed_after(self, speed: float) -> float:
+        """A tick without a command changes nothing."""
+        return speed if self.command is None else self.speed
+
 
 class Refusal(NamedTuple):
     """Why a command may not be sent, as the fields of the supervisor's event."""

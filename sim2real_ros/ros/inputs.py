@@ -28,7 +28,7 @@ from sim2real_ros.ros.messages import (
 )
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import TargetsCodec, applied_from
+from sim2real_ros.wire.commands import AppliedCodec, TargetsCodec
 from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
@@ -39,6 +39,10 @@ T = TypeVar("T")
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
 # For a `Feed` that takes a twist as it is published, stamped or not.
 EITHER_TWIST = {graph.type_name(kind): kind for kind in _TWIST_READERS}.get
+
+
+def _proposal_in(codec: TargetsCodec, data: bytes) -> Proposal:
+    return Proposal(*codec.read(data))
 
 
 class Inputs:
@@ -124,14 +128,17 @@ class Inputs:
 
     def proposals(self, roles: Iterable[str], on_proposal: OnProposal, wakes: bool = True) -> None:
         for role in roles:
-            self._ours(proposal_topic(role), Proposal, partial(on_proposal, role), wakes)
+            read = partial(_proposal_in, TargetsCodec(self._robot))
+            self._ours(proposal_topic(role), read, partial(on_proposal, role), wakes)
 
     def applied(self, on_applied: Callable[[Applied, int], None], wakes: bool = True) -> None:
-        self._ours(APPLIED_TOPIC, applied_from, on_applied, wakes)
+        self._ours(APPLIED_TOPIC, AppliedCodec(self._robot).read_applied, on_applied, wakes)
 
-    def _ours(self, topic: str, make: Callable[..., T], then: Callable[[T, int], None], wakes: bool) -> None:
-        owner, read = self._owner, TargetsCodec(self._robot).read
-        owner.loop.listen(JointState, topic, lambda data, at: then(make(*read(data)), at), owner.qos, wakes)
+    def _ours(
+        self, topic: str, read: Callable[[bytes], T], then: Callable[[T, int], None], wakes: bool
+    ) -> None:
+        owner = self._owner
+        owner.loop.listen(JointState, topic, lambda data, at: then(read(data), at), owner.qos, wakes)
 
     def mismatch(self) -> str | None:
         """Why a topic that is published does not reach us."""

@@ -144,7 +144,7 @@ class Plant:
         return self.time >= self._ends_at + overtime or self._diverged or self.referee.over
 
     def hear(self, applied: Applied) -> None:
-        self._canary, self._speed = applied.canary, applied.speed
+        self._canary, self._speed = applied.canary, applied.speed_after(self._speed)
 
     def release(self) -> None:
         self.released = True

@@ -107,7 +107,8 @@ class Supervisor:
             self._outside.wind_down(None if has_work else self._output.last, it.now)
         conditions = OF_THE_ROBOT
         if self.canary and it.foresight and not machine.rollback:
-            it.foresight.is_due = machine.phase == DRIVING and self.canary.schedule.warmed_up
+            # During the start ramp too, since the tick that ends it may be the candidate's.
+            it.foresight.is_due = machine.moving and self.canary.schedule.warmed_up
             conditions += OF_THE_CANDIDATE + OF_A_TRIAL * self.on_trial
         machine.update([event for condition in conditions if (event := condition(it))], it.now)
 
@@ -298,7 +299,8 @@ class Supervisor:
         rehearse = bool(foresight and foresight.wants_rehearsal(canary.pause))
         speed = grade.speed if (grade := canary.grade) else 1.0
         is_through = canary.schedule.completed and not (rehearse or grade)
-        return Applied(stamp, command, source, "" if is_through else ON_TRIAL, speed, rehearse)
+        asked = () if command is None else (speed, rehearse)
+        return Applied(stamp, command, source, "" if is_through else ON_TRIAL, *asked)
 
     def _answer(self, applied: Applied) -> Applied:
         self._answered = True

@@ -1,12 +1,12 @@
 """Commands, proposals and what was applied, as bytes. docs/topics.md describes each form."""
 
-import re
 from functools import lru_cache
 
 import numpy as np
 
 from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Applied, Command
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import JointSample
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.wire import cdr
@@ -23,8 +23,7 @@ COMMAND_TYPE_NAMES = {
 }
 NOTHING = np.zeros(0)
 TARGET_ROWS = (POSITION, VELOCITY, EFFORT)
-_SPEED, _REHEARSE = "speed=", "rehearse"
-_LABEL = re.compile(rf"(\S*) ?(\S*)(?: {_SPEED}(0\.[0-9]+))?( {_REHEARSE})?")
+_SPEED, _REHEARSE = "canary/speed", "canary/rehearse"
 writer_of = lru_cache(maxsize=16)(cdr.JointStateWriter)
 
 
@@ -57,11 +56,14 @@ class TargetsCodec:
     def write(self, stamp: int, command: Command | None, label: str = "") -> bytes:
         if command is None:
             return writer_of((), label)(stamp)
+        return writer_of(self._names, label)(stamp, *self._arrays(command))
+
+    def _arrays(self, command: Command) -> tuple[Array, Array, Array]:
         if self._on_base:
-            return writer_of(self._names, label)(stamp, NOTHING, command, NOTHING)
+            return NOTHING, command, NOTHING
         wire = self._wire
         wire[:, 0], wire[:2, 1] = command[:KP], command[KP:]
-        return writer_of(self._names, label)(stamp, wire[0], wire[1], wire[2])
+        return wire[0], wire[1], wire[2]
 
     def read(self, data: bytes) -> tuple[int, Command | None, str]:
         sample = self._reader(data)
@@ -80,16 +82,32 @@ class TargetsCodec:
         return np.concatenate(rows).reshape(len(ROWS), half)
 
 
-def label_of(applied: Applied) -> str:
-    if not applied.canary:
-        return applied.source
-    slowed = f" {_SPEED}{applied.speed!r}" if applied.speed < 1 else ""
-    return f"{applied.source} {applied.canary}{slowed}" + f" {_REHEARSE}" * applied.wants_rehearsal
+class AppliedCodec(TargetsCodec):
+    """What the supervisor asks of our other nodes comes as further entries, each with a `velocity`."""
 
+    def write_applied(self, applied: Applied) -> bytes:
+        stamp, command, source, canary, speed, wants_rehearsal = applied
+        label = f"{source} {canary}" if canary else source
+        asked = {_SPEED: speed} if speed < 1 else {}
+        asked |= {_REHEARSE: 1.0} if wants_rehearsal else {}
+        if command is None or not asked:
+            return self.write(stamp, command, label)
+        position, velocity, effort = self._arrays(command)
+        position, effort = (
+            np.append(each, [0.0] * len(asked) * bool(each.size)) for each in (position, effort)
+        )
+        velocity = np.append(velocity, list(asked.values()))
+        return writer_of((*self._names, *asked), label)(stamp, position, velocity, effort)
 
-def applied_from(stamp: int, command: Command | None, label: str) -> Applied:
-    source, canary, speed, rehearse = _LABEL.match(label).groups("")  # type: ignore[union-attr]
-    return Applied(stamp, command, source, canary, float(speed or 1), bool(rehearse))
+    def read_applied(self, data: bytes) -> Applied:
+        sample = self._reader(data)
+        (stamp, names, position, velocity, effort), count = sample, len(self._names)
+        source, _, canary = self._reader.frame.partition(" ")
+        if len(names) <= count or names[:count] != self._names:
+            return Applied(stamp, self._command(sample) if names else None, source, canary)
+        asked = dict(zip(names[count:], velocity[count:].tolist(), strict=False))
+        own = JointSample(stamp, self._names, position[:count], velocity[:count], effort[:count])
+        return Applied(stamp, self._command(own), source, canary, asked.get(_SPEED, 1.0), _REHEARSE in asked)
 
 
 class CommandReader:

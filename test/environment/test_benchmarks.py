@@ -15,10 +15,16 @@ def benchmark(name, *words):
 
 
 @pytest.mark.thorough
-def test_rollback(tmp_path):
-    assert "supervised: falls in 0 of 2" in benchmark(
-        "rollback", "balancer", "falls", "--seeds", 2, "--work", tmp_path
+def test_no_falls(tmp_path):
+    lines = benchmark(
+        "no_falls", "brittle", "good", "--robots", "balancer", "--share", 0.02, "--work", tmp_path
     )
+    assert ("brittle: falls 0 of 1" in lines, "good: rolled back 0 of 2" in lines) == (True, True)
+
+
+@pytest.mark.thorough
+def test_rehearsal_cost(tmp_path, data):
+    assert "go2, rehearsed: " in benchmark("rehearsal_cost", "go2", "--rounds", 1, "--work", tmp_path)
 
 
 @pytest.mark.thorough

@@ -17,6 +17,7 @@ from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records
 from sim2real_ros.policy.term_types import Unobservable
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, START, STOP, Applied
 from sim2real_ros.robot.samples import NoSample, OdomSample
+from sim2real_ros.supervision.canary.briefing import Briefing
 from support.files import arm, arm_policy, write_policy
 from support.samples import PERIOD, imu, joints, state
 from support.tracking import CHAIN, JOINTS, angles_at, base_at, table, tracker, write_csv
@@ -203,10 +204,8 @@ def test_a_candidate_that_went_astray_is_rolled_back(tmp_path):
     robot = arm(
         tmp_path, envelope={}, canary={"steps": [{"share": 1, "seconds": 9}], "warmup": 0, "block": 0.1}
     )
-    nodes = DirectNodes(
-        robot, {INCUMBENT: arm_policy(tmp_path, robot), CANDIDATE: tracker(tmp_path, robot)}, PERIOD
-    )
-    sources = []
+    policies = {INCUMBENT: arm_policy(tmp_path, robot), CANDIDATE: tracker(tmp_path, robot)}
+    nodes, sources = DirectNodes(robot, policies, PERIOD, briefing=Briefing(tracks=True)), []
     for tick in range(1, 60):
         stamp = tick * PERIOD
         samples = {"joint_states": joints(stamp), "imu": imu(stamp, (0.9 * (tick == 40), 0, 0))}

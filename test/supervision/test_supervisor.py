@@ -25,7 +25,7 @@ def glide(bench, to, ticks=30):
 
 
 def test_the_candidates_share_grows_in_steps(tmp_path):
-    bench, turns = arm_bench(tmp_path, canary={}), {1: [], 2: [], 3: []}
+    bench, turns = arm_bench(tmp_path, canary={"grades": []}), {1: [], 2: [], 3: []}
     while not (canary := bench.status["canary"])["completed"]:
         turns[canary["step"]].append(bench.tick() == CANDIDATE)
     assert [sum(each) for each in turns.values()] == [50, 100, 200]
@@ -154,7 +154,7 @@ def test_in_shadow_no_path_leads_from_the_candidate_to_the_robot(tmp_path):
         bench.propose(INCUMBENT)
     assert all(each is OLD for each in bench.commands)
     record = plain(bench.supervisor.record())
-    assert (record["joined"], record["peak_command_rate"], len(bench.commands)) == ([INCUMBENT], 0, 100)
+    assert (record["joined"], any(record["peaks"].values()), len(bench.commands)) == ([INCUMBENT], False, 100)
 
 
 def test_a_second_answer_to_a_tick_is_ignored(tmp_path):

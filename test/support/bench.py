@@ -16,7 +16,7 @@ from sim2real_ros.supervision.supervisor import Supervisor
 from support.files import ROVER, arm, rover_file
 from support.samples import MS, PERIOD, joints, targets
 
-ALWAYS = {"warmup": 0, "block": 1e-9, "compare": [], "steps": [{"share": 1, "seconds": 1e6}]}
+ALWAYS = {"warmup": 0, "block": 1e-9, "compare": [], "grades": [], "steps": [{"share": 1, "seconds": 1e6}]}
 SIGNALS = {name: name for name in SITE_SIGNALS}
 LIMITS = {"temperature": 70, "stop_temperature": 90, "battery": 0.3, "stop_battery": 0.05}
 ALL_WELL = dict.fromkeys(SITE_SIGNALS, 0) | {"permit": 1, "temperature": 40, "battery": 0.9, "in_control": 1}
@@ -39,13 +39,15 @@ class Bench:
     """`world` holds what is sent on each tick. None is silence, a function is called with the tick's number,
     and a list is one value from each of several publishers."""
 
-    def __init__(self, robot, world, candidate=True, outside=False, seed=0, period=PERIOD, armed=True):
+    def __init__(
+        self, robot, world, candidate=True, outside=False, seed=0, period=PERIOD, armed=True, **told
+    ):
         self.robot, self.period, self.outside = robot, period, outside
         self.now, self.ticks, self.sent, self._sequences = 10**9, 0, [], {}
-        self.supervisor = Supervisor(robot, period, candidate, outside, seed)
+        self.supervisor = Supervisor(robot, period, candidate, outside, seed, **told)
         self.guard = Guard(robot, period, self.supervisor, self.sent.append, lambda: self.now)
         usual = {"position": (0.0, 0.0), "velocity": (0.0, 0.0), "tilt": 0.0, "spin": (0.0, 0.0, 0.0)}
-        usual |= {"speed": 0.0, "scan": scan(), "operator": None, "monitor": ""}
+        usual |= {"speed": 0.0, "scan": scan(), "operator": None, "monitor": "", "effort": ()}
         self.world = usual | ALL_WELL | world
         self.tick()
         if armed:
@@ -78,7 +80,8 @@ class Bench:
             if isinstance(each, dict):
                 yield "joint_states", joints(stamp, tuple(each.values()), tuple(each)), sequence
             else:
-                yield "joint_states", joints(stamp, each, velocity=self._one("velocity")), sequence
+                moving = {"velocity": self._one("velocity"), "effort": self._one("effort")}
+                yield "joint_states", joints(stamp, each, **moving), sequence
 
     def observe(self):
         guard = self.guard

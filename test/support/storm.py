@@ -9,8 +9,10 @@ from collections import Counter
 
 import numpy as np
 
+from sim2real_ros.supervision.canary.briefing import Briefing
 from sim2real_ros.supervision.events import Event
 from support.bench import LIMITS, SIGNALS, arm_bench, base_bench, forward, scan
+from support.foresight import STILT, finding
 from support.samples import MS, targets
 
 WILD = (math.nan, math.inf, -math.inf, 6553.5, -1e300)
@@ -32,6 +34,7 @@ BASE = {
 ROBOTS = {
     "arm": (arm_bench, {}, {"safe_command": LIES_DOWN, "handover": {"blend": 0.06}}),
     "servos": (arm_bench, {}, {"command": {"type": "float_array", "interface": "position", "timeout": 0.25}}),
+    "rehearsed": (arm_bench, {"briefing": Briefing(legs=STILT, not_rehearsed="", has_twin=True)}, {}),
     "shadow": (arm_bench, {"candidate": False}, {"limits": {"command_rate": 100}}),
     "base": (base_bench, {}, BASE | {"limits": {"base_velocity": [1, 0, 2], "command_rate": 10}}),
     "nav2": (base_bench, {"outside": True}, BASE),
@@ -55,7 +58,8 @@ class Storm:
             dict(self.usual),
         )
         self.buttons = [0, 0]
-        self.may_move = self.ever_armed = self.rolled_back = False
+        self.may_move = self.ever_armed = self.rolled_back = self.was_refused = False
+        self.awaits_rehearsal = kind == "rehearsed"
         self.previous = None
         bench.guard._send = self.check
 
@@ -72,10 +76,11 @@ class Storm:
 
     def _fault(self, key):
         pick, number = self.random, self._number
-        if pick.random() < 0.25 and key != "spin" and key != "velocity":
+        if pick.random() < 0.25 and key not in ("spin", "velocity", "effort"):
             return None
         return {
             "position": lambda: pick.choice([(number(3), 0.0), (), {"elbow": 0.0}]),
+            "effort": lambda: (number(30), number(30)),
             "velocity": lambda: pick.choice([(number(20), 0.0), ()]),
             "tilt": lambda: pick.choice([pick.uniform(0, 1.2), (0.0,) * 4, (math.nan,) * 4, [0.0, 0.0]]),
             "spin": lambda: (number(3), 0.0, number(1)),
@@ -107,6 +112,10 @@ class Storm:
         elif chance < 0.206 and bench.supervisor.canary:
             self.rolled_back = True
             bench.supervisor.report(Event("operator_rollback"))
+        elif chance > 0.98 and self.awaits_rehearsal:
+            outcome = self.random.choice([None, "refused", *["passed"] * 6])
+            bench.supervisor.hear(finding(outcome))
+            self.awaits_rehearsal, self.was_refused = not outcome, outcome == "refused"
 
     def _note_inputs(self, world, now):
         position, tilt = world["position"], world["tilt"]
@@ -187,6 +196,7 @@ class Storm:
         if source == "candidate":
             assert bench.supervisor.canary, "in shadow no path leads from the candidate to the robot"
             assert not self.rolled_back, "authority came back"
+            assert not (self.awaits_rehearsal or self.was_refused), "it drove without a rehearsal's consent"
             limits = {"permit": -0.04, "monitor": 2} | ({"scan": 0.1, "speed": 0.1} if self.on_base else {})
             if self.said["permit"]:
                 limits["permit"] = 0.2

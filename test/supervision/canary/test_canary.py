@@ -20,7 +20,7 @@ from sim2real_ros.robot.samples import TwistSample
 from sim2real_ros.supervision.canary.comparison import compared_on
 from sim2real_ros.supervision.canary.schedule import planned_seconds
 from sim2real_ros.supervision.events import Event
-from sim2real_ros.workflows.calibrate import calibrated
+from sim2real_ros.workflows.calibrate import by_largest_peak
 from support.bench import ALWAYS, arm_bench, base_bench, forward, scan
 from support.files import arm, arm_policy, write_yaml
 from support.samples import PERIOD, joints, targets
@@ -145,7 +145,7 @@ def test_the_envelopes_command_rate_bounds_the_first_step_of_a_turn(tmp_path):
 
 def test_a_calibration_leaves_room_above_the_largest_peak():
     peaks = [{"tilt": 0.1, "speed": 1.0}, {"tilt": 0.2}]
-    assert calibrated(peaks, widen=2) == {"tilt": 0.64, "speed": 3.0}
+    assert by_largest_peak(peaks, widen=2) == {"tilt": 0.64, "speed": 3.0}
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,8 @@ def test_what_is_compared_by_default(tmp_path, robot, costs):
 
 
 def test_a_block_whose_cost_is_unknown_is_no_evidence(tmp_path):
-    bench = arm_bench(tmp_path, {"speed": None}, gate={"tracking_error": 1}, canary={"block": 0.4})
+    canary = {"block": 0.4, "grades": []}
+    bench = arm_bench(tmp_path, {"speed": None}, gate={"tracking_error": 1}, canary=canary)
     bench.tick(200)
     canary = bench.status["canary"]
     assert (canary["comparison"][0]["blocks"], canary["holding"], bench.outcome) == (
@@ -186,7 +187,8 @@ def test_planned_switches_fade_in_both_directions(tmp_path):
     assert (np.diff(speeds).min(), np.diff(speeds).max()) == pytest.approx((-0.2, 0.2))
 
 
-def test_after_a_rollback_the_incumbent_is_asked_to_stand_and_then_gets_the_order_back(tmp_path):
+@pytest.mark.parametrize(("drove", "speeds"), [(CANDIDATE, [1, 0, 0, 0, 0.5, 1]), (INCUMBENT, [1] * 6)])
+def test_after_a_rollback_but_not_a_refusal_the_incumbent_stands_for_a_moment(tmp_path, drove, speeds):
     robot = arm(tmp_path, handover={"recovery": 0.04, "standby": "own"}, timing={"operator_timeout": 9})
     runner = Runner(
         robot, arm_policy(tmp_path, robot, np.eye(3, 2), observations=[{"term": "command"}]), PERIOD
@@ -195,9 +197,9 @@ def test_after_a_rollback_the_incumbent_is_asked_to_stand_and_then_gets_the_orde
     asked = []
     for tick, canary in enumerate([ON_TRIAL] + [ROLLED_BACK] * 5, 1):
         runner.hub.add("joint_states", joints(tick), tick)
-        runner.hear(Applied(tick, None, INCUMBENT, canary))
+        runner.hear(Applied(tick, None, drove if tick == 1 else INCUMBENT, canary))
         asked.append(runner.tick(tick, tick).command[0, 0])
-    assert asked == [1, 0, 0, 0, 0.5, 1]
+    assert asked == speeds
 
 
 @pytest.mark.parametrize(
