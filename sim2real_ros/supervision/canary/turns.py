@@ -15,6 +15,8 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
 
+_ABSURD = 1e3
+
 
 class Phase(NamedTuple):
     role: str
@@ -45,7 +47,8 @@ class Turns:
         self._phase = phase
         asked = None if incumbent is None else self._kind.velocity_in(incumbent)
         self._commands.add(command, elapsed)
-        self._incumbents.add(asked or (0.0, 0.0, 0.0), elapsed)
+        # On standby, its proposals pass no check.
+        self._incumbents.add(asked if asked and math.hypot(*asked) < _ABSURD else (0.0, 0.0, 0.0), elapsed)
         self._exercise[phase.role].joints.add(state.joint_position)
         self._take(self._windows.add(state, elapsed))
 
