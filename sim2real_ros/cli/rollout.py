@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_trust(parsers["agent"])
     add("--store", required=True, metavar="DIR", help="for this robot's bundles, ledger and results")
     add("--policy", default="", metavar="BUNDLE", help="the one in production, while the store is empty")
-    add("--plant", choices=PLANTS, default=EXTERNAL, help="a simulator, to rehearse the rollout")
+    add("--plant", choices=PLANTS, default=EXTERNAL, help="a simulator, to practise the rollout")
     add("--rearm", action="store_true", help="arm a new stage if the robot was driving in the one before")
     add("--stage-arguments", default="", metavar="WORDS", help="further options for `sim2real run`")
     parsers["status"].add_argument("--watch", action="store_true", help="keep the table up to date")

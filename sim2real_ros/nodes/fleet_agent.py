@@ -29,7 +29,7 @@ class FleetAgent(StageNode):
         trust = TRUST
         store = Parameter("", "The folder for this robot's bundles, its ledger and its stages' results.")
         policy = Parameter("", "The bundle in production. Only read while the store is empty.")
-        plant = Parameter(EXTERNAL, "With an engine's name each canary is a simulation: a rehearsal.")
+        plant = Parameter(EXTERNAL, "With an engine's name each canary is a simulation, for practice.")
         rearm = Parameter(False, "Arm a new stage if the robot was driving when the agent ended the last.")
         stage_arguments = Parameter("", "Further options for `sim2real run`, as in a shell.")
 

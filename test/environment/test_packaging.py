@@ -22,6 +22,7 @@ NODES = {
     "shadow_comparator",
     "canary_supervisor",
     "motion_recorder",
+    "rehearsal",
     "driver_bridge",
     "gz_bridge",
     "hil_bridge",

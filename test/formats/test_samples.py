@@ -80,6 +80,11 @@ def test_envelope_format_1(tmp_path):
     )
 
 
+def test_envelope_format_1_with_a_rate(tmp_path):
+    envelope = arm(tmp_path, envelope={"calibration": str(HERE / "envelope-1-with-rate.yaml")}).envelope
+    assert (envelope["tilt_rate"], envelope["oscillation"]) == (1.24, 0.56)
+
+
 def test_perturbations_format_1():
     scenario = with_perturbations(
         drawn(read_scenario_file(HERE / "scenario-1.yaml"), 0), HERE / "perturbations-1.yaml"

@@ -25,6 +25,7 @@ NODES = {
     "motion_recorder": {},
     "gz_bridge": {},
     "hil_bridge": {},
+    "rehearsal": {},
 }
 
 

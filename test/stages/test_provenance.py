@@ -74,7 +74,7 @@ def simulator(peer):
     return rover
 
 
-def test_a_rehearsal_is_not_resumed_on_the_floor_and_the_floor_is(site, peer):
+def test_a_simulation_is_not_resumed_on_the_floor_and_the_floor_is(site, peer):
     rover = simulator(peer)
     rehearsal = shadow(site, peer, use_sim_time=True)
     with pytest.raises(RefusalError, match="from a simulated plant"):

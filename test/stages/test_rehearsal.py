@@ -10,18 +10,10 @@ from sim2real_ros.sim import engines
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from support.commands import interrupt, nodes_of, run_stage, sim2real, stage, until
-from support.files import ROOT, write_yaml
+from support.files import ROOT, balancer_file, write_yaml
 
 GO2 = ROOT / "examples" / "go2"
-BALANCER = ROOT / "config" / "robots" / "balancer.yaml"
 BESIDE_V1 = ("--incumbent", "balancer/v1", "--plant", "mujoco")
-
-
-def balancer(folder, **changes):
-    robot = yaml.safe_load(BALANCER.read_text())
-    robot["model"] = str(BALANCER.parent / robot["model"])
-    robot["simulation"]["scenario"] = str(BALANCER.parent / robot["simulation"]["scenario"])
-    return write_yaml(folder / "robot.yaml", robot | changes)
 
 
 def canary(out, policy, *words, robot="balancer", transport="direct"):
@@ -73,7 +65,7 @@ def test_a_go2_policy_outside_its_limits_never_drives(tmp_path, data):
 
 
 def test_without_a_rehearsal_a_brittle_candidate_is_caught_in_its_grades(tmp_path):
-    robot = balancer(tmp_path, site={"rehearsal": "never"})
+    robot = balancer_file(tmp_path, site={"rehearsal": "never"})
     _, result = canary(tmp_path / "out", "v2", "--set", "actuator_delay=0.06", robot=robot)
     assert (result["metrics"]["rollbacks"], result["metrics"]["falls"]) == (1, 0)
     assert (result["canary"]["refused"], result["canary"]["rehearsal"]["outcome"]) == (False, "not_rehearsed")
@@ -100,7 +92,7 @@ def test_a_computer_without_mujoco_starts_no_twin(tmp_path, monkeypatch):
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, changes, named):
-    files = ("--robot", balancer(tmp_path, **changes), "--policy", "balancer/v3", *BESIDE_V1)
+    files = ("--robot", balancer_file(tmp_path, **changes), "--policy", "balancer/v3", *BESIDE_V1)
     done = sim2real("run", "canary", *files, "--out", tmp_path / "out")
     assert (done.returncode, named in done.stderr, "robot.yaml" in done.stderr) == (2, True, True)
 

@@ -10,7 +10,7 @@ from sensor_msgs.msg import Imu
 
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 from support.commands import gone, nodes_of, result_in, run_stage, sim2real, stage, until
-from support.files import wild_balancer_policy, write_yaml
+from support.files import balancer_file, wild_balancer_policy, write_yaml
 from support.peers import Peer
 
 V3 = ("--robot", "balancer", "--policy", "balancer/v3")
@@ -49,7 +49,9 @@ def test_a_wild_candidate_in_shadow_fails_and_leaves_the_plant_alone(tmp_path):
 def test_a_canary_rolls_back_before_the_fall_the_same_way_over_topics_and_directly(tmp_path):
     words = (
         "canary",
-        *BESIDE_V1,
+        *BESIDE_V1[2:],
+        "--robot",
+        balancer_file(tmp_path, site={"rehearsal": "never"}, canary={"grades": []}),
         "--policy",
         "balancer/v2",
         "--set",

@@ -11,6 +11,7 @@ from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
 
 ROOT = Path(__file__).resolve().parents[2]
+BALANCER = ROOT / "config" / "robots" / "balancer.yaml"
 ARM = {
     "format": 1,
     "name": "arm",
@@ -101,6 +102,13 @@ def arm_policy(folder, robot, weights=((1, 0), (0, 1)), bias=0.0, name="policy",
 
 def rover_file(folder, **changes):
     return write_yaml(folder / "rover.yaml", ROVER | changes)
+
+
+def balancer_file(folder, **changes):
+    robot = yaml.safe_load(BALANCER.read_text())
+    robot["model"] = str(BALANCER.parent / robot["model"])
+    robot["simulation"]["scenario"] = str(BALANCER.parent / robot["simulation"]["scenario"])
+    return write_yaml(folder / "robot.yaml", robot | changes)
 
 
 def rover_policy(folder, name, speed):

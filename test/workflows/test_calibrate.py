@@ -7,6 +7,7 @@ import yaml
 from sim2real_ros.metrics.tails import level_for
 from sim2real_ros.workflows.calibrate import by_rate
 from support.commands import run_stage, sim2real
+from support.files import ROOT
 
 
 @pytest.mark.parametrize("draw", ["exponential", "normal", "uniform", "gumbel"])
@@ -29,6 +30,14 @@ def test_an_incumbent_that_hardly_moves_gives_no_hair_trigger():
         "tilt": 0.2,
         "saturation": 0.3,
     }
+
+
+def test_a_result_of_the_first_release_gives_factors_on_its_peaks(tmp_path):
+    text = (ROOT / "test/formats/result-1.json").read_text()
+    (tmp_path / "result.json").write_text(text.replace('"stage": "canary"', '"stage": "sim"'))
+    done = sim2real("calibrate", tmp_path, "--out", tmp_path / "envelope.yaml")
+    assert (done.returncode, "Factors on the peaks" in done.stdout) == (0, True), done.stderr
+    assert yaml.safe_load((tmp_path / "envelope.yaml").read_text())["limits"]["tilt_rate"] == 2.36
 
 
 def test_the_balancers_envelope_lets_another_good_policy_through_without_widening(tmp_path):
