@@ -6,11 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
 from direct_runs import run_each
 
 from sim2real_ros.cli.main import main as sim2real
 from sim2real_ros.files.storage import write_json
+from sim2real_ros.robot.commands import AXES
 from sim2real_ros.stages.request import Request
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -63,7 +65,7 @@ def _g1(work: Path) -> Case:
         if any(map(k.count, ("shoulder", "elbow", "wrist")))
     }
     good["actions"][0]["kd"] |= arms
-    return Case(robot, incumbent, good, (incumbent, good), (0.046, 0.06), 0.01, 12.0, PATROL)
+    return Case(robot, incumbent, good, (incumbent, good), (0.038, 0.042), 0.01, 12.0, PATROL)
 
 
 def case_of(name: str, work: Path) -> Case:
@@ -118,6 +120,14 @@ def _terms_swapped(contract: File) -> bool:
     return True
 
 
+def _sideways_too_fast(contract: File) -> bool:
+    """It shows only when a sidestep or a turn is asked for."""
+    for each in (terms := [each for each in contract["observations"] if each["term"] == "command"]):
+        factors = [1 if axis == "vx" else 10 for axis in each.get("axes", AXES)]
+        each["scale"] = (np.array(each.get("scale", 1.0)) * factors).tolist()
+    return bool(terms)
+
+
 def _joints_shifted(contract: File) -> bool:
     contract["joints"] = contract["joints"][1:] + contract["joints"][:1]
     return True
@@ -141,6 +151,7 @@ MISTAKES = {
     "terms_swapped": _terms_swapped,
     "joints_shifted": _joints_shifted,
     "half_rate": _half_rate,
+    "sideways_too_fast": _sideways_too_fast,
 }
 
 

@@ -41,7 +41,7 @@ SET_UPS = ("plain", "runner", "canary")
 # Every check runs, but the made-up sensors do not follow the commands, so none may be near its limit.
 CANARY = {
     "envelope": {"tilt": 0.3, "tilt_rate": 3, "joint_speed": 30, "command_rate": 1e6}
-    | {"saturation": 2, "oscillation": 100},
+    | {"saturation": 1, "oscillation": 100},
     "site": {"rehearsal": "never", "delay": 0},
     "limits": {"target_margin": 1000},
     "canary": {"warmup": 0, "block": 0.2, "grades": [], "steps": [{"share": 1, "seconds": 9999}]},

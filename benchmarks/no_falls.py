@@ -69,7 +69,7 @@ class Run(NamedTuple):
         )
         it = it.changed(site={"rehearsal": "never"}) if REHEARSAL in layers else it
         it = it.changed(canary={"grades": []}) if GRADES in layers else it
-        unreachable = {"height": 1e-3, "sag": 10, "saturation": 10, "oscillation": 100}
+        unreachable = {"height": 1e-3, "sag": 1, "saturation": 1, "oscillation": 100}
         return it.changed(envelope=unreachable) if WATCH in layers else it
 
 

@@ -21,8 +21,8 @@ def add_positive(
     parser: argparse.ArgumentParser, flag: str, unit: str, default: float | None, meaning: str
 ) -> None:
     def number(text: str) -> float:
-        if not 0 < (value := float(text)) < 1e8:
-            raise InputError(f"{flag} is {text}. Give a number above 0.")
+        if not 1e-9 <= (value := float(text)) < 1e8:
+            raise InputError(f"{flag} is {text}. Give a number above 0, from 1e-9 to under 1e8.")
         return value
 
     parser.add_argument(flag, type=number, default=default, metavar=unit, help=meaning)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from sim2real_ros.evaluation.result import MarginRecord
+from sim2real_ros.files.schema import MOST_DELAY
 from sim2real_ros.policy.operating_limits import tightest
 from sim2real_ros.policy.settings import OperatingLimits
 from sim2real_ros.robot.description import Robot
@@ -26,7 +27,9 @@ def _limit(name: str, margin: float, scenario: ScenarioFile, robot: Robot) -> Op
     beside = {each: _least(scenario, each) for each in ("link_delay", "mass_scale")}
     whole = on_twin(changed(USUAL, beside | {name: margin}), robot)
     if name == "actuator_delay":
-        return OperatingLimits(delay=round(whole.actuator_delay + 2 * (whole.link_delay or 0.0), 6))
+        return OperatingLimits(
+            delay=min(round(whole.actuator_delay + 2 * (whole.link_delay or 0.0), 6), MOST_DELAY)
+        )
     if name == "payload":
         heavier = (whole.mass_scale - 1) * mass_of(robot)
         return OperatingLimits(payload=round(max(whole.payload + heavier, 0.0), 6))

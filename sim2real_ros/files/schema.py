@@ -16,6 +16,10 @@ from sim2real_ros.files.yaml_tree import Scalar, plain, read_tree
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+# Bounded, so that milliseconds or per cent are not taken for these.
+MOST_DELAY = 2.0
+Delay = Annotated[float, msgspec.Meta(ge=0, le=MOST_DELAY)]
+Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 Vector = tuple[float, float, float]
 

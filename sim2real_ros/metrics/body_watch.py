@@ -25,6 +25,7 @@ class BodyWatch:
     def __init__(self, robot: Robot, legs: Sequence[Leg]) -> None:
         self._kind, self._limit = robot.kind, robot.effort_limit
         self._legs = Legs(legs, robot.joints) if legs else None
+        self._wheels = np.isinf(robot.joint_ranges[0])
         self._limited = int(np.isfinite(self._limit).sum()) * bool(robot.kind.commanded_joints)
         self.names = (HEIGHT, SAG) * bool(legs) + (SATURATION, OSCILLATION) * bool(self._limited)
         # The mean of each value while the incumbent drives alone.
@@ -42,7 +43,11 @@ class BodyWatch:
         """`command` has just been sent. `is_usual` says that the motion is the incumbent's own."""
         seconds = elapsed / SECOND
         if self._legs:
-            self._add_height(self._legs.height(state.joint_position, state.orientation), seconds)
+            position = state.joint_position
+            if math.isnan(position.sum()):
+                # Many a driver gives no angle for a wheel.
+                position = np.where(self._wheels & np.isnan(position), 0.0, position)
+            self._add_height(self._legs.height(position, state.orientation), seconds)
         if self._limited and command is not None:
             self._add_torque(self._kind.as_driven(command), state, seconds)
         if is_usual and len(self.values) == len(self.names) and not math.isnan(sum(self.values.values())):

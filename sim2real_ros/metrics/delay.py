@@ -78,7 +78,12 @@ class DelayMeter:
 
     def _read(self) -> None:
         squares, products = self._sums
-        left = 1 - np.maximum(products[:-1], 0) ** 2 / (squares[:-1] * squares[-1] + 1e-300)
+        left = 1 - products[:-1] ** 2 / (squares[:-1] * squares[-1] + 1e-300)
+        # With efforts of the wrong sign, any age that fits does so by chance.
+        if products[left.argmin()] < 0:
+            self._best_for = 0
+            return
+        left[products[:-1] < 0] = 1.0
         best, second = np.argsort(left)[:2].tolist()
         self._best, self._best_for = best, self._best_for + 1 if best == self._best else 1
         is_clear = left[best] < min(_UNEXPLAINED, _CLEARLY_BEST * left[second])

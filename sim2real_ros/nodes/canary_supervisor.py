@@ -154,9 +154,10 @@ class CanarySupervisor(StageNode):
             finding = msgspec.json.decode(text, type=Finding) if text else None
         except msgspec.DecodeError:
             return
+        foresight = self._situation.foresight
         if self.lockstep:
             self._barrier.put(_FINDING, stamp + self.period, finding, arrival)
-        elif finding:
+        elif finding and foresight and foresight.is_answer(finding, self._situation.now):
             self._supervisor.hear(finding)
 
     def step(self, now: int) -> int | None:

@@ -1,5 +1,6 @@
 """Measures the robot and rehearses the candidate in a twin. It publishes no command."""
 
+import os
 from functools import partial
 
 from rclpy.node import Node
@@ -22,6 +23,8 @@ from sim2real_ros.ros.stage_node import OK, Diagnosis, StageNode
 from sim2real_ros.supervision.canary.briefing import read_briefing
 from sim2real_ros.twin.rehearsal.rehearser import Rehearser
 from sim2real_ros.wire import cdr
+
+_NICENESS = 10
 
 
 class Rehearsal(StageNode):
@@ -55,6 +58,8 @@ class Rehearsal(StageNode):
             # Read in batches, to leave the cores to the nodes that drive.
             inputs.sensors(rehearser.hub.sensors, self._on_sample, wakes=False)
             inputs.applied(lambda applied, _: rehearser.hear(applied), wakes=False)
+            # For this thread alone. A starved thread of DDS can hold a lock that the control loop waits for.
+            os.nice(_NICENESS)
 
     def _load(self, role: str, robot: Robot) -> Policy:
         references = {CANDIDATE: self.settings.policy, INCUMBENT: self.settings.incumbent}

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sim2real_ros.files.schema import Count, NonNegative, Positive, Safeguards, Section, Vector, doc
+from sim2real_ros.files.schema import Count, Delay, NonNegative, Positive, Safeguards, Section, Vector, doc
 from sim2real_ros.policy.tracking.settings import Motion
 from sim2real_ros.robot.joints import PerJoint
 
@@ -140,7 +140,7 @@ class Runtime(Section, frozen=True, kw_only=True):
 
 
 class OperatingLimits(Safeguards, frozen=True, kw_only=True):
-    delay: Annotated[NonNegative | None, doc("Most seconds from an observation to the motors.")] = None
+    delay: Annotated[Delay | None, doc("Most seconds from an observation to the motors.")] = None
     payload: Annotated[NonNegative | None, doc("Most kilograms on top of the robot's model.")] = None
     floor_friction: Annotated[NonNegative | None, doc("Lowest friction coefficient of the floor.")] = None
 

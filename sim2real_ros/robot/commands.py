@@ -55,6 +55,7 @@ class Applied(NamedTuple):
     # The factor on the velocity command that the policies are to follow.
     speed: float = 1.0
     wants_rehearsal: bool = False
+    wants_measurement: bool = False
 
     def speed_after(self, speed: float) -> float:
         """A tick without a command changes nothing."""

@@ -61,6 +61,16 @@ class Legs:
         height = float((down @ self._centres + self._radii).max())
         return height if math.isfinite(height) else math.nan
 
+    def soles(self, position: Array, orientation: rotations.Quaternion) -> Array:
+        """The lowest point of each foot from the base, in a level frame with the base's heading."""
+        down = np.array([*rotations.gravity(orientation), 0.0])
+        points = functools.reduce(np.matmul, self._joint_poses(position)) @ self._centres
+        points += down[:, None] * self._radii
+        lowest = points[np.arange(len(points)), :3, (down @ points).argmax(axis=1)]
+        unturned = rotations.multiply(rotations.from_rpy(0.0, 0.0, -rotations.yaw(orientation)), orientation)
+        soles: Array = lowest @ np.array(rotations.matrix(unturned)).T
+        return soles
+
     def base_velocity(
         self, position: Array, velocity: Array, orientation: rotations.Quaternion, spin: Vector
     ) -> Vector:

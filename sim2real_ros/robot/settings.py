@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Safeguards, Section, Vector, doc
+from sim2real_ros.files.schema import (
+    Count,
+    Delay,
+    Fraction,
+    NonNegative,
+    Positive,
+    Safeguards,
+    Section,
+    Share,
+    Vector,
+    doc,
+)
 from sim2real_ros.robot.joints import PerJoint
 from sim2real_ros.robot.simulation_settings import Simulation
 
@@ -12,6 +23,7 @@ CommandType = Literal[
     "joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"
 ]
 CostName = Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"]
+Speed = Annotated[float, msgspec.Meta(ge=-20, le=20)]
 TWIST_TYPES = ("twist", "twist_stamped")
 
 
@@ -56,11 +68,12 @@ class Site(Safeguards, frozen=True, kw_only=True):
     rehearsal: Annotated[
         Literal["if_possible", "required", "never"], doc("Whether a candidate must first pass a rehearsal.")
     ] = "if_possible"
-    delay: Annotated[NonNegative | None, doc("For operating limits, where it is not measured. Seconds.")] = (
-        None
-    )
+    delay: Annotated[Delay | None, doc("For operating limits, where it is not measured. Seconds.")] = None
     payload: Annotated[NonNegative | None, doc("The same for the payload, kg.")] = None
     floor_friction: Annotated[NonNegative | None, doc("The same for the floor's friction.")] = None
+    delay_from_efforts: Annotated[bool, doc("False for a driver whose efforts lag behind its positions.")] = (
+        True
+    )
 
 
 class Imu(Section, frozen=True, kw_only=True):
@@ -178,12 +191,10 @@ class Bounds(Safeguards, frozen=True, kw_only=True):
     speed: Annotated[Positive | None, doc("Ground speed from odometry, m/s.")] = None
     command_rate: Annotated[Positive | None, doc("Change of commands: N m/s, or m/s² for a base.")] = None
     height: Annotated[Positive | None, doc("Least height of the base over its lowest foot, m.")] = None
-    sag: Annotated[
-        Positive | None, doc("Share of its height under the incumbent that the base has lost.")
-    ] = None
-    saturation: Annotated[Positive | None, doc("Share of the joints that were lately at their `effort`.")] = (
+    sag: Annotated[Share | None, doc("Share of its height under the incumbent that the base has lost.")] = (
         None
     )
+    saturation: Annotated[Share | None, doc("Share of the joints that were lately at their `effort`.")] = None
     oscillation: Annotated[
         Positive | None, doc("RMS of the fast part of torque, as a share of `effort`.")
     ] = None
@@ -281,7 +292,7 @@ class CanaryStep(Section, frozen=True, kw_only=True):
 
 
 class Grade(Section, frozen=True, kw_only=True):
-    weight: Annotated[float, msgspec.Meta(gt=0, le=1), doc("The candidate's part in the command.")]
+    weight: Annotated[Share, doc("The candidate's part in the command.")]
     seconds: Annotated[float, msgspec.Meta(ge=0.1, le=3600), doc("The length of its turn.")]
     speed: Annotated[float, msgspec.Meta(ge=0.01, le=1), doc("Factor on the velocity command meanwhile.")] = (
         1.0
@@ -303,6 +314,10 @@ class Canary(Section, frozen=True, kw_only=True):
     steps: Annotated[list[CanaryStep] | None, doc("Default: 0.25, 0.5 and 1, for two blocks each.")] = None
     grades: Annotated[
         list[Grade] | None, doc("Turns before the steps. Default: four if the robot can fall. `[]`: none.")
+    ] = None
+    probes: Annotated[
+        Annotated[list[tuple[Speed, Speed, Speed]], msgspec.Meta(max_length=6)] | None,
+        doc("Velocity commands that a rehearsal also tries, one in each run. Default: two. `[]`: none."),
     ] = None
     settle: Annotated[NonNegative | None, doc("Unscored seconds after a handover. Default: 0.9.")] = None
     compare: Annotated[

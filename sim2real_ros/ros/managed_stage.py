@@ -120,7 +120,7 @@ class ManagedStage:
             status.seconds.get(CANDIDATE, 0.0),
             status.interventions[CANDIDATE],
             status.stops[CANDIDATE],
-            lacks,
+            lacks or (status.canary.hold_up() if status.canary else ""),
         )
         # In its first moments a supervisor has not heard the button yet, and takes it as pressed.
         pressed = "emergency_stop" in (status.refusal or "") and now - self._first_heard > _ASK_AGAIN

@@ -10,7 +10,7 @@ from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.legs import Leg
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.leg_finder import legs_of
-from sim2real_ros.supervision.canary.briefing import Briefing
+from sim2real_ros.supervision.canary.briefing import Briefing, subject_of
 
 _IN_THE_TWIN = frozenset({"joint_states", "imu", "odom", "operator"})
 
@@ -61,4 +61,6 @@ def briefing_for(robot: Robot, policies: Mapping[str, Policy], limits: Operating
     no_twin = _why_no_twin(robot, of_the_model)
     not_rehearsed = no_twin or _why_no_handover(robot, policies)
     has_twin = not no_twin and (not not_rehearsed or limits != OperatingLimits())
-    return Briefing(limits, legs, any(each.tracker for each in policies.values()), not_rehearsed, has_twin)
+    tracks = any(each.tracker for each in policies.values())
+    subject = subject_of(policies[role].hashes() for role in sorted(policies)) if has_twin else ""
+    return Briefing(limits, legs, tracks, not_rehearsed, has_twin, subject)

@@ -19,7 +19,7 @@ from sim2real_ros.stages.authorization import admission_of
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.user_parameters import HARMLESS, read_user_parameters
 
-_NICENESS, _LOWEST_PRIORITY = 10, 19
+_NICENESS = 10
 _MOST_RESTARTS = 5
 _WATCHERS = ("latency_monitor", "shadow_comparator", "flight_recorder")
 
@@ -143,7 +143,6 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             bundle_sha256=[each.bundle.sha256 for each in plan.policies.values() if each.bundle] or [""],
             command=command,
             seed=plan.seed,
-            niceness=0 if plan.lockstep else _LOWEST_PRIORITY,
         )
     if plan.stage == "shadow":
         node = _node("shadow_comparator", outside_incumbent=outside, command=command, niceness=niceness)

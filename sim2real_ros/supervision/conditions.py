@@ -246,7 +246,7 @@ def operating_limits(it: Situation) -> Event | None:
 
 
 def rehearsal(it: Situation) -> Event | None:
-    return it.foresight.of_rehearsal() if it.foresight and it.foresight.is_due else None
+    return it.foresight.of_rehearsal(it.now) if it.foresight and it.foresight.is_due else None
 
 
 def limits_unknown(it: Situation) -> Event | None:

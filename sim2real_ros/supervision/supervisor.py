@@ -296,10 +296,11 @@ class Supervisor:
         canary, foresight = self.canary, self.situation.foresight
         if source not in (CANDIDATE, INCUMBENT):
             return Applied(stamp, command, source, "" if canary.schedule.completed else ON_TRIAL)
-        rehearse = bool(foresight and foresight.wants_rehearsal(canary.pause))
+        asks = foresight and self.on_trial and foresight.ask(canary.pause, stamp, self.situation.now)
+        rehearse, measure = asks or (False, False)
         speed = grade.speed if (grade := canary.grade) else 1.0
         is_through = canary.schedule.completed and not (rehearse or grade)
-        asked = () if command is None else (speed, rehearse)
+        asked = () if command is None else (speed, rehearse, measure)
         return Applied(stamp, command, source, "" if is_through else ON_TRIAL, *asked)
 
     def _answer(self, applied: Applied) -> Applied:

@@ -23,7 +23,7 @@ COMMAND_TYPE_NAMES = {
 }
 NOTHING = np.zeros(0)
 TARGET_ROWS = (POSITION, VELOCITY, EFFORT)
-_SPEED, _REHEARSE = "canary/speed", "canary/rehearse"
+_SPEED, _REQUESTS = "canary/speed", ("canary/rehearse", "canary/measure")
 writer_of = lru_cache(maxsize=16)(cdr.JointStateWriter)
 
 
@@ -86,10 +86,10 @@ class AppliedCodec(TargetsCodec):
     """What the supervisor asks of our other nodes comes as further entries, each with a `velocity`."""
 
     def write_applied(self, applied: Applied) -> bytes:
-        stamp, command, source, canary, speed, wants_rehearsal = applied
+        stamp, command, source, canary, speed, *wants = applied
         label = f"{source} {canary}" if canary else source
         asked = {_SPEED: speed} if speed < 1 else {}
-        asked |= {_REHEARSE: 1.0} if wants_rehearsal else {}
+        asked |= {name: 1.0 for name, wanted in zip(_REQUESTS, wants, strict=True) if wanted}
         if command is None or not asked:
             return self.write(stamp, command, label)
         position, velocity, effort = self._arrays(command)
@@ -107,7 +107,8 @@ class AppliedCodec(TargetsCodec):
             return Applied(stamp, self._command(sample) if names else None, source, canary)
         asked = dict(zip(names[count:], velocity[count:].tolist(), strict=False))
         own = JointSample(stamp, self._names, position[:count], velocity[:count], effort[:count])
-        return Applied(stamp, self._command(own), source, canary, asked.get(_SPEED, 1.0), _REHEARSE in asked)
+        wants = (name in asked for name in _REQUESTS)
+        return Applied(stamp, self._command(own), source, canary, asked.get(_SPEED, 1.0), *wants)
 
 
 class CommandReader:

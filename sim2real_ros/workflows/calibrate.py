@@ -25,7 +25,8 @@ _ON_THE_PEAK = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5, "joint_speed": 2.0,
 
 
 def _rounded(limits: Mapping[str, float], widen: float) -> dict[str, float]:
-    return {name: float(f"{limit * widen:.3g}") for name, limit in limits.items() if limit > 0}
+    wider = {k: min(e * widen, 1.0 if k == SATURATION else math.inf) for k, e in limits.items() if e > 0}
+    return {name: float(f"{limit:.3g}") for name, limit in wider.items()}
 
 
 def by_largest_peak(peaks: Iterable[Mapping[str, float]], widen: float = 1.0) -> dict[str, float]:

@@ -57,6 +57,31 @@ def test_a_soft_go2_policy_never_drives(tmp_path, data):
     assert_refused(status, result, "failed_rehearsal")
 
 
+def test_a_mistake_on_an_axis_that_nobody_has_asked_for_yet_is_found(tmp_path, data):
+    terms = yaml.safe_load((GO2 / "robot_lab.yaml").read_text())["observations"]
+    terms = [each | {"scale": [1, 57.3, 1]} if each["term"] == "command" else each for each in terms]
+    status, result = go2_canary(tmp_path, "--duration", "3", "--command", "0.5,0,0", observations=terms)
+    assert_refused(status, result, "failed_rehearsal")
+    assert "`canary.probes`" in result["canary"]["rehearsal"]["text"]
+
+
+def test_a_slope_is_not_taken_for_a_payload(tmp_path, data):
+    _, result = go2_canary(tmp_path, "--duration", "3", "--command", "0.5,0,0", "--set", "slope=0.15")
+    rehearsal = result["canary"]["rehearsal"]
+    assert (rehearsal["outcome"], list(rehearsal["measured"])) == ("passed", ["delay"])
+
+
+def test_a_robot_that_only_stands_is_not_told_to_run_for_longer(tmp_path):
+    robot = balancer_file(tmp_path, site={"rehearsal": "never"}, canary={"compare": [{"cost": "tilt"}]})
+    status, _ = canary(tmp_path / "out", "v3", "--command", "0,0,0", "--duration", "5", robot=robot)
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert (status != 0, "A grade needs a velocity command" in page, "for longer" in page) == (
+        True,
+        True,
+        False,
+    )
+
+
 def test_a_go2_policy_outside_its_limits_never_drives(tmp_path, data):
     words = ("--duration", "3", "--set", "actuator_delay=0.04")
     status, result = go2_canary(tmp_path, *words, operating_limits={"delay": 0.01})
@@ -89,6 +114,9 @@ def test_a_computer_without_mujoco_starts_no_twin(tmp_path, monkeypatch):
         ({"canary": {"grades": [{"weight": 0, "seconds": 1}]}}, "weight"),
         ({"canary": {"grades": [{"weight": 0.5}]}}, "seconds"),
         ({"envelope": {"sag": 0}}, "envelope.sag"),
+        ({"envelope": {"sag": 35}}, "envelope.sag"),
+        ({"site": {"delay": 20}}, "site.delay"),
+        ({"canary": {"probes": [[0.3, float("nan"), 0]]}}, "canary.probes"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, changes, named):

@@ -196,7 +196,8 @@ class Storm:
         if source == "candidate":
             assert bench.supervisor.canary, "in shadow no path leads from the candidate to the robot"
             assert not self.rolled_back, "authority came back"
-            assert not (self.awaits_rehearsal or self.was_refused), "it drove without a rehearsal's consent"
+            assert not self.awaits_rehearsal, "it drove before its rehearsal"
+            assert not self.was_refused, "it drove after a refusal"
             limits = {"permit": -0.04, "monitor": 2} | ({"scan": 0.1, "speed": 0.1} if self.on_base else {})
             if self.said["permit"]:
                 limits["permit"] = 0.2

@@ -11,7 +11,9 @@ from support.bench import NEW, forward
 from support.files import arm, rover_file
 
 
-@pytest.mark.parametrize("asked", [(1.0, False), (0.5, False), (1.0, True), (0.01, True)])
+@pytest.mark.parametrize(
+    "asked", [(1.0, False, False), (0.5, False, True), (1.0, True, False), (0.01, True, True)]
+)
 @pytest.mark.parametrize("on_base", [False, True])
 def test_a_grade_and_a_request_leave_the_label_and_the_commands_entries_as_they_are(tmp_path, on_base, asked):
     robot, command = (load_robot(rover_file(tmp_path)), forward(0.3)) if on_base else (arm(tmp_path), NEW)

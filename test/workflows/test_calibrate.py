@@ -32,6 +32,16 @@ def test_an_incumbent_that_hardly_moves_gives_no_hair_trigger():
     }
 
 
+def test_a_share_is_never_widened_past_the_whole():
+    assert by_rate([{"saturation": [0.5] * 50}], 0.1, 0.8, widen=3) == {"saturation": 1}
+
+
+@pytest.mark.parametrize("rate", ["0", "1e-320", "1e9", "nan"])
+def test_an_absurd_rate_is_refused_with_the_range(tmp_path, rate):
+    done = sim2real("calibrate", tmp_path, "--false-alarms", rate, "--out", tmp_path / "envelope.yaml")
+    assert (done.returncode, "from 1e-9 to under 1e8" in done.stderr) == (2, True)
+
+
 def test_a_result_of_the_first_release_gives_factors_on_its_peaks(tmp_path):
     text = (ROOT / "test/formats/result-1.json").read_text()
     (tmp_path / "result.json").write_text(text.replace('"stage": "canary"', '"stage": "sim"'))

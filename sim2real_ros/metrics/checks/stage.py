@@ -169,7 +169,8 @@ def _canary(evidence: Evidence) -> Iterator[Check]:
     elif canary and CANDIDATE in supervisor.joined:
         held = ", held for want of evidence" if canary.holding else ""
         why = f", paused by {canary.pause.describe()}" if canary.pause else held
-        text = f"The run ended in {canary.place()} of the canary{why}. Run it for longer."
+        remedy = canary.remedy() or "Run it for longer."
+        text = f"The run ended in {canary.place()} of the canary{why}. {remedy}"
         yield Check("canary", INCONCLUSIVE, text)
         yield from _comparisons(canary, evidence)
     else:

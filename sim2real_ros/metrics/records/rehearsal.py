@@ -37,11 +37,9 @@ class Measurement(Struct):
             return "no slip was seen" + f", so it is over {lower}" * bool(self.lower)
         if self.source == "efforts":
             return f"{lower} to {upper}, by the joints' efforts"
-        return (
-            f"{value}, by `site.{name}`"
-            if self.source == "site"
-            else f"{value} ({lower} to {upper}), by the twin"
-        )
+        if self.source == "site":
+            return f"{value}, by `site.{name}`"
+        return f"{value} ({lower} to {upper}), by the twin"
 
 
 class Ending(Struct):
@@ -56,6 +54,7 @@ class RehearsedRun(Struct):
     command: Vector
     candidate: Ending
     incumbent: Annotated[Ending | None, doc("It is run only where the candidate did not complete.")] = None
+    probe: Annotated[Vector | None, doc("The velocity command at the end of the run.")] = None
 
 
 class RehearsalRecord(Struct):
@@ -73,6 +72,9 @@ class Finding(Struct):
 
     measured: dict[str, Measurement] = {}
     rehearsal: RehearsalRecord | None = None
+    # The briefing's, and the stamp of the request that this answers.
+    subject: str = ""
+    asked: int = 0
 
 
 class RehearserRecord(Struct):

@@ -45,6 +45,13 @@ class ComparisonRecord(Struct):
     decided: bool = False
 
 
+_REMEDIES = {
+    "not_rehearsed": "Remove that cause, or change `site.rehearsal`, which requires a rehearsal that passes.",
+    "limits_unknown": "Let the robot move on a level floor, or state the value.",
+    "left_limits": "Bring the robot back within the candidate's operating limits.",
+}
+
+
 class CanaryStatus(Struct):
     step: int
     steps: int
@@ -59,6 +66,7 @@ class CanaryStatus(Struct):
     grades: Annotated[int, doc("How many graded turns come before full authority.")] = 0
     grades_passed: int = 0
     grades_repeated: Annotated[int, doc("Turns that were no evidence, and were given again.")] = 0
+    grade_was_idle: Annotated[bool, doc("The last graded turn had no velocity command.")] = False
     full_authority_after: Annotated[float | None, doc("Seconds of driving until the last grade ended.")] = (
         None
     )
@@ -72,6 +80,18 @@ class CanaryStatus(Struct):
         if self.grades_passed < self.grades:
             return f"grade {self.grades_passed + 1} of {self.grades}"
         return f"step {self.step} of {self.steps}"
+
+    def remedy(self) -> str:
+        """What a user must do, if waiting will not get the canary on."""
+        if self.paused in _REMEDIES:
+            return _REMEDIES[self.paused]
+        return "A grade needs a velocity command: drive the robot, or give --command." * self.grade_was_idle
+
+    def hold_up(self) -> str:
+        """For a fleet, whose users do not watch each robot. Empty if the canary gets on by itself."""
+        if self.pause and (self.paused in _REMEDIES or (self.paused == "rehearsing" and self.pause.detail)):
+            return f"Paused by {self.pause.describe()}. {self.remedy()}".strip()
+        return self.remedy()
 
 
 class Status(Struct):

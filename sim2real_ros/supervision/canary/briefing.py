@@ -1,5 +1,8 @@
 """What a supervisor is told about a trial, from files that it does not read itself."""
 
+import hashlib
+from collections.abc import Iterable
+
 import msgspec
 from msgspec import Struct
 
@@ -17,6 +20,13 @@ class Briefing(Struct, frozen=True, omit_defaults=True):
     not_rehearsed: str = "no rehearsal node was started"
     # The node `rehearsal` runs, if only to measure the robot.
     has_twin: bool = False
+    # A hash of the policies that it is to rehearse.
+    subject: str = ""
+
+
+def subject_of(candidate_and_incumbent: Iterable[Iterable[str]]) -> str:
+    """From each policy's hashes."""
+    return hashlib.sha256(" ".join(map(",".join, candidate_and_incumbent)).encode()).hexdigest()
 
 
 def read_briefing(text: str) -> Briefing:

@@ -21,8 +21,9 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.canary.briefing import Briefing
 from sim2real_ros.supervision.events import Event
 
-# The twin measures again every few seconds.
-_FIT_LASTS = 60 * SECOND
+_MEASURE_AGAIN, _FIT_LASTS = 3 * SECOND, 60 * SECOND
+# A rehearsal that takes longer than this is worth a word to the user.
+_OVERDUE = 30
 _ROUNDING = 1e-9
 _OUTSIDE = {
     DELAY: "this robot has {found} of delay; the candidate tolerates {limit}",
@@ -37,13 +38,23 @@ class Foresight:
         stated = {name: getattr(briefing.limits, name) for name in _OUTSIDE}
         self.limits: dict[str, float] = {name: limit for name, limit in stated.items() if limit is not None}
         reads_delay = robot.kind.commanded_joints and (DELAY in self.limits or briefing.has_twin)
-        self.meter = DelayMeter(robot, period) if reads_delay else None
+        self.meter = DelayMeter(robot, period) if reads_delay and self._site.delay_from_efforts else None
         why_not = briefing.not_rehearsed
         self.rehearsal = RehearsalRecord(NOT_REHEARSED, why_not) if why_not else None
         self._fitted: dict[str, Measurement] = {}
-        self._fitted_at = 0
+        self._fitted_at = -_FIT_LASTS
+        # The lowest and the highest stamp of a request to the twin, and since when it has owed a rehearsal.
+        self._asked = (math.inf, -math.inf)
+        self._waits_since: int | None = None
         # Nothing is asked during the warm-up. Once the candidate has driven, it is too late to refuse it.
         self.is_due = self.has_driven = False
+
+    def is_answer(self, finding: Finding, now: int) -> bool:
+        """Not so one of another run, as from a bag, or a rehearsal that is no longer needed."""
+        is_ours = (
+            finding.subject == self._briefing.subject and self._asked[0] <= finding.asked <= self._asked[1]
+        )
+        return is_ours and not (finding.rehearsal and self.of_rehearsal(now) is None)
 
     def hear(self, finding: Finding, now: int) -> None:
         self._fitted, self._fitted_at = finding.measured, now
@@ -83,21 +94,48 @@ class Foresight:
                 )
         return None
 
-    def _is_outdated(self, rehearsal: RehearsalRecord) -> bool:
-        rehearsed = rehearsal.measured.get(DELAY)
-        return bool(rehearsed and self.meter and self.meter.delay > rehearsed.upper + _ROUNDING)
+    def _outgrown(self, rehearsal: RehearsalRecord, now: int) -> str | None:
+        """The quantity that is clearly over what was rehearsed."""
+        for name in (DELAY, PAYLOAD):
+            rehearsed = rehearsal.measured.get(name)
+            found = rehearsed and self._measurement(name, now)
+            if rehearsed and found and found.source != "site" and found.lower > rehearsed.upper + _ROUNDING:
+                return name
+        return None
 
-    def of_rehearsal(self) -> Event | None:
+    def of_rehearsal(self, now: int) -> Event | None:
         if (rehearsal := self.rehearsal) is None:
-            return Event("rehearsing")
+            return self._rehearsing("", now)
         if rehearsal.outcome == REFUSED:
             return Event("failed_rehearsal", rehearsal.text)
-        if self._is_outdated(rehearsal):
-            return Event("rehearsing", "the delay has risen since the last rehearsal")
+        if name := self._outgrown(rehearsal, now):
+            return self._rehearsing(f"the {name} has risen since the last rehearsal", now)
         if self._site.rehearsal == "required" and rehearsal.outcome != PASSED:
             return Event("not_rehearsed", rehearsal.text)
         return None
 
-    def wants_rehearsal(self, pause: Event | None) -> bool:
-        """Only when nothing else holds the candidate back, so that it shows the robot as it will then be."""
-        return bool(pause and pause.trigger in ("rehearsing", "not_rehearsed") and self._briefing.has_twin)
+    def _rehearsing(self, why: str, now: int) -> Event:
+        if self._waits_since is not None and now - self._waits_since > _OVERDUE * SECOND:
+            why = f"no answer for over {_OVERDUE} s: see that the node `rehearsal` runs, and has a free core"
+        return Event("rehearsing", why)
+
+    def _needs_a_fit(self) -> bool:
+        minds_delay = DELAY in self.limits or bool(self.rehearsal and self.rehearsal.measured)
+        is_unread = self.meter is None or math.isnan(self.meter.delay)
+        return PAYLOAD in self.limits or FLOOR_FRICTION in self.limits or (minds_delay and is_unread)
+
+    def ask(self, pause: Event | None, stamp: int, now: int) -> tuple[bool, bool]:
+        """Whether this tick asks the twin for a rehearsal, and for a measurement.
+
+        A rehearsal waits until nothing else holds the candidate back, to show the robot as it will then be.
+        """
+        if not (self._briefing.has_twin and self.is_due):
+            return False, False
+        rehearse = bool(pause and pause.trigger in ("rehearsing", "not_rehearsed"))
+        self._waits_since = (now if self._waits_since is None else self._waits_since) if rehearse else None
+        # The first rehearsal brings the first measurement.
+        is_time = not rehearse and self.rehearsal is not None and now - self._fitted_at >= _MEASURE_AGAIN
+        measure = is_time and self._needs_a_fit()
+        if rehearse or measure:
+            self._asked = min(self._asked[0], stamp), max(self._asked[1], stamp)
+        return rehearse, measure

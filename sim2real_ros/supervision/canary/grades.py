@@ -43,6 +43,7 @@ class Grades:
     def __init__(self, grades: list[Grade]) -> None:
         self._grades, self.count = grades, len(grades)
         self.passed = self.repeats = self._cuts = 0
+        self.was_idle = False
         # The largest share of each limit before the first turn.
         self._of_the_incumbent: dict[str, float] = {}
         self.begin_turn()
@@ -95,6 +96,7 @@ class Grades:
                     "unsteady_turns", f"{self._cuts} times in grade {self.passed + 1}, last by {warning}"
                 )
         if self._time >= length + (_REST_AFTER_A_CUT if self._is_cut else _REST):
+            self.was_idle = not self._worked
             if self._worked and not (self._is_cut or self._came_near):
                 self.passed, self._cuts = self.passed + 1, 0
             else:

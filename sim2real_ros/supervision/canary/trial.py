@@ -170,6 +170,7 @@ class Canary:
             grades.passed,
             grades.repeats,
         )
+        status.grade_was_idle = grades.was_idle
         if self.pause:
             status.paused, status.pause = self.pause.trigger, self.pause.record()
         checks = turn_checks(status.turns, seconds, self._robot, self._purpose)

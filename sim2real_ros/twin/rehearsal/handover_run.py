@@ -20,6 +20,7 @@ from sim2real_ros.metrics.records.rehearsal import (
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
 from sim2real_ros.robot.description import Robot, with_fitted, with_overlay
+from sim2real_ros.robot.samples import TwistSample
 from sim2real_ros.robot.settings import CanaryStep, Site, Topics
 from sim2real_ros.robot.settings import Envelope as Limits
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -35,7 +36,11 @@ from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.twin.rehearsal.recent import Tick, attitude
 
 # In seconds. The incumbent first drives alone, while the error in the first state dies down.
-_LEAD, _FULL_AUTHORITY, _OF_A_CLIP = 0.8, 3.0, 10.0
+_LEAD, _FULL_AUTHORITY, _OF_A_CLIP, _PROBE = 0.8, 3.0, 10.0, 1.5
+# The envelope was not made for a probe's command, so each limit counts as this many times wider.
+_WIDER_IN_A_PROBE = 2.0
+# The seconds in which the command changes to a probe. A step would trip a good humanoid.
+_INTO_A_PROBE = 0.4
 # For the random start of the first turn, and for pauses.
 _SPARE = 1.0
 _LONGEST_GRADES = 12.0
@@ -49,20 +54,23 @@ def twin_of(robot: Robot) -> Robot:
     fitted = {k: e for k, e in simulation.fitted.items() if KIND_OF.get(k) != "delay" or "jitter" in k}
     if settings.site.floor_friction is not None:
         fitted["floor_friction"] = settings.site.floor_friction
+    if settings.site.payload is not None:
+        fitted["payload"] = settings.site.payload
     steps = [CanaryStep(share=1.0, seconds=1e6)]
     canary = replace(settings.canary, warmup=_LEAD, block=0.5, steps=steps, compare=[])
     if (scale := _LONGEST_GRADES / max(graded_seconds(settings), 1e-9)) < 1:
         canary = replace(canary, grades=[replace(e, seconds=e.seconds * scale) for e in canary.grades or ()])
     of_the_site = dict.fromkeys(("driver", "tf", "navigation", "clearance", "progress"))
     simulation = replace(simulation, fitted=fitted, world=None, scenario=None, lidar=None, camera=None)
-    changes = {"topics": Topics(), "site": Site(), "canary": canary, "simulation": simulation}
+    site = Site(delay_from_efforts=settings.site.delay_from_efforts)
+    changes = {"topics": Topics(), "site": site, "canary": canary, "simulation": simulation}
     return Robot(replace(settings, **of_the_site, **changes), robot.path)
 
 
 def _without_envelope(twin: Robot, has_legs: bool) -> Robot:
     """A rollback would hide how far a policy goes, and that tells two apart where both leave the envelope."""
-    loose = {"saturation": 2.0, "oscillation": 1e3} if np.isfinite(twin.effort_limit).any() else {}
-    loose |= {"height": 1e-9, "sag": 1e3} if has_legs else {}
+    loose = {"saturation": 1.0, "oscillation": 1e3} if np.isfinite(twin.effort_limit).any() else {}
+    loose |= {"height": 1e-9, "sag": 1.0} if has_legs else {}
     return Robot(replace(twin.settings, envelope=convert(loose, Limits)), twin.path)
 
 
@@ -76,6 +84,7 @@ class _Score:
         self._has_driven = False
         self.nearness = self._time = 0.0
         self._cause = ""
+        self.probe: Vector | None = None
 
     def add(self, _samples: object, proposals: Mapping[str, Proposal], applied: Applied) -> None:
         before, self._proposed = self._proposed, proposals[CANDIDATE]
@@ -90,13 +99,19 @@ class _Score:
             change = 0.0 if now.command is None else self._twin.kind.change(now.command, before.command)
             readings.append(("command_rate", change * SECOND / (now.stamp - before.stamp), limit))
         for reading in readings:
-            if (share := share_of_limit(*reading)) > self.nearness:
+            share = share_of_limit(*reading) / (_WIDER_IN_A_PROBE if self.probe else 1.0)
+            if share > self.nearness:
                 self.nearness = min(share, 1e3)
                 if share > 1 and not self._cause:
-                    self._cause = Event("left_envelope", *reading).record().describe()
+                    self._cause = self._placed(Event("left_envelope", *reading).record().describe())
+
+    def _placed(self, cause: str) -> str:
+        if not (self.probe and cause):
+            return cause
+        return f"{cause}, at the command {','.join(f'{e:.2g}' for e in self.probe)} of `canary.probes`"
 
     def ending(self, kind: str, cause: str) -> Ending:
-        return Ending(kind, round(self.nearness, 3), self._cause or cause, self._time)
+        return Ending(kind, round(self.nearness, 3), self._cause or self._placed(cause), self._time)
 
 
 class HandoverRun:
@@ -139,7 +154,12 @@ class HandoverRun:
         return plant
 
     def play(
-        self, policies: Mapping[str, Policy], conditions: Mapping[str, float], command: Vector, seed: int
+        self,
+        policies: Mapping[str, Policy],
+        conditions: Mapping[str, float],
+        command: Vector,
+        probe: Vector | None,
+        seed: int,
     ) -> Generator[None, None, Ending]:
         nodes = DirectNodes(self._unguarded, policies, self._period, seed=seed, briefing=self._briefing)
         nodes.go_on_from(self._ticks[:-1], self._earlier)
@@ -149,11 +169,18 @@ class HandoverRun:
         score = _Score(self._twin, supervisor, self._briefing.tracks)
         nodes.watch = score.add
         left = nanoseconds(min(tracker.seconds, _OF_A_CLIP) if tracker else _FULL_AUTHORITY)
+        probing = nanoseconds(_PROBE) if probe else 0
+        left += probing
         until = left + nanoseconds(_LEAD + graded_seconds(self._twin.settings) + _SPARE)
         with closing(self._plant(conditions, command, seed)) as plant:
             while plant.time < until and left > 0:
                 stamp = plant.time + self._period
-                applied = nodes.tick(stamp, plant.sense(stamp), plant.site.signals)
+                samples = dict(plant.sense(stamp))
+                if probe and left <= probing:
+                    share = min((probing - left) / SECOND / _INTO_A_PROBE, 1.0)
+                    vx, vy, wz = (old + share * (new - old) for old, new in zip(command, probe, strict=True))
+                    samples["operator"], score.probe = TwistSample(stamp, (vx, vy, wz)), probe
+                applied = nodes.tick(stamp, samples, plant.site.signals)
                 if plant.motion.falls or plant.finished():
                     return score.ending(FELL, "the fall itself")
                 if trouble := machine.rollback or machine.stop:

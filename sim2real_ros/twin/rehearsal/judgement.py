@@ -20,6 +20,7 @@ from sim2real_ros.metrics.records.rehearsal import (
     Measurement,
     RehearsedRun,
 )
+from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import STANDSTILL
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.supervision.canary.turns import capped
@@ -33,6 +34,7 @@ _FARTHER = 1.2
 # The fit cannot tell weak motors from a payload.
 _STRENGTH = (0.92, 1.08)
 _WALKING: Vector = (0.3, 0.0, 0.0)
+_PROBES = ((0.3, 0.3, 0.3), (0.0, -0.3, -0.3))
 
 
 def conditions_of(measured: Mapping[str, Measurement], twin: Robot, seed: int) -> Iterator[dict[str, float]]:
@@ -40,7 +42,7 @@ def conditions_of(measured: Mapping[str, Measurement], twin: Robot, seed: int) -
     strength = twin.settings.simulation.fitted.get("motor_strength", 1.0)
     ranges = {"motor_strength": (_STRENGTH[0] * strength, _STRENGTH[1] * strength)}
     for name, key in ((DELAY, "actuator_delay"), (PAYLOAD, "payload"), (FLOOR_FRICTION, "floor_friction")):
-        if measured[name].source != NO_SLIP:
+        if name in measured and measured[name].source != NO_SLIP:
             ranges[key] = measured[name].lower, measured[name].upper
     random = np.random.default_rng(seed)
     columns = {key: random.permutation(np.linspace(*ends, RUNS)).round(4) for key, ends in ranges.items()}
@@ -52,8 +54,18 @@ def commands_of(present: Vector, fastest: Vector, twin: Robot) -> list[Vector]:
     moving = [each for each in (present, fastest) if math.hypot(*each) >= STANDSTILL]
     usual = twin.settings.simulation.command
     commands = moving or [usual if any(usual) else _WALKING] * 2 + [present]
-    cap = 0.999 * (twin.settings.canary.speed_cap or 1e9)
-    return [capped(each, cap) for each in commands]
+    return _within_cap(commands, twin)
+
+
+def probes_of(robot: Robot, candidate: Policy) -> list[Vector]:
+    """A mistake on one axis of the command shows only when that axis is asked for, maybe much later."""
+    stated = robot.settings.canary.probes
+    follows = "operator" in candidate.sensors and not candidate.tracker
+    return _within_cap(_PROBES if stated is None else stated, robot) if follows else []
+
+
+def _within_cap(commands: Sequence[Vector], robot: Robot) -> list[Vector]:
+    return [capped(each, 0.999 * (robot.settings.canary.speed_cap or 1e9)) for each in commands]
 
 
 def _is_worse(run: RehearsedRun) -> bool:

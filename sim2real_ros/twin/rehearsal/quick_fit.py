@@ -53,7 +53,7 @@ class QuickFit:
         # At which the robot, as it is now, just touches the floor.
         self.height = self._model.height_for(Spawn((0.0, 0.0, 0.0), attitude(state)), state.joint_position)
         self._meter, before = DelayMeter(robot, period), ticks[0][1].stamp - period
-        for state, applied in ticks:
+        for state, applied in ticks if robot.settings.site.delay_from_efforts else ():
             self._meter.add(state, applied.command, applied.stamp - before)
             before = applied.stamp
 
@@ -105,8 +105,11 @@ class QuickFit:
         self._values["floor_friction"] = value
         return Measurement(value, lower / _FLOOR_ERROR, upper * _FLOOR_ERROR, "twin")
 
-    def run(self) -> Generator[None, None, dict[str, Measurement]]:
-        yield from self._delay()
+    def run(self, is_level: bool) -> Generator[None, None, dict[str, Measurement]]:
+        delay = yield from self._delay()
+        if not is_level:
+            # On its flat floor, the twin would explain a slope as a payload or as slip.
+            return {DELAY: delay}
         payload = yield from self._payload()
         friction = yield from self._friction()
         if friction.source != NO_SLIP:

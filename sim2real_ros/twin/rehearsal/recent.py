@@ -9,6 +9,7 @@ import numpy as np
 from transforms3d.euler import quat2euler
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.legs import Leg, Legs
@@ -19,6 +20,10 @@ from sim2real_ros.twin.recording import Recording, Track
 # A fit needs the first, and more than the second is not kept.
 NEEDED, KEPT = 3 * SECOND // 2, 5 * SECOND // 2
 _LONGEST_GAP = SECOND // 4
+# A floor is taken to be level up to this rise for each metre.
+LEVEL = 0.07
+# In metres: feet that are less far apart, or a shorter way, show no slope.
+_APART, _WAY = 0.15, 0.5
 Tick = tuple[RobotState, Applied]
 
 
@@ -97,6 +102,25 @@ class RecentMotion:
             readings = position, velocity, state.orientation, state.angular_velocity
             state.linear_velocity = self._legs.base_velocity(*readings)
         return ""
+
+    def incline(self, ticks: Sequence[Tick]) -> float:
+        """The floor's rise for each metre: between the feet, and for two legs also along the way."""
+        if self._legs is None:
+            return 0.0
+        states = [state for state, _ in ticks]
+        soles = np.array([self._legs.soles(each.joint_position, each.orientation) for each in states])
+        # Each foot where it stands, which it does for over half of the time.
+        stands = soles[..., 2] <= np.median(soles[..., 2], axis=0)
+        feet = (soles * stands[..., None]).sum(axis=0) / stands.sum(axis=0)[:, None]
+        directions, spans, _ = np.linalg.svd((feet := feet - feet.mean(axis=0))[:, :2], full_matrices=False)
+        known = spans > _APART / math.sqrt(2)
+        rises = (directions.T @ feet[:, 2])[known] / spans[known]
+        # Odometry in a plane has no vertical speed, and a leaning base would pass for a climb.
+        if known.sum() < 2 and any(each.linear_velocity[2] for each in states):
+            way = np.sum([rotations.rotate(e.orientation, e.linear_velocity) for e in states], axis=0)
+            x, y, z = way * self._period / SECOND
+            rises = np.append(rises, z / max(math.hypot(x, y), _WAY))
+        return float(np.linalg.norm(rises))
 
     def since(self, stamp: int | None) -> list[Tick]:
         """The ticks after `stamp`, if they are enough for a fit."""

@@ -1,5 +1,6 @@
 """Listens to a canary, measures the robot and rehearses the candidate. The work is done a step at a time."""
 
+import itertools
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 
@@ -20,14 +21,12 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, ROLLED_BACK, Appli
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.supervision.canary.briefing import Briefing
+from sim2real_ros.supervision.canary.briefing import Briefing, subject_of
 from sim2real_ros.twin.rehearsal.handover_run import HandoverRun, twin_of
-from sim2real_ros.twin.rehearsal.judgement import commands_of, conclusion, conditions_of
+from sim2real_ros.twin.rehearsal.judgement import commands_of, conclusion, conditions_of, probes_of
 from sim2real_ros.twin.rehearsal.quick_fit import QuickFit
-from sim2real_ros.twin.rehearsal.recent import RecentMotion, Tick
+from sim2real_ros.twin.rehearsal.recent import LEVEL, RecentMotion, Tick
 
-# Between two measurements, and between two tries of a rehearsal that the site requires.
-_AGAIN = 3 * SECOND
 # Of waiting for sensors that the twin needs.
 _PATIENCE = 5 * SECOND
 Work = Generator[None, None, Finding]
@@ -51,18 +50,20 @@ class Rehearser:
             incumbent = load(INCUMBENT, self._twin)
             newcomers = (load(role, self._twin) for role in (CANDIDATE, INCUMBENT))
             self._handovers = [{INCUMBENT: incumbent, CANDIDATE: each} for each in newcomers]
+            ours = self._handovers[0]
+            if briefing.subject and subject_of(ours[e].hashes() for e in sorted(ours)) != briefing.subject:
+                paths = " or ".join(str(each.path) for each in ours.values())
+                raise InputError(f"{paths} has changed since the stage read it. Start the stage again.")
         read = (policy.sensors for handover in self._handovers for policy in handover.values())
         optional = {"joint_states", "imu", "odom", "operator"}.union(*read) - {robot.pace}
         self.hub = SensorHub(robot, {robot.pace}, (), fixed_command, clock, optional)
         self._recent = RecentMotion(robot, period, briefing.legs)
-        # The supervisor reads the delay by itself, unless the driver reports no effort.
-        limits = briefing.limits
-        self._measures = limits.payload is not None or limits.floor_friction is not None
-        self._measures_delay = limits.delay is not None
         self._work: Work | None = None
         self._done_at: int | None = None
-        self._asked_at: int | None = None
-        self._stamp, self._seconds, self._record = 0, 0.0, RehearserRecord()
+        # Counted in ticks that were heard, as a stall of this node is no reason to give up.
+        self._waited = 0
+        self._stamp = self._request = 0
+        self._seconds, self._record = 0.0, RehearserRecord()
 
     @property
     def busy(self) -> bool:
@@ -76,24 +77,17 @@ class Rehearser:
             applied = applied._replace(command=self.hub.turns.near(applied.command))
         self._recent.hear(applied)
         self._stamp, wanted = applied.stamp, applied.wants_rehearsal and bool(self._handovers)
-        self._asked_at = (self._asked_at or applied.stamp) if wanted else None
+        self._waited = self._waited + self._period if wanted and not self._work else 0
         if applied.canary == ROLLED_BACK or self._recent.began is None:
             self._work = None
-        elif not self._work and (wanted or (applied.canary and self._has_to_measure())):
-            self._work, self._seconds = self._next_work(wanted), 0.0
-
-    def _has_to_measure(self) -> bool:
-        ticks = self._recent.ticks
-        lacks_efforts = bool(ticks) and not abs(ticks[-1][0].joint_effort).max() > 0
-        # The first rehearsal brings the first measurement.
-        is_time = not self._handovers if self._done_at is None else abs(self._stamp - self._done_at) >= _AGAIN
-        return is_time and (self._measures or (self._measures_delay and lacks_efforts))
+        elif not self._work and (wanted or applied.wants_measurement):
+            self._work, self._seconds, self._request = self._next_work(wanted), 0.0, applied.stamp
 
     def _next_work(self, rehearses: bool) -> Work | None:
         recent = self._recent
         if ticks := recent.since(self._done_at):
             return self._fit(ticks, rehearses)
-        if self._asked_at and self._stamp - max(self._asked_at, self._done_at or 0) > _PATIENCE:
+        if self._waited > _PATIENCE:
             return self._giving_up(f"the twin needs 1.5 s of {recent.lacks or 'readings without a gap'}")
         return None
 
@@ -105,7 +99,7 @@ class Rehearser:
         began = self._recent.began or 0
         try:
             fit = QuickFit(self._twin, self._period, ticks)
-            measured = yield from fit.run()
+            measured = yield from fit.run(is_level=self._recent.incline(ticks) < LEVEL)
             if not rehearses:
                 return Finding(measured)
             run = HandoverRun(self._twin, self._period, self._briefing, ticks, began, fit.height)
@@ -118,11 +112,13 @@ class Rehearser:
     ) -> Generator[None, None, RehearsalRecord]:
         commands, runs = commands_of(present, self._recent.fastest_command, self._twin), list[RehearsedRun]()
         draws, (ours, theirs) = conditions_of(measured, self._twin, self._seed), self._handovers
+        probes = itertools.cycle(probes_of(self._twin, ours[CANDIDATE]) or [None])
         while not (found := conclusion(runs)):
-            setting = next(draws), commands[len(runs) % len(commands)], self._seed * 100 + len(runs)
+            conditions, command, probe = next(draws), commands[len(runs) % len(commands)], next(probes)
+            setting = conditions, command, probe, self._seed * 100 + len(runs)
             ending = yield from run.play(ours, *setting)
             other = None if ending.kind == COMPLETED else (yield from run.play(theirs, *setting))
-            runs.append(RehearsedRun(*setting[:2], ending, other))
+            runs.append(RehearsedRun(conditions, command, ending, other, probe))
         return RehearsalRecord(*found, measured, runs)
 
     def step(self) -> Finding | None:
@@ -134,6 +130,7 @@ class Rehearser:
             next(self._work)
         except StopIteration as end:
             finding: Finding = end.value
+            finding.subject, finding.asked = self._briefing.subject, self._request
             self._work, self._done_at = None, self._stamp
             if finding.rehearsal:
                 self._record.seconds.append(self._seconds + time.process_time() - began)

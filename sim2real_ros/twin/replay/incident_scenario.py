@@ -8,7 +8,7 @@ from typing import Any, Final, Literal
 import msgspec
 import numpy as np
 
-from sim2real_ros.files.schema import without_defaults
+from sim2real_ros.files.schema import Vector, without_defaults
 from sim2real_ros.incidents.archive import Trigger
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_top_of
@@ -139,13 +139,17 @@ def from_rest(scenario: Scenario) -> Scenario:
     return msgspec.structs.replace(scenario, start=StartState(), perturbations=perturbations, dropouts=[])
 
 
-def prolonged(scenario: Scenario, robot: Robot, rules: list[Rule]) -> Iterator[Scenario]:
+def prolonged(
+    scenario: Scenario, robot: Robot, rules: list[Rule], probes: list[Vector]
+) -> Iterator[Scenario]:
     """Under these rules too: with the recorded commands, and then with each that a rehearsal would try."""
     duration = max(scenario.duration or 0.0, START_JOLT + _ALONE)
     success = Success(never=[*(e for e in scenario.success.never if e.name != "left_envelope"), *rules])
     yield (longer := msgspec.structs.replace(scenario, duration=duration, success=success))
     recorded = [each.velocity for each in scenario.commands]
     fastest = max(recorded, key=lambda each: math.hypot(*each))
-    for velocity in dict.fromkeys(() if scenario.goals else commands_of(recorded[-1], fastest, robot)):
+    for velocity in dict.fromkeys(
+        () if scenario.goals else commands_of(recorded[-1], fastest, robot) + probes
+    ):
         if {velocity} != set(recorded):
             yield msgspec.structs.replace(longer, commands=[VelocityCommand(time=0.0, velocity=velocity)])

@@ -20,6 +20,7 @@ from sim2real_ros.sim.scenario.task import Success
 from sim2real_ros.sim.world.world_file import world_path
 from sim2real_ros.twin.recorded_ground import RecordedGround, uneven_ground
 from sim2real_ros.twin.recording import Recording, read_recording
+from sim2real_ros.twin.rehearsal.judgement import probes_of
 from sim2real_ros.twin.replay.causes import Causes, body_around, causes_in
 from sim2real_ros.twin.replay.incident_scenario import from_rest, prolonged, rule_for, scenario_from
 from sim2real_ros.twin.replay.recorded_envelope import ENVELOPE, envelope_rules
@@ -180,9 +181,10 @@ class _Search:
         trials, why, tried = self._trials, "", list[Scenario]()
         budget = trials.episodes + EPISODES
         rules = envelope_rules(self._robot, self._recording, self._event, bool(trials.policy.tracker))
+        probes = probes_of(self._robot, trials.policy) if self._event.trigger == "failed_rehearsal" else []
         for severity in self._severities():
             _, first = next(self._scenarios(severity), (0.0, None))
-            for scenario in prolonged(first, self._robot, rules) if first else ():
+            for scenario in prolonged(first, self._robot, rules, probes) if first else ():
                 if scenario in tried or trials.episodes >= budget:
                     continue
                 tried.append(scenario)

@@ -5,7 +5,11 @@ import math
 import numpy as np
 import pytest
 
+from sim2real_ros.metrics.body_watch import BodyWatch
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.sim.leg_finder import legs_of
 from sim2real_ros.supervision.canary.briefing import Briefing
 from support.bench import ALWAYS, arm_bench, base_bench
 from support.foresight import STILT
@@ -104,3 +108,11 @@ def test_a_policy_that_drives_alone_is_measured_for_a_calibration(tmp_path):
     assert record.peaks["command_rate"] == pytest.approx(1000)
     # Half of the limit, to and fro, through a high-pass filter of 50 ms.
     assert record.peaks_by_second["oscillation"][-1] == pytest.approx(1 / (1 + math.exp(-0.4)), abs=0.01)
+
+
+def test_a_wheel_without_an_angle_does_not_hide_the_height():
+    robot = load_robot("balancer")
+    watch, state = BodyWatch(robot, legs_of(robot)), RobotState.unknown(2)
+    state.orientation = (0.0, 0.0, 0.0, 1.0)
+    watch.add(state, None, 10**7, is_usual=True)
+    assert (watch.values["sag"], watch.values["height"] > 0.04) == (0, True)

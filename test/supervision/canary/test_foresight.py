@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.records import to_json
@@ -173,3 +174,79 @@ def test_a_briefing_survives_its_way_as_a_parameter():
     assert (read_briefing(to_json(briefing)), read_briefing("")) == (briefing, Briefing())
     with pytest.raises(InputError, match="`briefing` is not usable"):
         read_briefing('{"legs": 4}')
+
+
+def test_the_twin_is_asked_to_measure_for_as_long_as_a_limit_needs_it(tmp_path):
+    steps = {"steps": [{"share": 1, "seconds": 1}]}
+    bench = arm_bench(tmp_path, options=briefed(True, payload=2) | {"period": 10**8}, canary=ALWAYS | steps)
+    bench.tick(5)
+    assert not bench.sent[-1].wants_measurement
+    bench.supervisor.hear(finding("passed", payload=(0, 0, 1)))
+    for _ in range(25):
+        assert (bench.tick(29), bench.sent[-1].wants_measurement) == (CANDIDATE, False)
+        assert (bench.tick(2), bench.sent[-1].wants_measurement) == (CANDIDATE, True)
+        bench.supervisor.hear(finding(payload=(0, 0, 1)))
+    assert bench.status["canary"]["completed"]
+
+
+@pytest.mark.parametrize("efforts", ["good", "none", "negated", "distrusted"])
+def test_the_twin_measures_the_delay_unless_the_efforts_tell_it(tmp_path, efforts):
+    bench = delayed(tmp_path, 0, briefed(True), site={"delay_from_efforts": efforts != "distrusted"})
+    true = late_efforts(bench, 0)
+    bench.world["effort"] = {"none": (), "negated": lambda tick: tuple(-e for e in true(tick))}.get(
+        efforts, true
+    )
+    bench.supervisor.hear(finding("passed", delay=(0.005, 0, 0.01)))
+    assert (bench.tick(200), bench.sent[-1].wants_measurement) == (CANDIDATE, efforts != "good")
+
+
+@pytest.mark.parametrize(("name", "more"), [("delay", (0.04, 0.035, 0.05)), ("payload", (4, 3, 5))])
+def test_what_only_the_twin_sees_rise_is_rehearsed_again(tmp_path, name, more):
+    bench = arm_bench(tmp_path, options=briefed(True))
+    bench.supervisor.hear(finding("passed", delay=(0.005, 0, 0.01), payload=(0, 0, 1)))
+    assert bench.tick(5) == CANDIDATE
+    bench.supervisor.hear(finding(**{name: more}))
+    assert (bench.tick(2), bench.sent[-1].wants_rehearsal) == (INCUMBENT, True)
+    assert f"the {name} has risen" in bench.status["canary"]["pause"]["detail"]
+
+
+def test_only_an_answer_to_this_supervisors_request_is_believed(tmp_path):
+    bench = arm_bench(
+        tmp_path, options={"briefing": Briefing(not_rehearsed="", has_twin=True, subject="ours")}
+    )
+    foresight, passed = bench.supervisor.situation.foresight, finding("passed")
+
+    def believes(subject, asked):
+        return foresight.is_answer(replace(passed, subject=subject, asked=asked), 0)
+
+    assert not believes("ours", 0)
+    bench.tick(10)
+    first, *_, last = (each.stamp for each in bench.sent if each.wants_rehearsal)
+    assert [believes("ours", each) for each in (first - 1, first, last, last + 1)] == [
+        False,
+        True,
+        True,
+        False,
+    ]
+    assert not believes("theirs", last)
+    bench.supervisor.hear(passed)
+    assert not believes("ours", last)
+
+
+def test_a_user_is_told_of_a_rehearsal_that_does_not_come(tmp_path):
+    bench = arm_bench(tmp_path, options=briefed(True) | {"period": 10**8})
+    assert (bench.tick(290), bench.supervisor.status().canary.hold_up()) == (INCUMBENT, "")
+    assert bench.tick(20) == INCUMBENT
+    assert "see that the node `rehearsal` runs" in bench.supervisor.status().canary.hold_up()
+
+
+@pytest.mark.parametrize(
+    ("limits", "site", "advice"),
+    [({}, {"rehearsal": "required"}, "`site.rehearsal`"), ({"payload": 1}, {}, "state the value")],
+)
+def test_a_pause_that_waiting_does_not_end_comes_with_its_remedy(tmp_path, limits, site, advice):
+    bench = arm_bench(tmp_path, options=briefed(**limits), site=site)
+    bench.tick(5)
+    canary = bench.supervisor.status().canary
+    assert advice in canary.remedy()
+    assert canary.hold_up() == f"Paused by {canary.pause.describe()}. {canary.remedy()}"
