@@ -153,7 +153,7 @@ def measuring(folder, **changes):
 
 def test_they_are_measured_and_the_others_are_kept(limits, tmp_path):
     contract = own_contract(tmp_path)
-    contract.write_text(f"{contract.read_text()}operating_limits:\n  delay: 9  # a guess\n  payload: 1.5\n")
+    contract.write_text(f"{contract.read_text()}operating_limits:\n  delay: 1.9  # a guess\n  payload: 1.5\n")
     status, said = limits(contract, *measuring(tmp_path), "--only", "delay,floor_friction")
     found = limits_in(contract)
     assert (status, found["payload"], "# a guess" in contract.read_text()) == (0, 1.5, True), said
