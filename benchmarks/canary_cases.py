@@ -77,6 +77,8 @@ def case_of(name: str, work: Path) -> Case:
         return Case(robot, v1, v3, (v2, v1), (0.03, 0.06), 0.06, 4.0, None, _ROLLING)
     robot, himloco, robot_lab = (movable(GO2 / f"{each}.yaml") for each in ("robot", "himloco", "robot_lab"))
     robot_lab.pop("operating_limits", None)
+    if name != "go2_example":
+        robot = calibrated(robot, himloco, PATROL, "gazebo", work / name)
     return Case(robot, himloco, robot_lab, (robot_lab, himloco), (0.03, 0.04), 0.01, 8.0, PATROL)
 
 

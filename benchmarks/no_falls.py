@@ -3,7 +3,8 @@
     ./run exec python benchmarks/no_falls.py PART ... [--robots go2,balancer,g1] [--broken DIR] [--work DIR]
 
 PART is brittle, broken, mistakes, mid_turn, good, soak, layers or standby. `--broken` is a folder of miswired
-Go2 contracts. The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
+Go2 contracts. The robot `go2_example` is the Go2 with the envelope of examples/go2 as it is.
+The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
 """
 
 import argparse
@@ -36,7 +37,7 @@ ALL_THE_TIME = {"compare": [], "steps": [{"share": 1, "seconds": 6}]}
 SHORTEST, AFTERMATH = 4.0, 2.0
 # How many runs of each part: for the Go2, the balancer and the G1.
 COUNTS = {
-    "brittle": (300, 50, 20),
+    "brittle": (315, 50, 20),
     "mistakes": (4, 3, 2),
     "mid_turn": (40, 30, 10),
     "good": (100, 100, 20),
@@ -231,7 +232,7 @@ def standby(bench: Bench, case: Case, first: int) -> None:
 
 def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
     case, first, title = case_of(name, arguments.work), arguments.first_seed, f"{name} {part}"
-    count = max(round(COUNTS.get(part, (30,) * 3)[ROBOTS.index(name)] * arguments.share), 1)
+    count = max(round(COUNTS.get(part, (30,) * 3)[ROBOTS.index(name.split("_")[0])] * arguments.share), 1)
     seeds = range(first, first + count)
     broken = [movable(path) for path in sorted(arguments.broken.glob("*.yaml"))] if arguments.broken else []
     broken = [{key: e for key, e in each.items() if key != "operating_limits"} for each in broken]
@@ -250,11 +251,13 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
         bench.false_alarms(title, (each._replace(plant="mujoco") for each in runs))
     elif name == "go2" and part == "standby":
         standby(bench, case, first)
-    elif name == "go2" and not broken:
+    elif not name.startswith("go2") or (name != "go2" and part != "broken"):
+        return
+    elif not broken:
         raise SystemExit(f"The part `{part}` needs --broken.")
-    elif name == "go2" and part == "broken":
+    elif part == "broken":
         bench.falls(title, miswired(case, broken, seeds))
-    elif name == "go2":
+    else:
         layers(bench, case, broken, first, arguments.only)
 
 
