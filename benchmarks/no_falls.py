@@ -2,8 +2,8 @@
 
     ./run exec python benchmarks/no_falls.py PART ... [--robots go2,balancer,g1] [--broken DIR] [--work DIR]
 
-PART is brittle, broken, mistakes, mid_turn, good, soak, layers or standby. `--broken` is a folder of miswired
-Go2 contracts. The robot `go2_example` is the Go2 with the envelope of examples/go2 as it is.
+PART is brittle, broken, mistakes, mid_turn, good, soak, layers, limits or standby. `--broken` is a folder of
+miswired Go2 contracts. The robot `go2_example` has the envelope of examples/go2 as it is.
 The nodes learn nothing of the plant's perturbations. Each run is kept in the work folder.
 """
 
@@ -144,7 +144,8 @@ def mid_turn(case: Case, harm: str, seeds: Sequence[int]) -> Iterator[Run]:
         draw = random.Random(f"harm {seed}")
         time = round(draw.uniform(3, 4), 2)
         rise = [f"delay_step={_delay(case, seed, *case.delays)}", f"delay_step_time={time}"]
-        load = [f"payload={case.payload * draw.uniform(0.75, 1.25):.2f}", f"payload_time={time}"]
+        mass = case.payload * draw.uniform(0.75, 1.25) * (1 if harm == "payload" else 2)
+        load = [f"payload={mass:.2f}", f"payload_time={time}"]
         settings = rise if harm == "delay" else load
         it = Run(case.robot, *case.brittle, seed, settings, _command(case, seed), duration=time + 3)
         yield it.changed(canary=ALL_THE_TIME | {"grades": []}, site={"rehearsal": "never"})
@@ -204,9 +205,9 @@ class Bench:
             print(f"  the fit's intervals contain the truth: {dict(inside)} of {len(true)}", flush=True)
 
 
-def layers(bench: Bench, case: Case, broken: Sequence[File], first: int, only: str) -> None:
+def layers(bench: Bench, case: Case, broken: Sequence[File], first: int) -> None:
     """With a rehearsal little reaches the other layers, so they are also compared without one."""
-    for off in [(), (LIMITS,), (GRADES,), (WATCH,)] * (only != "unrehearsed") + [
+    for off in [(), (LIMITS,), (GRADES,), (WATCH,)] + [
         (REHEARSAL, *more)
         for more in ((), (LIMITS,), (GRADES,), (WATCH,), (LIMITS, GRADES), (LIMITS, GRADES, WATCH))
     ]:
@@ -220,6 +221,17 @@ def layers(bench: Bench, case: Case, broken: Sequence[File], first: int, only: s
             bench.falls(f"{title}, {name}", (each.without(*off) for each in runs))
         runs = good(case, range(first, first + 8), 14.0)
         bench.false_alarms(f"{title}, good", (each.without(*off) for each in runs))
+
+
+def limits(bench: Bench, case: Case, first: int) -> None:
+    """The reactive layers alone let few fall, so it takes more runs to see what the limits add."""
+    for off in ((REHEARSAL,), (REHEARSAL, LIMITS)):
+        seeds = range(first, first + 120)
+        for name, runs in (
+            ("brittle", brittle(case, seeds)),
+            ("delay rises", mid_turn(case, "delay", seeds)),
+        ):
+            bench.falls(f"without {', '.join(off)}, {name}", (each.without(*off) for each in runs))
 
 
 def standby(bench: Bench, case: Case, first: int) -> None:
@@ -241,7 +253,7 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
     elif part == "mistakes":
         bench.falls(title, miswired(case, mistakes_in(case.good), seeds))
     elif part == "mid_turn":
-        for harm in ("delay", "payload"):
+        for harm in ("delay", "payload", "twice the payload"):
             bench.falls(f"{title}, {harm}", mid_turn(case, harm, seeds))
     elif part == "good":
         bench.false_alarms(title, good(case, seeds))
@@ -249,8 +261,8 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
         robot = calibrated(case.robot, case.incumbent, case.scenario, "mujoco", arguments.work / name)
         runs = good(case._replace(robot=robot), seeds, 600.0)
         bench.false_alarms(title, (each._replace(plant="mujoco") for each in runs))
-    elif name == "go2" and part == "standby":
-        standby(bench, case, first)
+    elif name == "go2" and part in ("standby", "limits"):
+        (standby if part == "standby" else limits)(bench, case, first)
     elif not name.startswith("go2") or (name != "go2" and part != "broken"):
         return
     elif not broken:
@@ -258,18 +270,19 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
     elif part == "broken":
         bench.falls(title, miswired(case, broken, seeds))
     else:
-        layers(bench, case, broken, first, arguments.only)
+        layers(bench, case, broken, first)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=[*COUNTS, "broken", "layers", "standby"], metavar="PART")
+    parser.add_argument(
+        "parts", nargs="+", choices=[*COUNTS, "broken", "layers", "limits", "standby"], metavar="PART"
+    )
     parser.add_argument("--robots", type=lambda text: text.split(","), default=ROBOTS)
     parser.add_argument("--broken", type=Path)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "sim2real-no-falls"))
     parser.add_argument("--first-seed", type=int, default=10000, help="the defaults were chosen below 10000")
     parser.add_argument("--share", type=float, default=1.0, help="of the usual number of runs")
-    parser.add_argument("--only", default="", choices=["unrehearsed"], help="for `layers`")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.workers, multiprocessing.get_context("spawn")) as pool:

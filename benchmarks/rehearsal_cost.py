@@ -23,7 +23,7 @@ SETTINGS = {"rehearsed": "required", "not rehearsed": "never"}
 def canary(case: Case, rehearsal: str, seed: int, out: Path) -> File:
     if not (out / "result.json").exists():
         files = {"robot": case.robot | {"site": {"rehearsal": rehearsal}}, "policy": case.good}
-        words = ["run", "canary", "--plant=mujoco", "--clock=wall", "--duration=20", f"--seed={seed}"]
+        words = ["run", "canary", "--plant=mujoco", "--clock=wall", "--duration=15", f"--seed={seed}"]
         for role, content in (files | {"incumbent": case.incumbent}).items():
             write_json(path := out.with_suffix(f".{role}.yaml"), content)
             words.append(f"--{role}={path}")
