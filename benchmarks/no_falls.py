@@ -261,6 +261,9 @@ def measure(part: str, name: str, bench: Bench, arguments: Any) -> None:
         robot = calibrated(case.robot, case.incumbent, case.scenario, "mujoco", arguments.work / name)
         runs = good(case._replace(robot=robot), seeds, 600.0)
         bench.false_alarms(title, (each._replace(plant="mujoco") for each in runs))
+        if name == "go2":
+            runs = good(case._replace(robot=robot, good=case.incumbent), seeds[: count * 3 // 5], 600.0)
+            bench.false_alarms(f"{title}, its own incumbent", (e._replace(plant="mujoco") for e in runs))
     elif name == "go2" and part in ("standby", "limits"):
         (standby if part == "standby" else limits)(bench, case, first)
     elif not name.startswith("go2") or (name != "go2" and part != "broken"):

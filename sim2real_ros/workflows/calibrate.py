@@ -16,10 +16,12 @@ from sim2real_ros.supervision.canary.envelope import ALLOWANCES
 # Per hour, of all limits together.
 FALSE_ALARMS = 0.1
 _ENOUGH = 100
-# The body moves much alike under any good policy. These differ from one policy to the next.
+# These differ from one good policy to the next.
 _OTHER_GAIT = {"joint_speed": 2.0, "command_rate": 2.0, "speed": 1.25}
 # Of `fall.tilt`, and of that per second. However gently the incumbent moves, a tighter limit saves no robot.
 _HARMLESS = {"tilt": 0.25, "tilt_rate": 1.0}
+# A smooth walker's base may sway half as fast as another's. Up to so many `fall.tilt` a second, allow that.
+_SWAY, _BRISK = 2.0, 3.0
 # For results that have too few peaks for a rate, such as those of the first release.
 _ON_THE_PEAK = {"tilt": 1.6, "tilt_rate": 1.8, "speed": 1.5, "joint_speed": 2.0, "command_rate": 2.0}
 
@@ -45,6 +47,8 @@ def by_rate(
     limits = {}
     for name, peaks in pooled.items():
         limits[name] = level_for(peaks, false_alarms / 3600 / len(pooled)) * _OTHER_GAIT.get(name, 1.0)
+        if name == "tilt_rate":
+            limits[name] = max(limits[name], min(_SWAY * limits[name], _BRISK * fall_tilt))
         limits[name] = max(limits[name], _HARMLESS.get(name, 0.0) * fall_tilt)
         if name in ALLOWANCES:
             # Another good policy may work its motors harder.

@@ -32,6 +32,11 @@ def test_an_incumbent_that_hardly_moves_gives_no_hair_trigger():
     }
 
 
+@pytest.mark.parametrize(("peak", "limit"), [(0.3, 1.0), (1.0, 2.0), (1.7, 3.0), (4.6, 4.6)])
+def test_a_smooth_incumbent_leaves_room_for_a_gait_that_sways_more(peak, limit):
+    assert by_rate([{"tilt_rate": [peak] * 50}], 0.1, fall_tilt=1.0) == {"tilt_rate": limit}
+
+
 def test_a_share_is_never_widened_past_the_whole():
     assert by_rate([{"saturation": [0.5] * 50}], 0.1, 0.8, widen=3) == {"saturation": 1}
 
