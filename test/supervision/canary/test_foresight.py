@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
-from sim2real_ros.supervision.canary.briefing import Briefing, read_briefing
+from sim2real_ros.supervision.canary.briefing import Briefing, read_briefing, subject_of
 from support.bench import ALWAYS, OLD, arm_bench
 from support.foresight import STILT, briefed, finding, late_efforts, restless
 
@@ -250,3 +250,8 @@ def test_a_pause_that_waiting_does_not_end_comes_with_its_remedy(tmp_path, limit
     canary = bench.supervisor.status().canary
     assert advice in canary.remedy()
     assert canary.hold_up() == f"Paused by {canary.pause.describe()}. {canary.remedy()}"
+
+
+def test_another_model_or_exchanged_roles_are_another_subject():
+    pairs = [["a", "b"], ["c"]], [["a", "x"], ["c"]], [["c"], ["a", "b"]], [["a"], ["b", "c"]]
+    assert len({subject_of(each) for each in pairs * 2}) == len(pairs)
