@@ -99,7 +99,7 @@ def test_an_envelope_is_calibrated_from_one_incumbents_runs(tmp_path):
         )
     assert sim2real("calibrate", tmp_path / "v3", "--out", tmp_path / "envelope.yaml").returncode == 0
     limits = yaml.safe_load((tmp_path / "envelope.yaml").read_text())["limits"]
-    assert result["peaks"]["tilt_rate"] < limits["tilt_rate"] < 5 * result["peaks"]["tilt_rate"]
+    assert result["peaks"]["tilt_rate"] < limits["tilt_rate"] <= round(3 * result["limits"]["fall_tilt"], 2)
     mixed = sim2real("calibrate", tmp_path / "v1", tmp_path / "v3", "--out", tmp_path / "envelope.yaml")
     assert (mixed.returncode, "one incumbent" in mixed.stderr) == (2, True)
 
