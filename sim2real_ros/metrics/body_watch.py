@@ -25,7 +25,7 @@ class BodyWatch:
     def __init__(self, robot: Robot, legs: Sequence[Leg]) -> None:
         self._kind, self._limit = robot.kind, robot.effort_limit
         self._legs = Legs(legs, robot.joints) if legs else None
-        self._wheels = np.isinf(robot.joint_ranges[0])
+        self._wheels = robot.endless
         self._limited = int(np.isfinite(self._limit).sum()) * bool(robot.kind.commanded_joints)
         self.names = (HEIGHT, SAG) * bool(legs) + (SATURATION, OSCILLATION) * bool(self._limited)
         # The mean of each value while the incumbent drives alone.

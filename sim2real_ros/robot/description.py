@@ -77,6 +77,8 @@ class Robot:
     def _find_what_is_watched(self) -> None:
         settings, joints = self.settings, list(self.settings.joints.values())
         self.joint_ranges = np.array([e.position or (-np.inf, np.inf) for e in joints]).reshape(-1, 2).T
+        # Those without a range, such as wheels.
+        self.endless = np.isinf(self.joint_ranges[0])
         key, given = "limits.position_tolerance", settings.limits.position_tolerance
         self.position_tolerance = self.per_joint(given, key, _POSITION_TOLERANCE)
         if (self.position_tolerance <= 0).any():
@@ -86,7 +88,7 @@ class Robot:
         self.speed_limits = [(index, joint.velocity) for index, joint in enumerate(joints) if joint.velocity]
         rows = self.kind.rows
         # Without their positions the robot can be neither checked nor held.
-        placed = self.posed | np.isfinite(self.joint_ranges[0]) | (rows == (POSITION,))
+        placed = self.posed | ~self.endless | (rows == (POSITION,))
         self.watched_joints: list[int] = np.flatnonzero(placed).tolist() if rows else []
         # Where no torque can be bounded, a position target may move no faster than its joint. 0: it is free.
         bounded = np.isfinite(self.effort_limit) & (self.takes_gains | (self.driver_kp > 0))

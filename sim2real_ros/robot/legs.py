@@ -61,12 +61,19 @@ class Legs:
         height = float((down @ self._centres + self._radii).max())
         return height if math.isfinite(height) else math.nan
 
+    def _foot_poses(self, position: Array) -> Array:
+        return functools.reduce(np.matmul, self._joint_poses(position))
+
+    def _undersides(self, feet: Array, orientation: rotations.Quaternion) -> tuple[Array, Array]:
+        """The lowest point of each ball in the base frame, and how far down that is."""
+        down = np.array([*rotations.gravity(orientation), 0.0])
+        points = feet @ self._centres + down[:, None] * self._radii
+        return points, down @ points
+
     def soles(self, position: Array, orientation: rotations.Quaternion) -> Array:
         """The lowest point of each foot from the base, in a level frame with the base's heading."""
-        down = np.array([*rotations.gravity(orientation), 0.0])
-        points = functools.reduce(np.matmul, self._joint_poses(position)) @ self._centres
-        points += down[:, None] * self._radii
-        lowest = points[np.arange(len(points)), :3, (down @ points).argmax(axis=1)]
+        points, depths = self._undersides(self._foot_poses(position), orientation)
+        lowest = points[np.arange(len(points)), :3, depths.argmax(axis=1)]
         unturned = rotations.multiply(rotations.from_rpy(0.0, 0.0, -rotations.yaw(orientation)), orientation)
         soles: Array = lowest @ np.array(rotations.matrix(unturned)).T
         return soles
@@ -75,11 +82,9 @@ class Legs:
         self, position: Array, velocity: Array, orientation: rotations.Quaternion, spin: Vector
     ) -> Vector:
         """In the base frame, if the lowest point of the feet does not slip."""
-        moments = position, position + _MOMENT * velocity
-        now, then = (functools.reduce(np.matmul, self._joint_poses(each)) for each in moments)
-        down = np.array([*rotations.gravity(orientation), 0.0])
-        points = now @ self._centres + down[:, None] * self._radii
-        leg, ball = np.unravel_index((down @ points).argmax(), points.shape[::2])
+        now, then = self._foot_poses(position), self._foot_poses(position + _MOMENT * velocity)
+        points, depths = self._undersides(now, orientation)
+        leg, ball = np.unravel_index(depths.argmax(), depths.shape)
         point = points[leg, :, ball]
         moved = then[leg] @ np.linalg.solve(now[leg], point) - point
         x, y, z = (-moved[:3] / _MOMENT - np.cross(spin, point[:3])).tolist()

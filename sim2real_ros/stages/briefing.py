@@ -62,5 +62,5 @@ def briefing_for(robot: Robot, policies: Mapping[str, Policy], limits: Operating
     not_rehearsed = no_twin or _why_no_handover(robot, policies)
     has_twin = not no_twin and (not not_rehearsed or limits != OperatingLimits())
     tracks = any(each.tracker for each in policies.values())
-    subject = subject_of(policies[role].hashes() for role in sorted(policies)) if has_twin else ""
+    subject = subject_of(policies) if has_twin else ""
     return Briefing(limits, legs, tracks, not_rehearsed, has_twin, subject)

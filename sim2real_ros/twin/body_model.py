@@ -128,7 +128,7 @@ class BodyModel:
         # Nothing depends on the heading, or on the angle of a wheel that is given no position.
         commands, imu[:, 2] = recording.commands.values, 0.0
         stiff = np.nan_to_num(commands[:, KP], nan=self._robot.driver_kp.max()).any(axis=0)
-        wheels = np.flatnonzero(np.isinf(self._robot.joint_ranges[0]) & ~stiff & free)
+        wheels = np.flatnonzero(self._robot.endless & ~stiff & free)
         joints[:, wheels] = np.nan_to_num(joints[:, wheels])
         known = np.isfinite(np.column_stack([joints, imu, odom[:, 3:]])).all(axis=1)
         # The twin stands on a flat floor, and would explain a step as mass or friction.

@@ -5,11 +5,15 @@ import signal
 
 import pytest
 import yaml
+from std_msgs.msg import Header
 
+from sim2real_ros.metrics.records import to_json
+from sim2real_ros.metrics.records.rehearsal import PASSED, Finding, RehearsalRecord
 from sim2real_ros.sim import engines
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
-from support.commands import interrupt, nodes_of, run_stage, sim2real, stage, until
+from sim2real_ros.supervision.canary.briefing import Briefing
+from support.commands import interrupt, node, nodes_of, run_stage, sim2real, stage, until
 from support.files import ROOT, balancer_file, write_yaml
 
 GO2 = ROOT / "examples" / "go2"
@@ -69,6 +73,21 @@ def test_a_slope_is_not_taken_for_a_payload(tmp_path, data):
     _, result = go2_canary(tmp_path, "--duration", "3", "--command", "0.5,0,0", "--set", "slope=0.15")
     rehearsal = result["canary"]["rehearsal"]
     assert (rehearsal["outcome"], list(rehearsal["measured"])) == ("passed", ["delay"])
+
+
+def test_on_two_wheels_a_slope_is_found_along_the_way(tmp_path):
+    words = ("--duration", "4", "--command", "0.8,0,0")
+    level, uphill = (canary(tmp_path / e, "v3", *words, "--set", f"slope={e}")[1] for e in ("0", "0.12"))
+    assert "payload" in level["canary"]["rehearsal"]["measured"]
+    assert list(uphill["canary"]["rehearsal"]["measured"]) == ["delay"]
+
+
+def test_the_node_refuses_a_policy_that_is_not_the_one_that_the_stage_read(capfd):
+    briefing = to_json(Briefing(not_rehearsed="", has_twin=True, subject="0" * 64))
+    policies = {"policy": "balancer/v3", "incumbent": "balancer/v1"}
+    with node("rehearsal", robot="balancer", briefing=briefing, **policies) as process:
+        assert process.wait(60) == 2
+    assert "has changed since the stage read it" in capfd.readouterr().err
 
 
 def test_a_robot_that_only_stands_is_not_told_to_run_for_longer(tmp_path):
@@ -137,6 +156,9 @@ def test_in_wall_time_the_incumbent_drives_until_the_rehearsal_has_passed(
         until(lambda: peer.ask("status")["canary"]["paused"] == "rehearsing")
         if hangs:
             os.kill(rehearsal.pid, signal.SIGSTOP)
+            # As from the bag of another run.
+            passed = to_json(Finding(rehearsal=RehearsalRecord(PASSED, "elsewhere"), subject="0" * 64))
+            peer.repeat(Header, "rehearsal/finding", lambda: Header(frame_id=passed))
             until(lambda: peer.ask("status")["seconds"]["incumbent"] > 8)
             assert peer.ask("status")["seconds"]["candidate"] == 0
             os.kill(rehearsal.pid, signal.SIGCONT)

@@ -1,7 +1,8 @@
 """What a supervisor is told about a trial, from files that it does not read itself."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Protocol
 
 import msgspec
 from msgspec import Struct
@@ -24,9 +25,14 @@ class Briefing(Struct, frozen=True, omit_defaults=True):
     subject: str = ""
 
 
-def subject_of(candidate_and_incumbent: Iterable[Iterable[str]]) -> str:
-    """From each policy's hashes."""
-    return hashlib.sha256(" ".join(map(",".join, candidate_and_incumbent)).encode()).hexdigest()
+class _Hashed(Protocol):
+    def hashes(self) -> list[str]: ...
+
+
+def subject_of(policies: Mapping[str, _Hashed]) -> str:
+    """`policies` are by role."""
+    text = " ".join(",".join(policies[role].hashes()) for role in sorted(policies))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def read_briefing(text: str) -> Briefing:

@@ -90,7 +90,7 @@ class RecentMotion:
     def _completed(self, state: RobotState) -> str:
         """Fills in what a driver may leave out. Returns what is still missing."""
         position, velocity = state.joint_position, state.joint_velocity
-        wheels = np.isinf(self._robot.joint_ranges[0])
+        wheels = self._robot.endless
         position[wheels] = np.nan_to_num(position[wheels])
         if np.isnan(position).any() or np.isnan(velocity).any():
             return "a position and a velocity of every joint"

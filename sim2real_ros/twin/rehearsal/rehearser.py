@@ -51,7 +51,7 @@ class Rehearser:
             newcomers = (load(role, self._twin) for role in (CANDIDATE, INCUMBENT))
             self._handovers = [{INCUMBENT: incumbent, CANDIDATE: each} for each in newcomers]
             ours = self._handovers[0]
-            if briefing.subject and subject_of(ours[e].hashes() for e in sorted(ours)) != briefing.subject:
+            if briefing.subject and subject_of(ours) != briefing.subject:
                 paths = " or ".join(str(each.path) for each in ours.values())
                 raise InputError(f"{paths} has changed since the stage read it. Start the stage again.")
         read = (policy.sensors for handover in self._handovers for policy in handover.values())

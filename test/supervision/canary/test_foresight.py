@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.records import to_json
+from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
+from sim2real_ros.robot.description import load_robot
 from sim2real_ros.supervision.canary.briefing import Briefing, read_briefing, subject_of
 from support.bench import ALWAYS, OLD, arm_bench
 from support.foresight import STILT, briefed, finding, late_efforts, restless
@@ -253,5 +255,9 @@ def test_a_pause_that_waiting_does_not_end_comes_with_its_remedy(tmp_path, limit
 
 
 def test_another_model_or_exchanged_roles_are_another_subject():
-    pairs = [["a", "b"], ["c"]], [["a", "x"], ["c"]], [["c"], ["a", "b"]], [["a"], ["b", "c"]]
-    assert len({subject_of(each) for each in pairs * 2}) == len(pairs)
+    robot = load_robot("balancer")
+    v1, v2, v3 = (load_policy(f"balancer/v{number}", robot) for number in (1, 2, 3))
+    pairs = [(v1, v2), (v1, v3), (v2, v1), (v1, v1)]
+    subjects = {subject_of({INCUMBENT: old, CANDIDATE: new}) for old, new in pairs}
+    assert subjects == {subject_of({CANDIDATE: new, INCUMBENT: old}) for old, new in pairs}
+    assert len(subjects) == len(pairs)
