@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import mujoco
 import psutil
 from rounds import interleaved, median_of, parser_for
 
@@ -22,8 +23,10 @@ from sim2real_ros.evaluation.workers.cores import on_a_free_core
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
@@ -60,6 +63,18 @@ def bare_gazebo(steps: int) -> float:
         fixture.server().run(True, 500, False)
     began = time.perf_counter()
     fixture.server().run(True, steps, False)
+    return steps / (time.perf_counter() - began)
+
+
+def bare_mujoco(steps: int) -> float:
+    """One call of `mj_step`, in which the engine's own actuators hold the start pose."""
+    robot = load_robot(ROBOT)
+    plant = Plant(robot, scenario_for(robot), 0, SECOND // 50, engine="mujoco")
+    plant.release()
+    plant.advance()
+    model, data = plant._simulation._model, plant._simulation._data
+    began = time.perf_counter()
+    mujoco.mj_step(model, data, steps)
     return steps / (time.perf_counter() - began)
 
 
@@ -105,20 +120,18 @@ def command(work: Path, statuses: tuple[int, ...], *words: object) -> dict[str, 
 
 def rates(work: Path, count: int, episodes: int) -> None:
     measures = {
-        "bare": lambda: bare_gazebo(7000 * episodes),
         "pinned": lambda: on_a_free_core()(bare_gazebo)(7000 * episodes),
         "one": lambda: step_rate(work, "gazebo", 1, episodes),
         "two": lambda: step_rate(work, "gazebo", 2, episodes),
         "mujoco": lambda: step_rate(work, "mujoco", 1, 3 * episodes),
+        "mj_step": lambda: bare_mujoco(30_000 * episodes),
     }
     rounds = interleaved(work, count, measures)
     print(
         {name: round(median_of(rounds, lambda each, name=name: each[name])) for name in measures}, "steps/s"
     )
-    print(f"evaluation / bare Gazebo: {median_of(rounds, lambda each: each['one'] / each['bare']):.2f}")
-    print(
-        f"the same, with that kept on one core too: {median_of(rounds, lambda e: e['one'] / e['pinned']):.2f}"
-    )
+    print(f"one worker / pinned bare Gazebo: {median_of(rounds, lambda e: e['one'] / e['pinned']):.2f}")
+    print(f"MuJoCo evaluation / bare mj_step: {median_of(rounds, lambda e: e['mujoco'] / e['mj_step']):.2f}")
     print(f"two workers / one: {median_of(rounds, lambda each: each['two'] / each['one']):.2f}")
     print(f"MuJoCo / Gazebo: {median_of(rounds, lambda each: each['mujoco'] / each['one']):.1f}")
 

@@ -47,7 +47,8 @@ class _Joint:
 
     def take(
         self, position: float, velocity: float, stamp: int, now: int, timeout: int, strict: bool
-    ) -> None:
+    ) -> bool:
+        """True if both were believed at once, as they usually are."""
         speed, step, (lowest, highest) = abs(velocity), abs(position - self.position), self._usual
         explained = _SLACK + 2 * speed * (stamp - self._stamp) / SECOND
         if 0 < speed <= self._speed and 0 < step <= explained and lowest <= position <= highest:
@@ -55,7 +56,7 @@ class _Joint:
             self.position_at = self.velocity_at = now
             self._unseen_motion = self._unseen_speed = 0.0
             self._doubted, self._was_fast = math.nan, False
-            return
+            return True
         # Messages that come in a burst were measured apart, and unstamped ones may be read together.
         seconds = max(stamp - self._stamp, now - self.position_at) / SECOND
         # A reset encoder is believed again once it has been missed, and a reset simulator at once.
@@ -69,6 +70,7 @@ class _Joint:
         dead = abs(self._unseen_speed) >= _DEAD_AFTER
         if speed <= _ABSURD * self._speed and not dead and not (strict and suddenly_fast):
             self.velocity, self.velocity_at = velocity, now
+        return False
 
     def _compare(self, moved: float, velocity: float, seconds: float) -> None:
         if abs(moved) > 0:
@@ -113,7 +115,7 @@ class _TurningJoint(_Joint):
 
     def take(
         self, position: float, velocity: float, stamp: int, now: int, timeout: int, strict: bool
-    ) -> None:
+    ) -> bool:
         seconds = max(stamp - self._stamp, 0) / SECOND
         is_recent, moved = seconds <= _LONGEST_GAP, velocity * seconds
         moved = moved if is_recent and abs(velocity) <= 2 * self._speed else 0.0
@@ -121,6 +123,7 @@ class _TurningJoint(_Joint):
         super().take(position + offset, velocity, stamp, now, timeout, strict)
         if self.position == position + offset:
             self._winding.believe(position, offset)
+        return False
 
 
 class JointReadings:
@@ -161,12 +164,17 @@ class JointReadings:
         elif sample == self._last and self._changes > _NOISY_AFTER and max(map(abs, velocities)) > _MOVING:
             source = target = []
         self._last, joints, timeout, strict = sample, self._joints, self._timeout, self._wary
+        (position, velocity, effort), usual = self._fields, 0
         for theirs, ours in zip(source, target, strict=True):
             joint = joints[ours]
-            joint.take(positions[theirs], velocities[theirs], stamp, now, timeout, strict)
-            joint.effort = efforts[theirs]
+            usual += joint.take(positions[theirs], velocities[theirs], stamp, now, timeout, strict)
+            position[ours], velocity[ours] = joint.position, joint.velocity
+            effort[ours] = joint.effort = efforts[theirs]
         if self._effortless is not None:
             self._watch_efforts(self._effortless, target)
+        elif usual == len(joints):
+            self._oldest = now
+            return
         self._publish(now)
 
     def _watch_efforts(self, first: dict[int, float], indices: list[int]) -> None:

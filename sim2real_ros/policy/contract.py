@@ -143,6 +143,11 @@ class Policy:
         self.memory.last_action = np.zeros(self.actuator.width)
         self._ticks, self.confidence = 0, math.nan
 
+    def warm_cache(self) -> None:
+        """Shortly before a tick. It changes no result."""
+        for network in self.networks:
+            network.model.warm_cache()
+
     def skip(self, ticks: int) -> None:
         """Moves its clock on, such as that of a gait."""
         self._ticks += ticks

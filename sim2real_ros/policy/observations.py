@@ -136,7 +136,8 @@ class Observer:
         if self._fresh and self._network.history_fill == "first":
             history[:] = self._frame
         self._fresh = False
-        history[1:] = history[:-1]
+        if len(history) > 1:
+            history[1:] = history[:-1]
         history[0] = self._frame
         return [history.take(indices) for indices in self._gather.values()]
 

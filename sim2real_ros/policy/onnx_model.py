@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from sim2real_ros.policy.onnx_file import OnnxFile, refusal_of_chance
 from sim2real_ros.policy.settings import Network, Runtime
 from sim2real_ros.robot.joints import Array
 
+_CPU = "CPUExecutionProvider"
 NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
 
@@ -111,6 +112,14 @@ def fixed_batch(session: Any, inputs: Sequence[str], output: str) -> int:
     return rows if apart else 1
 
 
+class _Buffers(NamedTuple):
+    """onnxruntime reads and writes these in place."""
+
+    binding: Any
+    inputs: list[NDArray[Any]]
+    output: NDArray[Any]
+
+
 class OnnxModel:
     def __init__(
         self, file: OnnxFile, session: Any, network: Network, confidence: str | None, where: str
@@ -138,6 +147,7 @@ class OnnxModel:
         self._wanted: list[str] = []
         self._feeds: list[tuple[str, tuple[int, ...], Any]] = []
         self._feed: dict[str, NDArray[np.floating[Any]]] = {}
+        self._bound: _Buffers | None = None
         self.extra = math.nan
 
     def _require(self, name: str, known: Sequence[str], key: str) -> None:
@@ -200,13 +210,46 @@ class OnnxModel:
             entry = self._inputs[name]
             self._feed[name] = np.zeros(fixed_shape(entry), dtype=NUMBER_TYPES[entry.type])
 
+    def warm_cache(self) -> None:
+        """Brings the weights into the processor's cache, by running the last inputs again for nothing."""
+        if self._bound:
+            self._session.run_with_iobinding(self._bound.binding)
+        elif len(self._feed) == len(self._inputs):
+            self._session.run(self._wanted, self._feed)
+
+    def _bind_buffers(self, output: NDArray[Any]) -> None:
+        """For the usual model: on the CPU, with no state, and with one output of a fixed size."""
+        session = self._session
+        declared = next(entry.shape for entry in session.get_outputs() if entry.name == self._wanted[0])
+        is_fixed = len(declared) == output.ndim > 0 and all(isinstance(size, int) for size in declared[1:])
+        is_fixed = is_fixed and (isinstance(declared[0], int) or (output.ndim > 1 and len(output) == 1))
+        is_plain = len(self._wanted) == self._batch == 1 and session.get_providers() == [_CPU]
+        if is_fixed and is_plain:
+            binding, output = session.io_binding(), output.copy()
+            inputs = {name: values.copy() for name, values in self._feed.items()}
+            for name, each in inputs.items():
+                binding.bind_input(name, "cpu", 0, each.dtype.type, each.shape, each.ctypes.data)
+            binding.bind_output(
+                self._wanted[0], "cpu", 0, output.dtype.type, output.shape, output.ctypes.data
+            )
+            self._bound = _Buffers(
+                binding, [inputs[name].ravel() for name, *_ in self._feeds], output.ravel()
+            )
+
     def run(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
-        feed = self._feed
+        if bound := self._bound:
+            for buffer, values in zip(bound.inputs, inputs, strict=True):
+                buffer[:] = values.ravel()
+            self._session.run_with_iobinding(bound.binding)
+            return bound.output.astype(np.float64)
+        feed, is_first = self._feed, not self._feed
         for (name, shape, number_type), values in zip(self._feeds, inputs, strict=True):
             feed[name] = values.reshape(shape).astype(number_type, copy=False)
             if self._batch > 1:
                 feed[name] = feed[name].repeat(self._batch, axis=0)
         outputs = self._session.run(self._wanted, feed)
+        if is_first:
+            self._bind_buffers(outputs[0])
         for index, name in enumerate(self._state_inputs, 1):
             feed[name] = outputs[index]
         if len(outputs) > 1 + len(self._state_inputs):

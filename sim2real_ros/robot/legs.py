@@ -43,13 +43,15 @@ class Legs:
             for row, joint in enumerate(leg.joints):
                 self._poses[:, row, column] = np.reshape(joint.pose, (3, 4, 4))
                 self._joints[row, column], self._slides[row, column] = joints.index(joint.name), joint.slides
+        self._any_slides = self._slides.any()
         balls = np.array([(leg.balls * most)[:most] for leg in legs]).transpose(0, 2, 1)
         self._radii, self._centres = balls[:, 3:].copy(), balls
         self._centres[:, 3] = 1.0
 
     def _joint_poses(self, position: Array) -> Array:
         angles, (rest, first, second) = position[self._joints], self._poses
-        poses: Array = rest + np.where(self._slides, angles, np.sin(angles)) * first
+        sines = np.sin(angles)
+        poses: Array = rest + (np.where(self._slides, angles, sines) if self._any_slides else sines) * first
         poses += (1 - np.cos(angles)) * second
         return poses
 

@@ -63,7 +63,7 @@ class PlantNode(StageNode):
         robot = self._robot = settings.load_robot()
         seed, engine = settings.seed, settings.engine
         scenario = self.scenario = scenario_for(robot, settings.scenario or None, seed)
-        self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine)
+        self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine, has_viewer=True)
         self._topics = {
             key: topic for key in simulated_sensors(robot, scenario) if (topic := robot.topic(key))
         }

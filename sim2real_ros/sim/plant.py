@@ -48,12 +48,13 @@ class Plant:
         period: int,
         folds_link: bool = True,
         engine: str = engines.REFERENCE_ENGINE,
+        has_viewer: bool = False,
     ) -> None:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
         fidelity, given = engines.fidelity_of(engine, scenario), scenario.perturbations
         scene = Scene(robot, scenario, seed, fidelity, period / SECOND)
-        self._engine, self._loaded_scene = engine, None
+        self._engine, self._has_viewer, self._loaded_scene = engine, has_viewer, None
         if given.payload and given.payload_time:
             unloaded = perturbed(scenario, {"payload": 0.0})
             self._loaded_scene, scene = scene, Scene(robot, unloaded, seed, fidelity, period / SECOND)
@@ -96,7 +97,7 @@ class Plant:
         self._diverged = False
 
     def _start(self, scene: Scene, spawn: Spawn, joint_position: Array) -> Simulation:
-        step = self.period / self._steps_per_tick / SECOND
+        step, scene.has_viewer = self.period / self._steps_per_tick / SECOND, self._has_viewer
         return engines.start_engine(self._engine, scene, spawn, step, joint_position)
 
     def _start_state(self, scene: Scene, random: np.random.Generator) -> tuple[Spawn, Array]:

@@ -15,7 +15,7 @@ from sim2real_ros.files.xml_tree import remove_all, to_text
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
 from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission, needs_transmission
-from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, leave_out_viewer, set_physics
 from sim2real_ros.sim.engines.interface import Frames, Setup
 from sim2real_ros.sim.model.joint_limits import starts_off_zero
 from sim2real_ros.sim.physics import GroundTruth, MotorControl
@@ -34,6 +34,8 @@ class GazeboSimulation:
         self._gazebo, self._setup, self._losses = gazebo(), setup, setup.losses
         scene, robot = setup.scene, setup.scene.robot
         set_physics(scene.world, setup.step)
+        if not (scene.has_viewer or scene.rendered):
+            leave_out_viewer(scene.world)
         model = add_robot(scene, setup.spawn)
         self._transmission = GazeboTransmission(setup, model) if needs_transmission(model, setup) else None
         remove_all(model, "armature", "mimic")
@@ -44,6 +46,7 @@ class GazeboSimulation:
         self._ecm: Any = None
         self._base: Any = None
         self._joints: list[Any] = []
+        self._calls: list[tuple[Any, Any, Any]] = []
         self._laws: list[tuple[Any, ...]] = []
         self._efforts = [0.0] * len(robot.joints)
         self._motors: MotorControl | None = None
@@ -108,6 +111,7 @@ class GazeboSimulation:
         if self._transmission:
             self._transmission.attach(ecm, model, self._joints)
         self._joints = self._joints[: len(robot.joints)]
+        self._calls = [(each.position, each.velocity, each.set_force) for each in self._joints]
         self._ecm, self._base = ecm, base
         self._set_in_motion(ecm, base)
 
@@ -134,6 +138,16 @@ class GazeboSimulation:
             applied.append(effort)
         return applied
 
+    def _drive_at_once(self, ecm: Any) -> None:
+        """The same in one pass, for joints with neither losses nor a transmission."""
+        efforts = self._efforts = []
+        for (position, velocity, set_force), (constant, kp, kd, limit) in zip(
+            self._calls, self._laws, strict=True
+        ):
+            effort = constant - kp * position(ecm)[0] - kd * velocity(ecm)[0]
+            efforts.append(effort := limit if effort > limit else max(effort, -limit))
+            set_force(ecm, (effort,))
+
     def _before_step(self, _info: Any, ecm: Any) -> None:
         try:
             if self._base is None:
@@ -142,6 +156,8 @@ class GazeboSimulation:
             if self._transmission and self._laws:
                 positions, velocities = self._transmission.state(ecm)
                 self._transmission.apply(ecm, positions, velocities, self._drive(positions, velocities))
+            elif self._laws and not self._losses:
+                self._drive_at_once(ecm)
             elif self._laws:
                 positions = [joint.position(ecm)[0] for joint in self._joints]
                 velocities = [joint.velocity(ecm)[0] for joint in self._joints]
@@ -185,7 +201,7 @@ class GazeboSimulation:
         return self.renderer.frames(self._steps * self._setup.step)
 
     def close(self) -> None:
-        self._laws, self._joints, self._walkers = [], [], []
+        self._laws, self._joints, self._calls, self._walkers = [], [], [], []
         self._ecm = self._base = self._server = self._fixture = None
         # Not before: the server holds the GIL while it waits for its render thread, which would
         # need the GIL to free a callback that was unsubscribed in the middle of a frame.

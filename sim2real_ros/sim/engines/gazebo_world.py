@@ -75,3 +75,8 @@ def set_physics(world: Element, step_seconds: float) -> None:
     # We set the pace, in lockstep or by the wall clock.
     child(physics, "real_time_factor").text = "0"
     add_system(world, "Physics")
+
+
+def leave_out_viewer(world: Element) -> None:
+    """Since Ionic, Gazebo adds the systems that serve its GUI. They wake a thread in every step."""
+    SubElement(SubElement(world, "gz:policies"), "include_server_config_plugins").text = "false"

@@ -42,6 +42,8 @@ class Scene:
         self, robot: Robot, scenario: Scenario, seed: int, fidelity: Fidelity, period: float
     ) -> None:
         self.period = period
+        # Someone may watch it in the simulator's own window.
+        self.has_viewer = False
         self.robot, self.path = robot, world_path(scenario)
         self.rendered = fidelity == RENDERED
         self.root = read_world(self.path, visuals=self.rendered)
