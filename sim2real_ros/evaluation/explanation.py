@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scipy import special
+import scipy
 
 from sim2real_ros.evaluation.episodes import LOST
 from sim2real_ros.evaluation.result import Association, Cure, Disagreement, Explanation
@@ -19,7 +19,7 @@ def _rank_sum_p(values: list[float], failed: list[bool]) -> float:
     if not (pairs := len(bad) * len(good)):
         return 1.0
     wins, total = sum((a > b) + (a == b) / 2 for a in bad for b in good), len(bad) + len(good)
-    return float(2 * special.ndtr(-abs(wins - pairs / 2) / (pairs * (total + 1) / 12) ** 0.5))
+    return float(2 * scipy.special.ndtr(-abs(wins - pairs / 2) / (pairs * (total + 1) / 12) ** 0.5))
 
 
 def _best_split(name: str, values: list[float], failed: list[bool]) -> Association:

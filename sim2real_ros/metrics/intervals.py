@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from scipy import special
+import scipy
 
 # Each is the part of its capital that one gambler stakes on every episode being a success.
 _STAKES = (0.3, 0.6, 0.85, 0.99)
@@ -41,7 +41,7 @@ class Confidence(NamedTuple):
             return False
         if self.anytime:
             return _log_capital(hits, total, share) >= -math.log(self.error_rate)
-        return bool(special.betainc(hits, total - hits + 1, share) <= self.error_rate)
+        return bool(scipy.special.betainc(hits, total - hits + 1, share) <= self.error_rate)
 
     def shows_below(self, hits: float, total: float, share: float) -> bool:
         return self.shows_above(total - hits, total, 1 - share)
@@ -50,7 +50,7 @@ class Confidence(NamedTuple):
         if not hits:
             return 0.0
         if not self.anytime:
-            return float(special.betaincinv(hits, total - hits + 1, self.error_rate))
+            return float(scipy.special.betaincinv(hits, total - hits + 1, self.error_rate))
         steps = 2**30
         unproven = _first(lambda step: not self.shows_above(hits, total, step / steps), 1, steps - 1)
         return (unproven - 1) / steps

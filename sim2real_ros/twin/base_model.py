@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import Robot
@@ -71,8 +71,8 @@ class BaseModel:
         forward, _, turn = (np.interp(delayed, drive.times, each, 0.0) for each in drive.asked.T)
         kept = values["drive_lag"] / (values["drive_lag"] + _STEP)
         side = turn * (self._track / values["track_scale"] / 2)
-        left = values["left_wheel_scale"] * signal.lfilter([1 - kept], [1, -kept], forward - side)
-        right = values["right_wheel_scale"] * signal.lfilter([1 - kept], [1, -kept], forward + side)
+        left = values["left_wheel_scale"] * scipy.signal.lfilter([1 - kept], [1, -kept], forward - side)
+        right = values["right_wheel_scale"] * scipy.signal.lfilter([1 - kept], [1, -kept], forward + side)
         heading = np.cumsum((right - left) / self._track) * _STEP
         place = np.cumsum((left + right) / 2 * np.exp(1j * heading)) * _STEP
         return np.column_stack([place.real, place.imag, heading])

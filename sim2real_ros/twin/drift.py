@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.robot.description import Robot
@@ -70,14 +70,15 @@ def layout_drift(robot: Robot, path: Path, views: Sequence[PlacedScan]) -> Layou
     hits, passes = mapping.hits_and_passes(views, grid, 1.5 * _APART)
     expected = np.zeros_like(grid.occupied)
     expected[grid.cells_of(known)] = True
-    explained = ndimage.binary_dilation(expected, np.ones((3, 3)), round(_APART / _CELL))
+    explained = scipy.ndimage.binary_dilation(expected, np.ones((3, 3)), round(_APART / _CELL))
     new = ~explained & (hits >= _LEAST_VIEWS) & (hits > _FIXED_SHARE * (hits + passes))
     # A beam that grazes a surface passes through its cells too, but others end there.
-    gone = expected & (passes >= _LEAST_VIEWS) & (ndimage.maximum_filter(hits, 3) < 0.1 * passes)
+    gone = expected & (passes >= _LEAST_VIEWS) & (scipy.ndimage.maximum_filter(hits, 3) < 0.1 * passes)
     height = max(robot.settings.simulation.spawn_height + robot.settings.lidar.xyz[2], 0.01)
     surfaces, findings, redrawn = _surfaces(world, path, height), [], np.zeros_like(new)
     for verb, cells in (("is gone from", gone), ("stands at", new)):
-        labels, count = ndimage.label(ndimage.binary_dilation(cells, np.ones((3, 3))), np.ones((3, 3)))
+        near = np.ones((3, 3))
+        labels, count = scipy.ndimage.label(scipy.ndimage.binary_dilation(cells, near), near)
         for cluster in (cells & (labels == number) for number in range(1, count + 1)):
             if cluster.sum() < _LEAST_CELLS:
                 continue
@@ -93,7 +94,7 @@ def layout_drift(robot: Robot, path: Path, views: Sequence[PlacedScan]) -> Layou
             length = np.hypot(np.ptp(centres.real), np.ptp(centres.imag))
             text = f"{name} {verb} x {x:.1f}, y {y:.1f}, over {length + _CELL:.1f} m."
             findings.append(Drift("layout", name.strip("`"), text, x=float(x), y=float(y)))
-    near_removed = ndimage.binary_dilation(redrawn, np.ones((3, 3)), 2)
+    near_removed = scipy.ndimage.binary_dilation(redrawn, np.ones((3, 3)), 2)
     still_seen = near_removed & (hits >= _LEAST_VIEWS) & (hits > passes)
     add_boxes(world, grid._replace(occupied=new | still_seen), f"seen_{len(world)}")
     return LayoutDrift(findings, root)

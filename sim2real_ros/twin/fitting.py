@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize, special
 
 from sim2real_ros.robot.joints import Array
 
@@ -102,7 +102,7 @@ def refine(
     values, first, slopes = _scaled(residuals, parameters, start, probe)
     pull = _PULL * min(float(np.linalg.norm(residuals(start))), 10.0)
     # The solver's first step is in proportion to the point, so that is moved away from 0.
-    found = optimize.least_squares(
+    found = scipy.optimize.least_squares(
         lambda point: np.concatenate([residuals(values(point - 1)), pull * (point - 1 - first)]),
         1 + first.clip(1e-3, 1 - 1e-3),
         lambda point: np.vstack([slopes(point - 1), pull * np.eye(len(first))]),
@@ -141,7 +141,7 @@ def estimates(
     inverse = np.linalg.inv(jacobian.T @ jacobian + variance * np.eye(len(point)))
     spread = np.maximum(np.diag(inverse @ scores.T @ scores @ inverse), variance * np.diag(inverse))
     common = model_error or [0.0] * len(point)
-    widths = np.hypot(special.stdtrit(max(count - len(point), 1), 0.975) * np.sqrt(spread), common)
+    widths = np.hypot(scipy.special.stdtrit(max(count - len(point), 1), 0.975) * np.sqrt(spread), common)
     together = np.abs(inverse) / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse))) - np.eye(len(point))
     found = {}
     for index, (each, width) in enumerate(zip(parameters, widths.tolist(), strict=True)):

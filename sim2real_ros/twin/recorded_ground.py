@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import Playback
@@ -66,8 +66,8 @@ def _heights(points: Array, cell: float) -> Array:
     inside = ((cells >= 0) & (cells < count)).all(axis=1)
     flat = cells[inside] @ (count, 1)
     sums, seen = (np.bincount(flat, each, count**2).reshape(count, -1) for each in (points[inside, 2], None))
-    nearest = ndimage.distance_transform_edt(seen == 0, return_distances=False, return_indices=True)
-    heights = ndimage.median_filter((sums / np.maximum(seen, 1))[tuple(nearest)], 3)
+    nearest = scipy.ndimage.distance_transform_edt(seen == 0, return_distances=False, return_indices=True)
+    heights = scipy.ndimage.median_filter((sums / np.maximum(seen, 1))[tuple(nearest)], 3)
     # Levels count from the commonest height, or a floor between two of them would become rubble.
     values, frequency = np.unique(heights.round(3), return_counts=True)
     commonest = values[frequency.argmax()]
