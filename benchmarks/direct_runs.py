@@ -11,11 +11,11 @@ from sim2real_ros.files.storage import write_json
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.sim.episode import play
+from sim2real_ros.stages.in_process import direct_nodes
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.provenance import provenance_of
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.result import result_of
-from sim2real_ros.stages.running import direct_nodes
 
 
 def run(request: Request) -> dict[str, Any]:

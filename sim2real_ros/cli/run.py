@@ -5,7 +5,6 @@ import sys
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.verdict import EXIT_STATUS
-from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import OPTIONS, REQUIRED, STAGES, flag, read_request
 from sim2real_ros.stages.running import run_stage
@@ -34,6 +33,9 @@ def run(arguments: argparse.Namespace) -> int:
     plan = plan_for(read_request(arguments.stage, texts))
     result, interruption = run_stage(plan, lambda line: print(line, file=sys.stderr, flush=True))
     if result:
+        # Only now, as a stage on a robot holds its memory for hours.
+        from sim2real_ros.report.terminal import print_summary
+
         print_summary(result, plan.request.out)
     if interruption:
         return 128 + interruption

@@ -127,9 +127,12 @@ class Guard:
         if (event := self.loops.hear(key, command, now)) and self._machine.moving:
             self.stop(event, now)
 
-    def on_proposal(self, role: str, proposal: Proposal, now: int, sequence: int | None = None) -> None:
+    def on_sender(self, role: str, sequence: int | None, now: int) -> None:
+        """For each message on the role's topic."""
         if self._senders.changed(role, sequence, now):
             self.supervisor.restarted(role)
+
+    def on_proposal(self, role: str, proposal: Proposal, now: int) -> None:
         if self._answers_open_tick(proposal):
             self._offer(role, proposal, now)
         else:
@@ -168,11 +171,25 @@ class Guard:
         silent = not supervisor.is_open and now - self._sent_at >= self._period * 3 // 2
         if silent or now - self._situation.now >= _LOOK_AGAIN:
             self.look(now)
+        if silent and not self._machine.ever_armed:
+            # Until it is armed it has nothing to send, and nothing to stop.
+            return self.ticker.wake_at() or now + SECOND
         if silent and not self._machine.moving and self._sent_at != now:
             self._send_stop(now)
         if supervisor.is_open:
             return self._closes_at
         return self.ticker.wake_at() or max(self._sent_at + self._period * 3 // 2, now + self._period // 2)
+
+    @property
+    def last_call(self) -> int:
+        """When a runner that stands by must start at the latest."""
+        return self.ticker.observed_at + self._deadline // 4
+
+    def to_call(self, now: int) -> tuple[list[str], int | None]:
+        """The runners that are to run now, and when the others are. The policy that drives goes first."""
+        missing, latest = self.supervisor.missing(), self.last_call
+        due = [role for role in missing if now >= latest or not self.supervisor.can_wait(role)]
+        return due, latest if due != missing else None
 
     def _open(self, stamp: int, now: int) -> None:
         supervisor = self.supervisor

@@ -92,6 +92,8 @@ class SensorHub:
         self._streams: dict[Hashable, Stream] = {}
         self._sufficient: list[Stream] | None = None
         self._layouts: dict[tuple[str, ...], _Layout] = {}
+        self._names: tuple[str, ...] = ()
+        self._last_layout = self._layout_for(())
         self._operator_expires = math.inf
         self._operator_timeout = nanoseconds(robot.settings.timing.operator_timeout)
         imu = robot.settings.imu
@@ -104,6 +106,8 @@ class SensorHub:
         self._body = BodyReadings(self.state, sensor_timeout(robot, "imu"), sensor_timeout(robot, "odom"))
         # The sensors whose samples are not taken, and why.
         self.contested: dict[str, str] = {}
+        # How many messages the next sample stands for, where those before it were not decoded.
+        self.stands_for = 1
         self._mergers: dict[str, Callable[[Any, int, int], None]] = {
             "joint_states": self._merge_joints,
             "imu": self._merge_imu,
@@ -152,18 +156,24 @@ class SensorHub:
             stream = self._streams[joints or sensor] = Stream(sensor, timeout, joints)
         return stream
 
-    @staticmethod
-    def _advance(stream: Stream, stamp: int, now: int) -> bool:
-        gap = stamp - stream.stamp
+    def _advance(self, stream: Stream, stamp: int, now: int) -> bool:
+        gap, count, self.stands_for = stamp - stream.stamp, self.stands_for, 1
         # A frozen or overtaken stamp is no news. One far in the past is a clock that was set back.
         if -stream.timeout <= gap <= 0:
             return False
         if stream.stamp and 0 < gap < 10 * SECOND:
+            gap //= count
             stream.gap += 0.1 * (min(gap, 2 * stream.gap) - stream.gap) if stream.gap else gap
         stream.stamp, stream.fresh_at = stamp, now
         return True
 
     def _layout(self, names: tuple[str, ...]) -> _Layout:
+        # A reader gives the same tuple each time, and hashing it would touch every name.
+        if names is not self._names:
+            self._names, self._last_layout = names, self._layout_for(names)
+        return self._last_layout
+
+    def _layout_for(self, names: tuple[str, ...]) -> _Layout:
         layout = self._layouts.get(names)
         if layout is None:
             if len(self._layouts) > _MAX_LAYOUTS:

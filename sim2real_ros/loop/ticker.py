@@ -3,8 +3,16 @@
 Every node applies the same rule to the same stamps, so they agree without talking to each other.
 """
 
+from collections import deque
+
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.time import SECOND
+
+# A node gets ready for a tick this long before it.
+_EARLY = 3 * SECOND // 2000
+# For so many ticks after one came sooner than that, no sample is slept through.
+_WARY_TICKS = 25
 
 
 class Ticker:
@@ -16,6 +24,10 @@ class Ticker:
         self._pending: int | None = None
         # When the pacing sample of the latest tick arrived.
         self.observed_at = 0
+        # In steady time: shortly before the next tick, and the same if a fast sensor can be ignored so long.
+        self.expected = self.quiet_until = self._wary = 0
+        # Arrival less stamp, of the last ticks.
+        self._transits: deque[int] = deque(maxlen=8)
 
     def add(self, sensor: str, sample: Sample, now: int) -> None:
         stream = self._hub.add(sensor, sample, now)
@@ -30,6 +42,21 @@ class Ticker:
         if abs(since) >= period // 4 if slow else stamp // period != self._last // period:
             self._pending = self._last = stamp
             self.observed_at = now
+            self._expect(stamp + int(stream.gap) if slow else (stamp // period + 1) * period, stamp, now)
+            # An unstamped sample would get its stamp only when it is read.
+            self.quiet_until = (
+                self.expected if sample.stamp and stream.gap and not (slow or self._wary) else 0
+            )
+
+    def _expect(self, next_stamp: int, stamp: int, now: int) -> None:
+        """A fast clock, or samples that come in bursts, defeat the forecast."""
+        self._wary = _WARY_TICKS if now < self.expected else max(self._wary - 1, 0)
+        self._transits.append(now - stamp)
+        self.expected = next_stamp + min(self._transits) - _EARLY
+
+    def answered_by(self, stamp: int) -> bool:
+        """Whether a command with this stamp is that of the tick which is still to come here."""
+        return self._pending is not None and abs(stamp - self._pending) <= self._period // 2
 
     def wake_at(self) -> int | None:
         return None if self._pending is None else self.observed_at + self._period // 4

@@ -19,17 +19,19 @@ from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
-from sim2real_ros.robot.commands import Applied, Command, parse_velocity
+from sim2real_ros.robot.commands import STOP, Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros.channel.supervisor_end import Proposals
 from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.loop_topics import ALARM_TOPIC, FINDING_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
-from sim2real_ros.ros.parameters import BRIEFING, DEVICE, FIXED_COMMAND, OUTSIDE_INCUMBENT, CommonParameters
+from sim2real_ros.ros.parameters import BRIEFING, DEVICE, FIXED_COMMAND, LOCAL_CHANNEL, OUTSIDE_INCUMBENT
+from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
 from sim2real_ros.ros.site_signals import SignalListener
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis
 from sim2real_ros.supervision.canary.briefing import read_briefing
 from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.events import Event
@@ -44,16 +46,20 @@ from sim2real_ros.wire.commands import AppliedCodec
 _LAST_STOPS = 3
 _STOP_PERIOD = SECOND // 100
 _FINDING = "finding"
+# The longest that an emergency stop or a request goes unread, while a proposal is awaited on a socket.
+_DEAF = SECOND // 500
+_REST = SECOND // 1000
 
 
-class CanarySupervisor(StageNode):
+class CanarySupervisor(ControlNode):
     NAME = SUPERVISOR
 
-    class Parameters(CommonParameters):
+    class Parameters(ControlParameters):
         outside_incumbent = OUTSIDE_INCUMBENT
         device = DEVICE
         command = FIXED_COMMAND
         briefing = BRIEFING
+        local_channel = LOCAL_CHANNEL
         has_candidate = Parameter(False, "Give a candidate authority in the robot file's steps.")
         candidate_sensors = Parameter([""], "The sensors that the candidate reads.")
         seed = Parameter(0, "Seeds the order of the turns in each block.")
@@ -93,7 +99,7 @@ class CanarySupervisor(StageNode):
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
-        self._announced = self._logged = 0
+        self._announced = self._logged = self._rest_until = 0
         self._controllers = ControllerCheck(node, robot) if robot.wiring.on_site else None
         paths = [Path(path) for path in (settings.latch_file, settings.robot_latch_file) if path]
         self._latch = Latch(*paths) if paths and supervisor.canary else None
@@ -107,7 +113,8 @@ class CanarySupervisor(StageNode):
 
     def _subscribe(self) -> None:
         robot, guard, loop, roles = self._robot, self._guard, self.loop, self._supervisor.roles
-        self._inputs = Inputs(self, robot)
+        self._inputs = Inputs(self, robot, guard.hub)
+        is_local, self._waits_on_sockets = self.settings.local_channel, False
         on_signal = self._collect_signal if self.lockstep else guard.on_signal
         self._signals = SignalListener(self, self._situation.site, robot.signal_topics, on_signal)
         if self.settings.outside_incumbent:
@@ -116,12 +123,13 @@ class CanarySupervisor(StageNode):
             loop.listen(Header, FINDING_TOPIC, self._on_finding, self.reliable)
         if self.lockstep:
             self._inputs.sensors(guard.hub.sensors, self._barrier.collect, also_absent=robot.signal_topics)
-            self._inputs.proposals(roles, self._barrier.collect)
+            self._proposals = Proposals(self, robot, roles, is_local, self._barrier.collect)
             return
         inputs, sensors = self._inputs, guard.hub.sensors
         inputs.sensors(sensors, lambda key, each, now: guard.on_sample(key, each, now, loop.sequence))
-        inputs.proposals(roles, lambda key, each, now: guard.on_proposal(key, each, now, loop.sequence))
-        loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT)
+        senders = guard.on_sender, self._supervisor.restarted
+        self._proposals = Proposals(self, robot, roles, is_local, guard.on_proposal, *senders)
+        loop.listen(String, ALARM_TOPIC, self._on_alarm, qos.BEST_EFFORT, wakes=False)
 
     def _now(self) -> int:
         return self._supervisor.stamp if self.lockstep else time.monotonic_ns()
@@ -131,6 +139,9 @@ class CanarySupervisor(StageNode):
             self._commands.publish(self._codec.write(applied.stamp, applied.command))
         self._announce()
         self._applied.publish(self._applied_codec.write_applied(applied))
+        if self._supervisor.is_open and applied.source != STOP:
+            # The driver gets the processor first. The standby and the tick's sums can wait.
+            self._rest_until = min(time.monotonic_ns() + _REST, self._guard.last_call)
 
     def _announce(self) -> None:
         log = self._supervisor.log
@@ -160,11 +171,41 @@ class CanarySupervisor(StageNode):
         elif finding and foresight and foresight.is_answer(finding, self._situation.now):
             self._supervisor.hear(finding)
 
+    def _step_in_wall_time(self, now: int) -> int:
+        guard, supervisor, proposals, loop = self._guard, self._supervisor, self._proposals, self.loop
+        before = supervisor.is_open, supervisor.stamp
+        ticker = guard.ticker
+        if now < self._rest_until and ticker.wake_at() is None:
+            self._waits_on_sockets = False
+            return self._rest_until
+        wake_at = guard.poll(now)
+        if supervisor.is_open:
+            roles, next_call = guard.to_call(now)
+            for role in roles:
+                proposals.call(role, supervisor.stamp)
+            self._waits_on_sockets = all(map(proposals.is_local, supervisor.missing()))
+            loop.attentive = not self._waits_on_sockets
+            loop.dozing = wake_at < ticker.quiet_until
+            return min(wake_at, next_call or wake_at)
+        if before != (False, supervisor.stamp):
+            self.rested_at = now
+        self._waits_on_sockets, loop.attentive = False, ticker.wake_at() is not None
+        loop.dozing = now < ticker.quiet_until and not loop.attentive
+        return min(wake_at, ticker.quiet_until) if loop.dozing else wake_at
+
+    def wait(self, timeout: int) -> None:
+        """No wait covers both DDS and a socket. While a proposal is awaited there, they take turns."""
+        if not self._waits_on_sockets:
+            self.loop.turn(timeout)
+            self._proposals.wait(0)
+        elif (
+            not self._proposals.wait(min(timeout, _DEAF)) or time.monotonic_ns() - self.loop.looked_at > _DEAF
+        ):
+            self.loop.turn(0)
+
     def step(self, now: int) -> int | None:
         if not self.lockstep:
-            wake_at = self._guard.poll(now)
-            self.loop.attentive = self._guard.ticker.wake_at() is not None
-            return wake_at
+            return self._step_in_wall_time(now)
         hub = self._guard.hub
         while tick := self._barrier.take(now):
             stamp, items = tick
@@ -187,7 +228,7 @@ class CanarySupervisor(StageNode):
     def _check_wiring(self) -> None:
         """Questions to the graph are slow, so a moving robot is spared all but a count."""
         moving = self._machine.moving
-        crowded = not moving or self.node.count_publishers(self._commands.topic_name) > 1
+        crowded = not moving or self.loop.count_publishers(self._commands.topic_name) > 1
         self._situation.rival = self._rival() if crowded else None
         self._situation.miswiring = None if moving else self._miswiring()
 
@@ -321,7 +362,9 @@ class CanarySupervisor(StageNode):
 
     def facts(self) -> NodeFacts:
         obstacle = None if self._machine.ever_armed else self._rival() or self._miswiring()
-        return NodeFacts(dropped=self._barrier.dropped, miswiring=obstacle)
+        return NodeFacts(
+            dropped=self._barrier.dropped, miswiring=obstacle, passed_locally=self._proposals.passed_locally
+        )
 
 
 main = CanarySupervisor.main

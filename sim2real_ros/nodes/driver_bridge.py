@@ -21,9 +21,10 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.messages import SENSOR_TYPES, CommandCodec
-from sim2real_ros.ros.parameters import DEVICE, CommonParameters
+from sim2real_ros.ros.parameters import DEVICE
+from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
 from sim2real_ros.ros.site_signals import signal_message, signal_type
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import writers_for
 
@@ -32,10 +33,10 @@ _POLL = SECOND // 1000
 _SIGNALS = QoSProfile(depth=MAX_JOINTS)
 
 
-class DriverBridge(StageNode):
+class DriverBridge(ControlNode):
     NAME = "driver_bridge"
 
-    class Parameters(CommonParameters):
+    class Parameters(ControlParameters):
         device = DEVICE
         listens_only = Parameter(False, "Never ask for control: the stage has no supervisor.")
 

@@ -22,7 +22,6 @@ from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import STATUS_TOPICS, TF_TOPICS
-from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.inputs import EITHER_TWIST
@@ -34,7 +33,6 @@ from sim2real_ros.ros.topic_watch import installed_class
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import GOAL_STATUSES, TRANSFORMS
 
-_BATCH = SECOND // 20
 _LAST_WRITE = 8.0
 _SIGNALS = ("intervention", "protective_stop", "emergency_stop")
 _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -52,6 +50,7 @@ def _class_if(wanted: str, published: str) -> Any:
 
 class FlightRecorder(StageNode):
     NAME = "flight_recorder"
+    SLEEPS_WHEN_IDLE = IS_DISPENSABLE = True
 
     class Parameters(CommonParameters):
         folder = Parameter("", "Where the incidents go.")
@@ -121,6 +120,8 @@ class FlightRecorder(StageNode):
             if self.lockstep and kind not in (Twist, Bool) and role != "command":
                 self._stamp = max(self._stamp, cdr.read_stamp(data))
             self._recorder.add(topic, self._time(arrival), data, role in SENT_ONCE)
+            if paces:
+                self.command_at = arrival
             if paces and self._acknowledge:
                 self._acknowledge(cdr.read_stamp(data))
             if kind is Bool:
@@ -142,9 +143,6 @@ class FlightRecorder(StageNode):
     def _on_request(self) -> tuple[bool, str]:
         self._recorder.request()
         return True, json.dumps({"folder": self.settings.folder})
-
-    def step(self, now: int) -> int | None:
-        return None if self.lockstep else now + _BATCH
 
     def housekeep(self, now: int) -> None:
         self._recorder.advance(self._time(now))

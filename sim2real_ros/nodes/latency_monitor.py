@@ -5,16 +5,16 @@ from functools import partial
 
 import msgspec
 from rclpy.node import Node
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import APPLIED, Barrier
-from sim2real_ros.loop.monitor import Monitor
+from sim2real_ros.loop.monitor import Monitor, proposal_topic
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.nodes import MonitorRecord, NodeFacts, PlantRecord
 from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.host import HostLoad
-from sim2real_ros.robot.commands import Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph, qos
@@ -27,9 +27,10 @@ from sim2real_ros.ros.parameters import OUTSIDE_INCUMBENT, CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import TopicWatch
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import time_held
 
-# Often enough that a queue of 100 holds a topic of 4 kHz.
-_BATCH = SECOND // 40
+# By then all the messages of a tick have come.
+_SETTLED = SECOND // 40
 
 
 class LatencyMonitor(StageNode):
@@ -77,14 +78,19 @@ class LatencyMonitor(StageNode):
             # As the nodes that drive read it, so that what is lost to them is lost here.
             Feed(self.loop, kind_to_follow(sensor), topic, handle, wakes=False, timed=True)
 
-        def on_proposal(role: str, proposal: Proposal, arrival: int) -> None:
+        def on_proposal(role: str, data: bytes, arrival: int) -> None:
+            # The supervisor had it sooner, if this is a copy.
+            arrival -= time_held(data) or 0
             if self._clock_known():
-                monitor.on_proposal(role, proposal.stamp, arrival, self._stamp_time(arrival))
+                monitor.on_proposal(role, cdr.read_stamp(data), arrival, self._stamp_time(arrival))
 
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         for sensor, topic in monitor.sensor_topics.items():
             listen(sensor, topic)
-        inputs.proposals(self._roles, on_proposal, wakes=False)
+        for role in self._roles:
+            self.loop.listen(
+                JointState, proposal_topic(role), partial(on_proposal, role), self.qos, wakes=False
+            )
         inputs.applied(monitor.on_applied, wakes=False)
         return monitor
 
@@ -99,8 +105,8 @@ class LatencyMonitor(StageNode):
                 self._acknowledge(stamp)
             return None
         if self._monitor:
-            self._monitor.settle(now - _BATCH)
-        return now + _BATCH
+            self._monitor.settle(now - _SETTLED)
+        return None
 
     def housekeep(self, now: int) -> None:
         if self.lockstep:
@@ -109,7 +115,7 @@ class LatencyMonitor(StageNode):
         if self._bench:
             self._bench.ask()
         # Sent even when empty: it is this node's heartbeat too.
-        self._alarms.publish(String(data=self._alarm))
+        self._alarms.publish(cdr.write_string(self._alarm))
         if now >= self._sample_host_at:
             if self._sample_host_at:
                 self._host.sample(self._stamp_time())

@@ -42,7 +42,7 @@ class MotionRecorder(StageNode):
         self._driven_until, self._clock = 0, SimClockWatch(self)
         self._driving, self._speed = not settings.supervised, 1.0
         self._ends_at = time.monotonic_ns() + nanoseconds(settings.duration)
-        self._inputs = Inputs(self, robot)
+        self._inputs = Inputs(self, robot, self._hub)
         self._inputs.sensors(self._hub.sensors, self._on_sample, wakes=False)
         if settings.supervised:
             self._inputs.applied(self._on_applied, wakes=False)

@@ -1,15 +1,14 @@
 """Sensors in, proposals out."""
 
+import time
 from collections.abc import Callable
 
 from rclpy.node import Node
-from sensor_msgs.msg import JointState
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.loop.barrier import APPLIED, Barrier
-from sim2real_ros.loop.monitor import proposal_topic
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.records.nodes import RunnerRecord
@@ -18,12 +17,18 @@ from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_velocity
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.ros.channel.runner_end import Proposer
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.parameters import FIXED_COMMAND, TRUST, CommonParameters
-from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
-from sim2real_ros.wire.commands import TargetsCodec
+from sim2real_ros.ros.parameters import FIXED_COMMAND, LOCAL_CHANNEL, TRUST
+from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
+from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis
 
-_STANDBY_WAIT = SECOND // 1000
+# Of the deadline, for a policy that is quick enough to wait on standby until the supervisor calls for it.
+_QUICK = 6
+# By then the policy that drives has run, and its command has gone out.
+_STANDBY_WAIT, _COPY_WAIT = SECOND // 1000, SECOND // 500
+# After a sleep, a model as quick as this spends most of its time on fetching its weights from memory.
+_WORTH_WARMING = SECOND // 1000
 
 
 def _admission(settings: "PolicyRunner.Parameters", robot: Robot) -> Callable[[Bundle], None] | None:
@@ -41,12 +46,14 @@ def _admission(settings: "PolicyRunner.Parameters", robot: Robot) -> Callable[[B
     return check if settings.trust or settings.bundle_sha256 else None
 
 
-class PolicyRunner(StageNode):
+class PolicyRunner(ControlNode):
     NAME = "policy_runner"
+    SLEEPS_WHEN_IDLE = True
 
-    class Parameters(CommonParameters):
+    class Parameters(ControlParameters):
         command = FIXED_COMMAND
         trust = TRUST
+        local_channel = LOCAL_CHANNEL
         policy = Parameter("", "The policy's contract or bundle, or a shipped name.")
         bundle_sha256 = Parameter("", "If given, no other bundle is loaded.")
         admit_to = Parameter("canary", "With `trust`: its stage, or `fallback` or `incumbent`.")
@@ -71,29 +78,78 @@ class PolicyRunner(StageNode):
         self._ticker = Ticker(hub, robot.pace, self.period)
         self._barrier = Barrier((*hub.sensors, APPLIED))
         self._barrier.put(APPLIED, self.period, None, 0)
-        self._codec = TargetsCodec(robot)
-        self._publisher = node.create_publisher(JointState, proposal_topic(settings.role), self.qos)
-        self._inputs = Inputs(self, robot)
+        self._proposer = Proposer(self, robot, settings.role, settings.local_channel)
+        self._quick = robot.deadline(self.period) // _QUICK
+        # The last tick's stamp, how long it took, and until when this runner sleeps unless it is called.
+        self._stamp = self._took = self._on_call_until = 0
+        self._warms_up = False
+        self._too_early: list[Applied] = []
+        self._inputs = Inputs(self, robot, hub)
         self._inputs.sensors(hub.sensors, self._barrier.collect if self.lockstep else self._ticker.add)
         self._inputs.applied(self._on_applied, wakes=self.lockstep)
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if self.lockstep:
             self._barrier.put(APPLIED, applied.stamp + self.period, applied, arrival)
+        elif self._ticker.answered_by(applied.stamp):
+            # A standby runs after the tick's command has gone, which is not yet its last action.
+            self._too_early = [applied]
         else:
+            self._hear_the_early()
             self._runner.hear(applied)
 
+    def _hear_the_early(self) -> None:
+        if self._too_early:
+            self._runner.hear(self._too_early.pop())
+
+    def _is_called(self) -> bool:
+        called = self._proposer.called
+        return bool(called) and abs(called - self._stamp) > self.period // 2
+
     def _step_in_wall_time(self, now: int) -> int | None:
-        ticker = self._ticker
+        ticker, proposer, runner, loop = self._ticker, self._proposer, self._runner, self.loop
         # A standby lets the policy that drives have the processor first.
-        turn_at = ticker.observed_at + min(self.period // 5, _STANDBY_WAIT) * self._runner.stands_by
-        if now < turn_at:
-            return turn_at
+        if runner.stands_by and not self._is_called():
+            turn_at = ticker.observed_at + min(self.period // 5, _STANDBY_WAIT)
+            if now < turn_at and ticker.wake_at():
+                return turn_at
         if (due := ticker.due(now)) is not None:
-            self._publisher.publish(self._codec.write(*self._runner.tick(due, now)))
+            proposer.send(runner.tick(due, now))
+            self._stamp, self._took = due, time.monotonic_ns() - now
+            self._warms_up = self._took < _WORTH_WARMING < self.period // 8 and not self.settings.niceness
+            self._hear_the_early()
+            waits = runner.stands_by and proposer.is_local and self._took < self._quick
+            self._on_call_until = ticker.observed_at + self.period * 5 // 4 if waits else 0
+        if proposer.holds_a_copy:
+            copy_at = proposer.sent_at + min(self.period // 5, _COPY_WAIT)
+            if now < copy_at and not runner.stands_by:
+                return copy_at
+            proposer.publish_copy()
+            self.rested_at = now
+        elif due is not None:
+            self.rested_at = now
         # The policy that drives takes each sensor as it comes, and so is awake when the pacing one does.
-        self.loop.attentive = ticker.wake_at() is not None or not self._runner.stands_by
-        return ticker.wake_at()
+        wake_at = ticker.wake_at()
+        loop.attentive = wake_at is not None or not runner.stands_by
+        loop.dozing = wake_at is None and now < ticker.quiet_until
+        if wake_at is None and self._warms_up and not runner.stands_by:
+            if now < ticker.expected:
+                return ticker.expected
+            self._warms_up = False
+            runner.policy.warm_cache()
+        return ticker.quiet_until if loop.dozing and not self._on_call_until else wake_at
+
+    def wait(self, timeout: int) -> None:
+        proposer, left = self._proposer, self._on_call_until - time.monotonic_ns()
+        if proposer.holds_a_copy:
+            time.sleep(max(timeout, 0) / SECOND)
+            return
+        if left > 0 and proposer.is_local and not (self._is_called() or self._ticker.wake_at()):
+            proposer.wait_for_call(min(timeout, left))
+            timeout = 0
+        else:
+            self._on_call_until, self.loop.dozing = 0, self.loop.dozing and not self._on_call_until
+        self.loop.turn(timeout)
 
     def step(self, now: int) -> int | None:
         runner = self._runner
@@ -105,14 +161,16 @@ class PolicyRunner(StageNode):
                 runner.hear(items[APPLIED])
             for sensor in runner.hub.sensors:
                 runner.hub.add(sensor, items[sensor], stamp)
-            self._publisher.publish(self._codec.write(*runner.tick(stamp, stamp)))
+            self._proposer.send(runner.tick(stamp, stamp))
+            self._proposer.publish_copy()
         return None
 
     def diagnose(self, now: int) -> Diagnosis:
         runner = self._runner
         counts = {"proposals": runner.proposals, "abstentions": runner.abstentions}
         estimates = {f"estimated_{name}": value for name, value in runner.estimates().items()}
-        values = {"policy": runner.policy.name} | counts | estimates
+        channel = "local" if self._proposer.is_local else "dds"
+        values = {"policy": runner.policy.name, "channel": channel} | counts | estimates
         if mismatch := self._inputs.mismatch():
             return Diagnosis(ERROR, mismatch, values)
         note = (None if self.lockstep else runner.hub.stale(now)) or runner.last_note

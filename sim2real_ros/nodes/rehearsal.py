@@ -29,6 +29,7 @@ _NICENESS = 10
 
 class Rehearsal(StageNode):
     NAME = "rehearsal"
+    SLEEPS_WHEN_IDLE = True
 
     class Parameters(CommonParameters):
         command = FIXED_COMMAND
@@ -49,7 +50,7 @@ class Rehearsal(StageNode):
         self._barrier = Barrier((*rehearser.hub.sensors, APPLIED))
         self._findings = node.create_publisher(Header, FINDING_TOPIC, self.reliable)
         self._stamp, self._last = 0, "nothing has been rehearsed yet"
-        inputs = Inputs(self, robot)
+        inputs = Inputs(self, robot, rehearser.hub)
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
             inputs.sensors(rehearser.hub.sensors, self._barrier.collect)

@@ -47,7 +47,7 @@ class ShadowComparator(StageNode):
         comparator = self._comparator = Comparator(robot, self.period, self.ros_time, fixed)
         self._ticker = Ticker(comparator.hub, robot.pace, self.period)
         self._patience = 2 * robot.deadline(self.period)
-        self._inputs = Inputs(self, robot)
+        self._inputs = Inputs(self, robot, comparator.hub)
         self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE], self.hang_timeout)
         self._checkpoint = Path(settings.checkpoint_file) if settings.checkpoint_file else None
         self._checkpoint_at = 0

@@ -10,7 +10,8 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
-from sim2real_ros.loop.sensors import SENT_ONCE
+from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
+from sim2real_ros.loop.thinning import Thinning
 from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
@@ -35,19 +36,17 @@ from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES
 ABSENT_TOPIC = "plant/absent"
 OnSample = Callable[[str, Sample, int], None]
 OnProposal = Callable[[str, Proposal, int], None]
+_FAST = ("joint_states", "imu", "odom")
 T = TypeVar("T")
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
 # For a `Feed` that takes a twist as it is published, stamped or not.
 EITHER_TWIST = {graph.type_name(kind): kind for kind in _TWIST_READERS}.get
 
 
-def _proposal_in(codec: TargetsCodec, data: bytes) -> Proposal:
-    return Proposal(*codec.read(data))
-
-
 class Inputs:
-    def __init__(self, owner: StageNode, robot: Robot) -> None:
-        self._owner, self._robot = owner, robot
+    def __init__(self, owner: StageNode, robot: Robot, hub: SensorHub | None = None) -> None:
+        """With the `hub` that they go to, only those samples of a fast sensor are decoded that it needs."""
+        self._owner, self._robot, self._hub = owner, robot, hub
         self._expected: dict[str, tuple[Any, ...]] = {}
         self._unreadable: dict[str, str] = {}
 
@@ -101,10 +100,23 @@ class Inputs:
 
     def _follow(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool | None) -> None:
         readers = {kind: reader_for(sensor, name) for name, kind in types_of(sensor).items()}
-        handle = self._checked(None, topic, lambda data, at: on_sample(sensor, readers[feed.kind](data), at))
+        loop, hub = self._owner.loop, self._hub if sensor in _FAST else None
+
+        def handle(data: bytes, arrival: int) -> None:
+            try:
+                sample = readers[feed.kind](data)
+            except cdr.Unreadable as error:
+                self._unreadable[topic] = str(error)
+                return
+            if hub:
+                hub.stands_for = loop.stands_for
+            on_sample(sensor, sample, arrival)
+
+        part_of = cdr.JointStateReader().part if sensor == "joint_states" else None
+        thin = Thinning(self._owner.period, sensor != self._robot.pace, part_of) if hub else None
         # A goal holds until the next, however old it is. A backlog of images would delay the tick.
         wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor in BULKY
-        feed: Feed = Feed(self._owner.loop, kind_to_follow(sensor), topic, handle, wants, wakes, newest)
+        feed: Feed = Feed(loop, kind_to_follow(sensor), topic, handle, wants, wakes, newest, thin=thin)
         self._expected[topic] = tuple(readers)
 
     def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
@@ -128,11 +140,15 @@ class Inputs:
 
     def proposals(self, roles: Iterable[str], on_proposal: OnProposal, wakes: bool = True) -> None:
         for role in roles:
-            read = partial(_proposal_in, TargetsCodec(self._robot))
+            read = TargetsCodec(self._robot).read_proposal
             self._ours(proposal_topic(role), read, partial(on_proposal, role), wakes)
 
     def applied(self, on_applied: Callable[[Applied, int], None], wakes: bool = True) -> None:
-        self._ours(APPLIED_TOPIC, AppliedCodec(self._robot).read_applied, on_applied, wakes)
+        def hear(applied: Applied, arrival: int) -> None:
+            self._owner.command_at = arrival
+            on_applied(applied, arrival)
+
+        self._ours(APPLIED_TOPIC, AppliedCodec(self._robot).read_applied, hear, wakes)
 
     def _ours(
         self, topic: str, read: Callable[[bytes], T], then: Callable[[T, int], None], wakes: bool

@@ -16,6 +16,7 @@ OUTSIDE_INCUMBENT = Parameter(False, "The incumbent is someone else's node, not 
 DEVICE = Parameter("", "The link to a device that speaks our frame, such as udp://HOST:PORT.")
 TRUST = Parameter("", "The site's trust file, against which bundles are verified.")
 FIXED_COMMAND = Parameter("", "VX,VY,WZ in place of the operator's topic.")
+LOCAL_CHANNEL = Parameter(True, "Pass proposals over a socket, if runner and supervisor share a computer.")
 BRIEFING = Parameter("", "JSON from the stage: operating limits, legs, and whether a rehearsal will come.")
 _KINDS = {bool: "true or false", float: "a number", int: "a whole number", str: "text", list: "a list"}
 Declared = TypeVar("Declared", bound=ParameterSet)
@@ -32,6 +33,7 @@ class CommonParameters(ParameterSet):
     hang_timeout = Parameter(10.0, "In lockstep, seconds after which a silent runner is dropped.")
     simulated = Parameter(False, "The plant is a simulation, whose end ends this node.")
     niceness = Parameter(0, "How much lower than others this node is scheduled, from 0 to 19.")
+    cpus = Parameter("", 'The cores that this node may run on, such as "3", "2,3" or "0-3".')
     record_file = Parameter("", "Where to write what this node measured, as JSON, when it exits.")
 
     def load_robot(self, device: str = "") -> Robot:
@@ -51,6 +53,8 @@ def declare(node: Node, kind: type[Declared]) -> Declared:
         value = node.declare_parameter(name, each.default, descriptor).value
         if type(value) is int and isinstance(each.default, float):
             value = float(value)
+        if type(value) is int and name == "cpus":
+            value = str(value)
         if type(value) is not type(each.default):
             raise InputError(f"The parameter `{name}` is {value!r}. Give {_KINDS[type(each.default)]}.")
         values[name] = value

@@ -1,38 +1,30 @@
-"""What all our nodes share: parameters, diagnostics, a record, and a clean exit."""
+"""What all our nodes share: parameters, housekeeping, diagnostics and a record."""
 
-import atexit
-import contextlib
-import gc
-import os
-import signal
-import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.journal import Journal
-from sim2real_ros.files.storage import write_json
-from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.event_loop import EventLoop
-from sim2real_ros.ros.parameters import CommonParameters, declare
+from sim2real_ros.ros.parameters import CommonParameters
+from sim2real_ros.ros.process import scheduling
+from sim2real_ros.ros.process.running import run_nodes
+from sim2real_ros.wire import cdr
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 FINISHED_TOPIC = "plant/finished"
-# Also how long a signal can go unnoticed.
 HOUSEKEEPING = SECOND // 10
-_LAST_WRITES, _LONGEST_TEARDOWN = 2.0, 8
+_LONGEST_DELAY = SECOND // 20
 _RATES = (1.0, 1000.0)
 
 
@@ -42,20 +34,13 @@ class Diagnosis(NamedTuple):
     values: Mapping[str, Any] = {}
 
 
-def _lower_priority(niceness: int) -> None:
-    # Linux shares the processor between sessions first, and only then by the niceness within each.
-    if os.getsid(0) == os.getpid():
-        with contextlib.suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(niceness))
-    # Each thread has its own, and DDS has started its threads by now.
-    for thread in Path("/proc/self/task").iterdir():
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
-
-
 class StageNode:
     NAME: ClassVar[str]
     Parameters: ClassVar[type[CommonParameters]]
+    # With no message coming, it wakes only for its diagnostics. Not so a node that has a heartbeat.
+    SLEEPS_WHEN_IDLE = False
+    # If it fails in another node's process, that node goes on.
+    IS_DISPENSABLE = False
 
     def __init__(self, node: Node, settings: CommonParameters, rate: float | None = None) -> None:
         self.node = node
@@ -71,15 +56,27 @@ class StageNode:
         # For what is published and read every tick.
         self.qos = qos.LOCKSTEP if self.lockstep else qos.BEST_EFFORT
         self.reliable = qos.LOCKSTEP if self.lockstep else qos.RELIABLE
-        self.done = self.ended_cleanly = False
+        self.done = self.ended_cleanly = self.has_failed = False
         self.journal = Journal()
+        # In steady time, when the supervisor's last command was heard.
+        self.command_at = 0
+        self._refused: list[str] = []
+        self._housekeep_at = self._diagnose_at = 0
         if settings.niceness:
-            _lower_priority(settings.niceness)
+            scheduling.lower_priority(settings.niceness)
+        if settings.cpus:
+            self.warn(scheduling.keep_on(settings.cpus))
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
 
     @classmethod
     def main(cls) -> int:
-        return run_node(cls)
+        return run_nodes(cls)
+
+    def warn(self, refusal: str | None) -> None:
+        """Of a setting that the system does not allow. The node runs without it."""
+        if refusal:
+            self._refused.append(refusal)
+            self.journal.log(f"[WARN] [{self.node.get_name()}]: {refusal}.")
 
     def serve(self, name: str, answer: Callable[[], tuple[bool, str]]) -> None:
         """As a Trigger service. `answer` gives its success and its message."""
@@ -117,86 +114,49 @@ class StageNode:
 
     def _publish_diagnostics(self, now: int) -> None:
         level, message, values = self.diagnose(now)
-        status = DiagnosticStatus(
-            level=level,
-            name=self.node.get_fully_qualified_name(),
-            message=message,
-            hardware_id=Path(self.settings.robot).stem,
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
-        array = DiagnosticArray(status=[status])
-        array.header.stamp = self.node.get_clock().now().to_msg()
-        self._diagnostics.publish(array)
+        if self._refused:
+            level, message = max(level, WARN), "; ".join([message, *self._refused])
+        names = self.node.get_fully_qualified_name(), message, Path(self.settings.robot).stem
+        self._diagnostics.publish(cdr.write_diagnostics(self.ros_time(), level, names, values))
 
-    def spin(self, signals: list[int]) -> None:
+    def begin(self) -> None:
+        self.loop.does_chores = False
         # Subscribed last, because the plant takes it as the sign that this node is ready.
         if self.settings.simulated:
             self.loop.listen(String, FINISHED_TOPIC, self.on_finished, qos.RELIABLE)
-        # Otherwise every full collection walks all that the imports made, for tens of milliseconds.
-        gc.collect()
-        gc.freeze()
-        housekeep_at = diagnose_at = 0
-        while not (signals or self.done):
-            now = time.monotonic_ns()
-            wake = self.step(now)
-            if now >= housekeep_at:
-                housekeep_at = now + HOUSEKEEPING
-                self.housekeep(now)
-                if now >= diagnose_at:
-                    diagnose_at = now + SECOND
-                    self._publish_diagnostics(now)
-            self.loop.turn(min(wake or housekeep_at, housekeep_at) - time.monotonic_ns())
 
+    def moment_for(self, due: int, now: int) -> int:
+        """For work that is `due`: the first moment from then on that takes no core from a tick."""
+        period, at = self.period, max(due, now)
+        if self.lockstep or period > _LONGEST_DELAY or now - self.command_at > SECOND:
+            return at
+        # The standby runs just after the command, and the next tick ends the period.
+        late = (at - self.command_at - period // 5) % period
+        return at if late < period * 2 // 5 else at + period - late
 
-def run_node(kind: type[StageNode]) -> int:
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: signals.append(received))
-    try:
-        # rclpy's handlers would shut the context down before the supervisor has published its stop.
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        # rcl reads less than YAML allows: no aliases, and no lists of mixed types.
-        cause = str(error).partition(", at /")[0].strip()
-        print(f"{kind.NAME}: {cause}. Correct the node's ROS arguments.", file=sys.stderr)
-        return BAD_INPUT_STATUS
-    node = Node(kind.NAME)
-    record_file = ""
-    try:
-        settings = declare(node, kind.Parameters)
-        record_file = settings.record_file
-        running = kind(node, settings)
-        try:
-            running.spin(signals)
-            running.ended_cleanly = True
-        finally:
-            running.close()
-            running.journal.flush(_LAST_WRITES)
-        if record_file:
-            facts = running.facts()
-            facts.parameters = vars(settings) | {"use_sim_time": node.get_parameter("use_sim_time").value}
-            facts.default_parameters = settings.at_default()
-            write_json(Path(record_file), plain(facts) | plain(running.record()))
-        return running.exit_status()
-    except InputError as error:
-        if not _left_for_the_stage(record_file, error):
-            print(f"{node.get_name()}: {error}", file=sys.stderr)
-        return BAD_INPUT_STATUS
-    finally:
-        # Destroying a node can spin for ever below rclpy. All is written by now, so SIGALRM may end us.
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(_LONGEST_TEARDOWN)
-        node.destroy_node()
-        rclpy.try_shutdown()
-        signal.alarm(0)
-        # DDS frees the rest when the interpreter exits.
-        atexit.register(signal.alarm, _LONGEST_TEARDOWN)
+    def keep_house(self, now: int) -> None:
+        self.loop.do_chores(now)
+        self.housekeep(now)
+        if now >= self._diagnose_at:
+            self._diagnose_at = now + SECOND - HOUSEKEEPING // 2
+            self._publish_diagnostics(now)
 
+    def work(self) -> int:
+        """All that is due. Returns the steady time at which to be called again at the latest."""
+        now, loop = time.monotonic_ns(), self.loop
+        wake_at = self.step(now) or now + SECOND
+        if now >= self._housekeep_at and now >= self.moment_for(self._housekeep_at, now):
+            looked_at, due = loop.looked_at, self._housekeep_at + HOUSEKEEPING
+            self._housekeep_at = due if due > now else now + HOUSEKEEPING
+            self.keep_house(now)
+            # If that had messages handled, the node must act on them now.
+            wake_at = wake_at if looked_at == loop.looked_at else now
+        if self.SLEEPS_WHEN_IDLE and loop.is_idle:
+            return min(wake_at, max(self._diagnose_at, self._housekeep_at))
+        # A queue that fills does not wait for a later moment, but an earlier one will do.
+        early = loop.read_by - self.period
+        read_at = min(self.moment_for(early, now), loop.read_by) if early > now else loop.read_by
+        return min(wake_at, self.moment_for(self._housekeep_at, now), read_at)
 
-def _left_for_the_stage(record_file: str, error: InputError) -> bool:
-    try:
-        if record_file:
-            write_json(Path(record_file), {"error": str(error)})
-    except InputError:
-        return False
-    return bool(record_file)
+    def wait(self, timeout: int) -> None:
+        self.loop.turn(timeout)

@@ -31,9 +31,11 @@ def start_tied(words: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]
     )
 
 
-def node_command(executable: str, namespace: str, parameters: Mapping[str, Any]) -> list[str]:
+def node_command(
+    executable: str, namespace: str, parameters: Mapping[str, Any], guests: Sequence[str] = ()
+) -> list[str]:
     # -P: a folder in the working directory must not pass for a module.
-    words = [sys.executable, "-P", "-m", f"sim2real_ros.nodes.{executable}", "--ros-args"]
+    words = [sys.executable, "-P", "-m", f"sim2real_ros.nodes.{executable}", *guests, "--ros-args"]
     words += ["--disable-external-lib-logs", *(["-r", f"__ns:={namespace}"] if namespace else [])]
     for name, value in parameters.items():
         words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False, default=str)}"]

@@ -12,7 +12,6 @@ from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.records.rehearsal import NOT_REHEARSED, UNDECIDED
 from sim2real_ros.metrics.records.result import Provenance, StageResult
-from sim2real_ros.report.pages import write_result
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_end
 from sim2real_ros.stages.plan import Plan
@@ -28,12 +27,13 @@ def _how_it_ended(status: int) -> str:
 
 
 def collect_records(
-    plan: Plan, statuses: Mapping[str, int], restarts: Mapping[str, int]
+    plan: Plan, statuses: Mapping[str, int], restarts: Mapping[str, int], processes: Sequence[graph.NodeSpec]
 ) -> tuple[Records, list[str]]:
     """The records, and a flaw for each node that left none. A node's refusal of its input is raised."""
     flaws = [f"{node} died and was restarted, {count} times in all." for node, count in restarts.items()]
     records = {}
-    for node, status in statuses.items():
+    guests = {guest: statuses[each.name] for each in processes for guest in each.guests}
+    for node, status in {**statuses, **guests}.items():
         try:
             records[node] = json.loads(graph.record_file(plan, node).read_bytes())
         except (OSError, ValueError):
@@ -66,6 +66,9 @@ def conclude(
     warnings: Sequence[str] = (),
 ) -> StageResult:
     """`nodes` are as they were started: the files that they were planned from may have changed since."""
+    # Only now, as a stage on a robot holds its memory for hours.
+    from sim2real_ros.report.pages import write_result
+
     lockstep, out = plan.lockstep or bool(plan.request.bag), plan.request.out
     evidence = Evidence(
         plan.stage, plan.robot, plan.period, lockstep, plan.simulated, records, tuple(flaws), plan.purpose

@@ -21,6 +21,7 @@ from sim2real_ros.stages.user_parameters import HARMLESS, read_user_parameters
 
 _NICENESS = 10
 _MOST_RESTARTS = 5
+_HOST = "latency_monitor"
 _WATCHERS = ("latency_monitor", "shadow_comparator", "flight_recorder")
 
 
@@ -28,6 +29,8 @@ class NodeSpec(NamedTuple):
     name: str
     executable: str
     parameters: dict[str, ParameterValue]
+    # The nodes that run in this one's process.
+    guests: tuple[str, ...] = ()
 
     @property
     def module(self) -> str:
@@ -156,13 +159,13 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             camera="camera" in plan.sensors,
             supervised=plan.supervised,
             record_at_end=request.record,
-            niceness=0 if plan.lockstep else _NICENESS,
+            niceness=0 if plan.lockstep or "flight_recorder" in _guests(plan) else _NICENESS,
         )
     if external and plan.robot.settings.driver:
         yield _node("driver_bridge", device=device, listens_only=not plan.supervised)
     if external:
         seconds, ours = request.duration or 0.0, plan.supervised
-        yield _node("motion_recorder", command=command, niceness=_NICENESS, duration=seconds, supervised=ours)
+        yield _node("motion_recorder", command=command, duration=seconds, supervised=ours)
 
 
 def _plant(plan: Plan, others: list[NodeSpec]) -> NodeSpec:
@@ -203,6 +206,23 @@ def nodes_of(plan: Plan) -> list[NodeSpec]:
     return nodes
 
 
+def _guests(plan: Plan) -> tuple[str, ...]:
+    """On a robot's computer the recorders share the monitor's process, but images get one of their own."""
+    if plan.simulated:
+        return ()
+    records_no_images = plan.incident_folder and "camera" not in plan.sensors
+    return ("motion_recorder", "flight_recorder") if records_no_images else ("motion_recorder",)
+
+
+def processes_of(plan: Plan, nodes: list[NodeSpec]) -> list[NodeSpec]:
+    """The nodes that have a process, which is known by their name."""
+    guests = _guests(plan)
+    others = [node for node in nodes if node.name not in guests]
+    return [
+        e._replace(executable="observers", guests=guests) if guests and e.name == _HOST else e for e in others
+    ]
+
+
 def is_restarted(plan: Plan, status: int, restarts: int) -> bool:
     """On a robot a node that dies is started again. That gives no authority: see the supervisor's latch."""
     return not plan.simulated and status not in (0, BAD_INPUT_STATUS) and restarts < _MOST_RESTARTS
@@ -213,10 +233,8 @@ def ends_stage(plan: Plan, node: str, status: int, restarts: int) -> bool:
     # A candidate that crashed, and whose bundle is now refused, has cost its rollback already.
     if node == "candidate_runner" and restarts:
         return False
-    if not plan.simulated:
-        lead = "motion_recorder"
-    else:
-        lead = "latency_monitor" if plan.request.side == "robot" else _bridge(plan)
+    # On an external plant, motion_recorder in the monitor's process keeps the duration.
+    lead = _HOST if not plan.simulated or plan.request.side == "robot" else _bridge(plan)
     if node == lead or status == BAD_INPUT_STATUS:
         return True
     if node == "canary_supervisor" and (status != 0 or not plan.simulated):

@@ -36,9 +36,9 @@ class StageNotPassedError(RuntimeError):
     """The only way to make `ros2 launch` exit with a status other than 0."""
 
 
-def _node(module: str, **rest: Any) -> Any:
+def _node(module: str, *words: str, **rest: Any) -> Any:
     # This interpreter has the package, wherever its scripts were installed.
-    process = {"executable": sys.executable, "arguments": ["-P", "-m", module], "output": "screen"}
+    process = {"executable": sys.executable, "arguments": ["-P", "-m", module, *words], "output": "screen"}
     return Node(ros_arguments=["--disable-external-lib-logs"], **process, **rest)
 
 
@@ -50,11 +50,12 @@ class _LaunchedStage:
         self._statuses: dict[str, int] = {}
         self._restarts: Counter[str] = Counter()
         self._ending = self._interrupted = False
-        self._nodes = {node.name: self._action(node) for node in self._workspace.nodes}
+        self._nodes = {node.name: self._action(node) for node in self._workspace.processes}
 
     def _action(self, node: graph.NodeSpec) -> Any:
         return _node(
             node.module,
+            *node.guests,
             exec_name=node.name,
             name=node.name,
             namespace=self._plan.request.namespace or None,
@@ -96,7 +97,7 @@ class _LaunchedStage:
     def _conclude(self) -> None:
         plan = self._plan
         self._workspace.close()
-        records, flaws = collect_records(plan, self._statuses, self._restarts)
+        records, flaws = collect_records(plan, self._statuses, self._restarts, self._workspace.processes)
         if plan.request.side == "bench":
             return
         flaws = [INTERRUPTED] if self._interrupted else flaws

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.memory import release_unused
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.child_processes import node_command, start_tied
 from sim2real_ros.stages.plan import Plan
@@ -32,7 +33,10 @@ def _signals_noted() -> Iterator[list[int]]:
 
 
 def _start(plan: Plan, workspace: Workspace, node: graph.NodeSpec) -> subprocess.Popen[bytes]:
-    words = [*node_command(node.executable, plan.request.namespace, {}), "-r", f"__node:={node.name}"]
+    words = node_command(node.executable, plan.request.namespace, {}, node.guests)
+    # The first name counts. The others let `ps` and `pgrep` find a guest.
+    for name in (node.name, *node.guests):
+        words += ["-r", f"__node:={name}"]
     for path in workspace.parameter_files:
         words += ["--params-file", str(path)]
     return start_tied(words, env=workspace.environment)
@@ -77,9 +81,10 @@ def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], Counter
 
     with _signals_noted() as signals:
         try:
-            for node in workspace.nodes:
+            for node in workspace.processes:
                 processes[node.name] = _start(plan, workspace, node)
-            while not signals and all(map(keeps_going, workspace.nodes)):
+            release_unused()
+            while not signals and all(map(keeps_going, workspace.processes)):
                 time.sleep(0.1)
         finally:
             _end(processes, plan.robot.longest_stop)

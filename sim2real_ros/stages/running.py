@@ -3,23 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sim2real_ros.incidents.bag_shadow import shadow_records
-from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.incidents.recorder import DirectRecording, Recorder
-from sim2real_ros.loop.lockstep import DirectNodes
-from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.records.result import StageResult
-from sim2real_ros.policy.contract import load_policy
-from sim2real_ros.robot.commands import parse_velocity
-from sim2real_ros.sim.episode import play
 from sim2real_ros.stages import graph
-from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.processes import run_nodes
 from sim2real_ros.stages.provenance import provenance_of
-from sim2real_ros.stages.workspace import Workspace, clear_output
-from sim2real_ros.twin.rehearsal.rehearser import Rehearser
+from sim2real_ros.stages.workspace import Workspace
 
 INTERRUPTED = "The run was interrupted before its scenario was over."
 
@@ -45,50 +35,14 @@ def opening_lines(plan: Plan, workspace: Workspace) -> list[str]:
     return lines
 
 
-def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> Records:
-    fixed = parse_velocity(plan.request.command or "", "--command")
-    records = shadow_records(bag, plan.robot, plan.tested, fixed, plan.request.namespace)
-    for warning in bag.findings.warnings:
-        say(f"Warning: {warning}")
-    return records
-
-
-def direct_nodes(plan: Plan) -> DirectNodes:
-    robot, policies, briefing = plan.robot, plan.policies, plan.briefing
-    nodes = DirectNodes(
-        robot, policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed, briefing
-    )
-    if briefing.has_twin:
-        nodes.rehearser = Rehearser(
-            robot, lambda role, twin: load_policy(policies[role].path, twin), plan.period, briefing, plan.seed
-        )
-    return nodes
-
-
-def _by_direct_calls(plan: Plan) -> Records:
-    request, robot = plan.request, plan.robot
-    assert plan.scenario
-    note_start(request, robot, plan.policies, plan.statuses)
-    nodes = direct_nodes(plan)
-    if plan.incident_folder is None:
-        return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
-    recorder = Recorder(robot, request.namespace, plan.policies_named, plan.incident_folder)
-    nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor.log)
-    records = play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
-    if request.record:
-        recorder.request()
-    recorder.flush()
-    records.flight_recorder = recorder.record()
-    return records
-
-
 def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Outcome:
     provenance = provenance_of(plan)
     if plan.request.bag or plan.request.transport == "direct":
-        bag = Bag(plan.request.bag) if plan.request.bag else None
-        clear_output(plan.request.out)
-        records = _from_bag(plan, bag, say) if bag else _by_direct_calls(plan)
-        return Outcome(conclude(plan, provenance, records, [], (), bag.findings.warnings if bag else ()))
+        # Imported here, so that a stage on a robot does not hold simulations and bag readers in memory.
+        from sim2real_ros.stages.in_process import records_of
+
+        records, warnings = records_of(plan, say)
+        return Outcome(conclude(plan, provenance, records, [], (), warnings))
     workspace = Workspace(plan)
     try:
         for line in opening_lines(plan, workspace):
@@ -96,7 +50,7 @@ def run_stage(plan: Plan, say: Callable[[str], None] = lambda line: None) -> Out
         statuses, restarts, ending = run_nodes(plan, workspace)
     finally:
         workspace.close()
-    records, flaws = collect_records(plan, statuses, restarts)
+    records, flaws = collect_records(plan, statuses, restarts, workspace.processes)
     interruption = ending if plan.simulated else None
     if plan.request.side == "bench":
         return Outcome(None, interruption)

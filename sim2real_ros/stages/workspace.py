@@ -42,6 +42,7 @@ class Workspace:
     def __init__(self, plan: Plan) -> None:
         request = plan.request
         self.nodes = graph.nodes_of(plan)
+        self.processes = graph.processes_of(plan, self.nodes)
         check_verified(request.params_file, [node.parameters for node in self.nodes if plan.statuses])
         clear_output(request.out, RELEASED)
         if plan.stage == "shadow" and not plan.simulated:

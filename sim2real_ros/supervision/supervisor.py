@@ -157,6 +157,16 @@ class Supervisor:
         self._runners[role].hear(proposal)
         return self._decide(final=False)
 
+    def missing(self) -> list[str]:
+        """The roles that have not answered the open tick."""
+        return [role for role in self.roles if role not in self._offers] if self.is_open else []
+
+    def can_wait(self, role: str) -> bool:
+        """Whether the tick's command is still to go, and will as things stand go without this role."""
+        drives = self.canary and self.machine.candidate_may_drive and CANDIDATE not in self._offers
+        weight = self.canary.weight if self.canary and drives else 0.0
+        return not self._answered and weight == (role == INCUMBENT)
+
     def complete(self) -> bool:
         return len(self._offers) == len(self.roles)
 

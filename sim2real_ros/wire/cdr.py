@@ -5,7 +5,7 @@ Decoders raise `Malformed`. The tests hold every function here against rclpy's o
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -119,6 +119,10 @@ class JointStateReader:
         preamble = _Preamble(data[_AFTER_STAMP:offset], frame, tuple(names))
         self._known = [preamble, *self._known[:_MAX_PREAMBLES]]
         return preamble
+
+    def part(self, data: bytes) -> bytes:
+        """The same for all messages with the same names."""
+        return self._preamble(data).data
 
     def __call__(self, data: bytes) -> JointSample:
         preamble = self._preamble(data)
@@ -240,6 +244,12 @@ def read_goal_statuses(data: bytes) -> GoalsSample:
 
 def write_string(text: str) -> bytes:
     return _with_strings(LITTLE_ENDIAN, text)
+
+
+def write_diagnostics(stamp: int, level: bytes, texts: Sequence[str], values: Mapping[str, object]) -> bytes:
+    """An array of one status. `texts` are its name, its message and its hardware_id."""
+    data = _padded(_with_strings(_padded(write_header(stamp, "")) + _COUNT.pack(1) + level, *texts))
+    return _with_strings(data + _COUNT.pack(len(values)), *(str(e) for pair in values.items() for e in pair))
 
 
 def read_string(data: bytes) -> str:

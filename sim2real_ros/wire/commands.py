@@ -4,7 +4,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from sim2real_ros.robot.commands import AXES, EFFORT, KD, KP, POSITION, ROWS, VELOCITY, Applied, Command
+from sim2real_ros.robot.commands import (
+    AXES,
+    EFFORT,
+    KD,
+    KP,
+    POSITION,
+    ROWS,
+    VELOCITY,
+    Applied,
+    Command,
+    Proposal,
+)
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import JointSample
@@ -24,7 +35,22 @@ COMMAND_TYPE_NAMES = {
 NOTHING = np.zeros(0)
 TARGET_ROWS = (POSITION, VELOCITY, EFFORT)
 _SPEED, _REQUESTS = "canary/speed", ("canary/rehearse", "canary/measure")
+# How the frame_id of a proposal's copy begins. Six digits of microseconds follow.
+_HELD = b"\x0c\0\0\0held "
+_NO_LABEL = b"\1" + bytes(7)
 writer_of = lru_cache(maxsize=16)(cdr.JointStateWriter)
+
+
+def as_copy(proposal: bytes, held: int) -> bytes:
+    """Of one that the supervisor has had for `held` nanoseconds. Its label keeps the doubles aligned."""
+    return b"%b%b%06d\0%b" % (proposal[:12], _HELD, min(held // 1000, 999_999), proposal[20:])
+
+
+def time_held(proposal: bytes) -> int | None:
+    """In nanoseconds. None if it is no copy."""
+    return (
+        1000 * int(proposal[21:27]) if proposal.startswith(_HELD, 12) and proposal[21:27].isdigit() else None
+    )
 
 
 def _by_name(sample: JointSample, joints: tuple[str, ...]) -> Command:
@@ -68,6 +94,9 @@ class TargetsCodec:
     def read(self, data: bytes) -> tuple[int, Command | None, str]:
         sample = self._reader(data)
         return sample.stamp, self._command(sample) if sample.names else None, self._reader.frame
+
+    def read_proposal(self, data: bytes) -> Proposal:
+        return Proposal(*self.read(data if time_held(data) is None else data[:12] + _NO_LABEL + data[28:]))
 
     def _command(self, sample: JointSample) -> Command:
         _, names, position, velocity, effort = sample

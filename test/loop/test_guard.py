@@ -3,7 +3,7 @@
 import pytest
 
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KD, KP, STOP
-from support.bench import NEW, arm_bench, base_bench
+from support.bench import ALWAYS, NEW, arm_bench, base_bench
 from support.samples import MS
 
 
@@ -92,3 +92,34 @@ def test_a_lost_heartbeat_does_not_wait_for_a_slow_tick(tmp_path):
     assert bench.guard.arm(bench.now) is None
     bench.guard.poll(bench.now + 600 * MS)
     assert (bench.sent[-1].source, bench.trigger("stop")) == (STOP, "emergency_stop")
+
+
+@pytest.mark.parametrize(
+    ("changes", "first"),
+    [
+        ({}, [CANDIDATE]),
+        ({"canary": ALWAYS | {"warmup": 99}}, [INCUMBENT]),
+        ({"handover": {"blend": 99}}, [CANDIDATE, INCUMBENT]),
+    ],
+)
+def test_the_policy_that_drives_is_called_first_and_the_standby_once_the_command_is_out(
+    tmp_path, changes, first
+):
+    bench = arm_bench(tmp_path, **changes)
+    bench.tick(100)
+    assert bench.guard.to_call(bench.now) == ([], None)
+    bench.observe()
+    latest = bench.now + bench.robot.deadline(bench.period) // 4
+    assert bench.guard.to_call(bench.now) == (first, latest if len(first) == 1 else None)
+    assert bench.guard.to_call(latest) == ([CANDIDATE, INCUMBENT], None)
+    bench.propose(first[0])
+    assert bench.guard.to_call(bench.now) == ([e for e in (CANDIDATE, INCUMBENT) if e != first[0]], None)
+
+
+def test_the_standby_is_called_at_once_when_the_candidate_fails(tmp_path):
+    bench = arm_bench(tmp_path)
+    assert bench.tick(100) == CANDIDATE
+    bench.world[CANDIDATE] = "no input: imu"
+    bench.observe()
+    bench.propose(CANDIDATE)
+    assert bench.guard.to_call(bench.now) == ([INCUMBENT], None)

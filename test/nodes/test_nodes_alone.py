@@ -55,7 +55,7 @@ def test_it_describes_its_parameters_reports_and_exits_cleanly(peer, tmp_path, n
 SPINS_AT_ITS_END = """
 import atexit, itertools, signal
 from sim2real_ros.nodes.latency_monitor import LatencyMonitor
-from sim2real_ros.ros import stage_node
+from sim2real_ros.ros.process import running
 
 def spin():
     sum(itertools.count())  # In C and holding the interpreter's lock, so no Python handler can run.
@@ -66,7 +66,7 @@ class Spinning(LatencyMonitor):
         {hang}
 
 signal.signal(signal.SIGALRM, signal.SIG_IGN)
-stage_node._LONGEST_TEARDOWN = 1
+running._LONGEST_TEARDOWN = 1
 Spinning.main()
 """
 

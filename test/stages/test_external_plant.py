@@ -202,7 +202,7 @@ def test_killing_the_stage_outright_stops_the_robot_and_leaves_no_node(tmp_path,
         process.send_signal(signal.SIGKILL)
         until(lambda: all(map(gone, nodes.values())))
     until(lambda: rover.speeds[-1] == 0)
-    assert len(nodes) == 6
+    assert (len(nodes), len(set(nodes.values()))) == (6, 4)
 
 
 def test_an_unanswered_stop_is_not_confirmed(peer):

@@ -1,104 +1,25 @@
-"""The fault table of docs/supervisor.md, each row on real processes."""
+"""The fault table of docs/supervisor.md, each row on real processes and on both channels."""
 
 import contextlib
 import json
-import math
 import os
 import resource
 import shutil
 import time
 
-import numpy as np
 import pytest
 from geometry_msgs.msg import Twist
-from onnx import helper
-from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Bool, Header
+from std_msgs.msg import Bool
 
 from support.commands import interrupt, node, nodes_of, result_in, sim2real, stage, until
-from support.files import ROVER, rover_file, rover_policy, write_model, write_yaml
+from support.files import ROVER, rover_file, rover_policy, write_yaml
+from support.floor import NEW, OLD, Floor
 from support.peers import Rover, twist
 
-OLD, NEW = 0.25, 0.375
-ALWAYS = {"warmup": 0, "block": 0.2, "compare": [], "steps": [{"share": 1, "seconds": 999}]}
 
-
-def poisonable(folder, name, speed, axis):
-    """It gives NaN once the operator asks for something on `axis`."""
-    path = rover_policy(folder, name, speed)
-    steps = [("MatMul", "obs pick", "minus"), ("Sqrt", "minus", "root"), ("Add", "root speed", "action")]
-    nodes = [helper.make_node(operator, inputs.split(), [output]) for operator, inputs, output in steps]
-    write_model(
-        folder / f"{name}.onnx",
-        nodes,
-        {"obs": [1, 3]},
-        {"action": [1, 3]},
-        pick=-np.outer(np.eye(3)[axis], [1, 1, 1]),
-        speed=[speed, 0, 0],
-    )
-    path.write_text(path.read_text().replace("linear_velocity", "command"))
-    return path
-
-
-class Floor:
-    """A canary in which the candidate drives an outside base, on sim time."""
-
-    def __init__(self, folder, peer):
-        self.folder, self.peer, self.rover = folder, peer, Rover(peer)
-        self.order, self.time, self.step, self.stamp = Twist(), 1000 * 10**9, 5 * 10**7, None
-        self.rover.stamp = lambda: self.stamp or self._clock(0).clock
-        peer.repeat(Clock, "/clock", lambda: self._clock(self.step))
-        peer.repeat(Twist, "cmd_vel", lambda: self.order)
-        self.heartbeats = peer.heard(Header, "canary_supervisor/heartbeat")
-
-    def _clock(self, step):
-        self.time += step
-        message = Clock()
-        message.clock.sec, message.clock.nanosec = divmod(self.time, 10**9)
-        return message
-
-    @contextlib.contextmanager
-    def running(self, options=None, armed=True, comment="", **robot):
-        folder = self.folder
-        files = [
-            "--robot",
-            rover_file(folder, canary=ALWAYS, **robot),
-            "--policy",
-            poisonable(folder, "new", NEW, 0),
-        ]
-        files[-1].write_text(files[-1].read_text() + comment)
-        files += ["--incumbent", poisonable(folder, "old", OLD, 2)]
-        files += [
-            "--params-file",
-            write_yaml(folder / "p.yaml", {"/**": {"ros__parameters": {"use_sim_time": True}}}),
-        ]
-        with stage(
-            folder / "out", "canary", "--bench", "--namespace", self.peer.namespace, *files, **(options or {})
-        ) as self.process:
-            if armed:
-                self.peer.arm()
-                until(lambda: self.rover.speeds[-1:] == [NEW])
-            yield self
-        assert set(self.rover.speeds) <= {0, OLD, NEW}
-        assert all(math.isfinite(each.linear.y + each.angular.z) for each in self.rover.commands)
-
-    def node(self, name):
-        return until(lambda: nodes_of(self.process).get(name))
-
-    def ends(self, kind, trigger):
-        assert until(lambda: self.peer.ask("status")[kind])["trigger"] == trigger
-        until(lambda: self.rover.speeds[-1] == (OLD if kind == "rollback" else 0))
-
-    def candidate_stays_out(self):
-        before = len(self.rover.commands)
-        self.peer.arm()
-        until(lambda: self.rover.speeds[before:].count(OLD) > 10)
-        assert NEW not in self.rover.speeds[before:]
-
-
-@pytest.fixture
-def floor(tmp_path, peer):
-    return Floor(tmp_path, peer)
+@pytest.fixture(params=["local", "dds"])
+def floor(tmp_path, peer, request):
+    return Floor(tmp_path, peer, request.param)
 
 
 @pytest.mark.parametrize("fault", ["killed", "frozen", "slow", "nan"])
@@ -172,7 +93,7 @@ def test_a_dead_monitor(floor, fault):
 
 
 def test_a_monitor_that_never_starts_keeps_the_candidate_out(floor):
-    diagnostics = floor.peer.diagnostics()
+    diagnostics = floor.diagnostics
     with floor.running(armed=False):
         (monitor := floor.node("latency_monitor")).suspend()
         floor.candidate_stays_out()

@@ -1,5 +1,6 @@
 """The four stages through `sim2real run`, on Gazebo and DDS."""
 
+import json
 import os
 import re
 import signal
@@ -130,6 +131,20 @@ def test_an_interrupted_simulation_is_inconclusive_and_leaves_no_process(tmp_pat
     assert len(nodes) == 4
     assert all(map(gone, nodes.values()))
     assert (result_in(tmp_path)["verdict"], result_in(tmp_path)["trace_sha256"]) == ("inconclusive", None)
+
+
+def test_a_trace_is_the_same_on_both_channels(tmp_path):
+    words, traces = ("canary", *BESIDE_V1, "--policy", "balancer/v3", "--duration", "12"), set()
+    for is_local in (True, False):
+        out = tmp_path / str(is_local)
+        parameters = write_yaml(
+            tmp_path / "p.yaml", {"/**": {"ros__parameters": {"local_channel": is_local}}}
+        )
+        _, result = run_stage(out, *words, "--params-file", parameters)
+        passed = json.loads((out / "nodes" / "canary_supervisor.json").read_text())["passed_locally"]
+        assert (passed > 100, passed > 0, result["provenance"]["altered_by"]) == (is_local, is_local, [])
+        traces.add(result["trace_sha256"])
+    assert traces == {run_stage(tmp_path, *words, "--transport", "direct")[1]["trace_sha256"]} != {None}
 
 
 def test_a_hung_candidate_is_dropped_and_voids_the_trace(tmp_path):

@@ -104,7 +104,8 @@ class Bench:
     def propose(self, role, after=6 * MS):
         for each, sequence, _ in self._each(role):
             proposal = Proposal(self.now, None, each) if isinstance(each, str) else Proposal(self.now, each)
-            self.guard.on_proposal(role, proposal, self.now + min(after, self.period // 3), sequence)
+            self.guard.on_sender(role, sequence, arrival := self.now + min(after, self.period // 3))
+            self.guard.on_proposal(role, proposal, arrival)
 
     def tick(self, count=1, **changes):
         """The changes last. Returns who has authority."""

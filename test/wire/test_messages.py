@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from hypothesis import given
 from hypothesis import strategies as st
@@ -123,3 +124,12 @@ def test_images_are_read_as_rgb_past_their_padding():
     image.encoding = "bayer_rggb8"
     with pytest.raises(Unreadable, match="bayer_rggb8"):
         reader_for("camera")(serialize_message(image))
+
+
+@given(st.integers(0, 2**60), *[st.text(st.characters(min_codepoint=1, codec="utf-8"), max_size=9)] * 4)
+def test_diagnostics_are_as_rclpy_writes_them(stamp, name, message, hardware, key):
+    data = cdr.write_diagnostics(stamp, b"\2", (name, message, hardware), {key: 1.5, "more" * 3: name})
+    (status,) = (array := deserialize_message(data, DiagnosticArray)).status
+    assert array.header.stamp.sec * 10**9 + array.header.stamp.nanosec == stamp
+    assert (status.level, status.name, status.message, status.hardware_id) == (b"\2", name, message, hardware)
+    assert [(each.key, each.value) for each in status.values] == [(key, "1.5"), ("more" * 3, name)]

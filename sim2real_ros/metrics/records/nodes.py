@@ -28,6 +28,8 @@ class NodeFacts(Struct):
     miswiring: str | None = None
     # The runners that hung in lockstep.
     dropped: list[str] = []
+    # How many proposals the supervisor got on the local channel.
+    passed_locally: int = 0
 
 
 class RunnerRecord(Struct):

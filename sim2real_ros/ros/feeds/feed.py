@@ -27,7 +27,7 @@ enough to stall its publisher if we froze is read with best effort alone.
 from collections.abc import Collection
 from typing import Any
 
-from sim2real_ros.ros.event_loop import EventLoop, Handler
+from sim2real_ros.ros.event_loop import EventLoop, Handler, Thin
 from sim2real_ros.ros.feeds.copies import Copies, Copy, Route
 from sim2real_ros.ros.feeds.matching import PLAIN, Match, Offer, Traffic, Wants, needed
 from sim2real_ros.ros.feeds.routes import Kind, Routes
@@ -46,14 +46,16 @@ class Feed:
         wakes: bool | None = True,
         newest: bool = False,
         timed: bool = False,
+        thin: Thin | None = None,
     ) -> None:
-        """`wakes`, `newest` and `timed` are as for `EventLoop.listen`."""
+        """`wakes`, `newest`, `timed` and `thin` are as for `EventLoop.listen`."""
         self._loop, self._handler, self._wants = loop, handler, wants
         self._copies, self._traffic = Copies(wants), Traffic()
         self._working: set[Match] = set()
+        self._has_no_copies = False
         # Of the message in hand: it was latched before we subscribed; our queue dropped some before it.
         self.stored = self.overflowed = False
-        options = {"wakes": wakes, "newest": newest, "timed": timed}
+        options = {"wakes": wakes, "newest": newest, "timed": timed, "thin": thin}
         self._routes = Routes(loop, kind, topic, self._choose, self._on_copy, **options)
         loop.chores.append(self._follow)
 
@@ -80,19 +82,28 @@ class Feed:
 
     def _follow(self, now: int) -> None:
         self._traffic.update(now)
-        self._routes.follow(now)
+        self._has_no_copies = False
+        self._routes.follow(now, self._traffic.large)
         self._copies.knows_transit = PLAIN in self._routes.subscriptions
+        # Otherwise a latched publisher that has just come would be heard again, on the route that it gets.
+        is_alone = self._routes.subscriptions.keys() == {PLAIN}
+        self._has_no_copies = is_alone and (self._wants is Wants.FRESH or self._traffic.is_busy)
         self._working.intersection_update(self._routes.subscriptions)
 
     def _on_copy(self, route: Route, data: bytes, arrival: int) -> None:
         loop = self._loop
+        if self._has_no_copies:
+            self._traffic.add(len(data), loop.stands_for)
+            self.stored, self.overflowed = False, loop.overflowed
+            self._handler(data, arrival)
+            return
         copy = Copy(route, loop.sent, arrival + loop.system_offset, loop.sequence, len(data))
         self._working.add(route.match)
         self.overflowed |= loop.overflowed
         if self._copies.admit(copy):
             self.stored = self._copies.stored(copy)
             if not self.stored:
-                self._traffic.add(len(data))
+                self._traffic.add(len(data), loop.stands_for)
             try:
                 self._handler(data, arrival)
             finally:

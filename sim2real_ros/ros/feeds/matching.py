@@ -46,8 +46,12 @@ class Traffic:
         self._count = self._small_in_a_row = 0
         self._since: int | None = None
 
-    def add(self, size: int) -> None:
-        self._count += 1
+    @property
+    def is_busy(self) -> bool:
+        return self.rate > _BUSY
+
+    def add(self, size: int, count: int = 1) -> None:
+        self._count += count
         self._small_in_a_row = 0 if size > LARGE else self._small_in_a_row + 1
         self.large = size > LARGE or (self.large and self._small_in_a_row < _SMALL_AGAIN)
 

@@ -61,12 +61,16 @@ class Routes:
             return int(subscription.get_publisher_count())
         return sum(e.reliable >= match.reliable and e.durable >= match.durable for e in self.offers)
 
-    def follow(self, now: int) -> None:
+    def follow(self, now: int, always: bool = False) -> None:
+        """Unless `always`, it chooses anew only once a second, and when publishers come or go."""
         # Counting is quick, and asking for each publisher's QoS is not.
-        counts = [self._loop.node.count_publishers(self._resolved), *map(self.publishers, self.subscriptions)]
-        if counts != self._counts or now >= self._ask_at:
+        count = self._loop.count_publishers(self._resolved)
+        counts = [count, *map(self.publishers, self.subscriptions if count else ())]
+        if counts != self._counts or (count and now >= self._ask_at):
             self._counts, self._ask_at = counts, now + SECOND
             self._ask_the_graph()
+        elif not always:
+            return
         wanted = self._choose(self.offers) if self.kind else set()
         for match in sorted(wanted - self.subscriptions.keys()):
             self._open(match)
