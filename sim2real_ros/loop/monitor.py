@@ -37,8 +37,8 @@ class Monitor:
         self._latency_budget = nanoseconds(budget) if budget else period
         self._unstamped_offset: int | None = None
 
-    def on_sensor(self, sensor: str, stamp: int, arrival: int, clock: int) -> None:
-        self.topics[self.sensor_topics[sensor]].add(arrival, clock, stamp)
+    def on_sensor(self, sensor: str, stamp: int, arrival: int, clock: int, overflowed: bool = False) -> None:
+        self.topics[self.sensor_topics[sensor]].add(arrival, clock, stamp, overflowed)
         if sensor == self._pace:
             self._unstamped_offset = None if stamp else clock - arrival
             self.loop.observation(stamp, arrival)

@@ -128,6 +128,10 @@ class Runner:
             state = replace(state, goal=here, path=here)
         return self._player.act(state, stamp, self.stands_by) if self._player else self.policy.act(state)
 
+    def warm_cache(self) -> None:
+        if self._ticks % self._stride == 0 and not self.last_note:
+            self.policy.warm_cache()
+
     def tick(self, stamp: int, now: int) -> Proposal:
         began = time.perf_counter_ns()
         # Until a policy drives, every tick may be its first, so it starts as it did in training.

@@ -183,7 +183,7 @@ class CanarySupervisor(ControlNode):
             roles, next_call = guard.to_call(now)
             for role in roles:
                 proposals.call(role, supervisor.stamp)
-            self._waits_on_sockets = all(map(proposals.is_local, supervisor.missing()))
+            self._waits_on_sockets = all(map(proposals.is_local, roles or supervisor.missing()))
             loop.attentive = not self._waits_on_sockets
             loop.dozing = wake_at < ticker.quiet_until
             return min(wake_at, next_call or wake_at)

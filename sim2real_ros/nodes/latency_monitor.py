@@ -73,10 +73,11 @@ class LatencyMonitor(StageNode):
         def listen(sensor: str, topic: str) -> None:
             def handle(data: bytes, arrival: int) -> None:
                 if self._clock_known():
-                    monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, self._stamp_time(arrival))
+                    clock = self._stamp_time(arrival)
+                    monitor.on_sensor(sensor, cdr.read_stamp(data), arrival, clock, feed.overflowed)
 
             # As the nodes that drive read it, so that what is lost to them is lost here.
-            Feed(self.loop, kind_to_follow(sensor), topic, handle, wakes=False, timed=True)
+            feed = Feed(self.loop, kind_to_follow(sensor), topic, handle, wakes=False, timed=True)
 
         def on_proposal(role: str, data: bytes, arrival: int) -> None:
             # The supervisor had it sooner, if this is a copy.

@@ -80,8 +80,8 @@ class PolicyRunner(ControlNode):
         self._barrier.put(APPLIED, self.period, None, 0)
         self._proposer = Proposer(self, robot, settings.role, settings.local_channel)
         self._quick = robot.deadline(self.period) // _QUICK
-        # The last tick's stamp, how long it took, and until when this runner sleeps unless it is called.
-        self._stamp = self._took = self._on_call_until = 0
+        # The last tick's stamp, and until when this runner sleeps unless it is called.
+        self._stamp = self._on_call_until = 0
         self._warms_up = False
         self._too_early: list[Applied] = []
         self._inputs = Inputs(self, robot, hub)
@@ -115,10 +115,11 @@ class PolicyRunner(ControlNode):
                 return turn_at
         if (due := ticker.due(now)) is not None:
             proposer.send(runner.tick(due, now))
-            self._stamp, self._took = due, time.monotonic_ns() - now
-            self._warms_up = self._took < _WORTH_WARMING < self.period // 8 and not self.settings.niceness
+            # A slow policy is quick on the ticks between its own.
+            self._stamp, took = due, max(time.monotonic_ns() - now, runner.policy.inference_time())
+            self._warms_up = took < _WORTH_WARMING < self.period // 8 and not self.settings.niceness
             self._hear_the_early()
-            waits = runner.stands_by and proposer.is_local and self._took < self._quick
+            waits = runner.stands_by and proposer.is_local and took < self._quick
             self._on_call_until = ticker.observed_at + self.period * 5 // 4 if waits else 0
         if proposer.holds_a_copy:
             copy_at = proposer.sent_at + min(self.period // 5, _COPY_WAIT)
@@ -136,7 +137,7 @@ class PolicyRunner(ControlNode):
             if now < ticker.expected:
                 return ticker.expected
             self._warms_up = False
-            runner.policy.warm_cache()
+            runner.warm_cache()
         return ticker.quiet_until if loop.dozing and not self._on_call_until else wake_at
 
     def wait(self, timeout: int) -> None:

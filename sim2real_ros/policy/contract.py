@@ -143,9 +143,13 @@ class Policy:
         self.memory.last_action = np.zeros(self.actuator.width)
         self._ticks, self.confidence = 0, math.nan
 
+    def inference_time(self) -> int:
+        """In nanoseconds, of a tick on which all its models run."""
+        return sum(network.model.took for network in self.networks)
+
     def warm_cache(self) -> None:
         """Shortly before a tick. It changes no result."""
-        for network in self.networks:
+        for network in self.networks if self._ticks % self._execute == 0 else ():
             network.model.warm_cache()
 
     def skip(self, ticks: int) -> None:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -148,6 +149,8 @@ class OnnxModel:
         self._feeds: list[tuple[str, tuple[int, ...], Any]] = []
         self._feed: dict[str, NDArray[np.floating[Any]]] = {}
         self._bound: _Buffers | None = None
+        # In nanoseconds, the last time that it ran.
+        self.took = 0
         self.extra = math.nan
 
     def _require(self, name: str, known: Sequence[str], key: str) -> None:
@@ -224,19 +227,28 @@ class OnnxModel:
         is_fixed = len(declared) == output.ndim > 0 and all(isinstance(size, int) for size in declared[1:])
         is_fixed = is_fixed and (isinstance(declared[0], int) or (output.ndim > 1 and len(output) == 1))
         is_plain = len(self._wanted) == self._batch == 1 and session.get_providers() == [_CPU]
-        if is_fixed and is_plain:
-            binding, output = session.io_binding(), output.copy()
-            inputs = {name: values.copy() for name, values in self._feed.items()}
+        if not (is_fixed and is_plain):
+            return
+        binding, bound = session.io_binding(), np.full_like(output, 7)
+        inputs = {name: values.copy() for name, values in self._feed.items()}
+        try:
             for name, each in inputs.items():
                 binding.bind_input(name, "cpu", 0, each.dtype.type, each.shape, each.ctypes.data)
-            binding.bind_output(
-                self._wanted[0], "cpu", 0, output.dtype.type, output.shape, output.ctypes.data
-            )
-            self._bound = _Buffers(
-                binding, [inputs[name].ravel() for name, *_ in self._feeds], output.ravel()
-            )
+            binding.bind_output(self._wanted[0], "cpu", 0, bound.dtype.type, bound.shape, bound.ctypes.data)
+            session.run_with_iobinding(binding)
+        except Exception:
+            # Such as an output that is declared with the batch size of its training.
+            return
+        if np.array_equal(bound, output):
+            self._bound = _Buffers(binding, [inputs[name].ravel() for name, *_ in self._feeds], bound.ravel())
 
     def run(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
+        began = time.perf_counter_ns()
+        output = self._run(inputs)
+        self.took = time.perf_counter_ns() - began
+        return output
+
+    def _run(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
         if bound := self._bound:
             for buffer, values in zip(bound.inputs, inputs, strict=True):
                 buffer[:] = values.ravel()

@@ -281,9 +281,8 @@ class EventLoop:
             self._heard_at = now
         # The next batch may fill the fullest queue by half.
         room = int((now - looked_at) / (2 * self._fullest)) if self._fullest else SECOND
-        self._batch = (
-            _FIRST_BATCH if self.is_idle else max(min(room, 2 * self._batch, SECOND), _SHORTEST_BATCH)
-        )
+        grown = min(room, self._batch + now - looked_at, SECOND)
+        self._batch = _FIRST_BATCH if self.is_idle else max(grown, _SHORTEST_BATCH)
         self.is_idle = now - self._heard_at > _IDLE_AFTER
         self.read_by = now + (SECOND if self.is_idle else self._batch)
         return messages

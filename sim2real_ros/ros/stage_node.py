@@ -62,18 +62,26 @@ class StageNode:
         self.command_at = 0
         self._refused: list[str] = []
         self._housekeep_at = self._diagnose_at = 0
-        if settings.niceness:
-            scheduling.lower_priority(settings.niceness)
-        if settings.cpus:
-            self.warn(scheduling.keep_on(settings.cpus))
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", qos.RELIABLE)
 
     @classmethod
     def main(cls) -> int:
         return run_nodes(cls)
 
+    def schedule(self, host: "StageNode") -> None:
+        """The settings are those of a whole process, so only its `host` may have any."""
+        ours, theirs = self.settings, host.settings
+        if host is not self:
+            if ours.niceness not in (0, theirs.niceness) or ours.cpus not in ("", theirs.cpus):
+                self.warn(f"its `niceness` and `cpus` are those of {host.NAME}, in whose process it runs")
+            return
+        if ours.niceness:
+            scheduling.lower_priority(ours.niceness)
+        if ours.cpus:
+            self.warn(scheduling.keep_on(ours.cpus))
+
     def warn(self, refusal: str | None) -> None:
-        """Of a setting that the system does not allow. The node runs without it."""
+        """Of a setting that cannot be had. The node runs without it."""
         if refusal:
             self._refused.append(refusal)
             self.journal.log(f"[WARN] [{self.node.get_name()}]: {refusal}.")

@@ -1,6 +1,7 @@
 """Which nodes run in a stage, and with which parameters: the one description behind both ways to start it."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -223,9 +224,19 @@ def processes_of(plan: Plan, nodes: list[NodeSpec]) -> list[NodeSpec]:
     ]
 
 
-def is_restarted(plan: Plan, status: int, restarts: int) -> bool:
+def _duration_is_over(plan: Plan) -> bool:
+    """motion_recorder keeps it, in a process that also exits with 0 if someone ends the monitor."""
+    try:
+        return bool(json.loads(record_file(plan, "motion_recorder").read_bytes()).get("ended_by_itself"))
+    except (OSError, ValueError):
+        return False
+
+
+def is_restarted(plan: Plan, node: str, status: int, restarts: int) -> bool:
     """On a robot a node that dies is started again. That gives no authority: see the supervisor's latch."""
-    return not plan.simulated and status not in (0, BAD_INPUT_STATUS) and restarts < _MOST_RESTARTS
+    if plan.simulated or status == BAD_INPUT_STATUS or restarts >= _MOST_RESTARTS:
+        return False
+    return status != 0 or (node == _HOST and not _duration_is_over(plan))
 
 
 def ends_stage(plan: Plan, node: str, status: int, restarts: int) -> bool:
@@ -233,8 +244,11 @@ def ends_stage(plan: Plan, node: str, status: int, restarts: int) -> bool:
     # A candidate that crashed, and whose bundle is now refused, has cost its rollback already.
     if node == "candidate_runner" and restarts:
         return False
-    # On an external plant, motion_recorder in the monitor's process keeps the duration.
-    lead = _HOST if not plan.simulated or plan.request.side == "robot" else _bridge(plan)
+    if not plan.simulated:
+        # Without a duration, production goes on without its observers.
+        lead = _HOST if plan.request.duration or _duration_is_over(plan) else None
+    else:
+        lead = _HOST if plan.request.side == "robot" else _bridge(plan)
     if node == lead or status == BAD_INPUT_STATUS:
         return True
     if node == "canary_supervisor" and (status != 0 or not plan.simulated):

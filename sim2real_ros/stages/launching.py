@@ -76,7 +76,7 @@ class _LaunchedStage:
     def _on_exit(self, node: graph.NodeSpec, status: int, context: LaunchContext) -> list[Any] | None:
         name = node.name
         if not (self._ending or context.is_shutdown) and graph.is_restarted(
-            self._plan, status, self._restarts[name]
+            self._plan, name, status, self._restarts[name]
         ):
             self._restarts[name] += 1
             self._nodes[name] = self._action(node)

@@ -73,7 +73,7 @@ def run_nodes(plan: Plan, workspace: Workspace) -> tuple[dict[str, int], Counter
     def keeps_going(node: graph.NodeSpec) -> bool:
         if (status := processes[node.name].poll()) is None:
             return True
-        if graph.is_restarted(plan, status, restarts[node.name]):
+        if graph.is_restarted(plan, node.name, status, restarts[node.name]):
             restarts[node.name] += 1
             processes[node.name] = _start(plan, workspace, node)
             return True

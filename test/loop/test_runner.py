@@ -121,3 +121,17 @@ def test_ticks_follow_the_policys_rate_or_a_slower_sensor(robot, sensor_rate, ra
         ticker.add("joint_states", joints(now), now)
         count += ticker.due(now) is not None
     assert count == ticks
+
+
+def test_the_cache_is_warmed_only_for_a_tick_that_runs_the_model_and_changes_no_command(tmp_path, robot):
+    commands, warmed = [], []
+    for warms in (False, True):
+        runner = Runner(robot, arm_policy(tmp_path, robot, rate=25), PERIOD)
+        model, real = runner.policy.network.model, runner.policy.network.model.warm_cache
+        for number in range(1, 7):
+            model.warm_cache = lambda number=number, real=real: warmed.append(number) or real()
+            if warms:
+                runner.warm_cache()
+            commands.append(tick(runner, number * PERIOD, joints(number * PERIOD, (number / 99, 0))).command)
+            assert runner.policy.inference_time() > 0
+    assert (warmed, np.array_equal(commands[:6], commands[6:])) == ([1, 3, 5], True)

@@ -107,7 +107,9 @@ raise SystemExit(run_nodes(LatencyMonitor, MotionRecorder, FlightRecorder))
 def test_a_flight_recorder_that_fails_leaves_the_monitor_running(tmp_path):
     names = ("latency_monitor", "motion_recorder", "flight_recorder")
     records = [f"{name}:record_file:={tmp_path / name}.json" for name in names]
+    records.append("motion_recorder:niceness:=3")
     done = run_program(RECORDER_FAILS, "robot:=balancer", f"folder:={tmp_path}", "duration:=1.0", *records)
     assert (done.returncode, "flight_recorder]: it has failed" in done.stderr) == (0, True)
+    assert "[motion_recorder]: its `niceness` and `cpus` are those of latency_monitor" in done.stderr
     assert sorted(each.stem for each in tmp_path.glob("*.json")) == list(names[:2])
     assert json.loads((tmp_path / "motion_recorder.json").read_text())["parameters"]["duration"] == 1

@@ -1,5 +1,6 @@
 """Other people's publishers, of each QoS, over real DDS."""
 
+import time
 from contextlib import closing
 from functools import partial
 
@@ -131,3 +132,23 @@ def test_the_type_follows_a_publisher_that_is_replaced(peer, loop):
             teleop.repeat(kind, "cmd_vel", kind)
             turn_until(loop, lambda wanted=kind: wanted in kinds)
     assert list(dict.fromkeys(kinds)) == [Twist, TwistStamped]
+
+
+@pytest.mark.parametrize(("offered", "wanted"), [(LOSSY, 0), (RELIABLE, 8)], ids=["one route", "two routes"])
+def test_a_topic_is_thinned_only_while_no_other_route_would_bring_the_rest(peer, loop, offered, wanted):
+    heard, batches = [], []
+
+    def newest(batch):
+        batches.append(batch)
+        return {len(batch) - 1: len(batch)}
+
+    feed = Feed(loop, String, "words", lambda data, _: heard.append(int(cdr.read_string(data))), thin=newest)
+    publisher = peer.node.create_publisher(String, "words", offered)
+    turn_until(loop, lambda: feed.offers and publisher.get_subscription_count() == 1 + bool(wanted))
+    turn_until(loop, lambda: feed._routes.publishers(Match(False, False)))
+    loop.do_chores(time.monotonic_ns())
+    for number in range(8):
+        publisher.publish(String(data=str(number)))
+    time.sleep(0.5)
+    turn_until(loop, lambda: 7 in heard)
+    assert (heard, batches) == (list(range(8)), []) if wanted else len(heard) < 8

@@ -81,11 +81,11 @@ def test_a_rollback_outlives_the_stage_its_folder_and_an_edit_of_the_file(floor)
         floor.candidate_stays_out()
 
 
-@pytest.mark.parametrize("fault", ["killed", "frozen"])
+@pytest.mark.parametrize("fault", ["killed", "ended", "frozen"])
 def test_a_dead_monitor(floor, fault):
     with floor.running():
         monitor = floor.node("latency_monitor")
-        monitor.kill() if fault == "killed" else monitor.suspend()
+        {"killed": monitor.kill, "ended": monitor.terminate, "frozen": monitor.suspend}[fault]()
         floor.ends("rollback", "monitor_alarm")
         if fault == "frozen":
             monitor.resume()

@@ -6,12 +6,13 @@ import time
 import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.channel import sockets
 from sim2real_ros.ros.channel.protocol import CHANNEL_TOPIC, LATCHED, STAMP, WELCOME
 from support.commands import interrupt, node, until
+from support.files import ROVER
 from support.floor import NEW, OLD, Floor
 
 
@@ -96,3 +97,15 @@ def test_runners_find_a_supervisor_that_was_restarted(floor):
         until(lambda: floor.channel_of("incumbent") == "dds")
         floor.candidate_stays_out()
         until(lambda: floor.channel_of("incumbent") == "local")
+
+
+@pytest.mark.parametrize("channel", ["local", "dds"])
+def test_an_emergency_stop_is_heard_while_the_supervisor_waits_for_a_frozen_runner(tmp_path, peer, channel):
+    floor, pressed = Floor(tmp_path, peer, channel), [False]
+    peer.repeat(Bool, "e_stop", lambda: Bool(data=pressed[0]))
+    timing = ROVER["timing"] | {"deadline": 600, "missed_deadlines": 10**5}
+    with floor.running(topics=ROVER["topics"] | {"emergency_stop": "e_stop"}, timing=timing):
+        (runner := floor.node("candidate_runner")).suspend()
+        pressed[0] = True
+        floor.ends("stop", "emergency_stop")
+        runner.resume()

@@ -30,6 +30,8 @@ class NodeFacts(Struct):
     dropped: list[str] = []
     # How many proposals the supervisor got on the local channel.
     passed_locally: int = 0
+    # Its work was done, and no signal ended it.
+    ended_by_itself: bool = False
 
 
 class RunnerRecord(Struct):

@@ -24,7 +24,8 @@ and its messages never wait behind a lost one. No queue makes a publisher wait, 
 enough to stall its publisher if we froze is read with best effort alone.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 from sim2real_ros.ros.event_loop import EventLoop, Handler, Thin
@@ -55,7 +56,12 @@ class Feed:
         self._has_no_copies = False
         # Of the message in hand: it was latched before we subscribed; our queue dropped some before it.
         self.stored = self.overflowed = False
-        options = {"wakes": wakes, "newest": newest, "timed": timed, "thin": thin}
+        options = {
+            "wakes": wakes,
+            "newest": newest,
+            "timed": timed,
+            "thin": thin and partial(self._thinned, thin),
+        }
         self._routes = Routes(loop, kind, topic, self._choose, self._on_copy, **options)
         loop.chores.append(self._follow)
 
@@ -89,6 +95,10 @@ class Feed:
         is_alone = self._routes.subscriptions.keys() == {PLAIN}
         self._has_no_copies = is_alone and (self._wants is Wants.FRESH or self._traffic.is_busy)
         self._working.intersection_update(self._routes.subscriptions)
+
+    def _thinned(self, thin: Thin, batch: Sequence[tuple[bytes, int | None]]) -> dict[int, int]:
+        """What one route leaves out, another would bring later, as if from a second publisher."""
+        return thin(batch) if self._has_no_copies else dict.fromkeys(range(len(batch)), 1)
 
     def _on_copy(self, route: Route, data: bytes, arrival: int) -> None:
         loop = self._loop

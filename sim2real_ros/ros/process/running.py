@@ -87,6 +87,7 @@ def _finish(running: "StageNode") -> None:
 def _write_record(running: "StageNode") -> None:
     settings, facts = running.settings, running.facts()
     facts.parameters = vars(settings) | {"use_sim_time": running.node.get_parameter("use_sim_time").value}
+    facts.ended_by_itself = running.done
     facts.default_parameters = settings.at_default()
     write_json(Path(settings.record_file), plain(facts) | plain(running.record()))
 
@@ -136,6 +137,7 @@ def run_nodes(*kinds: type["StageNode"]) -> int:
                 record_file = settings.record_file
                 running.append(kind(node, settings))
                 stack.callback(_finish, running[-1])
+                running[-1].schedule(running[0])
             _spin(running, signals)
             for each in running:
                 each.ended_cleanly = True
