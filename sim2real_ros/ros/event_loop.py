@@ -96,7 +96,7 @@ class EventLoop:
         self._listeners: dict[Any, _Listener] = {}
         self._wait_set: Any = None
         self._waits: dict[tuple[bool, bool, bool], _Wait] = {}
-        # rclpy's own, for parameters. Each makes a wait dearer, so a busy loop leaves them to its chores.
+        # rclpy's own, for parameters. Each makes a wait dearer, so a busy node leaves them to its chores.
         self._slow_services, self._services, self._clients = list(node.services), list[Any](), list[Any]()
         self._interruption = node.create_guard_condition(lambda: None, self._group)
         self._on_sim_time: bool = node.get_parameter("use_sim_time").value
@@ -184,13 +184,14 @@ class EventLoop:
         self._wait_set, self._waits = rclpy_implementation.WaitSet(*counts, node.context.handle), {}
 
     def _wait_for(self, idle: bool, attentive: bool, dozing: bool) -> _Wait:
+        puts_off = not (idle or self.does_chores)
         wait = _Wait({}, [], [], [client.handle for client in self._clients])
         for each in self._listeners.values():
             if idle or ((each.wakes or (each.wakes is None and attentive)) and not (dozing and each.thin)):
                 wait.waking[each.handle.pointer] = each
-            elif not each.rare:
+            elif not (puts_off and each.rare):
                 wait.others.append(each)
-        wait.services.extend(e.handle for e in self._services if idle or e not in self._slow_services)
+        wait.services.extend(e.handle for e in self._services if not (puts_off and e in self._slow_services))
         return wait
 
     @staticmethod
@@ -205,7 +206,7 @@ class EventLoop:
     def do_chores(self, now: int) -> None:
         for chore in tuple(self.chores):
             chore(now)
-        if not self.is_idle and now >= self._serve_at:
+        if not (self.is_idle or self.does_chores) and now >= self._serve_at:
             self._serve_at = now + _SLOW_SERVICES
             self._serve_the_rest()
 
@@ -236,7 +237,7 @@ class EventLoop:
     def turn(self, timeout: int) -> None:
         """Wait at most `timeout` for something to do, then handle all that has come, oldest first."""
         began = time.monotonic_ns()
-        if self.does_chores and began >= self._chores_at:
+        if self.does_chores and self.chores and began >= self._chores_at:
             # Before the wait, when the node has acted on all that had come.
             self._chores_at, looked_at, until = began + _CHORES, self.looked_at, began + timeout
             self.do_chores(began)

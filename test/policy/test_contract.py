@@ -197,13 +197,13 @@ def test_targets_that_the_drivers_message_cannot_hold_are_refused(tmp_path):
 
 
 def test_inference_has_one_thread_and_is_warm_before_the_first_tick(tmp_path, robot, monkeypatch):
-    threads, run = [], onnxruntime.InferenceSession.run
+    threads, run = [], onnxruntime.InferenceSession.run_with_iobinding
 
     def noting(session, *arguments):
         threads.append(session.get_session_options().intra_op_num_threads)
         return run(session, *arguments)
 
-    monkeypatch.setattr(onnxruntime.InferenceSession, "run", noting)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run_with_iobinding", noting)
     arm_policy(tmp_path, robot)
     assert threads == [1, 1, 1]
 
