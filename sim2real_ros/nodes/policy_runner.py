@@ -107,7 +107,7 @@ class PolicyRunner(ControlNode):
         return bool(called) and abs(called - self._stamp) > self.period // 2
 
     def _step_in_wall_time(self, now: int) -> int | None:
-        ticker, proposer, runner, loop = self._ticker, self._proposer, self._runner, self.loop
+        ticker, proposer, runner = self._ticker, self._proposer, self._runner
         # A standby lets the policy that drives have the processor first.
         if runner.stands_by and not self._is_called():
             turn_at = ticker.observed_at + min(self.period // 5, _STANDBY_WAIT)
@@ -129,16 +129,20 @@ class PolicyRunner(ControlNode):
             self.rested_at = now
         elif due is not None:
             self.rested_at = now
-        # The policy that drives takes each sensor as it comes, and so is awake when the pacing one does.
-        wake_at = ticker.wake_at()
-        loop.attentive = wake_at is not None or not runner.stands_by
+        return self._get_ready(now)
+
+    def _get_ready(self, now: int) -> int | None:
+        """Shortly before a tick, the policy that drives takes each sensor as it comes."""
+        ticker, loop, drives = self._ticker, self.loop, not self._runner.stands_by
+        wake_at, is_near = ticker.wake_at(), now >= ticker.expected
+        loop.attentive = wake_at is not None or (drives and is_near)
         loop.dozing = wake_at is None and now < ticker.quiet_until
-        if wake_at is None and self._warms_up and not runner.stands_by:
-            if now < ticker.expected:
-                return ticker.expected
+        if wake_at is None and not is_near and (drives or (loop.dozing and not self._on_call_until)):
+            return ticker.expected
+        if wake_at is None and drives and self._warms_up:
             self._warms_up = False
-            runner.warm_cache()
-        return ticker.quiet_until if loop.dozing and not self._on_call_until else wake_at
+            self._runner.warm_cache()
+        return wake_at
 
     def wait(self, timeout: int) -> None:
         proposer, left = self._proposer, self._on_call_until - time.monotonic_ns()
