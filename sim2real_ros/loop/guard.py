@@ -183,7 +183,7 @@ class Guard:
     @property
     def last_call(self) -> int:
         """When a runner that stands by must start at the latest."""
-        return self.ticker.observed_at + self._deadline // 4
+        return self.ticker.observed_at + self._deadline // 2
 
     def to_call(self, now: int) -> tuple[list[str], int | None]:
         """The runners that are to run now, and when the others are. The policy that drives goes first."""

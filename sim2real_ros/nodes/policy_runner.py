@@ -24,7 +24,7 @@ from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis
 
 # Of the deadline, for a policy that is quick enough to wait on standby until the supervisor calls for it.
-_QUICK = 6
+_QUICK = 4
 # By then the policy that drives has run, and its command has gone out.
 _STANDBY_WAIT, _COPY_WAIT = SECOND // 1000, SECOND // 500
 # After a sleep, a model as quick as this spends most of its time on fetching its weights from memory.

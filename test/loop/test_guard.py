@@ -109,7 +109,7 @@ def test_the_policy_that_drives_is_called_first_and_the_standby_once_the_command
     bench.tick(100)
     assert bench.guard.to_call(bench.now) == ([], None)
     bench.observe()
-    latest = bench.now + bench.robot.deadline(bench.period) // 4
+    latest = bench.now + bench.robot.deadline(bench.period) // 2
     assert bench.guard.to_call(bench.now) == (first, latest if len(first) == 1 else None)
     assert bench.guard.to_call(latest) == ([CANDIDATE, INCUMBENT], None)
     bench.propose(first[0])
