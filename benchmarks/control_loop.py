@@ -157,7 +157,10 @@ class Robot(Probe):
         """`quietly`: with no sensor messages meanwhile."""
         for _ in range(attempts):
             future = self._clients[verb].call_async(Trigger.Request())
-            self.loop.turn(10**9 // 3) if quietly else self.drive(0.3)
+            until = time.monotonic() + 0.3
+            self.drive(0 if quietly else 0.3)
+            while time.monotonic() < until and not future.done():
+                self.loop.turn(10**8)
             if future.done():
                 return json.loads(future.result().message)
         return {"authority": "unknown"}
