@@ -14,8 +14,6 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import doc
 from sim2real_ros.files.storage import read_text, write_atomically, write_json
 from sim2real_ros.files.times import Moment
-from sim2real_ros.incidents.bag_writing import STORAGE
-from sim2real_ros.incidents.bags import Bag
 
 NOTE, REPLAY, DROPPED, COVERAGE = "sim2real_incident", "replay.json", "dropped.json", "coverage.json"
 # A recording that someone asked for has nothing to reproduce.
@@ -112,6 +110,9 @@ class Incident(NamedTuple):
 
 
 def read_incident(path: Path) -> Incident:
+    # Imported here, as a running stage needs only the records above.
+    from sim2real_ros.incidents.bags import Bag
+
     bag = Bag(path)
     next(iter(bag), None)
     try:
@@ -123,6 +124,8 @@ def read_incident(path: Path) -> Incident:
 
 def incident_folders(folder: Path) -> Iterator[Path]:
     """At any depth, so that several robots' folders can be gathered in one."""
+    from sim2real_ros.incidents.bag_writing import STORAGE
+
     for path in sorted(folder.rglob(STORAGE), key=lambda each: each.parent.name):
         if not any(part.startswith(".") for part in path.relative_to(folder).parts):
             yield path.parent

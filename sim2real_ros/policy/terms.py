@@ -1,7 +1,6 @@
 """The table of observation terms."""
 
 from collections.abc import Callable
-from importlib.metadata import entry_points
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.policy import body_terms, world_terms
@@ -58,6 +57,9 @@ def build_term(context: TermContext) -> TermReader:
 
 
 def _build_installed_term(context: TermContext) -> TermReader:
+    # Imported here, as it costs each runner memory, and few need it.
+    from importlib.metadata import entry_points
+
     name, where = context.spec.term, context.where
     installed = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
     if name not in installed:

@@ -1,7 +1,6 @@
 """Sockets that only their owner can use, and that never make anyone wait."""
 
 import os
-import secrets
 import socket
 import struct
 from typing import Annotated
@@ -34,7 +33,7 @@ class Listener:
     """The kernel frees an abstract socket with its process, so nothing stale is ever left."""
 
     def __init__(self) -> None:
-        self.address, self._socket = _PREFIX + secrets.token_hex(16), _new_socket()
+        self.address, self._socket = _PREFIX + os.urandom(16).hex(), _new_socket()
         self._socket.bind(f"\0{self.address}")
         self._socket.listen(_BACKLOG)
 
