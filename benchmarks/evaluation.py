@@ -1,18 +1,22 @@
 """The speed and memory of `sim2real eval` on the Go2, as ratios. Needs SIM2REAL_DATA and an idle machine.
 
-    ./run exec python benchmarks/evaluation.py [rates] [verdicts] [growth] [--rounds N] [--episodes N]
+    ./run exec python benchmarks/evaluation.py [rates] [batching] [verdicts] [growth] [--rounds N]
 
 rates     physics steps per second, once the workers are up; each episode's loading is included
+batching  the most that stepping many episodes per call, and batching their inference, could save
 verdicts  whole commands: the Gazebo suite, the same from the cache, and tiered, on a policy that fails
 growth    whole commands in MuJoCo, with ten times the episodes
 """
 
+import itertools
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import psutil
@@ -22,10 +26,15 @@ from sim2real_ros.evaluation.campaign import Campaign
 from sim2real_ros.evaluation.workers.cores import on_a_free_core
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.files.xml_tree import to_text
+from sim2real_ros.loop.lockstep import DirectNodes
+from sim2real_ros.policy.contract import load_policy
+from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
+from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.sim.world.scene import Scene, Spawn
@@ -66,15 +75,16 @@ def bare_gazebo(steps: int) -> float:
     return steps / (time.perf_counter() - began)
 
 
-def bare_mujoco(steps: int) -> float:
-    """One call of `mj_step`, in which the engine's own actuators hold the start pose."""
+def bare_mujoco(steps: int, calls: int = 1) -> float:
+    """So many calls of `mj_step`, in which the engine's own actuators hold the start pose."""
     robot = load_robot(ROBOT)
     plant = Plant(robot, scenario_for(robot), 0, SECOND // 50, engine="mujoco")
     plant.release()
     plant.advance()
     model, data = plant._simulation._model, plant._simulation._data
     began = time.perf_counter()
-    mujoco.mj_step(model, data, steps)
+    for _ in range(calls):
+        mujoco.mj_step(model, data, steps // calls)
     return steps / (time.perf_counter() - began)
 
 
@@ -136,6 +146,35 @@ def rates(work: Path, count: int, episodes: int) -> None:
     print(f"MuJoCo / Gazebo: {median_of(rounds, lambda each: each['mujoco'] / each['one']):.1f}")
 
 
+def batching(work: Path, count: int, episodes: int) -> None:
+    """No batch can make inference cheaper than looking up the answers of an earlier, equal run."""
+    robot = load_robot(ROBOT)
+    policy, scenario = load_policy(GOOD, robot), scenario_for(robot, str(GO2 / "patrol.yaml"))
+    model, answers = policy.network.model, []
+    infer = model.run
+
+    def seconds(run: Callable[[Any], Array]) -> float:
+        model.run, began = run, time.perf_counter()
+        for _ in range(episodes):
+            policy.reset()
+            play(robot, scenario, 0, DirectNodes(robot, {INCUMBENT: policy}, policy.period), "mujoco")
+        return time.perf_counter() - began
+
+    seconds(lambda inputs: answers.append(infer(inputs)) or answers[-1])
+    known = itertools.cycle(answers)
+    measures = {
+        "inferred": lambda: seconds(infer),
+        "looked_up": lambda: seconds(lambda _: next(known)),
+        "one_call": lambda: bare_mujoco(30_000),
+        "call_per_tick": lambda: bare_mujoco(30_000, 3000),
+    }
+    rounds = interleaved(work, count, measures)
+    print(
+        f"an episode with free inference: {median_of(rounds, lambda e: e['inferred'] / e['looked_up']):.2f} x"
+    )
+    print(f"physics in one call: {median_of(rounds, lambda e: e['one_call'] / e['call_per_tick']):.2f} x")
+
+
 def verdicts(work: Path, count: int, _episodes: int) -> None:
     words = ("--policy", BAD, "--suite", GO2 / "suite.yaml", "--cache", work / "cache")
 
@@ -178,7 +217,7 @@ def growth(work: Path, count: int, episodes: int) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (rates, verdicts, growth)}
+    parts = {each.__name__: each for each in (rates, batching, verdicts, growth)}
     parser = parser_for(__doc__, "evaluation")
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--rounds", type=int, default=5)

@@ -5,11 +5,19 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from sim2real_ros.files.threads import for_each_thread
+
 
 def _confine(cores: set[int]) -> None:
-    for thread in os.scandir("/proc/self/task"):
+    with suppress(OSError):
+        for_each_thread(lambda thread: os.sched_setaffinity(thread, cores))
+
+
+def run_as_batch() -> None:
+    """A thread that is woken then waits for its waker to sleep, which halves Gazebo's switches in a step."""
+    if os.sched_getscheduler(0) == os.SCHED_OTHER:
         with suppress(OSError):
-            os.sched_setaffinity(int(thread.name), cores)
+            for_each_thread(lambda thread: os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0)))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from sim2real_ros.evaluation.workers.cores import run_as_batch
 from sim2real_ros.evaluation.workers.heartbeat import heartbeat
 from sim2real_ros.files.errors import InputError
 
@@ -33,6 +34,7 @@ def serve(connection: Connection, folder: Path) -> None:
 def main() -> None:
     # The coordinator has read the same files, and given their warnings.
     logging.basicConfig(level=logging.ERROR)
+    run_as_batch()
     folder = Path(sys.argv[2])
     with contextlib.suppress(EOFError, OSError):
         serve(Connection(int(sys.argv[1])), folder)

@@ -1,25 +1,19 @@
-"""A node's priority, its cores and its locked memory. Each thread has its own, and DDS has several."""
+"""A node's priority, its cores and its locked memory."""
 
 import contextlib
 import ctypes
 import os
 import re
 import resource
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.threads import for_each_thread
 
 # MCL_CURRENT, MCL_FUTURE and MCL_ONFAULT: all that is in use, and not every thread's whole stack.
 _LOCK_ALL = 1 | 2 | 4
 _CORES = re.compile(r" *([0-9]{1,4})(?:-([0-9]{1,4}))? *")
-
-
-def _for_each_thread(change: Callable[[int], None], but: Collection[int | None] = ()) -> None:
-    for thread in (int(each.name) for each in Path("/proc/self/task").iterdir()):
-        if thread not in but:
-            with contextlib.suppress(ProcessLookupError):
-                change(thread)
 
 
 def lower_priority(niceness: int) -> None:
@@ -28,7 +22,7 @@ def lower_priority(niceness: int) -> None:
         with contextlib.suppress(OSError):
             Path("/proc/self/autogroup").write_text(str(niceness))
     with contextlib.suppress(OSError):
-        _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, niceness))
+        for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, niceness))
 
 
 def cores_in(text: str) -> set[int]:
@@ -45,7 +39,7 @@ def keep_on(cpus: str) -> str | None:
     """This and the next two return what the system refused, if anything."""
     cores = cores_in(cpus)
     with contextlib.suppress(OSError):
-        _for_each_thread(lambda thread: os.sched_setaffinity(thread, cores))
+        for_each_thread(lambda thread: os.sched_setaffinity(thread, cores))
     if (allowed := os.sched_getaffinity(0)) == cores:
         return None
     running = ",".join(map(str, sorted(allowed)))
@@ -56,7 +50,7 @@ def raise_priority(priority: int, but: Collection[int | None]) -> str | None:
     if not 1 <= priority <= 99:
         raise InputError(f"The parameter `priority` is {priority}. Give 1 to 99, or 0 for none.")
     try:
-        _for_each_thread(lambda e: os.sched_setscheduler(e, os.SCHED_FIFO, os.sched_param(priority)), but)
+        for_each_thread(lambda e: os.sched_setscheduler(e, os.SCHED_FIFO, os.sched_param(priority)), but)
     except OSError as error:
         limit = resource.getrlimit(resource.RLIMIT_RTPRIO)[0]
         fix = "Raise `rtprio` in /etc/security/limits.conf, or give a container --cap-add=SYS_NICE"
