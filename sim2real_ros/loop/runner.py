@@ -130,7 +130,7 @@ class Runner:
 
     def warm_cache(self) -> None:
         if self._ticks % self._stride == 0 and not self.last_note:
-            self.policy.warm_cache()
+            self.policy.warm_cache(self.hub.state)
 
     def tick(self, stamp: int, now: int) -> Proposal:
         began = time.perf_counter_ns()

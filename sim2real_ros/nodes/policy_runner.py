@@ -142,6 +142,7 @@ class PolicyRunner(ControlNode):
         if wake_at is None and drives and self._warms_up:
             self._warms_up = False
             self._runner.warm_cache()
+            self._proposer.warm_cache(self._runner.policy.actuator.template)
         return wake_at
 
     def wait(self, timeout: int) -> None:

@@ -147,10 +147,12 @@ class Policy:
         """In nanoseconds, of a tick on which all its models run."""
         return sum(network.model.took for network in self.networks)
 
-    def warm_cache(self) -> None:
-        """Shortly before a tick. It changes no result."""
+    def warm_cache(self, state: RobotState) -> None:
+        """Shortly before a tick, it does the same work for nothing. It changes no result."""
         for network in self.networks if self._ticks % self._execute == 0 else ():
             network.model.warm_cache()
+            network.observer.warm_cache(state, self.memory)
+        self.actuator.command(self.actuator.clipped(self.memory.last_action), state)
 
     def skip(self, ticks: int) -> None:
         """Moves its clock on, such as that of a gait."""

@@ -1,5 +1,6 @@
 """From the robot's state to the model's inputs: terms, scaling and history."""
 
+import contextlib
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Network, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Undecided, Unobservable
-from sim2real_ros.policy.terms import build_term
+from sim2real_ros.policy.terms import build_term, has_no_memory
 from sim2real_ros.robot.joints import Array, PerJoint, per_joint
 from sim2real_ros.robot.state import RobotState
 
@@ -62,6 +63,7 @@ class Observer:
         self.readers = [column.reader for column in self._columns]
         self.sensors = frozenset(sensor for column in self._columns for sensor in column.reader.sensors)
         self.joints = frozenset(joint for column in self._columns for joint in column.reader.joints)
+        self._may_read_twice = all(has_no_memory(column.spec.term) for column in self._columns)
         self._scale = np.concatenate(scales)
         self._offset = np.concatenate(offsets) if any(offset.any() for offset in offsets) else None
         self._clipped = [(column.span, column.spec.clip) for column in self._columns if column.spec.clip]
@@ -130,6 +132,12 @@ class Observer:
         if bound := self._network.observation_clip:
             np.minimum(np.maximum(frame, -bound, out=frame), bound, out=frame)
 
+    def warm_cache(self, state: RobotState, memory: Memory) -> None:
+        if self._may_read_twice:
+            with contextlib.suppress(Unobservable):
+                self.read(state, memory)
+        self._gathered()
+
     def commit(self) -> list[NDArray[np.float32]]:
         """Add the frame to the history and return the inputs, in the order of `widths`."""
         history = self._history
@@ -139,7 +147,10 @@ class Observer:
         if len(history) > 1:
             history[1:] = history[:-1]
         history[0] = self._frame
-        return [history.take(indices) for indices in self._gather.values()]
+        return self._gathered()
+
+    def _gathered(self) -> list[NDArray[np.float32]]:
+        return [self._history.take(indices) for indices in self._gather.values()]
 
     def _first_non_finite(self) -> Unobservable:
         for spec, reader, span in self._columns:

@@ -45,6 +45,11 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
 _COMMON_OPTIONS = ("term", "clip", "offset", "scale", "history", "input")
 
 
+def has_no_memory(term: str) -> bool:
+    """Reading it once more changes nothing, and costs little. An installed term may keep a filter's state."""
+    return term in BUILT_IN and BUILT_IN[term][0].__module__ == body_terms.__name__
+
+
 def build_term(context: TermContext) -> TermReader:
     spec = context.spec
     if spec.term not in BUILT_IN:

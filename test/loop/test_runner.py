@@ -8,6 +8,8 @@ import pytest
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.policy import terms
+from sim2real_ros.policy.term_types import TermReader
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import STOP, Applied
 from sim2real_ros.robot.samples import OdomSample, TwistSample
@@ -135,3 +137,14 @@ def test_the_cache_is_warmed_only_for_a_tick_that_runs_the_model_and_changes_no_
             commands.append(tick(runner, number * PERIOD, joints(number * PERIOD, (number / 99, 0))).command)
             assert runner.policy.inference_time() > 0
     assert (warmed, np.array_equal(commands[:6], commands[6:])) == ([1, 3, 5], True)
+
+
+def test_an_installed_term_is_read_once_in_a_tick_as_it_may_have_a_state(tmp_path, robot, monkeypatch):
+    reads = []
+    counting = TermReader(2, (), lambda *_: reads.append(1) or (0.0, 0.0))
+    monkeypatch.setattr(terms, "_build_installed_term", lambda _: counting)
+    runner = Runner(robot, arm_policy(tmp_path, robot, observations=[{"term": "filtered"}]), PERIOD)
+    for number in range(1, 4):
+        runner.warm_cache()
+        tick(runner, number * PERIOD, joints(number * PERIOD))
+    assert len(reads) == 3

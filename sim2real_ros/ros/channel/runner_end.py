@@ -10,7 +10,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from sim2real_ros.loop.monitor import proposal_topic
-from sim2real_ros.robot.commands import Proposal
+from sim2real_ros.robot.commands import Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.channel import sockets
@@ -56,6 +56,10 @@ class Proposer:
             self._drop()
         elif calls:
             (self.called,), self.is_local = STAMP.unpack(calls[-1]), True
+
+    def warm_cache(self, command: Command) -> None:
+        if not self.is_local:
+            self._codec.write(0, command)
 
     def send(self, proposal: Proposal) -> None:
         """`publish_copy` must follow."""
