@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -104,10 +104,12 @@ class FlightRecorder(StageNode):
                 self._listen(name, "surroundings", partial(_class_if, type_name))
 
     def _listen(self, name: str, role: str, kind: Any) -> None:
+        topic_of = cache(lambda published: self._recorder.topic(name, graph.type_name(published)))
+        may_be_latched, lasts = role in ("surroundings", "pose", *_SIGNALS), role in _LASTING
+
         def handle(data: bytes, arrival: int) -> None:
-            topic = self._recorder.topic(name, graph.type_name(feed.kind))
-            latched = feed.latched if role in ("surroundings", "pose", *_SIGNALS) else role in _LASTING
-            self._recorder.add(topic, self._time(arrival), data, latched)
+            latched = feed.latched if may_be_latched else lasts
+            self._recorder.add(topic_of(feed.kind), self._time(arrival), data, latched)
             if kind is Bool:
                 self._on_signal(role, any(data[4:5]), arrival, feed.stored)
 

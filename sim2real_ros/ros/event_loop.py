@@ -6,6 +6,7 @@ and no other, uses `rclpy.impl` and the handles of entities. test/ros/test_event
 
 import contextlib
 import time
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,12 +15,14 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy
 from rclpy.serialization import serialize_message
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from sim2real_ros.metrics.timing.arrivals import ArrivalEstimate, noted_arrival
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.messages import decoded
+from sim2real_ros.ros.process.shared_topics import Shared, SharingNode
 from sim2real_ros.wire import cdr
 
 try:
@@ -64,6 +67,7 @@ class _Listener:
     thin: Thin | None = None
     # Only where the RMW does not note the arrival.
     estimate: ArrivalEstimate | None = None
+    shared: Shared | None = None
     # In steady time: the last arrival, and since when a flood has kept the queue from being emptied.
     arrival: int = 0
     behind_since: int = 0
@@ -94,6 +98,7 @@ class EventLoop:
         self._executor.add_node(node)
         self._group = _NotForTheExecutor()
         self._listeners: dict[Any, _Listener] = {}
+        self._topics = node.shared_topics if isinstance(node, SharingNode) else None
         self._wait_set: Any = None
         self._waits: dict[tuple[bool, bool, bool], _Wait] = {}
         # rclpy's own, for parameters. Each makes a wait dearer, so a busy node leaves them to its chores.
@@ -151,30 +156,59 @@ class EventLoop:
         its messages arrive. A `quiet` subscription does not report publishers that it cannot hear. A `rare`
         one is read only with the chores.
         """
-        events = SubscriptionEventCallbacks(use_default_callbacks=not quiet)
-        subscription = self.node.create_subscription(
-            kind, topic, lambda _: None, qos, callback_group=self._group, event_callbacks=events, raw=True
-        )
+        # One that comes later would miss a latched message, or could not tell when a message came.
+        may_share = wakes is False and self._notes_arrival and qos.durability == DurabilityPolicy.VOLATILE
+        shared = self._share(kind, topic, qos, quiet) if may_share else None
+        subscription = shared.subscription if shared else self._subscribe(kind, topic, qos, quiet)
         estimate = None if self._notes_arrival else ArrivalEstimate()
         wakes = True if timed and estimate else wakes
         reading = subscription.handle, kind, subscription.qos_profile.depth
-        self._listeners[subscription] = _Listener(handler, *reading, wakes, newest, rare, thin, estimate)
+        self._listeners[subscription] = _Listener(
+            handler, *reading, wakes, newest, rare, thin, estimate, shared
+        )
         self._wait_set = None
         return subscription
+
+    def _subscribe(self, kind: Any, topic: str, qos: Any, quiet: bool) -> Any:
+        events = SubscriptionEventCallbacks(use_default_callbacks=not quiet)
+        return self.node.create_subscription(
+            kind, topic, lambda _: None, qos, callback_group=self._group, event_callbacks=events, raw=True
+        )
+
+    def _share(self, kind: Any, topic: str, qos: Any, quiet: bool) -> Shared | None:
+        if self._topics is None:
+            return None
+        key, known = (
+            (self.node.resolve_topic_name(topic), kind, qos.depth, qos.reliability),
+            self._topics.shared,
+        )
+        if key not in known:
+            known[key] = Shared(self.node, self._subscribe(kind, topic, qos, quiet))
+        if self.node in known[key].queues:
+            return None
+        known[key].queues[self.node] = deque(maxlen=qos.depth)
+        return known[key]
+
+    def can_hear(self, resolved: str, kind: Any) -> bool:
+        """Not while another node of this process still reads the topic as another type."""
+        return not (self._topics and self._topics.has_other_type(resolved, kind))
 
     def forget(self, subscription: Any, drain: bool = False) -> None:
         """With `drain`, what waits on any topic is handled first. Not from a handler."""
         if drain:
             self._handle(self._take(self._listeners.values(), ()))
-        del self._listeners[subscription]
+        shared = self._listeners.pop(subscription).shared
         self._wait_set, self._waits = None, {}
-        self.node.destroy_subscription(subscription)
+        if shared and self._topics:
+            self._topics.leave(shared, self.node)
+        else:
+            self.node.destroy_subscription(subscription)
 
     def _prepare(self) -> None:
         node = self.node
         # rclpy's own subscription, to /clock, is read as bytes like ours.
         for subscription in node.subscriptions:
-            if subscription not in self._listeners:
+            if subscription not in self._listeners and subscription.callback_group is not self._group:
                 reading = subscription.handle, subscription.msg_type, subscription.qos_profile.depth
                 self._listeners[subscription] = _Listener(
                     self._through_callback(subscription), *reading, False
@@ -189,6 +223,8 @@ class EventLoop:
         for each in self._listeners.values():
             if idle or ((each.wakes or (each.wakes is None and attentive)) and not (dozing and each.thin)):
                 wait.waking[each.handle.pointer] = each
+                # Another node may have taken its messages for it.
+                wait.others.extend([each] if each.shared else [])
             elif not (puts_off and each.rare):
                 wait.others.append(each)
         wait.services.extend(e.handle for e in self._services if not (puts_off and e in self._slow_services))
@@ -295,6 +331,8 @@ class EventLoop:
         while len(batch) < _MOST_AT_ONCE and (taken := take(kind, True)) and taken[0]:
             batch.append(taken)
         listener.behind_since = since - offset if len(batch) == _MOST_AT_ONCE else 0
+        if listener.shared:
+            batch = listener.shared.exchange(self.node, batch)
         if not batch:
             return []
         now, count, messages = time.monotonic_ns() + offset, len(batch), list[_Message]()

@@ -90,11 +90,11 @@ class Inputs:
             kind, of_tf = message_class(CONTEXT_TYPE_NAMES[sensor]), sensor in TF_TOPICS
             # A cancel is acted on at once. Transforms are read with the tick.
             wants, wakes = (Wants.ALL, False) if of_tf else (Wants.LATEST, wakes is not False)
-            Feed(owner.loop, kind, topic, self._checked(kind, topic, handle), wants, wakes)
+            Feed(owner.loop, kind, topic, self._checked(topic, handle, kind), wants, wakes)
             return
         kind = SENSOR_TYPES[sensor]
         if owner.lockstep:
-            owner.loop.listen(kind, topic, self._checked(kind, topic, handle), qos.LOCKSTEP, wakes)
+            owner.loop.listen(kind, topic, self._checked(topic, handle, kind), qos.LOCKSTEP, wakes)
         else:
             self._follow(sensor, topic, on_sample, wakes)
 
@@ -103,11 +103,7 @@ class Inputs:
         loop, hub = self._owner.loop, self._hub if sensor in _FAST else None
 
         def handle(data: bytes, arrival: int) -> None:
-            try:
-                sample = readers[feed.kind](data)
-            except cdr.Unreadable as error:
-                self._unreadable[topic] = str(error)
-                return
+            sample = readers[feed.kind](data)
             if hub:
                 hub.stands_for = loop.stands_for
             on_sample(sensor, sample, arrival)
@@ -116,17 +112,17 @@ class Inputs:
         thin = Thinning(self._owner.period, sensor != self._robot.pace, part_of) if hub else None
         # A goal holds until the next, however old it is. A backlog of images would delay the tick.
         wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor in BULKY
-        feed: Feed = Feed(loop, kind_to_follow(sensor), topic, handle, wants, wakes, newest, thin=thin)
-        self._expected[topic] = tuple(readers)
+        checked = self._checked(topic, handle, *readers)
+        feed: Feed = Feed(loop, kind_to_follow(sensor), topic, checked, wants, wakes, newest, thin=thin)
 
-    def _checked(self, kind: Any, topic: str, handler: Handler) -> Handler:
+    def _checked(self, topic: str, handler: Handler, *kinds: Any) -> Handler:
         def handle(data: bytes, arrival: int) -> None:
             try:
                 handler(data, arrival)
             except cdr.Unreadable as error:
                 self._unreadable[topic] = str(error)
 
-        self._expected[topic] = (kind,)
+        self._expected[topic] = kinds
         return handle
 
     def commands(self, topic: str, on_command: Callable[[Command, int], None], wakes: bool = True) -> None:
@@ -135,7 +131,7 @@ class Inputs:
         if codec.kind in _TWIST_READERS:
             self._twist(topic, lambda sample, arrival: on_command(np.array(sample.velocity), arrival))
             return
-        handle = self._checked(codec.kind, topic, lambda data, at: on_command(codec.read(data)[1], at))
+        handle = self._checked(topic, lambda data, at: on_command(codec.read(data)[1], at), codec.kind)
         Feed(self._owner.loop, codec.kind, topic, handle, wakes=wakes)
 
     def proposals(self, roles: Iterable[str], on_proposal: OnProposal, wakes: bool = True) -> None:

@@ -1,6 +1,6 @@
 """How long an observation takes to become a command."""
 
-from collections import deque
+from collections import OrderedDict, deque
 
 from sim2real_ros.metrics.records.timing import LoopRecord
 from sim2real_ros.metrics.series import Series
@@ -18,7 +18,7 @@ class LoopTiming:
 
     def __init__(self, deadline: int) -> None:
         self._deadline = deadline
-        self._arrivals: dict[str, dict[int, int]] = {_OBSERVATION: {}, INCUMBENT: {}, CANDIDATE: {}}
+        self._arrivals = {kind: OrderedDict[int, int]() for kind in (_OBSERVATION, INCUMBENT, CANDIDATE)}
         self._waiting: deque[tuple[int, int, str, bool | None]] = deque(maxlen=_REMEMBERED)
         self.latency, self.queue_delay = Histogram(), Histogram()
         self.proposal_latency = {INCUMBENT: Histogram(), CANDIDATE: Histogram()}
@@ -31,7 +31,7 @@ class LoopTiming:
         arrivals = self._arrivals[kind]
         arrivals[stamp] = arrival
         if len(arrivals) > _REMEMBERED:
-            del arrivals[next(iter(arrivals))]
+            arrivals.popitem(last=False)
 
     def observation(self, stamp: int, arrival: int) -> None:
         self._remember(_OBSERVATION, stamp, arrival)

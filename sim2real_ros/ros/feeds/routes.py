@@ -71,7 +71,8 @@ class Routes:
             self._ask_the_graph()
         elif not always:
             return
-        wanted = self._choose(self.offers) if self.kind else set()
+        can_hear = self.kind and (self.subscriptions or self._loop.can_hear(self._resolved, self.kind))
+        wanted = self._choose(self.offers) if can_hear else set()
         for match in sorted(wanted - self.subscriptions.keys()):
             self._open(match)
         # While nobody publishes, the last publisher's subscriptions wait for its return.

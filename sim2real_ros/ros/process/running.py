@@ -22,6 +22,7 @@ from sim2real_ros.files.memory import release_unused
 from sim2real_ros.files.storage import write_json
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.ros.parameters import declare
+from sim2real_ros.ros.process.shared_topics import SharedTopics, SharingNode
 
 if TYPE_CHECKING:
     from sim2real_ros.ros.stage_node import StageNode
@@ -113,6 +114,15 @@ def _tear_down(nodes: Sequence[Node]) -> None:
     atexit.register(signal.alarm, _LONGEST_TEARDOWN)
 
 
+def _nodes_for(names: Sequence[str]) -> list[Node]:
+    (host, *guests), topics = names, SharedTopics()
+    if not guests:
+        return [Node(host)]
+    # A guest keeps its own name, whatever the process is called.
+    others = (SharingNode(name, topics, ["--ros-args", "-r", f"__node:={name}"]) for name in guests)
+    return [SharingNode(host, topics, None), *others]
+
+
 def run_nodes(*kinds: type["StageNode"]) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -125,9 +135,7 @@ def run_nodes(*kinds: type["StageNode"]) -> int:
         cause = str(error).partition(", at /")[0].strip()
         print(f"{kinds[0].NAME}: {cause}. Correct the node's ROS arguments.", file=sys.stderr)
         return BAD_INPUT_STATUS
-    # A guest keeps its own name, whatever the process is called.
-    names = [None, *(["--ros-args", "-r", f"__node:={kind.NAME}"] for kind in kinds[1:])]
-    nodes = [Node(kind.NAME, cli_args=words) for kind, words in zip(kinds, names, strict=True)]
+    nodes = _nodes_for([kind.NAME for kind in kinds])
     running: list[StageNode] = []
     record_file, node = "", nodes[0]
     try:
