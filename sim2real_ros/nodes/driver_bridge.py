@@ -29,6 +29,8 @@ from sim2real_ros.wire import cdr
 from sim2real_ros.wire.sensors import writers_for
 
 _POLL = SECOND // 1000
+# An adapter has nothing to wait on. After a second with no reading and no command, it is asked less often.
+_IDLE_AFTER, _IDLE_POLL = SECOND, SECOND // 20
 # Every motor's temperature is sent at once.
 _SIGNALS = QoSProfile(depth=MAX_JOINTS)
 
@@ -50,13 +52,14 @@ class DriverBridge(ControlNode):
         self._writers = writers_for(robot.joints)
         self._publishers: dict[str, Any] = {}
         self._in_control = node.create_publisher(Bool, IN_CONTROL_TOPIC, qos.RELIABLE)
-        self._readings_told = 0
+        self._readings_told, self._busy_at = 0, time.monotonic_ns()
         self._warned, self._began = "", time.monotonic()
         codec = self._codec = CommandCodec(robot, self.period)
         self._listens_only = settings.listens_only
         self._may_steer, self._has_sticks = not settings.listens_only, False
 
         def on_command(data: bytes, arrival: int) -> None:
+            self._busy_at = arrival
             self._driver.command(codec.read(data)[1], arrival)
 
         self.loop.listen(codec.kind, robot.settings.topics.command, on_command, qos.RELIABLE)
@@ -72,6 +75,7 @@ class DriverBridge(ControlNode):
     def step(self, now: int) -> int | None:
         driver, had_control, stamp = self._driver, self._driver.in_control, self.ros_time()
         for sensor, sample in driver.poll(now, stamp):
+            self._busy_at = now
             self._has_sticks |= sensor == "operator"
             if sensor != "operator" or self._may_steer:
                 self._publish(sensor, sample)
@@ -81,7 +85,8 @@ class DriverBridge(ControlNode):
             self._publish_observed(driver.observed_command, stamp)
         if driver.in_control != had_control:
             self.housekeep(now)
-        return now + _POLL
+        is_idle = not driver.in_control and now - self._busy_at > _IDLE_AFTER
+        return now + (_IDLE_POLL if is_idle else _POLL)
 
     def _publish(self, sensor: str, sample: Sample) -> None:
         # Only what the adapter gives is advertised: another node may publish the rest.

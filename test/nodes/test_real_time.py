@@ -5,13 +5,21 @@ import os
 import resource
 import subprocess
 import sys
+import threading
 
+import numpy as np
 import psutil
 import pytest
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.robot.samples import OdomSample
+from sim2real_ros.ros import qos
 from sim2real_ros.ros.process import scheduling
+from sim2real_ros.wire import cdr
 from support.commands import node, until
+from support.floor import Floor
 from support.users import as_nobody
 
 
@@ -113,3 +121,62 @@ def test_a_flight_recorder_that_fails_leaves_the_monitor_running(tmp_path):
     assert "[motion_recorder]: its `niceness` and `cpus` are those of latency_monitor" in done.stderr
     assert sorted(each.stem for each in tmp_path.glob("*.json")) == list(names[:2])
     assert json.loads((tmp_path / "motion_recorder.json").read_text())["parameters"]["duration"] == 1
+
+
+SILENT_DRIVER = """
+from sim2real_ros.drivers.adapter import DriverState
+from sim2real_ros.nodes import driver_bridge
+
+class Adapter:
+    state = None
+    def read(self):
+        state, Adapter.state = Adapter.state, None
+        return state
+    def close(self): pass
+
+class Asking(driver_bridge.DriverBridge):
+    def step(self, now):
+        for seconds, in_control in ((0, None), (2, None), (3, False), (5, None), (6, True), (8, None)):
+            if in_control is not None:
+                Adapter.state = DriverState([0, 0], [0, 0], in_control)
+            print((super().step(then := now + seconds * 10**9) - then) // 10**6)
+        self.done = True
+
+driver_bridge.open_adapter = lambda *_: Adapter()
+Asking.main()
+"""
+
+
+def test_a_silent_driver_is_seldom_asked_unless_the_robot_obeys_it():
+    done = run_program(SILENT_DRIVER, "robot:=balancer", "device:=udp://127.0.0.1:9")
+    assert done.stdout.split()[:6] == ["1", "50", "1", "50", "1", "1"]
+
+
+@pytest.mark.real_time
+def test_a_canary_ticks_at_its_own_rate_on_sensors_that_come_much_faster(tmp_path, peer):
+    floor = Floor(tmp_path, peer)
+    floor.parameters["/**"]["use_sim_time"], floor.rover.publishing = False, False
+    clock, publisher = peer.node.get_clock(), peer.node.create_publisher(Odometry, "odom", qos.BEST_EFFORT)
+    stamps, over = [], threading.Event()
+
+    def publish():
+        while not over.wait(0.002):
+            stamps.append(stamp := clock.now().nanoseconds)
+            publisher.publish(
+                cdr.write_odometry(OdomSample(stamp, (0, 0, 0), (0, 0, 0, 1), *[(0, 0, 0)] * 2))
+            )
+
+    (driver := threading.Thread(target=publish)).start()
+    try:
+        with floor.running():
+            applied = peer.heard(JointState, "canary_supervisor/applied", qos.BEST_EFFORT)
+            until(lambda: len(applied) > 40)
+            assert (status := peer.ask("status"))["authority"] == "candidate", status
+            ticks = [e.header.stamp.sec * 10**9 + e.header.stamp.nanosec for e in applied[:40]]
+    finally:
+        over.set()
+        driver.join()
+    period = round(np.median(np.diff(ticks)), -7)
+    assert set(ticks) <= set(stamps)
+    assert len({each // period for each in ticks}) == 40
+    assert sum(ticks[0] <= each <= ticks[-1] for each in stamps) > 4 * 40
