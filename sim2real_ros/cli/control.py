@@ -9,6 +9,7 @@ import msgspec
 from sim2real_ros.cli import options
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.supervisor import Status
+from sim2real_ros.ros.channel.status import local_status
 
 _LONGEST_START = 60.0
 
@@ -60,7 +61,7 @@ def _outcome(verb: str, status: Status) -> tuple[bool, str]:
     return True, ""
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _over_dds(arguments: argparse.Namespace) -> Status:
     # Imported here, so that --help works without ROS.
     from sim2real_ros.ros.node_client import NodeClient
 
@@ -71,6 +72,12 @@ def run(arguments: argparse.Namespace) -> int:
         while status.state == under_way and time.monotonic() < limit:
             time.sleep(0.1)
             status = msgspec.convert(client.ask("status"), Status)
+    return status
+
+
+def run(arguments: argparse.Namespace) -> int:
+    local = local_status(arguments.namespace) if arguments.verb == "status" else None
+    status = msgspec.json.decode(local, type=Status) if local else _over_dds(arguments)
     confirmed, sentence = _outcome(arguments.verb, status)
     print(to_json(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)])))
     return 0 if confirmed else 1

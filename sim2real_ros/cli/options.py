@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.robot.description import checked_namespace
+from sim2real_ros.robot.names import checked_namespace
 
 
 def add_namespace(parser: argparse.ArgumentParser) -> None:

@@ -20,7 +20,7 @@ from sim2real_ros.release.fleet.progress import PAUSED, REVERTED, UNDER_WAY
 from sim2real_ros.release.records import RolloutStatus
 from sim2real_ros.report.release_wording import printable, rollout_view
 from sim2real_ros.report.terminal import console
-from sim2real_ros.robot.description import checked_namespace
+from sim2real_ros.robot.names import checked_namespace
 from sim2real_ros.stages.child_processes import node_command
 from sim2real_ros.stages.request import EXTERNAL, PLANTS, flag
 from sim2real_ros.workflows.resume_rollout import resume

@@ -22,9 +22,10 @@ from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
 from sim2real_ros.robot.commands import STOP, Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.ros import graph, qos
+from sim2real_ros.ros import qos
+from sim2real_ros.ros.channel.status import StatusSocket
 from sim2real_ros.ros.channel.supervisor_end import Proposals
-from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
+from sim2real_ros.ros.channel.waiting import Waiting
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.loop_topics import ALARM_TOPIC, FINDING_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
@@ -32,8 +33,8 @@ from sim2real_ros.ros.parameters import BRIEFING, DEVICE, FIXED_COMMAND, LOCAL_C
 from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
 from sim2real_ros.ros.site_signals import SignalListener
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis
+from sim2real_ros.ros.wiring.obstacles import Obstacles
 from sim2real_ros.supervision.canary.briefing import read_briefing
-from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.latch import Latch
 from sim2real_ros.supervision.signals import Origin
@@ -46,9 +47,6 @@ from sim2real_ros.wire.commands import AppliedCodec
 _LAST_STOPS = 3
 _STOP_PERIOD = SECOND // 100
 _FINDING = "finding"
-# The longest that an emergency stop or a request goes unread, while a proposal is awaited on a socket.
-_DEAF = SECOND // 500
-_REST = SECOND // 1000
 
 
 class CanarySupervisor(ControlNode):
@@ -93,19 +91,29 @@ class CanarySupervisor(ControlNode):
         self._barrier = Barrier(needed, supervisor.roles, self.hang_timeout)
         if briefing.has_twin:
             self._barrier.put(_FINDING, self.period, None, time.monotonic_ns())
-        self._topic = robot.settings.topics.command
         self._codec, self._applied_codec = CommandCodec(robot, self.period), AppliedCodec(robot)
-        self._commands = node.create_publisher(self._codec.kind, self._topic, self.reliable)
+        self._commands = node.create_publisher(self._codec.kind, robot.settings.topics.command, self.reliable)
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
-        self._announced = self._logged = self._rest_until = 0
-        self._controllers = ControllerCheck(node, robot) if robot.wiring.on_site else None
+        self._announced = self._logged = 0
         paths = [Path(path) for path in (settings.latch_file, settings.robot_latch_file) if path]
         self._latch = Latch(*paths) if paths and supervisor.canary else None
         if self._latch and (rollback := self._latch.claim()):
             supervisor.report(rollback)
         self._subscribe()
+        self._waiting = Waiting(self.loop, self._guard, self._proposals)
+        self._obstacles = Obstacles(
+            node,
+            robot,
+            self._codec.kind,
+            self._guard.loops,
+            settings.outside_incumbent,
+            settings.driver_timeout,
+            (self._inputs.mismatch, self._signals.mismatch),
+        )
+        service = node.resolve_service_name(f"{self.NAME}/status")
+        self._status_socket = StatusSocket(service) if settings.local_channel else None
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
         self._told_to_stop = self._closing = False
         for name, request in (requests | {"rearm": self._rearm}).items():
@@ -114,7 +122,7 @@ class CanarySupervisor(ControlNode):
     def _subscribe(self) -> None:
         robot, guard, loop, roles = self._robot, self._guard, self.loop, self._supervisor.roles
         self._inputs = Inputs(self, robot, guard.hub)
-        is_local, self._waits_on_sockets = self.settings.local_channel, False
+        is_local = self.settings.local_channel
         on_signal = self._collect_signal if self.lockstep else guard.on_signal
         self._signals = SignalListener(self, self._situation.site, robot.signal_topics, on_signal)
         if self.settings.outside_incumbent:
@@ -140,8 +148,7 @@ class CanarySupervisor(ControlNode):
         self._announce()
         self._applied.publish(self._applied_codec.write_applied(applied))
         if self._supervisor.is_open and applied.source != STOP:
-            # The driver gets the processor first. The standby and the tick's sums can wait.
-            self._rest_until = min(time.monotonic_ns() + _REST, self._guard.last_call)
+            self._waiting.rest()
 
     def _announce(self) -> None:
         log = self._supervisor.log
@@ -171,41 +178,16 @@ class CanarySupervisor(ControlNode):
         elif finding and foresight and foresight.is_answer(finding, self._situation.now):
             self._supervisor.hear(finding)
 
-    def _step_in_wall_time(self, now: int) -> int:
-        guard, supervisor, proposals, loop = self._guard, self._supervisor, self._proposals, self.loop
-        before = supervisor.is_open, supervisor.stamp
-        ticker = guard.ticker
-        if now < self._rest_until and ticker.wake_at() is None:
-            self._waits_on_sockets = False
-            return self._rest_until
-        wake_at = guard.poll(now)
-        if supervisor.is_open:
-            roles, next_call = guard.to_call(now)
-            for role in roles:
-                proposals.call(role, supervisor.stamp)
-            self._waits_on_sockets = all(map(proposals.is_local, roles or supervisor.missing()))
-            loop.attentive = not self._waits_on_sockets
-            loop.dozing = wake_at < ticker.quiet_until
-            return min(wake_at, next_call or wake_at)
-        if before != (False, supervisor.stamp):
-            self.rested_at = now
-        self._waits_on_sockets, loop.attentive = False, ticker.wake_at() is not None
-        loop.dozing = now < ticker.quiet_until and not loop.attentive
-        return min(wake_at, ticker.quiet_until) if loop.dozing else wake_at
-
     def wait(self, timeout: int) -> None:
-        """No wait covers both DDS and a socket. While a proposal is awaited there, they take turns."""
-        if not self._waits_on_sockets:
-            self.loop.turn(timeout)
-            self._proposals.wait(0)
-        elif (
-            not self._proposals.wait(min(timeout, _DEAF)) or time.monotonic_ns() - self.loop.looked_at > _DEAF
-        ):
-            self.loop.turn(0)
+        self._waiting.wait(timeout)
 
     def step(self, now: int) -> int | None:
         if not self.lockstep:
-            return self._step_in_wall_time(now)
+            before = self._supervisor.is_open, self._supervisor.stamp
+            wake_at = self._waiting.step(now)
+            if not self._supervisor.is_open and before != (False, self._supervisor.stamp):
+                self.rested_at = now
+            return wake_at
         hub = self._guard.hub
         while tick := self._barrier.take(now):
             stamp, items = tick
@@ -229,50 +211,8 @@ class CanarySupervisor(ControlNode):
         """Questions to the graph are slow, so a moving robot is spared all but a count."""
         moving = self._machine.moving
         crowded = not moving or self.loop.count_publishers(self._commands.topic_name) > 1
-        self._situation.rival = self._rival() if crowded else None
-        self._situation.miswiring = None if moving else self._miswiring()
-
-    def _rival(self) -> str | None:
-        if len(graph.publishers(self.node, HEARTBEAT_TOPIC)) > 1:
-            return "a second supervisor is running here, or DDS has not yet forgotten one that was killed"
-        ours = self.node.get_fully_qualified_name()
-        rivals = [e for e in map(graph.owner, graph.publishers(self.node, self._topic)) if e != ours]
-        return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
-
-    def _miswiring(self) -> str | None:
-        if problem := self._route_problem():
-            return problem
-        stated = self._robot.settings.command.timeout or self.settings.driver_timeout > 0
-        if not (stated or (self._controllers and self._controllers.knows_the_stop)):
-            return (
-                f"{self._robot.path.name} declares no `command.timeout`. If this node dies, only the "
-                "driver's own time-out stops the robot: make sure that it has one, and state it"
-            )
-        ours = graph.type_name(self._codec.kind)
-        readers = graph.subscribers(self.node, self._topic)
-        if readers and all(each.topic_type != ours for each in readers):
-            theirs = f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}"
-            return f"{theirs}, but `command.type` in {self._robot.path.name} sends {ours}"
-        return self._inputs.mismatch() or self._signals.mismatch()
-
-    def _route_problem(self) -> str | None:
-        if self._controllers is None:
-            return None
-        loops = self._guard.loops
-        for key in loops.inputs:
-            if loop := way_back(self.node, self._robot, key):
-                loops.suspects[key] = loop.nodes
-                if loop.is_certain:
-                    return loop_through(loop.nodes, self._robot, key)
-        # A controller that has not been discovered has not been checked.
-        for_a_controller = self._robot.settings.command.type in ("float_array", "joint_trajectory")
-        needs_a_reader = self._situation.outside or self._robot.navigation or for_a_controller
-        if needs_a_reader and (why := bypass(self.node, self._robot)):
-            return why
-        self._controllers.refresh()
-        if self._controllers.awaited:
-            return f"{self._controllers.awaited} reads the commands, and has not yet told its parameters"
-        return next((f"{what}. {fix}" for what, fix in self._controllers.problems()), None)
+        self._situation.rival = self._obstacles.rival() if crowded else None
+        self._situation.miswiring = None if moving else self._obstacles.miswiring()
 
     def _arm(self) -> str | None:
         if self._closing:
@@ -307,8 +247,10 @@ class CanarySupervisor(ControlNode):
             self._signals.housekeep()
         if self._machine.moving:
             self._check_wiring()
-        elif self._controllers and self._controllers.awaited:
-            self._controllers.refresh()
+        else:
+            self._obstacles.await_controllers()
+        if self._status_socket:
+            self._status_socket.answer(lambda: to_json(self._status()))
         canary, released = self._supervisor.canary, self.settings.released_file
         if self._supervisor.on_trial and released and canary and canary.schedule.completed:
             self.journal.do(partial(self._look_for_release, released))
@@ -361,7 +303,9 @@ class CanarySupervisor(ControlNode):
         return self._supervisor.record()
 
     def facts(self) -> NodeFacts:
-        obstacle = None if self._machine.ever_armed else self._rival() or self._miswiring()
+        obstacle = (
+            None if self._machine.ever_armed else self._obstacles.rival() or self._obstacles.miswiring()
+        )
         return NodeFacts(
             dropped=self._barrier.dropped, miswiring=obstacle, passed_locally=self._proposals.passed_locally
         )

@@ -1,7 +1,6 @@
 """A robot file, checked and turned into arrays."""
 
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from sim2real_ros.files.locations import beside, locate
 from sim2real_ros.robot.commands import KD, KP, POSITION, ROWS, Command
 from sim2real_ros.robot.joints import MAX_JOINTS, Array, PerJoint, indices_of, per_joint
 from sim2real_ros.robot.kinds import kind_of
+from sim2real_ros.robot.names import ROS_NAME
 from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile, Tf, Topics
 from sim2real_ros.robot.signals import IN_CONTROL, IN_CONTROL_TOPIC, SITE_SIGNALS, STATUS_TOPICS, TF_TOPICS
 from sim2real_ros.robot.simulation_settings import Overlay, SimulatedLidar
@@ -25,15 +25,6 @@ _USUAL_COMMAND_TIMEOUT = 0.25
 _POSITION_TOLERANCE = 0.1
 # In rad/s, for a joint with no `velocity` limit.
 USUAL_JOINT_SPEED = 50.0
-ROS_NAME = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
-
-
-def checked_namespace(text: str) -> str:
-    """As `/a/b`, or empty for the root."""
-    name = text.strip("/")
-    if name and not (ROS_NAME.fullmatch(name) and len(name) < 128):
-        raise InputError(f"--namespace is `{text}`. Use letters, digits and _, with / between the parts.")
-    return f"/{name}" if name else ""
 
 
 class Robot:

@@ -12,7 +12,7 @@ from sim2real_ros.loop.monitor import HAS_STOPPED
 from sim2real_ros.metrics.records.timing import TopicFigures
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.metrics.timing.transit_loss import TransitLoss
-from sim2real_ros.robot.description import ROS_NAME
+from sim2real_ros.robot.names import ROS_NAME
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import graph
 from sim2real_ros.ros.feeds.feed import Feed, Wants

@@ -89,12 +89,13 @@ def _node(name: str, **parameters: ParameterValue) -> NodeSpec:
 
 
 def _runner(plan: Plan, role: str, command: str, niceness: int) -> NodeSpec:
-    policy, (stage, authority) = plan.policies[role], admission_of(plan.request, role)
+    policy = plan.policies[role]
     node = _node("policy_runner", policy=str(policy.path.absolute()), role=role, command=command)
     # The runner reads the file for itself, so it verifies for itself.
     if policy.bundle:
         node.parameters.update(bundle_sha256=policy.bundle.sha256)
     if plan.statuses:
+        stage, authority = admission_of(plan.request, role)
         node.parameters.update(trust=str(plan.request.trust), admit_to=stage, has_authority=authority)
     if plays_on(role, plan.policies, plan.stage == "shadow"):
         node.parameters.update(plays_on=True)

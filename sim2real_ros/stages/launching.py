@@ -19,7 +19,7 @@ from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.release.fleet import options
 from sim2real_ros.report.terminal import print_summary
-from sim2real_ros.robot.description import checked_namespace
+from sim2real_ros.robot.names import checked_namespace
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.conclusion import collect_records, conclude
 from sim2real_ros.stages.plan import Plan, plan_for

@@ -5,6 +5,7 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -19,9 +20,9 @@ from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import Purpose
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.operating_limits import tightest
-from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, parse_velocity
-from sim2real_ros.robot.description import Robot, checked_namespace, load_robot
+from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.robot.names import checked_namespace
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.robot.wiring import in_namespace
 from sim2real_ros.sim import engines
@@ -42,6 +43,9 @@ from sim2real_ros.supervision.canary.briefing import Briefing
 from sim2real_ros.supervision.canary.schedule import planned_seconds, steps_of
 from sim2real_ros.supervision.supervisor import Supervisor
 
+if TYPE_CHECKING:
+    from sim2real_ros.release.status import ReleaseStatus
+
 _BLOCKS_FOR_EVIDENCE = 60
 
 
@@ -55,7 +59,7 @@ class Plan:
     # None on an external plant.
     scenario: Scenario | None
     # By role, for the bundles that were verified.
-    statuses: dict[str, ReleaseStatus]
+    statuses: dict[str, "ReleaseStatus"]
 
     @cached_property
     def briefing(self) -> Briefing:

@@ -14,7 +14,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.ros.channel import sockets
+from sim2real_ros.ros.channel import sockets, status
 from sim2real_ros.ros.channel.protocol import Announcement
 from sim2real_ros.wire.commands import TargetsCodec, as_copy, time_held
 from support.users import as_nobody
@@ -85,3 +85,16 @@ def test_a_copy_differs_from_its_proposal_only_in_the_time_that_it_was_held(name
     assert (theirs, time_held(data), time_held(copy)) == (ours, None, 1000 * microseconds)
     stamp, read, note = codec.read_proposal(copy)
     assert (stamp, read.tolist(), note) == (7, command.tolist(), "")
+
+
+def test_those_who_ask_for_the_status_and_leave_or_never_read_hold_up_nobody():
+    service, asked = "/a_test_of_its_own/canary_supervisor/status", []
+    first, second = status.StatusSocket(service), status.StatusSocket(service)
+    links = list(filter(None, (sockets.connect(status._address(service)) for _ in range(50))))
+    links.pop(0).close()
+    for each in (second, first, first):
+        each.answer(lambda each=each: asked.append(each) or "{}")
+    assert (asked, [link.recv(9) for link in links]) == ([first], [b"{}"] * len(links))
+    assert 0 < len(links) < 10
+    for link in links:
+        link.close()

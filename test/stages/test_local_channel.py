@@ -1,6 +1,8 @@
 """A canary whose local channel is misused. The faults of test_faults.py run on it too."""
 
 import json
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -11,6 +13,7 @@ from std_msgs.msg import Bool, String
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.channel import sockets
 from sim2real_ros.ros.channel.protocol import CHANNEL_TOPIC, LATCHED, STAMP, WELCOME
+from sim2real_ros.ros.channel.status import local_status
 from support.commands import interrupt, node, until
 from support.files import ROVER
 from support.floor import NEW, OLD, Floor
@@ -109,3 +112,21 @@ def test_an_emergency_stop_is_heard_while_the_supervisor_waits_for_a_frozen_runn
         pressed[0] = True
         floor.ends("stop", "emergency_stop")
         runner.resume()
+
+
+def test_status_needs_no_discovery_on_the_supervisors_computer(floor, monkeypatch):
+    namespace = floor.peer.namespace
+    program = "import sys; from sim2real_ros.cli.main import main; main(); print('rclpy' in sys.modules)"
+    with floor.running():
+        until(lambda: local_status(namespace))
+        asked = [sys.executable, "-c", program, "status", "--namespace", namespace[1:]]
+        said = until(lambda: (text := subprocess.check_output(asked, text=True)).endswith("False\n") and text)
+        assert "authority:  candidate" in said
+        assert local_status(f"{namespace}/other") is None
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setenv("ROS_DISCOVERY_SERVER", "127.0.0.1:1")
+            assert local_status(namespace) is None
+        (supervisor := floor.node("canary_supervisor")).suspend()
+        until(lambda: supervisor.status() == "stopped")
+        assert local_status(namespace) is None
+        supervisor.resume()

@@ -11,8 +11,9 @@ from sim2real_ros.drivers.unitree.models import MODELS, Model, ModelName, model_
 from sim2real_ros.drivers.unitree.remote import BUTTONS, mask_of
 from sim2real_ros.files.errors import suggest
 from sim2real_ros.files.schema import NonNegative, Positive, Section, Vector
-from sim2real_ros.robot.description import ROS_NAME, Robot
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import PerJoint
+from sim2real_ros.robot.names import ROS_NAME
 from sim2real_ros.robot.time import SECOND, nanoseconds
 
 LOOPBACK = "lo"

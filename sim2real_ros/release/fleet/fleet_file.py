@@ -9,7 +9,7 @@ import msgspec
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.schema import Count, Fraction, NonNegative, Positive, Section, doc
-from sim2real_ros.robot.description import ROS_NAME
+from sim2real_ros.robot.names import ROS_NAME
 
 # Risks such as 0.1 do not add up exactly.
 SLACK = 1e-9

@@ -3,11 +3,12 @@
 import os
 import socket
 import struct
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta
 
-_PREFIX = "sim2real_ros.channel."
+PREFIX = "sim2real_ros.channel."
 # An announcement may come from anyone, so it cannot name another program's socket.
 Address = Annotated[str, Meta(pattern=r"\Asim2real_ros\.channel\.[0-9a-f]{32}\Z")]
 _CREDENTIALS = struct.Struct("iII")
@@ -32,8 +33,9 @@ def _if_ours(peer: socket.socket) -> socket.socket | None:
 class Listener:
     """The kernel frees an abstract socket with its process, so nothing stale is ever left."""
 
-    def __init__(self) -> None:
-        self.address, self._socket = _PREFIX + os.urandom(16).hex(), _new_socket()
+    def __init__(self, address: Address = "") -> None:
+        """With no `address`, it draws one."""
+        self.address, self._socket = address or PREFIX + os.urandom(16).hex(), _new_socket()
         self._socket.bind(f"\0{self.address}")
         self._socket.listen(_BACKLOG)
 
@@ -44,6 +46,10 @@ class Listener:
             return None
         peer.setblocking(False)
         return _if_ours(peer)
+
+    def accept_all(self) -> list[socket.socket]:
+        """No more than can wait at one time, so that a flood ends."""
+        return list(islice(iter(self.accept, None), _BACKLOG + 1))
 
     def close(self) -> None:
         self._socket.close()

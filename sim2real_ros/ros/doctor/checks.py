@@ -19,13 +19,13 @@ from sim2real_ros.robot.samples import ImuSample, JointSample, PosesSample, Scan
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.robot.transforms import frame_name
 from sim2real_ros.ros import graph, qos
-from sim2real_ros.ros.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.ros.doctor.finding import Finding
 from sim2real_ros.ros.doctor.placement_check import PlacementCheck
 from sim2real_ros.ros.doctor.reading_check import ReadingCheck
 from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.messages import COMMAND_TYPES, SENSOR_TYPES, kind_to_follow, reader_for, types_of
 from sim2real_ros.ros.probe import Probe
+from sim2real_ros.ros.wiring.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.supervision.echo import loop_through
 from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.wire import cdr

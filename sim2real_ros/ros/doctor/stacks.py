@@ -9,8 +9,8 @@ from sim2real_ros.robot import controllers
 from sim2real_ros.robot.controllers import USUAL_TIMEOUT, Controller, Value
 from sim2real_ros.robot.settings import CommandType
 from sim2real_ros.ros import graph
-from sim2real_ros.ros.command_route import has_parameters
 from sim2real_ros.ros.remote_parameters import RemoteParameters
+from sim2real_ros.ros.wiring.command_route import has_parameters
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
 from sim2real_ros.wire.sensors import TRANSFORMS
 

@@ -1,0 +1,1 @@
+"""Whether the live graph connects the supervisor to the robot as its file says."""
