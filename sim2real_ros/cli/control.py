@@ -1,6 +1,7 @@
 """sim2real status, arm, stop and rollback"""
 
 import argparse
+import json
 import time
 from contextlib import closing
 
@@ -77,7 +78,7 @@ def _over_dds(arguments: argparse.Namespace) -> Status:
 
 def run(arguments: argparse.Namespace) -> int:
     local = local_status(arguments.namespace) if arguments.verb == "status" else None
-    status = msgspec.json.decode(local, type=Status) if local else _over_dds(arguments)
+    status = msgspec.convert(json.loads(local), Status) if local else _over_dds(arguments)
     confirmed, sentence = _outcome(arguments.verb, status)
     print(to_json(status) if arguments.json else "\n".join(filter(None, [sentence, *status_lines(status)])))
     return 0 if confirmed else 1

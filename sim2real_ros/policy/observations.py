@@ -133,7 +133,8 @@ class Observer:
             np.minimum(np.maximum(frame, -bound, out=frame), bound, out=frame)
 
     def warm_cache(self, state: RobotState, memory: Memory) -> None:
-        if self._may_read_twice:
+        # Until its network has run, what other networks give it may be empty.
+        if self._may_read_twice and not self._fresh:
             with contextlib.suppress(Unobservable):
                 self.read(state, memory)
         self._gathered()

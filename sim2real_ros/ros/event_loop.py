@@ -204,6 +204,13 @@ class EventLoop:
         else:
             self.node.destroy_subscription(subscription)
 
+    def forget_all(self) -> None:
+        for subscription in tuple(self._listeners):
+            self.forget(subscription)
+
+    def note_new_clients(self) -> None:
+        self._wait_set = None
+
     def _prepare(self) -> None:
         node = self.node
         # rclpy's own subscription, to /clock, is read as bytes like ours.

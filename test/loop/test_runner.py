@@ -9,12 +9,14 @@ from sim2real_ros.loop.runner import Runner
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.policy import terms
+from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.policy.term_types import TermReader
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import STOP, Applied
 from sim2real_ros.robot.samples import OdomSample, TwistSample
-from support.files import arm, arm_policy
+from support.files import arm, arm_policy, linear_model, write_policy
 from support.samples import MS, PERIOD, imu, joints
+from support.tracking import JOINTS, write_csv
 
 
 @pytest.fixture
@@ -148,3 +150,26 @@ def test_an_installed_term_is_read_once_in_a_tick_as_it_may_have_a_state(tmp_pat
         runner.warm_cache()
         tick(runner, number * PERIOD, joints(number * PERIOD))
     assert len(reads) == 3
+
+
+def test_a_network_that_waits_behind_a_standing_policy_is_not_warmed_to_death(tmp_path, robot):
+    write_csv(tmp_path / "clip.csv")
+    arm_policy(tmp_path, robot, np.zeros((2, 2)), 0, "stand")
+    linear_model(tmp_path / "encoder.onnx", np.eye(4, 2))
+    motion = {"file": "clip.csv", "rate": 25, "joints": JOINTS, "quaternion_order": "xyzw"}
+    path = write_policy(
+        tmp_path,
+        "tracker",
+        np.eye(4, 2),
+        joints=JOINTS,
+        actions=[{"type": "position", "kp": 10, "kd": 1}],
+        observations=[{"term": "encoder"}, {"term": "joint_position"}],
+        encoder={"model": "encoder.onnx", "observations": [{"term": "motion_command"}]},
+        motion=motion | {"standing": "stand.yaml"},
+    )
+    runner = Runner(robot, load_policy(path, robot), PERIOD)
+    for stamp in range(PERIOD, 100 * PERIOD, PERIOD):
+        runner.hub.add("imu", imu(stamp), stamp)
+        tick(runner, stamp, joints(stamp))
+        runner.warm_cache()
+    assert runner.proposals == 99

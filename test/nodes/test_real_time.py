@@ -107,7 +107,14 @@ from sim2real_ros.nodes.latency_monitor import LatencyMonitor
 from sim2real_ros.nodes.motion_recorder import MotionRecorder
 from sim2real_ros.ros.process.running import run_nodes
 
-FlightRecorder.housekeep = lambda self, now: 1 / 0
+recorders = []
+FlightRecorder.housekeep = lambda self, now: recorders.append(self.node) or 1 / 0
+
+def close(self):
+    queues = [each.queues for each in self.node.shared_topics.shared.values()]
+    print("The recorder still holds", sum(recorders[0] in each for each in queues))
+
+MotionRecorder.close = close
 raise SystemExit(run_nodes(LatencyMonitor, MotionRecorder, FlightRecorder))
 """
 
@@ -118,6 +125,8 @@ def test_a_flight_recorder_that_fails_leaves_the_monitor_running(tmp_path):
     records.append("motion_recorder:niceness:=3")
     done = run_program(RECORDER_FAILS, "robot:=balancer", f"folder:={tmp_path}", "duration:=1.0", *records)
     assert (done.returncode, "flight_recorder]: it has failed" in done.stderr) == (0, True)
+    # What it held could not follow a topic to another type.
+    assert "The recorder still holds 0" in done.stdout
     assert "[motion_recorder]: its `niceness` and `cpus` are those of latency_monitor" in done.stderr
     assert sorted(each.stem for each in tmp_path.glob("*.json")) == list(names[:2])
     assert json.loads((tmp_path / "motion_recorder.json").read_text())["parameters"]["duration"] == 1

@@ -123,9 +123,10 @@ def test_status_needs_no_discovery_on_the_supervisors_computer(floor, monkeypatc
         said = until(lambda: (text := subprocess.check_output(asked, text=True)).endswith("False\n") and text)
         assert "authority:  candidate" in said
         assert local_status(f"{namespace}/other") is None
-        with monkeypatch.context() as elsewhere:
-            elsewhere.setenv("ROS_DISCOVERY_SERVER", "127.0.0.1:1")
-            assert local_status(namespace) is None
+        for name in ("ROS_DISCOVERY_SERVER", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_SECURITY_ENABLE"):
+            with monkeypatch.context() as elsewhere:
+                elsewhere.setenv(name, "another")
+                assert local_status(namespace) is None
         (supervisor := floor.node("canary_supervisor")).suspend()
         until(lambda: supervisor.status() == "stopped")
         assert local_status(namespace) is None

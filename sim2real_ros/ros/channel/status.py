@@ -10,15 +10,22 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from sim2real_ros.ros.channel import sockets
+from sim2real_ros.stages.domain import WAYS_OUT
 
 # The supervisor answers with its housekeeping. One that takes longer is asked over DDS.
 _PATIENCE = 0.5
 _MOST_BYTES = 2**20
+_DDS_SETTINGS = (
+    *WAYS_OUT,
+    "ROS_AUTOMATIC_DISCOVERY_RANGE",
+    *(f"ROS_SECURITY_{each}" for each in ("ENABLE", "STRATEGY", "KEYSTORE", "ENCLAVE_OVERRIDE")),
+)
 
 
 def _address(service: str) -> sockets.Address:
-    """Only where DDS would look for that service too."""
-    where = [service, os.environ.get("ROS_DOMAIN_ID") or "0", os.environ.get("ROS_DISCOVERY_SERVER") or ""]
+    """Only with the supervisor's own DDS settings, so that `status` never answers where `stop` would not."""
+    where = [service, os.environ.get("ROS_DOMAIN_ID") or "0", *(os.environ.get(e, "") for e in _DDS_SETTINGS)]
+    where.append(os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp")
     return sockets.PREFIX + hashlib.sha256(ascii(where).encode()).hexdigest()[:32]
 
 

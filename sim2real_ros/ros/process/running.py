@@ -55,6 +55,8 @@ def _served(guest: "StageNode") -> bool:
             raise
         guest.journal.log(f"[ERROR] [{guest.NAME}]: it has failed, and stays off.\n{traceback.format_exc()}")
         guest.has_failed = True
+        # Its subscriptions would hold each topic to its present type, for the whole process.
+        guest.loop.forget_all()
         return False
     return True
 
