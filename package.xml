@@ -34,6 +34,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-plotly</exec_depend>
   <exec_depend>python3-prometheus-client</exec_depend>
   <exec_depend>python3-protobuf</exec_depend>
   <exec_depend>python3-psutil</exec_depend>
@@ -41,6 +42,7 @@
   <exec_depend>python3-rosbags-pip</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-tornado</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

@@ -1,6 +1,8 @@
 """`./run lint` and `./run test`. Runs inside the pinned environment."""
 
 import os
+import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -67,6 +69,28 @@ def build_and_test() -> list[str]:
         return failed
 
 
+def start_installing_chromium() -> "subprocess.Popen[bytes] | None":
+    """For the tests of the pages. Neither PyPI nor conda-forge has it, and we never ask for a password."""
+    if shutil.which("chromium") or os.geteuid() != 0 or not shutil.which("apt-get"):
+        return None
+    command = (
+        "apt-get update -qq && apt-get install -qq -y --no-install-recommends chromium fonts-dejavu-core"
+    )
+    return subprocess.Popen(
+        ["sh", "-c", command],
+        env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"},
+        stdout=subprocess.DEVNULL,
+    )
+
+
+def test() -> list[str]:
+    installing = start_installing_chromium()
+    failed = lint() + kernel_is_covered()
+    if installing and installing.wait() != 0:
+        failed.append("apt-get install chromium")
+    return failed + build_and_test()
+
+
 def stay_on_loopback() -> None:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", GZ_IP="127.0.0.1")
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTRTPS_DEFAULT_PROFILES_FILE", "GZ_RELAY"):
@@ -87,7 +111,7 @@ def main() -> int:
             os.chdir(ROOT)
         os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *arguments])
     children.exit_on_signals()
-    failed = lint() + (kernel_is_covered() + build_and_test() if verb == "test" else [])
+    failed = test() if verb == "test" else lint()
     print(f"\nFAILED: {', '.join(failed)}" if failed else "\nAll checks passed.")
     return 1 if failed else 0
 

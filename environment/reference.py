@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from sim2real_ros.cli.schema import KINDS
 from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.evaluation.suite import Thresholds
 from sim2real_ros.metrics.records.result import StageResult
@@ -21,6 +20,7 @@ from sim2real_ros.sim.scenario.task import Condition, Rule
 from sim2real_ros.supervision import events
 from sim2real_ros.training.rewards import EVENTS, RATES
 from sim2real_ros.training.settings import ObservationSettings, Shape
+from sim2real_ros.workflows.project.schemas import KINDS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 SUPERVISOR_PAGE = PAGE.with_name("supervisor.md")

@@ -86,3 +86,21 @@ def data():
     if not (folder / "policies").is_dir():
         pytest.skip("SIM2REAL_DATA does not name a folder with the outside robots' models and policies")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import CHROMIUM, chromium
+
+    if not CHROMIUM:
+        pytest.skip("`chromium` is not on PATH")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    from support.browser import new_page
+
+    with new_page(browser) as opened:
+        yield opened

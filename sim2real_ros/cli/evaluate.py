@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from sim2real_ros.cli import options
+from sim2real_ros.cli.project.next_command import print_next
 from sim2real_ros.evaluation.campaign import TIERED, Campaign
 from sim2real_ros.evaluation.limits import PERTURBATION_OF
 from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
@@ -18,6 +19,7 @@ from sim2real_ros.metrics.verdict import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.policy.settings import OperatingLimits
 from sim2real_ros.report import suite_wording
+from sim2real_ros.report.advice import after_a_gate
 from sim2real_ros.report.terminal import print_evaluation, print_verdict
 from sim2real_ros.robot.commands import CANDIDATE
 from sim2real_ros.robot.description import load_robot, with_overlay
@@ -78,6 +80,7 @@ def run_eval(arguments: argparse.Namespace) -> int:
 
         result = evaluate(request, watch, log.print)
     print_evaluation(result, request.out)
+    print_next(after_a_gate(result, request.out).command)
     return EXIT_STATUS[result.verdict]
 
 

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from types import FrameType
 
 from sim2real_ros import __version__
+from sim2real_ros.cli.project.defaults import parse_in_project
+from sim2real_ros.cli.project.next_command import print_after
 from sim2real_ros.files.errors import BAD_INPUT_STATUS, InputError
 
 # By job: each verb's module, and its line of help. The module has `add_arguments(parser)` and
@@ -19,12 +21,14 @@ JOBS = {
     "Get started": {
         "demo": ("demo", "take three example policies through sim, HIL, shadow and canary"),
         "import": ("policies", "write a robot file and a policy contract for a trained policy"),
+        "init": ("project.verbs", "write a project: a robot, a policy, a starter suite and a trust file"),
         "check": ("check", "validate a robot and a policy, simulate them briefly, and look for mistakes"),
         "schema": ("schema", "print the JSON Schema of a kind of file, for editors"),
     },
     "Test a policy": {
         "eval": ("evaluate", "test a policy on a suite of simulated scenarios"),
         "replay": ("evaluate", "run one episode of an evaluation again"),
+        "compare": ("project.verbs", "put two results side by side, paired by seed, with intervals"),
         "sweep": ("check", "find how much delay a policy tolerates"),
         "limits": ("evaluate", "put the delay, payload and friction that a policy tolerates in its contract"),
         "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
@@ -37,6 +41,7 @@ JOBS = {
         "calibrate": ("results", "derive a safety envelope from recorded runs of the current policy"),
     },
     "Operate a robot": {
+        "console": ("project.console", "serve a live page for robots, a fleet and releases"),
         "status": ("control", "show which policy drives, and why a rollback or a stop happened"),
         "arm": ("control", "bring the robot to its start pose and let it drive"),
         "stop": ("control", "stop the robot"),
@@ -44,6 +49,8 @@ JOBS = {
         "record": ("twin", "save the last seconds of the flight recorder"),
     },
     "Release a policy": {
+        "release": ("project.verbs", "take a policy through every stage that needs no person and no robot"),
+        "releases": ("project.verbs", "list where each bundle stands, and what it lacks"),
         "bundle": ("promotion", "put a policy, its robot's settings and its lineage into one .s2r file"),
         "promote": ("promotion", "sign a bundle's results, passed or failed"),
         "approve": ("promotion", "approve a bundle for a stage, as an owner"),
@@ -109,8 +116,11 @@ def main(argv: Sequence[str] | None = None, program: str = "sim2real") -> int:
     endings = [e for e in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(e) != signal.SIG_IGN]
     before = {number: signal.signal(number, _terminate) for number in endings}
     try:
-        arguments = _parser(words[0] if words else None, program).parse_args(words)
-        return int(arguments.run(arguments))
+        arguments = parse_in_project(_parser(words[0] if words else None, program), words)
+        arguments.words = words
+        status = int(arguments.run(arguments))
+        print_after(arguments, status)
+        return status
     except InputError as error:
         print(f"sim2real: {error}", file=sys.stderr)
         return error.status

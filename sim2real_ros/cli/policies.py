@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from sim2real_ros.cli import options
-from sim2real_ros.cli.schema import schema_text
 from sim2real_ros.files.schema import UNANSWERED
 from sim2real_ros.importing.request import ImportRequest
 from sim2real_ros.metrics.verdict import EXIT_STATUS
@@ -59,10 +58,10 @@ def add_import(parser: argparse.ArgumentParser) -> None:
 
 
 def run_import(arguments: argparse.Namespace) -> int:
-    out, schemas = arguments.out, {kind: schema_text(kind) for kind in ("robot", "policy")}
+    out = arguments.out
     names = (each.name for each in dataclasses.fields(ImportRequest))
     request = ImportRequest(**{name: getattr(arguments, name) for name in names})
-    imported = import_into(request, schemas, partial(print, flush=True))
+    imported = import_into(request, partial(print, flush=True))
     print(f"Read as {imported.origin}. Wrote {', '.join(sorted(imported.files))} to {out}.")
     for warning in imported.warnings:
         print(f"Note: {warning}")

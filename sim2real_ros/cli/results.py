@@ -7,7 +7,7 @@ from sim2real_ros.cli import options
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.workflows.calibrate import FALSE_ALARMS, calibrate
+from sim2real_ros.workflows.calibrate import FALSE_ALARMS, calibrate, use_calibration
 from sim2real_ros.workflows.merge import merge
 from sim2real_ros.workflows.stored_results import read_results
 
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add("--out", type=Path, required=True, metavar="DIR", help="gets result.json and report.html")
     else:
         add("--out", type=Path, required=True, metavar="YAML", help="for `envelope.calibration`")
+        add("--robot", type=options.path, metavar="YAML", help="a robot file, which then names the new file")
         options.add_positive(parser, "--widen", "FACTOR", 1.0, "a factor on every limit (default: 1)")
         meaning = f"per hour, for a policy that moves like the incumbent (default: {FALSE_ALARMS:g})"
         options.add_positive(parser, "--false-alarms", "RATE", FALSE_ALARMS, meaning)
@@ -30,7 +31,10 @@ def run(arguments: argparse.Namespace) -> int:
     results = read_results(arguments.runs)
     if arguments.verb == "calibrate":
         print(calibrate(results, arguments.widen, arguments.out, arguments.false_alarms))
-        print(f"Name {arguments.out} as `envelope.calibration`, by its path from the robot file.")
+        if arguments.robot:
+            print(use_calibration(arguments.robot, arguments.out))
+        else:
+            print(f"Name {arguments.out} as `envelope.calibration` in the robot file, or add --robot.")
         return 0
     result = merge(results, load_robot(arguments.robot), arguments.out)
     print_summary(result, arguments.out)

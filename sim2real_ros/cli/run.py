@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+from contextlib import suppress
 
+from sim2real_ros.cli.project.next_command import print_next
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.stages.plan import plan_for
@@ -34,9 +36,13 @@ def run(arguments: argparse.Namespace) -> int:
     result, interruption = run_stage(plan, lambda line: print(line, file=sys.stderr, flush=True))
     if result:
         # Only now, as a stage on a robot holds its memory for hours.
+        from sim2real_ros.report.advice import next_step
         from sim2real_ros.report.terminal import print_summary
 
         print_summary(result, plan.request.out)
+        # The terminal may be closed by now.
+        with suppress(OSError):
+            print_next(next_step(result, plan.request.out).command)
     if interruption:
         return 128 + interruption
     return EXIT_STATUS[result.verdict] if result else 0

@@ -9,8 +9,15 @@ from sim2real_ros.metrics.records import plain
 from sim2real_ros.policy.operating_limits import tightest
 from sim2real_ros.release.statements import CANARY, STAGES
 from sim2real_ros.release.trust import Trust, checked_digest
-from sim2real_ros.report.release_wording import history_lines, printable, statement_line, status_lines
+from sim2real_ros.report.release_wording import (
+    entry_line,
+    history_lines,
+    printable,
+    statement_line,
+    status_lines,
+)
 from sim2real_ros.workflows import verify
+from sim2real_ros.workflows.project.layout import LEDGER
 
 
 def add_verify(parser: argparse.ArgumentParser) -> None:
@@ -70,8 +77,9 @@ def run_receive(arguments: argparse.Namespace) -> int:
 
 def add_history(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("ledger", type=options.path, metavar="LEDGER", help="a robot's, or a coordinator's")
-    add("--robot", metavar="NAME", help="its namespace; without this, the ledger is only checked")
+    meaning = f"a robot's, or a coordinator's (default: {LEDGER})"
+    add("ledger", nargs="?", default=LEDGER, type=options.path, metavar="LEDGER", help=meaning)
+    add("--robot", metavar="NAME", help="its namespace; without this, the latest entries are shown")
     add("--at", metavar="TIME", help="ISO 8601, local if it has no zone (default: now)")
     add("--head", metavar="HASH", help="a head that you noted down, which must be in the chain")
     add("--json", action="store_true", help="print the answer as JSON")
@@ -80,9 +88,9 @@ def add_history(parser: argparse.ArgumentParser) -> None:
 def run_history(arguments: argparse.Namespace) -> int:
     at = read_moment(arguments.at, "--at", local=True) if arguments.at else utc_now()
     known_head = arguments.head and checked_digest(arguments.head, "--head")
-    head, ran = verify.history(arguments.ledger, known_head, arguments.robot, at)
+    head, ran, latest = verify.history(arguments.ledger, known_head, arguments.robot, at)
     answer = {"entries": head.number if head else 0, "head": head and head.hash} | (plain(ran) or {})
-    lines = history_lines(ran) if ran else []
+    lines = history_lines(ran) if ran else [entry_line(*each) for each in latest]
     lines.append(f"The ledger is intact: {answer['entries']} entries, and its head is {answer['head']}.")
     print(json.dumps(answer) if arguments.json else "\n".join(lines))
     return 0

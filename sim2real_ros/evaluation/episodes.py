@@ -29,6 +29,7 @@ from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.episode import play
+from sim2real_ros.sim.replay.data import Replay, replay_of
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
 
 SUCCESS, FAILURE, LOST = "success", "failure", "lost"
@@ -61,6 +62,8 @@ class Job(msgspec.Struct, frozen=True):
     seed: int
     engine: str
     identity: dict[str, str]
+    # Its outcome is to have a replay.
+    traced: bool = False
 
     @property
     def packs(self) -> tuple[str, str, str]:
@@ -88,6 +91,7 @@ class Outcome(msgspec.Struct, frozen=True):
     steps: int = 0
     cpu_seconds: float = 0.0
     exercise: EpisodeExercise = msgspec.field(default_factory=EpisodeExercise)
+    replay: Replay | None = None
 
     def had(self, name: str) -> bool:
         return bool(self.metrics.get(name))
@@ -131,14 +135,21 @@ def check_identity(engine: str, expected: dict[str, str]) -> None:
             raise InputError(f"{problem}. Install the same on all, and change nothing during a run.")
 
 
+def _scenario_of(job: Job, packs: Path) -> Scenario:
+    return msgspec.structs.replace(job.scenario, world=str(packs / job.world / WORLD))
+
+
+def replay_from(evidence: Evidence, job: Job, packs: Path) -> Replay | None:
+    return replay_of(evidence, _scenario_of(job, packs), job.seed)
+
+
 def evidence_of(job: Job, packs: Path) -> Evidence:
     """`packs` holds each pack in a folder that is named by its digest."""
     robot, policy = loaded(packs / job.robot, packs / job.policy)
     policy.reset()
-    scenario = msgspec.structs.replace(job.scenario, world=str(packs / job.world / WORLD))
-    nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
+    nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period, traced=job.traced)
     nodes.watch = lambda *_: heartbeat.beat()
-    records = play(robot, scenario, job.seed, nodes, job.engine)
+    records = play(robot, _scenario_of(job, packs), job.seed, nodes, job.engine)
     return Evidence("sim", robot, policy.period, True, True, records, (), purpose_of(policy.sensors, robot))
 
 
@@ -169,4 +180,5 @@ def run_job(job: Job, packs: Path) -> Outcome:
         plant.steps,
         time.process_time() - began,
         _exercise(evidence),
+        replay_from(evidence, job, packs),
     )

@@ -52,6 +52,8 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
     thinned: list[str] = []
     # Not even the small messages fitted, so the bag begins later than `recorder.before` asks.
     shortened: bool = False
+    # The topics that nobody published: the recorder made them from the others, for RViz and Foxglove.
+    derived: list[str] = []
 
 
 class Replay(msgspec.Struct, kw_only=True):
@@ -107,6 +109,14 @@ class Incident(NamedTuple):
     @property
     def needs_replay(self) -> bool:
         return self.note.event.kind != REQUEST and not (self.replay or Replay()).reproduced
+
+
+def derived_topics(metadata: Mapping[str, Mapping[str, str]]) -> list[str]:
+    """Of any bag."""
+    try:
+        return msgspec.json.decode(metadata[NOTE]["json"], type=Note).derived
+    except (KeyError, msgspec.DecodeError):
+        return []
 
 
 def read_incident(path: Path) -> Incident:

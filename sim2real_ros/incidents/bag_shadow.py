@@ -51,6 +51,6 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
             ticker.add(role, value, now)
     return Records(
         candidate_runner=runner.record(),
-        shadow_comparator=comparator.record(),
+        shadow_comparator=comparator.final_record(),
         motion_recorder=MotionRecorderRecord(motion.record()),
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents import survey
+from sim2real_ros.incidents.archive import derived_topics
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.incidents.dead_fields import Dead
@@ -24,14 +25,19 @@ from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, AppliedCodec, Command
 from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for, type_names_of
 
 COMMAND, APPLIED, PROPOSED, INTERVENTION = "command", "applied", "proposed", "intervention"
-_OURS = {APPLIED: APPLIED_TOPIC, PROPOSED: proposal_topic(CANDIDATE)}
+PROPOSED_BY_INCUMBENT = "proposed_by_incumbent"
+_OURS = {
+    APPLIED: APPLIED_TOPIC,
+    PROPOSED: proposal_topic(CANDIDATE),
+    PROPOSED_BY_INCUMBENT: proposal_topic(INCUMBENT),
+}
 # By their columns in a survey.
 _IMU_FIELDS = {(0, 3): "orientation", (3, 6): "angular_velocity", (6, 9): "linear_acceleration"}
 _TWISTS = {TWIST: cdr.read_twist, TYPE_NAMES["operator"]: cdr.read_twist_stamped}
 
 
 class Heard(NamedTuple):
-    # A sensor's key, or one of the four above.
+    # A sensor's key, or one of the roles above.
     role: str
     time: int
     # A sample; a command's stamp and the command; an `Applied`; the candidate's `Proposal`; or a truth value.
@@ -87,6 +93,8 @@ class Playback:
         `commands` is a topic to take the commands from if the bag has it, in place of the command topic.
         """
         self.bag, counted = bag, {message.topic.name for message in bag}
+        # A recorder made these for viewers. No node heard them.
+        counted -= set(derived_topics(bag.findings.metadata))
         self.topics: dict[str, str] = {}
         self._readers: dict[str, tuple[str, Callable[[bytes], Any]]] = {}
         # The other topics are looked for beside the pacing sensor's first.

@@ -12,6 +12,7 @@ from sim2real_ros.incidents.archive import NOTE, REQUEST, Note, PolicyHashes, Tr
 from sim2real_ros.incidents.bag_files import Message, Topic
 from sim2real_ros.incidents.bag_writing import bag_of
 from sim2real_ros.incidents.ring import Ring
+from sim2real_ros.incidents.viewer_topics import TF, ViewerTopics
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.metrics.records import plain, to_json
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
@@ -39,7 +40,9 @@ class Recorder:
         policies: dict[str, PolicyHashes],
         folder: Path,
         write: Callable[[Callable[[], object]], object] = lambda job: job(),
+        urdf: str = "",
     ) -> None:
+        self._viewer = ViewerTopics(robot, urdf) if urdf else None
         self._robot, self._settings, self._folder, self._write = robot, robot.settings.recorder, folder, write
         self._namespace, self._policies = namespace.rstrip("/"), policies
         self._span = nanoseconds(self._settings.before + self._settings.after)
@@ -104,7 +107,10 @@ class Recorder:
 
     def _keep(self, note: Note, messages: list[Message], latched: set[Topic]) -> None:
         try:
-            files = bag_of(messages, {NOTE: msgspec.to_builtins(note)}, latched=latched)
+            added = self._viewer.missing_from(messages, self._namespace) if self._viewer else []
+            note = msgspec.structs.replace(note, derived=sorted({each.topic.name for each in added}))
+            latched |= {each.topic for each in added} - {TF}
+            files = bag_of([*added, *messages], {NOTE: msgspec.to_builtins(note)}, latched=latched)
             path, lost = archive.keep(self._folder, note, files, int(self._settings.quota * _MEGABYTE))
         except (InputError, OSError) as error:
             self.alarm = f"the incident {note.event.trigger} was lost: {error}"

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ import numpy as np
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.loop.trace import Trace
 from sim2real_ros.metrics.divergence import Divergence
 from sim2real_ros.metrics.exercise import Exercise, together
 from sim2real_ros.metrics.records.shadow import ComparatorRecord, ShadowFigures
@@ -17,6 +19,7 @@ from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KP, POSITION, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.last_check import within_limits
@@ -35,6 +38,7 @@ class _Observation(NamedTuple):
     velocity: Array
     # Why the candidate would not drive at this moment of a canary.
     navigation: str
+    state: RobotState
 
 
 class Comparator:
@@ -61,6 +65,7 @@ class Comparator:
         self._proposals: deque[tuple[Proposal, int]] = deque(maxlen=_REMEMBERED)
         self._commands: deque[tuple[Applied, int]] = deque(maxlen=_REMEMBERED)
         self._tick_gap = period
+        self._trace = Trace(robot)
         self._joined = False
         self._last_judged: int | None = None
         self.teleoperated = False
@@ -73,7 +78,10 @@ class Comparator:
             self._follow(stamp, now)
         state = self.hub.current(now) if self._robot.navigation else self.hub.state
         position, velocity = state.joint_position.copy(), state.joint_velocity.copy()
-        self._observations.append(_Observation(stamp, now, position, velocity, state.navigation))
+        then = replace(
+            state, joint_position=position, joint_velocity=velocity, joint_effort=state.joint_effort.copy()
+        )
+        self._observations.append(_Observation(stamp, now, position, velocity, state.navigation, then))
 
     def _follow(self, stamp: int, now: int) -> None:
         """What the robot does while commands are compared. A base's commands are the incumbent's."""
@@ -134,6 +142,7 @@ class Comparator:
         seconds = (gap if 0 <= gap <= SECOND // 2 else self._period) / SECOND
         self._last_judged, self._given = stamp, None
         self._joined |= proposed is not None
+        self._trace.add(stamp, observation.state, given, {INCUMBENT: given, CANDIDATE: proposed})
         # NaN is a fault whenever it comes.
         if proposed is not None and isinstance(
             fault := within_limits(proposed, self._robot, CANDIDATE), Event
@@ -157,6 +166,8 @@ class Comparator:
             # A message with no gains has NaN for them.
             self._given = given if np.isfinite(given[:KP]).all() else None
             self.divergence.add(stamp, given, proposed, observation.position, observation.velocity)
+            for moment in (each for each in self.divergence.worst if each.stamp == stamp):
+                self._trace.mark(stamp, moment.ratio)
 
     def absorb(self, earlier: ShadowFigures) -> None:
         """Add an earlier run's figures, or another robot's."""
@@ -170,6 +181,10 @@ class Comparator:
         tally.first_invalid = tally.first_invalid or earlier.first_invalid
         tally.origins += earlier.origins
         self.divergence.absorb(earlier)
+
+    def final_record(self) -> ComparatorRecord:
+        """With the frames of a replay, which take time to write out."""
+        return msgspec.structs.replace(self.record(), trace=self._trace.record())
 
     def record(self) -> ComparatorRecord:
         return msgspec.structs.replace(

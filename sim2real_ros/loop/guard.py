@@ -1,21 +1,26 @@
 """The supervisor with its sensors and its clock: deadlines, watchdogs and operators' requests."""
 
+import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from sim2real_ros.loop.monitor import HAS_STOPPED
 from sim2real_ros.loop.senders import Senders
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.loop.trace import Trace
 from sim2real_ros.metrics.records.rehearsal import Finding
-from sim2real_ros.metrics.records.supervisor import Status
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Command, Proposal
+from sim2real_ros.metrics.records.supervisor import LimitReading, Status, SupervisorRecord
+from sim2real_ros.robot import rotations
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample, TwistSample
 from sim2real_ros.robot.signals import STATUS_TOPICS
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.canary.envelope import share_of_limit
 from sim2real_ros.supervision.echo import LoopWatch, inputs_like_commands
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.peers import MonitorHealth
@@ -60,10 +65,16 @@ class Guard:
         self._period, self._deadline = period, robot.deadline(period)
         self._closes_at = self._sent_at = 0
         self._robot, self._senders = robot, Senders()
+        # For a report's replay. It is fed after a tick's command has gone.
+        self.trace: Trace | None = None
+        self._sent: Command | None = None
+        self._proposed: dict[str, Command | None] = {}
+        self._traced_events = 0
         self._early: dict[str, deque[Proposal]] = {role: deque(maxlen=2) for role in supervisor.roles}
 
     def _emit(self, applied: Applied | None, now: int) -> None:
         if applied is not None:
+            self._sent = applied.command
             if applied.command is not None and self.hub.turns.windings:
                 applied = applied._replace(command=self.hub.turns.for_driver(applied.command))
             self._send(self.loops.outgoing(applied, now))
@@ -72,7 +83,26 @@ class Guard:
     def _offer(self, role: str, proposal: Proposal, now: int) -> None:
         if proposal.command is not None and self.hub.turns.windings:
             proposal = proposal._replace(command=self.hub.turns.near(proposal.command))
+        self._proposed[role] = proposal.command
         self._emit(self.supervisor.offer(role, proposal), now)
+
+    def _close(self, now: int) -> None:
+        supervisor, it, was_open = self.supervisor, self._situation, self.supervisor.is_open
+        self._emit(supervisor.close(), now)
+        if self.trace and was_open:
+            if it.outside:
+                self._proposed[INCUMBENT] = it.outside.command(now)
+            self.trace.add(
+                supervisor.stamp, it.state, self._sent, self._proposed, it.envelope.readings(it.state)
+            )
+            for event in supervisor.log.since(self._traced_events):
+                if event.kind != "arm":
+                    self.trace.mark(supervisor.stamp, event.blame != OPERATOR)
+            self._traced_events = supervisor.log.count
+        self._proposed.clear()
+
+    def record(self) -> SupervisorRecord:
+        return replace(self.supervisor.record(), trace=self.trace and self.trace.record())
 
     def look(self, now: int) -> None:
         """Assess the situation between ticks. A stop that follows from it does not wait for the next one."""
@@ -102,7 +132,7 @@ class Guard:
         for role in supervisor.roles:
             if role in proposals:
                 self._offer(role, proposals[role], stamp)
-        self._emit(supervisor.close(), stamp)
+        self._close(stamp)
 
     def _answers_open_tick(self, proposal: Proposal) -> bool:
         # Not equality: a node that lost a sample, or stamps on arrival, ticks on a neighbouring one.
@@ -163,10 +193,10 @@ class Guard:
         """Do what is due in wall time, and return when to be called next."""
         supervisor = self.supervisor
         if (stamp := self.ticker.due(now)) is not None:
-            self._emit(supervisor.close(), now)
+            self._close(now)
             self._open(stamp, now)
         if supervisor.is_open and (supervisor.complete() or now >= self._closes_at):
-            self._emit(supervisor.close(), now)
+            self._close(now)
         # When no observation is starting ticks, the steady clock must.
         silent = not supervisor.is_open and now - self._sent_at >= self._period * 3 // 2
         if silent or now - self._situation.now >= _LOOK_AGAIN:
@@ -212,10 +242,25 @@ class Guard:
         if at_once or not self._lockstep:
             self._send_stop(now)
 
+    def _limits(self) -> Iterator[LimitReading]:
+        it, fall = self._situation, self._robot.settings.fall.tilt
+        readings = (
+            it.envelope.readings(it.state) if self.supervisor.canary and not self._machine.rollback else ()
+        )
+        for name, value, limit in (
+            *readings,
+            *([("fall", rotations.tilt(it.state.orientation), fall)] if fall else ()),
+        ):
+            if math.isfinite(value):
+                yield LimitReading(name, value, limit, share_of_limit(name, value, limit))
+            else:
+                yield LimitReading(name, None, limit, None)
+
     def status(self, now: int) -> Status:
         if not self._machine.moving:
             self.look(now)
         status = self.supervisor.status()
+        status.limits = list(self._limits())
         if not self._machine.moving:
             status.cannot_arm = _reason(self._machine.bar())
         if status.authority == INCUMBENT and (outside := self._situation.outside):

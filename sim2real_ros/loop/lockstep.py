@@ -8,6 +8,7 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import Monitor
 from sim2real_ros.loop.runner import Runner
+from sim2real_ros.loop.trace import Trace
 from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.records.rehearsal import Finding, RehearserRecord
 from sim2real_ros.policy.contract import Policy
@@ -35,8 +36,12 @@ class DirectNodes:
         monitored: tuple[str, ...] | None = None,
         seed: int = 0,
         briefing: Briefing | None = None,
+        traced: bool = False,
     ) -> None:
-        """`policies` is keyed by role. With `monitored` sensors there is a monitor too."""
+        """`policies` is keyed by role. With `monitored` sensors there is a monitor too.
+
+        If `traced`, the records hold the frames of a replay.
+        """
         self.period = period
         # Told of every tick: its samples, its proposals and what was applied.
         self.watch: Callable[[Mapping[str, Sample], Mapping[str, Proposal], Applied], None] | None = None
@@ -51,6 +56,7 @@ class DirectNodes:
         self._finding: Finding | None = None
         self._sent: list[Applied] = []
         self.guard = Guard(robot, period, supervisor, self._sent.append)
+        self.guard.trace = Trace(robot) if traced else None
         self._comparator = Comparator(robot, period) if shadow else None
         self._monitor = Monitor(robot, period, monitored, policies, outside=False) if monitored else None
         self._hubs = [part.hub for part in (*self._runners.values(), self.guard, self._comparator) if part]
@@ -86,8 +92,11 @@ class DirectNodes:
         """What the nodes would have written."""
         parts: dict[str, Any] = {f"{role}_runner": runner for role, runner in self._runners.items()}
         parts |= {
-            "shadow_comparator": self._comparator,
             "latency_monitor": self._monitor,
             "rehearsal": self.rehearser,
         }
-        return Records(self.guard.supervisor.record(), **{name: e.record() for name, e in parts.items() if e})
+        return Records(
+            self.guard.record(),
+            self._comparator.final_record() if self._comparator else None,
+            **{name: e.record() for name, e in parts.items() if e},
+        )

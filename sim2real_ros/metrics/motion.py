@@ -38,7 +38,7 @@ class Motion:
         self._max_tilt = -math.inf
         self._commands = CommandHistory()
         self._windows, self._costs, self._exercise = Windows(self._commands), Costs(), Exercise()
-        self._series = Series("tilt", "speed", "asked", "x", "y")
+        self._series = Series("tilt", "speed", "asked", "x", "y", "z")
 
     def add(self, stamp: int, state: RobotState, driven: bool, answerable: bool = False) -> None:
         """Only time in which a policy had authority counts, and falls then or while it is `answerable`."""
@@ -47,7 +47,7 @@ class Motion:
         self._stamp = stamp
         tilt = rotations.tilt(state.orientation)
         forward, _ = ground_velocity(state)
-        self._series.add(stamp, tilt, forward, state.operator[0], state.pose[0], state.pose[1])
+        self._series.add(stamp, tilt, forward, state.operator[0], *state.pose[:2], state.odometry_height)
         fall = fall_in(state, self._rule)
         if (driven or answerable) and fall and not self._down and len(self.falls) < 1000:
             self.falls.append(FallRecord(stamp, *fall))

@@ -15,6 +15,7 @@ from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import Barrier
 from sim2real_ros.loop.guard import Guard
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC
+from sim2real_ros.loop.trace import Trace
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.rehearsal import Finding
@@ -27,7 +28,7 @@ from sim2real_ros.ros.channel.status import StatusSocket
 from sim2real_ros.ros.channel.supervisor_end import Proposals
 from sim2real_ros.ros.channel.waiting import Waiting
 from sim2real_ros.ros.inputs import Inputs
-from sim2real_ros.ros.loop_topics import ALARM_TOPIC, FINDING_TOPIC, HEARTBEAT_TOPIC, SUPERVISOR
+from sim2real_ros.ros.loop_topics import ALARM_TOPIC, FINDING_TOPIC, HEARTBEAT_TOPIC, STATE_TOPIC, SUPERVISOR
 from sim2real_ros.ros.messages import CommandCodec
 from sim2real_ros.ros.parameters import BRIEFING, DEVICE, FIXED_COMMAND, LOCAL_CHANNEL, OUTSIDE_INCUMBENT
 from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
@@ -47,6 +48,8 @@ from sim2real_ros.wire.commands import AppliedCodec
 _LAST_STOPS = 3
 _STOP_PERIOD = SECOND // 100
 _FINDING = "finding"
+# With every second housekeeping.
+_STATE_GAP = SECOND // 7
 
 
 class CanarySupervisor(ControlNode):
@@ -87,6 +90,7 @@ class CanarySupervisor(ControlNode):
         self._machine, self._situation = supervisor.machine, supervisor.situation
         clock = None if self.lockstep else self.ros_time
         self._guard = Guard(robot, self.period, supervisor, self._send, clock)
+        self._guard.trace = Trace(robot)
         needed = (*self._guard.hub.sensors, *robot.signal_topics, *[_FINDING] * briefing.has_twin)
         self._barrier = Barrier(needed, supervisor.roles, self.hang_timeout)
         if briefing.has_twin:
@@ -96,7 +100,8 @@ class CanarySupervisor(ControlNode):
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
-        self._announced = self._logged = 0
+        self._state = node.create_publisher(String, STATE_TOPIC, qos.BEST_EFFORT)
+        self._announced = self._logged = self._state_at = 0
         paths = [Path(path) for path in (settings.latch_file, settings.robot_latch_file) if path]
         self._latch = Latch(*paths) if paths and supervisor.canary else None
         if self._latch and (rollback := self._latch.claim()):
@@ -249,6 +254,9 @@ class CanarySupervisor(ControlNode):
             self._check_wiring()
         else:
             self._obstacles.await_controllers()
+        if now >= self._state_at and self._state.get_subscription_count():
+            self._state_at = now + _STATE_GAP
+            self._state.publish(cdr.write_string(to_json(self._status())))
         if self._status_socket:
             self._status_socket.answer(lambda: to_json(self._status()))
         canary, released = self._supervisor.canary, self.settings.released_file
@@ -300,7 +308,7 @@ class CanarySupervisor(ControlNode):
             self._latch.release()
 
     def record(self) -> SupervisorRecord:
-        return self._supervisor.record()
+        return self._guard.record()
 
     def facts(self) -> NodeFacts:
         obstacle = (

@@ -14,8 +14,10 @@ from std_msgs.msg import Bool, String
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
+from sim2real_ros.files.storage import read_text
 from sim2real_ros.incidents.archive import PolicyHashes
 from sim2real_ros.incidents.recorder import Recorder
+from sim2real_ros.incidents.viewer_topics import DESCRIPTION
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
@@ -31,13 +33,13 @@ from sim2real_ros.ros.parameters import CommonParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis, StageNode
 from sim2real_ros.ros.topic_watch import installed_class
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import GOAL_STATUSES, TRANSFORMS
+from sim2real_ros.wire.sensors import GOAL_STATUSES, STRING, TRANSFORMS
 
 _LAST_WRITE = 8.0
 _SIGNALS = ("intervention", "protective_stop", "emergency_stop")
 _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # They place the robot on its site, and are kept wherever they are published.
-_SURROUNDINGS = {"map": "nav_msgs/msg/OccupancyGrid"}
+_SURROUNDINGS = {"map": "nav_msgs/msg/OccupancyGrid", DESCRIPTION: STRING}
 _SURROUNDINGS |= dict.fromkeys(("tf", "tf_static", "/tf", "/tf_static"), TRANSFORMS)
 _LASTING = (*SENT_ONCE, *STATUS_TOPICS)
 # A replay would take a stored or late one of these for a new one, which no node did.
@@ -55,6 +57,9 @@ class FlightRecorder(StageNode):
     class Parameters(CommonParameters):
         folder = Parameter("", "Where the incidents go.")
         policies = Parameter("{}", "JSON: by role, what names the policy. It goes into each incident.")
+        description_file = Parameter(
+            "", "A URDF that the stage wrote. Incidents get it, and TF made with it."
+        )
         camera = Parameter(False, "Keep the images too.")
         supervised = Parameter(True, "Our supervisor runs. Otherwise the site's signals are the triggers.")
         record_at_end = Parameter(False, "Write the ring when the stage ends, as if that were asked for.")
@@ -68,7 +73,8 @@ class FlightRecorder(StageNode):
             policies = msgspec.json.decode(settings.policies, type=dict[str, PolicyHashes])
         except ValueError as error:
             raise InputError(f"The parameter `policies` is no JSON object: {error}.") from error
-        self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do)
+        urdf = read_text(settings.path("description_file"), 2**26) if settings.description_file else ""
+        self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do, urdf)
         self._acknowledge = tick_acknowledger(self) if self.lockstep else None
         self._pressed: dict[str, bool] = {}
         self._said, self._stamp = "", 0

@@ -130,7 +130,7 @@ class ShadowComparator(StageNode):
         return Diagnosis(level, f"{worst.joint} differs most: {worst.rms:.3g} {worst.unit} RMS", values)
 
     def record(self) -> ComparatorRecord:
-        return self._comparator.record()
+        return self._comparator.final_record()
 
     def facts(self) -> NodeFacts:
         return NodeFacts(dropped=self._barrier.dropped, miswiring=self._inputs.mismatch())

@@ -8,8 +8,16 @@ import msgspec
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.times import Moment, written
 from sim2real_ros.policy.bundle import Bundle
-from sim2real_ros.release.ledger import Ledger, ledger_beside
-from sim2real_ros.release.records import BundleSeen, Origin, RobotHistory, Running, StatementSeen
+from sim2real_ros.release.ledger import Entry, Ledger, ledger_beside
+from sim2real_ros.release.records import (
+    Body,
+    BundleSeen,
+    Origin,
+    RobotHistory,
+    RolloutBegun,
+    Running,
+    StatementSeen,
+)
 from sim2real_ros.release.statements import Approval, Result, Statement, envelopes_beside, is_failure
 from sim2real_ros.release.status import CLOCK_TOLERANCE, ReleaseStatus
 from sim2real_ros.release.trust import KeyEntry, Trust
@@ -34,9 +42,15 @@ def clock_faults(ledger: Ledger, trust: Trust, now: Moment) -> list[str]:
     return [f"The clock is wrong: {found}. Set it. If it is right and theirs were wrong, revoke those keys."]
 
 
-def status_of(bundle: Bundle, trust: Trust, now: Moment | None, other: Path | None = None) -> ReleaseStatus:
+def status_of(
+    bundle: Bundle,
+    trust: Trust,
+    now: Moment | None,
+    other: Path | None = None,
+    envelopes: dict[str, str] | None = None,
+) -> ReleaseStatus:
     """With the failures in the site's ledger and the `other`, so that deleting a file forgets none."""
-    envelopes, signers = envelopes_beside(bundle.path), []
+    envelopes, signers = envelopes_beside(bundle.path) if envelopes is None else envelopes, []
     for path in filter(Path.is_file, {ledger_beside(trust.path), *filter(None, [other])}):
         with Ledger(path, create=False) as ledger:
             bodies = [body for _, body in ledger.entries(StatementSeen, bundle.sha256)]
@@ -89,3 +103,11 @@ def what_ran(ledger: Ledger, robot: str, at: Moment) -> RobotHistory:
         known = sorted({entry.subject for entry, _ in ledger.entries(Running)})
         raise InputError(f"{ledger.path} knows no robot `{robot}`. {suggest(name, known)}")
     return RobotHistory(name, None, "the ledger begins later")
+
+
+def latest_entries(ledger: Ledger, count: int) -> list[tuple[Entry, Body]]:
+    """Of those that a person would ask about, oldest first."""
+    kinds: tuple[type[Body], ...] = (BundleSeen, StatementSeen, Running, RolloutBegun)
+    return sorted(
+        (each for kind in kinds for each in ledger.entries(kind, last=count)), key=lambda e: e[0].number
+    )[-count:]

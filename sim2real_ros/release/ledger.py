@@ -101,7 +101,10 @@ class Ledger:
         with self._guarded():
             return [(each, msgspec.json.decode(each.text, type=kind)) for each in entries]
 
-    def entries(self, kind: type[B], subject: str | None = None) -> list[tuple[Entry, B]]:
+    def entries(self, kind: type[B], subject: str | None = None, last: int = 0) -> list[tuple[Entry, B]]:
+        """Of one subject, or of all, or the `last` so many of all."""
+        if last:
+            return self._decoded(kind, "ORDER BY number DESC LIMIT ?", last)[::-1]
         if subject is None:
             return self._decoded(kind, "ORDER BY number")
         return self._decoded(kind, "AND subject = ? ORDER BY number", subject)

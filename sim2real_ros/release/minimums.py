@@ -10,7 +10,7 @@ from sim2real_ros.metrics.exercise import Minimum, shortfalls
 
 _SECONDS = 8.0
 _SECONDS_ON_A_REAL_ROBOT = {"shadow": 30.0, "canary": 15.0}
-_DISTANCE, _JOINT_RANGE, _LINK_DELAY = 1.0, 0.1, 0.001
+_DISTANCE, _JOINT_RANGE, LEAST_LINK_DELAY = 1.0, 0.1, 0.001
 
 
 class StageMinimums(Section, frozen=True, kw_only=True):
@@ -65,7 +65,7 @@ def missed_minimums(
         "distance": _DISTANCE,
         "joint_range": _JOINT_RANGE,
         "comparisons": 1.0,
-        "link_delay": max(exercised.declared_link_delay or 0.0, _LINK_DELAY) * emulated,
+        "link_delay": max(exercised.declared_link_delay or 0.0, LEAST_LINK_DELAY) * emulated,
     }
     wanted = {
         name: Minimum(given, defaults.get(name, 0.0), f"the site's `minimums.{stage}.{name}`")

@@ -102,6 +102,14 @@ class RobotStatus(Struct):
     note: str | None = None
 
 
+class SiteStatus(Struct):
+    name: str
+    kind: str = field(name="class")
+    risk_budget: float = 0.0
+    # The sum of the risks of its robots that have the bundle and have not finished a soak.
+    at_risk: float = 0.0
+
+
 class RolloutStatus(Struct):
     fleet: str
     rollout: str
@@ -117,5 +125,6 @@ class RolloutStatus(Struct):
     metrics: dict[str, float | None]
     conditions: dict[str, int]
     robots: list[RobotStatus]
+    sites: list[SiteStatus] = []
     # Only in the answer to a request.
     refusal: str | UnsetType | None = UNSET

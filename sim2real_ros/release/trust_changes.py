@@ -9,10 +9,10 @@ from sim2real_ros.files.storage import write_atomically
 from sim2real_ros.release.trust import Trust
 
 
-def begin(path: Path, site: str, **settings: Any) -> None:
+def begin(path: Path, site: str, comment: str = "", /, **settings: Any) -> None:
     values = {"format": 1, "site": site, "accept_emulated_hil": False} | settings
     lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
-    write_atomically(path, "".join(lines))
+    write_atomically(path, comment + "".join(lines))
 
 
 def add(path: Path, key: str, item: Any) -> None:

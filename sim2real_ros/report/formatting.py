@@ -28,7 +28,7 @@ _METRICS = {
     "latency_p99": Shown("Latency p99", "{:.1f} ms", _MS),
     "round_trip_p50": Shown("Sensor to motor, median", "{:.1f} ms", _MS),
     "divergence": Shown("Divergence / threshold", "{:.2f}"),
-    "success_rate": Shown("Success rate", "{:.0%}"),
+    "success_rate": Shown("No fall, fault or failed task (1: true). It is not the verdict", "{:.0f}"),
     "goals_reached": Shown("Goals reached", "{:.0f}"),
     "completion_time": Shown("Time to the last goal", "{:.1f} s"),
     "collisions": Shown("Collisions", "{:.0f}"),

@@ -11,7 +11,8 @@ from sim2real_ros.metrics import exercise
 from sim2real_ros.metrics.records import plain
 from sim2real_ros.metrics.records.motion import ExerciseSummary
 from sim2real_ros.policy.operating_limits import in_words, tightest
-from sim2real_ros.release.records import RobotHistory, RolloutStatus
+from sim2real_ros.release.ledger import Entry
+from sim2real_ros.release.records import Body, BundleSeen, RobotHistory, RolloutStatus, Running, StatementSeen
 from sim2real_ros.release.statements import ROLLOUT, STAGES, Result, Summary
 from sim2real_ros.release.status import ReleaseStatus
 
@@ -58,6 +59,18 @@ def status_lines(status: ReleaseStatus) -> list[str]:
     following = STAGES[STAGES.index(reached) + 1]
     missing = (f"  - {each}" for each in status.missing(following))
     return [*lines, f"It may enter {reached}. For {following} it lacks:", *missing]
+
+
+def entry_line(entry: Entry, body: Body) -> str:
+    if isinstance(body, BundleSeen):
+        text = f"{entry.subject[:12]} is {body.name}, for {body.robot}"
+    elif isinstance(body, StatementSeen):
+        text = f"{entry.subject[:12]} {statement_line(body.summary).partition(';')[0]}"
+    elif isinstance(body, Running):
+        text = f"{entry.subject} runs {(body.bundle or 'no bundle')[:12]}: {body.why}"
+    else:
+        text = f"A rollout of {getattr(body, 'bundle', '')[:12]} began on {entry.subject}"
+    return printable(f"{entry.time[:19].replace('T', ' ')} UTC  {text}")
 
 
 def history_lines(history: RobotHistory) -> list[str]:

@@ -74,6 +74,15 @@ def explanations(scenario: ScenarioRecord) -> list[str]:
     ]
 
 
+def main_causes(result: EvaluationResult) -> list[str]:
+    """For each scenario that fails, what explains it best, or else what its worst episode did."""
+    worst = {each.scenario: each.reason for each in result.worst}
+    found = (
+        (e.name, [*explanations(e), worst.get(e.name)][0]) for e in result.scenarios if e.verdict == "fail"
+    )
+    return [f"{name}: {text}" for name, text in found if text]
+
+
 def effort(result: EvaluationResult) -> str:
     timing, defects = result.timing, result.metrics["defects"]
     rate = f" Defects: {defects}, or {timing['defects_per_cpu_hour']:.0f} per CPU-hour." if defects else ""

@@ -12,6 +12,7 @@ ALARM_TOPIC = "latency_monitor/alarm"
 FINDING_TOPIC = "rehearsal/finding"
 TICK_DONE_TOPIC = "plant/tick_done"
 HEARTBEAT_TOPIC = "canary_supervisor/heartbeat"
+STATE_TOPIC = "canary_supervisor/state"
 SUPERVISOR = "canary_supervisor"
 
 

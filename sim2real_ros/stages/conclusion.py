@@ -68,6 +68,7 @@ def conclude(
     """`nodes` are as they were started: the files that they were planned from may have changed since."""
     # Only now, as a stage on a robot holds its memory for hours.
     from sim2real_ros.report.pages import write_result
+    from sim2real_ros.sim.replay.data import replay_of
 
     lockstep, out = plan.lockstep or bool(plan.request.bag), plan.request.out
     evidence = Evidence(
@@ -80,6 +81,7 @@ def conclude(
         result.warnings.append(rehearsal.sentence())
     if plan.stage == "hil" and result.metrics["link_delay"] is not None:
         write_atomically(out / PERTURBATIONS, _measured_perturbations(result.metrics))
-    write_result(out, result, "stage")
+    replay = replay_of(evidence, plan.scenario, plan.seed)
+    write_result(out, result, "stage", plays={"": replay} if replay else {})
     note_end(plan.request, plan.robot, result.verdict, result.reasons)
     return result

@@ -46,6 +46,10 @@ def scenario_file(plan: Plan) -> Path:
     return nodes_folder(plan) / "scenario.yaml"
 
 
+def description_file(plan: Plan) -> Path:
+    return nodes_folder(plan) / "robot.urdf"
+
+
 def record_file(plan: Plan, node: str) -> Path:
     return nodes_folder(plan) / f"{node}.json"
 
@@ -158,6 +162,7 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             "flight_recorder",
             folder=str(plan.incident_folder),
             policies=to_json(plan.policies_named),
+            description_file=str(description_file(plan)),
             camera="camera" in plan.sensors,
             supervised=plan.supervised,
             record_at_end=request.record,

@@ -10,6 +10,7 @@ from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import parse_velocity
 from sim2real_ros.sim.episode import play
+from sim2real_ros.sim.replay.urdf import urdf_of
 from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.plan import Plan
 from sim2real_ros.stages.workspace import clear_output
@@ -27,7 +28,7 @@ def _from_bag(plan: Plan, bag: Bag, say: Callable[[str], None]) -> Records:
 def direct_nodes(plan: Plan) -> DirectNodes:
     robot, policies, briefing = plan.robot, plan.policies, plan.briefing
     nodes = DirectNodes(
-        robot, policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed, briefing
+        robot, policies, plan.period, plan.stage == "shadow", plan.sensors, plan.seed, briefing, traced=True
     )
     if briefing.has_twin:
         nodes.rehearser = Rehearser(
@@ -43,7 +44,9 @@ def _by_direct_calls(plan: Plan) -> Records:
     nodes = direct_nodes(plan)
     if plan.incident_folder is None:
         return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
-    recorder = Recorder(robot, request.namespace, plan.policies_named, plan.incident_folder)
+    recorder = Recorder(
+        robot, request.namespace, plan.policies_named, plan.incident_folder, urdf=urdf_of(robot)
+    )
     nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor.log)
     records = play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
     if request.record:

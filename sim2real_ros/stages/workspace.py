@@ -10,6 +10,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.loop.checkpoint import carry_over
 from sim2real_ros.release.fleet.options import RELEASED
+from sim2real_ros.sim.replay.urdf import urdf_of
 from sim2real_ros.stages import graph
 from sim2real_ros.stages.authorization import note_start
 from sim2real_ros.stages.domain import PrivateDomain, on_localhost
@@ -71,6 +72,8 @@ class Workspace:
             lines += [f"    {name}: {_yaml_value(value)}" for name, value in node.parameters.items()]
         path = graph.nodes_folder(plan) / "parameters.yaml"
         write_atomically(path, "\n".join([*lines, ""]))
+        if plan.incident_folder:
+            write_atomically(graph.description_file(plan), urdf_of(plan.robot))
         if plan.scenario:
             write_json(graph.scenario_file(plan), msgspec.to_builtins(plan.scenario), indent=2)
         return path

@@ -231,6 +231,14 @@ def read_transforms(data: bytes) -> TransformsSample:
     return TransformsSample(0, links)
 
 
+def write_transforms(links: Sequence[Link]) -> bytes:
+    data = LITTLE_ENDIAN + _COUNT.pack(len(links))
+    for stamp, parent, child, (translation, rotation) in links:
+        data = _with_strings(data + _STAMP.pack(*divmod(stamp, SECOND)), parent, child)
+        data = data.ljust(_aligned(len(data), 8), b"\0") + _TRANSFORM.pack(*translation, *rotation)
+    return data
+
+
 def read_goal_statuses(data: bytes) -> GoalsSample:
     goals, offset = [], 8
     for _ in range(_COUNT.unpack_from(data, 4)[0]):

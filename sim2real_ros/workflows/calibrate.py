@@ -2,15 +2,23 @@
 
 import itertools
 import math
+import os
 import statistics
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
+from sim2real_ros.files.yaml_edit import edit, with_changes
 from sim2real_ros.metrics.body_watch import OSCILLATION, SATURATION
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.tails import FEWEST, level_for
+from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.settings import Calibration, RobotFile
 from sim2real_ros.supervision.canary.envelope import ALLOWANCES
 
 # Per hour, of all limits together.
@@ -91,3 +99,21 @@ def calibrate(
     text = "\n".join([*lines, *(f"  {name}: {limit!r}" for name, limit in limits.items()), ""])
     write_atomically(out, text)
     return text
+
+
+def use_calibration(robot: Path, calibration: Path) -> str:
+    """Names it in the robot file, and says what of the file's own is tighter."""
+    old = schema.load(robot, RobotFile)
+    new = replace(
+        old,
+        envelope=replace(
+            old.envelope, calibration=os.path.relpath(calibration.resolve(), robot.resolve().parent)
+        ),
+    )
+    edit(robot, lambda text: with_changes(text, to_builtins(old), to_builtins(new)), load_robot)
+    used, measured = (
+        load_robot(robot).envelope,
+        schema.without_defaults(schema.load(calibration, Calibration).limits),
+    )
+    tighter = ", ".join(f"`envelope.{name}`" for name, limit in measured.items() if used[name] != limit)
+    return f"{robot} now uses it." + f" Its own {tighter} is tighter, and still holds." * bool(tighter)

@@ -65,12 +65,12 @@ def _request(step: Step, out: Path, engine: str, site: DemoSite) -> Request:
 
 def _was_too_busy(result: StageResult) -> bool:
     failed = {check.name for check in result.checks if check.outcome == FAIL}
-    # The demo's link never drops out, so stale sensors mean that this computer stalled.
-    stalled = any(event.trigger == "sensors_stale" for event in result.events)
+    # The demo's link never drops out and its policies are tiny, so these mean that this computer stalled.
+    stalled = any(each.trigger in ("sensors_stale", "incumbent_missed_deadlines") for each in result.events)
     return stalled or result.verdict == INCONCLUSIVE or (result.verdict == FAIL and failed <= _TIMING_CHECKS)
 
 
-def _run(step: Step, out: Path, engine: str, site: DemoSite) -> StageResult:
+def run_step(step: Step, out: Path, engine: str, site: DemoSite) -> StageResult:
     for attempt in range(1, _HIL_ATTEMPTS + 1):
         plant = engine if attempt <= _WITH_THE_FIRST_ENGINE else site.engine
         result, interruption = run_stage(plan_for(_request(step, out, plant, site)))
@@ -108,7 +108,7 @@ def _release(out: Path, site: DemoSite, verdicts: dict[str, str]) -> tuple[list[
     gates = {f"{each}-eval": site.gate(each) for each in (INCUMBENT, RELEASED)}
     results = {name: (gate.verdict, gate.reasons[0]) for name, gate in gates.items()}
     for stage in ("hil", "shadow", "canary"):
-        result = _run(Step(INCUMBENT, stage), out, site.engine, site)
+        result = run_step(Step(INCUMBENT, stage), out, site.engine, site)
         results[f"{INCUMBENT}-{stage}"] = result.verdict, result.reasons[0]
     verdicts |= {name: verdict for name, (verdict, _) in results.items()}
     if unexpected := [f"{name} did not pass: {why}" for name, (got, why) in results.items() if got != PASS]:
@@ -179,7 +179,7 @@ def run_demo(out: Path, engine: str) -> tuple[str, list[str]]:
     site = DemoSite(out, FAST_ENGINE if is_installed(FAST_ENGINE) else engine)
     for number, step in enumerate(STEPS, 1):
         terminal.print(f"[{number}/{len(STEPS)}] {step.heading:24}", end="")
-        result = _run(step, out, engine, site)
+        result = run_step(step, out, engine, site)
         terminal.print(Text.assemble(verdict_label(result.verdict), "  ", result.reasons[0]))
         chapters.append(Chapter(step.heading, step.purpose, f"{step.policy}-{step.stage}", result))
     results = {chapter.folder: chapter.result for chapter in chapters}

@@ -38,10 +38,10 @@ _LENIENT = {
 }
 # Only against a hang: a slow computer is waited for.
 _TIMEOUT = 1800.0
+_RECORD = "robots/rollout.json"
 _FLEET = """\
 format: 1
 name: demo
-soak: 1
 sites:
   - {name: lab, class: lab, robots: [{namespace: lab/robot_1}]}
   - name: floor
@@ -55,8 +55,7 @@ class DemoSite:
     def __init__(self, out: Path, engine: str) -> None:
         self._out, self.engine, self.trust = out, engine, out / "trust.yaml"
         self._clear()
-        trust_changes.begin(self.trust, "demo", **_LENIENT)
-        write_atomically(self.trust, _MARK + self.trust.read_text(encoding="utf-8"))
+        trust_changes.begin(self.trust, "demo", _MARK, **_LENIENT)
         expires = f"{utc_now().year + 2}-01-01"
         for role in ROLES:
             make_key(self._key(role), f"the demo's {role}", role, expires, self.trust, "demo", locked=False)
@@ -102,19 +101,25 @@ class DemoSite:
         for role in OWNERS:
             promote.approve(self.bundle(version), ROLLOUT, self.trust, self._key(role))
 
-    def roll_out(self, new: str, old: str) -> RolloutStatus:
-        """The coordinator's last status. Each robot's canary is a simulation of its own."""
-        out, domain, record = self._out, PrivateDomain(), self._out / "robots" / "rollout.json"
+    def fleet_commands(self, new: str, old: str, soak: int, until_settled: bool) -> list[list[str]]:
+        """Those of the agents, and last the coordinator's. Each robot's canary is a simulation of its own."""
+        out, record = self._out, self._out / _RECORD
         counted = (out / "incidents" / COVERAGE).exists()
         write_atomically(
-            fleet := out / "fleet.yaml", _FLEET + f"    coverage: incidents/{COVERAGE}\n" * counted
+            fleet := out / "fleet.yaml",
+            f"soak: {soak}\n{_FLEET}" + f"    coverage: incidents/{COVERAGE}\n" * counted,
         )
         agent = {"robot": ROBOT, "trust": self.trust, "policy": self.bundle(old), "plant": self.engine}
         stores = out / "robots"
         commands = [node_command("fleet_agent", f"/{e}", agent | {"store": stores / e}) for e in ROBOTS]
         files = {"fleet": fleet, "bundle": self.bundle(new), "trust": self.trust, "record_file": record}
-        options = {"key": self._key("coordinator"), "until_settled": True, "metrics_port": 0}
-        commands.append(node_command(COORDINATOR, "", files | options))
+        options = {"key": self._key("coordinator"), "until_settled": until_settled, "metrics_port": 0}
+        return [*commands, node_command(COORDINATOR, "", files | options)]
+
+    def roll_out(self, new: str, old: str) -> RolloutStatus:
+        """The coordinator's last status."""
+        out, domain, record = self._out, PrivateDomain(), self._out / _RECORD
+        commands = self.fleet_commands(new, old, 1, True)
         write_atomically(log := out / "robots" / "rollout.log", "")
         with log.open("a") as stream:
             environment = on_localhost(os.environ, domain.number)

@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sim2real_ros.evaluation.cache import Cache, default_folder
 from sim2real_ros.evaluation.campaign import TIERED, Campaign, Sampler
-from sim2real_ros.evaluation.replay import INPUTS, inputs_of
+from sim2real_ros.evaluation.episodes import SUCCESS
+from sim2real_ros.evaluation.replay import INPUTS, inputs_of, job_in
 from sim2real_ros.evaluation.result import EvaluationResult
 from sim2real_ros.evaluation.suite import Suite, load_suite
 from sim2real_ros.evaluation.summary import result_of
@@ -25,6 +28,7 @@ from sim2real_ros.report.pages import write_result
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import load_robot, with_overlay
 from sim2real_ros.sim import engines
+from sim2real_ros.sim.replay.data import Replay
 from sim2real_ros.sim.scenario.perturbations import Spread, read_assignments, unusual
 from sim2real_ros.sim.scenario.scenario_file import read_spreads
 from sim2real_ros.stages.workspace import clear_output
@@ -76,6 +80,21 @@ def _check_searchable(suite: Suite) -> None:
         raise InputError(f"--search: no scenario of {suite.path} has a range. Give a perturbation one.")
 
 
+def _replays(result: EvaluationResult, dispatcher: Dispatcher, out: Path) -> dict[str, Replay]:
+    """The worst episodes are run again, and recorded. If none went wrong, one is enough to see the robot."""
+    shown = [each for each in result.worst if each.status != SUCCESS or each.metrics.get("interventions")]
+    jobs = (
+        (e, replace(job_in(result, e.id, out)[0], traced=True))
+        for e in shown or result.worst[:1]
+        if e.trace_sha256
+    )
+    return {
+        episode.id: outcome.replay
+        for episode, _, outcome in dispatcher.outcomes(jobs)
+        if outcome.replay and outcome.trace_sha256 == episode.trace_sha256
+    }
+
+
 def evaluate(
     asked: Evaluation,
     watch: Callable[[Campaign], None] = lambda campaign: None,
@@ -103,9 +122,10 @@ def evaluate(
         if asked.search:
             campaign.search(asked.search, _failure_search)
         result = result_of(campaign, started, options)
+        replays = _replays(result, dispatcher, asked.out)
     finally:
         dispatcher.close()
     write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))
     write_atomically(asked.out / JUNIT, junit_of(result))
-    write_result(asked.out, result, "suite")
+    write_result(asked.out, result, "suite", plays=replays)
     return result

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from sim2real_ros.evaluation.checking.contest import contest
@@ -19,6 +19,7 @@ from sim2real_ros.importing.tracking.clip_source import NoClipError
 from sim2real_ros.importing.yaml_text import Commented, question, value_of
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.description import Robot, load_robot
+from sim2real_ros.workflows.project.schemas import schema_text
 
 Say = Callable[[str], None]
 Readings = Sequence[tuple[JointOrder, Draft]]
@@ -136,14 +137,14 @@ def _with_found_configs(request: ImportRequest, say: Say) -> Imported:
     return _imported(request, say)
 
 
-def import_into(request: ImportRequest, schemas: Mapping[str, str], say: Say) -> Imported:
-    """`schemas` has the JSON Schema of `robot` and of `policy`, which the files name for editors."""
+def import_into(request: ImportRequest, say: Say) -> Imported:
     imported, out = _with_found_configs(request, say), request.out
     for name, content in imported.files.items():
         if (out / name).is_file() and (out / name).read_bytes() != content and not request.force:
             raise InputError(f"{out / name} exists and differs. Choose another --out, or add --force.")
-    for kind, text in schemas.items():
-        write_atomically(out / f"{kind}.schema.json", text)
+    # The files name these for editors.
+    for kind in ("robot", "policy"):
+        write_atomically(out / f"{kind}.schema.json", schema_text(kind))
     for name, content in imported.files.items():
         write_atomically(out / name, content)
     return imported._replace(warnings=[*imported.warnings, *_unread(request)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sim2real_ros.evaluation.episodes import evidence_of
+from sim2real_ros.evaluation.episodes import evidence_of, replay_from
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.replay import INPUTS, job_in, unpack_inputs
 from sim2real_ros.evaluation.result import EvaluationResult
@@ -33,12 +33,13 @@ def replay_episode(place: Path, episode_id: str, out: Path | None) -> Replayed:
     (job, episode, policy), about = job_in(evaluation, episode_id, path), evaluation.provenance
     with tempfile.TemporaryDirectory(prefix="sim2real_") as folder:
         unpack_inputs(path.with_name(INPUTS), job, Path(folder))
-        evidence = evidence_of(job, Path(folder))
+        evidence = evidence_of(msgspec.structs.replace(job, traced=bool(out)), Path(folder))
+        replay = replay_from(evidence, job, Path(folder))
     who = about.version, about.started, about.computer, about.robot, policy, None
     how = job.engine, "lockstep", "direct", SECOND / evidence.period, job.seed
     result = result_of(evidence, Provenance(*who, *how, msgspec.to_builtins(job.scenario)))
     if out:
-        write_result(out, result, "stage")
+        write_result(out, result, "stage", plays={"": replay} if replay else {})
     now = identity_of(job.engine)
     changed = (name for name, value in job.identity.items() if value != now.get(name))
     changes = [f"{name} was {job.identity[name]}, and is {now.get(name)}" for name in changed]

@@ -7,12 +7,14 @@ from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.times import Moment, utc_now
 from sim2real_ros.policy.bundle import MAX_BYTES, SUFFIX, read_bundle
 from sim2real_ros.release import export_archive
-from sim2real_ros.release.history import status_of, what_ran
+from sim2real_ros.release.history import latest_entries, status_of, what_ran
 from sim2real_ros.release.ledger import Entry, Ledger
-from sim2real_ros.release.records import RobotHistory
+from sim2real_ros.release.records import Body, RobotHistory
 from sim2real_ros.release.statements import SIM
 from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import RefusalError, Trust
+
+_LISTED = 20
 
 
 def verify(bundle: Path, trust: Trust, ledger: Path | None = None) -> ReleaseStatus:
@@ -42,9 +44,9 @@ def receive(archive: Path, trust: Trust, out: Path) -> ReleaseStatus:
 
 def history(
     path: Path, known_head: str | None, robot: str | None, at: Moment
-) -> tuple[Entry | None, RobotHistory | None]:
-    """The head of a ledger that is intact, and what ran on the robot at that time."""
+) -> tuple[Entry | None, RobotHistory | None, list[tuple[Entry, Body]]]:
+    """The head of a ledger that is intact, what ran on the robot at that time, and the latest entries."""
     with Ledger(path, create=False) as ledger:
         if fault := ledger.fault(known_head):
             raise RefusalError(f"{path} was edited: {fault}. Restore it from a backup.")
-        return ledger.head(), what_ran(ledger, robot, at) if robot else None
+        return ledger.head(), what_ran(ledger, robot, at) if robot else None, latest_entries(ledger, _LISTED)

@@ -28,7 +28,7 @@ from rclpy.node import Node
 from sim2real_ros.cli.main import main
 
 SEPARATOR = " > "
-PUBLIC_MODULES = ("sim2real_ros.api", "sim2real_ros.envs", "sim2real_ros.testing")
+PUBLIC_MODULES = ("sim2real_ros.api", "sim2real_ros.envs", "sim2real_ros.pipeline", "sim2real_ros.testing")
 LAUNCHING = "sim2real_ros.stages.launching"
 HAS_LAUNCH = bool(importlib.util.find_spec("launch_ros"))
 

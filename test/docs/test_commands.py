@@ -10,7 +10,10 @@ import subprocess
 import pytest
 
 from sim2real_ros.cli.main import main
+from sim2real_ros.cli.project.defaults import FILES
+from sim2real_ros.release.trust import Trust
 from sim2real_ros.sim import engines
+from sim2real_ros.workflows.project.standing import releases_of
 from support.commands import SIM2REAL, started
 from support.files import ROOT
 from support.manual import PAGES, blocks_of, name_of
@@ -49,7 +52,12 @@ def arguments_of(command):
 
 
 @pytest.mark.parametrize("command", filter(arguments_of, COMMANDS), ids=lambda command: command.where)
-def test_the_argument_parser_accepts_the_command(command, monkeypatch):
+def test_the_argument_parser_accepts_the_command(command, monkeypatch, tmp_path):
+    # This page works in a project's folder.
+    if command.where.startswith("docs/tutorial.md"):
+        monkeypatch.chdir(tmp_path)
+        for name in FILES.values():
+            (tmp_path / name).touch()
     parse = argparse.ArgumentParser.parse_args
 
     def parse_and_exit(parser, words):
@@ -120,7 +128,9 @@ def runs_of_pages():
         ]
         quick = [block for block in every if block.mark != SLOW]
         if quick:
-            yield pytest.param(page, quick, id=name_of(page), marks=pytest.mark.timeout(600))
+            # The tutorial's `release` runs HIL.
+            alone = [pytest.mark.real_time] * (page.name == "tutorial.md")
+            yield pytest.param(page, quick, id=name_of(page), marks=[pytest.mark.timeout(600), *alone])
         if quick != every:
             yield pytest.param(page, every, id=f"{name_of(page)}-slow", marks=slow)
 
@@ -133,6 +143,18 @@ def test_the_commands_of_a_page_work_in_order(page, blocks, tmp_path, request):
     if page.parent.parent.name == "examples":
         script = f"cp -r {shlex.quote(str(page.parent))}/. .\n{script}"
     assert run_in(tmp_path, script) == 0, "The end of the captured output names the command."
+    if page.name == "tutorial.md":
+        (bundle,) = releases_of(Trust(tmp_path / "out/tutorial/trust.yaml")).bundles
+        passed = {each.stage for each in bundle.statements if getattr(each, "verdict", "") == "pass"}
+        assert (bundle.stage, passed) == ("canary", {"sim", "hil", "shadow", "canary"})
+
+
+def test_the_tutorial_reaches_a_canary_in_eight_commands_with_no_edit():
+    blocks = [each for each in BLOCKS[ROOT / "docs/tutorial.md"] if each.language == "sh" and not each.mark]
+    words = [
+        command.words for block in blocks[1:] for command in block.commands if "=" not in command.words[0]
+    ]
+    assert ({each[0] for each in words}, len(words), words[-1][1]) == ({"sim2real"}, 8, "release")
 
 
 def test_a_command_with_another_exit_status_fails_its_page(tmp_path, capfd):

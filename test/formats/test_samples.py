@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from sim2real_ros.evaluation.comparison import Comparison
 from sim2real_ros.evaluation.episodes import evidence_of
 from sim2real_ros.evaluation.replay import job_in, unpack_inputs
 from sim2real_ros.evaluation.result import EvaluationResult
@@ -116,6 +118,14 @@ def test_run_record_format_1(tmp_path):
     unpack_inputs(HERE / "inputs-1.zip", job, tmp_path)
     assert evidence_of(job, tmp_path).motion.max_tilt == pytest.approx(episode.metrics["max_tilt"], rel=0.1)
     assert "nudge" in render("suite", result=record)
+
+
+def test_comparison_format_1():
+    comparison = msgspec.json.decode((HERE / "comparison-1.json").read_bytes(), type=Comparison)
+    assert (comparison.pairs > 0, "success_rate" in {e.metric for e in comparison.groups[0].differences}) == (
+        True,
+        True,
+    )
 
 
 def test_parcel_bundle_statement_lineage_and_trust_format_1():

@@ -11,11 +11,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim2real_ros.cli.schema import schema_text
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.yaml_text import Commented, render
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.workflows.project.schemas import schema_text
 from support.files import ROOT, linear_model, write_yaml
 from support.models import two_legs
 from support.published import run_import

@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from sim2real_ros.metrics.records.motion import ExerciseTotals
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.metrics.records.timing import Curves
+from sim2real_ros.metrics.records.trace import TraceRecord
 
 
 class JointDivergence(Struct):
@@ -80,3 +81,4 @@ class Resumed(Struct):
 class ComparatorRecord(ShadowFigures):
     series: Curves = {}
     resumed: Resumed | None = None
+    trace: TraceRecord | None = None

@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from sim2real_ros.files.schema import doc
 from sim2real_ros.metrics.records.motion import TurnRecord
 from sim2real_ros.metrics.records.rehearsal import Measurement, RehearsalRecord
+from sim2real_ros.metrics.records.trace import TraceRecord
 
 
 class EventRecord(Struct):
@@ -94,6 +95,13 @@ class CanaryStatus(Struct):
         return self.remedy()
 
 
+class LimitReading(Struct):
+    name: Annotated[str, doc("A quantity of the envelope, or `fall` for the tilt that is one.")]
+    value: Annotated[float | None, doc("Null if it is unknown.")]
+    limit: float
+    share: Annotated[float | None, doc("How much of the limit is used. Over 1 it is exceeded.")]
+
+
 class Status(Struct):
     """The answer of every service of the supervisor."""
 
@@ -106,6 +114,7 @@ class Status(Struct):
     interventions: Annotated[dict[str, int], doc("By the policy that they count against.")] = {}
     stops: Annotated[dict[str, int], doc("By the policy that they count against.")] = {}
     conditions: Annotated[list[EventRecord], doc("The hazards that hold now.")] = []
+    limits: Annotated[list[LimitReading], doc("Those on the robot's motion that apply now.")] = []
     cannot_arm: Annotated[str | UnsetType | None, doc("While stopped: what prevents arming.")] = UNSET
     incumbent_idle: Annotated[bool | UnsetType, doc("An outside incumbent is silent.")] = UNSET
     refusal: Annotated[str | UnsetType | None, doc("Why this request was refused.")] = UNSET
@@ -127,3 +136,4 @@ class SupervisorRecord(Status):
     # Of a policy that drove alone.
     peaks: dict[str, float] = {}
     peaks_by_second: dict[str, list[float]] = {}
+    trace: TraceRecord | None = None

@@ -20,7 +20,7 @@ from sim2real_ros.release.fleet.messages import COUNTS, Chunk, Instruction, Mess
 from sim2real_ros.release.fleet.progress import COMPLETE, PAUSED, REVERTED, UNDER_WAY, Progress, rollouts_of
 from sim2real_ros.release.history import clock_faults, note_evidence, note_running, status_of
 from sim2real_ros.release.ledger import Ledger
-from sim2real_ros.release.records import RobotStatus, RolloutStatus, RolloutStep, Running
+from sim2real_ros.release.records import RobotStatus, RolloutStatus, RolloutStep, Running, SiteStatus
 from sim2real_ros.release.statements import ROLLOUT
 from sim2real_ros.release.trust import COORDINATOR, OPERATIONS_OWNER, RefusalError, Trust
 
@@ -281,4 +281,8 @@ class Rollout:
             metrics=self.metrics(),
             conditions=dict(Counter(each.condition for each in robots)),
             robots=robots,
+            sites=[
+                SiteStatus(e.name, e.kind, e.risk_budget, self._risk[e.name])
+                for e in self.fleet.settings.sites
+            ],
         )

@@ -29,6 +29,7 @@ def exact_state(truth: GroundTruth, operator: Vector) -> RobotState:
         pose=(truth.position[0], truth.position[1], rotations.yaw(q)),
         height=truth.position[2],
         operator=operator,
+        odometry_height=truth.position[2],
     )
 
 

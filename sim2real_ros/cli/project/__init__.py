@@ -1,0 +1,1 @@
+"""The verbs of a project folder, and what every verb finds there."""

@@ -1,0 +1,73 @@
+"""The buttons' requests to one node. However many come, the node gets a few a second."""
+
+import json
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+ARM = "arm"
+_LEAST_GAP, _BETWEEN_ARMINGS = 0.2, 1.0
+# What takes authority away is repeated until it is answered. A late arming would surprise someone.
+_ASK_AGAIN, _GIVE_UP = 0.5, 3.0
+
+
+@dataclass
+class _Pending:
+    future: Any
+    first_at: float
+    sent_at: float
+
+
+class Requests:
+    """`send` is for the web server's thread, and `answers` for the one that reads DDS."""
+
+    def __init__(self, node: Any, name: str, verbs: tuple[str, ...]) -> None:
+        self._clients = {verb: node.create_client(Trigger, f"{name}/{verb}") for verb in verbs}
+        self._pending: dict[str, _Pending] = {}
+        self._sent_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def _forget(self, verb: str) -> None:
+        if pending := self._pending.pop(verb, None):
+            self._clients[verb].remove_pending_request(pending.future)
+
+    def send(self, verb: str, now: float) -> bool:
+        """False if nobody is there to hear it. Nothing is kept for a node that comes later."""
+        with self._lock:
+            if not self._clients[verb].service_is_ready():
+                return False
+            if now - self._sent_at.get(verb, -_GIVE_UP) < (_BETWEEN_ARMINGS if verb == ARM else _LEAST_GAP):
+                return True
+            for each in ("stop", ARM) if verb == ARM else (verb,):
+                self._forget(each)
+                self._sent_at.pop(each, None)
+            self._pending[verb] = _Pending(self._clients[verb].call_async(Trigger.Request()), now, now)
+            self._sent_at[verb] = now
+            return True
+
+    def answers(self, now: float) -> Iterator[tuple[str, Any]]:
+        """Each verb that has been answered, with the decoded JSON."""
+        answered = []
+        with self._lock:
+            for verb, each in list(self._pending.items()):
+                if each.future.done():
+                    answered.append((verb, self._pending.pop(verb).future.result().message))
+                elif now - each.first_at > _GIVE_UP:
+                    self._forget(verb)
+                elif verb != ARM and now - each.sent_at > _ASK_AGAIN:
+                    self._forget(verb)
+                    self._pending[verb] = _Pending(
+                        self._clients[verb].call_async(Trigger.Request()), each.first_at, now
+                    )
+        return ((verb, decoded(text)) for verb, text in answered)
+
+
+def decoded(text: str) -> Any:
+    """None if it is no JSON, as anyone can publish."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,1 @@
+"""What a report needs to play a run in 3D."""
