@@ -8,7 +8,7 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
-ARM = "arm"
+ARM, STATUS = "arm", "status"
 _LEAST_GAP, _BETWEEN_ARMINGS = 0.2, 1.0
 # What takes authority away is repeated until it is answered. A late arming would surprise someone.
 _ASK_AGAIN, _GIVE_UP = 0.5, 3.0
@@ -34,17 +34,22 @@ class Requests:
         if pending := self._pending.pop(verb, None):
             self._clients[verb].remove_pending_request(pending.future)
 
+    def _call(self, verb: str, first_at: float, now: float) -> None:
+        self._forget(verb)
+        self._pending[verb] = _Pending(self._clients[verb].call_async(Trigger.Request()), first_at, now)
+
     def send(self, verb: str, now: float) -> bool:
         """False if nobody is there to hear it. Nothing is kept for a node that comes later."""
         with self._lock:
-            if not self._clients[verb].service_is_ready():
+            if not self._clients[verb].service_is_ready() or (verb == ARM and "stop" in self._pending):
                 return False
+            if verb == STATUS and verb in self._pending:
+                return True
             if now - self._sent_at.get(verb, -_GIVE_UP) < (_BETWEEN_ARMINGS if verb == ARM else _LEAST_GAP):
                 return True
-            for each in ("stop", ARM) if verb == ARM else (verb,):
-                self._forget(each)
-                self._sent_at.pop(each, None)
-            self._pending[verb] = _Pending(self._clients[verb].call_async(Trigger.Request()), now, now)
+            if verb == ARM:
+                self._sent_at.pop("stop", None)
+            self._call(verb, now, now)
             self._sent_at[verb] = now
             return True
 
@@ -57,11 +62,11 @@ class Requests:
                     answered.append((verb, self._pending.pop(verb).future.result().message))
                 elif now - each.first_at > _GIVE_UP:
                     self._forget(verb)
-                elif verb != ARM and now - each.sent_at > _ASK_AGAIN:
-                    self._forget(verb)
-                    self._pending[verb] = _Pending(
-                        self._clients[verb].call_async(Trigger.Request()), each.first_at, now
-                    )
+                    if verb == ARM:
+                        # DDS may still deliver it, when nobody expects that any more.
+                        self._call("stop", now, now)
+                elif verb not in (ARM, STATUS) and now - each.sent_at > _ASK_AGAIN:
+                    self._call(verb, each.first_at, now)
         return ((verb, decoded(text)) for verb, text in answered)
 
 

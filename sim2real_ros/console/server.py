@@ -16,6 +16,7 @@ from tornado.netutil import bind_sockets
 from tornado.web import Application, Finish, RequestHandler
 
 from sim2real_ros.console.access import Access
+from sim2real_ros.console.requests import ARM
 from sim2real_ros.console.stored import Stored
 from sim2real_ros.console.views import live_view
 from sim2real_ros.console.watch import FLEET_VERBS, ROBOT_VERBS, Watch
@@ -31,7 +32,7 @@ _COOKIE = "sim2real_console"
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 # A report has scripts of its own, which must not reach the buttons.
 _POLICY_OF_A_REPORT = "sandbox allow-scripts; frame-ancestors 'none'"
-_STORED_SECONDS, _MOST_REPORTS_AT_ONCE = 1.0, 4
+_STORED_SECONDS, _MOST_REPORTS_AT_ONCE, _TOO_OLD_TO_ARM = 1.0, 4, 1.0
 
 
 class _Order(msgspec.Struct, forbid_unknown_fields=True):
@@ -143,7 +144,9 @@ class _Request(_Handler):
         watch = self.console.watch
         if (target := (watch.robots if verb in ROBOT_VERBS else watch.fleets).get(namespace)) is None:
             raise self.refuse(404, "The console does not know that namespace.")
-        if not target.requests.send(verb, time.monotonic()):
+        now = time.monotonic()
+        is_silent = target.heard_at is None or now - target.heard_at > _TOO_OLD_TO_ARM
+        if (verb == ARM and is_silent) or not target.requests.send(verb, now):
             raise self.refuse(503, "It cannot be reached, and nothing was sent.")
         self.set_status(202)
 

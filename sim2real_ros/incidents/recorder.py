@@ -1,6 +1,7 @@
 """The flight recorder: a ring of messages, cut out around each trigger."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -106,8 +107,11 @@ class Recorder:
             self._write(lambda: self._keep(note, messages, latched))
 
     def _keep(self, note: Note, messages: list[Message], latched: set[Topic]) -> None:
-        try:
+        added: list[Message] = []
+        # Whatever a sensor has sent, the incident matters more than its picture.
+        with suppress(Exception):
             added = self._viewer.missing_from(messages, self._namespace) if self._viewer else []
+        try:
             note = msgspec.structs.replace(note, derived=sorted({each.topic.name for each in added}))
             latched |= {each.topic for each in added} - {TF}
             files = bag_of([*added, *messages], {NOTE: msgspec.to_builtins(note)}, latched=latched)

@@ -100,7 +100,8 @@ class ViewerTopics:
         readers: dict[str, Callable[[bytes], Sample]] = {"imu": cdr.read_imu, "odom": cdr.read_odometry}
         readers["joint_states"] = cdr.JointStateReader()
         hub, last = SensorHub(self._robot, (), optional=list(sensors.values())), None
-        pace = self._robot.pace if self._robot.pace in readers else "odom"
+        heard = {sensors.get(each.topic.name) for each in messages}
+        pace = next((e for e in (self._robot.pace, "odom", "joint_states") if e in heard), None)
         for topic, time, data in sorted(
             (e for e in messages if e.topic.name in sensors), key=lambda e: e.time
         ):

@@ -256,7 +256,8 @@ class CanarySupervisor(ControlNode):
             self._obstacles.await_controllers()
         if now >= self._state_at and self._state.get_subscription_count():
             self._state_at = now + _STATE_GAP
-            self._state.publish(cdr.write_string(to_json(self._status())))
+            # With the wiring as `diagnose` last saw it, so that a console costs no question to the graph.
+            self._state.publish(cdr.write_string(to_json(self._guard.status(self._now()))))
         if self._status_socket:
             self._status_socket.answer(lambda: to_json(self._status()))
         canary, released = self._supervisor.canary, self.settings.released_file

@@ -5,6 +5,7 @@ import gzip
 import importlib.util
 import logging
 import shlex
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,7 +88,9 @@ def render(page: str, **values: object) -> str:
     return _templates().get_template(f"{page}.html.j2").render(values)
 
 
-def write_result(out: Path, result: object, page: str, **values: object) -> None:
-    """As result.json and report.html."""
+def write_result(
+    out: Path, result: object, page: str, replays: Callable[[], object] = dict, **values: object
+) -> None:
+    """As result.json and report.html. The result is safe before `replays` makes those of the page."""
     write_json(out / "result.json", result, indent=1)
-    write_atomically(out / "report.html", render(page, result=result, out=out, **values))
+    write_atomically(out / "report.html", render(page, result=result, out=out, plays=replays(), **values))

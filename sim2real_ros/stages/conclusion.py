@@ -81,7 +81,8 @@ def conclude(
         result.warnings.append(rehearsal.sentence())
     if plan.stage == "hil" and result.metrics["link_delay"] is not None:
         write_atomically(out / PERTURBATIONS, _measured_perturbations(result.metrics))
-    replay = replay_of(evidence, plan.scenario, plan.seed)
-    write_result(out, result, "stage", plays={"": replay} if replay else {})
+    write_result(
+        out, result, "stage", lambda: {"": e} if (e := replay_of(evidence, plan.scenario, plan.seed)) else {}
+    )
     note_end(plan.request, plan.robot, result.verdict, result.reasons)
     return result

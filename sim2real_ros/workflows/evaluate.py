@@ -122,10 +122,9 @@ def evaluate(
         if asked.search:
             campaign.search(asked.search, _failure_search)
         result = result_of(campaign, started, options)
-        replays = _replays(result, dispatcher, asked.out)
+        write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))
+        write_atomically(asked.out / JUNIT, junit_of(result))
+        write_result(asked.out, result, "suite", lambda: _replays(result, dispatcher, asked.out))
     finally:
         dispatcher.close()
-    write_atomically(asked.out / INPUTS, inputs_of(dispatcher.packs.values()))
-    write_atomically(asked.out / JUNIT, junit_of(result))
-    write_result(asked.out, result, "suite", plays=replays)
     return result

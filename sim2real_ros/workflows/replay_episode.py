@@ -39,7 +39,7 @@ def replay_episode(place: Path, episode_id: str, out: Path | None) -> Replayed:
     how = job.engine, "lockstep", "direct", SECOND / evidence.period, job.seed
     result = result_of(evidence, Provenance(*who, *how, msgspec.to_builtins(job.scenario)))
     if out:
-        write_result(out, result, "stage", plays={"": replay} if replay else {})
+        write_result(out, result, "stage", lambda: {"": replay} if replay else {})
     now = identity_of(job.engine)
     changed = (name for name, value in job.identity.items() if value != now.get(name))
     changes = [f"{name} was {job.identity[name]}, and is {now.get(name)}" for name in changed]

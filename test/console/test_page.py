@@ -95,6 +95,26 @@ def test_markup_stays_text_and_silence_looks_stale_within_a_second(page, peer, a
         assert page.is_disabled("#arm")
 
 
+def test_a_stop_that_is_not_confirmed_stays_in_view_and_a_robot_can_always_be_chosen(page, tmp_path):
+    with console("--namespace", "a", "--namespace", "b", cwd=tmp_path) as running:
+        page.goto(running.url)
+        for name in "ab":
+            page.click(f"button[data-robot='/{name}']")
+            page.click("#stop")
+            shows(page, "#outcome", f"Stop is NOT confirmed for {name}")
+        assert "NOT confirmed for a" in page.inner_text("#outcome")
+
+        def only_a(route):
+            live = route.fetch().json()
+            route.fulfill(json=live | {"robots": live["robots"][:1], "chosen": None})
+
+        page.route("**/api/live*", only_a)
+        shows(page, "#headline", "Choose a robot")
+        page.click("button[data-robot='/a']")
+        shows(page, "#robot-name", "a")
+        page.unroute_all(behavior="ignoreErrors")
+
+
 def test_a_page_of_another_origin_cannot_stop_or_read(page, peer, tmp_path):
     calls = []
     peer.node.create_service(Trigger, "canary_supervisor/stop", lambda _, answer: calls.append(1) or answer)

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +15,8 @@ from sim2real_ros.incidents.bags import Bag, typestore
 from sim2real_ros.incidents.playback import Playback
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.transforms import Transform
+from sim2real_ros.sim.replay import data as replay_data
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.wire import cdr
 from support.browser import HOSTILE, new_page
 from support.files import ROOT, balancer_file, write_yaml
@@ -148,3 +151,14 @@ def test_an_incident_has_a_whole_tf_tree_and_a_description_that_no_replay_reads(
     assert re.search(r"/tf_static\n.*\n?.*durability: 1", (bag.path / "metadata.yaml").read_text(), re.DOTALL)
     with_tf = load_robot(balancer_file(tmp_path, tf={"topic": "/tf"}))
     assert Playback(bag, with_tf, {"tf", "odom"}).topics == {"odom": "/odom"}
+
+
+def test_a_scenario_that_must_be_rendered_still_has_its_robot_and_world():
+    robot = load_robot("amr")
+    scene = replay_data._scene(
+        SimpleNamespace(robot=robot, period=10**8), scenario_for(robot, "amr/lights_low"), 0
+    )
+    assert (bool(replay_data.body_of(scene)), bool(replay_data.world_around(scene, np.zeros((1, 2))))) == (
+        True,
+        True,
+    )

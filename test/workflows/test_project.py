@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 from argparse import Namespace
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,11 @@ import yaml
 from sim2real_ros import pipeline
 from sim2real_ros.cli.main import JOBS, _parser, main
 from sim2real_ros.cli.project import next_command
+from sim2real_ros.cli.project.defaults import parse_in_project
+from sim2real_ros.files.times import utc_now
 from sim2real_ros.release.trust import Trust
+from sim2real_ros.workflows.project import release as releasing
+from sim2real_ros.workflows.project import standing
 from support.files import ROOT, write_yaml
 from support.releases import Site
 from support.suites import write_suite
@@ -130,6 +135,7 @@ def test_a_first_policy_is_released_beside_the_robots_own_controller_and_is_the_
         (out / "result.json").write_text(json.dumps(site.result(name, words[1])))
 
     site.tested("old", ("eval",))
+    (tmp_path / "keys").symlink_to(tmp_path)
     steps = []
     while (commands := release("old")[2])[0][0] != "rollout":
         for words in commands[:-1]:
@@ -138,13 +144,54 @@ def test_a_first_policy_is_released_beside_the_robots_own_controller_and_is_the_
             on_the_robot("old", words) if words[0] == "run" else run(*words)
         assert len(steps) < 9
     approvals = [
-        [stage, f"{role}_owner.pem"] for stage in ("canary", "rollout") for role in ("ml", "operations")
+        [stage, f"keys/{role}_owner.pem"] for stage in ("canary", "rollout") for role in ("ml", "operations")
     ]
     assert steps == ["hil", "shadow", *approvals[:2], "canary", *approvals[2:]]
     site.tested("new", ("eval", "hil", "shadow"))
     for role in ("ml_owner", "operations_owner"):
         site.promoter("new", role).approve("canary")
     assert release("new")[2][0][-2:] == ["--incumbent", "old.s2r"]
+    assert _parsed(commands[0]).trust == "trust.yaml"
+
+
+def _parsed(words):
+    return parse_in_project(_parser(words[0], "sim2real"), words)
+
+
+def _release_of(run, site, name, *more):
+    return run(
+        "release", "--robot", site.robot, "--policy", site.bundle(name), "--key", site.key("tester"), *more
+    )
+
+
+def test_a_released_bundle_stays_the_incumbent_when_its_evidence_is_too_old(run, tmp_path, monkeypatch):
+    site = Site(tmp_path)
+    site.approved("old")
+    asked = releasing.Release(
+        robot=str(site.robot), policy=str(site.bundle("new")), trust=site.trust, key=site.key("tester")
+    )
+    releaser, later = releasing.Releaser(asked, print), utc_now() + timedelta(days=400)
+    monkeypatch.setattr(standing, "utc_now", lambda: later)
+    assert {each.stage for each in standing.releases_of(Trust(site.trust)).bundles} == {"sim"}
+    assert releaser._incumbent() == str(site.bundle("old"))
+
+
+@pytest.mark.parametrize("passed", [("eval", "hil"), ("eval", "hil", "shadow")])
+def test_a_failure_on_a_robot_is_signed_remembered_and_kept(run, tmp_path, passed):
+    site = Site(tmp_path)
+    site.tested("new", passed)
+    (out := tmp_path / "new.s2r.runs/shadow").mkdir(parents=True)
+    failure = site.result("new", "shadow") | {"verdict": "fail", "reasons": ["It diverged."]}
+    (out / "result.json").write_text(json.dumps(failure))
+    status, said, _ = _release_of(run, site, "new")
+    assert (status, "The failure is signed" in said) == (1, True)
+    status, said, _ = _release_of(run, site, "new")
+    if "shadow" in passed:
+        assert "People must decide" in said
+        return
+    assert (status, "It failed shadow" in said) == (1, True)
+    assert _release_of(run, site, "new", "--again")[2][0][:2] == ["run", "shadow"]
+    assert json.loads(out.with_name("shadow.1").joinpath("result.json").read_text()) == failure
 
 
 def test_releases_knows_a_bundle_by_its_file_or_by_the_ledger(run, tmp_path):

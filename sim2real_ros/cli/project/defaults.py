@@ -7,6 +7,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from sim2real_ros.workflows.project import layout
 
@@ -33,12 +34,13 @@ def _default(verb: str, name: str) -> str | None:
 def parse_in_project(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     found = {e: text for e in _needed(parser, words) if (text := _default(words[0], e.dest))}
     for action, text in found.items():
-        action.required, action.help = False, f"{action.help} (here: {text})"
+        action.required, action.default, action.help = False, None, f"{action.help} (here: {text})"
     arguments, used = parser.parse_args(words), []
     for action, name in found.items():
         if getattr(arguments, action.dest) is None:
             text = f"out/{getattr(arguments, 'stage', arguments.verb)}" if action.dest == "out" else name
-            setattr(arguments, action.dest, action.type(text) if callable(action.type) else text)
+            value: Any = action.type(text) if callable(action.type) else text
+            action(parser, arguments, value)
             used.append(f"{action.option_strings[0]} {text}")
     if used:
         print(f"sim2real: with {' '.join(used)}", file=sys.stderr)

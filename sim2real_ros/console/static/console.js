@@ -2,7 +2,7 @@
 import { STALE, fleetTab, headline, isStale, make, releasesTab, reportsTab, robotsTab } from "./panels.js";
 
 const TABS = { robots: robotsTab, fleet: fleetTab, releases: releasesTab, reports: reportsTab };
-const PATIENCE = 3, SHOWN = 8;
+const PATIENCE = 3, SHOWN = 8, STALE_ON_DISK = 5;
 // For each request: its name, the words for success, and what in the target's own state shows that.
 const REQUESTS = {
   stop: ["Stop", "Stopped", (it) => it.state === "stopped"],
@@ -15,7 +15,7 @@ const UNDER_WAY = { stop: "stopping", arm: "starting" };
 const byId = (id) => document.getElementById(id), now = () => performance.now() / 1000;
 const tab = () => (Object.hasOwn(TABS, location.hash.slice(1)) ? location.hash.slice(1) : "robots");
 let live = { robots: [], chosen: null, fleets: [] }, stored = null, heardAt = now(), isHeard = false, trouble = "";
-let chosen = sessionStorage.getItem("robot"), request = null;
+let chosen = sessionStorage.getItem("robot"), requests = [], storedAt = now();
 
 // Changes only what differs, so that a button stays under the finger that is pressing it.
 function patch(old, fresh) {
@@ -36,7 +36,7 @@ function say(element, words, kind = element.className) {
 }
 
 // Only news from after the request can confirm it.
-function outcome() {
+function outcome(request) {
   const { verb, namespace, name, at, failure } = request, [label, done, shows] = REQUESTS[verb];
   const target = (request.ofFleet ? live.fleets : live.robots).find((each) => each.namespace === namespace);
   const isNews = (heard) => heard?.age != null && heardAt - heard.age > at, refusal = target?.refusals[verb];
@@ -59,11 +59,13 @@ function draw() {
   byId("rollback").disabled = !robot || (!robot.has_candidate && !isStale(robot, since));
   byId("arm").disabled = !robot || isStale(robot, since) || robot.state !== "stopped";
   say(byId("offline"), since > STALE ? `No answer from the console for ${Math.floor(since + 0.1)} s. Nothing here is current. ${trouble}` : "");
-  const [result, colour] = request ? outcome() : ["", ""];
-  say(byId("outcome"), result, `notice ${colour}`);
+  if (byId("arm").disabled && byId("yes").textContent === "Arm") byId("question").close();
+  const results = requests.map(outcome), colour = ["bad", "warn", "good"].find((each) => results.some(([, it]) => it === each));
+  say(byId("outcome"), results.map(([result]) => result).join(" ").trim(), `notice ${colour}`);
   for (const link of document.querySelectorAll("nav a")) link.toggleAttribute("aria-current", link.hash === `#${tab()}`);
   const seen = { ...live, chosen: live.chosen?.namespace === chosen ? live.chosen : null };
-  if (isHeard) patch(byId("main"), make("main", { id: "main" }, TABS[tab()](seen, stored, since)));
+  const isOld = ["releases", "reports"].includes(tab()) && now() - storedAt > STALE_ON_DISK;
+  if (isHeard) patch(byId("main"), make("main", { id: "main" }, TABS[tab()](seen, stored, isOld ? Infinity : since)));
 }
 
 async function ask(path, options = {}) {
@@ -73,7 +75,10 @@ async function ask(path, options = {}) {
 }
 
 async function send(verb, namespace, name, ofFleet = false) {
-  const ours = (request = { verb, namespace, name, ofFleet, at: now() });
+  // No other request hides a Stop that is not confirmed, nor what became of another robot's.
+  const stays = (it) => !it.confirmedAt && (it.namespace !== namespace || (it.verb === "stop" && verb === "rollback"));
+  const ours = { verb, namespace, name, ofFleet, at: now() };
+  requests = [...requests.filter(stays), ours];
   const sent = ask(`api/${verb}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ namespace }) });
   draw();
   await sent.catch((error) => (ours.failure = error instanceof RangeError ? error.message : "The console cannot be reached."));
@@ -117,11 +122,11 @@ addEventListener("hashchange", draw);
 history.replaceState(null, "", location.pathname + location.hash);
 setInterval(draw, 100);
 keepAsking(0.15, async () => {
-  const query = new URLSearchParams({ ...(chosen !== null && { robot: chosen }), ...((tab() === "fleet" || request?.ofFleet) && { fleets: "" }) });
+  const query = new URLSearchParams({ ...(chosen !== null && { robot: chosen }), ...((tab() === "fleet" || requests.some((it) => it.ofFleet)) && { fleets: "" }) });
   // From the question, so that an answer that was slow is not taken for a fresh one.
   const askedAt = now();
   live = await (await ask(`api/live?${query}`)).json();
   [heardAt, isHeard, trouble] = [askedAt, true, ""];
   if (live.robots.length === 1 && chosen === null) choose(live.robots[0].namespace);
 });
-keepAsking(0.8, async () => (stored = await (await ask("api/stored")).json()));
+keepAsking(0.8, async () => ([stored, storedAt] = [await (await ask("api/stored")).json(), now()]));

@@ -67,7 +67,7 @@ function incidentRows(incidents, withRobot) {
 export function robotsTab({ robots, chosen }, stored, since) {
   if (!robots.length) return [cards(false, wide("No robot was found", text("A robot shows here while a stage with a supervisor runs on it."), text("Start the console in the robot's ROS_DOMAIN_ID, or name the robot with --namespace.", "quiet")))];
   const tiles = robots.map((each) => make("button", { type: "button", "data-robot": each.namespace, "aria-pressed": String(each.namespace === chosen?.namespace), class: isStale(each, since) && "stale" }, each.name, tinted(...headline(each, since))));
-  const chooser = robots.length > 1 && make("div", { class: "tiles" }, tiles);
+  const chooser = (robots.length > 1 || !chosen) && make("div", { class: "tiles" }, tiles);
   if (!chosen) return [chooser, text("Choose a robot. The buttons above act on that one.", "quiet")];
   const causes = [["It cannot be armed", chosen.cannot_arm, "warn"], ["Stopped", chosen.stop, "bad"], ["Rolled back", chosen.rollback, "orange"]];
   const incidents = (stored?.incidents ?? []).filter((each) => each.namespace === chosen.namespace).slice(0, 5);

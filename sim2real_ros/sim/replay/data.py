@@ -1,5 +1,8 @@
 """One run as the data of its replay."""
 
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 from msgspec import Struct
 
@@ -12,7 +15,7 @@ from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.replay.shapes import Body, Drawn, body_of, world_around
-from sim2real_ros.sim.scenario.scenario_file import PHYSICS, Scenario
+from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, RENDERED, Scenario
 from sim2real_ros.sim.world.scene import Scene
 
 # Further apart than this, the heights around a frame say nothing of it.
@@ -91,6 +94,15 @@ def _trace(evidence: Evidence) -> TraceRecord | None:
     return evidence.comparator.trace or evidence.supervisor.trace
 
 
+def _scene(evidence: Evidence, scenario: Scenario, seed: int) -> Scene:
+    """The shapes are the same at each fidelity, but a world or a scenario may allow only one."""
+    build = partial(Scene, evidence.robot, scenario, seed, period=evidence.period / SECOND)
+    for fidelity in (PHYSICS, FAST):
+        with suppress(InputError):
+            return build(fidelity)
+    return build(RENDERED if scenario.fidelity == RENDERED else PHYSICS)
+
+
 def replay_of(evidence: Evidence, scenario: Scenario | None, seed: int) -> Replay | None:
     """`scenario` is None on a robot, whose world is not known. None if nothing was recorded."""
     if (trace := _trace(evidence)) is None:
@@ -98,7 +110,7 @@ def replay_of(evidence: Evidence, scenario: Scenario | None, seed: int) -> Repla
     robot, times, body, world, note = evidence.robot, _seconds(evidence, trace.stamps), None, [], ""
     position, is_alone = _position(evidence, times), evidence.tested_role == INCUMBENT
     try:
-        scene = Scene(robot, scenario or Scenario(format=1, name=""), seed, PHYSICS, evidence.period / SECOND)
+        scene = _scene(evidence, scenario or Scenario(format=1, name=""), seed)
         body = body_of(scene)
         world = world_around(scene, np.nan_to_num(position[::10, :2])) if scenario else []
     except InputError as error:

@@ -1,6 +1,7 @@
 """Writes a project: a robot file, a contract, a starter suite, a trust file and a key that signs results."""
 
 import json
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -29,6 +30,7 @@ from sim2real_ros.workflows.project.layout import POLICY, ROBOT, SUITE, TESTER_K
 from sim2real_ros.workflows.project.starter_suite import starters
 from sim2real_ros.workflows.required_suites import require
 
+log = logging.getLogger(__name__)
 _GOOD_POLICY = {"balancer": "balancer/v3", "amr": "amr/v1"}
 _SUITE_HEADER = """\
 # A starter suite. Its ranges are guesses: replace them with what your robot meets, and raise the thresholds.
@@ -130,6 +132,8 @@ def init(folder: Path, robot: str | None, policy: str | None, site: str | None, 
     trust = folder / TRUST
     if trust.exists() and simulated and not Trust(trust).settings.accept_simulated_floor:
         raise InputError(f"{trust} exists, and does not accept simulated runs. Practise in another folder.")
+    if trust.exists() and not simulated and Trust(trust).settings.accept_simulated_floor:
+        log.warning("%s still accepts simulated runs. For a real robot, use another folder.", trust)
     _check_together(folder, files, body)
     written = [name for name in files if not (folder / name).exists()]
     for name in written:
@@ -142,5 +146,5 @@ def init(folder: Path, robot: str | None, policy: str | None, site: str | None, 
         require(trust, folder / ROBOT, folder / SUITE)
     if not (folder / TESTER_KEY).exists() and all(e.role != TESTER for e in Trust(trust).settings.keys):
         make_key(folder / TESTER_KEY, "sim2real release", TESTER, None, trust, "", locked=False)
-        written.append(TESTER_KEY)
+        written += [TESTER_KEY] if TRUST in written else [f"{TESTER_KEY} (which {TRUST} now lists)"]
     return written

@@ -6,8 +6,9 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sim2real_ros.evaluation.suite import load_suite
 from sim2real_ros.files.errors import InputError
@@ -16,7 +17,7 @@ from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.files.times import utc_now
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
-from sim2real_ros.release.admission import robot_faults
+from sim2real_ros.release.admission import fallback_status, robot_faults
 from sim2real_ros.release.claims import Signable
 from sim2real_ros.release.export_archive import write_bundle
 from sim2real_ros.release.history import status_of
@@ -33,7 +34,7 @@ from sim2real_ros.stages.running import run_stage
 from sim2real_ros.stages.workspace import REPORT, RESULT
 from sim2real_ros.workflows import promote
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
-from sim2real_ros.workflows.project.layout import RELEASES, TESTER_KEY
+from sim2real_ros.workflows.project.layout import KEYS, RELEASES, TESTER_KEY
 from sim2real_ros.workflows.project.standing import releases_of
 from sim2real_ros.workflows.required_suites import changed_suites
 from sim2real_ros.workflows.stored_results import read_result, read_run
@@ -117,10 +118,14 @@ class Releaser:
         return str(own) if (own := beside(path, "scenario", first, must_exist=False)).is_file() else first
 
     def _incumbent(self) -> str | None:
-        """The last that was approved for rollout. None for a robot's first policy."""
-        others = (e for e in releases_of(self._trust).bundles if e.sha256 != self.bundle.sha256)
-        fits = (e.file for e in others if e.stage == ROLLOUT and e.robot == self._robot.name)
-        return self._asked.incumbent or next(filter(None, fits), None)
+        """The last that was approved for rollout, however old its evidence. None for a robot's first."""
+        approved = {}
+        for each in releases_of(self._trust).bundles:
+            if each.file and each.robot == self._robot.name and each.sha256 != self.bundle.sha256:
+                status = fallback_status(read_bundle(Path(each.file)), self._trust, None)
+                if not status.obstacles(ROLLOUT):
+                    approved[each.file] = max(e.claim.signed for e in status.approvers(ROLLOUT))
+        return self._asked.incumbent or max(approved, key=approved.__getitem__, default=None)
 
     def _is_unsigned(self, out: Path) -> bool:
         """A run that ended before it was signed, or that someone made on a robot."""
@@ -134,16 +139,22 @@ class Releaser:
     def _earn(self, stage: str, out: Path, run: Callable[[], object] | Halt) -> Halt | None:
         """A failure is signed too, so that no stage is passed by trying until it works."""
         if not self._is_unsigned(out):
-            if isinstance(run, Halt):
-                return run
             failed = [each for each in self.status.failures if each.claim.stage == stage]
             if failed and not self._asked.again:
-                when = f"It failed {stage} on {failed[-1].claim.signed:%Y-%m-%d}: see {out / REPORT}."
+                when = f"It failed {stage} on {failed[-1].claim.signed:%Y-%m-%d}: see {self._runs}."
                 return Halt(
                     FAIL, f"{when} Change the policy, or add --again to repeat that stage.", [], False
                 )
+            if self._asked.again and (out / RESULT).exists():
+                # The owners must still be able to read what failed.
+                out.rename(next(e for n in count(1) if not (e := Path(f"{out}.{n}")).exists()))
+            if isinstance(run, Halt):
+                return run
             self._say(f"Running {out.name} in {self._engine}.")
             run()
+        return self._sign(out)
+
+    def _sign(self, out: Path) -> Halt | None:
         result = read_result(out / RESULT)
         verdict, why = result["verdict"], f"{result['reasons'][0]}\n  Report: {out / REPORT}"
         if verdict != INCONCLUSIVE:
@@ -223,7 +234,7 @@ class Releaser:
         have = {each.signer.entry.role for each in status.approvers(stage)}
         commands: list[list[Word]] = []
         for role in [each for each in OWNERS if each not in have] or OWNERS[-1:]:
-            key = f"{role}.pem"
+            key = trust.path.parent / KEYS / f"{role}.pem"
             if all(each.role != role for each in trust.settings.keys):
                 commands.append(
                     ["keygen", "--person", "NAME", "--role", role, "--out", key, "--trust", trust.path]
@@ -234,6 +245,10 @@ class Releaser:
         return Halt(PASS, f"People must decide. It lacks {', and '.join(lacks)}.", commands)
 
     def _advance(self) -> Halt:
+        # A stage that has passed may have been run again since.
+        for path in sorted(self._runs.glob(f"*/{RESULT}")):
+            if read_result(path)["verdict"] == FAIL and self._is_unsigned(path.parent):
+                return cast(Halt, self._sign(path.parent))
         if halt := self._gate():
             return halt
         settings = self._trust.settings
@@ -248,7 +263,7 @@ class Releaser:
             if halt := self._earn(stage, out, run):
                 return halt
         start: list[Word] = ["rollout", "start", "--fleet", "fleet.yaml", "--bundle", self.bundle.path]
-        start += ["--trust", self._trust.path, "--key", "coordinator.pem"]
+        start += ["--trust", self._trust.path, "--key", self._trust.path.parent / KEYS / "coordinator.pem"]
         return self._approvals(ROLLOUT) or Halt(PASS, "It is approved for rollout.", [start], False)
 
     def advance(self) -> Halt:
