@@ -34,7 +34,6 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-pil</exec_depend>
-  <exec_depend>python3-plotly</exec_depend>
   <exec_depend>python3-prometheus-client</exec_depend>
   <exec_depend>python3-protobuf</exec_depend>
   <exec_depend>python3-psutil</exec_depend>

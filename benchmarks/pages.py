@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
+from rclpy.signals import SignalHandlerOptions
 from rounds import interleaved, kept, parser_for
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -42,7 +43,7 @@ GO2, ROBOTS = ROOT / "examples" / "go2", 200
 
 def crowd(state: str) -> None:
     """Nodes that repeat a real supervisor's state at its rate. They share one DDS participant."""
-    rclpy.init()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     bare: Any = {"enable_rosout": False, "start_parameter_services": False}
     nodes = [rclpy.create_node("canary_supervisor", namespace=f"/hall/r{n}", **bare) for n in range(ROBOTS)]
     publishers = [each.create_publisher(String, "canary_supervisor/state", qos.BEST_EFFORT) for each in nodes]

@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import importlib.util
 import logging
 import shlex
 from collections.abc import Callable
@@ -41,10 +40,13 @@ def _timeline(*arguments: Any, **options: Any) -> Any:
 
 @cache
 def _packed_plotly() -> str:
-    """As it is, the library alone would be nearly 5 MB."""
-    from plotly.offline import get_plotlyjs
+    """As it is, the library alone would be nearly 5 MB. Empty without it, as in Debian's build of plotly."""
+    try:
+        from plotly.offline import get_plotlyjs
 
-    return base64.b64encode(gzip.compress(get_plotlyjs().encode(), 1, mtime=0)).decode()
+        return base64.b64encode(gzip.compress(get_plotlyjs().encode(), 1, mtime=0)).decode()
+    except (ImportError, OSError):
+        return ""
 
 
 def _static(name: str) -> Markup:
@@ -82,8 +84,8 @@ def _templates() -> jinja2.Environment:
 
 
 def render(page: str, **values: object) -> str:
-    if values.get("plays") and importlib.util.find_spec("plotly") is None:
-        log.warning("The report has no replay, as plotly is not installed. Install it: pip install plotly")
+    if values.get("plays") and not _packed_plotly():
+        log.warning("The report has no replay, as plotly.js is missing. Install it: pip install -U plotly")
         del values["plays"]
     return _templates().get_template(f"{page}.html.j2").render(values)
 

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from sim2real_ros import pipeline
 from sim2real_ros.incidents.bags import Bag, typestore
 from sim2real_ros.incidents.playback import Playback
+from sim2real_ros.report import pages
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.transforms import Transform
 from sim2real_ros.sim.replay import data as replay_data
@@ -159,6 +160,18 @@ def test_a_scenario_that_must_be_rendered_still_has_its_robot_and_world():
         SimpleNamespace(robot=robot, period=10**8), scenario_for(robot, "amr/lights_low"), 0
     )
     assert (bool(replay_data.body_of(scene)), bool(replay_data.world_around(scene, np.zeros((1, 2))))) == (
+        True,
+        True,
+    )
+
+
+def test_a_plotly_without_its_javascript_costs_only_the_replay(tmp_path, monkeypatch, caplog, request):
+    monkeypatch.setattr("plotly.offline.get_plotlyjs", (tmp_path / "plotly.min.js").read_text)
+    pages._packed_plotly.cache_clear()
+    request.addfinalizer(pages._packed_plotly.cache_clear)
+    options = {"plant": "mujoco", "transport": "direct", "duration": 1}
+    pipeline.run_stage("sim", "balancer", "balancer/v3", out=tmp_path, **options)
+    assert ("plotly.js is missing" in caplog.text, (tmp_path / "report.html").stat().st_size < 10**6) == (
         True,
         True,
     )
