@@ -1,10 +1,11 @@
 """The first lines of a report: why a run ended as it did, and what to do next."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from sim2real_ros.evaluation.result import EvaluationResult
-from sim2real_ros.metrics.records.result import StageResult
+from sim2real_ros.metrics.records.result import FileNamed, StageResult
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.robot.commands import INCUMBENT, OPERATOR
@@ -47,7 +48,9 @@ def why(result: StageResult) -> str:
     late = (
         f" Commands reached the motors {delay * 1e3:.0f} ms late." if (delay := _added_delay(result)) else ""
     )
-    return f"The first trouble came at {cause.time:.2f} s{who}. {what}{late}"
+    falls = (each for each in result.events if each.kind == "fall" and each is not cause)
+    then = next((f" The robot fell at {each.time:.2f} s." for each in falls), "")
+    return f"The first trouble came at {cause.time:.2f} s{who}. {what}{then}{late}"
 
 
 def _after_a_pass(result: StageResult, pair: Words, out: Path) -> Step:
@@ -111,16 +114,23 @@ def after_a_gate(result: EvaluationResult, out: Path) -> Step:
     needed = [
         e.episodes_needed for scenario in result.scenarios for e in scenario.findings if e.episodes_needed
     ]
-    again: Words = [
-        "eval",
-        "--robot",
-        about.robot.file,
-        "--policy",
-        about.policy.file,
-        "--suite",
-        about.suite.file,
-    ]
-    more: Words = ["--episodes", str(max(needed))] if needed else []
+    given = {"robot": about.robot.file, "policy": about.policy.file, "suite": about.suite.file}
+    given |= {"incumbent": about.incumbent.file} if about.incumbent else {}
+    options = {**given, "engine": about.engine, "seed": about.seed, **about.options, "out": out}
+    options |= {"episodes": max(needed)} if needed else {}
     return Step(
-        "It showed too little. Run it again with what the reasons ask for:", [*again, "--out", out, *more]
+        "It showed too little. Run it again with what the reasons ask for:", ["eval", *_flags(options)]
     )
+
+
+def _flags(options: Mapping[str, object]) -> Iterator[str | Path]:
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given] * bool(given):
+            yield f"--{name}"
+            yield (
+                value
+                if isinstance(value, Path)
+                else value.file
+                if isinstance(value, FileNamed)
+                else str(value)
+            )

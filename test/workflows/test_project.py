@@ -64,7 +64,11 @@ def test_init_writes_a_project_whose_verbs_need_no_flag(run, tmp_path, monkeypat
     assert {each.stem for each in Path("scenarios").iterdir()} == {"usual", *troubles}
     settings = Trust(Path("trust.yaml")).settings
     assert (settings.accept_emulated_hil, settings.accept_simulated_floor) == (False, False)
-    status, said, _ = run("eval", "--engine", "mujoco", "--episodes", 1, "--workers", 1)
+    status, said, (more,) = run(
+        "eval", "--engine", "mujoco", "--episodes", 1, "--workers", 1, "--set", "sensor_noise=1"
+    )
+    again = _parsed(more)
+    assert (again.engine, again.set, again.episodes > 1) == ("mujoco", ["sensor_noise=1"], True)
     assert (
         status,
         "with --robot robot.yaml --policy policy.yaml --suite suite.yaml --out out/eval" in said,

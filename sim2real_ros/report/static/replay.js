@@ -118,7 +118,8 @@ class Player {
 
   rangeFor(time) {
     const { times } = this.run, first = Math.max(times[0], Math.min(0, times.at(-1) - 1));
-    return times.at(-1) - first > LONG_RUN && this.moments.length ? AROUND_A_MOMENT.map((each) => time + each) : [first, times.at(-1)];
+    const around = [Math.max(time + AROUND_A_MOMENT[0], first), Math.min(time + AROUND_A_MOMENT[1], times.at(-1))];
+    return times.at(-1) - first > LONG_RUN && this.moments.length ? around : [first, times.at(-1)];
   }
 
   frameAt(time) {
