@@ -6,6 +6,7 @@ Each function does what its verb does, and raises `InputError` where the verb wo
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 
 from sim2real_ros.evaluation.campaign import TIERED
@@ -39,7 +40,7 @@ Place = str | os.PathLike[str]
 
 
 def _path(place: Place) -> Path:
-    return Path(place).expanduser().absolute()
+    return Path(os.path.expanduser(place)).absolute()
 
 
 def _assignments(values: Mapping[str, float] | None) -> list[str]:
@@ -49,6 +50,12 @@ def _assignments(values: Mapping[str, float] | None) -> list[str]:
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"`{name}` is `{value}`. {suggest(value, choices)}")
+
+
+def _whole(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) < 2**31):
+        raise InputError(f"`{name}` is {value!r}. Give a whole number from {least}.")
+    return int(value)
 
 
 def import_policy(
@@ -85,9 +92,6 @@ def evaluate(
     perturbations: Mapping[str, float] | None = None,
 ) -> EvaluationResult:
     _check_choice("engine", engine, (*engines.names(), TIERED))
-    for name, value, least in (("seed", seed, 0), ("episodes", episodes, 1), ("workers", workers, 1)):
-        if value is not None and not (isinstance(value, int) and least <= value < 2**31):
-            raise InputError(f"`{name}` is {value!r}. Give a whole number from {least}.")
     request = evaluating.Evaluation(
         robot=os.fspath(robot),
         policy=os.fspath(policy),
@@ -95,9 +99,9 @@ def evaluate(
         out=_path(out),
         incumbent=None if incumbent is None else os.fspath(incumbent),
         engine=engine,
-        seed=seed,
-        episodes=episodes,
-        workers=workers,
+        seed=_whole("seed", seed, 0),
+        episodes=None if episodes is None else _whole("episodes", episodes, 1),
+        workers=None if workers is None else _whole("workers", workers, 1),
         set=_assignments(perturbations),
     )
     return evaluating.evaluate(request)

@@ -7,7 +7,7 @@ from sim2real_ros.cli import options
 from sim2real_ros.metrics.verdict import EXIT_STATUS
 from sim2real_ros.report.terminal import print_summary
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.workflows.calibrate import FALSE_ALARMS, calibrate, use_calibration
+from sim2real_ros.workflows.calibrate import FALSE_ALARMS, calibrate, check_fits, use_calibration
 from sim2real_ros.workflows.merge import merge
 from sim2real_ros.workflows.stored_results import read_results
 
@@ -30,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     results = read_results(arguments.runs)
     if arguments.verb == "calibrate":
+        if arguments.robot:
+            check_fits(results, arguments.robot, arguments.out)
         print(calibrate(results, arguments.widen, arguments.out, arguments.false_alarms))
         if arguments.robot:
             print(use_calibration(arguments.robot, arguments.out))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from pathlib import Path
 
 from sim2real_ros.cli import options
 from sim2real_ros.files.times import read_moment, utc_now
@@ -86,6 +87,9 @@ def add_history(parser: argparse.ArgumentParser) -> None:
 
 
 def run_history(arguments: argparse.Namespace) -> int:
+    if arguments.words == ["history"] and not any(Path().glob(f"{LEDGER}*")):
+        print(f"This folder has no {LEDGER} yet. The first signed result begins it.")
+        return 0
     at = read_moment(arguments.at, "--at", local=True) if arguments.at else utc_now()
     known_head = arguments.head and checked_digest(arguments.head, "--head")
     head, ran, latest = verify.history(arguments.ledger, known_head, arguments.robot, at)

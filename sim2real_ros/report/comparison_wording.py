@@ -51,6 +51,7 @@ def table(group: Group, has_intervals: bool) -> Table:
     columns = len(HEADINGS) if has_intervals else 4
     title = Text(printable(group.scenario)) if group.scenario else None
     result = Table(*HEADINGS[:columns], box=None, title=title, title_justify="left")
+    result.columns[0].no_wrap = True
     for each in group.differences:
         result.add_row(*(Text(printable(cell)) for cell in cells(each)[:columns]))
     return result

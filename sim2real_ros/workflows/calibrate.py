@@ -101,6 +101,16 @@ def calibrate(
     return text
 
 
+def check_fits(results: Mapping[Path, StageResult], robot: Path, out: Path) -> None:
+    """Before anything is written."""
+    name = schema.load(robot, RobotFile).name
+    if out.exists() and out.samefile(robot):
+        raise InputError(f"--out {out} is the robot file. Name another, such as envelope.yaml.")
+    for path, result in results.items():
+        if (other := result.provenance.robot.name) != name:
+            raise InputError(f"{path} is a run of {other}, and {robot} is {name}. Use that robot's own runs.")
+
+
 def use_calibration(robot: Path, calibration: Path) -> str:
     """Names it in the robot file, and says what of the file's own is tighter."""
     old = schema.load(robot, RobotFile)

@@ -93,6 +93,13 @@ def test_a_projects_files_fill_in_only_what_a_verb_cannot_do_without(run):
     )
     assert (status, "with --robot robot.yaml --out out/sim\n" in said) == (0, True)
     assert pipeline.load_result("out/sim").provenance.policy.name == "balancer/v1"
+    Path("other.yaml").write_text(Path("robot.yaml").read_text().replace("name: balancer", "name: other"))
+    before = files_in(Path())
+    for out, robot in (("robot.yaml", "robot.yaml"), ("e.yaml", "other.yaml"), ("e.yaml", "none.yaml")):
+        assert (run("calibrate", "out/sim", "--out", out, "--robot", robot)[0], files_in(Path())) == (
+            2,
+            before,
+        )
     assert run("calibrate", "out/sim", "--out", "limits/own.yaml", "--robot", "robot.yaml")[0] == 0
     assert yaml.safe_load(Path("robot.yaml").read_text())["envelope"]["calibration"] == "limits/own.yaml"
     assert "# It takes a second" in Path("robot.yaml").read_text()
@@ -100,6 +107,8 @@ def test_a_projects_files_fill_in_only_what_a_verb_cannot_do_without(run):
 
 def test_release_stops_where_a_bench_is_needed_and_repeats_nothing(run):
     run("init", ".", "--robot", "balancer")
+    assert run("release", "--engine", "mujoco")[::2] == (3, [["release", "--engine", "gazebo"]])
+    assert run("history")[0] == 0
     shorten()
     Path("suite.yaml").write_text(Path("suite.yaml").read_text().replace("physics", "fast"))
     status, _, (require, release) = run("release", "--engine", "mujoco", "--workers", 1)
@@ -248,12 +257,20 @@ def test_results_of_the_first_release_are_compared_too(run):
         lambda: pipeline.run_stage("simulation", "balancer", "balancer/v1", out="out"),
         lambda: pipeline.evaluate("balancer", "balancer/v1", "balancer/smoke", out="out", episodes=0),
         lambda: pipeline.evaluate("balancer", "balancer/v1", "balancer/smoke", out="out", engine="mujco"),
-        lambda: pipeline.load_result("nowhere"),
+        lambda: pipeline.evaluate("balancer", "balancer/v1", "balancer/smoke", out="out", seed=None),
+        lambda: pipeline.evaluate("balancer", "balancer/v1", "balancer/smoke", out="out", episodes=True),
+        lambda: pipeline.load_result("~nobody_here/run"),
     ],
 )
 def test_the_python_api_refuses_what_the_verbs_refuse(run, call):
     with pytest.raises(pipeline.InputError):
         call()
+
+
+def test_outside_a_project_the_next_command_makes_one(run):
+    words = "--robot", "balancer", "--policy", "balancer/v3", "--plant", "mujoco", "--transport", "direct"
+    (following,) = run("run", "sim", *words, "--out", "out")[2]
+    assert (following[0], run(*following)[0], run("history", "my_project/ledger.db")[0]) == ("init", 0, 2)
 
 
 def test_every_verb_has_a_next_command_that_exists():

@@ -8,6 +8,7 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from sim2real_ros.cli.project.defaults import FILES
@@ -37,11 +38,27 @@ def _short(words: Words) -> Iterator[str]:
             yield texts.pop(0)
 
 
+def _possible(words: Words) -> Words:
+    """A command that needs a project, where there is none, gives way to the one that makes it."""
+    given = dict(pairwise(map(str, words)))
+    lacks_trust = words[0] == "release" and "--trust" not in given and not Path(layout.TRUST).is_file()
+    lacks_suite = (
+        words[0] == "eval" and given.get("--suite") == layout.SUITE and not Path(layout.SUITE).is_file()
+    )
+    if not (lacks_trust or lacks_suite):
+        return words
+    pair = [word for flag in ("--robot", "--policy") if flag in given for word in (flag, given[flag])]
+    return ["init", "." if Path(layout.ROBOT).is_file() else "my_project", *pair]
+
+
 def print_next(*commands: Words, before: str = "") -> None:
     sys.stdout.flush()
     for index, words in enumerate(commands):
         label = "      " if index else "Next: "
-        print(f"{label}{before}sim2real {shlex.join(_short(words))}", file=sys.stderr)
+        print(
+            f"{label}{before}sim2real {shlex.join(_short(words if before else _possible(words)))}",
+            file=sys.stderr,
+        )
 
 
 def _given(it: Namespace, *names: str) -> list[str | Path]:
@@ -55,12 +72,6 @@ def _pair(it: Namespace) -> list[str | Path]:
 def _release(it: Namespace, policy: str | Path | None = None) -> Words:
     chosen = ["--policy", policy] if policy else _given(it, "policy")
     return ["release", *_given(it, "robot"), *chosen, *_given(it, "trust")]
-
-
-def _towards_a_release(it: Namespace) -> Words:
-    if Path(layout.TRUST).is_file():
-        return _release(it)
-    return ["init", "."] if Path(layout.ROBOT).is_file() else ["init", "DIR", *_pair(it)]
 
 
 def _after_check(it: Namespace, passed: bool) -> Words:
@@ -92,14 +103,14 @@ _AFTER: dict[str, Callable[[Namespace, bool], Words]] = {
     "check": _after_check,
     "replay": lambda it, _: ["compare", "RUN", it.record],
     "sweep": lambda it, _: ["limits", *_pair(it)],
-    "limits": lambda it, _: _towards_a_release(it),
+    "limits": lambda it, _: _release(it),
     "merge": lambda it, _: ["promote", "BUNDLE", it.out, "--key", "KEY", "--trust", layout.TRUST],
     "emulate": lambda it, _: ["run", "hil", *_pair(it), "--device", "URL", "--out", "out/hil"],
     "doctor": lambda it, passed: (
         ["run", it.stage, *_pair(it), *_given(it, "namespace")] if passed else it.words
     ),
     "monitor": lambda it, _: ["doctor", *_given(it, "namespace")],
-    "calibrate": lambda it, _: _towards_a_release(it),
+    "calibrate": lambda it, _: _release(it),
     "status": lambda it, _: ["console", *_given(it, "namespace")],
     "arm": _status,
     "stop": _status,

@@ -37,8 +37,8 @@ function authorityPanel(run) {
 }
 
 function limitPanel(run, { name, times, values, limits }) {
-  const fall = name === "tilt" ? level("fall", times, run.fall_tilt) : [];
-  const traces = [...line(name, times, values, INK), ...line("limit", times, limits, name === "tilt" ? COLOURS.candidate : RED, { dash: "dot" }), ...fall];
+  const falls = { tilt: run.fall_tilt, height: run.fall_height }[name], fall = falls ? level("fall", times, falls) : [];
+  const traces = [...line(name, times, values, INK), ...line("limit", times, limits, falls ? COLOURS.candidate : RED, { dash: "dot" }), ...fall];
   return { title: name.replace("_", " ") + (UNITS[name] ? `, ${UNITS[name]}` : ""), weight: 1, traces, axis: { rangemode: "tozero" } };
 }
 

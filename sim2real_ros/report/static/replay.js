@@ -79,7 +79,7 @@ class Scene {
     const scene = {
       xaxis: across(centre[0]), yaxis: across(centre[1]), zaxis: { range: [lowest, lowest + height], visible: false },
       aspectmode: "manual", aspectratio: { x: 2, y: 2, z: 1.3 }, hovermode: false, dragmode: "turntable",
-      camera: { eye: this.run.is_a_base ? { x: -0.7, y: -1.1, z: 0.9 } : { x: 0.75, y: -1.15, z: 0.05 }, center: { x: 0, y: 0, z: -0.45 } },
+      camera: this.body.is_bolted ? { eye: { x: 1.1, y: -1.7, z: 0.3 }, center: { x: 0, y: 0, z: -0.15 } } : { eye: this.run.is_a_base ? { x: -0.7, y: -1.1, z: 0.9 } : { x: 0.75, y: -1.15, z: 0.05 }, center: { x: 0, y: 0, z: -0.45 } },
     };
     const layout = { scene, uirevision: "kept", margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, paper_bgcolor: "#f5f7fa" };
     return Plotly.react(this.element, traces, layout, { ...PLAIN, scrollZoom: false });
@@ -105,7 +105,8 @@ class Player {
     const channel = run.channels.find((each) => named(each.name)) ?? this.mostTelling();
     part("channel").append(...run.channels.map((each, n) => new Option(each.name, n, false, each === channel)));
     part("slider").max = run.times.length - 1;
-    const ghost = run.is_shadow ? " The orange ghost is what the candidate asks for." : "";
+    const hasGhost = run.is_a_base || run.channels.some((each) => each.quantity === "position");
+    const ghost = run.is_shadow && hasGhost ? " The orange ghost is what the candidate asks for." : "";
     part("caption").textContent = run.body ? `Its colour shows who drove. Drag to turn the view.${ghost}` : `A box stands for the robot. ${run.note}`;
   }
 

@@ -41,6 +41,7 @@ class Replay(Struct, kw_only=True):
     channels: list[ChannelTrace]
     quantities: list[QuantityTrace]
     fall_tilt: float | None
+    fall_height: float | None
     # When each source got authority.
     authority: list[tuple[float, str]]
     # In shadow, how far the candidate is from the incumbent.
@@ -123,6 +124,7 @@ def replay_of(evidence: Evidence, scenario: Scenario | None, seed: int) -> Repla
         channels=trace.channels,
         quantities=trace.quantities,
         fall_tilt=robot.settings.fall.tilt,
+        fall_height=robot.settings.fall.height,
         authority=[
             (round(evidence.seconds(stamp), 4), source) for stamp, source in evidence.supervisor.timeline
         ],

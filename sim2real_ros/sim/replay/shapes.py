@@ -11,6 +11,7 @@ from sim2real_ros.sim.world.scene import Scene, Spawn
 
 MOST_SHAPES = 400
 _CORNERS, _WALL_HEIGHT = 60, 0.6
+_BONE = 0.025
 
 
 class Drawn(Struct, omit_defaults=True):
@@ -85,11 +86,25 @@ def _link(link: Link, names: list[str], robot: Robot) -> DrawnLink:
     )
 
 
+def _bone(link: Link, child: Link) -> list[Drawn]:
+    """A rod from joint to joint, where a model has left a link bare or given it only small contact points."""
+    ends = np.array([link.joint.anchor, child.pose[:3, :3] @ child.joint.anchor + child.pose[:3, 3]])
+    length = float(np.linalg.norm(ends[1] - ends[0]))
+    if length < _BONE or any(each.kind != "sphere" or each.radius > length / 2 for each in link.shapes):
+        return []
+    corners, faces = _hull((ends[:, None] + _BONE * np.vstack([np.eye(3), -np.eye(3)])).reshape(-1, 3))
+    return [Drawn("mesh", _numbers(np.eye(4)[:3]), _numbers(corners), faces)]
+
+
 def body_of(scene: Scene) -> Body:
     """Raises InputError for a model that is missing, or is no tree."""
     links = links_of(scene, Spawn((0.0, 0.0, scene.robot.settings.simulation.spawn_height), (0.0, 0.0, 0.0)))
     names, base = [each.name for each in links], next((n for n, e in enumerate(links) if e.is_base), 0)
-    return Body([_link(each, names, scene.robot) for each in links], base, links[0].joint.kind != "free")
+    drawn = [_link(each, names, scene.robot) for each in links]
+    for child in (each for each in links if each.parent is not None):
+        parent = names.index(str(child.parent))
+        drawn[parent].shapes += _bone(links[parent], child)
+    return Body(drawn, base, links[0].joint.kind != "free")
 
 
 def _walls(scene: Scene) -> list[Shape]:

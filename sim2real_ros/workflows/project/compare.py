@@ -17,6 +17,8 @@ def _stage_notes(first: StageResult, second: StageResult) -> Iterator[str]:
     yield "Each is one run, so there is no interval. For intervals, compare two evaluations."
     if first.stage != second.stage:
         yield f"The stages differ: {first.stage}, and {second.stage}."
+    if first.provenance.robot.name != second.provenance.robot.name:
+        yield f"The robots differ: {first.provenance.robot.name}, and {second.provenance.robot.name}."
     for name in ("plant", "seed", "scenario"):
         if getattr(first.provenance, name) != getattr(second.provenance, name):
             yield f"The {name}s differ."

@@ -134,6 +134,10 @@ def init(folder: Path, robot: str | None, policy: str | None, site: str | None, 
         raise InputError(f"{trust} exists, and does not accept simulated runs. Practise in another folder.")
     if trust.exists() and not simulated and Trust(trust).settings.accept_simulated_floor:
         log.warning("%s still accepts simulated runs. For a real robot, use another folder.", trust)
+    if body.settings.canary.compare is None and not (
+        body.settings.gate.tracking_error or body.kind.always_travels
+    ):
+        log.warning("No canary can pass until %s has `canary.compare`: a list of costs, or [].", ROBOT)
     _check_together(folder, files, body)
     written = [name for name in files if not (folder / name).exists()]
     for name in written:

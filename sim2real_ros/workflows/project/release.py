@@ -28,6 +28,8 @@ from sim2real_ros.release.status import ReleaseStatus
 from sim2real_ros.release.trust import OWNERS, RefusalError, Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim import engines
+from sim2real_ros.sim.engines import FAST_ENGINE, REFERENCE_ENGINE
+from sim2real_ros.sim.scenario.scenario_file import FAST
 from sim2real_ros.stages.plan import plan_for
 from sim2real_ros.stages.request import Request
 from sim2real_ros.stages.running import run_stage
@@ -180,6 +182,15 @@ class Releaser:
             if any(changed_suites(trust, name, self._robot)):
                 why = f"{suite}, or the simulated robot, has changed since {trust.path.name} required it."
                 return Halt(INCONCLUSIVE, why, [[*require, suite]])
+            if self._engine == FAST_ENGINE and load_suite(suite, self._robot).settings.fidelity not in (
+                None,
+                FAST,
+            ):
+                words: list[Word] = ["release", "--robot", asked.robot, "--policy", asked.policy]
+                words += ["--trust", trust.path, "--engine", REFERENCE_ENGINE]
+                return Halt(
+                    INCONCLUSIVE, f"The `fidelity` of {suite} is beyond {self._engine}.", [words], False
+                )
             request = Evaluation(
                 robot=asked.robot,
                 policy=str(self.bundle.path),
@@ -189,7 +200,11 @@ class Releaser:
                 workers=asked.workers,
             )
             if halt := self._earn(SIM, out, partial(evaluate, request, say=self._say)):
-                return halt
+                # The same suite would give the same verdict.
+                change = halt._replace(
+                    why=f"{halt.why}\n  Change {suite} as that says.", commands=[[*require, suite]]
+                )
+                return change if halt.verdict == INCONCLUSIVE else halt
         return None
 
     def _link(self) -> list[str]:
@@ -216,6 +231,7 @@ class Releaser:
             set=self._link() if stage == HIL else [],
         )
         if interruption := run_stage(plan_for(request)).interruption:
+            self._say("It was interrupted. The same command goes on from here.")
             raise SystemExit(128 + interruption)
 
     def _on_a_robot(self, stage: str, out: Path) -> Halt:
