@@ -126,4 +126,6 @@ def use_calibration(robot: Path, calibration: Path) -> str:
         schema.without_defaults(schema.load(calibration, Calibration).limits),
     )
     tighter = ", ".join(f"`envelope.{name}`" for name, limit in measured.items() if used[name] != limit)
-    return f"{robot} now uses it." + f" Its own {tighter} is tighter, and still holds." * bool(tighter)
+    return f"{robot} now uses it." + f" Where its own limit is tighter, that holds: {tighter}." * bool(
+        tighter
+    )
