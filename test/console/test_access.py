@@ -122,3 +122,12 @@ def test_a_flood_reaches_a_supervisors_services_only_a_few_times_a_second(peer, 
         until(lambda: calls)
         assert set(calls) == {"rollback"}
         assert len(calls) <= 1 + 5 * (time.monotonic() - began)
+
+
+def test_a_robot_whose_state_is_not_heard_can_be_rolled_back_but_not_armed(peer, tmp_path):
+    for verb in ("arm", "rollback"):
+        peer.node.create_service(Trigger, f"canary_supervisor/{verb}", lambda _, answer: answer)
+    body = json.dumps({"namespace": peer.namespace})
+    with console("--namespace", peer.namespace, cwd=tmp_path) as watching:
+        until(lambda: ask(watching, "/api/rollback", body, **JSON).status == 202)
+        assert ask(watching, "/api/arm", body, **JSON).status == 503
