@@ -33,7 +33,7 @@ from sim2real_ros.stages.domain import PrivateDomain, on_localhost
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "test"))
-from support.browser import chromium, console, new_page  # noqa: E402
+from support.browser import chromium, console, new_page, shows  # noqa: E402
 from support.commands import SIM2REAL, started, until  # noqa: E402
 from support.floor import Floor  # noqa: E402
 from support.peers import Peer  # noqa: E402
@@ -51,10 +51,6 @@ def crowd(state: str) -> None:
         for each in publishers:
             each.publish(String(data=state))
         time.sleep(0.2)
-
-
-def shows(page: Any, where: str, text: str) -> None:
-    page.locator(where).filter(has_text=text).first.wait_for()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from sim2real_ros.robot.commands import INCUMBENT, OPERATOR
 from sim2real_ros.supervision.events import SITE
 
 Words = list[str | Path]
-_TIMING_CHECKS = {"latency", "queue delay", "deadlines"}
+TIMING_CHECKS = {"latency", "queue delay", "deadlines"}
 _OF_TIMING = ("candidate_missed_deadlines", "incumbent_missed_deadlines", "monitor_alarm")
 _OF_THE_CONTRACT = ("non_finite", "out_of_limit", "commands_not_followed", "no_progress")
 _OF_THE_CONDITIONS = ("failed_rehearsal", "outside_limits")
@@ -69,7 +69,7 @@ def _after_a_pass(result: StageResult, pair: Words, out: Path) -> Step:
 def _after_trouble(result: StageResult, pair: Words) -> Step:
     cause, robot = first_cause(result), result.provenance.robot.file
     trigger, failed = cause.trigger if cause else "", {e.name for e in result.checks if e.outcome == FAIL}
-    if trigger in _OF_TIMING or (failed and failed <= _TIMING_CHECKS):
+    if trigger in _OF_TIMING or (failed and failed <= TIMING_CHECKS):
         return Step(
             "The loop was too slow. Free the computer, and see how long the policy takes:", ["check", *pair]
         )

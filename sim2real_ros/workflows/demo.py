@@ -9,6 +9,7 @@ from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.metrics.records.rehearsal import DELAY, in_units
 from sim2real_ros.metrics.records.result import StageResult
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
+from sim2real_ros.report.advice import TIMING_CHECKS
 from sim2real_ros.report.pages import Chapter, render
 from sim2real_ros.report.release_wording import rollout_view
 from sim2real_ros.report.terminal import console, verdict_label
@@ -23,7 +24,6 @@ INCUMBENT, RELEASED = "v1", "v3"
 _HIL_SECONDS = {"v1": 4.0, "v2": 12.0, "v3": 8.0}
 # On a computer that is too busy to keep real time, the later attempts take the lighter engine.
 _HIL_ATTEMPTS, _WITH_THE_FIRST_ENGINE = 5, 2
-_TIMING_CHECKS = {"latency", "queue delay", "deadlines"}
 
 
 class Step(NamedTuple):
@@ -67,7 +67,7 @@ def _was_too_busy(result: StageResult) -> bool:
     failed = {check.name for check in result.checks if check.outcome == FAIL}
     # The demo's link never drops out and its policies are tiny, so these mean that this computer stalled.
     stalled = any(each.trigger in ("sensors_stale", "incumbent_missed_deadlines") for each in result.events)
-    return stalled or result.verdict == INCONCLUSIVE or (result.verdict == FAIL and failed <= _TIMING_CHECKS)
+    return stalled or result.verdict == INCONCLUSIVE or (result.verdict == FAIL and failed <= TIMING_CHECKS)
 
 
 def run_step(step: Step, out: Path, engine: str, site: DemoSite) -> StageResult:

@@ -14,15 +14,11 @@ from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.supervisor import EventRecord, Status
 from sim2real_ros.release.fleet import messages
 from sim2real_ros.ros import qos
-from support.browser import HOSTILE, console
+from support.browser import HOSTILE, console, shows
 from support.commands import node, until
 from support.files import write_yaml
 from support.floor import NEW, OLD, Floor
 from support.releases import Site
-
-
-def shows(page, where, text):
-    page.locator(where).filter(has_text=text).first.wait_for()
 
 
 def test_the_buttons_act_on_a_canary_and_a_killed_supervisor_shows_as_lost(page, peer, tmp_path):

@@ -50,3 +50,7 @@ def console(*words, **options):
     ) as process:
         process.url = re.search(r"http://\S+", process.stdout.readline())[0]
         yield process
+
+
+def shows(page, where, text):
+    page.locator(where).filter(has_text=text).first.wait_for()
