@@ -25,7 +25,7 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <!-- msgspec, securesystemslib, mcap, onnx, cma and Gazebo's Python bindings have no rosdep key, and the optional
+  <!-- msgspec, securesystemslib, mcap, onnx, cma, greenlet and Gazebo's Python bindings have no rosdep key, and the optional
        trimesh, pycollada, plyfile, pypcd4, pycolmap and av come from pip too: see docs/install.md. -->
   <exec_depend>python3-cryptography</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>

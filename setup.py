@@ -64,6 +64,7 @@ setup(
     install_requires=[
         "cma>=3.3",
         "cryptography>=41",
+        "greenlet>=3.0",
         "jinja2>=3.1",
         "matplotlib>=3.6",
         "mcap>=1.1",

@@ -4,7 +4,7 @@
 
 latency    five interleaved rounds at 50 Hz: the plain node, our runner, the canary, the floor and a peer
 busy       the same, beside a process that keeps a core busy
-deadlines  the plain node and the canary at 200 and 500 Hz, for a minute each
+deadlines  the plain node and the canary at 200 and 500 Hz, for a minute each in five interleaved rounds
 load       the canary's processor time and memory: idle, at 50 Hz and with 1 kHz sensors; also of --against
 memory     the canary at 200 Hz, for ten minutes
 paired     the canary of this checkout and of --against DIR, both up and fed in turns of half a second
@@ -117,7 +117,7 @@ class Robot(Probe):
         self._joints = self.node.create_publisher(JointState, "joint_states", offered)
         self._write = cdr.JointStateWriter(list(read("robot.yaml")["joints"]))
         self._random = np.random.default_rng(0)
-        self._last = b""
+        self.answers: list[bytes] = []
         self._sent: dict[int, int] = {}
         self._answered: dict[int, int] = {}
         self._clients = {
@@ -127,18 +127,28 @@ class Robot(Probe):
 
     def _on_answer(self, data: bytes, _: int) -> None:
         self._answered.setdefault(cdr.read_stamp(data), time.monotonic_ns())
-        self._last = data
+        self.answers.append(data)
+
+    def covered(self) -> set[int]:
+        """The ticks of the last drive that the incumbent answered, which shows in the gains."""
+        stiffness, reader = read("himloco.yaml")["actions"][0]["kp"], cdr.JointStateReader()
+        return {cdr.read_stamp(each) for each in self.answers if reader(each).position[-1] == stiffness}
+
+    def missed(self, latency: np.ndarray, of_a_canary: bool) -> float:
+        """The share of the last drive's ticks. One in which the incumbent covered for the candidate counts."""
+        covered = self.covered() if of_a_canary else set()
+        return float(((latency > 0.8 * self.period / 1e9) | [each in covered for each in self._sent]).mean())
 
     def time_a_rollback(self) -> float:
         """From the sample that leaves the envelope to a command with the incumbent's gains."""
         (latency,) = self.drive(self.period / 1e9, roll_rate=9.0)
-        stiffness = cdr.JointStateReader()(self._last).position[-1]
-        return float(latency) if stiffness == read("himloco.yaml")["actions"][0]["kp"] else np.inf
+        return float(latency) if self._sent.keys() <= self.covered() else np.inf
 
     def drive(self, seconds: float, roll_rate: float = 0.0) -> np.ndarray:
         """Each tick's latency in seconds; infinite if no answer came."""
         self._sent.clear()
         self._answered.clear()
+        self.answers.clear()
         for _ in range(round(seconds * 10**9 / self.period)):
             stamp, noise = time.time_ns(), self._random.normal(0, 0.01, (3, 12))
             imu = cdr.write_imu(ImuSample(stamp, (0, 0, 0, 1), (roll_rate, *noise[2, :2]), (0, 0, 9.81)))
@@ -203,9 +213,25 @@ def measure(path: Path, set_up: str, rate: int, seconds: float, parts: int = 1) 
             switch = min(robot.time_a_rollback(), 1.0) if set_up == "canary" else None
         latency = np.concatenate([piece for piece, _ in pieces])
         figures = {name: np.quantile(np.minimum(latency, 1.0), share) for name, share in QUANTILES.items()}
-        missed = float((latency > 0.8 / rate).mean())
-        write_json(path, figures | {"missed": missed, "switch": switch, "memory": [e for _, e in pieces]})
+        write_json(path, figures | {"switch": switch, "memory": [e for _, e in pieces]})
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def deadlines(set_up: str, rate: int, seconds: float) -> float:
+    with closing(Robot("robot_command", rate)) as robot, running(set_up, rate) as process:
+        start_driving(robot, process, set_up)
+        return robot.missed(robot.drive(seconds), set_up == "canary")
+
+
+def missed_deadlines(work: Path, count: int, seconds: float) -> None:
+    for rate in (200, 500):
+        runs = {name: partial(deadlines, name, rate, seconds) for name in ("plain", "canary")}
+        rounds = interleaved(work / f"deadlines-{rate}", count, runs)
+        for name in runs:
+            print(
+                f"{name:7}missed {np.median([e[name] for e in rounds]):.3%} of deadlines at {rate} Hz",
+                flush=True,
+            )
 
 
 def latency(work: Path, count: int, seconds: float) -> None:
@@ -309,9 +335,8 @@ def main() -> None:
         print("With one core busy:")
         with busy_core():
             latency(work / "busy", arguments.rounds, arguments.seconds)
-    for rate, name in itertools.product((200, 500), SET_UPS[:3:2]) if "deadlines" in arguments.parts else ():
-        missed = measure(work / f"{name}-{rate}.json", name, rate, 6 * arguments.seconds)["missed"]
-        print(f"{name:7}missed {missed:.3%} of deadlines at {rate} Hz", flush=True)
+    if "deadlines" in arguments.parts:
+        missed_deadlines(work, arguments.rounds, 1.2 * arguments.seconds)
     if "load" in arguments.parts:
         load(work, arguments.rounds, arguments.seconds, arguments.against)
     if "paired" in arguments.parts:

@@ -3,34 +3,40 @@
     ./run exec python benchmarks/evaluation.py [rates] [batching] [verdicts] [growth] [--rounds N]
 
 rates     physics steps per second, once the workers are up; each episode's loading is included
-batching  the most that stepping many episodes per call, and batching their inference, could save
+batching  MuJoCo episodes side by side against one at a time, and what one call for all physics would save
 verdicts  whole commands: the Gazebo suite, the same from the cache, and tiered, on a policy that fails
 growth    whole commands in MuJoCo, with ten times the episodes
 """
 
-import itertools
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import median
+from timeit import timeit
 
+import msgspec
 import mujoco
+import numpy as np
+import onnx
 import psutil
+import yaml
+from onnx import numpy_helper
 from rounds import interleaved, median_of, parser_for
 
+from sim2real_ros.evaluation.batching import BATCH_SIZE, PolicyCopies, side_by_side
 from sim2real_ros.evaluation.campaign import Campaign
 from sim2real_ros.evaluation.workers.cores import on_a_free_core
-from sim2real_ros.files.storage import write_json
+from sim2real_ros.files.storage import write_atomically, write_json
 from sim2real_ros.files.xml_tree import to_text
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, set_physics
@@ -146,32 +152,48 @@ def rates(work: Path, count: int, episodes: int) -> None:
     print(f"MuJoCo / Gazebo: {median_of(rounds, lambda each: each['mujoco'] / each['one']):.1f}")
 
 
-def batching(work: Path, count: int, episodes: int) -> None:
-    """No batch can make inference cheaper than looking up the answers of an earlier, equal run."""
-    robot = load_robot(ROBOT)
-    policy, scenario = load_policy(GOOD, robot), scenario_for(robot, str(GO2 / "patrol.yaml"))
-    model, answers = policy.network.model, []
-    infer = model.run
+def widened(work: Path, times: int) -> str:
+    """robot_lab with hidden layers so many times as wide. The new weights are zeros, so it walks alike."""
+    contract = yaml.safe_load(Path(BAD).read_text(encoding="utf-8"))
+    model = onnx.load(os.path.expandvars(contract["model"]))
+    for tensor in model.graph.initializer:
+        values = numpy_helper.to_array(tensor)
+        padding = [(0, size * (times - 1) if size >= 128 else 0) for size in values.shape]
+        tensor.CopyFrom(numpy_helper.from_array(np.pad(values, padding), tensor.name))
+    model.graph.ClearField("value_info")
+    write_atomically(work / f"wide-{times}.onnx", model.SerializeToString())
+    write_json(work / f"wide-{times}.yaml", contract | {"model": f"wide-{times}.onnx"})
+    return str(work / f"wide-{times}.yaml")
 
-    def seconds(run: Callable[[Any], Array]) -> float:
-        model.run, began = run, time.perf_counter()
-        for _ in range(episodes):
-            policy.reset()
-            play(robot, scenario, 0, DirectNodes(robot, {INCUMBENT: policy}, policy.period), "mujoco")
-        return time.perf_counter() - began
 
-    seconds(lambda inputs: answers.append(infer(inputs)) or answers[-1])
-    known = itertools.cycle(answers)
-    measures = {
-        "inferred": lambda: seconds(infer),
-        "looked_up": lambda: seconds(lambda _: next(known)),
-        "one_call": lambda: bare_mujoco(30_000),
-        "call_per_tick": lambda: bare_mujoco(30_000, 3000),
+def batch_against_single(work: Path, count: int, times: int) -> None:
+    robot, path = load_robot(ROBOT), widened(work, times)
+    single, copies = load_policy(path, robot), PolicyCopies(lambda: load_policy(path, robot))
+    scenario = msgspec.structs.replace(scenario_for(robot, str(GO2 / "patrol.yaml")), duration=5.0)
+
+    def episode(seed: int, lane: int | None = None) -> None:
+        (policy := single if lane is None else copies.of_lane(lane)).reset()
+        play(robot, scenario, seed, DirectNodes(robot, {INCUMBENT: policy}, policy.period), "mujoco")
+
+    runs = {
+        f"alone-{times}": lambda: [episode(seed) for seed in range(BATCH_SIZE)],
+        f"together-{times}": lambda: side_by_side([partial(episode, seed) for seed in range(BATCH_SIZE)]),
     }
-    rounds = interleaved(work, count, measures)
-    print(
-        f"an episode with free inference: {median_of(rounds, lambda e: e['inferred'] / e['looked_up']):.2f} x"
+    runs[f"together-{times}"]()
+    rounds = interleaved(work, count, {name: partial(timeit, run, number=1) for name, run in runs.items()})
+    ratios = sorted(each[f"alone-{times}"] / each[f"together-{times}"] for each in rounds)
+    size, spread = (
+        Path(path).with_suffix(".onnx").stat().st_size / 1e6,
+        f"{ratios[0]:.2f} to {ratios[-1]:.2f}",
     )
+    print(f"a model of {size:.1f} MB, side by side / one at a time: {median(ratios):.2f} x ({spread})")
+
+
+def batching(work: Path, count: int, _episodes: int) -> None:
+    for times in (1, 2, 3, 4, 8):
+        batch_against_single(work, count, times)
+    measures = {"one_call": lambda: bare_mujoco(30_000), "call_per_tick": lambda: bare_mujoco(30_000, 3000)}
+    rounds = interleaved(work, count, measures)
     print(f"physics in one call: {median_of(rounds, lambda e: e['one_call'] / e['call_per_tick']):.2f} x")
 
 

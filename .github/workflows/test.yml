@@ -62,7 +62,7 @@ jobs:
           source /opt/ros/jazzy/setup.bash
           rosdep update --rosdistro jazzy
           rosdep install --from-paths src --ignore-src -y
-          pip install --user msgspec securesystemslib mcap cma "plotly>=5.18" "numpy<2"
+          pip install --user msgspec securesystemslib mcap cma greenlet "plotly>=5.18" "numpy<2"
           pip install --user trimesh pycollada plyfile pypcd4 "numpy<2"
           pip install --user onnx "numpy<2"
       - name: Build

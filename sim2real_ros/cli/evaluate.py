@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from sim2real_ros.cli import options
 from sim2real_ros.cli.project.next_command import print_next
+from sim2real_ros.evaluation.batching import BATCH_SIZE
 from sim2real_ros.evaluation.campaign import TIERED, Campaign
 from sim2real_ros.evaluation.limits import PERTURBATION_OF
 from sim2real_ros.evaluation.tally import COUNTED, Episode, Tally
@@ -54,6 +55,8 @@ def add_eval(parser: argparse.ArgumentParser) -> None:
     options.add_positive(parser, "--budget", "SECONDS", None, "start no episode after so much wall time")
     add("--quiet-hours", metavar="SPANS", help="start none in these, such as 'Mon-Fri 06:00-22:00'")
     options.add_workers(parser)
+    at_once = f"MuJoCo episodes side by side in a worker (default: {BATCH_SIZE} for a large model, or else 1)"
+    options.add_whole(parser, "--batch-size", 1, BATCH_SIZE, None, at_once)
     add("--no-cache", action="store_true", help="neither read nor write the cache of episodes")
     add("--cache", type=options.path, metavar="DIR", help="default: ~/.cache/sim2real_ros/episodes")
 

@@ -3,12 +3,14 @@
 import hashlib
 import math
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import msgspec
 
+from sim2real_ros.evaluation.batching import PolicyCopies, side_by_side
 from sim2real_ros.evaluation.identity import identity_of
 from sim2real_ros.evaluation.packs import ROBOT, WORLD
 from sim2real_ros.evaluation.workers.cores import on_a_free_core
@@ -70,6 +72,11 @@ class Job(msgspec.Struct, frozen=True):
         return self.robot, self.policy, self.world
 
     @property
+    def batch(self) -> tuple[str, str, str] | None:
+        """Jobs with the same one may run side by side."""
+        return (self.robot, self.policy, self.engine) if engines.find(self.engine).batches else None
+
+    @property
     def key(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self, order="deterministic")).hexdigest()
 
@@ -124,6 +131,12 @@ def loaded(robot_folder: Path, policy_folder: Path) -> tuple[Robot, Policy]:
     return robot, load_policy(policy_folder / CONTRACT, robot)
 
 
+@lru_cache(maxsize=2)
+def copies_of(robot_folder: Path, policy_folder: Path) -> PolicyCopies:
+    robot = loaded(robot_folder, policy_folder)[0]
+    return PolicyCopies(lambda: load_policy(policy_folder / CONTRACT, robot))
+
+
 def identify(engine: str, _packs: Path) -> dict[str, str]:
     return identity_of(engine)
 
@@ -143,9 +156,10 @@ def replay_from(evidence: Evidence, job: Job, packs: Path) -> Replay | None:
     return replay_of(evidence, _scenario_of(job, packs), job.seed)
 
 
-def evidence_of(job: Job, packs: Path) -> Evidence:
-    """`packs` holds each pack in a folder that is named by its digest."""
+def evidence_of(job: Job, packs: Path, copy: Policy | None = None) -> Evidence:
+    """`packs` holds each pack in a folder that is named by its digest. `copy` is one of the job's policy."""
     robot, policy = loaded(packs / job.robot, packs / job.policy)
+    policy = copy or policy
     policy.reset()
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period, traced=job.traced)
     nodes.watch = lambda *_: heartbeat.beat()
@@ -159,13 +173,11 @@ def _exercise(evidence: Evidence) -> EpisodeExercise:
     return exercise
 
 
-def run_job(job: Job, packs: Path) -> Outcome:
-    check_identity(job.engine, job.identity)
-    began = time.process_time()
+def _outcome_of(job: Job, packs: Path, copy: Policy | None = None) -> Outcome:
     threads = loaded(packs / job.robot, packs / job.policy)[1].contract.runtime.threads
     one_thread = job.scenario.fidelity != RENDERED and threads == 1
     with on_a_free_core() if one_thread and engines.find(job.engine).prefers_one_core else nullcontext():
-        evidence = evidence_of(job, packs)
+        evidence = evidence_of(job, packs, copy)
     verdict, reasons = verdict_of(checks_of(evidence))
     figures, plant = Figures(evidence).values, evidence.plant
     metrics = {name: figures[name] for name in _KEPT}
@@ -178,7 +190,23 @@ def run_job(job: Job, packs: Path) -> Outcome:
         plant.trace_sha256,
         plant.track,
         plant.steps,
-        time.process_time() - began,
-        _exercise(evidence),
-        replay_from(evidence, job, packs),
+        exercise=_exercise(evidence),
+        replay=replay_from(evidence, job, packs),
     )
+
+
+def run_jobs(jobs: Sequence[Job], packs: Path) -> list[Outcome]:
+    """They have the same `batch`. Each outcome is what its job gives alone."""
+    first, began = jobs[0], time.process_time()
+    check_identity(first.engine, first.identity)
+    if len(jobs) == 1:
+        outcomes = [_outcome_of(first, packs)]
+    else:
+        copies = copies_of(packs / first.robot, packs / first.policy)
+
+        def in_lane(job: Job, lane: int) -> Outcome:
+            return _outcome_of(job, packs, copies.of_lane(lane))
+
+        outcomes = side_by_side([partial(in_lane, job) for job in jobs], copies.most)
+    per_step = (time.process_time() - began) / max(sum(each.steps for each in outcomes), 1)
+    return [msgspec.structs.replace(each, cpu_seconds=per_step * each.steps) for each in outcomes]

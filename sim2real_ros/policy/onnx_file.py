@@ -19,8 +19,13 @@ _MESSAGES = {
     "Model": {"ir_version": (1, "int64"), "graph": (7, "Graph"), "opsets": (8, "*Opset")}
     | {"functions": (25, "*Function")},
     "Opset": {"domain": (1, "bytes"), "version": (2, "int64")},
-    "Graph": {"nodes": (1, "*Node"), "tensors": (5, "*Tensor"), "outputs": (12, "*Value")},
-    "Value": {"name": (1, "bytes")},
+    "Graph": {"nodes": (1, "*Node"), "tensors": (5, "*Tensor"), "inputs": (11, "*Value")}
+    | {"outputs": (12, "*Value"), "inner": (13, "*Value")},
+    "Value": {"name": (1, "bytes"), "type": (2, "Type")},
+    "Type": {"tensor": (1, "TensorType")},
+    "TensorType": {"shape": (2, "Shape")},
+    "Shape": {"sizes": (1, "*Size")},
+    "Size": {"fixed": (1, "int64"), "open": (2, "bytes")},
     "Function": {"name": (1, "bytes"), "nodes": (7, "*Node")},
     "Node": {"inputs": (1, "*bytes"), "outputs": (2, "*bytes"), "operator": (4, "bytes")}
     | {"attributes": (5, "*Attribute")},
@@ -151,6 +156,17 @@ class OnnxFile:
             tensor.ClearField("external")
             tensor.ClearField("is_external")
         return bytes(model.SerializeToString())
+
+    def with_any_batch(self) -> "OnnxFile":
+        """The first dimension of its inputs and outputs is left open. Its operators may not allow that."""
+        model = _model_class().FromString(self.self_contained())
+        weights = {tensor.name for tensor in model.graph.tensors}
+        model.graph.ClearField("inner")
+        for value in (*model.graph.inputs, *model.graph.outputs):
+            for size in () if value.name in weights else value.type.tensor.shape.sizes[:1]:
+                size.ClearField("fixed")
+                size.open = b"episodes"
+        return OnnxFile(self.path, {self.path.name: model.SerializeToString()})
 
     def random_outputs(self) -> dict[str, str]:
         """The outputs that depend on chance or on a layer in training mode, each with that operator."""

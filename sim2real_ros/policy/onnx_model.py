@@ -126,7 +126,7 @@ class OnnxModel:
         self, file: OnnxFile, session: Any, network: Network, confidence: str | None, where: str
     ) -> None:
         name = file.path.name
-        self._session, self._name, self._where = session, name, where
+        self.session, self._name, self._where = session, name, where
         self._random, self._batch = file.random_outputs(), 1
         self._inputs = {entry.name: entry for entry in session.get_inputs()}
         outputs = [entry.name for entry in session.get_outputs()]
@@ -137,6 +137,7 @@ class OnnxModel:
             self._require(pair.input, list(self._inputs), "recurrent.input")
             self._require(pair.output, outputs, "recurrent.output")
         self._state_inputs = [pair.input for pair in network.recurrent]
+        self.is_recurrent = bool(network.recurrent)
         carried = [pair.output for pair in network.recurrent]
         extra = [confidence] if confidence else []
         self._free_outputs = [output for output in outputs if output not in carried + extra]
@@ -168,7 +169,7 @@ class OnnxModel:
         if None in widths and not unnamed:
             raise InputError(f"{self._where}{self._name} has no input left. Give each term its `input`.")
         if unfed := unnamed[1 if None in widths else 0 :]:
-            likely = state_pairs(self._session) or [(unfed[0], "…")]
+            likely = state_pairs(self.session) or [(unfed[0], "…")]
             pairs = [f"{{input: {given}, output: {taken}}}" for given, taken in likely]
             raise InputError(
                 f"{self._where}nothing feeds {', '.join(f'`{name}`' for name in unfed)} of {self._name}. "
@@ -184,7 +185,7 @@ class OnnxModel:
                 raise InputError(self._where + refusal_of_chance(self._name, output, cause))
         entries = [self._inputs[name or unnamed[0]] for name in widths]
         if math.prod(fixed_shape(entries[0])) != next(iter(widths.values())):
-            self._batch = fixed_batch(self._session, [entry.name for entry in entries], self._wanted[0])
+            self._batch = fixed_batch(self.session, [entry.name for entry in entries], self._wanted[0])
         for entry, width in zip(entries, widths.values(), strict=True):
             declared = [1, *entry.shape[1:]] if self._batch > 1 else entry.shape
             shape = self._shape(declared, width, frame_width)
@@ -213,16 +214,20 @@ class OnnxModel:
             entry = self._inputs[name]
             self._feed[name] = np.zeros(fixed_shape(entry), dtype=NUMBER_TYPES[entry.type])
 
+    def run_in(self, session: Any) -> None:
+        """From now on `session.run` does its inference. It must have run once."""
+        self.session, self._bound = session, None
+
     def warm_cache(self) -> None:
         """Brings the weights into the processor's cache, by running the last inputs again for nothing."""
         if self._bound:
-            self._session.run_with_iobinding(self._bound.binding)
+            self.session.run_with_iobinding(self._bound.binding)
         elif len(self._feed) == len(self._inputs):
-            self._session.run(self._wanted, self._feed)
+            self.session.run(self._wanted, self._feed)
 
     def _bind_buffers(self, output: NDArray[Any]) -> None:
         """For the usual model: on the CPU, with no state, and with one output of a fixed size."""
-        session = self._session
+        session = self.session
         declared = next(entry.shape for entry in session.get_outputs() if entry.name == self._wanted[0])
         is_fixed = len(declared) == output.ndim > 0 and all(isinstance(size, int) for size in declared[1:])
         is_fixed = is_fixed and (isinstance(declared[0], int) or (output.ndim > 1 and len(output) == 1))
@@ -252,14 +257,14 @@ class OnnxModel:
         if bound := self._bound:
             for buffer, values in zip(bound.inputs, inputs, strict=True):
                 buffer[:] = values.ravel()
-            self._session.run_with_iobinding(bound.binding)
+            self.session.run_with_iobinding(bound.binding)
             return bound.output.astype(np.float64)
         feed, is_first = self._feed, not self._feed
         for (name, shape, number_type), values in zip(self._feeds, inputs, strict=True):
             feed[name] = values.reshape(shape).astype(number_type, copy=False)
             if self._batch > 1:
                 feed[name] = feed[name].repeat(self._batch, axis=0)
-        outputs = self._session.run(self._wanted, feed)
+        outputs = self.session.run(self._wanted, feed)
         if is_first:
             self._bind_buffers(outputs[0])
         for index, name in enumerate(self._state_inputs, 1):

@@ -1,6 +1,7 @@
 """Training episodes, as a worker runs them."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,11 +9,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.evaluation.episodes import check_identity, loaded
+from sim2real_ros.evaluation.batching import best_batch_size, side_by_side
+from sim2real_ros.evaluation.episodes import check_identity, copies_of, loaded
 from sim2real_ros.evaluation.packs import WORLD
 from sim2real_ros.policy.onnx_model import open_session
 from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.sim import engines
 from sim2real_ros.training.episode import EpisodeSetup, TrainingEpisode
 from sim2real_ros.training.models.graphs import INPUT
 from sim2real_ros.training.optimizers.hindsight import snapshot_of, wanted_corrections
@@ -112,7 +115,14 @@ def roll_out(episode: TrainingEpisode, request: RolloutRequest, labels: tuple[st
 
 def run_batch(batch: Batch, packs: Path) -> list[Rollout]:
     check_identity(batch.engine, batch.identity)
-    robot, policy = loaded(packs / batch.robot, packs / batch.policy)
-    with closing(TrainingEpisode(robot, policy, batch.rewards, batch.engine)) as episode:
-        requests = (e.in_world(str(packs / str(e.setup.scenario.world) / WORLD)) for e in batch.requests)
-        return [roll_out(episode, request, batch.labels) for request in requests]
+    folders = packs / batch.robot, packs / batch.policy
+    robot, policy = loaded(*folders)
+    width = best_batch_size(policy) if engines.find(batch.engine).batches else 1
+
+    def in_lane(request: RolloutRequest, lane: int) -> Rollout:
+        own = copies_of(*folders).of_lane(lane) if width > 1 else policy
+        with closing(TrainingEpisode(robot, own, batch.rewards, batch.engine)) as episode:
+            world = packs / str(request.setup.scenario.world) / WORLD
+            return roll_out(episode, request.in_world(str(world)), batch.labels)
+
+    return side_by_side([partial(in_lane, each) for each in batch.requests], width)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sim2real_ros.evaluation.batching import best_batch_size
 from sim2real_ros.evaluation.cache import Cache, default_folder
 from sim2real_ros.evaluation.campaign import TIERED, Campaign, Sampler
 from sim2real_ros.evaluation.episodes import SUCCESS
@@ -59,6 +60,7 @@ class Evaluation:
     budget: float | None = None
     quiet_hours: str | None = None
     search: int | None = None
+    batch_size: int | None = None
 
 
 def start_workers(count: int | None, scheduler: str | None) -> Workers:
@@ -113,7 +115,8 @@ def evaluate(
         _check_searchable(suite)
     cache = None if asked.no_cache else Cache(asked.cache or default_folder())
     workers = start_workers(asked.workers, asked.scheduler)
-    dispatcher = Dispatcher(workers, cache, quiet, asked.budget, suite.settings.episode_timeout, say)
+    timeout, size = suite.settings.episode_timeout, asked.batch_size or best_batch_size(policies[CANDIDATE])
+    dispatcher = Dispatcher(workers, cache, quiet, asked.budget, timeout, say, batch_size=size)
     try:
         campaign = Campaign(robot, policies, suite, asked.engine, asked.seed, dispatcher, bool(asked.budget))
         clear_output(asked.out, JUNIT, INPUTS)

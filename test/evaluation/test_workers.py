@@ -19,30 +19,9 @@ from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
 from support.commands import until
 from support.files import ROOT, write_yaml
-from support.suites import evaluated, write_suite
+from support.suites import after_the_first_episode, essence, evaluated, simulators, write_suite
 
 VARIED = {"perturbations": {"actuator_delay": [0, 0.05], "packet_loss": 0.05}}
-
-
-def simulators():
-    found = []
-    for child in psutil.Process().children(recursive=True):
-        try:
-            found += [child] * ("sim2real_ros.evaluation.workers.worker" in child.cmdline())
-        except psutil.Error:
-            continue
-    return found
-
-
-def after_the_first_episode(harm):
-    def watch(campaign):
-        campaign.on_episode = lambda tally, _: len(tally.episodes) == 1 and harm()
-
-    return watch
-
-
-def essence(result):
-    return result["verdict"], result["trace_sha256"], result["metrics"], result["episodes"]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """Small suites, and their evaluation."""
 
+import psutil
+
 from sim2real_ros.workflows.evaluate import Evaluation, evaluate
 from support.commands import result_in
 from support.files import write_yaml
@@ -24,3 +26,24 @@ def evaluated(suite, watch=lambda campaign: None, **options):
     request = Evaluation(suite=str(suite), **(usual | places | options))
     evaluate(request, watch)
     return result_in(request.out)
+
+
+def simulators():
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        try:
+            found += [child] * ("sim2real_ros.evaluation.workers.worker" in child.cmdline())
+        except psutil.Error:
+            continue
+    return found
+
+
+def after_the_first_episode(harm):
+    def watch(campaign):
+        campaign.on_episode = lambda tally, _: len(tally.episodes) == 1 and harm()
+
+    return watch
+
+
+def essence(result):
+    return result["verdict"], result["trace_sha256"], result["metrics"], result["episodes"]

@@ -7,19 +7,25 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
+from msgspec.structs import replace
+
+from sim2real_ros.evaluation.batching import BATCH_SIZE
 from sim2real_ros.evaluation.cache import Cache
-from sim2real_ros.evaluation.episodes import LOST, Job, Outcome, identify, run_job
+from sim2real_ros.evaluation.episodes import LOST, Job, Outcome, identify, run_jobs
 from sim2real_ros.evaluation.identity import source_sha256
 from sim2real_ros.evaluation.packs import Pack
 from sim2real_ros.evaluation.result import WorkerEvent
-from sim2real_ros.evaluation.workers.processes import Answer, Call
+from sim2real_ros.evaluation.workers.processes import ATTEMPTS, Answer, Call
 from sim2real_ros.evaluation.workers.quiet_hours import QuietHours
 from sim2real_ros.files.errors import InputError
 
 Tag = TypeVar("Tag")
 _START_SECONDS = 120.0
+# From the cache, or else a batch and the job's place in it.
+_Started = Outcome | tuple[Future[Sequence[Outcome | None]], int]
 
 
 class Workers(Protocol):
@@ -44,7 +50,9 @@ class Dispatcher:
         timeout: float | None = None,
         say: Callable[[str], None] = lambda text: None,
         clock: Callable[[], datetime.datetime] = _local_time,
+        batch_size: int = 1,
     ) -> None:
+        self._batch_size = batch_size
         self._workers, self._cache, self._quiet = workers, cache, quiet or QuietHours()
         self._timeout, self._say, self._clock = timeout, say, clock
         self._began = time.monotonic()
@@ -92,50 +100,73 @@ class Dispatcher:
             self._closed.wait(0.25)
         return False
 
-    def _compute(self, job: Job, key: str) -> Outcome | None:
+    def _compute(self, jobs: Sequence[Job]) -> Sequence[Outcome | None]:
         if not self._may_start():
-            return None
-        call = Call(run_job, job, self._timeout or _START_SECONDS + 20 * (job.scenario.duration or 0))
-        outcome, failures = self._workers.run(call, [self.packs[each] for each in job.packs])
+            return [None] * len(jobs)
+        seconds = self._timeout or _START_SECONDS + 20 * max(job.scenario.duration or 0 for job in jobs)
+        # A batch is not tried again as a whole: one bad episode must not lose the others.
+        call = Call(run_jobs, jobs, seconds, ATTEMPTS if len(jobs) == 1 else 1)
+        digests = dict.fromkeys(digest for job in jobs for digest in job.packs)
+        outcomes, failures = self._workers.run(call, [self.packs[each] for each in digests])
+        named = {"scenario": jobs[0].scenario.name, "seed": jobs[0].seed} if len(jobs) == 1 else {}
         with self._lock:
-            self.retries += [WorkerEvent(scenario=job.scenario.name, seed=job.seed, text=e) for e in failures]
-            if outcome is None:
-                return Outcome(LOST, f"The simulator {failures[-1]}.")
-            self._counts.update(computed_episodes=1, steps=outcome.steps)
-            self._cpu_seconds += outcome.cpu_seconds
-        # What does not repeat bit for bit is not kept.
-        if self._cache and outcome.trace_sha256:
-            self._cache.put(key, outcome)
-        return outcome
+            self.retries += [replace(WorkerEvent(text=each), **named) for each in failures]
+            for outcome in outcomes or ():
+                self._counts.update(computed_episodes=1, steps=outcome.steps)
+                self._cpu_seconds += outcome.cpu_seconds
+        if outcomes is None and len(jobs) > 1:
+            return [self._compute([job])[0] for job in jobs]
+        if outcomes is None:
+            return [Outcome(LOST, f"The simulator {failures[-1]}.")]
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            # What does not repeat bit for bit is not kept.
+            if self._cache and outcome.trace_sha256:
+                self._cache.put(job.key, outcome)
+        return outcomes
 
-    def _start(self, job: Job) -> "Future[Outcome | None] | Outcome":
-        key = job.key
-        if self._cache and (outcome := self._cache.get(key)):
-            self._counts.update(cached_episodes=1)
-            return outcome
-        return self._threads.submit(self._compute, job, key)
+    def _start(self, jobs: Sequence[Job], largest: int) -> list[_Started]:
+        """What the cache lacks is sent in batches, which are small enough to give every worker one."""
+        started: dict[int, _Started] = {}
+        groups: dict[object, list[int]] = {}
+        for index, job in enumerate(jobs):
+            if self._cache and (outcome := self._cache.get(job.key)):
+                self._counts.update(cached_episodes=1)
+                started[index] = outcome
+            else:
+                groups.setdefault(job.batch or index, []).append(index)
+        size = min(largest, math.ceil((len(jobs) - len(started)) / self.width))
+        batches = (
+            each[first : first + size] for each in groups.values() for first in range(0, len(each), size)
+        )
+        for batch in sorted(batches):
+            future = self._threads.submit(self._compute, [jobs[index] for index in batch])
+            started |= {index: (future, place) for place, index in enumerate(batch)}
+        return [started[index] for index in range(len(jobs))]
 
     def outcomes(
         self, jobs: Iterable[tuple[Tag, Job]], may_stop: bool = False
     ) -> Generator[tuple[Tag, Job, Outcome], None, None]:
         """Ends early when the budget is spent. If the caller `may_stop`, little is begun ahead of need."""
-        pending: deque[tuple[Tag, Job, Future[Outcome | None] | Outcome]] = deque()
-        ahead, waiting = self.width * (1 if may_stop else 8), iter(jobs)
+        pending: deque[tuple[tuple[Tag, Job], _Started]] = deque()
+        largest = 1 if may_stop or self._deadline < math.inf else self._batch_size
+        ahead, at_once = (self.width, 1) if may_stop else (self.width * BATCH_SIZE, self.width * largest)
+        waiting = iter(jobs)
         try:
             while True:
-                while len(pending) < ahead and (entry := next(waiting, None)):
-                    pending.append((*entry, self._start(entry[1])))
+                while len(pending) < ahead + at_once - 1 and (new := list(islice(waiting, at_once))):
+                    pending.extend(zip(new, self._start([job for _, job in new], largest), strict=True))
                 if not pending:
                     return
-                tag, job, started = pending.popleft()
-                if (outcome := started.result() if isinstance(started, Future) else started) is None:
+                (tag, job), started = pending.popleft()
+                outcome = started if isinstance(started, Outcome) else started[0].result()[started[1]]
+                if outcome is None:
                     self.cut_short = True
                     return
                 yield tag, job, outcome
         finally:
-            for _, _, started in pending:
-                if isinstance(started, Future):
-                    started.cancel()
+            for _, started in pending:
+                if not isinstance(started, Outcome):
+                    started[0].cancel()
 
     def values(self, calls: Sequence[Call]) -> list[Any]:
         """For work that cannot go on without every answer, and is not cached."""

@@ -29,6 +29,7 @@ class Call(NamedTuple):
     function: Callable[[Any, Path], Any]
     argument: Any
     timeout: float
+    attempts: int = ATTEMPTS
 
 
 class Answer(NamedTuple):
@@ -113,7 +114,7 @@ class Processes:
 
     def run(self, call: Call, packs: Sequence[Pack]) -> Answer:
         failures: list[str] = []
-        while len(failures) < ATTEMPTS:
+        while len(failures) < call.attempts:
             child, healthy = self._take(), False
             try:
                 value, healthy = child.ask(call, packs), True

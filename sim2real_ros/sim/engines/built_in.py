@@ -35,6 +35,7 @@ class Gazebo(Engine):
 class Mujoco(Engine):
     title = "MuJoCo"
     features = _FEATURES
+    batches = True
 
     def check_installed(self) -> None:
         if importlib.util.find_spec("mujoco") is None:

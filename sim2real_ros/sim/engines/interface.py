@@ -104,6 +104,8 @@ class Engine(ABC):
     renders = False
     # Whether it runs faster when its process is kept on one core.
     prefers_one_core = False
+    # Whether a process may hold several of its simulations, and step them in turn.
+    batches = False
 
     @abstractmethod
     def check_installed(self) -> None:
