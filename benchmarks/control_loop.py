@@ -135,7 +135,7 @@ class Robot(Probe):
         return {cdr.read_stamp(each) for each in self.answers if reader(each).position[-1] == stiffness}
 
     def missed(self, latency: np.ndarray, of_a_canary: bool) -> float:
-        """The share of the last drive's ticks. One in which the incumbent covered for the candidate counts."""
+        """The share of the last drive's ticks. One that the incumbent covered for counts too."""
         covered = self.covered() if of_a_canary else set()
         return float(((latency > 0.8 * self.period / 1e9) | [each in covered for each in self._sent]).mean())
 
