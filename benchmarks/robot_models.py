@@ -72,7 +72,7 @@ def gain_from_hulls(model: Path) -> None:
 
     rounds = []
     for _ in range(5):
-        with mock.patch("sim2real_ros.sim.model.model_file.lighten_meshes"):
+        with mock.patch("sim2real_ros.model.model_file.lighten_meshes"):
             meshes = speed()
         rounds.append((hulls := speed(), meshes, hulls / meshes))
     hulls, meshes, ratio = map(statistics.median, zip(*rounds, strict=True))

@@ -13,15 +13,15 @@ from sim2real_ros.evaluation.identity import source_hashes
 from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.files.storage import read_bytes, sha256_of, with_companions
 from sim2real_ros.files.xml_tree import Element, to_text
+from sim2real_ros.model.meshes import MAX_MESH_BYTES
+from sim2real_ros.model.model_file import check_fit, model_of
+from sim2real_ros.model.resources import search_path
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.portable import CONTRACT, as_json, policy_files
 from sim2real_ros.policy.settings import OperatingLimits, parts_of
 from sim2real_ros.policy.terms import BUILT_IN, ENTRY_POINTS
 from sim2real_ros.robot.description import Robot, with_overlay
 from sim2real_ros.robot.settings import Envelope
-from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES
-from sim2real_ros.sim.model.model_file import check_fit, model_of
-from sim2real_ros.sim.model.resources import search_path
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.sim.world.world_contract import contract_of, contract_path
 from sim2real_ros.sim.world.world_file import read_world

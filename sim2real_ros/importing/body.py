@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from sim2real_ros.model.mimic import Mimic
+from sim2real_ros.model.mjcf.reader import Mjcf
 from sim2real_ros.robot.joints import Array, indices_of
 from sim2real_ros.robot.simulation_settings import Base
-from sim2real_ros.sim.model.mimic import Mimic
-from sim2real_ros.sim.model.mjcf.reader import Mjcf
 
 
 class Shape(NamedTuple):

@@ -12,18 +12,18 @@ from transforms3d.axangles import axangle2mat
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element
 from sim2real_ros.importing.body import Body, Joint, Link, Shape
+from sim2real_ros.model import frames
+from sim2real_ros.model.frames import joint_end, number, numbers
+from sim2real_ros.model.hulls import lighten_meshes
+from sim2real_ros.model.joint_limits import NO_LIMIT, limit_path, settle_limits
+from sim2real_ros.model.meshes import read_mesh
+from sim2real_ros.model.mimic import mimics_in
+from sim2real_ros.model.mjcf.reader import read_mjcf
+from sim2real_ros.model.mjcf.source import Source, read_model_xml
+from sim2real_ros.model.model_file import body_of, read_model_file
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.simulation_settings import Base
-from sim2real_ros.sim.model import frames
-from sim2real_ros.sim.model.frames import joint_end, number, numbers
-from sim2real_ros.sim.model.hulls import lighten_meshes
-from sim2real_ros.sim.model.joint_limits import NO_LIMIT, limit_path, settle_limits
-from sim2real_ros.sim.model.meshes import read_mesh
-from sim2real_ros.sim.model.mimic import mimics_in
-from sim2real_ros.sim.model.mjcf.reader import read_mjcf
-from sim2real_ros.sim.model.mjcf.source import Source, read_model_xml
-from sim2real_ros.sim.model.model_file import body_of, read_model_file
 
 log = logging.getLogger(__name__)
 # Exporters write such a range for a joint that has none.

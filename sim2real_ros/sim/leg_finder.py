@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sim2real_ros.model.links import Link, Shape
 from sim2real_ros.robot.description import Robot, with_fitted
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.legs import Leg, LegJoint, Legs
 from sim2real_ros.robot.rotations import IDENTITY
-from sim2real_ros.sim.engines.bodies import Link, Shape, links_of
+from sim2real_ros.sim.engines.bodies import links_of
 from sim2real_ros.sim.scenario.scenario_file import FAST, Scenario
 from sim2real_ros.sim.world.scene import Scene, Spawn
 

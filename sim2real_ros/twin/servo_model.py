@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.model.model_file import body_of, model_of
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.model.loads import joint_loads
-from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import USUAL, on_twin
 from sim2real_ros.twin.fitting import Curve, Parameter, Values, cma_search
 from sim2real_ros.twin.servo_logs import read_servo_log

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.sim.model.meshes import read_mesh
+from sim2real_ros.model.meshes import read_mesh
 
 A, B, C, D = (0, 0, 0), (1, 0, 0), (1, 2, 0), (0, 2, 0.5)
 POINTS = "".join(f"v {x} {y} {z}\n" for x, y, z in (A, B, C, D))

@@ -11,10 +11,10 @@ from sim2real_ros.importing.body_files import read_body
 from sim2real_ros.importing.draft import Draft
 from sim2real_ros.importing.mechanics import mobility, standing_height
 from sim2real_ros.importing.robot_file import robot_tree
+from sim2real_ros.model.frames import number
+from sim2real_ros.model.model_file import read_model_file
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.model.frames import number
-from sim2real_ros.sim.model.model_file import read_model_file
 from support.physics import STEP, STEPS_PER_TICK, drive, positions, robot_of
 
 CUBE = "".join(f"v {x} {y} {z}\n" for x in (0, 1) for y in (0, 1) for z in (0, 1)) + "".join(

@@ -5,9 +5,9 @@ import pytest
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body_files import read_body
+from sim2real_ros.model.model_file import simulated_model
 from sim2real_ros.sim import engines
 from sim2real_ros.sim.engines.bodies import links_of
-from sim2real_ros.sim.model.model_file import simulated_model
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from support.physics import drive, joint, link, robot_of, urdf

@@ -7,11 +7,11 @@ import trimesh
 from sim2real_ros.evaluation.packs import ROBOT, robot_pack
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body_files import body_of_robot, read_body
+from sim2real_ros.model.hulls import MOST_CORNERS, hull_of
+from sim2real_ros.model.meshes import mesh_path, read_mesh
+from sim2real_ros.model.model_file import simulated_model
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.model.hulls import MOST_CORNERS, hull_of
-from sim2real_ros.sim.model.meshes import mesh_path, read_mesh
-from sim2real_ros.sim.model.model_file import simulated_model
 from support.physics import drive, joint, link, robot_of, urdf
 
 each_engine = pytest.mark.parametrize("engine", engines.BUILT_IN)

@@ -11,9 +11,9 @@ import trimesh
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import to_text
+from sim2real_ros.model.meshes import read_mesh
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.model.meshes import read_mesh
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.scenario_file import in_world, scenario_for
 from sim2real_ros.sim.world.outline import Outline

@@ -10,10 +10,10 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child
+from sim2real_ros.model.frames import base_link, written
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.engines.gazebo_world import add_system
 from sim2real_ros.sim.engines.interface import Frames
-from sim2real_ros.sim.model.frames import base_link, written
 from sim2real_ros.sim.sensors.lidar import beam_angles
 from sim2real_ros.sim.world import terrain
 from sim2real_ros.sim.world.crowd import RADIUS

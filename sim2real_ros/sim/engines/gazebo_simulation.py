@@ -12,12 +12,12 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import remove_all, to_text
+from sim2real_ros.model.joint_limits import starts_off_zero
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
 from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission, needs_transmission
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, leave_out_viewer, set_physics
 from sim2real_ros.sim.engines.interface import Frames, Setup
-from sim2real_ros.sim.model.joint_limits import starts_off_zero
 from sim2real_ros.sim.physics import GroundTruth, MotorControl
 
 log = logging.getLogger(__name__)

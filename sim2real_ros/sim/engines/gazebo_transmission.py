@@ -8,18 +8,19 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.frames import by_name, inertial_of, number, put, write_inertial
+from sim2real_ros.model.joint_limits import NO_LIMIT
+from sim2real_ros.model.joint_settings import armatures_in
+from sim2real_ros.model.links import Link, OnlyInGazeboError, links_in
+from sim2real_ros.model.mimic import Mimic, mimics_in
+from sim2real_ros.model.mounting import is_bolted
 from sim2real_ros.robot import rotations
-from sim2real_ros.sim.engines.bodies import Link, OnlyInGazeboError, links_in, start_state
+from sim2real_ros.sim.engines.bodies import start_state
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
 from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.kinematics import Kinematics
 from sim2real_ros.sim.engines.transmission import Transmission
-from sim2real_ros.sim.model.frames import by_name, inertial_of, number, put, write_inertial
-from sim2real_ros.sim.model.joint_limits import NO_LIMIT
-from sim2real_ros.sim.model.joint_settings import armatures_in
 from sim2real_ros.sim.model.loads import joint_loads
-from sim2real_ros.sim.model.mimic import Mimic, mimics_in
-from sim2real_ros.sim.model.mounting import is_bolted
 
 # A mimic joint may be so far off, in rad and in m, for so many seconds on end.
 _TOLERANCE, _SLIDING_TOLERANCE, _PATIENCE = 0.05, 0.002, 0.25
@@ -63,7 +64,7 @@ def needs_transmission(model: Element, setup: Setup) -> bool:
     if (least <= [inertia for inertia, _ in joint_loads(model, robot)]).all():
         return False
     try:
-        kinematics = Kinematics(links_in(model, setup.scene, with_shapes=False), robot.joints)
+        kinematics = Kinematics(links_in(model, setup.scene.robot, with_shapes=False), robot.joints)
     except OnlyInGazeboError:
         return False
     return bool((least > kinematics.mass_matrix(kinematics.jacobians(0 * least)).diagonal()[:-6]).any())
@@ -74,7 +75,7 @@ class GazeboTransmission:
         """Changes `model`, the robot's SDF, before Gazebo loads it."""
         self._setup, self._path = setup, setup.scene.robot.model_path()
         try:
-            links = self._links = links_in(model, setup.scene, with_shapes=False)
+            links = self._links = links_in(model, setup.scene.robot, with_shapes=False)
         except OnlyInGazeboError as error:
             problem = f"{error.finding}, which cannot be simulated together with armature or mimic joints"
             raise InputError(f"{problem}. Use only revolute, prismatic and fixed joints.") from error

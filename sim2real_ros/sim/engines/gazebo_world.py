@@ -6,13 +6,13 @@ from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child, parse_xml, remove_all, to_text
+from sim2real_ros.model.derived_files import repair_meshes
+from sim2real_ros.model.frames import by_name, put, written
+from sim2real_ros.model.joint_settings import armatures_in
+from sim2real_ros.model.mimic import mimics_in, write_mimic
+from sim2real_ros.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
-from sim2real_ros.sim.model.frames import by_name, put, written
-from sim2real_ros.sim.model.joint_settings import armatures_in
 from sim2real_ros.sim.model.loads import load_model
-from sim2real_ros.sim.model.mimic import mimics_in, write_mimic
-from sim2real_ros.sim.model.model_file import body_of, simulated_model
-from sim2real_ros.sim.world.derived_files import repair_meshes
 from sim2real_ros.sim.world.scene import Scene, Spawn
 
 MODEL_NAME = "sim2real_robot"

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.model.links import Link, Shape
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Link, Shape, links_of, shapes_of_world
+from sim2real_ros.sim.engines.bodies import links_of, shapes_of_world
 from sim2real_ros.sim.model.gearbox import losses_of
 from sim2real_ros.sim.physics import GroundTruth, MotorControl
 from sim2real_ros.sim.scenario.scenario_file import FAST, Fidelity

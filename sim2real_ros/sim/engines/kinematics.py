@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sim2real_ros.model.links import Link
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Link
 
 # With a vector, it gives the matrix of the cross product with that vector.
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1)

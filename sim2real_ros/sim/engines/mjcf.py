@@ -5,10 +5,10 @@ from xml.etree.ElementTree import SubElement
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element, child, to_text
+from sim2real_ros.model.frames import number, written
+from sim2real_ros.model.links import Joint, Link, Shape
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Joint, Link, Shape
 from sim2real_ros.sim.engines.interface import Setup
-from sim2real_ros.sim.model.frames import number, written
 
 BASE_SITE = "base"
 _JOINTS = {"revolute": "hinge", "prismatic": "slide"}

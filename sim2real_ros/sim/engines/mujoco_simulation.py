@@ -5,9 +5,10 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.model.links import Link
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Link, start_state
+from sim2real_ros.sim.engines.bodies import start_state
 from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.mjcf import BASE_SITE, mjcf_of
 from sim2real_ros.sim.engines.mujoco_sliding import step_without_lift

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sim2real_ros.model.links import Link
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Link
 from sim2real_ros.sim.engines.kinematics import Kinematics
 
 # The matrices are computed again after so many seconds.

@@ -1,1 +1,1 @@
-"""The robot's model and its motors."""
+"""The simulated robot's motors, gears and loads."""

@@ -2,9 +2,9 @@
 
 import math
 
-from sim2real_ros.sim.model.joint_settings import armatures_in
+from sim2real_ros.model.joint_settings import armatures_in
+from sim2real_ros.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.model.loads import joint_loads
-from sim2real_ros.sim.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.scenario.perturbations import Perturbations
 from sim2real_ros.sim.world.scene import Scene
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model import frames
+from sim2real_ros.model.frames import by_name, inertial_of, number, put, write_inertial
+from sim2real_ros.model.model_file import body_of, model_of
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model import frames
-from sim2real_ros.sim.model.frames import by_name, inertial_of, number, put, write_inertial
-from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import Perturbations
 
 # A payload is a solid ball of this radius.

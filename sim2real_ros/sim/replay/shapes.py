@@ -4,9 +4,10 @@ import numpy as np
 import scipy
 from msgspec import Struct
 
+from sim2real_ros.model.links import Link, OnlyInGazeboError, Shape
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Link, OnlyInGazeboError, Shape, links_of, shapes_of_world
+from sim2real_ros.sim.engines.bodies import links_of, shapes_of_world
 from sim2real_ros.sim.world.scene import Scene, Spawn
 
 MOST_SHAPES = 400

@@ -7,10 +7,11 @@ from transforms3d.euler import mat2euler
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, to_text
+from sim2real_ros.model.frames import written
+from sim2real_ros.model.links import Link, Shape
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.engines.bodies import Link, Shape, links_of
-from sim2real_ros.sim.model.frames import written
+from sim2real_ros.sim.engines.bodies import links_of
 from sim2real_ros.sim.scenario.scenario_file import PHYSICS, Scenario
 from sim2real_ros.sim.world.scene import Scene, Spawn
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.model.frames import numbers
+from sim2real_ros.model.meshes import mesh_path, triangles_of
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import numbers
-from sim2real_ros.sim.model.meshes import mesh_path, triangles_of
 from sim2real_ros.sim.world.world_file import Solid
 
 # A point on the edge between two triangles belongs to both.

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.frames import number
+from sim2real_ros.model.meshes import MESH_SUFFIXES, mesh_path, triangles_of
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import number
-from sim2real_ros.sim.model.meshes import MESH_SUFFIXES, mesh_path, triangles_of
 from sim2real_ros.sim.world.world_file import Solid
 
 log = logging.getLogger(__name__)

@@ -10,10 +10,10 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.frames import base_link, poses_in
+from sim2real_ros.model.model_file import body_of, simulated_model
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.model.frames import base_link, poses_in
-from sim2real_ros.sim.model.model_file import body_of, simulated_model
 from sim2real_ros.sim.physics import GroundTruth
 from sim2real_ros.sim.scenario.perturbations import on_twin
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario

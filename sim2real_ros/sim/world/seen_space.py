@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
-from sim2real_ros.sim.model.frames import numbers
+from sim2real_ros.model.frames import numbers
 from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed
 from sim2real_ros.sim.scenario.task import Goal, Point
 from sim2real_ros.sim.world.world_contract import WorldContract, contract_path

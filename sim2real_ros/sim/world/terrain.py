@@ -10,8 +10,8 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import Element, child
+from sim2real_ros.model.frames import numbers, written
 from sim2real_ros.robot import rotations
-from sim2real_ros.sim.model.frames import numbers, written
 from sim2real_ros.sim.scenario.perturbations import Perturbations, stream
 from sim2real_ros.sim.scenario.scenario_file import Scenario
 from sim2real_ros.sim.world.rough import Box

@@ -7,6 +7,7 @@ from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.schema import Section, Vector, doc
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.links import SIMPLE_SHAPES
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.scenario.perturbations import KIND_OF, KINDS, unusual
 from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, RENDERED, Fidelity, Scenario
@@ -16,7 +17,6 @@ from sim2real_ros.sim.world.world_file import solids_of, world_path
 
 # These change the robot alone, or need no knowledge of where the floor is.
 _IN_ANY_WORLD = ["delay", "start", "pushes", "traction", "load", "motors", "sensors"]
-SIMPLE_SHAPES = ("plane", "box", "sphere", "cylinder", "capsule")
 _PLUGINS_WITHOUT_FORCES = ("Physics", "UserCommands", "SceneBroadcaster", "Sensors", "Contact", "Imu")
 
 

@@ -11,13 +11,14 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import share_directory
 from sim2real_ros.files.storage import read_text
 from sim2real_ros.files.xml_tree import MAX_BYTES, Element, child, read_xml, remove_all, to_text
+from sim2real_ros.model.derived_files import derived_file, repair_meshes
+from sim2real_ros.model.frames import frame_of, placement, poses_in
+from sim2real_ros.model.fuel import FuelResource, cached, fuel_resource, not_cached
+from sim2real_ros.model.links import friction_of
+from sim2real_ros.model.notices import warn_once
+from sim2real_ros.model.resources import find_resource, require_resource
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import frame_of, number, placement, poses_in
-from sim2real_ros.sim.model.fuel import FuelResource, cached, fuel_resource, not_cached
-from sim2real_ros.sim.model.notices import warn_once
-from sim2real_ros.sim.model.resources import find_resource, require_resource
 from sim2real_ros.sim.scenario.scenario_file import Scenario
-from sim2real_ros.sim.world.derived_files import derived_file, repair_meshes
 
 MAX_INCLUDE_DEPTH = 8
 MAX_INCLUDES = 5000
@@ -135,10 +136,6 @@ def read_world(path: Path, visuals: bool = False) -> Element:
     if root.tag != "sdf" or root.find("world") is None:
         raise InputError(f"{path} holds no <world>. Give an SDF world.")
     return root
-
-
-def friction_of(collision: Element) -> float:
-    return number(collision.find("surface/friction/ode"), "mu", 1.0)
 
 
 def _solids(parent: Element, pose: Array, static: bool, path: Path) -> Iterator[Solid]:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 
+from sim2real_ros.model.frames import root_link
+from sim2real_ros.model.model_file import body_of, model_of
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.model.frames import root_link
 from sim2real_ros.sim.model.loads import mass_of
-from sim2real_ros.sim.model.model_file import body_of, model_of
 from sim2real_ros.sim.scenario.perturbations import USUAL, Spread, changed, on_twin, unusual
 from sim2real_ros.sim.scenario.script import RANDOM_PUSH_SECONDS
 from sim2real_ros.training.randomization.space import ends_of

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child
+from sim2real_ros.model.frames import written
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import written
 from sim2real_ros.sim.world.outline import Points
 from sim2real_ros.sim.world.terrain import add_shape, add_static_link
 

@@ -11,8 +11,8 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.storage import read_bytes, read_text
+from sim2real_ros.model.meshes import Mesh
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.meshes import Mesh
 from sim2real_ros.twin.tables import COMMENT
 
 MAX_BYTES = 2**31

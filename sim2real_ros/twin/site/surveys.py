@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.model.meshes import MESH_SUFFIXES, Mesh, joined, read_parts
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.meshes import MESH_SUFFIXES, Mesh, joined, read_parts
 from sim2real_ros.twin.site import floor as floors
 from sim2real_ros.twin.site.occupancy import (
     HIGHEST,

@@ -5,8 +5,8 @@ from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element, child
+from sim2real_ros.model.frames import MOVABLE, by_name, is_true, joint_end, root_link
 from sim2real_ros.robot.simulation_settings import Base
-from sim2real_ros.sim.model.frames import MOVABLE, by_name, is_true, joint_end, root_link
 
 _BOLT = "sim2real_bolt"
 

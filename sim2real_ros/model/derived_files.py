@@ -12,8 +12,8 @@ from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.xml_tree import Element, child, parse_xml, remove_all
-from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES, MESH_SUFFIXES, joined, mesh_path, read_parts
-from sim2real_ros.sim.model.scene_files import Part
+from sim2real_ros.model.meshes import MAX_MESH_BYTES, MESH_SUFFIXES, joined, mesh_path, read_parts
+from sim2real_ros.model.scene_files import Part
 
 _FACE_WITHOUT_NORMALS = re.compile(rb"(?m)^[ \t]*f[ \t]+-?\d+(?:/-?\d*)?[ \t]")
 _OBJ_GROUP = re.compile(rb"(?m)^[ \t]*[og][ \t]+(.*?)\s*$")

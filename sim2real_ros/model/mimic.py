@@ -8,7 +8,7 @@ from xml.etree.ElementTree import SubElement
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.xml_tree import Element, child
-from sim2real_ros.sim.model.frames import MOVABLE, by_name, number
+from sim2real_ros.model.frames import MOVABLE, by_name, number
 
 
 class Mimic(NamedTuple):

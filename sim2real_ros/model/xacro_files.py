@@ -7,7 +7,7 @@ from pathlib import Path
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.xml_tree import Element, parse_xml, to_text
-from sim2real_ros.sim.model.resources import find_package, is_package
+from sim2real_ros.model.resources import find_package, is_package
 
 _SUBSTITUTION = re.compile(r"\$\{|\$\((arg|eval|env|optenv|dirname|find) ?")
 _UNDEFINED = re.compile(r"Undefined substitution argument (\S+)")

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 
 from sim2real_ros.files.xml_tree import Element
-from sim2real_ros.sim.model.frames import MOVABLE, number, put
-from sim2real_ros.sim.model.notices import warn_once
+from sim2real_ros.model.frames import MOVABLE, number, put
+from sim2real_ros.model.notices import warn_once
 
 # URDF cannot leave a limit out.
 NO_LIMIT = 1e16

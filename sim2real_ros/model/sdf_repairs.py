@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element, child, remove_all
-from sim2real_ros.sim.model import frames
-from sim2real_ros.sim.model.frames import is_true
+from sim2real_ros.model import frames
+from sim2real_ros.model.frames import is_true
 
 # Until then, an axis was always in the model's frame.
 _OLD_VERSIONS = ("1.0", "1.2", "1.3", "1.4")

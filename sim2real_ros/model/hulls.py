@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_bytes, write_atomically
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.meshes import MAX_MESH_BYTES, mesh_path, read_mesh
+from sim2real_ros.model.notices import warn_once
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.meshes import MAX_MESH_BYTES, mesh_path, read_mesh
-from sim2real_ros.sim.model.notices import warn_once
 
 Faces = NDArray[np.intp]
 # A mesh with more triangles is replaced by its hull.

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.xml_tree import Element, parse_xml, remove_all
+from sim2real_ros.model.derived_files import repair_meshes
+from sim2real_ros.model.frames import joint_end
+from sim2real_ros.model.hulls import lighten_meshes
+from sim2real_ros.model.joint_limits import settle_limits
+from sim2real_ros.model.joint_settings import apply_joint_settings
+from sim2real_ros.model.mimic import adopt_mimics_of_control
+from sim2real_ros.model.mjcf.reader import Mjcf, read_mjcf
+from sim2real_ros.model.mjcf.source import read_model_xml
+from sim2real_ros.model.mounting import is_bolted, mount, stated_base
+from sim2real_ros.model.notices import warn_once
+from sim2real_ros.model.resources import find_resource, require_resource
+from sim2real_ros.model.sdf_repairs import repair_sdf
+from sim2real_ros.model.urdf_repairs import drop_gravity_switches, repair_urdf, weigh_massless_links
+from sim2real_ros.model.xacro_files import expand_xacro, is_xacro
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.simulation_settings import Base
-from sim2real_ros.sim.model.frames import joint_end
-from sim2real_ros.sim.model.hulls import lighten_meshes
-from sim2real_ros.sim.model.joint_limits import settle_limits
-from sim2real_ros.sim.model.joint_settings import apply_joint_settings
-from sim2real_ros.sim.model.mimic import adopt_mimics_of_control
-from sim2real_ros.sim.model.mjcf.reader import Mjcf, read_mjcf
-from sim2real_ros.sim.model.mjcf.source import read_model_xml
-from sim2real_ros.sim.model.mounting import is_bolted, mount, stated_base
-from sim2real_ros.sim.model.notices import warn_once
-from sim2real_ros.sim.model.resources import find_resource, require_resource
-from sim2real_ros.sim.model.sdf_repairs import repair_sdf
-from sim2real_ros.sim.model.urdf_repairs import drop_gravity_switches, repair_urdf, weigh_massless_links
-from sim2real_ros.sim.model.xacro_files import expand_xacro, is_xacro
-from sim2real_ros.sim.world.derived_files import repair_meshes
 
 # Other simulators' plugins would fail to load or fight us for the joints; sensors come from the physics.
 _NOT_PHYSICS = ("visual", "plugin", "sensor", "transmission", "ros2_control", "mujoco", "light")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_bytes
-from sim2real_ros.sim.model.fuel import cached, fuel_resource, not_cached
+from sim2real_ros.model.fuel import cached, fuel_resource, not_cached
 
 _NEARBY = 5
 

@@ -8,8 +8,7 @@ import numpy as np
 from transforms3d.quaternions import mat2quat
 
 from sim2real_ros.files.xml_tree import Element, child
-from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import (
+from sim2real_ros.model.frames import (
     LEAST_INERTIA,
     LEAST_MASS,
     number,
@@ -18,10 +17,11 @@ from sim2real_ros.sim.model.frames import (
     write_inertial,
     written,
 )
-from sim2real_ros.sim.model.hulls import hull_file
-from sim2real_ros.sim.model.mimic import Mimic, write_mimic
-from sim2real_ros.sim.model.mjcf.mechanisms import Actuator, added_by_actuators
-from sim2real_ros.sim.model.mjcf.tree import FREE, SLIDE, Tree
+from sim2real_ros.model.hulls import hull_file
+from sim2real_ros.model.mimic import Mimic, write_mimic
+from sim2real_ros.model.mjcf.mechanisms import Actuator, added_by_actuators
+from sim2real_ros.model.mjcf.tree import FREE, SLIDE, Tree
+from sim2real_ros.robot.joints import Array
 
 _SPHERE, _CAPSULE, _ELLIPSOID, _CYLINDER, _BOX, _MESH = range(2, 8)
 MOUNT = "mount"

@@ -11,10 +11,10 @@ import numpy as np
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.xml_tree import Element, to_text
-from sim2real_ros.sim.model.frames import written
-from sim2real_ros.sim.model.mjcf.source import Source
-from sim2real_ros.sim.model.mjcf.tree import Tree
-from sim2real_ros.sim.model.notices import warn_once
+from sim2real_ros.model.frames import written
+from sim2real_ros.model.mjcf.source import Source
+from sim2real_ros.model.mjcf.tree import Tree
+from sim2real_ros.model.notices import warn_once
 
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 

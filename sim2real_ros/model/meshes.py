@@ -15,10 +15,10 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.extras import library
 from sim2real_ros.files.storage import read_bytes
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.frames import number, numbers
+from sim2real_ros.model.scene_files import MAX_MESH_BYTES as MAX_MESH_BYTES
+from sim2real_ros.model.scene_files import Part, read_collada, read_gltf
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.frames import number, numbers
-from sim2real_ros.sim.model.scene_files import MAX_MESH_BYTES as MAX_MESH_BYTES
-from sim2real_ros.sim.model.scene_files import Part, read_collada, read_gltf
 
 # In a text file, trimesh skips an indented line, guesses the encoding of names, misreads some comments,
 # copies the points for each material, and renumbers them by their textures and normals (`f 1/2/3`).

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sim2real_ros.sim.model.mimic import Mimic, resolved
-from sim2real_ros.sim.model.mjcf.tree import BALL, ON_JOINT, Tree
+from sim2real_ros.model.mimic import Mimic, resolved
+from sim2real_ros.model.mjcf.tree import BALL, ON_JOINT, Tree
 
 _FIXED_GAIN, _AFFINE_BIAS = 0, 1
 _CONNECT, _WELD, _JOINT, _TENDON = range(4)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sim2real_ros.files.xml_tree import to_text
+from sim2real_ros.model.mjcf.compiler import compile_mjcf
+from sim2real_ros.model.mjcf.mechanisms import Actuator, actuators_of, check_mechanisms, mimics_of
+from sim2real_ros.model.mjcf.to_sdf import Converter, pose_from
+from sim2real_ros.model.mjcf.tree import Tree
+from sim2real_ros.model.notices import warn_once
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.sim.model.mjcf.compiler import compile_mjcf
-from sim2real_ros.sim.model.mjcf.mechanisms import Actuator, actuators_of, check_mechanisms, mimics_of
-from sim2real_ros.sim.model.mjcf.to_sdf import Converter, pose_from
-from sim2real_ros.sim.model.mjcf.tree import Tree
-from sim2real_ros.sim.model.notices import warn_once
 
 _SWITCHES = ("constraint", "equality", "frictionloss", "limit", "passive", "spring", "damper")
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.xml_tree import Element
+from sim2real_ros.model.frames import by_name, dynamics_path, number, put
+from sim2real_ros.model.joint_limits import limit_path
+from sim2real_ros.model.mimic import mimics_in
+from sim2real_ros.model.notices import warn_once
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import PerJoint
-from sim2real_ros.sim.model.frames import by_name, dynamics_path, number, put
-from sim2real_ros.sim.model.joint_limits import limit_path
-from sim2real_ros.sim.model.mimic import mimics_in
-from sim2real_ros.sim.model.notices import warn_once
 
 
 def _given(robot: Robot, value: PerJoint | None, key: str) -> Iterator[tuple[str, float]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sim2real_ros.files.xml_tree import Element, remove_all
-from sim2real_ros.sim.model.frames import (
+from sim2real_ros.model.frames import (
     INERTIA_KEYS,
     LEAST_INERTIA,
     LEAST_MASS,

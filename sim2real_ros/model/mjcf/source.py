@@ -8,7 +8,7 @@ from xml.etree.ElementTree import SubElement
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import read_text
 from sim2real_ros.files.xml_tree import MAX_BYTES, Element, parse_xml, remove_all
-from sim2real_ros.sim.model.notices import warn_once
+from sim2real_ros.model.notices import warn_once
 
 MAX_FILES, MAX_ELEMENTS = 256, 100_000
 _NOT_PHYSICS = ("visual", "statistic", "size", "custom", "sensor", "light", "camera", "texture", "material")

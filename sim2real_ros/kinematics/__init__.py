@@ -1,0 +1,1 @@
+"""Where an arm's tool and links are, for given joint positions."""

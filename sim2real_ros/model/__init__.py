@@ -1,0 +1,1 @@
+"""Reads a robot model as it comes: URDF, xacro, SDF or MJCF, with its meshes."""
