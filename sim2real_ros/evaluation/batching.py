@@ -26,6 +26,12 @@ BATCH_SIZE = 8
 _LEAST_BYTES = 8 * 2**20
 # Of the random inputs on which a batch must give the bits of single rows.
 _PROBE_SCALES = (0.03, 0.3, 1.0, 3.0, 30.0)
+# Operators such as Elu work on up to 16 values at once, and round those that are left over otherwise.
+_VECTOR = 16
+# These round a value alike wherever it stands.
+_ANY_WIDTH = {"Gemm", "MatMul", "Add", "Sub", "Mul", "Div", "Neg", "Abs", "Min", "Max", "Clip", "Cast"}
+_ANY_WIDTH |= {"Relu", "LeakyRelu", "Tanh", "Sigmoid", "Identity", "Concat", "Split", "Slice", "Gather"}
+_ANY_WIDTH |= {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand"}
 
 
 class _Lane(greenlet):
@@ -38,6 +44,7 @@ class BatchedSession:
     def __init__(self, file: OnnxFile, single: Any, runtime: Runtime) -> None:
         self._file, self._single, self._runtime = file, single, runtime
         self._wide: Any = None
+        self._is_apart: bool | None = None
         self._is_exact: dict[int, bool] = {1: False}
         self.batched_rows = 0
 
@@ -52,10 +59,31 @@ class BatchedSession:
         outputs = self._wide.run(wanted, stacked)
         return [[each[row : row + 1] for each in outputs] for row in range(len(feeds))]
 
+    def _keeps_rows_apart(self, like: Feed) -> bool:
+        """Read from the graph, because a trial misses what shows only on rare inputs."""
+        if (steps := self._file.steps()) is None:
+            return False
+        names = [name for step in steps for name in step.outputs]
+        session, sizes = session_of(self._file.with_any_batch(names), self._runtime, ""), []
+        for count in (1, 2):
+            feed = {name: np.concatenate([each] * count) for name, each in like.items()}
+            values = feed | dict(zip(names, session.run(names, feed), strict=True))
+            sizes.append({name: each.size for name, each in values.items()})
+        one, two = sizes
+        widths = (one[name] for step in steps if step.operator not in _ANY_WIDTH for name in step.inputs)
+        # A value that does not grow with the batch, such as the norm of a whole tensor, is shared by rows.
+        return all(two[name] == 2 * one[name] for name in names) and not any(e % _VECTOR for e in widths)
+
     def _gives_the_same_bits(self, wanted: Sequence[str] | None, like: Feed, count: int) -> bool:
         """Another number of rows may take another kernel, which rounds otherwise, or may mix the rows."""
         random = np.random.default_rng(count)
         try:
+            if self._is_apart is None:
+                # It stays False if the model does not run.
+                self._is_apart = False
+                self._is_apart = self._keeps_rows_apart(like)
+            if not self._is_apart:
+                return False
             self._wide = self._wide or session_of(self._file.with_any_batch(), self._runtime, "")
             for scale in _PROBE_SCALES * 2:
                 feeds = [

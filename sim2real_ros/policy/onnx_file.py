@@ -1,10 +1,10 @@
 """What an ONNX file says of itself, read without the onnx package, which a robot's computer need not have."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
@@ -70,6 +70,14 @@ def _tensors(nodes: Any) -> Iterator[tuple[bytes, Any]]:
         for graph in _subgraphs(node):
             yield from ((tensor.name, tensor) for tensor in graph.tensors)
             yield from _tensors(graph.nodes)
+
+
+class Step(NamedTuple):
+    """A node, with those of its values that depend on the model's inputs."""
+
+    operator: str
+    inputs: list[str]
+    outputs: list[str]
 
 
 class OnnxFile:
@@ -157,8 +165,28 @@ class OnnxFile:
             tensor.ClearField("is_external")
         return bytes(model.SerializeToString())
 
-    def with_any_batch(self) -> "OnnxFile":
-        """The first dimension of its inputs and outputs is left open. Its operators may not allow that."""
+    def steps(self) -> list[Step] | None:
+        """The nodes that the inputs' values pass through. None if a subgraph or function hides some."""
+        graph = self._model.graph
+        if self._model.functions or any(map(_subgraphs, graph.nodes)):
+            return None
+        reached = {each.name for each in graph.inputs} - {each.name for each in graph.tensors}
+        left, steps = [node for node in graph.nodes if node.operator not in (b"Shape", b"Size")], []
+        while found := [node for node in left if reached.intersection(node.inputs)]:
+            left = [node for node in left if not reached.intersection(node.inputs)]
+            reached.update(name for node in found for name in node.outputs if name)
+            steps += found
+
+        def names(of: Any) -> list[str]:
+            return [_text(name) for name in of if name in reached]
+
+        return [Step(_text(node.operator), names(node.inputs), names(node.outputs)) for node in steps]
+
+    def with_any_batch(self, shown: Sequence[str] = ()) -> "OnnxFile":
+        """The first dimension of its inputs and outputs is left open. Its operators may not allow that.
+
+        The values that `shown` names become outputs too.
+        """
         model = _model_class().FromString(self.self_contained())
         weights = {tensor.name for tensor in model.graph.tensors}
         model.graph.ClearField("inner")
@@ -166,6 +194,8 @@ class OnnxFile:
             for size in () if value.name in weights else value.type.tensor.shape.sizes[:1]:
                 size.ClearField("fixed")
                 size.open = b"episodes"
+        for name in sorted({each.encode() for each in shown} - {each.name for each in model.graph.outputs}):
+            model.graph.outputs.add(name=name)
         return OnnxFile(self.path, {self.path.name: model.SerializeToString()})
 
     def random_outputs(self) -> dict[str, str]:

@@ -22,11 +22,12 @@ from support.suites import after_the_first_episode, essence, evaluated, simulato
 
 # With so much delay some of the episodes end early, and their lanes take the next ones.
 SOME_FALL = {"duration": 3, "perturbations": {"actuator_delay": [0.05, 0.2], "packet_loss": 0.05}}
+HALF = TensorProto.FLOAT16
 WEIGHTS = np.random.default_rng(0).normal(size=(4, 4)).astype(np.float32)
 
 
-def batched(tmp_path, *nodes):
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4]) for name in "xy")
+def batched(tmp_path, *nodes, width=4):
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]) for name in "xy")
     held = [numpy_helper.from_array(WEIGHTS, "w"), numpy_helper.from_array(np.array([1, 4]), "shape")]
     graph = helper.make_graph([helper.make_node(*each[:3], **each[3]) for each in nodes], "g", [x], [y], held)
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
@@ -49,6 +50,24 @@ def test_only_a_model_that_answers_each_row_as_it_would_alone_is_batched(tmp_pat
     feeds = [{"x": each} for each in np.random.default_rng(1).normal(size=(5, 1, 4)).astype(np.float32)]
     together = side_by_side([lambda _, feed=feed: session.run(None, feed) for feed in feeds])
     assert np.array_equal(together, [session.run(None, feed) for feed in feeds])
+    assert session.batched_rows == rows
+
+
+def test_a_model_that_mixes_its_rows_only_on_rare_inputs_is_not_batched(tmp_path):
+    # As `action * torch.norm(command).sign()` is exported. No random input has a norm of 0.
+    norm, moves = ("ReduceL2", ["x"], ["norm"], {}), ("Sign", ["norm"], ["moves"], {})
+    session = batched(tmp_path, norm, moves, ("Add", ["x", "moves"], ["y"], {}), width=16)
+    feeds = [{"x": np.full((1, 16), each, np.float32)} for each in (0, 1)]
+    together = side_by_side([lambda _, feed=feed: session.run(None, feed) for feed in feeds])
+    assert np.array_equal(together, [session.run(None, feed) for feed in feeds])
+
+
+@pytest.mark.parametrize(("width", "rows"), [(64, 3), (65, 0)])
+def test_a_model_that_may_round_the_end_of_a_row_otherwise_is_not_batched(tmp_path, width, rows):
+    # Half precision hides nearly every such difference from a trial.
+    casts = [("Cast", [a], [b], {"to": to}) for a, b, to in (("e", "h", HALF), ("h", "y", TensorProto.FLOAT))]
+    session = batched(tmp_path, ("Elu", ["x"], ["e"], {}), *casts, width=width)
+    session.answer(None, [{"x": np.ones((1, width), np.float32)}] * 3)
     assert session.batched_rows == rows
 
 
