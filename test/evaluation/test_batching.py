@@ -112,4 +112,5 @@ def test_the_result_is_the_same_for_any_batch_size_though_a_batch_is_killed(tmp_
     watch = after_the_first_episode(lambda: simulators()[0].send_signal(signal.SIGKILL))
     together = evaluated(suite, watch, no_cache=True, batch_size=5)
     assert essence(together) == essence(alone)
-    assert [event["text"] for event in together["events"]] == ["crashed (Killed)"]
+    assert [event["text"] for event in together["events"]] == ["crashed (Killed), in a batch of 5"]
+    assert "UNSET" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")

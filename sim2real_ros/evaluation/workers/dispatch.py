@@ -10,8 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-from msgspec.structs import replace
-
 from sim2real_ros.evaluation.batching import BATCH_SIZE
 from sim2real_ros.evaluation.cache import Cache
 from sim2real_ros.evaluation.episodes import LOST, Job, Outcome, identify, run_jobs
@@ -108,9 +106,11 @@ class Dispatcher:
         call = Call(run_jobs, jobs, seconds, ATTEMPTS if len(jobs) == 1 else 1)
         digests = dict.fromkeys(digest for job in jobs for digest in job.packs)
         outcomes, failures = self._workers.run(call, [self.packs[each] for each in digests])
-        named = {"scenario": jobs[0].scenario.name, "seed": jobs[0].seed} if len(jobs) == 1 else {}
+        # A report names an episode for each event. For a batch that is its first.
+        name, seed = jobs[0].scenario.name, jobs[0].seed
+        among = f", in a batch of {len(jobs)}" if len(jobs) > 1 else ""
         with self._lock:
-            self.retries += [replace(WorkerEvent(text=each), **named) for each in failures]
+            self.retries += [WorkerEvent(scenario=name, seed=seed, text=each + among) for each in failures]
             for outcome in outcomes or ():
                 self._counts.update(computed_episodes=1, steps=outcome.steps)
                 self._cpu_seconds += outcome.cpu_seconds
