@@ -1,7 +1,7 @@
 """Training episodes, as a worker runs them."""
 
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,9 +119,14 @@ def run_batch(batch: Batch, packs: Path) -> list[Rollout]:
     robot, policy = loaded(*folders)
     width = best_batch_size(policy) if engines.find(batch.engine).batches else 1
 
-    def in_lane(request: RolloutRequest, lane: int) -> Rollout:
+    # One for each lane, because it keeps the uncorrected policy that hindsight loads.
+    @cache
+    def episode_of(lane: int) -> TrainingEpisode:
         own = copies_of(*folders).of_lane(lane) if width > 1 else policy
-        with closing(TrainingEpisode(robot, own, batch.rewards, batch.engine)) as episode:
+        return TrainingEpisode(robot, own, batch.rewards, batch.engine)
+
+    def in_lane(request: RolloutRequest, lane: int) -> Rollout:
+        with closing(episode_of(lane)) as episode:
             world = packs / str(request.setup.scenario.world) / WORLD
             return roll_out(episode, request.in_world(str(world)), batch.labels)
 

@@ -1,6 +1,7 @@
 """Episodes side by side give what each gives alone."""
 
 import signal
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -8,6 +9,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from sim2real_ros.evaluation.batching import BatchedSession, PolicyCopies, side_by_side
+from sim2real_ros.evaluation.identity import identity_of
+from sim2real_ros.evaluation.packs import policy_pack, robot_pack, world_pack
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.policy.contract import load_policy
@@ -17,6 +20,9 @@ from sim2real_ros.policy.settings import Runtime
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.sim.episode import play
 from sim2real_ros.sim.scenario.scenario_file import Scenario, VelocityCommand
+from sim2real_ros.sim.world.world_file import world_path
+from sim2real_ros.training import rollouts
+from sim2real_ros.training.episode import EpisodeSetup, TrainingEpisode
 from support.files import ROOT
 from support.suites import after_the_first_episode, essence, evaluated, simulators, write_suite
 
@@ -103,6 +109,30 @@ def test_a_published_policy_is_inferred_in_batches_and_walks_the_same(data):
     alone = load_policy(ROOT / "examples/go2/himloco.yaml", robot)
     assert together == [trace(seed, alone) for seed in range(3)]
     assert (len(set(together)), copies.sessions[0].batched_rows > 80) == (3, True)
+
+
+def test_training_gives_the_same_side_by_side_and_sets_each_lane_up_once(tmp_path, monkeypatch):
+    robot, walk = load_robot("balancer"), Scenario(format=1, name="walk", duration=0.5)
+    packs = (
+        robot_pack(robot),
+        policy_pack(load_policy("balancer/v3", robot)),
+        world_pack(world_path(walk), False),
+    )
+    for pack in packs:
+        pack.unpack(tmp_path / pack.digest)
+    requests = [
+        rollouts.RolloutRequest(EpisodeSetup(walk, seed), None, keeps_steps=True).in_world(packs[2].digest)
+        for seed in range(5)
+    ]
+    batch = rollouts.Batch(packs[0].digest, packs[1].digest, [], "mujoco", identity_of("mujoco"), requests)
+    monkeypatch.setattr(rollouts, "TrainingEpisode", made := Mock(wraps=TrainingEpisode))
+
+    def actions(width):
+        monkeypatch.setattr(rollouts, "best_batch_size", lambda _: width)
+        return [each.steps.actions.tobytes() for each in rollouts.run_batch(batch, tmp_path)]
+
+    assert actions(1) == actions(3)
+    assert made.call_count == 1 + 3
 
 
 def test_the_result_is_the_same_for_any_batch_size_though_a_batch_is_killed(tmp_path):
