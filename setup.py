@@ -87,6 +87,7 @@ setup(
         "zstandard>=0.19",
     ],
     extras_require={
+        "arm": [*MESHES, "pin>=3.4"],
         "dask": ["distributed>=2024.1"],
         "hil": ["pyserial>=3.5", "python-can>=4.3"],
         "import": [*MESHES, "onnx>=1.16", "xacro>=2.0"],

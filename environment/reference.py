@@ -31,6 +31,7 @@ _EFFECTS = {
     events.STOP: "stops",
     events.AT_ONCE: "at once",
     events.COUNT: "counts",
+    events.ELSE_STOP: "or else stops",
 }
 _LISTED_ONCE = (Condition, Rule, Measured, Thresholds, Shape, EventRecord)
 # These are listed under one kind of file alone.

@@ -1,4 +1,4 @@
-"""sim2real status, arm, stop and rollback"""
+"""sim2real status, arm, stop, rollback and episode"""
 
 import argparse
 import json
@@ -10,12 +10,15 @@ import msgspec
 from sim2real_ros.cli import options
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.supervisor import Status
+from sim2real_ros.robot.signals import EPISODE_WORDS
 from sim2real_ros.ros.channel.status import local_status
 
 _LONGEST_START = 60.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    if parser.prog.endswith(" episode"):
+        parser.add_argument("word", choices=EPISODE_WORDS, help="an abort counts for nothing")
     options.add_namespace(parser)
     options.add_positive(parser, "--timeout", "SECONDS", 10.0, "how long to look for the supervisor")
     parser.add_argument("--json", action="store_true", help="print the status as JSON")
@@ -39,6 +42,13 @@ def status_lines(status: Status) -> list[str]:
             for test in canary.comparison
             if test.blocks
         ]
+    if episodes := status.episodes:
+        now = (
+            f"the {episodes.running}'s is running" if episodes.running else f"waiting for {episodes.waiting}"
+        )
+        lines.append(f"episode:    {now}")
+        for role, counts in episodes.outcomes.items():
+            lines.append(f"{role + ':':12}{', '.join(f'{count} x {word}' for word, count in counts.items())}")
     causes = {"rollback": status.rollback, "stop": status.stop}
     lines += [f"{kind + ':':12}{event.explain()}" for kind, event in causes.items() if event]
     if status.cannot_arm:
@@ -59,7 +69,7 @@ def _outcome(verb: str, status: Status) -> tuple[bool, str]:
     if verb == "rollback":
         latched = bool(status.rollback)
         return latched, "Rolled back." if latched else "The rollback is NOT confirmed."
-    return True, ""
+    return True, "Heard." * (verb == "episode")
 
 
 def _over_dds(arguments: argparse.Namespace) -> Status:
@@ -68,7 +78,8 @@ def _over_dds(arguments: argparse.Namespace) -> Status:
 
     under_way = {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
     with closing(NodeClient(arguments.namespace, arguments.timeout)) as client:
-        status = msgspec.convert(client.ask(arguments.verb), Status)
+        service = f"episode_{arguments.word}" if arguments.verb == "episode" else arguments.verb
+        status = msgspec.convert(client.ask(service), Status)
         limit = time.monotonic() + _LONGEST_START
         while status.state == under_way and time.monotonic() < limit:
             time.sleep(0.1)

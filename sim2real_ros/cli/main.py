@@ -46,6 +46,7 @@ JOBS = {
         "arm": ("control", "bring the robot to its start pose and let it drive"),
         "stop": ("control", "stop the robot"),
         "rollback": ("control", "switch back to the previous policy, and stay on it"),
+        "episode": ("control", "start an arm's episode, or say how it ended"),
         "record": ("twin", "save the last seconds of the flight recorder"),
     },
     "Release a policy": {

@@ -16,7 +16,7 @@ from tornado.netutil import bind_sockets
 from tornado.web import Application, Finish, RequestHandler
 
 from sim2real_ros.console.access import Access
-from sim2real_ros.console.requests import ARM
+from sim2real_ros.console.requests import EPISODE_VERBS, UNDONE_BY
 from sim2real_ros.console.stored import Stored
 from sim2real_ros.console.views import live_view
 from sim2real_ros.console.watch import FLEET_VERBS, ROBOT_VERBS, Watch
@@ -142,11 +142,11 @@ class _Request(_Handler):
         except (msgspec.DecodeError, UnicodeError) as error:
             raise self.refuse(400, f"Send the `namespace` alone: {error}.") from error
         watch = self.console.watch
-        if (target := (watch.robots if verb in ROBOT_VERBS else watch.fleets).get(namespace)) is None:
+        if (target := (watch.fleets if verb in FLEET_VERBS else watch.robots).get(namespace)) is None:
             raise self.refuse(404, "The console does not know that namespace.")
         now = time.monotonic()
         is_silent = target.heard_at is None or now - target.heard_at > _TOO_OLD_TO_ARM
-        if (verb == ARM and is_silent) or not target.requests.send(verb, now):
+        if (verb in UNDONE_BY and is_silent) or not target.requests.send(verb, now):
             raise self.refuse(503, "It cannot be reached, and nothing was sent.")
         self.set_status(202)
 
@@ -160,7 +160,7 @@ def listening_on(address: str, port: int) -> list[socket.socket]:
 
 
 async def _serve(console: Console, sockets: list[socket.socket], goes_on: Callable[[], bool]) -> None:
-    verbs = "|".join((*ROBOT_VERBS, *FLEET_VERBS))
+    verbs = "|".join((*ROBOT_VERBS, *EPISODE_VERBS, *FLEET_VERBS))
     routes = {"/api/live": _Live, "/api/stored": _Stored, f"/api/({verbs})": _Request}
     routes |= {"/report/([0-9a-f]{32})": _Report, "/(.*)": _Static}
     application = Application(

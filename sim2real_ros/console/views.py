@@ -28,7 +28,11 @@ def _heard(watched: Watched, now: float) -> View:
 def _summary(robot: WatchedRobot, now: float) -> View:
     status = robot.status or Status()
     facts = {"state": status.state, "authority": status.authority, "rolled_back": bool(status.rollback)}
-    return _heard(robot, now) | facts | {"has_candidate": bool(status.canary)}
+    return (
+        _heard(robot, now)
+        | facts
+        | {"has_candidate": bool(status.canary), "episodes": status.episodes or None}
+    )
 
 
 def _canary(canary: CanaryStatus, status: Status) -> View:

@@ -10,7 +10,7 @@ import msgspec
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import String
 
-from sim2real_ros.console.requests import ARM, Requests, decoded
+from sim2real_ros.console.requests import ARM, EPISODE_VERBS, Requests, decoded
 from sim2real_ros.loop.monitor import EVENTS_TOPIC
 from sim2real_ros.metrics.records.supervisor import EventRecord, Status
 from sim2real_ros.release.fleet.options import COORDINATOR
@@ -123,6 +123,10 @@ class Watch(Probe):
         self._looked_at = [each for each in self.robots.values() if now - each.looked_at < _LOOKED_AT]
         for each in (*self.robots.values(), *self.fleets.values()):
             each.take_answers(now)
+        # Only for those that have them, as each client is something more for DDS to discover.
+        for robot in (each for each in self.robots.values() if each.status and each.status.episodes):
+            if robot.requests.offer(EPISODE_VERBS):
+                self.loop.note_new_clients()
         if now >= self._poll_at:
             self._poll_at = now + _FLEET_POLL
             for fleet in self.fleets.values():

@@ -11,13 +11,14 @@ from pathlib import Path
 import msgspec
 
 from sim2real_ros.evaluation.batching import PolicyCopies, side_by_side
-from sim2real_ros.evaluation.identity import identity_of
+from sim2real_ros.evaluation.identity import identity_of, own_conditions
 from sim2real_ros.evaluation.packs import ROBOT, WORLD
 from sim2real_ros.evaluation.workers.cores import on_a_free_core
 from sim2real_ros.evaluation.workers.heartbeat import heartbeat
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.checks.stage import checks_of
+from sim2real_ros.metrics.episodes import POOLED
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.exercise import purpose_of, together
 from sim2real_ros.metrics.figures import Figures
@@ -78,7 +79,8 @@ class Job(msgspec.Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self, order="deterministic")).hexdigest()
+        everything = self, own_conditions(self.scenario)
+        return hashlib.sha256(msgspec.json.encode(everything, order="deterministic")).hexdigest()
 
 
 class EpisodeExercise(ExerciseTotals):
@@ -181,7 +183,7 @@ def _outcome_of(job: Job, packs: Path, copy: Policy | None = None) -> Outcome:
     verdict, reasons = verdict_of(checks_of(evidence))
     figures, plant = Figures(evidence).values, evidence.plant
     metrics = {name: figures[name] for name in _KEPT}
-    metrics |= {name: figures[name] for name in _OF_A_CLIP if name in figures}
+    metrics |= {name: figures[name] for name in (*_OF_A_CLIP, *POOLED) if name in figures}
     metrics["confidence"] = evidence.runner.mean_confidence
     return Outcome(
         _STATUS[verdict],

@@ -13,11 +13,16 @@ from sim2real_ros.metrics.intervals import Confidence, percentile
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 
 _CONFIDENCE_BINS = 5
+_QUANTILES = {
+    "tool_error": (0.5, "median tool error", "m"),
+    "peak_force": (0.9, "peak force at percentile 90", "N"),
+}
 EVENTS: dict[str, Callable[[Outcome], bool]] = {
     "success_rate": lambda outcome: outcome.status == SUCCESS,
     "intervention_rate": lambda outcome: outcome.had("interventions"),
     "collision_rate": lambda outcome: outcome.had("collisions"),
     "abnormal_stop_rate": lambda outcome: outcome.had("stops"),
+    "drop_rate": lambda outcome: outcome.had("drops"),
 }
 
 
@@ -83,6 +88,22 @@ def _completion(outcomes: Sequence[Outcome], limit: CompletionTime, confidence: 
     return _finding("completion_time", outcome, text, figures, needed and max(needed, len(outcomes) + 1))
 
 
+def _quantile(outcomes: Sequence[Outcome], name: str, limit: float, confidence: Confidence) -> Finding:
+    """An episode that never got as far as that figure counts as over any limit."""
+    (share, what, unit), seen = _QUANTILES[name], not_lost(outcomes)
+    values = [math.inf if (value := each.metrics.get(name)) is None else value for each in seen]
+    lost = len(outcomes) - len(values)
+    lower = max(confidence.quantile(values + [0.0] * lost, share)[0], 0.0)
+    upper = confidence.quantile(values + [math.inf] * lost, share)[1]
+    estimate = percentile(values, share) if values else math.inf
+    needed = confidence.episodes_to_settle(
+        sum(e <= limit for e in values) / len(values) if values else 1.0, share
+    )
+    text = f"The {what} is {estimate:.3g} {unit} ({lower:.3g} to {upper:.3g}); it must be at most {limit:g}."
+    figures, outcome = (estimate, lower, upper, limit), _at_most(lower, upper, limit)
+    return _finding(name, outcome, text, figures, needed and max(needed, len(outcomes) + 1))
+
+
 def costs_of(outcomes: Sequence[Outcome]) -> list[float]:
     return [each.cost for each in outcomes if each.cost is not None]
 
@@ -130,6 +151,9 @@ def findings_of(
             yield rate_finding(name, hits, lost, len(outcomes), threshold, confidence)
     if thresholds.completion_time:
         yield _completion(outcomes, thresholds.completion_time, confidence)
+    for name in _QUANTILES:
+        if limit := getattr(thresholds, name):
+            yield _quantile(outcomes, name, limit, confidence)
     if thresholds.instability:
         yield _instability(outcomes, thresholds.instability, confidence)
 

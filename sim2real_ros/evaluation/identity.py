@@ -9,6 +9,8 @@ from pathlib import Path
 
 from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.sim import engines
+from sim2real_ros.sim.scenario.scenario_file import Scenario
+from sim2real_ros.sim.task.conditions import installed
 
 
 def source_hashes(module: str) -> str:
@@ -17,6 +19,11 @@ def source_hashes(module: str) -> str:
     folders = (spec and spec.submodule_search_locations) or ()
     sources = [each for folder in folders for each in sorted(Path(folder).rglob("*.py"))]
     return " ".join(map(sha256_of, sources or [Path(spec.origin or "")])) if spec else ""
+
+
+def own_conditions(scenario: Scenario) -> dict[str, str]:
+    """Workers have the user's conditions installed. Their source only goes into hashes."""
+    return {name: source_hashes(module) for name, module in installed(scenario.task).items()}
 
 
 @cache

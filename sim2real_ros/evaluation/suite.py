@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from sim2real_ros.evaluation.identity import own_conditions
 from sim2real_ros.evaluation.packs import model_hashes, world_pack
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
@@ -29,7 +30,7 @@ from sim2real_ros.sim.world.world_file import world_path
 
 GOLDEN = "golden"
 MAX_SCENARIOS = 1000
-RATES = ("success_rate", "intervention_rate", "collision_rate", "abnormal_stop_rate")
+RATES = ("success_rate", "intervention_rate", "collision_rate", "abnormal_stop_rate", "drop_rate")
 
 
 class CompletionTime(Section, frozen=True, kw_only=True):
@@ -42,7 +43,12 @@ class Thresholds(Section, frozen=True, kw_only=True):
     intervention_rate: Annotated[Fraction | None, doc("Largest share with an intervention.")] = None
     collision_rate: Annotated[Fraction | None, doc("The same for collisions.")] = None
     abnormal_stop_rate: Annotated[Fraction | None, doc("The same for stops on a fault.")] = None
-    completion_time: Annotated[CompletionTime | None, doc("Applies to scenarios with goals.")] = None
+    drop_rate: Annotated[Fraction | None, doc("The same for dropped objects.")] = None
+    completion_time: Annotated[CompletionTime | None, doc("Applies to scenarios with goals or a task.")] = (
+        None
+    )
+    tool_error: Annotated[Positive | None, doc("Largest median, m. Applies to tasks with `tool_at`.")] = None
+    peak_force: Annotated[Positive | None, doc("Of 90% of an arm's episodes, N.")] = None
     instability: Annotated[
         Positive | None, doc("Largest interquartile range over median, of the time or else the speed error.")
     ] = None
@@ -134,8 +140,19 @@ class Suite:
 def _thresholds(
     suite: SuiteFile, entry: Entry, scenario: ScenarioFile, robot: Robot, where: str
 ) -> Thresholds:
-    if entry.thresholds.completion_time and not scenario.goals:
-        raise InputError(f"{where} has `completion_time`, but its scenario has no `goals`. Remove it.")
+    task = scenario.task
+    needs = {
+        "completion_time": (scenario.has_an_end, "`goals`, and no `task` that ends"),
+        "tool_error": (
+            task and any(e.condition == "tool_at" for e in task.success),
+            "`tool_at` in `task.success`",
+        ),
+        "drop_rate": (task and scenario.objects, "`task` with `objects`"),
+        "peak_force": (task and robot.settings.arm, "`task` for a robot with `arm`"),
+    }
+    unmet = {name: what for name, (is_there, what) in needs.items() if not is_there}
+    for name in (name for name in unmet if getattr(entry.thresholds, name)):
+        raise InputError(f"{where} has `{name}`, but its scenario has no {unmet[name]}. Remove it.")
     merged = Thresholds(success_rate=0.9)
     for source in (suite.thresholds, entry.thresholds):
         merged = replace(merged, **{name: getattr(source, name) for name in without_defaults(source)})
@@ -143,9 +160,9 @@ def _thresholds(
         if (rate := getattr(merged, name)) in (0, 1):
             problem = f"{where} has `{name}: {rate:g}`, which no number of episodes can show or refute"
             raise InputError(f"{problem}. Write a share between, such as 0.99 or 0.01.")
-    if merged.collision_rate and not robot.settings.simulation.footprint:
+    if merged.collision_rate and not (robot.settings.simulation.footprint or robot.settings.arm):
         raise InputError(f"{where} has `collision_rate`. Add {robot.where('simulation.footprint')}.")
-    return merged if scenario.goals else replace(merged, completion_time=None)
+    return replace(merged, **dict.fromkeys(unmet))
 
 
 def _check(suite: SuiteFile, path: Path) -> None:
@@ -200,6 +217,7 @@ def suite_sha256(suite: Suite, robot: Robot) -> str:
             without_defaults(case.thresholds),
             case.described(),
             world_pack(world_path(case.scenario), case.fidelity == RENDERED).digest,
+            *filter(None, [own_conditions(case.scenario)]),
         ]
         for case in suite.cases
     }

@@ -23,6 +23,7 @@ from sim2real_ros.evaluation.result import (
     WorkerEvent,
 )
 from sim2real_ros.evaluation.tally import COUNTED, SEARCH, Episode, Tally, worst_of
+from sim2real_ros.metrics.episodes import POOLED
 from sim2real_ros.metrics.intervals import percentile
 from sim2real_ros.metrics.provenance import computer_name
 from sim2real_ros.metrics.records.result import CheckRecord, Options
@@ -50,6 +51,8 @@ def summary_of(outcomes: Sequence[Outcome]) -> Metrics:
 
     summary: Metrics = {"episodes": len(seen), "lost_episodes": len(outcomes) - len(seen)}
     for name, happened in gate.EVENTS.items():
+        if name == "drop_rate" and not values("drops"):
+            continue
         known = bool(values("collisions") if name == "collision_rate" else seen)
         summary[name] = sum(map(happened, seen)) / len(seen) if known else None
     for name in ("falls", "stops", "interventions", "collisions"):
@@ -58,6 +61,8 @@ def summary_of(outcomes: Sequence[Outcome]) -> Metrics:
         summary[name] = math.fsum(values(name)) / len(values(name)) if values(name) else None
     for name in filter(values, ("motion_error", "motion_share", "anchor_error")):
         summary[name] = math.fsum(values(name)) / len(values(name))
+    for name in (name for name in POOLED if any(name in each.metrics for each in seen)):
+        summary[name] = POOLED[name](values(name)) if values(name) else None
     summary["candidate_seconds"] = math.fsum(values("driven_seconds"))
     summary["closest_person"] = min(values("closest_person"), default=None)
     return summary
@@ -117,7 +122,7 @@ def _episode_record(tally: Tally, episode: Episode, animated: bool = False) -> E
 
 def _metrics(campaign: Campaign, scenarios: list[ScenarioRecord]) -> Metrics:
     tallies = campaign.tallies
-    timed = [outcome for tally in tallies if tally.case.scenario.goals for outcome in tally.counted()]
+    timed = [outcome for tally in tallies if tally.case.scenario.has_an_end for outcome in tally.counted()]
     unstable = [value for each in scenarios if (value := each.candidate["instability"]) is not None]
     calibration = gate.calibration_of(campaign.counted(), campaign.confidence)
     metrics = summary_of(campaign.counted()) | _times(timed)

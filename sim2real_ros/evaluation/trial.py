@@ -16,12 +16,19 @@ from sim2real_ros.robot.commands import AXES, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import best_installed
 from sim2real_ros.sim.episode import play
-from sim2real_ros.sim.scenario.scenario_file import Scenario, VelocityCommand, perturbed, scenario_for
-from sim2real_ros.sim.sensors.available import simulated_sensors
+from sim2real_ros.sim.scenario.scenario_file import (
+    Scenario,
+    VelocityCommand,
+    one_episode,
+    perturbed,
+    scenario_for,
+)
+from sim2real_ros.sim.sensors.available import lacking_sensors
 
 SECONDS = 4.0
 # A wrong frame or quaternion can hide while the robot faces along the world's x axis.
 HEADINGS = (0.0, math.pi)
+_EPISODES, _MAY_FAIL = 5, 1
 
 # Each part of a steering run: its seconds, its share of the usual speed, and its turn in rad/s.
 _STEERING = ((1.5, 1.0, 0.0), (2.0, 0.6, 0.5), (2.0, 0.6, -0.5))
@@ -37,6 +44,8 @@ class Trial(NamedTuple):
     # From `prove`, if the policy takes turn commands: 0 if it obeys, and about 1 if it ignores turns.
     steering_error: float = math.inf
     goes_straight: bool = False
+    # Of a task: the tool's mean error in metres, or else a hundredth of the mean time.
+    task_error: float = 0.0
 
     @property
     def passed(self) -> bool:
@@ -46,7 +55,7 @@ class Trial(NamedTuple):
 def why_not_simulate(robot: Robot, policy: Policy) -> str | None:
     if robot.settings.model is None:
         return f"{robot.path.name} names no `model`."
-    if missing := sorted(policy.sensors - set(simulated_sensors(robot, scenario_for(robot)))):
+    if missing := lacking_sensors(policy, robot, scenario_for(robot)):
         return f"the simulated plant has no {', '.join(missing)}."
     try:
         best_installed()
@@ -68,13 +77,36 @@ def judged_run(
     nodes = DirectNodes(robot, {INCUMBENT: policy}, policy.period)
     records = play(plant_robot or robot, scenario, seed, nodes, engine or best_installed())
     evidence = Evidence("sim", robot, policy.period, True, True, records)
-    return Trial(*verdict_of(checks_of(evidence)), evidence.motion, bool(evidence.plant.diverged))
+    trial = Trial(*verdict_of(checks_of(evidence)), evidence.motion, bool(evidence.plant.diverged))
+    for episode in evidence.episodes or ():
+        trial = trial._replace(
+            task_error=episode.seconds / 100 if episode.tool_error is None else episode.tool_error
+        )
+    return trial
+
+
+def _try_task(robot: Robot, policy: Policy, plant_robot: Robot | None, engine: str | None) -> Trial:
+    """A policy need not succeed every time, but a miswired one hardly ever does."""
+    passed, failed = list[Trial](), list[Trial]()
+    for seed in range(_EPISODES):
+        trial = judged_run(
+            robot, policy, one_episode(scenario_for(robot, seed=seed)), seed, plant_robot, engine
+        )
+        (passed if trial.passed else failed).append(trial)
+        if len(failed) > _MAY_FAIL:
+            return failed[0]
+    error = math.fsum(each.task_error for each in passed + failed) / _EPISODES
+    text = f"The task succeeded in {len(passed)} of {_EPISODES} episodes."
+    # As a share that `contest` can weigh, in which 1.5 cm is a clear lead.
+    return passed[0]._replace(reasons=[text], task_error=error, steering_error=10 * error)
 
 
 def try_out(
     robot: Robot, policy: Policy, plant_robot: Robot | None = None, engine: str | None = None
 ) -> Trial:
     """The first heading that does not pass, or else the last."""
+    if scenario_for(robot).task:
+        return _try_task(robot, policy, plant_robot, engine)
     # So short a run reaches no goal, and with `repeat_goals` it need not.
     duration = max(SECONDS, robot.settings.gate.min_seconds, policy.tracker.seconds if policy.tracker else 0)
     scenario = msgspec.structs.replace(scenario_for(robot), duration=duration, repeat_goals=True)

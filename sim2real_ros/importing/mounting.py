@@ -8,7 +8,7 @@ from sim2real_ros.robot.simulation_settings import Base
 # These would be constant, or of no use, on a base that is bolted down.
 _OF_A_FREE_BASE = ("gravity", "orientation", "angular_velocity", "linear_velocity", "height_scan", "command")
 _OF_THE_JOINTS = ("joint_position", "joint_velocity", "joint_effort", "last_action", "constant")
-_OF_A_TOOL = ("goal", "tool_goal", "tool_pose")
+_OF_A_TOOL = ("goal", "goal_pose", "tool_pose", "object_pose")
 _AGAIN = "For a fixed base import again with `--base fixed`, since the rest of this file is for a free one."
 
 

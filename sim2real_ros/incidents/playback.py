@@ -21,11 +21,19 @@ from sim2real_ros.robot.samples import GoalsSample, GoalStatus, ImuSample, Twist
 from sim2real_ros.robot.settings import TWIST_TYPES
 from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, AppliedCodec, CommandReader
-from sim2real_ros.wire.sensors import BOOL, CONTEXT_TYPE_NAMES, TWIST, TYPE_NAMES, reader_for, type_names_of
+from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, AppliedCodec, CommandReader, WholeCommand
+from sim2real_ros.wire.sensors import (
+    BOOL,
+    CONTEXT_TYPE_NAMES,
+    TWIST,
+    TYPE_NAMES,
+    kind_of,
+    reader_for,
+    type_names_of,
+)
 
 COMMAND, APPLIED, PROPOSED, INTERVENTION = "command", "applied", "proposed", "intervention"
-PROPOSED_BY_INCUMBENT = "proposed_by_incumbent"
+PROPOSED_BY_INCUMBENT, GRIPPER = "proposed_by_incumbent", "gripper"
 _OURS = {
     APPLIED: APPLIED_TOPIC,
     PROPOSED: proposal_topic(CANDIDATE),
@@ -69,11 +77,12 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         if role != COMMAND:
             return read
         return lambda data: ((twist := read(data)).stamp, np.array(twist.velocity))
-    if role in TYPE_NAMES and topic.type in type_names_of(role):
+    if kind_of(role) in TYPE_NAMES and topic.type in type_names_of(role):
         return reader_for(role, deserialize, topic.type)
     ours = dict.fromkeys(_OURS, TYPE_NAMES["joint_states"])
     types = TYPE_NAMES | CONTEXT_TYPE_NAMES | ours | {INTERVENTION: BOOL}
-    if topic.type != (wanted := types.get(role) or COMMAND_TYPE_NAMES[robot.settings.command.type]):
+    outlet = robot.outlets[role == GRIPPER]
+    if topic.type != (wanted := types.get(kind_of(role)) or COMMAND_TYPE_NAMES[outlet.form]):
         problem = f"The bag has {topic.name} as {topic.type}"
         raise InputError(f"{problem}, and {robot.path.name} takes it as {wanted}.")
     if role in _OURS:
@@ -81,7 +90,9 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         return codec.read_applied if role == APPLIED else lambda data: Proposal(*codec.read(data))
     if role == INTERVENTION:
         return lambda data: bool(data[4])
-    return CommandReader(robot, deserialize).read if role == COMMAND else reader_for(role, deserialize)
+    if role in (COMMAND, GRIPPER):
+        return CommandReader(robot, deserialize, outlet).read
+    return reader_for(role, deserialize)
 
 
 class Playback:
@@ -100,7 +111,7 @@ class Playback:
         # The other topics are looked for beside the pacing sensor's first.
         paced = closest_topic(pace := robot.topic(robot.pace) or "", sorted(counted), namespace) or ""
         home = paced.removesuffix(pace).rstrip("/") or "/"
-        for role in sorted(roles):
+        for role in sorted({*roles, *[GRIPPER] * (COMMAND in roles)}):
             names = [_OURS[role]] if role in _OURS else [commands * (role == COMMAND), robot.topic(role)]
             # Most bags hold only the compressed form of a camera's topic. Of depth, `compressed` is a JPEG.
             names += [f"{names[-1]}/{each}" for each in ("compressedDepth", "compressed") if role == "camera"]
@@ -119,7 +130,7 @@ class Playback:
         for role in roles:
             if role not in self.topics:
                 topics = ", ".join(self._counted[:30]) or "none"
-                key = self._robot.where("tf.topic" if role == TF else f"topics.{role}")
+                key = self._robot.where("tf.topic" if role == TF else self._robot.key_of(role))
                 problem = f"{self.bag.path} has no message on {self._robot.topic(role)}"
                 raise InputError(f"{problem}. It has {topics}. Set {key}.")
 
@@ -150,7 +161,7 @@ class Playback:
         return self._heard(self.topics)
 
     def _heard(self, roles: Collection[str]) -> Iterator[Heard]:
-        now = 0
+        now, whole = 0, WholeCommand(self._robot)
         for message in self.bag:
             if (reader := self._readers.get(message.topic.name)) and reader[0] in roles:
                 try:
@@ -160,6 +171,10 @@ class Playback:
                     self.bag.findings.warn(f"Some messages on {name} cannot be read, and are left out.{why}")
                     continue
                 now = max(now, message.time)
+                if reader[0] == GRIPPER:
+                    whole.hear_gripper(value[1])
+                    continue
+                value = (value[0], whole.with_arm(value[1])) if reader[0] == COMMAND else value
                 yield Heard(reader[0], now, value)
                 yield from self._implied(reader[0], now, value)
 

@@ -18,7 +18,7 @@ from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample, TwistSample
-from sim2real_ros.robot.signals import STATUS_TOPICS
+from sim2real_ros.robot.signals import EPISODE, EPISODE_WORDS, FAILURE, STATUS_TOPICS, SUCCESS
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.canary.envelope import share_of_limit
 from sim2real_ros.supervision.echo import LoopWatch, inputs_like_commands
@@ -54,7 +54,7 @@ class Guard:
         self.supervisor, self._situation, self._machine = supervisor, supervisor.situation, supervisor.machine
         self._send, self._clock, self._lockstep = send, clock or (lambda: supervisor.stamp), clock is None
         self._situation.monitor = None if self._lockstep else MonitorHealth()
-        optional = supervisor.sensors | (supervisor.canary.watched if supervisor.canary else set())
+        optional = supervisor.sensors | supervisor.watched
         required, joints = supervisor.required_sensors, robot.kind.commanded_joints
         # A simulation in lockstep has nobody else's node in it.
         inputs = [] if self._lockstep else inputs_like_commands(self._situation)
@@ -126,7 +126,9 @@ class Guard:
         if finding:
             supervisor.hear(finding)
         for name, value in signals.items():
-            if value is not None:
+            if value is not None and name == EPISODE:
+                self.on_word(EPISODE_WORDS[int(value)], stamp)
+            elif value is not None:
                 self._situation.site.hear(name, value, stamp, Origin())
         self._emit(supervisor.open(stamp, stamp, self.hub.current(stamp), self.hub.stale(stamp)), stamp)
         for role in supervisor.roles:
@@ -183,11 +185,23 @@ class Guard:
 
     def on_signal(self, name: str, value: float, now: int, origin: Origin) -> None:
         """A press and its release are both seen, however close they come."""
+        if name == EPISODE:
+            self.on_word(EPISODE_WORDS[int(value)], now)
+            return
         site = self._situation.site
         before = site.raised(name, now)
         site.hear(name, value, now, origin)
         if site.raised(name, now) != before:
             self.look(now)
+
+    def on_word(self, word: str, now: int) -> str | None:
+        """On an episode. Says why it does nothing, if so."""
+        if (episodes := self.supervisor.episodes) is None:
+            return f"{self._robot.path.name} has no `episodes`"
+        episodes.hear(word, now)
+        if not self._machine.moving:
+            return "the robot is not armed"
+        return "no episode is running" if word in (SUCCESS, FAILURE) and not episodes.role else None
 
     def poll(self, now: int) -> int:
         """Do what is due in wall time, and return when to be called next."""

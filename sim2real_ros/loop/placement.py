@@ -7,6 +7,7 @@ import numpy as np
 
 from sim2real_ros.loop.navigator import Navigator
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.cell.parts import is_pose
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.paths import points_ahead
@@ -24,7 +25,8 @@ _LEVEL = 0.8
 def with_context(robot: Robot, sensors: Collection[str]) -> set[str]:
     """What must be heard for these sensors."""
     wanted, navigates = set(sensors), not set(_TARGETS).isdisjoint(sensors)
-    if robot.tf and (navigates or "scan" in sensors or "height_map" in sensors):
+    wanted -= {each for each in sensors if is_pose(each) and not robot.topic(each)}
+    if robot.tf and (navigates or "scan" in sensors or "height_map" in sensors or any(map(is_pose, sensors))):
         wanted |= {*TF_TOPICS}
     if robot.navigation and navigates:
         wanted = (wanted - {"goal"}) | {"path", *filter(robot.topic, STATUS_TOPICS)}

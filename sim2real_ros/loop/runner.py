@@ -64,6 +64,8 @@ class Runner:
         self._trial = ""
         self._standby = robot.settings.handover.standby
         self._command: Command | None = None
+        # The other policy's last command, while this one stands by.
+        self._given: Command | None = None
         self._waiting_to_start = self.stands_by = self._stood_by = False
         self.proposals = self.abstentions = 0
         self.last_note = ""
@@ -95,14 +97,17 @@ class Runner:
         self._speed = applied.speed_after(self._speed)
         self._trial, self.stands_by = applied.canary, applied.source == self._other
         if not self.stands_by or self._standby == "own":
+            self._given = None
             return
+        memory = self.policy.memory
         if self._standby == "reset":
             self._reset()
         elif self._standby == "zero":
-            self.policy.memory.last_action = np.zeros_like(self.policy.memory.last_action)
+            memory.last_action, memory.last_command = np.zeros_like(memory.last_action), None
         elif applied.command is not None:
             given = self.hub.turns.near(applied.command)
-            self.policy.memory.last_action = self.policy.actuator.action_for(given, state or self.hub.state)
+            memory.last_action = self.policy.actuator.action_for(given, state or self.hub.state, self._given)
+            memory.last_command = self._given = given
 
     def _reset(self) -> None:
         self.policy.forget()

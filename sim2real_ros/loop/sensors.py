@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.cell_poses import CellPoses
 from sim2real_ros.loop.height_maps import HeightMaps
 from sim2real_ros.loop.placement import Placement, with_context
 from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.cell.parts import WRENCH, is_pose
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
@@ -21,12 +23,14 @@ from sim2real_ros.robot.samples import (
     NoSample,
     OdomSample,
     PackedImage,
+    PoseSample,
     PosesSample,
     Sample,
     TwistSample,
+    WrenchSample,
 )
 from sim2real_ros.robot.signals import STATUS_TOPICS, TF, TF_TOPICS
-from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.state import UNKNOWN, RobotState
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.robot.transforms import NoTransform
 
@@ -56,10 +60,14 @@ class _Layout(NamedTuple):
     length: int
 
 
+def may_be_silent(sensor: str) -> bool:
+    return sensor in ("operator", *SENT_ONCE) or is_pose(sensor)
+
+
 def sensor_timeout(robot: Robot, sensor: str) -> int:
     if sensor == "height_map":
         return nanoseconds(robot.settings.height_map.timeout)
-    timing, fast = robot.settings.timing, sensor in ("joint_states", "imu")
+    timing, fast = robot.settings.timing, sensor in ("joint_states", "imu", WRENCH)
     return nanoseconds(timing.sensor_timeout if fast else timing.slow_sensor_timeout)
 
 
@@ -83,8 +91,12 @@ class SensorHub:
         self.state.operator = fixed_operator or (0.0, 0.0, 0.0)
         unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
         self.sensors = tuple(sorted(with_context(robot, {*sensors, *optional}) - unheard))
-        self._periodic = [each for each in self.sensors if each not in (*_UNPACED, "operator", *optional)]
+        self._periodic = [e for e in self.sensors if e not in (*_UNPACED, *optional) and not may_be_silent(e)]
         self._placement = Placement(robot) if TF in self.sensors else None
+        posed = [each for each in (*sensors, *optional) if is_pose(each)]
+        self._poses = (
+            CellPoses(robot, posed, self._placement.tree if self._placement else None) if posed else None
+        )
         self._maps = HeightMaps(robot, self._placement) if "height_map" in self.sensors else None
         self._navigates = not set(SENT_ONCE).isdisjoint(self.sensors)
         # Of the newest sample of the pacing sensor.
@@ -114,6 +126,7 @@ class SensorHub:
             "odom": self._merge_odom,
             "pose": self._merge_pose,
             "height_map": self._merge_height_map,
+            WRENCH: self._merge_wrench,
         }
 
     def add(self, sensor: str, sample: Sample, now: int) -> Stream | None:
@@ -125,6 +138,9 @@ class SensorHub:
             plausible = math.hypot(*sample.velocity) < FASTEST
             self.state.operator = sample.velocity if plausible else (0.0, 0.0, 0.0)
             self._operator_expires = now + self._operator_timeout
+            return None
+        if self._poses and isinstance(sample, PoseSample):
+            self._poses.hear(sensor, sample, now)
             return None
         stream = None
         if sensor not in _UNPACED:
@@ -225,6 +241,9 @@ class SensorHub:
         assert self._maps
         self._maps.cloud = sample
 
+    def _merge_wrench(self, sample: WrenchSample, _stamp: int, _now: int) -> None:
+        self.state.force, self.state.torque = sample[1:]
+
     def _place_height_map(self, maps: HeightMaps, now: int) -> None:
         state = self.state
         state.height_map = None
@@ -268,6 +287,10 @@ class SensorHub:
             self._place_height_map(self._maps, now)
         if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:
             self.state.scan = None
+        if (wrench := self._streams.get(WRENCH)) and now - wrench.fresh_at > wrench.timeout:
+            self.state.force = self.state.torque = UNKNOWN
+        if self._poses:
+            self._poses.place(self.state, now, self._stamp)
         return self.state
 
     def stale(self, now: int) -> str | None:

@@ -1,5 +1,7 @@
 """How far a candidate's proposals are from the commands given, per joint, in physical units."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from sim2real_ros.metrics.records.shadow import JointDivergence, ShadowFigures, WorstMoment
@@ -12,16 +14,31 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 
+if TYPE_CHECKING:
+    from sim2real_ros.metrics.tool_space import ToolSpace
+
 WORST_MOMENTS = 5
 # Two bad ticks this close together are one moment.
 _SAME_MOMENT = SECOND // 2
 
 
+def _tool_space(robot: Robot) -> "ToolSpace | None":
+    if robot.settings.arm is None:
+        return None
+    # Imported here, as no other robot's comparator needs to read a model.
+    from sim2real_ros.metrics.tool_space import ToolSpace
+
+    return ToolSpace(robot)
+
+
 class Divergence:
     def __init__(self, robot: Robot) -> None:
-        self._kind, self._names = robot.kind, robot.kind.channels
-        shadow = robot.settings.shadow
-        self._thresholds = np.array([shadow.position, shadow.velocity, shadow.effort, shadow.effort])
+        self._kind, self._tool, shadow = robot.kind, _tool_space(robot), robot.settings.shadow
+        self._names = (*robot.kind.channels, *(self._tool.channels if self._tool else ()))
+        usual = [shadow.position, shadow.velocity, shadow.effort, shadow.effort]
+        self._thresholds = np.outer(usual, np.ones(len(self._names)))
+        if self._tool:
+            self._thresholds[:, len(robot.kind.channels) :] = self._tool.thresholds
         self._columns = np.arange(len(self._names))
         shape = (len(COMPARED), len(self._names))
         self._count, self._squares, self._largest = np.zeros(shape), np.zeros(shape), np.zeros(shape)
@@ -31,15 +48,19 @@ class Divergence:
 
     def add(self, stamp: int, given: Command, proposed: Command, position: Array, velocity: Array) -> None:
         quantity, given_values, proposed_values = self._kind.compare(given, proposed, position, velocity)
-        difference = np.abs(proposed_values - given_values)
-        if not np.isfinite(difference).all():
+        used = np.ones(len(quantity))
+        if not np.isfinite(proposed_values - given_values).all():
             return
+        if self._tool:
+            compared = quantity, given_values, proposed_values
+            used, quantity, given_values, proposed_values = self._tool.added_to(compared, given, proposed)
+        difference = np.abs(proposed_values - given_values) * used
         self.pairs += 1
         cells = (quantity, self._columns)
-        self._count[cells] += 1
+        self._count[cells] += used
         self._squares[cells] += difference**2
         self._largest[cells] = np.maximum(self._largest[cells], difference)
-        ratios = difference / self._thresholds[quantity]
+        ratios = difference / self._thresholds[cells]
         joint = int(ratios.argmax())
         self.series.add(stamp, float(ratios[joint]))
         if len(self.worst) < WORST_MOMENTS or ratios[joint] > self.worst[-1].ratio:
@@ -53,7 +74,9 @@ class Divergence:
             self.worst = sorted(moments, key=lambda each: -each.ratio)[:WORST_MOMENTS]
 
     def _label(self, quantity: int, joint: int) -> tuple[str, str, str]:
-        return self._names[joint], COMPARED[quantity], self._kind.unit(quantity, joint)
+        name = self._names[joint]
+        of_the_tool = self._tool and joint >= len(self._kind.channels) and self._tool.channels[name]
+        return name, COMPARED[quantity], of_the_tool or self._kind.unit(quantity, joint)
 
     def joints(self) -> list[JointDivergence]:
         return [
@@ -62,7 +85,7 @@ class Divergence:
                 samples=int(self._count[quantity, joint]),
                 rms=float(np.sqrt(self._squares[quantity, joint] / self._count[quantity, joint])),
                 max=float(self._largest[quantity, joint]),
-                threshold=float(self._thresholds[quantity]),
+                threshold=float(self._thresholds[quantity, joint]),
             )
             for joint, quantity in np.argwhere(self._count.T > 0)
         ]

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import UNSET
 
 from sim2real_ros.metrics.records import recast
+from sim2real_ros.metrics.records.episodes import TaskEpisode
 from sim2real_ros.metrics.records.motion import MotionRecord, Purpose
 from sim2real_ros.metrics.records.nodes import MonitorRecord, PlantRecord, Records, RunnerRecord, TaskRecord
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
@@ -100,6 +101,14 @@ class Evidence:
     def task(self) -> TaskRecord:
         """What the referee of a simulation saw."""
         return self.plant.task
+
+    @property
+    def episodes(self) -> list[TaskEpisode] | None:
+        """Those of an arm that the policy under test drove. None if no task and no cell speaks of any."""
+        seen = self.task.episodes
+        if seen is None and self.robot.settings.episodes and self.supervised and not self.simulated:
+            seen = self.supervisor.ended_episodes
+        return None if seen is None else [each for each in seen if each.role == self.tested_role]
 
     @property
     def task_failure(self) -> str | None:

@@ -4,6 +4,7 @@ import math
 
 from sim2real_ros.metrics.checks.clip import clip_checks
 from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks
+from sim2real_ros.metrics.episodes import figures_of, success_rate
 from sim2real_ros.metrics.evidence import Evidence
 from sim2real_ros.metrics.records.motion import RATIOS
 from sim2real_ros.metrics.records.timing import LoopRecord, Percentiles, TopicFigures
@@ -27,6 +28,14 @@ _CLIP = {
     "anchor_error": "",
     "anchor_distance": "the policy reads no odometry",
 }
+_EPISODE = {
+    "cycle_time": "no episode succeeded",
+    "tool_error": "the task has no `tool_at`",
+    "peak_force": "the robot file has no `arm`",
+    "peak_jerk": "the robot file has no `arm`",
+}
+_ON_A_ROBOT = dict.fromkeys(("drops", "peak_jerk"), "only a simulation shows it")
+_ON_A_ROBOT |= {"tool_error": "no goal came for the tool", "peak_force": "no force came on `topics.wrench`"}
 _UNSUPERVISED = "our supervisor did not run"
 
 
@@ -40,6 +49,7 @@ class Figures:
         if evidence.tracks:
             self._add_clip(evidence)
         self._add_task(evidence)
+        self._add_episodes(evidence)
         self._add_authority(evidence)
         self._add_timing(evidence)
         self._add_shadow(evidence)
@@ -99,6 +109,21 @@ class Figures:
         for name, why_not in _TASK.items():
             reason = why_not if evidence.plant.simulator else "only a simulation shows it"
             self._put(name, getattr(evidence.task, name), reason)
+
+    def _add_episodes(self, evidence: Evidence) -> None:
+        if (episodes := evidence.episodes) is None:
+            return
+        none = "the policy drove no episode to its end"
+        for name, value in figures_of(episodes).items():
+            why_not = (
+                _EPISODE.get(name, "")
+                if evidence.simulated
+                else _ON_A_ROBOT.get(name, _EPISODE.get(name, ""))
+            )
+            self._put(name, value, why_not if episodes else none)
+        # A run of one episode is a success only if nothing else went wrong either.
+        if len(episodes) != 1 or self.values["success_rate"]:
+            self._put("success_rate", success_rate(episodes), none)
 
     def _add_authority(self, evidence: Evidence) -> None:
         supervisor, supervised = evidence.supervisor, evidence.supervised

@@ -59,3 +59,34 @@ class Comparison:
     @property
     def ratio(self) -> float | None:
         return math.exp(self._total / self.blocks) if self.blocks else None
+
+
+class MeanWealth(Wealth):
+    """Against the hypothesis that values of at least -1 have a mean of at most 0. It needs no symmetry."""
+
+    def add(self, difference: float) -> None:
+        self._log_wealth += np.log1p(_STAKES * difference)
+
+
+class SuccessComparison(Comparison):
+    """Of pairs of episodes, in an order that a coin decides. `margin` is a share of the episodes."""
+
+    def __init__(self, margin: float) -> None:
+        super().__init__(margin)
+        self._margin, self.worse, self.within_margin = margin, MeanWealth(), MeanWealth()
+        self._successes = np.zeros(2)
+
+    def add(self, candidate: float, incumbent: float, can_clear: bool = True) -> None:
+        """1 for a success, and 0 for a failure."""
+        loss, tolerated = incumbent - candidate, _TOLERATED * self._margin
+        self.worse.add((loss - tolerated) / (1 + tolerated))
+        if can_clear:
+            self.within_margin.add((self._margin - loss) / (1 - self._margin))
+        self.idle_blocks += not can_clear
+        self.blocks += 1
+        self._total += loss
+        self._successes += candidate, incumbent
+
+    @property
+    def ratio(self) -> float | None:
+        return float(self._successes[0] / max(self._successes[1], 1)) if self.blocks else None

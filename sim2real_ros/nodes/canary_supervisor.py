@@ -22,6 +22,7 @@ from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
 from sim2real_ros.robot.commands import STOP, Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
+from sim2real_ros.robot.signals import EPISODE_WORDS
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros import qos
 from sim2real_ros.ros.channel.status import StatusSocket
@@ -95,8 +96,10 @@ class CanarySupervisor(ControlNode):
         self._barrier = Barrier(needed, supervisor.roles, self.hang_timeout)
         if briefing.has_twin:
             self._barrier.put(_FINDING, self.period, None, time.monotonic_ns())
-        self._codec, self._applied_codec = CommandCodec(robot, self.period), AppliedCodec(robot)
-        self._commands = node.create_publisher(self._codec.kind, robot.settings.topics.command, self.reliable)
+        # The gripper's goes first, so that whoever joins the two has it when the arm's comes.
+        codecs = [CommandCodec(robot, self.period, outlet) for outlet in reversed(robot.outlets)]
+        self._outlets = [(e, node.create_publisher(e.kind, e.outlet.topic, self.reliable)) for e in codecs]
+        self._applied_codec = AppliedCodec(robot)
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
         self._events = node.create_publisher(String, EVENTS_TOPIC, qos.LOCKSTEP)
@@ -111,7 +114,6 @@ class CanarySupervisor(ControlNode):
         self._obstacles = Obstacles(
             node,
             robot,
-            self._codec.kind,
             self._guard.loops,
             settings.outside_incumbent,
             settings.driver_timeout,
@@ -121,6 +123,8 @@ class CanarySupervisor(ControlNode):
         self._status_socket = StatusSocket(service) if settings.local_channel else None
         requests = {"arm": self._arm, "stop": self._stop, "rollback": self._roll_back, "status": lambda: None}
         self._told_to_stop = self._closing = False
+        words = EPISODE_WORDS if robot.settings.episodes else ()
+        requests |= {f"episode_{word}": partial(self._tell_of_episode, word) for word in words}
         for name, request in (requests | {"rearm": self._rearm}).items():
             self.serve(name, partial(self._answer, request))
 
@@ -149,7 +153,8 @@ class CanarySupervisor(ControlNode):
 
     def _send(self, applied: Applied) -> None:
         if applied.command is not None:
-            self._commands.publish(self._codec.write(applied.stamp, applied.command))
+            for codec, publisher in self._outlets:
+                publisher.publish(codec.write(applied.stamp, applied.command))
         self._announce()
         self._applied.publish(self._applied_codec.write_applied(applied))
         if self._supervisor.is_open and applied.source != STOP:
@@ -215,7 +220,7 @@ class CanarySupervisor(ControlNode):
     def _check_wiring(self) -> None:
         """Questions to the graph are slow, so a moving robot is spared all but a count."""
         moving = self._machine.moving
-        crowded = not moving or self.loop.count_publishers(self._commands.topic_name) > 1
+        crowded = not moving or any(self.loop.count_publishers(e.topic_name) > 1 for _, e in self._outlets)
         self._situation.rival = self._obstacles.rival() if crowded else None
         self._situation.miswiring = None if moving else self._obstacles.miswiring()
 
@@ -240,6 +245,9 @@ class CanarySupervisor(ControlNode):
             return "there is no candidate with authority in this stage; `stop` stops the robot"
         self._supervisor.report(Event("operator_rollback"))
         return None
+
+    def _tell_of_episode(self, word: str) -> str | None:
+        return self._guard.on_word(word, self._now())
 
     def _beat(self) -> None:
         phase = self._machine.phase if self._machine.moving else STOPPED

@@ -22,8 +22,9 @@ from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topi
 from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
+from sim2real_ros.robot.cell.parts import TASK_GOAL, sensor_of
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.signals import STATUS_TOPICS, TF_TOPICS
+from sim2real_ros.robot.signals import EPISODE, STATUS_TOPICS, TF_TOPICS
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.inputs import EITHER_TWIST
@@ -41,7 +42,7 @@ _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # They place the robot on its site, and are kept wherever they are published.
 _SURROUNDINGS = {"map": "nav_msgs/msg/OccupancyGrid", DESCRIPTION: STRING}
 _SURROUNDINGS |= dict.fromkeys(("tf", "tf_static", "/tf", "/tf_static"), TRANSFORMS)
-_LASTING = (*SENT_ONCE, *STATUS_TOPICS)
+_LASTING = (*SENT_ONCE, TASK_GOAL, *STATUS_TOPICS)
 # A replay would take a stored or late one of these for a new one, which no node did.
 _WANTS = {"operator": Wants.FRESH, "command": Wants.FRESH} | dict.fromkeys(_LASTING, Wants.LATEST)
 
@@ -78,7 +79,14 @@ class FlightRecorder(StageNode):
         self._acknowledge = tick_acknowledger(self) if self.lockstep else None
         self._pressed: dict[str, bool] = {}
         self._said, self._stamp = "", 0
-        kinds = {role: kind for role, kind in SENSOR_TYPES.items() if role != "camera" or settings.camera}
+        left_out = ("object", *["camera"] * (not settings.camera), *[TASK_GOAL] * (not robot.has_cell))
+        roles = [
+            *(each for each in SENSOR_TYPES if each not in left_out),
+            *map(sensor_of, robot.settings.objects),
+        ]
+        kinds = {role: SENSOR_TYPES[role] for role in roles}
+        kinds |= {EPISODE: String} if robot.settings.episodes else {}
+        kinds |= {"gripper": COMMAND_TYPES[robot.outlets[-1].form]} if robot.topic("gripper") else {}
         kinds |= dict.fromkeys(_SIGNALS, Bool) | {"command": COMMAND_TYPES[robot.settings.command.type]}
         topics = {name: (role, kind) for role, kind in kinds.items() if (name := robot.topic(role))}
         if robot.navigation:
@@ -125,7 +133,7 @@ class FlightRecorder(StageNode):
         topic, paces = self._recorder.topic(name, graph.type_name(kind)), name == APPLIED_TOPIC
 
         def handle(data: bytes, arrival: int) -> None:
-            if self.lockstep and kind not in (Twist, Bool) and role != "command":
+            if self.lockstep and kind not in (Twist, Bool, String) and role not in ("command", "gripper"):
                 self._stamp = max(self._stamp, cdr.read_stamp(data))
             self._recorder.add(topic, self._time(arrival), data, role in SENT_ONCE)
             if paces:

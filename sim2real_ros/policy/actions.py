@@ -11,14 +11,23 @@ from sim2real_ros.robot.state import RobotState
 
 _ROW = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}
 _GAINS = {"position": ("kp", "kd"), "velocity": ("kd",), "effort": (), "base_velocity": ()}
+_OF_AN_ARM = ("frame", "orientation_weight", "threshold")
 _UNUSED = {
-    "position": ("axes",),
-    "velocity": ("axes", "kp", "relative_to"),
-    "effort": ("axes", "kp", "relative_to"),
-    "base_velocity": ("joints", "kp", "kd", "relative_to"),
+    "position": ("axes", *_OF_AN_ARM),
+    "velocity": ("axes", "kp", "relative_to", *_OF_AN_ARM),
+    "effort": ("axes", "kp", "relative_to", *_OF_AN_ARM),
+    "base_velocity": ("joints", "kp", "kd", "relative_to", *_OF_AN_ARM),
+    "tool": ("joints", "threshold"),
+    "gripper": ("joints", "axes", "relative_to", "frame", "orientation_weight"),
 }
 _LIMITS = {"action_min": -np.inf, "action_max": np.inf, "target_min": -np.inf, "target_max": np.inf}
 _DEFAULTS = {"scale": 1.0, "offset": 0.0} | _LIMITS
+
+
+def refuse_unused(group: Action, where: str) -> None:
+    for option in _UNUSED[group.type]:
+        if getattr(group, option) is not None:
+            raise InputError(f"{where}.{option}` means nothing for `type: {group.type}`. Remove it.")
 
 
 class Actuator:
@@ -43,14 +52,15 @@ class Actuator:
         self.template = np.zeros(3) if on_base[0] else robot.resting_command()
         self._columns = indices_of(self.names, robot.kind.channels, f"{source}: `joints`", robot.path.name)
         self._rows = np.full(self.width, -1, dtype=np.intp)
-        self._from_current = np.zeros(self.width, dtype=bool)
+        self._from_current, self._from_last = np.zeros((2, self.width), dtype=bool)
         for index, group in enumerate(contract.actions):
             self._add_group(group, f"{source}: `actions[{index}]")
         if (self._rows < 0).any():
             idle = self.names[int(self._rows.argmin())]
             raise InputError(f"{source}: `actions` has no group for `{idle}`. Add it to one.")
         self._cells = self._rows * len(robot.kind.channels) + self._columns
-        self.joints_read = frozenset(np.array(self.names)[self._from_current].tolist())
+        self.joints_read = frozenset(np.array(self.names)[self._from_current | self._from_last].tolist())
+        self._remembers = bool(self._from_last.any())
         self._clips = {kind: self._range(kind, source) for kind in ("action", "target")}
 
     def _range(self, kind: str, source: str) -> tuple[Array, Array] | None:
@@ -60,9 +70,7 @@ class Actuator:
         return (lowest, highest) if np.isfinite([lowest, highest]).any() else None
 
     def _add_group(self, group: Action, where: str) -> None:
-        for option in _UNUSED[group.type]:
-            if getattr(group, option) is not None:
-                raise InputError(f"{where}.{option}` means nothing for `type: {group.type}`. Remove it.")
+        refuse_unused(group, where)
         names = group.joints or self.names
         outputs = indices_of(names, self.names, f"{where}.joints`", "the contract's `joints`")
         if (self._rows[outputs] >= 0).any():
@@ -74,7 +82,8 @@ class Actuator:
         self._rows[outputs] = _ROW.get(group.type, 0)
         if group.type == "base_velocity":
             return
-        if _ROW[group.type] not in (carried := self._robot.kind.rows):
+        outlets = [each for each in self._robot.outlets if not set(names).isdisjoint(each.joints)]
+        for carried in (each.rows for each in outlets if _ROW[group.type] not in each.rows):
             holds = f"the command of {self._robot.path.name} holds only {ROWS[carried[0]]}"
             fix = "Change `command.interface` there, or this type."
             raise InputError(f"{where}` gives {group.type} targets, but {holds}. {fix}")
@@ -91,6 +100,7 @@ class Actuator:
             self.template[row, columns] = gains
         if group.type == "position":
             self._from_current[outputs] = group.relative_to == "current_pose"
+            self._from_last[outputs] = group.relative_to == "last_target"
             if group.relative_to in (None, "default_pose"):
                 self._values["offset"][outputs] += self._default_pose[outputs]
 
@@ -99,7 +109,8 @@ class Actuator:
         values, robot = self._values, self._robot
         lowest = np.maximum(robot.lowest.take(self._cells), values["target_min"])
         ends = np.array([lowest, np.minimum(robot.highest.take(self._cells), values["target_max"])])
-        ends = np.where(self._from_current, np.outer([-1, 1], ends[1] - ends[0]), ends - values["offset"])
+        steps = self._from_current | self._from_last
+        ends = np.where(steps, np.outer([-1, 1], ends[1] - ends[0]), ends - values["offset"])
         ends = np.sort(ends / np.where(values["scale"] == 0, 1.0, values["scale"]), axis=0)
         return self.clipped(ends[0]), self.clipped(ends[1])
 
@@ -108,25 +119,34 @@ class Actuator:
         gains = self.template[KP:, self._columns].tolist() if self.template.ndim == 2 else []
         values = {key: each.tolist() for key, each in self._values.items()}
         arrays = self._rows, self._from_current, self._default_pose
-        return [self.names, *(each.tolist() for each in arrays), gains, values]
+        # Only if it is used, so that the policies of earlier releases keep their hashes.
+        more = [self._from_last.tolist()] * self._remembers
+        return [self.names, *(each.tolist() for each in arrays), gains, values, *more]
 
     def clipped(self, action: Array) -> Array:
         bounds = self._clips["action"]
         return np.minimum(np.maximum(action, bounds[0]), bounds[1]) if bounds else action
 
-    def command(self, action: Array, state: RobotState) -> Command:
+    def _origin(self, state: RobotState, last: Command | None) -> Array:
+        """Before its first command, a policy's last target is where the joints are."""
+        position = state.joint_position[self._columns]
+        if self._remembers and last is not None:
+            position = np.where(self._from_last, last[POSITION, self._columns], position)
+        return np.where(self._from_current | self._from_last, position, 0.0)
+
+    def command(self, action: Array, state: RobotState, last: Command | None = None) -> Command:
         targets = self._values["offset"] + self._values["scale"] * action
         if self.joints_read:
-            targets += np.where(self._from_current, state.joint_position[self._columns], 0.0)
+            targets += self._origin(state, last)
         if bounds := self._clips["target"]:
             targets = np.minimum(np.maximum(targets, bounds[0]), bounds[1])
         return self.with_targets(targets)
 
-    def action_for(self, command: Command, state: RobotState) -> Array:
+    def action_for(self, command: Command, state: RobotState, last: Command | None = None) -> Array:
         """The action that would have given another policy's targets."""
         steps = command.take(self._cells) - self._values["offset"]
         if self.joints_read:
-            steps -= np.where(self._from_current, state.joint_position[self._columns], 0.0)
+            steps -= self._origin(state, last)
         scale = self._values["scale"]
         return self.clipped(np.divide(steps, scale, out=np.zeros(self.width), where=scale != 0))
 
@@ -134,3 +154,7 @@ class Actuator:
         command = self.template.copy()
         command.put(self._cells, targets)
         return command
+
+    def unusable(self) -> Command:
+        """For an output that is not finite."""
+        return self.with_targets(np.full(len(self._cells), np.nan))

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,17 @@ from sim2real_ros.robot.time import nanoseconds
 Inputs = list[NDArray[np.float32]]
 
 
+def actuator_of(contract: ContractFile, robot: Robot, path: Path) -> Actuator:
+    indices_of(contract.joints, robot.joints, f"{path}: `joints`", robot.path.name)
+    pose = per_joint(contract.default_pose, contract.joints, f"{path}: `default_pose`")
+    if all(group.type not in ("tool", "gripper") for group in contract.actions):
+        return Actuator(contract, pose, robot, str(path))
+    # Imported here, as no other robot's runner needs to read a model.
+    from sim2real_ros.policy.arm.actions import ArmActuator
+
+    return ArmActuator(contract, pose, robot, str(path))
+
+
 class Policy:
     def __init__(
         self,
@@ -42,10 +54,8 @@ class Policy:
         self.path = path
         self.name = contract.name
         self.period = nanoseconds(1 / contract.rate)
-        joints = tuple(contract.joints)
-        indices_of(joints, robot.joints, f"{path}: `joints`", robot.path.name)
+        self.actuator, joints = actuator_of(contract, robot, path), tuple(contract.joints)
         default_pose = per_joint(contract.default_pose, joints, f"{path}: `default_pose`")
-        self.actuator = Actuator(contract, default_pose, robot, str(path))
         pose = dict(zip(joints, default_pose.tolist(), strict=True))
         self.tracker = tracker = (
             Tracker(contract, path, robot, pose, files, Policy) if contract.motion else None
@@ -140,7 +150,7 @@ class Policy:
         """Clears what the networks remember. A clip goes on, as the robot is in the middle of it."""
         for network in self.networks:
             network.reset()
-        self.memory.last_action = np.zeros(self.actuator.width)
+        self.memory.last_action, self.memory.last_command = np.zeros(self.actuator.width), None
         self._ticks, self.confidence = 0, math.nan
 
     def inference_time(self) -> int:
@@ -152,7 +162,8 @@ class Policy:
         for network in self.networks if self._ticks % self._execute == 0 else ():
             network.model.warm_cache()
             network.observer.warm_cache(state, self.memory)
-        self.actuator.command(self.actuator.clipped(self.memory.last_action), state)
+        with suppress(Unobservable):
+            self.actuator.command(self.actuator.clipped(self.memory.last_action), state)
 
     def skip(self, ticks: int) -> None:
         """Moves its clock on, such as that of a gait."""
@@ -207,13 +218,14 @@ class Policy:
         if not math.isfinite(action.dot(action)):
             # Passed on unclipped so that the supervisor sees it, but kept out of the memory.
             self.forget()
-            return self.actuator.with_targets(np.full(len(action), np.nan))
+            return self.actuator.unusable()
         self._ticks += 1
         memory.last_action = self.actuator.clipped(action)
         minimum = self.contract.confidence.minimum if self.contract.confidence else None
         if minimum is not None and not self.confidence >= minimum:
             raise Undecided(f"confidence {self.confidence:.3g} is below {minimum:g}")
-        return self.actuator.command(memory.last_action, state)
+        memory.last_command = self.actuator.command(memory.last_action, state, memory.last_command)
+        return memory.last_command
 
 
 def load_policy(

@@ -9,6 +9,10 @@ from sim2real_ros.policy.tracking.settings import Motion
 from sim2real_ros.robot.joints import PerJoint
 
 Axis = Literal["vx", "vy", "wz"]
+ToolAxis = Literal["x", "y", "z", "rx", "ry", "rz", "qx", "qy", "qz", "qw"]
+RotationForm = Literal[
+    "quaternion", "rotation_vector", "rpy", "yaw", "matrix", "columns", "rows", "last_rows", "none"
+]
 Age = Annotated[int, msgspec.Meta(ge=0, le=1000)]
 Frames = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
@@ -36,7 +40,7 @@ class Term(Section, frozen=True, kw_only=True):
     relative: Annotated[bool | None, doc("`joint_position`: subtract `default_pose`. Default: true.")] = None
     frame: Annotated[Literal["body", "world"] | None, doc("Velocities, `grid`. Default: body.")] = None
     at: Annotated[Vector | None, doc("`linear_velocity`, `height_scan`: from where on the base.")] = None
-    order: Annotated[Literal["xyzw", "wxyz"] | None, doc("`orientation`: required.")] = None
+    order: Annotated[Literal["xyzw", "wxyz"] | None, doc("Of a quaternion. Required with one.")] = None
     axes: Annotated[list[Axis] | None, doc("`command`: which, in order. Default: all.")] = None
     period: Annotated[Positive | None, doc("`phase`: seconds per cycle.")] = None
     start: Annotated[NonNegative | None, doc("`phase`: the clock at the first tick, s. Default: 0.")] = None
@@ -57,6 +61,14 @@ class Term(Section, frozen=True, kw_only=True):
     no_return: Annotated[float | None, doc("`camera`: the depth of a hole. Default: `max_range`.")] = None
     names: Annotated[list[str] | None, doc("`estimates`: which, in order. Default: all.")] = None
     grid: Annotated[Grid | None, doc("`height_scan`: where the ground is measured.")] = None
+    object: Annotated[str | None, doc("`object_pose`: its name in the robot file's `objects`.")] = None
+    position: Annotated[bool | None, doc("Pose terms: x, y and z come first. Default: true.")] = None
+    rotation: Annotated[RotationForm | None, doc("Pose terms: see arms.md. Default: quaternion.")] = None
+    unique: Annotated[bool | None, doc("Pose terms: negate a quaternion whose w is negative.")] = None
+    minus: Annotated[
+        str | None, doc("Pose terms: less that of `tool`, `goal` or an object, in base axes.")
+    ] = None
+    seen_from: Annotated[str | None, doc("Pose terms: in the frame of `tool`, `goal` or an object.")] = None
     params: Annotated[dict[str, Any] | None, doc("Passed to a term of your own.")] = None
 
 
@@ -103,16 +115,21 @@ class Correction(Network, frozen=True, kw_only=True):
 
 class Action(Section, frozen=True, kw_only=True):
     type: Annotated[
-        Literal["position", "velocity", "effort", "base_velocity"], doc("What the values become.")
+        Literal["position", "velocity", "effort", "base_velocity", "tool", "gripper"],
+        doc("What the values become."),
     ]
     joints: Annotated[
         list[str] | None,
         doc("The joints of this group. Outputs follow the contract's `joints`. Default: all."),
     ] = None
-    axes: Annotated[list[Axis] | None, doc("`base_velocity`: which, in order. Default: all.")] = None
+    axes: Annotated[
+        list[Literal[Axis, ToolAxis]] | None,
+        doc("`base_velocity`, `tool`: which, in order. Default: all, or x, y, z, rx, ry, rz."),
+    ] = None
     scale: Annotated[PerJoint, doc("Target = offset + scale x action.")] = 1.0
     relative_to: Annotated[
-        Literal["default_pose", "current_pose", "zero"] | None, doc("`position`. Default: default_pose.")
+        Literal["default_pose", "current_pose", "last_target", "zero"] | None,
+        doc("`position`: default_pose unless given. `tool`: required."),
     ] = None
     offset: Annotated[PerJoint, doc("Added to the target.")] = 0.0
     kp: Annotated[PerJoint | None, doc("Stiffness; required for `position`.")] = None
@@ -121,6 +138,13 @@ class Action(Section, frozen=True, kw_only=True):
     action_max: Annotated[PerJoint | None, doc("The upper limit of the raw action.")] = None
     target_min: Annotated[PerJoint | None, doc("The lower limit of the target.")] = None
     target_max: Annotated[PerJoint | None, doc("The upper limit of the target.")] = None
+    frame: Annotated[Literal["base", "tool"] | None, doc("`tool`: the axes of a step. Default: base.")] = None
+    orientation_weight: Annotated[
+        NonNegative | None, doc("`tool`: metres of error that count as one rad. 0: any. Default: 0.3.")
+    ] = None
+    threshold: Annotated[
+        float | None, doc("`gripper`: closed under this, else open. Default: by degrees.")
+    ] = None
 
 
 class Chunk(Section, frozen=True, kw_only=True):

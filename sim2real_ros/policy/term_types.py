@@ -25,6 +25,8 @@ class Memory:
     estimates: Array = field(default_factory=lambda: np.zeros(0))
     # This tick's action before its correction.
     base_action: Array = field(default_factory=lambda: np.zeros(0))
+    # None before the first.
+    last_command: Array | None = None
 
 
 class TermReader(NamedTuple):

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.policy import body_terms, world_terms
+from sim2real_ros.policy.arm import terms as arm_terms
 from sim2real_ros.policy.term_types import TermContext, TermReader
 from sim2real_ros.policy.tracking import terms as clip_terms
+from sim2real_ros.robot.cell.parts import TASK_GOAL, WRENCH, sensor_of
 
 ENTRY_POINTS = "sim2real_ros.terms"
 SENSORS = ("joint_states", "imu", "odom", "scan", "camera", "height_map", "pose", "goal", "path", "operator")
@@ -35,6 +37,12 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "height_scan": (world_terms.height_scan, ("grid", "at", "frame", "max_range")),
     "goal": (world_terms.goal, ("form",)),
     "path": (world_terms.path, ("count", "spacing")),
+    "tool_pose": (arm_terms.tool_pose, arm_terms.POSE_OPTIONS),
+    "goal_pose": (arm_terms.goal_pose, arm_terms.POSE_OPTIONS),
+    "object_pose": (arm_terms.object_pose, ("object", *arm_terms.POSE_OPTIONS)),
+    "wrench": (arm_terms.wrench, ()),
+    "gripper": (arm_terms.gripper, ()),
+    "joint_error": (arm_terms.joint_error, ("joints",)),
     "motion_command": (clip_terms.motion_command, ("joints",)),
     "motion_joint_position": (clip_terms.motion_joint_position, ("joints",)),
     "motion_joint_velocity": (clip_terms.motion_joint_velocity, ("joints",)),
@@ -75,7 +83,9 @@ def _build_installed_term(context: TermContext) -> TermReader:
         raise
     except Exception as error:
         raise InputError(f"{where}: the term `{name}` failed to start: {error!r}. Fix its code.") from error
+    robot = context.robot
+    known = (*SENSORS, TASK_GOAL, *filter(robot.topic, [WRENCH]), *map(sensor_of, robot.settings.objects))
     for sensor in reader.sensors:
-        if sensor not in SENSORS:
-            raise InputError(f"{where}: `{name}` reads the sensor `{sensor}`. {suggest(sensor, SENSORS)}")
+        if sensor not in known:
+            raise InputError(f"{where}: `{name}` reads the sensor `{sensor}`. {suggest(sensor, known)}")
     return reader

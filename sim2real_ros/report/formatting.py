@@ -29,6 +29,12 @@ _METRICS = {
     "round_trip_p50": Shown("Sensor to motor, median", "{:.1f} ms", _MS),
     "divergence": Shown("Divergence / threshold", "{:.2f}"),
     "success_rate": Shown("No fall, fault or failed task (1: true). It is not the verdict", "{:.0f}"),
+    "task_episodes": Shown("Episodes", "{:.0f}"),
+    "cycle_time": Shown("Cycle time, median", "{:.2f} s"),
+    "tool_error": Shown("Tool error, median", "{:.1f} mm", 1e3),
+    "drops": Shown("Drops", "{:.0f}"),
+    "peak_force": Shown("Force at the tool, peak", "{:.1f} N"),
+    "peak_jerk": Shown("Jerk of the tool, peak", "{:.0f} m/s³"),
     "goals_reached": Shown("Goals reached", "{:.0f}"),
     "completion_time": Shown("Time to the last goal", "{:.1f} s"),
     "collisions": Shown("Collisions", "{:.0f}"),
@@ -74,6 +80,16 @@ _METRICS = {
     "temperature_peak": Shown("Temperature, peak", "{:.0f} °C"),
 }
 _HEADLINES = 11
+_OF_A_TASK = (
+    "task_episodes",
+    "success_rate",
+    "cycle_time",
+    "tool_error",
+    "drops",
+    "collisions",
+    "peak_force",
+)
+_OF_TRAVEL = ("falls", "mean_speed", "tracking_error", "max_tilt")
 TIMINGS = {
     "latency": "Observation to command",
     "proposal_latency": "Observation to the tested policy's proposal",
@@ -83,8 +99,9 @@ TIMINGS = {
 }
 
 
-def _written(name: str, value: float) -> tuple[str, str]:
-    shown = _METRICS[name]
+def _written(name: str, value: float, result: StageResult) -> tuple[str, str]:
+    is_a_share = name == "success_rate" and "task_episodes" in result.metrics
+    shown = Shown("Episodes that succeeded", "{:.0%}") if is_a_share else _METRICS[name]
     return shown.label, shown.pattern.format(value * shown.scale)
 
 
@@ -93,7 +110,9 @@ def headlines(result: StageResult) -> list[tuple[str, str]]:
     irrelevant = {"rollbacks"} if result.stage != "canary" else set()
     irrelevant |= set() if metrics.get("round_trip_p50") else {"round_trip_p50"}
     names = [name for name in list(_METRICS)[:_HEADLINES] if name not in irrelevant]
-    return [_written(name, value) for name in names if (value := metrics.get(name)) is not None]
+    if "task_episodes" in metrics:
+        names = [*_OF_A_TASK * bool(metrics["task_episodes"]), *(e for e in names if e not in _OF_TRAVEL)]
+    return [_written(name, value, result) for name in names if (value := metrics.get(name)) is not None]
 
 
 def every_metric(result: StageResult) -> list[tuple[str, str | None, str]]:
@@ -101,7 +120,7 @@ def every_metric(result: StageResult) -> list[tuple[str, str | None, str]]:
     return [
         (shown.label, None, result.unmeasured.get(name, ""))
         if (value := result.metrics.get(name)) is None
-        else (*_written(name, value), "")
+        else (*_written(name, value, result), "")
         for name, shown in _METRICS.items()
         if name in result.metrics and (result.provenance.device or not name.startswith("device_"))
     ]

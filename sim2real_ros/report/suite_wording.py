@@ -12,6 +12,9 @@ _COLUMNS = {
     "intervention_rate": ("Intervened", "{:.0%}"),
     "collision_rate": ("Collided", "{:.0%}"),
     "abnormal_stop_rate": ("Stopped", "{:.0%}"),
+    "drop_rate": ("Dropped", "{:.0%}"),
+    "tool_error": ("Tool error", "{:.4f} m"),
+    "peak_force": ("Peak force", "{:.0f} N"),
     "completion_time_p90": ("Time p90", "{:.1f} s"),
     "tracking_error": ("Speed error", "{:.3f} m/s"),
     "motion_error": ("Clip error", "{:.3f} rad"),
@@ -28,6 +31,7 @@ def suite_title(result: EvaluationResult) -> str:
 def suite_columns(result: EvaluationResult) -> list[tuple[str, str]]:
     figures = [each for scenario in result.scenarios for each in (scenario.candidate, scenario.incumbent)]
     known = {name for each in figures if each for name, value in each.items() if value is not None}
+    known -= {"tracking_error"} if any("cycle_time" in each for each in figures if each) else set()
     return [(name, label) for name, (label, _) in _COLUMNS.items() if name in known]
 
 

@@ -79,9 +79,11 @@ def print_evaluation(result: EvaluationResult, out: Path) -> None:
     terminal, about = console(), result.provenance
     note = exercised(result.exercised, result.reasons)
     print_verdict(result.verdict, suite_wording.suite_title(result), result.reasons, note)
-    table = Table("scenario", "class", "verdict", "episodes", "success", box=None, padding=(0, 0, 0, 2))
+    shown = {"episodes": "episodes", "success_rate": "success"}
+    shown |= {"tool_error": "tool error"} if result.metrics.get("tool_error") is not None else {}
+    table = Table("scenario", "class", "verdict", *shown.values(), box=None, padding=(0, 0, 0, 2))
     for each in result.scenarios:
-        figures = (suite_wording.suite_figure(e, each.candidate[e]) for e in ("episodes", "success_rate"))
+        figures = (suite_wording.suite_figure(e, each.candidate.get(e)) for e in shown)
         table.add_row(Text(each.name), each.kind, verdict_label(each.verdict), *figures)
     terminal.print(table)
     for each in result.scenarios:

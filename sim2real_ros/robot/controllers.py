@@ -113,18 +113,19 @@ def _of_forwarding(controller: Controller, robot: Robot) -> Iterator[Problem]:
     if controller.interface not in ("", sent):
         what = f"{name} takes {controller.interface}, and `command.interface` is {sent}"
         yield Problem(what, "Use the controller for the interface that the policy commands")
-    if joints and joints != list(robot.joints):
+    if joints and joints != (ours := list(robot.outlets[0].joints)):
         what = f"{name} goes by the order {', '.join(joints)}, and {robot.path.name} by another"
-        yield Problem(what, f"Give it `joints: [{', '.join(robot.joints)}]`")
+        yield Problem(what, f"Give it `joints: [{', '.join(ours)}]`")
 
 
 def _of_trajectories(controller: Controller, robot: Robot) -> Iterator[Problem]:
     name, sent, joints = controller.name, robot.settings.command.interface, controller.names("joints")
-    if foreign := [joint for joint in robot.joints if joints and joint not in joints]:
+    ours = robot.outlets[0].joints
+    if foreign := [joint for joint in ours if joints and joint not in joints]:
         yield Problem(
             f"{name} would refuse each trajectory for {foreign[0]}", "Add that joint to its `joints`"
         )
-    elif len(joints) > len(robot.joints) and not controller.parameters.get("allow_partial_joints_goal"):
+    elif len(joints) > len(ours) and not controller.parameters.get("allow_partial_joints_goal"):
         what = f"{name} has more joints than {robot.path.name}, and would refuse each trajectory"
         yield Problem(what, "Give it `allow_partial_joints_goal: true`")
     if controller.parameters.get("interpolation_method") == "none":

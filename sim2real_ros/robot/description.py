@@ -10,12 +10,20 @@ import numpy as np
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside, locate
+from sim2real_ros.robot.cell.parts import Gripper, Outlet, check_cell, object_of
 from sim2real_ros.robot.commands import KD, KP, POSITION, ROWS, Command
 from sim2real_ros.robot.joints import MAX_JOINTS, Array, PerJoint, indices_of, per_joint
 from sim2real_ros.robot.kinds import kind_of
 from sim2real_ros.robot.names import ROS_NAME
 from sim2real_ros.robot.settings import Bounds, Calibration, Driver, RobotFile, Tf, Topics
-from sim2real_ros.robot.signals import IN_CONTROL, IN_CONTROL_TOPIC, SITE_SIGNALS, STATUS_TOPICS, TF_TOPICS
+from sim2real_ros.robot.signals import (
+    EPISODE,
+    IN_CONTROL,
+    IN_CONTROL_TOPIC,
+    SITE_SIGNALS,
+    STATUS_TOPICS,
+    TF_TOPICS,
+)
 from sim2real_ros.robot.simulation_settings import Overlay, SimulatedLidar
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.robot.transforms import frame_name
@@ -34,7 +42,8 @@ class Robot:
         self.wiring = wiring
         # A simulation gives goals and scans as the robot file describes them, with no TF and no navigator.
         self.navigation = settings.navigation if wiring.on_site else None
-        self.tf = (settings.tf or (Tf() if self.navigation else None)) if wiring.on_site else None
+        needs_tf = self.navigation or any(each.frame for each in settings.objects.values())
+        self.tf = (settings.tf or (Tf() if needs_tf else None)) if wiring.on_site else None
         self._context_topics = context_topics(self.tf, self.navigation)
         self.name = settings.name
         self.joints = tuple(settings.joints)
@@ -43,6 +52,8 @@ class Robot:
         self.pace = settings.timing.pace or self.kind.pace
         self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)
         self._check()
+        check_cell(self)
+        self.gripper = Gripper(settings.arm.gripper, self) if settings.arm and settings.arm.gripper else None
         # NaN marks a joint with no start position, such as a wheel.
         self.start_pose = self._within_range(settings.start.pose, "start.pose")
         self.posed = np.isfinite(self.start_pose)
@@ -82,7 +93,8 @@ class Robot:
         placed = self.posed | ~self.endless | (rows == (POSITION,))
         self.watched_joints: list[int] = np.flatnonzero(placed).tolist() if rows else []
         # Where no torque can be bounded, a position target may move no faster than its joint. 0: it is free.
-        bounded = np.isfinite(self.effort_limit) & (self.takes_gains | (self.driver_kp > 0))
+        with_gains = np.isin(self.joints, self.outlets[0].joints) & self.takes_gains
+        bounded = np.isfinite(self.effort_limit) & (with_gains | (self.driver_kp > 0))
         speeds = np.array([joint.velocity or USUAL_JOINT_SPEED for joint in joints])
         self.target_speed = speeds * ~bounded * (POSITION in rows)
         self.slews = bool(self.target_speed.any())
@@ -90,7 +102,17 @@ class Robot:
     @property
     def signal_topics(self) -> dict[str, str]:
         named = {name: topic for name in SITE_SIGNALS if (topic := self.topic(name))}
+        named |= {EPISODE: self.settings.topics.episode} if self.settings.episodes else {}
         return named | ({IN_CONTROL: IN_CONTROL_TOPIC} if self.settings.driver else {})
+
+    @property
+    def outlets(self) -> list[Outlet]:
+        """The command topic, and then the gripper's if it has its own."""
+        own = self.gripper.outlet if self.gripper else None
+        columns = np.setdiff1d(np.arange(len(self.joints)), own.columns if own else []).astype(np.intp)
+        joints, settings = tuple(self.joints[each] for each in columns), self.settings
+        main = Outlet(settings.topics.command, settings.command.type, joints, columns, self.kind.rows)
+        return [main, own] if own else [main]
 
     @property
     def simulated_lidar(self) -> SimulatedLidar | None:
@@ -127,6 +149,16 @@ class Robot:
         return frame_name((self.tf and self.tf.base_frame) or self.settings.base_link or "base_link")
 
     @property
+    def has_cell(self) -> bool:
+        return bool(self.settings.arm or self.settings.episodes or self.settings.objects)
+
+    @property
+    def cell_frame(self) -> str:
+        """That of an arm's tool, zones and objects. It is the same on a site and in simulation."""
+        tf = self.settings.tf
+        return frame_name((tf and tf.base_frame) or self.settings.base_link or "base_link")
+
+    @property
     def outside_commands(self) -> str:
         """Where a shadow run reads the incumbent. Nav2 is rewired only for a canary."""
         topics = self.settings.topics
@@ -155,8 +187,14 @@ class Robot:
             return None
         if role in (*TF_TOPICS, *STATUS_TOPICS):
             return self._context_topics.get(role)
+        if each := self.settings.objects.get(object_of(role) or ""):
+            return None if each.frame and self.tf else each.topic or f"objects/{object_of(role)}"
         name: str | None = getattr(topics, role)
         return name
+
+    def key_of(self, role: str) -> str:
+        """The key that names its topic."""
+        return f"objects.{name}.topic" if (name := object_of(role)) else f"topics.{role}"
 
     def _is_command_topic(self, topic: str) -> bool:
         return self.wiring.resolve(topic) == self.wiring.resolve(self.settings.topics.command)
@@ -207,6 +245,7 @@ class Robot:
     def _check_topics(self) -> None:
         settings = self.settings
         named = {f"topics.{role}": topic for role, topic in msgspec.structs.asdict(settings.topics).items()}
+        named |= {f"objects.{name}.topic": each.topic for name, each in settings.objects.items()}
         if tf := settings.tf:
             named["tf.topic"] = tf.topic
         if navigation := settings.navigation:

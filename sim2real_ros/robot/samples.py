@@ -104,6 +104,20 @@ class PosesSample(NamedTuple):
     poses: Array
 
 
+class PoseSample(NamedTuple):
+    """Of an object, or a task's goal."""
+
+    stamp: int
+    frame: str
+    pose: Transform
+
+
+class WrenchSample(NamedTuple):
+    stamp: int
+    force: Vector
+    torque: Vector
+
+
 class TwistSample(NamedTuple):
     stamp: int
     velocity: Vector
@@ -144,6 +158,8 @@ Sample = (
     | PackedImage
     | CloudSample
     | PosesSample
+    | PoseSample
+    | WrenchSample
     | TwistSample
     | TransformsSample
     | GoalsSample

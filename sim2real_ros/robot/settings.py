@@ -16,13 +16,14 @@ from sim2real_ros.files.schema import (
     Vector,
     doc,
 )
+from sim2real_ros.robot.cell.settings import Arm, Episodes, TrackedObject
 from sim2real_ros.robot.joints import PerJoint
 from sim2real_ros.robot.simulation_settings import Simulation
 
 CommandType = Literal[
     "joint_targets", "joint_state", "float_array", "joint_trajectory", "twist", "twist_stamped"
 ]
-CostName = Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort"]
+CostName = Literal["tracking_error", "time_per_metre", "tilt", "tilt_rate", "effort", "success", "cycle_time"]
 Speed = Annotated[float, msgspec.Meta(ge=-20, le=20)]
 TWIST_TYPES = ("twist", "twist_stamped")
 
@@ -47,6 +48,16 @@ class Topics(Safeguards, frozen=True, kw_only=True):
     operator: Annotated[str, doc("What the operator asks for: Twist or TwistStamped.")] = "cmd_vel"
     command: Annotated[str, doc("What the robot is told, in the form of `command.type`.")] = "robot_command"
     incumbent: Annotated[str, doc("An outside incumbent's commands in a canary.")] = "incumbent/cmd_vel"
+    task_goal: Annotated[str, doc("geometry_msgs/PoseStamped: where a tool or an object is to go.")] = (
+        "task_goal"
+    )
+    wrench: Annotated[str | None, doc("geometry_msgs/WrenchStamped at the tool, without its weight.")] = None
+    gripper: Annotated[str | None, doc("The gripper's own command topic. Default: it is in `command`.")] = (
+        None
+    )
+    episode: Annotated[str, doc("String: start, success, failure or abort. Read with `episodes`.")] = (
+        "episode"
+    )
     emergency_stop: Annotated[str | None, doc("Bool, true when pressed, repeated as a heartbeat.")] = None
     permit: Annotated[str | None, doc("Bool, repeated. The candidate drives only while it is true.")] = None
     intervention: Annotated[str | None, doc("Bool, true while an operator has taken over.")] = None
@@ -279,6 +290,11 @@ class Shadow(Section, frozen=True, kw_only=True):
     position: Annotated[Positive, doc("Largest RMS difference of any joint's position target, rad.")] = 0.5
     velocity: Annotated[Positive, doc("The same for a velocity target or a base axis.")] = 0.5
     effort: Annotated[Positive, doc("The same for effort, or implied torque where gains differ, N m.")] = 10.0
+    tool_position: Annotated[
+        Positive, doc("With `arm`, the same for the tool's target along an axis, m.")
+    ] = 0.03
+    tool_orientation: Annotated[Positive, doc("The same for the angle between two targets, rad.")] = 0.2
+    gripper: Annotated[Positive, doc("The same for the gripper, as a share of its opening.")] = 0.3
     idle_speed: Annotated[
         NonNegative | None, doc("Slower is idle. Default: 0.01 for a base's command, 0.1 for each joint.")
     ] = None
@@ -300,7 +316,7 @@ class Grade(Section, frozen=True, kw_only=True):
 
 
 class Compared(Section, frozen=True, kw_only=True):
-    cost: Annotated[CostName, doc("Its RMS over a slot.")]
+    cost: Annotated[CostName, doc("Its RMS over a slot. With `episodes`: success or cycle_time.")]
     margin: Annotated[Positive, doc("The share by which the candidate may be worse.")] = 0.2
     floor: Annotated[NonNegative | None, doc("Added to both costs first. Default: see canary.md.")] = None
 
@@ -349,6 +365,11 @@ class RobotFile(Section, frozen=True, kw_only=True):
     model: Annotated[str | None, doc("URDF, xacro, SDF or MJCF. For simulation and the legs' height.")] = None
     base_link: Annotated[str | None, doc("The link that sensors describe. Default: the root.")] = None
     joints: Annotated[dict[str, JointLimits], doc("The driven joints, by name.")] = {}
+    arm: Annotated[Arm | None, doc("The tool, the gripper and the hazards of an arm.")] = None
+    objects: Annotated[dict[str, TrackedObject], doc("Those whose poses a policy may read, by name.")] = {}
+    episodes: Annotated[
+        Episodes | None, doc("For work in episodes, such as picks. No canary splits one.")
+    ] = None
     topics: Topics = Topics()
     imu: Imu = Imu()
     odom: Odometry = Odometry()

@@ -16,6 +16,9 @@ class Noise(Section, frozen=True, kw_only=True):
     orientation: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.002
     angular_velocity: Annotated[NonNegative, doc("Standard deviation, rad/s.")] = 0.01
     linear_velocity: Annotated[NonNegative, doc("Standard deviation, m/s.")] = 0.01
+    object_position: Annotated[NonNegative, doc("Standard deviation, m.")] = 0.0005
+    object_orientation: Annotated[NonNegative, doc("Standard deviation, rad.")] = 0.005
+    force: Annotated[NonNegative, doc("Standard deviation, N.")] = 0.2
 
 
 class Link(Section, frozen=True, kw_only=True):

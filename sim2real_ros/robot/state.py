@@ -9,6 +9,7 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
 from sim2real_ros.robot.samples import HeightMap, ImageSample, PosesSample, ScanSample
+from sim2real_ros.robot.transforms import Transform
 
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
 # The one value of `RobotState.navigation` with which there still is a goal.
@@ -44,6 +45,11 @@ class RobotState:
     height_map: HeightMap | None = None
     # The z that goes with `pose`, from an origin of the odometry's own.
     odometry_height: float = math.nan
+    # By an object's name, or `goal`: its pose, or why that is not known.
+    poses: dict[str, Transform | str] = field(default_factory=dict)
+    # At the tool, in the sensor's own axes.
+    force: Vector = UNKNOWN
+    torque: Vector = UNKNOWN
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

@@ -12,6 +12,7 @@ from std_msgs.msg import Header
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.thinning import Thinning
+from sim2real_ros.robot.cell.parts import TASK_GOAL
 from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
@@ -29,18 +30,22 @@ from sim2real_ros.ros.messages import (
 )
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.commands import AppliedCodec, TargetsCodec
+from sim2real_ros.wire.commands import AppliedCodec, TargetsCodec, WholeCommand
 from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
 ABSENT_TOPIC = "plant/absent"
 OnSample = Callable[[str, Sample, int], None]
 OnProposal = Callable[[str, Proposal, int], None]
-_FAST = ("joint_states", "imu", "odom")
+_FAST = ("joint_states", "imu", "odom", "wrench")
 T = TypeVar("T")
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
 # For a `Feed` that takes a twist as it is published, stamped or not.
 EITHER_TWIST = {graph.type_name(kind): kind for kind in _TWIST_READERS}.get
+
+
+def _hear_gripper(whole: WholeCommand, codec: CommandCodec, data: bytes, _arrival: int) -> None:
+    whole.hear_gripper(codec.read(data)[1])
 
 
 class Inputs:
@@ -111,7 +116,7 @@ class Inputs:
         part_of = cdr.JointStateReader().part if sensor == "joint_states" else None
         thin = Thinning(self._owner.period, sensor != self._robot.pace, part_of) if hub else None
         # A goal holds until the next, however old it is. A backlog of images would delay the tick.
-        wants, newest = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH, sensor in BULKY
+        wants, newest = Wants.LATEST if sensor in (*SENT_ONCE, TASK_GOAL) else Wants.FRESH, sensor in BULKY
         checked = self._checked(topic, handle, *readers)
         feed: Feed = Feed(loop, kind_to_follow(sensor), topic, checked, wants, wakes, newest, thin=thin)
 
@@ -131,8 +136,16 @@ class Inputs:
         if codec.kind in _TWIST_READERS:
             self._twist(topic, lambda sample, arrival: on_command(np.array(sample.velocity), arrival))
             return
-        handle = self._checked(topic, lambda data, at: on_command(codec.read(data)[1], at), codec.kind)
-        Feed(self._owner.loop, codec.kind, topic, handle, wakes=wakes)
+        whole, loop = WholeCommand(self._robot), self._owner.loop
+
+        def handle(data: bytes, arrival: int) -> None:
+            on_command(whole.with_arm(codec.read(data)[1]), arrival)
+
+        Feed(loop, codec.kind, topic, self._checked(topic, handle, codec.kind), wakes=wakes)
+        for outlet in self._robot.outlets[1:]:
+            own = CommandCodec(self._robot, self._owner.period, outlet)
+            grip = self._checked(outlet.topic, partial(_hear_gripper, whole, own), own.kind)
+            Feed(loop, own.kind, outlet.topic, grip, Wants.LATEST, wakes=False)
 
     def proposals(self, roles: Iterable[str], on_proposal: OnProposal, wakes: bool = True) -> None:
         for role in roles:

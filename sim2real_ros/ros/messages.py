@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.serialization import deserialize_message, serialize_message
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from sim2real_ros.robot.cell.parts import Outlet
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
@@ -27,7 +28,7 @@ def message_class(name: str) -> Any:
     return getattr(importlib.import_module(package.replace("/", ".")), message)
 
 
-SENSOR_TYPES = {sensor: message_class(name) for sensor, name in sensors.TYPE_NAMES.items()}
+SENSOR_TYPES = sensors.BySensor({sensor: message_class(name) for sensor, name in sensors.TYPE_NAMES.items()})
 COMMAND_TYPES = {form: message_class(name) for form, name in COMMAND_TYPE_NAMES.items()}
 
 
@@ -59,12 +60,15 @@ def kind_to_follow(sensor: str) -> Any:
 
 
 class CommandCodec(CommandReader):
-    def __init__(self, robot: Robot, period: int) -> None:
-        super().__init__(robot, deserialized)
-        self._period = period
+    def __init__(self, robot: Robot, period: int, outlet: Outlet | None = None) -> None:
+        super().__init__(robot, deserialized, outlet)
+        self._period, self._is_a_part = period, len(self._joints) < len(robot.joints)
         self.kind = COMMAND_TYPES[self._form]
 
     def write(self, stamp: int, command: Command) -> bytes:
+        """Its own part of a whole command."""
+        if self._is_a_part:
+            command = command[:, self.outlet.columns]
         if self._form == "joint_targets":
             return self._targets.write(stamp, command)
         if self._form in TWIST_TYPES:
@@ -72,7 +76,9 @@ class CommandCodec(CommandReader):
             return write(TwistSample(stamp, tuple(command.tolist())))
         arrays = [command[row] if row in self._rows else NOTHING for row in TARGET_ROWS]
         if self._form == "joint_state":
-            return writer_of(self._robot.joints, "")(stamp, *arrays)
+            return writer_of(self._joints, "")(stamp, *arrays)
+        if self._form == "float64":
+            return serialize_message(Float64(data=float(arrays[0][0])))
         if self._form == "float_array":
             return serialize_message(Float64MultiArray(data=command[self._rows[0]].tolist()))
         return serialize_message(self._trajectory(arrays))
@@ -82,4 +88,4 @@ class CommandCodec(CommandReader):
         point = JointTrajectoryPoint(positions=positions, velocities=velocities, effort=effort)
         point.time_from_start.sec, point.time_from_start.nanosec = divmod(self._period, SECOND)
         # A trajectory controller refuses one that ends in the past. A stamp of zero means "from now".
-        return JointTrajectory(joint_names=list(self._robot.joints), points=[point])
+        return JointTrajectory(joint_names=list(self._joints), points=[point])

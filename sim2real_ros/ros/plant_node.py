@@ -34,11 +34,16 @@ from sim2real_ros.sim.real_time import RealTimePlant
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 from sim2real_ros.sim.sensors.available import simulated_sensors
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.commands import WholeCommand
 from sim2real_ros.wire.sensors import writers_for
 
 # Discovery is not symmetric: a node that we see may not see the others yet.
 _SETTLING = SECOND // 2
 _FAREWELL = 3 * SECOND
+
+
+def _enqueue(queue: deque[bytes], data: bytes, _arrival: int) -> None:
+    queue.append(data)
 
 
 class PlantNode(StageNode):
@@ -86,7 +91,8 @@ class PlantNode(StageNode):
         self._hung: str | None = None
         self._writers = writers_for(robot.joints)
         self._inputs = Inputs(self, robot)
-        self._codec = CommandCodec(robot, self.period)
+        self._codecs = [CommandCodec(robot, self.period, outlet) for outlet in robot.outlets]
+        self._whole = WholeCommand(robot)
         self._real_time: RealTimePlant | None = None
         if self.lockstep:
             self._join_lockstep()
@@ -109,16 +115,24 @@ class PlantNode(StageNode):
                 )
 
     def _hear_commands(self, real_time: RealTimePlant) -> None:
-        topic, kind, read = self._robot.settings.topics.command, self._codec.kind, self._codec.read
+        def hear(codec: CommandCodec, data: bytes, arrival: int) -> None:
+            stamp, part = codec.read(data)
+            if codec is self._codecs[0]:
+                real_time.receive(stamp, self._whole.with_arm(part), arrival)
+            else:
+                self._whole.hear_gripper(part)
+
         self._inputs.applied(lambda each, _: self._plant.hear(each), wakes=False)
-        if self.settings.arms:
-            self.loop.listen(kind, topic, lambda data, at: real_time.receive(*read(data), at), qos.RELIABLE)
-        else:
+        for codec in reversed(self._codecs) if self.settings.arms else ():
+            self.loop.listen(codec.kind, codec.outlet.topic, partial(hear, codec), qos.RELIABLE)
+        if not self.settings.arms:
+            topic = self._robot.settings.topics.command
             self._inputs.commands(topic, lambda command, arrival: real_time.receive(0, command, arrival))
 
     def _join_lockstep(self) -> None:
         self._barrier = Barrier([APPLIED, *filter(None, self.settings.watchers)])
-        self._commands: deque[Command] = deque()
+        # One queue for each command topic.
+        self._commands = [deque[bytes]() for _ in self._codecs]
         self._absent = self.node.create_publisher(Header, ABSENT_TOPIC, qos.LOCKSTEP)
         self._stamp = 0
         self._answer: Applied | None = None
@@ -130,8 +144,14 @@ class PlantNode(StageNode):
 
         self.loop.listen(Header, TICK_DONE_TOPIC, on_done, qos.LOCKSTEP)
         self._inputs.applied(partial(self._barrier.collect, APPLIED))
-        topic, kind, read = self._robot.settings.topics.command, self._codec.kind, self._codec.read
-        self.loop.listen(kind, topic, lambda data, _: self._commands.append(read(data)[1]), qos.LOCKSTEP)
+        for codec, queue in zip(self._codecs, self._commands, strict=True):
+            self.loop.listen(codec.kind, codec.outlet.topic, partial(_enqueue, queue), qos.LOCKSTEP)
+
+    def _next_command(self) -> Command:
+        parts = [e.read(queue.popleft())[1] for e, queue in zip(self._codecs, self._commands, strict=True)]
+        for part in parts[1:]:
+            self._whole.hear_gripper(part)
+        return self._whole.with_arm(parts[0])
 
     def _publish(self, stamp: int, samples: Mapping[str, Any]) -> None:
         if self._clock:
@@ -178,14 +198,18 @@ class PlantNode(StageNode):
             if tick := self._barrier.take(now):
                 self._answer, self._heard_at = tick[1][APPLIED], now
             answer = self._answer
-            if answer is None or (answer.command is not None and not self._commands) or not plant.released:
+            if (
+                answer is None
+                or (answer.command is not None and not all(self._commands))
+                or not plant.released
+            ):
                 return
             # The answer is awaited, so that the arming falls between the same two ticks in every run.
             if plant.site.wants_arming() and not plant.finished():
                 self._ask_to_arm(now)
             if self._arming is not None:
                 return
-            command = None if answer.command is None else self._commands.popleft()
+            command = None if answer.command is None else self._next_command()
             if self._stamp > self.period:
                 plant.hear(answer)
                 if plant.finished():

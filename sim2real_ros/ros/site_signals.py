@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from sensor_msgs.msg import BatteryState, Temperature
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, String
 
 from sim2real_ros.robot.signals import (
     ALL_WELL_WHEN_TRUE,
     BATTERY,
+    EPISODE,
+    EPISODE_WORDS,
     GAUGES,
     IN_CONTROL,
     SITE_SIGNALS,
@@ -17,7 +19,7 @@ from sim2real_ros.robot.signals import (
 )
 from sim2real_ros.ros import graph, qos
 from sim2real_ros.ros.feeds.copies import Route
-from sim2real_ros.ros.feeds.feed import Feed
+from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.feeds.matching import PLAIN, RELIABLE, Match, Offer, matches_for
 from sim2real_ros.ros.feeds.routes import Routes
 from sim2real_ros.ros.messages import decoded
@@ -30,6 +32,7 @@ OnSignal = Callable[[str, float, int, Origin], None]
 # Each signal's type and field.
 _FIELDS: dict[str, tuple[Any, str]] = dict.fromkeys((*SITE_SIGNALS, IN_CONTROL), (Bool, "data"))
 _FIELDS |= {TEMPERATURE: (Temperature, "temperature"), BATTERY: (BatteryState, "percentage")}
+_FIELDS[EPISODE] = String, "data"
 # By `Origin.subscription`.
 _MATCHES = (PLAIN, RELIABLE, Match(True, True), Match(False, True))
 
@@ -40,6 +43,8 @@ def signal_type(name: str) -> Any:
 
 def signal_message(name: str, value: float) -> Any:
     kind, field = _FIELDS[name]
+    if name == EPISODE:
+        return kind(data=EPISODE_WORDS[int(value)])
     return kind(**{field: bool(value) if kind is Bool else float(value)})
 
 
@@ -47,10 +52,13 @@ class SignalListener:
     def __init__(self, owner: StageNode, site: Site, topics: Mapping[str, str], on_signal: OnSignal) -> None:
         self._owner, self._site, self._topics, self._on_signal = owner, site, topics, on_signal
         self._switches: dict[str, Routes] = {}
+        self._strange_word: str | None = None
         for name, topic in topics.items():
             if owner.lockstep:
                 hear = partial(self._hear, name, Origin())
                 owner.loop.listen(signal_type(name), topic, hear, qos.LOCKSTEP, wakes=name not in GAUGES)
+            elif name == EPISODE:
+                self._listen_to_words(topic)
             elif name in GAUGES:
                 self._listen_to_gauge(name, topic)
             else:
@@ -59,8 +67,27 @@ class SignalListener:
     def _hear(self, name: str, origin: Origin, data: bytes, arrival: int) -> None:
         kind, field = _FIELDS[name]
         message = decoded(data, kind)
+        if name == EPISODE:
+            self._hear_word(message.data.strip().lower(), arrival)
+            return
         origin = origin._replace(label=message.header.frame_id) if name in GAUGES else origin
         self._on_signal(name, float(getattr(message, field)), arrival, origin)
+
+    def _hear_word(self, word: str, arrival: int) -> None:
+        if word in EPISODE_WORDS:
+            self._on_signal(EPISODE, EPISODE_WORDS.index(word), arrival, Origin())
+        elif word and word != self._strange_word:
+            self._strange_word, known = word, ", ".join(EPISODE_WORDS)
+            problem = f"{self._topics[EPISODE]} says {word[:40]!r}, which is ignored. Send one of {known}"
+            self._owner.journal.log(f"[WARN] [{self._owner.node.get_name()}]: {problem}.")
+
+    def _listen_to_words(self, topic: str) -> None:
+        def handle(data: bytes, arrival: int) -> None:
+            # One that was latched before this node began would start an episode that nobody expects.
+            if not feed.stored:
+                self._hear(EPISODE, Origin(), data, arrival)
+
+        feed = Feed(self._owner.loop, String, topic, handle, Wants.ALL, wakes=False)
 
     def _listen_to_gauge(self, name: str, topic: str) -> None:
         loop = self._owner.loop

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.model.links import Shape
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
 
@@ -21,6 +22,19 @@ class GroundTruth(NamedTuple):
     angular_velocity: Vector
 
 
+class Body(NamedTuple):
+    """An object of a task. It collides with the robot, the world and other objects."""
+
+    name: str
+    shape: Shape
+    pose: Array
+    mass: float
+    # The centre of mass, and the 3 x 3 inertia about it, in its own frame.
+    centre: Array
+    inertia: Array
+    fixed: bool
+
+
 class MotorControl(NamedTuple):
     """The control law of each motor. It is applied again in every physics step."""
 
@@ -28,6 +42,10 @@ class MotorControl(NamedTuple):
     kp: Array
     kd: Array
     limit: Array
+
+    def bearing(self, weight: Array) -> "MotorControl":
+        """A driver that bears an arm's weight does so on top of the command, and of the command's limit."""
+        return self._replace(constant=self.constant + weight, limit=self.limit + abs(weight))
 
     def effort(self, position: Array, velocity: Array) -> Array:
         return (self.constant - self.kp * position - self.kd * velocity).clip(-self.limit, self.limit)

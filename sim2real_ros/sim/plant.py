@@ -3,9 +3,12 @@
 import hashlib
 import math
 import struct
+from functools import partial
+from typing import cast
 
 import numpy as np
 
+from sim2real_ros.kinematics.poses import matrix_of, transform_of
 from sim2real_ros.metrics.motion import Motion
 from sim2real_ros.metrics.records.nodes import PlantRecord
 from sim2real_ros.metrics.series import Series
@@ -15,18 +18,21 @@ from sim2real_ros.robot.commands import ON_TRIAL, Applied, Command, slowed
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array, per_joint
 from sim2real_ros.robot.samples import Sample
+from sim2real_ros.robot.signals import EPISODE
 from sim2real_ros.robot.time import SECOND, nanoseconds
+from sim2real_ros.robot.transforms import Transform
 from sim2real_ros.sim import engines
-from sim2real_ros.sim.engines.interface import Simulation
+from sim2real_ros.sim.engines.interface import Handling, Simulation
 from sim2real_ros.sim.model.motor_condition import MotorCondition
 from sim2real_ros.sim.model.motors import Motors
-from sim2real_ros.sim.physics import GroundTruth
+from sim2real_ros.sim.physics import Body, GroundTruth
 from sim2real_ros.sim.scenario.referee import Referee
 from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed
 from sim2real_ros.sim.scenario.script import Script
 from sim2real_ros.sim.scenario.site_script import SiteScript
 from sim2real_ros.sim.sensors.body import exact_state
 from sim2real_ros.sim.sensors.suite import SensorSuite
+from sim2real_ros.sim.task.cell import Cell, has_cell
 from sim2real_ros.sim.track import Track
 from sim2real_ros.sim.world.crowd import Crowd
 from sim2real_ros.sim.world.scene import Scene, Spawn
@@ -53,11 +59,11 @@ class Plant:
         """With `folds_link` the link's round trip is added to each command's delay: there is no real one."""
         self._robot = robot
         fidelity, given = engines.fidelity_of(engine, scenario), scenario.perturbations
-        scene = Scene(robot, scenario, seed, fidelity, period / SECOND)
-        self._engine, self._has_viewer, self._loaded_scene = engine, has_viewer, None
+        self._scene_of = partial(Scene, robot, seed=seed, fidelity=fidelity, period=period / SECOND)
+        self._engine, self._has_viewer, self._loaded = engine, has_viewer, None
         if given.payload and given.payload_time:
-            unloaded = perturbed(scenario, {"payload": 0.0})
-            self._loaded_scene, scene = scene, Scene(robot, unloaded, seed, fidelity, period / SECOND)
+            self._loaded, scenario = scenario, perturbed(scenario, {"payload": 0.0})
+        self._scenario, scene = scenario, self._scene_of(scenario)
         scenario = scene.scenario
         self.perturbations = scenario.perturbations
         self._folds_link = folds_link
@@ -66,7 +72,11 @@ class Plant:
         self._steps = 0
         # One stream each, so that changing one perturbation leaves the others' draws alone.
         start, noise, pushes, self._delays = (np.random.default_rng([seed, stream]) for stream in range(4))
-        self._simulation = self._start(scene, *self._start_state(scene, start))
+        self._spawn, position = self._start_state(scene, start)
+        self.cell = Cell(scene, self._spawn, seed, position) if has_cell(robot, scenario) else None
+        self._simulation = self._start(scene, self._spawn, position, self.cell.bodies if self.cell else [])
+        # Without that, which takes too long in wall time, objects keep their first mass and friction.
+        self.may_restart = not scene.rendered
         self._simulator = engines.find(engine).version()
         footprint = robot.settings.simulation.footprint or 0.0
         self._crowd = Crowd(scenario, scene.contract, footprint, seed)
@@ -96,8 +106,9 @@ class Plant:
         self._stamp = 0
         self._diverged = False
 
-    def _start(self, scene: Scene, spawn: Spawn, joint_position: Array) -> Simulation:
+    def _start(self, scene: Scene, spawn: Spawn, joint_position: Array, bodies: list[Body]) -> Simulation:
         step, scene.has_viewer = self.period / self._steps_per_tick / SECOND, self._has_viewer
+        scene.bodies = self._bodies = bodies
         return engines.start_engine(self._engine, scene, spawn, step, joint_position)
 
     def _start_state(self, scene: Scene, random: np.random.Generator) -> tuple[Spawn, Array]:
@@ -107,7 +118,7 @@ class Plant:
         joints = per_joint(state.joints, robot.joints, where, np.nan)
         joints = np.nan_to_num(np.where(np.isnan(joints), robot.start_pose, joints))
         joints += random.uniform(-spread, spread, len(robot.joints))
-        pitch = random.uniform(-spread, spread)
+        pitch = random.uniform(-spread, spread) * (not has_cell(robot, scene.scenario))
         height = settings.spawn_height if state.height is None else state.height
         spawn = Spawn(
             (given.start_x, given.start_y, height + scene.spawn_lift),
@@ -118,12 +129,28 @@ class Plant:
         )
         return spawn, joints.clip(*robot.joint_ranges)
 
-    def _put_on_payload(self, scene: Scene) -> None:
+    def _restart(self, bodies: list[Body]) -> None:
         """Gazebo cannot change a mass, so every engine starts again from the present state."""
-        truth = self._simulation.truth()
+        truth, scene = self._simulation.truth(), self._scene_of(self._scenario)
         self._simulation.close()
-        self._simulation = self._start(scene, scene.spawn_at(truth), truth.joint_position)
-        self.perturbations, self._loaded_scene = scene.scenario.perturbations, None
+        self._simulation = self._start(scene, scene.spawn_at(truth), truth.joint_position, bodies)
+        self.perturbations = scene.scenario.perturbations
+
+    def _object_poses(self) -> list[Transform]:
+        return cast(Handling, self._simulation).object_poses() if self._bodies else []
+
+    def _put_on_payload(self, scenario: Scenario) -> None:
+        self._scenario, self._loaded = scenario, None
+        poses = map(matrix_of, self._object_poses())
+        self._restart([body._replace(pose=pose) for body, pose in zip(self._bodies, poses, strict=True)])
+
+    def _set_up_episode(self, cell: Cell) -> None:
+        cell.next_layout()
+        old, new = ([(e.mass, e.shape.friction) for e in each] for each in (self._bodies, cell.bodies))
+        if self.may_restart and old != new:
+            self._restart(cell.bodies)
+        elif new:
+            cast(Handling, self._simulation).place_objects([transform_of(each.pose) for each in cell.bodies])
 
     def _read_truth(self) -> GroundTruth:
         """On a slope, places stay in the floor's frame, and directions go by gravity as an IMU's do."""
@@ -141,11 +168,15 @@ class Plant:
         return self._steps * self.period // self._steps_per_tick
 
     def finished(self) -> bool:
-        overtime = self._overtime if self._canary == ON_TRIAL and not self.motion.falls else 0
-        return self.time >= self._ends_at + overtime or self._diverged or self.referee.over
+        cell = self.cell
+        goes_on = (self._canary == ON_TRIAL and not self.motion.falls) or (cell and cell.shows_the_rollback)
+        is_over = self._diverged or self.referee.over or bool(cell and cell.over)
+        return is_over or self.time >= self._ends_at + (self._overtime if goes_on else 0)
 
     def hear(self, applied: Applied) -> None:
         self._canary, self._speed = applied.canary, applied.speed_after(self._speed)
+        if self.cell and self.released:
+            self.cell.hear(applied)
 
     def release(self) -> None:
         self.released = True
@@ -154,6 +185,7 @@ class Plant:
         """This tick's samples; the pacing ones come last, so that they find the others there."""
         truth, operator, time = self.truth, self._script.operator(self.time), self.time / SECOND
         self._stamp = stamp
+        of_the_cell = self._sense_cell(self.cell, stamp) if self.cell else None
         if self.released:
             self.site.advance(self.time)
             state = self.state = exact_state(truth, slowed(operator, self._speed))
@@ -165,7 +197,17 @@ class Plant:
             self.track.add(time, truth, self.finished())
             self._trace.update(b"".join(values.tobytes() for values in truth[:3]))
             self._trace.update(_BASE.pack(*truth[3], *truth[4], *truth[5], *truth[6]))
-        return self._sensors.read(truth, operator, self.referee.goal, stamp, time)
+        samples = self._sensors.read(truth, operator, self.referee.goal, stamp, time)
+        return of_the_cell | samples if of_the_cell else samples
+
+    def _sense_cell(self, cell: Cell, stamp: int) -> dict[str, Sample]:
+        time, poses = self.time / SECOND if self.released else None, self._object_poses()
+        samples = cell.sense(stamp, time, self.truth, poses, self.time >= self._ends_at)
+        if EPISODE in self.site.signals:
+            self.site.signals[EPISODE] = cell.word
+        if self.released:
+            self._trace.update(np.array([(*place, *turn) for place, turn in poses]).tobytes())
+        return samples
 
     def receive(self, command: Command, arrival: int, observed: int | None) -> None:
         """`arrival` is in the plant's time, as is `observed`, when the command's observation was taken."""
@@ -194,8 +236,11 @@ class Plant:
         if not self.released:
             return
         time, seconds = self.time / SECOND, self.period / SECOND
-        if self._loaded_scene and time >= self.perturbations.payload_time - 1e-9:
-            self._put_on_payload(self._loaded_scene)
+        if self._loaded and time >= self.perturbations.payload_time - 1e-9:
+            self._put_on_payload(self._loaded)
+        if self.cell and self.cell.wants_new_layout:
+            self._set_up_episode(self.cell)
+        arm, before = self.cell.arm if self.cell else None, self.truth
         self._crowd.advance(time, seconds, complex(*self.truth.position[:2]))
         self._sensors.show_crowd()
         self._condition.age(time, seconds, self.truth.joint_effort)
@@ -209,13 +254,29 @@ class Plant:
                 push = (x + contact[0], y + contact[1], z)
             changes = [each for each in (self._motors.next_change(), push_changes) if each is not None]
             until = min([last] + [-(-each * self._steps_per_tick // self.period) for each in changes])
-            steps = max(1, until - self._steps)
-            self._simulation.advance(steps, self._condition.control(self._motors.command), push)
+            steps, control = max(1, until - self._steps), self._condition.control(self._motors.command)
+            if arm:
+                # The last step is taken alone, as its acceleration shows the force on the tool.
+                steps, before = max(min(steps, last - 1 - self._steps), 1), self._simulation.truth()
+                if arm.settings.compensates_gravity:
+                    control = control.bearing(arm.weight(before.joint_position))
+            self._simulation.advance(steps, control, push)
             self._steps += steps
         truth = self._read_truth()
         self._diverged = not abs(sum(truth.position) + float(truth.joint_velocity.sum())) < 1e6
         if not self._diverged:
             self.truth = truth
+            self._find_wrench(before)
+
+    def _find_wrench(self, before: GroundTruth) -> None:
+        """As an arm with no sensor of its own does: from the efforts that its model does not explain."""
+        if self.cell and self.cell.arm:
+            speed, step = self.truth.joint_velocity, self.period / self._steps_per_tick / SECOND
+            effort = self.truth.joint_effort - self._robot.implicit_damping * speed
+            rate = (speed - before.joint_velocity) / step
+            self.cell.wrench = self.cell.arm.wrench(
+                before.joint_position, before.joint_velocity, rate, effort
+            )
 
     def close(self) -> None:
         self._simulation.close()
@@ -229,7 +290,7 @@ class Plant:
             simulator=self._simulator,
             motion=motion,
             navigates=self._navigates,
-            task=self.referee.record(),
+            task=self.cell.added_to(self.referee.record()) if self.cell else self.referee.record(),
             steps=self._steps,
             finished=self.finished(),
             diverged=self._diverged,

@@ -22,7 +22,7 @@ class RealTimePlant:
         self, plant: Plant, link: Perturbations | None, seed: int, now: int, system_time: int
     ) -> None:
         """With a `link`, stamps are system time, as a real driver's are; without one, sim time."""
-        self._plant = plant
+        self._plant, plant.may_restart = plant, False
         self._link = link
         self._random = np.random.default_rng([seed, _LINK_STREAM])
         self._began, self._system_time = now, system_time

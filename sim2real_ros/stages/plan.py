@@ -13,7 +13,7 @@ from sim2real_ros.drivers.loading import check_adapter
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.hil.links import Link
 from sim2real_ros.incidents.archive import PolicyHashes
-from sim2real_ros.loop.sensors import SENT_ONCE
+from sim2real_ros.loop.sensors import may_be_silent
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.provenance import policy_named
 from sim2real_ros.metrics.records import recast
@@ -126,7 +126,7 @@ class Plan:
             needed |= Supervisor(
                 self.robot, self.period, self.stage == "canary", briefing=self.briefing
             ).sensors
-        return tuple(sorted(needed - {"operator", *SENT_ONCE}))
+        return tuple(sorted(each for each in needed if not may_be_silent(each)))
 
 
 def plan_for(request: Request) -> Plan:
@@ -226,6 +226,8 @@ def _scenario(request: Request, robot: Robot, policies: dict[str, Policy]) -> Sc
     if request.stage == "canary" and not request.duration:
         overtime = scenario.overtime or planned_seconds(robot.settings, _BLOCKS_FOR_EVIDENCE)
         scenario = msgspec.structs.replace(scenario, overtime=overtime)
+    if request.stage == "canary" and scenario.task and robot.settings.episodes:
+        scenario = msgspec.structs.replace(scenario, task=msgspec.structs.replace(scenario.task, repeat=True))
     scenario = msgspec.structs.replace(scenario, duration=request.duration or duration)
     if velocity := parse_velocity(request.command or "", "--command"):
         scenario = msgspec.structs.replace(scenario, commands=[VelocityCommand(time=0.0, velocity=velocity)])
@@ -268,6 +270,10 @@ def _check_fit(plan: Plan) -> None:
     robot = plan.robot
     if plan.stage == "canary":
         _check_turns(plan)
+    if plan.stage == "canary" and plan.outside_incumbent and (robot.settings.episodes or robot.outlets[1:]):
+        key = "episodes" if robot.settings.episodes else "topics.gripper"
+        problem = "is set, and an outside incumbent cannot be kept out of the candidate's turns"
+        raise robot.error(key, f"{problem}. Name the incumbent's contract with --incumbent.")
     if plan.stage == "canary" and not plan.outside_incumbent:
         first, second = (robot.kind.unsent_gains(each.actuator.template) for each in plan.policies.values())
         if first != second:

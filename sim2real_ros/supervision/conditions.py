@@ -62,6 +62,10 @@ class Situation:
         return self.fixed_command or self.state.operator
 
     @property
+    def is_held(self) -> bool:
+        return self.site.raised(INTERVENTION, self.now) or self.site.raised(PROTECTIVE_STOP, self.now)
+
+    @property
     def in_control(self) -> bool:
         return not (self.site.raised(IN_CONTROL, self.now) or self.site.heartbeat_lost(IN_CONTROL, self.now))
 
@@ -118,6 +122,8 @@ def sensors_stale(it: Situation) -> Event | None:
         return Event("sensors_stale", it.stale)
     if it.robot.settings.fall.tilt and math.isnan(it.state.orientation[3]):
         return Event("sensors_stale", "the IMU gives no valid orientation")
+    if (arm := it.robot.settings.arm) and arm.force and not math.isfinite(sum(it.state.force)):
+        return Event("sensors_stale", f"{it.robot.topic('wrench')} gives no finite force")
     positions = it.state.joint_position.tolist()
     for index in it.robot.watched_joints:
         if math.isnan(positions[index]):
@@ -147,7 +153,9 @@ def battery_empty(it: Situation) -> Event | None:
 
 
 def incumbent_not_ready(it: Situation) -> Event | None:
-    if it.outside or (it.incumbent.joined and it.incumbent.misses <= 1):
+    # One that waits for an episode may have no object and no goal yet. Otherwise such ticks are misses.
+    awaits_its_input = it.incumbent.blind and not it.incumbent.misses
+    if it.outside or awaits_its_input or (it.incumbent.joined and it.incumbent.misses <= 1):
         return None
     why = it.incumbent.note or "it is silent"
     return Event("incumbent_not_ready", f"the incumbent is not proposing: {why}")

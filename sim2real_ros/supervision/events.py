@@ -22,9 +22,11 @@ class Effect(Flag):
     AT_ONCE = auto()
     # As an intervention.
     COUNT = auto()
+    # A stop, where no candidate is to blame and can be rolled back.
+    ELSE_STOP = auto()
 
 
-BAR, PAUSE, ROLL_BACK, STOP, AT_ONCE, COUNT = Effect
+BAR, PAUSE, ROLL_BACK, STOP, AT_ONCE, COUNT, ELSE_STOP = Effect
 HALT = STOP | AT_ONCE
 
 
@@ -64,6 +66,14 @@ TABLE = {
     "intervention": Row(PAUSE | ROLL_BACK | COUNT, WHO_DROVE, "An operator has taken over."),
     "protective_stop": Row(PAUSE | ROLL_BACK | COUNT, WHO_DROVE, "A safety scanner holds the robot."),
 
+    "left_workspace": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The tool would leave `arm.workspace`."),
+    "keep_out": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The arm would enter a zone of `arm.keep_out`."),
+    "table": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The arm would hit the table."),
+    "self_collision": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The arm would hit itself."),
+    "singularity": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The arm would come too near to a singularity."),
+    "tool_speed": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The tool is much faster than `arm.tool_speed`."),
+    "contact_force": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The force at the tool is over `arm.force`."),
+
     "candidate_non_finite": Row(ROLL_BACK, CANDIDATE, "The candidate proposed NaN or infinity."),
     "candidate_out_of_limit": Row(ROLL_BACK, CANDIDATE, "The candidate asked for more than a limit allows."),
     "candidate_missed_deadlines": Row(ROLL_BACK, CANDIDATE, "The candidate did not answer in time."),
@@ -90,6 +100,7 @@ TABLE = {
     "emergency_stop": Row(BAR | HALT | ROLL_BACK | COUNT, WHO_DROVE, "The emergency stop is not released."),
     "fallen": Row(BAR | HALT | ROLL_BACK, WHO_DROVE, "The robot is tilted past `fall.tilt`."),
     "start_pose_not_reached": Row(HALT, SITE, "A joint did not follow the ramp to `start.pose`."),
+    "retreat_blocked": Row(HALT, SITE, "The arm has no clear way to `start.pose`. Move it by hand."),
     "handover_failed": Row(HALT, SITE, "The driver adapter did not get control of the robot."),
     "driver_lost_control": Row(HALT, SITE, "The robot no longer obeys the driver adapter."),
     "driver_holds_command": Row(HALT, SITE, "The driver did not stop within `command.timeout`."),

@@ -1,6 +1,7 @@
 """The one way out to the robot, and the stop that is made from what went out and what was measured."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,15 +12,20 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.conditions import Situation
 from sim2real_ros.supervision.effort_gains import EffortGains
 from sim2real_ros.supervision.events import Event
-from sim2real_ros.supervision.last_check import last_check
+from sim2real_ros.supervision.last_check import last_check, within_limits
 from sim2real_ros.supervision.stop_sequence import StopSequence
+
+if TYPE_CHECKING:
+    from sim2real_ros.supervision.arm.hazards import ArmHazards
 
 _JUMP, _SETTLING = 0.2, SECOND
 
 
 class Output:
-    def __init__(self, robot: Robot, period: int, situation: Situation) -> None:
-        self._robot, self._period, self._it = robot, period, situation
+    def __init__(
+        self, robot: Robot, period: int, situation: Situation, arm: "ArmHazards | None" = None
+    ) -> None:
+        self._robot, self._period, self._it, self._arm = robot, period, situation, arm
         self._last_reading = np.nan_to_num(robot.start_pose)
         self.last: Command | None = None
         self._sent_at = self._began = 0
@@ -43,13 +49,30 @@ class Output:
         """The command as it must now be sent, or why it must not."""
         it, before = self._it, self._in_force()
         elapsed = min(it.now - self._sent_at, self._period)
+        if self._arm:
+            command = self._for_an_arm(self._arm, command, source, before, elapsed / SECOND)
         if self._robot.kind.rows == (EFFORT,):
             command = self._with_gains(command, source)
         result = last_check(command, source, self._robot, it.state, before, elapsed / SECOND, rate)
+        # A stop goes nowhere, and the way to the start pose was checked before it was taken.
+        if self._arm and source not in (START, STOP) and not isinstance(result, Event):
+            result = self._arm.objection(result, it.state, it.now) or result
         if not isinstance(result, Event):
             self.last, self._sent_at = result, it.now
             self._stop = self._stop if source == STOP else None
         return result
+
+    def _for_an_arm(
+        self, arm: "ArmHazards", command: Command, source: str, before: Command, seconds: float
+    ) -> Command:
+        """A hold bears the arm's weight and keeps the grip. Slowing a policy down hides no fault of its."""
+        if source not in (START, STOP):
+            is_sound = not isinstance(within_limits(command, self._robot, source), Event)
+            return arm.slowed(command, before, seconds) if is_sound else command
+        arm.start_over()
+        held = command.copy()
+        held[POSITION] += arm.sag(command, command[POSITION])
+        return held if self.last is None else self._robot.kind.keeping_grip(held, self.last)
 
     def _with_gains(self, command: Command, source: str) -> Command:
         if source in (START, STOP):

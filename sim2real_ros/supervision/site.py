@@ -3,7 +3,7 @@
 import math
 
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, GAUGES, IN_CONTROL, TEMPERATURE
+from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, EPISODE, GAUGES, IN_CONTROL, TEMPERATURE
 from sim2real_ros.robot.time import nanoseconds
 from sim2real_ros.supervision.signals import Gauge, Origin, Switch
 
@@ -22,7 +22,7 @@ class Site:
         self.switches = {
             name: Switch(nanoseconds(patience.get(name, site.heartbeat_timeout)))
             for name in self.topics
-            if name not in GAUGES
+            if name not in (*GAUGES, EPISODE)
         }
         self._gauges = {name: Gauge(nanoseconds(site.reading_timeout)) for name in GAUGES}
 

@@ -12,6 +12,7 @@ from sim2real_ros.supervision.events import (
     AT_ONCE,
     BAR,
     COUNT,
+    ELSE_STOP,
     PAUSE,
     ROLL_BACK,
     STOP,
@@ -69,6 +70,10 @@ class StateMachine:
         """The start ramp or the stop sequence is over."""
         self.phase = {STARTING: DRIVING, STOPPING: STOPPED}.get(self.phase, self.phase)
 
+    def go_back(self) -> None:
+        """From driving to the start pose, still armed."""
+        self.phase = STARTING
+
     def drove(self, source: str, now: int) -> None:
         if source == CANDIDATE:
             self._turn_ended = None
@@ -95,7 +100,7 @@ class StateMachine:
             if COUNT in effects and was_driving:
                 self.interventions[blame] += 1
                 self._enter("intervention", event._replace(detail=f"while the {blame} drove"), blame)
-            if STOP in effects and self.moving:
+            if (STOP in effects or (ELSE_STOP in effects and blame != CANDIDATE)) and self.moving:
                 self.phase, self.stop = STOPPING, self._enter("stop", event, blame)
             self.at_once |= AT_ONCE in effects
             if ROLL_BACK in effects and blame != INCUMBENT and not self.rollback:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Collection
 
 import numpy as np
+from msgspec import UNSET
 
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.records import recast
@@ -29,7 +30,9 @@ from sim2real_ros.robot.commands import (
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.state import ARRIVING, RobotState
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.arm.parts import arm_parts
 from sim2real_ros.supervision.canary.briefing import Briefing
+from sim2real_ros.supervision.canary.by_episode import EpisodeCanary
 from sim2real_ros.supervision.canary.gauges import Gauges
 from sim2real_ros.supervision.canary.trial import Canary
 from sim2real_ros.supervision.conditions import OF_A_TRIAL, OF_THE_CANDIDATE, OF_THE_ROBOT, Situation
@@ -63,7 +66,8 @@ class Supervisor:
         self.machine = StateMachine(self._note, robot.settings.canary.allowed_interventions)
         self.gauges = gauges = Gauges(robot, period, briefing, has_candidate)
         purpose, tracks = purpose_of(candidate_sensors, robot), bool(briefing and briefing.tracks)
-        self.canary = Canary(robot, seed, purpose, gauges.envelope, tracks) if has_candidate else None
+        trial = EpisodeCanary if robot.settings.episodes else Canary
+        self.canary = trial(robot, seed, purpose, gauges.envelope, tracks) if has_candidate else None
         candidate = RunnerHealth(CANDIDATE, timing.missed_deadlines)
         incumbent = RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines)
         self._runners = {CANDIDATE: candidate, INCUMBENT: incumbent}
@@ -73,12 +77,17 @@ class Supervisor:
             robot, Site(robot), unknown, candidate, incumbent, self._outside, gauges.envelope
         )
         self.situation.foresight = gauges.foresight
-        self._output = Output(robot, period, self.situation)
+        hazards, self._way, self.episodes = arm_parts(self.situation, self.machine, self.canary)
+        self._output = Output(robot, period, self.situation, hazards)
+        # After a rollback it goes to its start pose. An outside incumbent would not know, and pull it back.
+        self._retreats = bool(hazards or self.episodes) and not outside_incumbent
         self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
         # Without these the robot stops.
         self.required_sensors = {robot.pace} | robot.kind.required_sensors()
         # Without the others the candidate is paused.
         self.sensors = self.required_sensors | (self.canary.sensors if self.canary else set())
+        # These are read if they are there.
+        self.watched = set[str]().union(*(each.watched for each in (self.canary, self.episodes) if each))
         self._offers: dict[str, Command | None] = {}
         self._start_up = StartUp(robot, False)
         self._answered, self._scheduled = True, False
@@ -125,29 +134,56 @@ class Supervisor:
     def arm(self) -> Event | None:
         """What bars it, as of the last `assess`."""
         if not self.machine.moving and not self.machine.bar():
-            self._start_up, self._runners[CANDIDATE].misses = StartUp(self._robot, self.tests_driver), 0
+            self._start_up = StartUp(self._robot, self.tests_driver, self._way)
+            self._runners[CANDIDATE].misses = 0
+            if self.episodes:
+                self.episodes.end_if_taken_away()
             if self.canary:
                 self.canary.interrupt()
         return self.machine.arm()
 
     def open(self, stamp: int, now: int, state: RobotState, stale: str | None) -> Applied | None:
-        gap, machine, start_up = stamp - self.stamp, self.machine, self._start_up
+        gap, machine = stamp - self.stamp, self.machine
         self._elapsed = gap if self.stamp and 0 < gap <= LONGEST_TICK else self._period
         self.stamp, self.is_open, self._answered, self._scheduled = stamp, True, False, False
         self._offers.clear()
         self.assess(now, state, stale)
-        if machine.phase == STARTING:
-            command = start_up.step(state, self.situation.in_control, self._elapsed)
-            if start_up.fault:
-                self.report(start_up.fault)
-            elif not start_up.finished:
-                return self._answer(self._send(command, START, stamp, self._elapsed))
-            else:
-                machine.finish()
+        if self.episodes:
+            self.episodes.follow(self._elapsed)
+        if (machine.phase == STARTING or self._goes_back()) and (applied := self._start()):
+            return applied
         if self.canary and machine.phase == DRIVING and not machine.rollback:
             self.canary.weigh(machine.first(PAUSE), self._elapsed)
             self._scheduled = True
         return self._decide(final=False)
+
+    def _start(self) -> Applied | None:
+        """The way to the start pose, and the wait there for an episode. None once that is over."""
+        start_up, episodes, it = self._start_up, self.episodes, self.situation
+        command = start_up.step(it.state, it.in_control, self._elapsed)
+        if start_up.fault:
+            self.report(start_up.fault)
+            return None
+        # The runners begin afresh when they hear of the start pose.
+        if episodes and start_up.finished and self.log.source == START:
+            episodes.begin()
+        if not start_up.finished or (episodes and episodes.is_parked):
+            return self._answer(self._send(command, START, self.stamp, self._elapsed))
+        self.machine.finish()
+        return None
+
+    def _goes_back(self) -> bool:
+        """No policy takes an arm over in the middle of another's episode, or where a rollback found it."""
+        machine, episodes = self.machine, self.episodes
+        if not (self._retreats and machine.phase == DRIVING):
+            return False
+        is_cut = self.log.source == CANDIDATE and (machine.rollback or (episodes and machine.first(PAUSE)))
+        if episodes:
+            episodes.end_if_taken_away()
+        if is_cut or (episodes and episodes.is_parked):
+            machine.go_back()
+            self._start_up.again()
+        return machine.phase == STARTING
 
     def offer(self, role: str, proposal: Proposal) -> Applied | None:
         """Take a proposal that answers the open tick."""
@@ -196,7 +232,8 @@ class Supervisor:
     def _check_runner(self, role: str) -> None:
         command, runner = self._offers.get(role), self._runners[role]
         # A candidate that says in time that it lacks a sensor is paused, and not to blame.
-        excused = role == CANDIDATE and role in self._offers and runner.blind
+        may_lack_input = role == CANDIDATE or (self.episodes is not None and self.episodes.is_parked)
+        excused = may_lack_input and role in self._offers and runner.blind
         fault = runner.count(answered=command is not None or excused)
         # A standby's proposals may wander out of range, as it does not see their effect. NaN is a fault.
         if command is not None and command is not self._output.last and not np.isfinite(command).all():
@@ -241,6 +278,11 @@ class Supervisor:
                 return None
             if applied := self._from_candidate(self.canary):
                 return self._answer(applied)
+        if self._goes_back() and (applied := self._start()):
+            return applied
+        if self.episodes and self.episodes.role == CANDIDATE and self.machine.phase == DRIVING:
+            # The incumbent does not stand in for a tick. The driver keeps the last command.
+            return self._answer(self._applied(None, CANDIDATE, self.stamp, self._elapsed))
         return self._from_incumbent(final)
 
     def _from_candidate(self, canary: Canary) -> Applied | None:
@@ -260,7 +302,7 @@ class Supervisor:
             canary.shaped(command, other if blends else None, state), CANDIDATE, rate
         )
         if isinstance(checked, Event):
-            self.report(checked)
+            self.machine.apply([checked], self.situation.now, of_a_proposal=True)
             return None
         return self._applied(checked, CANDIDATE, self.stamp, self._elapsed)
 
@@ -321,7 +363,8 @@ class Supervisor:
         machine, seconds = self.machine, self.log.seconds()
         canary = self.canary.record(seconds[CANDIDATE]) if self.canary else None
         return Status(
-            state=machine.phase,
+            # Going back to the start pose is part of an arm's work.
+            state=DRIVING if machine.moving and self._start_up.has_arrived else machine.phase,
             authority=self.log.source if machine.moving else STOP,
             rollback=machine.rollback,
             stop=machine.stop,
@@ -330,6 +373,7 @@ class Supervisor:
             interventions=machine.interventions,
             stops=self.log.stops,
             conditions=[event.record() for event in machine.active.values()],
+            episodes=self.episodes.status() if self.episodes else UNSET,
         )
 
     def record(self) -> SupervisorRecord:
@@ -343,4 +387,5 @@ class Supervisor:
             driver_timeout=probe.record() if probe else None,
             peaks=self.gauges.peaks.largest,
             peaks_by_second=self.gauges.peaks.by_second,
+            ended_episodes=list(self.episodes.ended) if self.episodes else [],
         )

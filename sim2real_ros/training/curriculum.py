@@ -42,7 +42,9 @@ class Curriculum:
         self.scenarios = [self._scenario(robot, path, i) for i in range(len(settings.scenarios) or 1)]
         self.navigates = any(goal.position for each in self.scenarios for goal in each.goals)
         self._command_ranges = settings.commands
-        if not settings.scenarios and not (own := self.scenarios[0]).goals:
+        # The first scenario with an arm's task.
+        self.worked = next((each for each in self.scenarios if each.task), None)
+        if not (settings.scenarios or self.worked) and not (own := self.scenarios[0]).goals:
             self.scenarios = [msgspec.structs.replace(own, duration=settings.duration or _SECONDS)]
             # A robot with no more than two joints has no way to step aside.
             sideways = len(robot.joints) > 2
@@ -52,7 +54,9 @@ class Curriculum:
         for axis in ("vx", "vy", "wz") if settings.commands else ():
             if (span := getattr(settings.commands, axis))[0] > span[1]:
                 raise InputError(f"{path}: `commands.{axis}` is not a range. Write [lowest, highest].")
-        spreads = defaults.ranges_for(robot, on_a_twin) if ranges is None else unusual(ranges)
+        spreads = (
+            defaults.ranges_for(robot, on_a_twin or bool(self.worked)) if ranges is None else unusual(ranges)
+        )
         self.space = Space(_widened(spreads, measured))
 
     def _scenario(self, robot: Robot, path: Path, index: int) -> ScenarioFile:
@@ -61,7 +65,7 @@ class Curriculum:
             reference, key = self._settings.scenarios[index], f"scenarios[{index}]"
             if Path(reference).suffix or beside(path, key, reference, False).is_file():
                 reference = beside(path, key, reference)
-        scenario = scenario_file.scenario_file_for(robot, reference)
+        scenario = scenario_file.one_episode(scenario_file.scenario_file_for(robot, reference))
         return msgspec.structs.replace(scenario, duration=self._settings.duration or scenario.duration)
 
     def setup(self, seed: int, number: int, values: dict[str, float]) -> EpisodeSetup:

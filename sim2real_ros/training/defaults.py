@@ -1,11 +1,12 @@
 """What a training file leaves open, worked out from the robot."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import msgspec
 import numpy as np
 
+from sim2real_ros.kinematics.arm import arm_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import Action, Term
 from sim2real_ros.robot.commands import AXES, EFFORT, POSITION, VELOCITY
@@ -13,7 +14,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.sim.model.loads import mass_of
 from sim2real_ros.sim.scenario.perturbations import Spread
-from sim2real_ros.sim.scenario.scenario_file import VelocityCommand
+from sim2real_ros.sim.scenario.scenario_file import Scenario, VelocityCommand
 from sim2real_ros.training.models.tied_weights import PER_JOINT
 from sim2real_ros.training.rewards import Reward
 from sim2real_ros.training.settings import CommandRanges, NewPolicy
@@ -22,6 +23,8 @@ from sim2real_ros.training.settings import CommandRanges, NewPolicy
 _REACH, _BOUND = 0.5, 0.75
 _WIDEST_RANGE = 20.0
 _SECTORS = 48
+# Of a new policy for an arm: in Hz, and in m/s if the robot file has no limit.
+_ARM_RATE, _TOOL_SPEED = 20.0, 0.5
 
 
 def command_ranges_like(commands: Sequence[VelocityCommand], sideways: bool) -> CommandRanges:
@@ -42,8 +45,9 @@ def bound_for(base: Policy) -> dict[str, float]:
     return dict(zip(actuator.names, bounds.round(3).tolist(), strict=True))
 
 
-def ranges_for(robot: Robot, on_a_twin: bool) -> dict[str, Spread]:
-    if on_a_twin:
+def ranges_for(robot: Robot, is_well_known: bool) -> dict[str, Spread]:
+    """As a fitted twin is, or an arm, whose scenario says what varies."""
+    if is_well_known:
         return {"actuator_delay": [0.0, 0.004], "mass_scale": [0.95, 1.05], "motor_strength": [0.95, 1.05]}
     return {
         "actuator_delay": [0.0, 0.03],
@@ -53,7 +57,15 @@ def ranges_for(robot: Robot, on_a_twin: bool) -> dict[str, Spread]:
     }
 
 
-def rewards_for(navigates: bool) -> list[Reward]:
+def rewards_for(navigates: bool, has_task: bool = False) -> list[Reward]:
+    if has_task:
+        return [
+            Reward(term="progress", weight=20.0),
+            Reward(term="task_distance", weight=1.0, width=0.1),
+            Reward(term="goal", weight=10.0),
+            Reward(term="failure", weight=-5.0),
+            Reward(term="action_change", weight=-0.05, cap=10.0),
+        ]
     if navigates:
         weights = {"alive": -1.0, "progress": 2.0, "intervention": -30.0, "failure": -100.0}
         return [Reward(term=term, weight=weight) for term, weight in weights.items()]
@@ -97,6 +109,40 @@ def _joint_actions(robot: Robot) -> NewPolicy:
     return NewPolicy(rate=50.0, joints=list(robot.joints), default_pose=pose, actions=groups)
 
 
+def _tool_actions(robot: Robot) -> NewPolicy:
+    """Steps of the tool, which keeps the orientation of the start pose."""
+    by_joint = _joint_actions(robot)
+    if len(by_joint.actions or ()) != 1 or not by_joint.actions or by_joint.actions[0].type != "position":
+        return by_joint
+    kp, kd = by_joint.actions[0].kp, by_joint.actions[0].kd
+
+    def gains(columns: Any) -> dict[str, Any]:
+        names = [robot.joints[each] for each in columns]
+        return {key: {name: cast(Any, e)[name] for name in names} for key, e in (("kp", kp), ("kd", kd))}
+
+    step = (arm_of(robot).settings.tool_speed or _TOOL_SPEED) * 0.6 / _ARM_RATE
+    columns = list(arm_of(robot).columns)
+    groups = [
+        Action(type="tool", axes=["x", "y", "z"], relative_to="last_target", scale=step, **gains(columns))
+    ]
+    if robot.gripper:
+        columns += list(robot.gripper.columns)
+        groups.append(Action(type="gripper", scale=0.5, offset=0.5, **gains(robot.gripper.columns)))
+    joints = [robot.joints[each] for each in columns]
+    pose = {name: cast(Any, by_joint.default_pose)[name] for name in joints}
+    return NewPolicy(rate=_ARM_RATE, joints=joints, default_pose=pose, actions=groups)
+
+
+def _task_terms(robot: Robot, scenario: Scenario) -> list[Term]:
+    """An arm sees things from its tool. A hand, which has none, needs their rotations too."""
+    seen: dict[str, Any] = (
+        {"minus": "tool", "rotation": "none"} if robot.settings.arm else {"rotation": "columns"}
+    )
+    names = [name for name in robot.settings.objects if name in scenario.objects]
+    goal = [Term(term="goal_pose", **seen)] if scenario.task and scenario.task.goal else []
+    return [*goal, *(Term(term="object_pose", object=name, **seen) for name in names)]
+
+
 def _joint_terms(robot: Robot) -> list[Term]:
     upright = ["gravity", "angular_velocity"] * bool(robot.settings.fall.tilt)
     # A wheel's angle grows without end.
@@ -123,11 +169,20 @@ def usual_for(robot: Robot) -> Usual:
         body = [Term(term="linear_velocity"), Term(term="angular_velocity")]
         return Usual(_velocity_actions(robot), body, [], "linear", not robot.highest[1])
     loads = [Term(term="joint_effort", history=2)]
+    if robot.settings.arm:
+        return Usual(_tool_actions(robot), _joint_terms(robot), loads, "linear", False)
     return Usual(_joint_actions(robot), _joint_terms(robot), loads, "per_joint", False)
 
 
-def observations_for(robot: Robot, subject: str, navigates: bool, kind: str | None) -> list[Term]:
+def observations_for(
+    robot: Robot, subject: str, navigates: bool, kind: str | None, worked: Scenario | None = None
+) -> list[Term]:
+    """`worked` is a scenario with a task, if there is one."""
     usual = usual_for(robot)
+    if worked and subject != "estimator" and kind != "per_joint":
+        body = [Term(term="gripper")] * bool(robot.gripper) if robot.settings.arm else usual.body
+        last = "base_action" if subject == "correction" else "last_action"
+        return [*_task_terms(robot, worked), *body, Term(term=last)]
     asked = Term(term="goal", form="polar") if navigates else Term(term="command")
     recent = [msgspec.structs.replace(each, history=2) for each in usual.body]
     if subject == "estimator":

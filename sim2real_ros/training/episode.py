@@ -16,7 +16,7 @@ from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.verdict import FAIL
 from sim2real_ros.policy.contract import Inputs, Policy
 from sim2real_ros.policy.term_types import Unobservable
-from sim2real_ros.robot.commands import INCUMBENT
+from sim2real_ros.robot.commands import INCUMBENT, Applied
 from sim2real_ros.robot.description import Robot, with_fitted
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
@@ -24,6 +24,7 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.plant import Plant
 from sim2real_ros.sim.scenario.perturbations import USUAL
 from sim2real_ros.sim.scenario.scenario_file import Scenario
+from sim2real_ros.supervision.arm.hazards import ArmHazards
 from sim2real_ros.supervision.events import Event
 from sim2real_ros.supervision.last_check import last_check
 from sim2real_ros.training.rewards import Reward, Rewards, Tick
@@ -61,6 +62,7 @@ class TrainingEpisode:
         self._robot, self.policy, self._engine = robot, policy, engine
         self._rewards = Rewards(rewards, policy.period / SECOND, str(policy.path))
         self._plant: Plant | None = None
+        self._hazards = ArmHazards(robot) if robot.settings.arm else None
         self.inputs: Inputs = []
         # Why the episode has failed, if it has.
         self.failure: str | None = None
@@ -87,13 +89,18 @@ class TrainingEpisode:
         robot, policy = self._robot, self.policy
         body = _partly_fitted(robot, setup.fitted)
         self._plant = Plant(body, setup.scenario, setup.seed, policy.period, engine=self._engine)
-        self._hub = SensorHub(robot, policy.sensors | {robot.pace}, policy.joints_read)
+        self._hub = SensorHub(
+            robot, policy.sensors | {robot.pace} | robot.kind.required_sensors() - {"imu"}, policy.joints_read
+        )
         self._stamp, self.failure, self.succeeded = 0, None, False
         self._action = np.zeros(policy.actuator.width)
         self._sent: Array | None = None
         # As in a stage, the first tick shows a frozen robot, and the policy starts on the second.
         self._sense()
         self._plant.release()
+        self._plant.hear(Applied(0, None, INCUMBENT))
+        if self._hazards:
+            self._hazards.start_over()
         self._sense()
         policy.reset()
         if note := self._observe():
@@ -126,7 +133,12 @@ class TrainingEpisode:
             return str(error)
         robot, state = self._robot, self._hub.state
         before = robot.kind.safe_command(state.joint_position) if self._sent is None else self._sent
-        sent = last_check(command, INCUMBENT, robot, state, before, self.policy.period / SECOND)
+        arm, seconds = self._hazards, self.policy.period / SECOND
+        sent = last_check(
+            arm.slowed(command, before, seconds) if arm else command, INCUMBENT, robot, state, before, seconds
+        )
+        if arm and not isinstance(sent, Event):
+            sent = arm.objection(sent, state, self._stamp) or sent
         # The supervisor would stop the robot on this.
         if isinstance(sent, Event):
             return f"{sent.detail} is out of its limit"
@@ -136,11 +148,16 @@ class TrainingEpisode:
         self._sense()
         return "the robot fell" if plant.motion.falls else self._observe()
 
+    def _distance(self) -> float:
+        plant = self.plant
+        return plant.referee.goal_distance() + (plant.cell.distance if plant.cell else 0.0)
+
     def step(self, action: Array) -> Step:
         plant, referee = self.plant, self.plant.referee
-        distance, reached, counts = referee.goal_distance(), referee.reached, dict(referee.counts)
+        cell = plant.cell
+        distance, reached, counts = self._distance(), referee.reached, dict(referee.counts)
         self.failure = self._drive(action)
-        terminated = bool(self.failure) or referee.over
+        terminated = bool(self.failure) or referee.over or bool(cell and cell.over)
         over = terminated or plant.finished()
         if over:
             record = plant.record()
@@ -153,11 +170,13 @@ class TrainingEpisode:
             plant.state,
             action,
             self._action,
-            distance - referee.goal_distance() if referee.reached == reached else 0.0,
-            referee.reached - reached,
+            distance - self._distance() if referee.reached == reached else 0.0,
+            referee.reached - reached + bool(cell and cell.over and self.succeeded),
             referee.counts["intervention"] - counts["intervention"],
             referee.counts["collision"] - counts["collision"],
             bool(self.failure),
+            cell.distance if cell else 0.0,
+            float(np.linalg.norm(np.nan_to_num(cell.wrench[:3]))) if cell else 0.0,
         )
         self._action = action
         return Step(self._observation(), self._rewards.of(tick), terminated, over and not terminated)

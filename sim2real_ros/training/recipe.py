@@ -8,11 +8,10 @@ import msgspec
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import locate, share_directory
-from sim2real_ros.policy.contract import Policy
+from sim2real_ros.policy.contract import Policy, actuator_of
 from sim2real_ros.policy.observations import Slot
 from sim2real_ros.policy.portable import CONTRACT
 from sim2real_ros.policy.settings import ContractFile, Correction, Estimate, Estimator, Term
-from sim2real_ros.robot.commands import AXES
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.engines import fidelity_of
 from sim2real_ros.sim.scenario.perturbations import Spread
@@ -62,7 +61,9 @@ class Recipe:
         delay = robot.settings.simulation.fitted.get("actuator_delay", 0.0)
         is_late = base and subject == "correction" and delay * base.contract.rate > 0.5
         self.search: OptimizerName = settings.optimizer.method or ("hindsight" if is_late else "es")
-        self.rewards = settings.rewards or defaults.rewards_for(self.curriculum.navigates)
+        self.rewards = settings.rewards or defaults.rewards_for(
+            self.curriculum.navigates, bool(self.curriculum.worked)
+        )
         Rewards(self.rewards, 1.0, str(path))
         self.model_name = f"{subject}.onnx"
         self.files = base.files() if base else {}
@@ -101,7 +102,8 @@ class Recipe:
         keys = {key: value for key in fields if (value := getattr(source, key)) is not None}
         if not (terms := source.observations):
             kind = self.shape.kind
-            terms = defaults.observations_for(self.robot, self.subject, self.curriculum.navigates, kind)
+            navigates, worked = self.curriculum.navigates, self.curriculum.worked
+            terms = defaults.observations_for(self.robot, self.subject, navigates, kind, worked)
             terms += [Term(term="estimates")] * bool(before and before.estimator and kind != "per_joint")
         # What is learned has one input.
         keys["observations"] = [replace(each, input=None) for each in terms]
@@ -136,8 +138,7 @@ class Recipe:
             self.files = {name: data for name, data in self.files.items() if name.startswith(kept)}
         name = settings.name or f"{self.robot.name}/trained"
         contract = ContractFile(format=1, name=name, **values, **network)
-        first = contract.actions[0]
-        return contract, len((first.axes or AXES) if first.type == "base_velocity" else contract.joints) or 1
+        return contract, actuator_of(contract, self.robot, self.path).width
 
     def _estimates(self) -> list[Estimate]:
         names, varied = self.settings.estimator.estimates, self.curriculum.space.names

@@ -32,6 +32,9 @@ class Tick(NamedTuple):
     interventions: int
     collisions: int
     failed: bool
+    # Of an arm: how far it is from the end of its task, and the force on its tool.
+    task_distance: float = 0.0
+    force: float = 0.0
 
 
 def _squared(measure: Callable[[RobotState], float]) -> Callable[[Tick], float]:
@@ -58,6 +61,8 @@ RATES: dict[str, tuple[Callable[[Tick], float], str]] = {
     "vertical_speed": (_squared(lambda state: state.linear_velocity[2]), "Square of the vertical speed."),
     "joint_speed": (lambda tick: _norm(tick.state.joint_velocity), "Sum of the squared joint speeds."),
     "effort": (lambda tick: _norm(tick.state.joint_effort), "Sum of the squared efforts."),
+    "task_distance": (lambda tick: tick.task_distance**2, "Square of the way that is left in an arm's task."),
+    "force": (lambda tick: tick.force**2, "Square of the force at an arm's tool."),
     "action": (lambda tick: _norm(tick.action), "Sum of the squared outputs of the learned model."),
     "action_change": (
         lambda tick: _norm(tick.action - tick.action_before),
@@ -65,8 +70,8 @@ RATES: dict[str, tuple[Callable[[Tick], float], str]] = {
     ),
 }
 EVENTS: dict[str, tuple[Callable[[Tick], float], str]] = {
-    "progress": (lambda tick: tick.progress, "Metres gained on the goal."),
-    "goal": (lambda tick: tick.goals, "1 for each goal that is reached."),
+    "progress": (lambda tick: tick.progress, "Metres gained on the goal, or on that way."),
+    "goal": (lambda tick: tick.goals, "1 for each goal that is reached, and for a task's success."),
     "intervention": (lambda tick: tick.interventions, "1 for each intervention."),
     "collision": (lambda tick: tick.collisions, "1 for each collision."),
     "failure": (lambda tick: tick.failed, "1 if it falls, breaks a rule or a limit, or misses its goal."),

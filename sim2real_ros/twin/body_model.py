@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.kinematics.arm import arm_of
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.commands import EFFORT, KP, with_gains_of
 from sim2real_ros.robot.description import Robot, with_fitted
@@ -67,6 +68,10 @@ class BodyModel:
         levels = noise.angular_velocity, noise.linear_velocity, noise.joint_velocity * 5, noise.joint_position
         at_least = np.maximum(levels, [0.01, 0.01, 0.1, 0.001])
         self._scale = _NOISE_FLOOR * np.repeat(at_least, [3, 2, joints, joints])
+        if robot.gripper:
+            # What it closes on is not in the twin.
+            self._scale[5:].reshape(2, -1)[:, robot.gripper.columns] = np.inf
+        self._arm = arm_of(robot) if robot.settings.arm and robot.settings.arm.compensates_gravity else None
         segments = [each for recording in recordings for each in self._segments(recording, span)]
         if len(segments) < 2:
             raise InputError(
@@ -92,6 +97,10 @@ class BodyModel:
             Parameter("stribeck_friction", 0.0, 0.1 * limit, 0.01 * limit),
             Parameter("load_friction", 0.0, 0.5, 0.05),
         )
+
+    @property
+    def is_an_arm(self) -> bool:
+        return self._robot.settings.arm is not None
 
     @property
     def has_stiffness(self) -> bool:
@@ -205,6 +214,8 @@ class BodyModel:
                     pairs = zip(old[:3], control, strict=False)
                     constant, kp, kd = (late * before + (1 - late) * after for before, after in pairs)
                     applied = MotorControl(constant, kp, kd, old.limit)
+                if self._arm:
+                    applied = applied.bearing(self._arm.weight(engine.truth().joint_position))
                 engine.advance(steps, applied, push)
                 now += steps
             position, velocity, _, _, q, linear, angular = engine.truth()
@@ -219,12 +230,14 @@ class BodyModel:
         return np.concatenate(self.errors(values, self.segments), axis=None)
 
     def error(self, values: Values) -> float:
-        errors = np.concatenate(self.errors(values, self.segments)) * self._scale
-        return float(np.abs(errors[:, 5 : 5 + len(self._robot.joints)]).mean())
+        columns = 5 + np.flatnonzero(np.isfinite(self._scale[5 : 5 + len(self._robot.joints)]))
+        errors = np.concatenate(self.errors(values, self.segments))[:, columns] * self._scale[columns]
+        return float(np.abs(errors).mean())
 
     def curves(self, values: Values) -> list[Curve]:
         shown = [each for each in self.segments if each.recording is self.segments[0].recording][:60]
         times, real = np.concatenate([e.times[1:] for e in shown]), np.concatenate([e.real for e in shown])
         simulated = np.concatenate([self._simulate(each, values) for each in shown])
-        titles = {1: "pitch rate", 2: "yaw rate"} | dict(enumerate(self._robot.joints[:3], 5))
+        titles = {} if self.is_an_arm else {1: "pitch rate", 2: "yaw rate"}
+        titles |= dict(enumerate(self._robot.joints[: 5 - len(titles)], 5))
         return [Curve(title, "rad/s", times, real[:, i], simulated[:, i]) for i, title in titles.items()]

@@ -8,7 +8,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents.bags import Bag
 from sim2real_ros.incidents.playback import APPLIED, COMMAND, Playback
 from sim2real_ros.incidents.survey import SENSORS
-from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
+from sim2real_ros.loop.sensors import SensorHub, may_be_silent
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import with_gains_of
@@ -34,7 +34,7 @@ def estimates_in(path: Path, robot: Robot, policy: Policy, namespace: str) -> Ar
     hub = SensorHub(robot, observer.sensors | {robot.pace}, observer.joints, clock=lambda: now)
     playback = Playback(Bag(path), robot, {*hub.sensors, COMMAND, APPLIED}, namespace)
     ticker, given = Ticker(hub, robot.pace, policy.period), APPLIED if APPLIED in playback.topics else COMMAND
-    playback.require(given, *(each for each in hub.sensors if each not in ("operator", *SENT_ONCE)))
+    playback.require(given, *(each for each in hub.sensors if not may_be_silent(each)))
     policy.reset()
     for role, time, heard in playback:
         value = examined.believed(time, heard)

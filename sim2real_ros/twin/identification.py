@@ -74,6 +74,8 @@ def chosen(model: Model, names: Sequence[str]) -> list[Parameter]:
     if not names and isinstance(model, BodyModel):
         gains = ("joint_damping",) if model.lacks_scale else ("joint_stiffness", "joint_damping")
         names = (*_BODY_PARAMETERS, *gains * model.has_stiffness)
+        # An arm stands on no floor, and carries its tool.
+        names = ["payload" if model.is_an_arm and each == "floor_friction" else each for each in names]
     return [known[name] for name in dict.fromkeys(names or known)]
 
 

@@ -19,10 +19,12 @@ from sim2real_ros.robot.samples import (
     ImuSample,
     JointSample,
     OdomSample,
+    PoseSample,
     PosesSample,
     ScanSample,
     TransformsSample,
     TwistSample,
+    WrenchSample,
 )
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.robot.transforms import Link, Transform, frame_name
@@ -216,6 +218,26 @@ def write_pose(sample: PosesSample) -> bytes:
     x, y, yaw = sample.poses[0].tolist()
     pose = struct.pack("<7d", x, y, 0.0, *from_rpy(0.0, 0.0, yaw))
     return _before_doubles(sample.stamp, sample.frame) + pose
+
+
+def read_whole_pose(data: bytes) -> PoseSample:
+    frame, offset = _read_string(data, _AFTER_STAMP)
+    values = _TRANSFORM.unpack_from(data, _aligned(offset, 8))
+    return PoseSample(read_stamp(data), frame_name(frame), Transform(values[:3], values[3:]))
+
+
+def write_whole_pose(sample: PoseSample) -> bytes:
+    translation, rotation = sample.pose
+    return _before_doubles(sample.stamp, sample.frame) + _TRANSFORM.pack(*translation, *rotation)
+
+
+def read_wrench(data: bytes) -> WrenchSample:
+    values = _TWIST.unpack_from(data, _aligned(_read_string(data, _AFTER_STAMP)[1], 8))
+    return WrenchSample(read_stamp(data), values[:3], values[3:])
+
+
+def write_wrench(sample: WrenchSample) -> bytes:
+    return _before_doubles(sample.stamp, "tool") + _TWIST.pack(*sample.force, *sample.torque)
 
 
 def read_transforms(data: bytes) -> TransformsSample:

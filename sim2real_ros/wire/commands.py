@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from sim2real_ros.robot.cell.parts import Outlet
 from sim2real_ros.robot.commands import (
     AXES,
     EFFORT,
@@ -28,6 +29,7 @@ COMMAND_TYPE_NAMES = {
     "joint_targets": TYPE_NAMES["joint_states"],
     "joint_state": TYPE_NAMES["joint_states"],
     "float_array": "std_msgs/msg/Float64MultiArray",
+    "float64": "std_msgs/msg/Float64",
     "joint_trajectory": "trajectory_msgs/msg/JointTrajectory",
     "twist": TWIST,
     "twist_stamped": TYPE_NAMES["operator"],
@@ -72,12 +74,13 @@ def _by_name(sample: JointSample, joints: tuple[str, ...]) -> Command:
 class TargetsCodec:
     """A whole command as one JointState, with a label in its frame_id. No names means no command."""
 
-    def __init__(self, robot: Robot) -> None:
-        self._joints = robot.joints
+    def __init__(self, robot: Robot, joints: tuple[str, ...] = ()) -> None:
+        """`joints` are those of the command, if it is not for all."""
+        joints = self._joints = joints or robot.joints
         self._on_base = robot.kind.takes_twist
-        self._names = (*robot.kind.channels, *(f"{joint}/gains" for joint in robot.kind.commanded_joints))
+        self._names = AXES if self._on_base else (*joints, *(f"{joint}/gains" for joint in joints))
         self._reader = cdr.JointStateReader()
-        self._wire = np.zeros((3, 2, len(robot.joints)))
+        self._wire = np.zeros((3, 2, len(joints)))
 
     def write(self, stamp: int, command: Command | None, label: str = "") -> bytes:
         if command is None:
@@ -141,13 +144,12 @@ class AppliedCodec(TargetsCodec):
 
 
 class CommandReader:
-    """The command topic, in the form that the robot file names."""
+    """A command topic, in the form that the robot file names. It holds the columns of its outlet."""
 
-    def __init__(self, robot: Robot, deserialize: Deserialize) -> None:
-        self._robot, self._deserialize = robot, deserialize
-        self._form = robot.settings.command.type
-        self._rows = robot.kind.rows
-        self._targets = TargetsCodec(robot)
+    def __init__(self, robot: Robot, deserialize: Deserialize, outlet: Outlet | None = None) -> None:
+        self._deserialize, self.outlet = deserialize, outlet or robot.outlets[0]
+        _, self._form, self._joints, _, self._rows = self.outlet
+        self._targets = TargetsCodec(robot, self._joints)
         self._reader = cdr.JointStateReader()
 
     def read(self, data: bytes) -> tuple[int, Command]:
@@ -160,10 +162,12 @@ class CommandReader:
                 raise Unreadable("it names no joints")
             return stamp, command
         sample = self._reader(data) if self._form == "joint_state" else self._as_sample(data)
-        return sample.stamp, _by_name(sample, self._robot.joints)
+        return sample.stamp, _by_name(sample, self._joints)
 
     def _as_sample(self, data: bytes) -> JointSample:
-        message, joints = self._deserialize(data, COMMAND_TYPE_NAMES[self._form]), self._robot.joints
+        message, joints = self._deserialize(data, COMMAND_TYPE_NAMES[self._form]), self._joints
+        if self._form == "float64":
+            return JointSample(0, joints, np.array([message.data]), NOTHING, NOTHING)
         if self._form == "float_array":
             if len(message.data) != len(joints):
                 raise Unreadable(f"it has {len(message.data)} values for {len(joints)} joints")
@@ -174,3 +178,19 @@ class CommandReader:
         point = message.points[0]
         arrays = [np.array(values) for values in (point.positions, point.velocities, point.effort)]
         return JointSample(cdr.read_stamp(data), tuple(message.joint_names), *arrays)
+
+
+class WholeCommand:
+    """Joins the command topic's part to the gripper's latest. Until that comes, the gripper is at rest."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._outlets, self._command = robot.outlets, robot.resting_command()
+
+    def hear_gripper(self, part: Command) -> None:
+        self._command[POSITION, self._outlets[1].columns] = part[POSITION]
+
+    def with_arm(self, part: Command) -> Command:
+        if len(self._outlets) == 1:
+            return part
+        self._command[:, self._outlets[0].columns] = part
+        return self._command.copy()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,23 @@ from sim2real_ros.robot.transforms import frame_name
 from sim2real_ros.wire import cdr, clouds, images
 
 Deserialize = Callable[[bytes, str], Any]
-TYPE_NAMES = {
+T = TypeVar("T")
+
+
+class BySensor(dict[str, T]):
+    """A sensor of which a robot has several, such as `object/block`, is found by its kind."""
+
+    def __missing__(self, sensor: str) -> T:
+        if "/" not in sensor:
+            raise KeyError(sensor)
+        return self[kind_of(sensor)]
+
+
+def kind_of(sensor: str) -> str:
+    return sensor.partition("/")[0]
+
+
+_TYPE_NAMES = {
     "joint_states": "sensor_msgs/msg/JointState",
     "imu": "sensor_msgs/msg/Imu",
     "odom": "nav_msgs/msg/Odometry",
@@ -24,7 +40,11 @@ TYPE_NAMES = {
     "goal": "geometry_msgs/msg/PoseStamped",
     "path": "nav_msgs/msg/Path",
     "operator": "geometry_msgs/msg/TwistStamped",
+    "task_goal": "geometry_msgs/msg/PoseStamped",
+    "object": "geometry_msgs/msg/PoseStamped",
+    "wrench": "geometry_msgs/msg/WrenchStamped",
 }
+TYPE_NAMES = BySensor(_TYPE_NAMES)
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 # Only the newest of these is of use.
 BULKY = ("camera", "height_map")
@@ -75,14 +95,20 @@ def reader_for(sensor: str, deserialize: Deserialize, published: str = "") -> Ca
         "camera": lambda data: images.read_image(data, deserialize(data, kind)),
         "height_map": lambda data: clouds.read_cloud(data, deserialize(data, kind)),
         "operator": cdr.read_twist_stamped,
+        "task_goal": cdr.read_whole_pose,
+        "object": cdr.read_whole_pose,
+        "wrench": cdr.read_wrench,
     }
-    return readers[sensor]
+    return readers[kind_of(sensor)]
 
 
 def writers_for(joints: tuple[str, ...]) -> dict[str, Callable[[Any], bytes]]:
     write_joints = cdr.JointStateWriter(joints)
-    return {
+    writers: dict[str, Callable[[Any], bytes]] = {
         "operator": cdr.write_twist_stamped,
+        "task_goal": cdr.write_whole_pose,
+        "object": cdr.write_whole_pose,
+        "wrench": cdr.write_wrench,
         "scan": cdr.write_scan,
         "camera": cdr.write_image,
         "height_map": clouds.write_cloud,
@@ -92,3 +118,4 @@ def writers_for(joints: tuple[str, ...]) -> dict[str, Callable[[Any], bytes]]:
         "odom": cdr.write_odometry,
         "joint_states": lambda sample: write_joints(sample.stamp, *sample[2:]),
     }
+    return BySensor(writers)

@@ -27,6 +27,7 @@ from sim2real_ros.policy.settings import ContractFile
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import RobotFile
 from sim2real_ros.robot.time import SECOND
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
 
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2
 
@@ -54,7 +55,8 @@ def check_simulation(
     """The checks, and the cause if the robot did not pass."""
     if why_not := why_not_simulate(robot, policy):
         return [Check("simulation", INCONCLUSIVE, f"Nothing was simulated: {why_not}")], None
-    say("Simulating the robot facing forwards, facing backwards and, if it can, turning.")
+    walks = "the robot facing forwards, facing backwards and, if it can, turning"
+    say(f"Simulating {'some episodes of the task' if scenario_for(robot).task else walks}.")
     trial = prove(robot, policy)
     if trial.passed:
         doubts = [*unproven_conventions(robot, policy), *filter(None, [lost_state(policy)])]

@@ -8,6 +8,10 @@ const REQUESTS = {
   stop: ["Stop", "Stopped", (it) => it.state === "stopped"],
   rollback: ["Roll back", "Rolled back", (it) => it.rolled_back],
   arm: ["Arm", "Armed", (it) => it.state === "driving"],
+  episode_start: ["Start", "Started", (it) => it.episodes?.running],
+  episode_success: ["Success", "Counted as a success", (it) => it.episodes?.last?.outcome === "success" && !it.episodes.running],
+  episode_failure: ["Failure", "Counted as a failure", (it) => it.episodes?.last?.outcome === "failure" && !it.episodes.running],
+  episode_abort: ["Abort", "Aborted", (it) => it.episodes && !it.episodes.running],
   pause: ["Pause", "Paused", (it) => it.status?.state === "paused"],
   revert: ["Revert", "Reverted", (it) => it.status?.state === "reverted"],
 };
@@ -76,7 +80,7 @@ async function ask(path, options = {}) {
 
 async function send(verb, namespace, name, ofFleet = false) {
   // No other request hides a Stop that is not confirmed, nor what became of another robot's.
-  const stays = (it) => !it.confirmedAt && (it.namespace !== namespace || (it.verb === "stop" && verb === "rollback"));
+  const stays = (it) => !it.confirmedAt && (it.namespace !== namespace || (it.verb === "stop" && verb !== "stop" && verb !== "arm"));
   const ours = { verb, namespace, name, ofFleet, at: now() };
   requests = [...requests.filter(stays), ours];
   const sent = ask(`api/${verb}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ namespace }) });
@@ -113,8 +117,9 @@ byId("arm").onclick = () => {
 };
 byId("no").onclick = () => byId("question").close();
 document.addEventListener("click", ({ target }) => {
-  const { robot, fleet, verb } = target.closest("button")?.dataset ?? {};
+  const { robot, fleet, verb, episode } = target.closest("button")?.dataset ?? {};
   if (robot !== undefined) choose(robot);
+  if (episode) send(episode, chosen, nameOf(chosen));
   if (verb === "pause") send(verb, fleet, "the coordinator", true);
   if (verb === "revert") confirmThen("Return every robot of this fleet to its previous bundle? That ends the rollout.", "Revert", () => send(verb, fleet, "the coordinator", true));
 });

@@ -3,7 +3,7 @@ export const STALE = 0.9, LOST = 3;
 const STAGES = ["sim", "hil", "shadow", "canary", "rollout"];
 const CONDITIONS = { healthy: "good", silent: "warn", stopped: "warn", refused: "bad", rolled_back: "bad", trial: "orange" };
 const VERDICTS = { pass: "good", fail: "bad", inconclusive: "warn" };
-const DRIVERS = { candidate: ["The candidate drives", "orange"], incumbent: ["The incumbent drives", "blue"], operator: ["An operator drives", "good"] };
+const DRIVERS = { candidate: ["The candidate drives", "orange"], incumbent: ["The incumbent drives", "blue"], operator: ["An operator drives", "good"], start: ["Between episodes", ""] };
 
 export function make(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
@@ -52,6 +52,20 @@ function canaryCard(canary) {
   return card("Canary", text(canary.text), make("progress", { value: canary.progress, "aria-label": "Progress" }), canary.notes.map((each) => text(each, "warn")), evidence, canary.findings.map((each) => text(each, "quiet")));
 }
 
+function episodesCard({ episodes, state }, isOff) {
+  if (!episodes) return false;
+  const button = (word, label, on) => make("button", { type: "button", "data-episode": `episode_${word}`, disabled: (isOff || !on) && "" }, label);
+  const isRunning = Boolean(episodes.running), { last } = episodes;
+  const counts = Object.entries(episodes.outcomes).map(([role, each]) => [role, each.success ?? 0, each.failure ?? 0, each.abort ?? 0].map(String));
+  return card(
+    "Episodes",
+    text(isRunning ? "An episode is running." : `The next one waits for ${episodes.waiting}.`),
+    make("div", { class: "actions" }, button("start", "Start", !isRunning && state === "driving"), button("success", "Success", isRunning), button("failure", "Failure", isRunning), button("abort", "Abort", isRunning)),
+    last && text(`Last: ${last.outcome} after ${last.seconds.toFixed(1)} s${last.why && `: ${last.why}`}.`, "quiet"),
+    counts.length > 0 && table(["Policy", "Successes", "Failures", "Aborts"], counts),
+  );
+}
+
 function limitsCard(limits) {
   const gauges = limits.map(({ name, value, limit, share }) => {
     const kind = share === null ? "warn" : share > 1 ? "bad" : share > 0.8 ? "warn" : "good";
@@ -80,6 +94,7 @@ export function robotsTab({ robots, chosen }, stored, since) {
     chosen.age !== null && cards(
       stale,
       causes.filter(([, why]) => why).map(([title, why, kind]) => wide(tinted(title, kind), text(why))),
+      episodesCard(chosen, stale),
       canaryCard(chosen.canary),
       limitsCard(chosen.limits),
       card("Timing", timing.length ? table(null, timing) : text("Nothing has been measured.", "quiet")),

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sim2real_ros.evaluation.checking.arm_mistakes import arm_remedies
 from sim2real_ros.evaluation.checking.contest import Wirings, heat, installed_engines
 from sim2real_ros.evaluation.checking.mistakes import Remedy, remedies
+from sim2real_ros.evaluation.checking.task_diagnosis import task_cause
 from sim2real_ros.evaluation.trial import Trial, prove, try_out
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.body_files import body_of_robot
@@ -20,6 +22,8 @@ from sim2real_ros.robot.joints import per_joint
 from sim2real_ros.robot.settings import Imu, Odometry
 from sim2real_ros.robot.simulation_settings import Simulation
 from sim2real_ros.sim import engines
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
+from sim2real_ros.sim.sensors.available import check_sensors
 
 _RECURRENT_OPERATORS = ("LSTM", "GRU", "RNN")
 _UNCHANGED = ""
@@ -66,7 +70,9 @@ def _wirings(robot: Robot, policy: Policy, known: dict[str, Remedy]) -> Wirings:
     wirings = {_UNCHANGED: (robot, policy)}
     for name, remedy in known.items():
         try:
-            wirings[name] = robot, Policy(remedy.contract, policy.path, robot, policy.bundle)
+            changed = Policy(remedy.contract, policy.path, robot, policy.bundle)
+            check_sensors(changed, robot, scenario_for(robot))
+            wirings[name] = robot, changed
         except InputError:
             continue
     return wirings
@@ -127,13 +133,17 @@ def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str],
         return Cause(lost)
     if failed.diverged and (cause := _physics_cause(robot, policy)):
         return cause
-    known = {remedy.name: remedy for remedy in remedies(policy.contract, _joint_orders(robot))}
+    has_task = scenario_for(robot).task is not None
+    first = arm_remedies(policy.contract, robot) if has_task else ()
+    known = {remedy.name: remedy for remedy in remedies(policy.contract, _joint_orders(robot), first)}
     if failed.goes_straight:
         # Other gains or scales may get a sound policy through turns that it never learned.
         known = {name: remedy for name, remedy in known.items() if remedy.is_exact}
     wirings, engine = _wirings(robot, policy, known), installed_engines()[0]
     title = engines.find(engine).title
     say(f"Trying {len(wirings) - 1} usual mistakes in {title}.")
+    if has_task:
+        return Cause(*task_cause(robot, policy, known, wirings, engine))
     winners = heat(wirings, engine).winners
     # A change counts only if it does clearly better than no change: a marginal policy may pass by luck.
     if winners and _UNCHANGED not in winners:

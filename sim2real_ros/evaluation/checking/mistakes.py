@@ -1,7 +1,7 @@
 """The usual mistakes in a contract, each as the change that would undo it."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -41,12 +41,12 @@ def _joint_orders(joints: list[str], known: Sequence[JointOrder]) -> Iterator[tu
         yield f"the joint order is wrong: it should be {name}, sides swapped", [sides[e] for e in listed]
 
 
-def _renamed(value: Any, names: Mapping[str, str], in_mappings: bool) -> Any:
+def renamed(value: Any, names: Mapping[str, str], in_mappings: bool) -> Any:
     if isinstance(value, list):
-        return [names.get(e, e) if isinstance(e, str) else _renamed(e, names, in_mappings) for e in value]
+        return [names.get(e, e) if isinstance(e, str) else renamed(e, names, in_mappings) for e in value]
     if isinstance(value, dict):
         keys = names if in_mappings else {}
-        return {keys.get(key, key): _renamed(item, names, in_mappings) for key, item in value.items()}
+        return {keys.get(key, key): renamed(item, names, in_mappings) for key, item in value.items()}
     return value
 
 
@@ -56,9 +56,9 @@ def _joint_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Iter
     for mistake, order in _joint_orders(joints, known):
         if sorted(order) == sorted(joints) and order != joints:
             names, change = dict(zip(joints, order, strict=True)), f"joints: [{', '.join(order)}]"
-            yield Remedy(mistake, change, msgspec.convert(_renamed(tree, names, False), ContractFile))
-            renamed = msgspec.convert(_renamed(tree, names, True), ContractFile)
-            yield Remedy(mistake, f"{change}, and the same renaming where values are given by joint", renamed)
+            yield Remedy(mistake, change, msgspec.convert(renamed(tree, names, False), ContractFile))
+            both = msgspec.convert(renamed(tree, names, True), ContractFile)
+            yield Remedy(mistake, f"{change}, and the same renaming where values are given by joint", both)
 
 
 def _list_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Iterator[Remedy]:
@@ -119,7 +119,7 @@ def _term_remedies(contract: ContractFile) -> Iterator[Remedy]:
         yield Remedy(mistake, change, replace(contract, observations=terms))
 
 
-def _times(scale: PerJoint, factor: float) -> PerJoint:
+def times(scale: PerJoint, factor: float) -> PerJoint:
     if isinstance(scale, dict):
         return {name: value * factor for name, value in scale.items()}
     return [value * factor for value in scale] if isinstance(scale, list) else scale * factor
@@ -129,7 +129,7 @@ def _scale_remedies(contract: ContractFile) -> Iterator[Remedy]:
     for index, term in enumerate(contract.observations):
         options = []
         if term.term in ("gravity", "angular_velocity", "height_scan"):
-            options.append((f"the sign of {term.term} is wrong", _times(term.scale, -1), True))
+            options.append((f"the sign of {term.term} is wrong", times(term.scale, -1), True))
         if usual := _USUAL_SCALES.get(term.term):
             options.append((f"the scale of {term.term} is wrong", usual if term.scale == 1 else 1.0, False))
         for mistake, scale, is_exact in options:
@@ -142,7 +142,9 @@ def _scale_remedies(contract: ContractFile) -> Iterator[Remedy]:
         (0.25, "large", "a quarter of"),
         (2.0, "small", "twice"),
     ):
-        actions = [replace(group, scale=_times(group.scale, factor)) for group in contract.actions]
+        actions = [
+            e if e.type == "gripper" else replace(e, scale=times(e.scale, factor)) for e in contract.actions
+        ]
         change = f"{how} the `scale` in `actions`"
         yield Remedy(f"the action scale is too {size}", change, replace(contract, actions=actions), False)
 
@@ -150,7 +152,7 @@ def _scale_remedies(contract: ContractFile) -> Iterator[Remedy]:
 def _gain_remedies(contract: ContractFile) -> Iterator[Remedy]:
     """A wrong kp looks much like a wrong action scale, so both are tried."""
     for factor, how in ((0.5, "half"), (0.25, "a quarter of"), (2.0, "twice"), (4.0, "four times")):
-        actions = [replace(group, kp=group.kp and _times(group.kp, factor)) for group in contract.actions]
+        actions = [replace(group, kp=group.kp and times(group.kp, factor)) for group in contract.actions]
         mistake = f"the joints are too {'stiff' if factor < 1 else 'soft'}"
         yield Remedy(mistake, f"{how} the `kp` in `actions`", replace(contract, actions=actions), False)
 
@@ -214,10 +216,13 @@ def _clip_remedies(contract: ContractFile, known: Sequence[JointOrder]) -> Itera
         )
 
 
-def remedies(contract: ContractFile, joint_orders: Sequence[JointOrder]) -> list[Remedy]:
-    """`joint_orders` are the orders that tools use for this robot."""
+def remedies(
+    contract: ContractFile, joint_orders: Sequence[JointOrder], first: Iterable[Remedy] = ()
+) -> list[Remedy]:
+    """`joint_orders` are the orders that tools use for this robot. Of equal changes, the `first` stay."""
     found: list[Remedy] = []
     for remedy in itertools.chain(
+        first,
         _clip_remedies(contract, joint_orders),
         _history_remedies(contract),
         _state_remedies(contract),

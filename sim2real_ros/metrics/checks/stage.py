@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sim2real_ros.metrics.checks.bench import bench_checks
 from sim2real_ros.metrics.checks.clip import clip_checks
+from sim2real_ros.metrics.checks.episodes import episode_checks
 from sim2real_ros.metrics.checks.exercise import FOLLOWING, exercise_checks, following_checks
 from sim2real_ros.metrics.checks.topics import topic_checks
 from sim2real_ros.metrics.evidence import Evidence
@@ -75,7 +76,7 @@ def _driving(evidence: Evidence) -> Iterator[Check]:
         return
     if falls := [event for event in events if event.kind == "fall"]:
         yield Check("falls", trouble, f"The robot fell at {falls[0].time:.2f} s: {falls[0].describe()}.")
-    elif motion.falls is not None:
+    elif motion.falls is not None and not evidence.robot.has_cell:
         text = f"No fall in {driven:.1f} s; the largest tilt was {motion.max_tilt:.2f} rad."
         yield Check("falls", PASS, text)
     for stop in evidence.faults():
@@ -115,6 +116,8 @@ def _task(evidence: Evidence) -> Iterator[Check]:
     task = evidence.task
     if failure := evidence.task_failure:
         yield Check("task", _outcome_of_trouble(evidence), failure)
+    elif (episodes := evidence.episodes) is not None:
+        yield from episode_checks(episodes, evidence)
     elif task.completion_time is not None:
         yield Check("task", PASS, f"The last goal was reached after {task.completion_time:.1f} s.")
     elif task.judged and not task.shortfall:
@@ -193,12 +196,16 @@ def _comparisons(canary: CanaryStatus, evidence: Evidence) -> Iterator[Check]:
         text = "Nothing was compared. List costs in `canary.compare`, or write `[]` there to go by time."
         yield Check("comparison", INCONCLUSIVE, text)
     for test in canary.comparison:
+        by_episode = evidence.robot.settings.episodes
         if test.blocks > test.idle_blocks:
             text = (
                 f"Its {test.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
-                f"blocks. The evidence that it is less than {test.margin:.0%} worse is "
+                f"{'pairs of episodes' if by_episode else 'blocks'}. The evidence that "
+                f"it is less than {test.margin:.0%} worse is "
                 f"{test.evidence_within_margin:.3g}; at least {test.evidence_needed:g} is needed."
             )
+        elif by_episode:
+            text = f"Nothing was compared on {test.cost}. That takes episodes of both policies that succeed."
         elif test.blocks:
             text = f"Nothing was compared on {test.cost}: the robot stood, or had no command, in every block."
         else:

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from sim2real_ros.files.parameters import ParameterValue
+from sim2real_ros.metrics.records.episodes import ObjectTrack, TaskEpisode
 from sim2real_ros.metrics.records.motion import ClipRecord, MotionRecord
 from sim2real_ros.metrics.records.rehearsal import RehearserRecord
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
@@ -60,6 +61,9 @@ class TaskRecord(Struct):
     interventions: int = 0
     closest_person: float | None = None
     events: list[EventRecord] = []
+    # None if the scenario has no `task`.
+    episodes: list[TaskEpisode] | None = None
+    objects: list[ObjectTrack] = []
 
 
 class BenchRecord(Struct):

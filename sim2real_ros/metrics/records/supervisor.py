@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import UNSET, Struct, UnsetType
 
 from sim2real_ros.files.schema import doc
+from sim2real_ros.metrics.records.episodes import EpisodesStatus, TaskEpisode
 from sim2real_ros.metrics.records.motion import TurnRecord
 from sim2real_ros.metrics.records.rehearsal import Measurement, RehearsalRecord
 from sim2real_ros.metrics.records.trace import TraceRecord
@@ -115,6 +116,7 @@ class Status(Struct):
     stops: Annotated[dict[str, int], doc("By the policy that they count against.")] = {}
     conditions: Annotated[list[EventRecord], doc("The hazards that hold now.")] = []
     limits: Annotated[list[LimitReading], doc("Those on the robot's motion that apply now.")] = []
+    episodes: Annotated[EpisodesStatus | UnsetType, doc("If the robot file has `episodes`.")] = UNSET
     cannot_arm: Annotated[str | UnsetType | None, doc("While stopped: what prevents arming.")] = UNSET
     incumbent_idle: Annotated[bool | UnsetType, doc("An outside incumbent is silent.")] = UNSET
     refusal: Annotated[str | UnsetType | None, doc("Why this request was refused.")] = UNSET
@@ -137,3 +139,4 @@ class SupervisorRecord(Status):
     peaks: dict[str, float] = {}
     peaks_by_second: dict[str, list[float]] = {}
     trace: TraceRecord | None = None
+    ended_episodes: list[TaskEpisode] = []

@@ -24,7 +24,10 @@ class Scene {
     const { points } = this.robotAt(0), spans = [0, 1, 2].map((axis) => points.map((each) => each[axis]));
     const size = Math.max(0.2, ...spans.map((each) => Math.max(...each) - Math.min(...each)));
     this.reach = size * (run.is_a_base ? 5 : this.body.is_bolted ? 1.2 : 1.5);
+    const zones = meshOf([run.zones ?? []]);
+    this.objects = (run.objects ?? []).map((each) => ({ ...each, mesh: meshOf([[each.shape]]) }));
     this.fixed = [
+      { ...SHADED, name: "zones", ...columns(zones.points), i: zones.i, j: zones.j, k: zones.k, color: "#c0392b", opacity: 0.15, visible: zones.i.length > 0 },
       { ...SHADED, ...columns(world.points), i: world.i, j: world.j, k: world.k, color: "#c3cad3", visible: world.i.length > 0 },
       { type: "scatter3d", mode: "lines", x, y, z: x.map(() => 0.002), line: { color: "#9db8d9", width: 3 }, hoverinfo: "skip" },
       { type: "scatter3d", mode: "markers", ...columns(run.goals.map((each) => [...each, 0.02])), marker: { color: "#1d7a46", size: 6 }, hoverinfo: "skip" },
@@ -57,6 +60,14 @@ class Scene {
     return this.pointsOf(positions, times(times(base, half), placed(half, [wanted[0], wanted[1], 0])));
   }
 
+  objectsAt(frame) {
+    return this.objects.map(({ name, times, poses, mesh }) => {
+      const pose = poses[Math.max(times.findLastIndex((each) => each <= this.run.times[frame] + 1e-3), 0)];
+      const points = mesh.points.map((each) => moved(placed(turned(pose.slice(3)), pose), each)), isGoal = name === "goal";
+      return { ...SHADED, name: isGoal ? "goal" : "object", ...columns(points), i: mesh.i, j: mesh.j, k: mesh.k, color: isGoal ? "#1d7a46" : "#8a5a2b", opacity: isGoal ? 0.5 : 1 };
+    });
+  }
+
   show(frame, source) {
     const robot = this.robotAt(frame), ghost = this.run.is_shadow ? this.ghostAt(frame, robot) : null, { i, j, k } = this.mesh;
     const { reach } = this, centre = this.body.is_bolted ? [0, 0, 0] : [robot.base[3], robot.base[7], robot.base[11]];
@@ -75,6 +86,7 @@ class Scene {
       { ...SHADED, name: "ghost", ...columns(ghost ?? robot.points), i, j, k, color: COLOURS.candidate, opacity: 0.45, visible: ghost !== null },
       { type: "scatter3d", mode: "lines", ...columns(grid), line: { color: "#b8c4d0", width: 1.5 }, hoverinfo: "skip" },
       ...this.fixed,
+      ...this.objectsAt(frame),
     ];
     const scene = {
       xaxis: across(centre[0]), yaxis: across(centre[1]), zaxis: { range: [lowest, lowest + height], visible: false },

@@ -98,6 +98,10 @@ class Kind(ABC):
     def safe_command(self, position: Array) -> Command:
         """The end of a stop, given the last known joint positions."""
 
+    def keeping_grip(self, command: Command, last: Command) -> Command:
+        """With a gripper told what it was `last` told, so that it drops nothing."""
+        return command
+
     @abstractmethod
     def stop_duration(self, last: Command) -> int:
         """Of the way from the `last` command to the safe one."""

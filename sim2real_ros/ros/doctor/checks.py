@@ -10,7 +10,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, ReliabilityPolicy
 
 from sim2real_ros.files.errors import suggest
-from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub, sensor_timeout
+from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub, may_be_silent, sensor_timeout
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot import rotations
@@ -61,6 +61,8 @@ def _needed_rates(robot: Robot, policy: Policy | None) -> dict[str, float]:
     sensors = Supervisor(robot, SECOND, has_candidate=True).sensors | (policy.sensors if policy else set())
     if robot.navigation and not sensors.isdisjoint(SENT_ONCE):
         sensors = (sensors - {"goal"}) | {"path"}
+    # An object that comes from TF has no topic.
+    sensors = set(filter(robot.topic, sensors))
     # Two messages to a time-out, so that one may be lost.
     rates = {sensor: 2 * SECOND / sensor_timeout(robot, sensor) for sensor in sorted(sensors - {"operator"})}
     loop_rate = policy.contract.rate if policy else robot.kind.usual_rate
@@ -135,13 +137,14 @@ class Doctor:
     def _of_sensor(self, sensor: str) -> Iterator[Finding]:
         node, topic, kind = self._probe.node, self._topic(sensor), SENSOR_TYPES[sensor]
         publishers, timing = graph.publishers(node, topic), self._timing[sensor]
+        key = self._robot.key_of(sensor)
         if not publishers:
-            fix = f"Start its driver, or set `topics.{sensor}` or --namespace.{self._elsewhere(kind, topic)}"
+            fix = f"Start its driver, or set `{key}` or --namespace.{self._elsewhere(kind, topic)}"
             yield Finding("missing topic", f"Nobody publishes {topic} {self._probe.where}.", fix)
         elif mismatch := graph.wrong_publisher(node, topic, *types_of(sensor).values()):
-            fix = f"Point `topics.{sensor}` at a topic of that type, or use a driver adapter."
+            fix = f"Point `{key}` at a topic of that type, or use a driver adapter."
             yield Finding("wrong type", f"{mismatch}.", fix)
-        elif sensor in SENT_ONCE:
+        elif may_be_silent(sensor):
             return
         elif not timing.count:
             fix = "Check that the driver is active, and that no firewall drops its data."

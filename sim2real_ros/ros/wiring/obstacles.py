@@ -1,7 +1,6 @@
 """What in the live graph keeps a supervisor from being armed."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from rclpy.node import Node
 
@@ -10,6 +9,7 @@ from sim2real_ros.ros import graph
 from sim2real_ros.ros.loop_topics import HEARTBEAT_TOPIC
 from sim2real_ros.ros.wiring.command_route import ControllerCheck, bypass, way_back
 from sim2real_ros.supervision.echo import LoopWatch, loop_through
+from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES
 
 
 class Obstacles:
@@ -17,15 +17,13 @@ class Obstacles:
         self,
         node: Node,
         robot: Robot,
-        command_type: Any,
         loops: LoopWatch,
         outside_incumbent: bool,
         driver_timeout: float,
         mismatches: Sequence[Callable[[], str | None]],
     ) -> None:
         """Each of `mismatches` says why a topic that is published does not reach the supervisor."""
-        self._node, self._robot, self._topic = node, robot, robot.settings.topics.command
-        self._type, self._loops, self._mismatches = graph.type_name(command_type), loops, mismatches
+        self._node, self._robot, self._loops, self._mismatches = node, robot, loops, mismatches
         self._has_timeout = robot.settings.command.timeout or driver_timeout > 0
         # A controller that has not been discovered has not been checked.
         for_a_controller = robot.settings.command.type in ("float_array", "joint_trajectory")
@@ -40,8 +38,10 @@ class Obstacles:
         if len(graph.publishers(self._node, HEARTBEAT_TOPIC)) > 1:
             return "a second supervisor is running here, or DDS has not yet forgotten one that was killed"
         ours = self._node.get_fully_qualified_name()
-        rivals = [e for e in map(graph.owner, graph.publishers(self._node, self._topic)) if e != ours]
-        return f"{rivals[0]} also publishes on {self._topic}" if rivals else None
+        for topic in (outlet.topic for outlet in self._robot.outlets):
+            if rivals := [e for e in map(graph.owner, graph.publishers(self._node, topic)) if e != ours]:
+                return f"{rivals[0]} also publishes on {topic}"
+        return None
 
     def miswiring(self) -> str | None:
         if problem := self._route_problem():
@@ -51,10 +51,11 @@ class Obstacles:
                 f"{self._robot.path.name} declares no `command.timeout`. If this node dies, only the "
                 "driver's own time-out stops the robot: make sure that it has one, and state it"
             )
-        readers = graph.subscribers(self._node, self._topic)
-        if readers and all(each.topic_type != self._type for each in readers):
-            theirs = f"{graph.owner(readers[0])} reads {self._topic} as {readers[0].topic_type}"
-            return f"{theirs}, but `command.type` in {self._robot.path.name} sends {self._type}"
+        for (topic, form, *_), key in zip(self._robot.outlets, ("command", "arm.gripper"), strict=False):
+            readers, sent = graph.subscribers(self._node, topic), COMMAND_TYPE_NAMES[form]
+            if readers and all(each.topic_type != sent for each in readers):
+                theirs = f"{graph.owner(readers[0])} reads {topic} as {readers[0].topic_type}"
+                return f"{theirs}, but `{key}.type` in {self._robot.path.name} sends {sent}"
         return next(filter(None, (mismatch() for mismatch in self._mismatches)), None)
 
     def _route_problem(self) -> str | None:

@@ -8,7 +8,7 @@ from sim2real_ros.sim.engines.gazebo_simulation import GazeboSimulation
 from sim2real_ros.sim.engines.interface import Engine, Setup, Simulation
 from sim2real_ros.sim.scenario.scenario_file import PHYSICS
 
-_FEATURES = ("armature", "mimic", "has_gravity")
+_FEATURES = ("armature", "mimic", "has_gravity", "objects")
 
 
 class Gazebo(Engine):

@@ -13,7 +13,9 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.files.xml_tree import remove_all, to_text
 from sim2real_ros.model.joint_limits import starts_off_zero
+from sim2real_ros.robot.transforms import Transform
 from sim2real_ros.sim.engines.gazebo_modules import gazebo
+from sim2real_ros.sim.engines.gazebo_objects import GazeboObjects
 from sim2real_ros.sim.engines.gazebo_rendering import Renderer, walker_name
 from sim2real_ros.sim.engines.gazebo_transmission import GazeboTransmission, needs_transmission
 from sim2real_ros.sim.engines.gazebo_world import MODEL_NAME, add_robot, leave_out_viewer, set_physics
@@ -36,7 +38,7 @@ class GazeboSimulation:
         set_physics(scene.world, setup.step)
         if not (scene.has_viewer or scene.rendered):
             leave_out_viewer(scene.world)
-        model = add_robot(scene, setup.spawn)
+        model, self._objects = add_robot(scene, setup.spawn), GazeboObjects(scene.world, setup.bodies)
         self._transmission = GazeboTransmission(setup, model) if needs_transmission(model, setup) else None
         remove_all(model, "armature", "mimic")
         self._passive = {k: (v, 0.0) for k, v in starts_off_zero(model).items() if k not in robot.joints}
@@ -90,6 +92,7 @@ class GazeboSimulation:
             self._walkers.append(sim.Model(world.model_by_name(ecm, f"sim2real_{walker_name(index)}")))
         if not model.valid(ecm):
             return
+        self._objects.attach(ecm, world)
         name = robot.settings.base_link
         base = sim.Link(model.link_by_name(ecm, name) if name else model.canonical_link(ecm))
         if not base.valid(ecm):
@@ -191,6 +194,12 @@ class GazeboSimulation:
             _vector(base.world_linear_velocity(ecm)),
             _vector(base.world_angular_velocity(ecm)),
         )
+
+    def object_poses(self) -> list[Transform]:
+        return self._objects.poses(self._ecm)
+
+    def place_objects(self, poses: list[Transform]) -> None:
+        self._objects.place(self._ecm, poses)
 
     def show_walkers(self, places: list[complex]) -> None:
         for walker, place in zip(self._walkers, places, strict=True):

@@ -11,9 +11,10 @@ from sim2real_ros.files.schema import Vector
 from sim2real_ros.model.links import Link, Shape
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.transforms import Transform
 from sim2real_ros.sim.engines.bodies import links_of, shapes_of_world
 from sim2real_ros.sim.model.gearbox import losses_of
-from sim2real_ros.sim.physics import GroundTruth, MotorControl
+from sim2real_ros.sim.physics import Body, GroundTruth, MotorControl
 from sim2real_ros.sim.scenario.scenario_file import FAST, Fidelity
 from sim2real_ros.sim.world.scene import Scene, Spawn
 from sim2real_ros.sim.world.terrain import gravity_of
@@ -33,6 +34,13 @@ class Setup:
     ) -> None:
         self._engine = engine
         self.scene, self.spawn, self.losses = scene, spawn, losses_of(scene, step)
+        # A task's objects, in the world frame.
+        self.bodies: list[Body] = scene.bodies
+        if self.bodies and "objects" not in engine.features:
+            problem = (
+                f"The scenario `{scene.scenario.name}` has `objects`, which {engine.title} cannot simulate"
+            )
+            raise InputError(f"{problem}. Use Gazebo or MuJoCo.")
         self.step, self.gravity = step, gravity_of(scene.world)
         self.joints, self.joint_position = scene.robot.joints, joint_position
         self.joint_velocity = spawn.joint_velocity or (0.0,) * len(self.joints)
@@ -89,6 +97,16 @@ class Rendering(Protocol):
     def frames(self) -> Frames: ...
 
 
+class Handling(Protocol):
+    """What a simulation has too, if its engine's `features` name `objects`. Poses are in the world frame."""
+
+    def object_poses(self) -> list[Transform]:
+        """Of each of the setup's `bodies`."""
+
+    def place_objects(self, poses: list[Transform]) -> None:
+        """By the end of the next step. Those that are fixed stay."""
+
+
 class Engine(ABC):
     """An entry point in `sim2real_ros.engines` names a subclass. It must import without its simulator."""
 
@@ -98,8 +116,8 @@ class Engine(ABC):
     fidelity: Fidelity = FAST
     # Perturbations that it cannot simulate. A scenario that uses one is refused.
     unsupported: tuple[str, ...] = ()
-    # Which of a joint's `armature` and `mimic` and a link's `has_gravity` it applies. A robot that needs
-    # another is refused.
+    # Which of a joint's `armature` and `mimic`, a link's `has_gravity` and a scenario's `objects` it applies.
+    # A run that needs another is refused.
     features: tuple[str, ...] = ()
     # Whether it has a camera and a rendered lidar. Every other sensor is computed from `truth`.
     renders = False

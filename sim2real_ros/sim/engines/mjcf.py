@@ -9,6 +9,7 @@ from sim2real_ros.model.frames import number, written
 from sim2real_ros.model.links import Joint, Link, Shape
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engines.interface import Setup
+from sim2real_ros.sim.physics import Body
 
 BASE_SITE = "base"
 _JOINTS = {"revolute": "hinge", "prismatic": "slide"}
@@ -23,7 +24,7 @@ def _add_options(root: Element, setup: Setup) -> None:
     SubElement(root, "compiler", limits, angle="radian", fusestatic="true", inertiafromgeom="false")
     option = SubElement(root, "option", timestep=repr(setup.step), gravity=written(setup.gravity))
     given = setup.scene.scenario.perturbations
-    if given.floor_friction is not None or given.patch_friction is not None:
+    if given.floor_friction is not None or given.patch_friction is not None or setup.bodies:
         # Slower, but the default pyramid lifts what slides, and grips too little.
         option.attrib |= {"cone": "elliptic", "impratio": "10"}
     # A state that diverges must show as such, and not start over.
@@ -34,7 +35,7 @@ def _add_options(root: Element, setup: Setup) -> None:
     SubElement(default, "joint", solreflimit=stiff, solreffriction=stiff, solimpfriction="0.999 0.9999 0.001")
 
 
-def _add_geom(body: Element, shape: Shape, assets: Element) -> None:
+def _add_geom(body: Element, shape: Shape, assets: Element) -> Element:
     of_robot, friction = body.tag == "body", shape.friction
     contact = {
         # Gazebo takes the lower friction of two surfaces, and lets no robot collide with itself.
@@ -52,6 +53,7 @@ def _add_geom(body: Element, shape: Shape, assets: Element) -> None:
         geom.set("size", written(shape.size / 2) if shape.kind == "box" else "0 0 1")
     else:
         geom.set("size", written((shape.radius, shape.length / 2) if shape.length else (shape.radius,)))
+    return geom
 
 
 def _add_joint(body: Element, joint: Joint) -> None:
@@ -70,6 +72,21 @@ def _add_joint(body: Element, joint: Joint) -> None:
     SubElement(body, "joint", values, name=joint.name, type=_JOINTS[joint.kind])
 
 
+def _add_inertial(body: Element, given: Link | Body) -> None:
+    moments = written((given.inertia + 1e-12 * np.eye(3))[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]])
+    SubElement(body, "inertial", pos=written(given.centre), mass=repr(given.mass), fullinertia=moments)
+
+
+def _add_object(world: Element, given: Body, assets: Element) -> None:
+    if given.fixed:
+        _add_geom(world, given.shape._replace(pose=given.pose), assets)
+        return
+    body = SubElement(world, "body", _placed(given.pose))
+    SubElement(body, "freejoint")
+    _add_inertial(body, given)
+    _add_geom(body, given.shape, assets).set("conaffinity", "1")
+
+
 def _add_body(parent: Element, link: Link, assets: Element) -> Element:
     body = SubElement(parent, "body", _placed(link.pose))
     if not link.has_gravity:
@@ -79,8 +96,7 @@ def _add_body(parent: Element, link: Link, assets: Element) -> Element:
     elif link.joint.kind != "fixed":
         _add_joint(body, link.joint)
     if link.mass > 0:
-        moments = written((link.inertia + 1e-12 * np.eye(3))[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]])
-        SubElement(body, "inertial", pos=written(link.centre), mass=repr(link.mass), fullinertia=moments)
+        _add_inertial(body, link)
     if link.is_base:
         SubElement(body, "site", name=BASE_SITE)
     for shape in link.shapes:
@@ -111,6 +127,8 @@ def mjcf_of(setup: Setup, links: list[Link]) -> str:
     bodies: dict[str | None, Element] = {None: world}
     for link in links:
         bodies[link.name] = _add_body(bodies[link.parent], link, assets)
+    for each in setup.bodies:
+        _add_object(world, each, assets)
     for name in setup.joints:
         SubElement(actuators, "general", joint=name, biastype="affine", forcerange="-1 1")
     _tie_mimic_joints(root, links, setup.step)

@@ -5,9 +5,11 @@ import numpy as np
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.kinematics.poses import transform_of
 from sim2real_ros.model.links import Link
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.transforms import Transform
 from sim2real_ros.sim.engines.bodies import start_state
 from sim2real_ros.sim.engines.interface import Setup
 from sim2real_ros.sim.engines.mjcf import BASE_SITE, mjcf_of
@@ -55,6 +57,10 @@ class MujocoSimulation:
         self._limit: Array | None = None
         self._push: Vector | None = None
         self._setup, self._step = setup, mujoco.mj_step
+        # The objects that can move come last, each with a free joint.
+        self._loose = [index for index, each in enumerate(setup.bodies) if not each.fixed]
+        self._objects = self._qpos[model.nq - 7 * len(self._loose) :].reshape(-1, 7)
+        self._poses = [transform_of(each.pose) for each in setup.bodies]
         self.place(setup.spawn, setup.joint_position, moved=False)
 
     def place(self, spawn: Spawn, position: Array, moved: bool = True) -> None:
@@ -119,6 +125,16 @@ class MujocoSimulation:
     def truth(self) -> GroundTruth:
         position, velocity = self._qpos[self._positions], self._qvel[self._velocities]
         return GroundTruth(position, velocity, self._force.copy(), *self._base())
+
+    def object_poses(self) -> list[Transform]:
+        for index, (x, y, z, qw, qx, qy, qz) in zip(self._loose, self._objects.tolist(), strict=True):
+            self._poses[index] = Transform((x, y, z), (qx, qy, qz, qw))
+        return list(self._poses)
+
+    def place_objects(self, poses: list[Transform]) -> None:
+        for row, (place, q) in zip(self._objects, (poses[index] for index in self._loose), strict=True):
+            row[:] = *place, q[3], *q[:3]
+        self._qvel[self._model.nv - 6 * len(self._loose) :] = 0.0
 
     def close(self) -> None:
         self._motors = None

@@ -16,9 +16,12 @@ from sim2real_ros.sim.scenario.perturbations import Perturbations
 _PAYLOAD_RADIUS = 0.08
 
 
-def _add_payload(link: Element, given: Perturbations, in_urdf: bool) -> None:
+def _add_payload(model: Element, robot: Robot, given: Perturbations) -> None:
+    in_urdf, arm = model.tag == "robot", robot.settings.arm
+    link = frames.base_link(model, arm.tool.link if arm else robot.settings.base_link)
     mass, centre, inertia = inertial_of(link)
-    offset, total = np.array([given.payload_x, 0.0, given.payload_z]), mass + given.payload
+    offset = np.array(arm.tool.xyz) - centre if arm else np.array([given.payload_x, 0.0, given.payload_z])
+    total = mass + given.payload
     apart = mass * given.payload / total * (offset @ offset * np.eye(3) - np.outer(offset, offset))
     own = 0.4 * given.payload * _PAYLOAD_RADIUS**2 * np.eye(3)
     write_inertial(link, total, centre + offset * given.payload / total, inertia + apart + own, in_urdf)
@@ -32,7 +35,7 @@ def load_model(model: Element, robot: Robot, given: Perturbations) -> None:
         if mass:
             write_inertial(link, mass * given.mass_scale, centre, inertia * given.mass_scale, in_urdf)
     if given.payload:
-        _add_payload(frames.base_link(model, robot.settings.base_link), given, in_urdf)
+        _add_payload(model, robot, given)
     added = dict(zip(robot.joints, (robot.implicit_damping + given.joint_drag).tolist(), strict=True))
     path = frames.dynamics_path(model)
     for joint in model.findall("joint"):

@@ -48,7 +48,8 @@ class Motors:
         if self._expires is not None and now >= self._expires:
             self._expires = None
             self.timeouts += 1
-            self.command = self._kind.on_joints(self._kind.safe_command(position), self._scales)
+            stopped = self._kind.on_joints(self._kind.safe_command(position), self._scales)
+            self.command = self._kind.keeping_grip(stopped, self.command)
 
     def next_change(self) -> int | None:
         times = [entry[0] for entry in self._queue[:1]] + ([] if self._expires is None else [self._expires])

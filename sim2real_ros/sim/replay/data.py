@@ -14,7 +14,7 @@ from sim2real_ros.metrics.records.trace import ChannelTrace, Column, QuantityTra
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
-from sim2real_ros.sim.replay.shapes import Body, Drawn, body_of, world_around
+from sim2real_ros.sim.replay.shapes import Body, Drawn, body_of, shape_of_track, world_around, zones_of
 from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, RENDERED, Scenario
 from sim2real_ros.sim.world.scene import Scene
 
@@ -28,6 +28,15 @@ class Curve(Struct):
     times: list[float]
     values: Column
     limit: float | None
+
+
+class Moving(Struct):
+    """An object, or the goal. Each pose is x, y, z and a quaternion, and holds until the next."""
+
+    name: str
+    shape: Drawn
+    times: list[float]
+    poses: list[list[float]]
 
 
 class Replay(Struct, kw_only=True):
@@ -57,6 +66,9 @@ class Replay(Struct, kw_only=True):
     goals: list[tuple[float, float]]
     # Why there is no body.
     note: str
+    objects: list[Moving] = []
+    # Those to keep out of.
+    zones: list[Drawn] = []
 
 
 def _seconds(evidence: Evidence, stamps: list[int] | list[int | float | None]) -> list[float]:
@@ -138,4 +150,10 @@ def replay_of(evidence: Evidence, scenario: Scenario | None, seed: int) -> Repla
         world=world,
         goals=[goal.position for goal in scenario.goals if goal.position] if scenario else [],
         note=note,
+        objects=[
+            Moving(each.name, shape_of_track(each), _seconds(evidence, each.stamps), each.poses)
+            for each in evidence.task.objects
+            if each.poses
+        ],
+        zones=zones_of(robot) if body else [],
     )

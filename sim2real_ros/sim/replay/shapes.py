@@ -4,7 +4,12 @@ import numpy as np
 import scipy
 from msgspec import Struct
 
+from sim2real_ros.kinematics.arm import arm_of
+from sim2real_ros.kinematics.clearances import box_shape
+from sim2real_ros.metrics.records.episodes import ObjectTrack
+from sim2real_ros.model.frames import pose_matrix
 from sim2real_ros.model.links import Link, OnlyInGazeboError, Shape
+from sim2real_ros.robot.cell.parts import GOAL
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.sim.engines.bodies import links_of, shapes_of_world
@@ -13,6 +18,7 @@ from sim2real_ros.sim.world.scene import Scene, Spawn
 MOST_SHAPES = 400
 _CORNERS, _WALL_HEIGHT = 60, 0.6
 _BONE = 0.025
+_GOAL = [0.04, 0.02, 0.01]
 
 
 class Drawn(Struct, omit_defaults=True):
@@ -132,3 +138,19 @@ def world_around(scene: Scene, path: Array) -> list[Drawn]:
 
     nearest = sorted(shapes, key=distance)[:MOST_SHAPES] if len(shapes) > MOST_SHAPES else shapes
     return [_drawn(each) for each in nearest]
+
+
+def shape_of_track(track: ObjectTrack) -> Drawn:
+    """A goal is drawn as a small box, whose sides show its axes."""
+    if track.kind != "mesh":
+        kind, size = ("box", _GOAL) if track.kind == GOAL else (track.kind, track.size)
+        return Drawn(kind, _numbers(np.eye(4)[:3]), size)
+    return _drawn(Shape("mesh", np.eye(4), 0.0, np.reshape(track.size, (-1, 3)), 0.0, 0.0))
+
+
+def zones_of(robot: Robot) -> list[Drawn]:
+    if (arm := robot.settings.arm) is None:
+        return []
+    base = pose_matrix((0, 0, robot.settings.simulation.spawn_height), (0, 0, 0)) @ arm_of(robot).origin
+    shapes = map(box_shape, arm.keep_out.values())
+    return [_drawn(each._replace(pose=base @ each.pose)) for each in shapes]

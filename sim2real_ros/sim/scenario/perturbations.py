@@ -58,7 +58,7 @@ class Perturbations(Section, frozen=True, kw_only=True):
     level_start: Annotated[Spacing, doc("Metres from the start to those stairs, squares or hills.")] = 1.0
     height_field_scale: Annotated[Factor, doc("Factor on the heights of the `height_field`.")] = 1.0
     mass_scale: Annotated[float, msgspec.Meta(ge=0.1, le=10), doc("Factor on every link's mass.")] = 1.0
-    payload: Annotated[NonNegative, doc("Kilograms fixed to the base.")] = 0.0
+    payload: Annotated[NonNegative, doc("Kilograms fixed to the base, or to an arm's tool.")] = 0.0
     payload_x: Annotated[Metres, doc("How far ahead of the base's centre of mass, m.")] = 0.0
     payload_z: Annotated[Metres, doc("How far above it, m.")] = 0.1
     payload_time: Annotated[NonNegative, doc("Seconds until the payload is put on.")] = 0.0
@@ -98,6 +98,13 @@ class Perturbations(Section, frozen=True, kw_only=True):
     dead_beams: Annotated[Fraction, doc("Share of the lidar's beams that fail.")] = 0.0
     stuck_encoders: Annotated[Several, doc("How many joints keep reporting one position.")] = 0
     imu_outage: Annotated[NonNegative, doc("Seconds for which the IMU is silent.")] = 0.0
+    object_mass_scale: Annotated[Spacing, doc("Factor on the mass of each of the scenario's `objects`.")] = (
+        1.0
+    )
+    object_friction_scale: Annotated[Factor, doc("Factor on their friction.")] = 1.0
+    object_bias: Annotated[Fraction, doc("Metres that their poses are off, in a seeded level direction.")] = (
+        0.0
+    )
     layout_shift: Annotated[Factor, doc("Each movable model is up to so many metres out of place.")] = 0.0
     obstacles: Annotated[Several, doc("Boxes of 0.4 m that were left standing about.")] = 0
     lighting: Annotated[Factor, doc("Factor on every light. Only rendered sensors see it.")] = 1.0
@@ -126,6 +133,7 @@ KINDS = {
     "sensors": "sensor_noise imu_bias gyro_bias joint_bias odometry_bias range_bias timestamp_drift "
     "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage height_map_bias "
     "height_map_shift",
+    "objects": "object_mass_scale object_friction_scale object_bias",
     "layout": "layout_shift",
     "clutter": "obstacles",
     "lighting": "lighting",
@@ -247,7 +255,7 @@ def on_twin(given: Perturbations, robot: Robot) -> Perturbations:
 
 def changes_to_the_robot(given: Mapping[str, Spread | None]) -> list[str]:
     """Those that make it another robot, and maybe an easier one. The rest only disturb it."""
-    ours = (name for name in given if KIND_OF.get(name) in ("traction", "load", "motors"))
+    ours = (name for name in given if KIND_OF.get(name) in ("traction", "load", "motors", "objects"))
     return sorted(name for name in ours if given[name] != getattr(USUAL, name))
 
 

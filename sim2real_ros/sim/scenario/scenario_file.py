@@ -23,6 +23,8 @@ from sim2real_ros.sim.scenario.perturbations import (
 )
 from sim2real_ros.sim.scenario.site_script import SiteChange, check_site
 from sim2real_ros.sim.scenario.task import Condition, Goal, Rule, Success, Walk
+from sim2real_ros.sim.task.conditions import check_conditions
+from sim2real_ros.sim.task.keys import SceneObject, Task, checked_objects
 
 Fidelity = Literal["fast", "physics", "rendered"]
 FAST: Fidelity = "fast"
@@ -76,6 +78,8 @@ class Scenario(Section, frozen=True, kw_only=True):
     site: Annotated[list[SiteChange], doc("What the site's signals say, and when someone arms.")] = []
     goals: Annotated[list[Goal], doc("To be reached in order. The last one ends the run.")] = []
     repeat_goals: Annotated[bool, doc("Start over after the last, until the time is up.")] = False
+    objects: Annotated[dict[str, SceneObject], doc("What an arm or a hand works on, by name.")] = {}
+    task: Annotated[Task | None, doc("What it is to do.")] = None
     success: Success = Success()
     interventions: Annotated[list[Rule], doc("When a person would have stepped in.")] = []
     people: Annotated[list[Walk], doc("People on fixed paths.")] = []
@@ -83,6 +87,11 @@ class Scenario(Section, frozen=True, kw_only=True):
         Fidelity | None, doc("The least that can pass it. Default: the suite's; in a stage, any.")
     ] = None
     perturbations: Perturbations = USUAL
+
+    @property
+    def has_an_end(self) -> bool:
+        """Which it takes some time to get to."""
+        return bool(self.goals or (self.task and not self.task.repeat))
 
     def conditions(self) -> list[Condition]:
         rules: list[Rule | Goal] = [*self.success.never, *self.interventions, *self.goals]
@@ -107,6 +116,12 @@ class PerturbationFile(Section, frozen=True, kw_only=True):
 
 def perturbed(scenario: Scenario, changes: Mapping[str, float | None]) -> Scenario:
     return msgspec.structs.replace(scenario, perturbations=changed(scenario.perturbations, changes))
+
+
+def one_episode(scenario: AnyScenario) -> AnyScenario:
+    """Of its task, if it has one."""
+    task = scenario.task and msgspec.structs.replace(scenario.task, repeat=False)
+    return msgspec.structs.replace(scenario, task=task)
 
 
 def read_spreads(path: Path) -> Section:
@@ -152,6 +167,7 @@ def read_scenario_file(path: Path) -> ScenarioFile:
             raise InputError(f"{path}: the times in `{key}` do not rise. Put them in order, each once.")
     check_spreads(file.perturbations, str(path))
     _check_task(file, path)
+    file = msgspec.structs.replace(file, objects=checked_objects(file.objects, file.task, path))
     if file.height_field:
         file = msgspec.structs.replace(file, height_field=with_heights(file.height_field, path))
     if file.world:
@@ -175,6 +191,8 @@ def scenario_file_for(robot: Robot, reference: str | Path | None = None) -> Scen
     else:
         file = ScenarioFile(format=1, name="default")
     check_site(file.site, robot, file.name)
+    if file.task:
+        check_conditions(file.task, file.objects, robot, file.name)
     world = file.world or (defaults.world and str(beside(robot.path, "simulation.world", defaults.world)))
     commands = file.commands or [VelocityCommand(time=0.0, velocity=defaults.command)]
     duration = file.duration or defaults.duration

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from sim2real_ros.files.schema import Fraction, NonNegative, Section, doc
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, SITE_SIGNALS, TEMPERATURE
+from sim2real_ros.robot.signals import ALL_WELL_WHEN_TRUE, BATTERY, EPISODE, SITE_SIGNALS, TEMPERATURE
 from sim2real_ros.robot.time import nanoseconds
 
 SignalName = Literal["emergency_stop", "permit", "intervention", "protective_stop", "temperature", "battery"]
@@ -39,6 +39,7 @@ class SiteScript:
         well = {TEMPERATURE: cool, BATTERY: 1.0} | dict.fromkeys(ALL_WELL_WHEN_TRUE, 1.0)
         # None for one that is silent.
         self.signals: dict[str, float | None] = {name: well.get(name, 0.0) for name in robot.signal_topics}
+        self.signals |= dict.fromkeys(self.signals.keys() & {EPISODE})
         self._arms = False
 
     def advance(self, now: int) -> None:

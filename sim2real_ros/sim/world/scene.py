@@ -14,7 +14,7 @@ from sim2real_ros.model.frames import base_link, poses_in
 from sim2real_ros.model.model_file import body_of, simulated_model
 from sim2real_ros.robot import rotations
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.sim.physics import GroundTruth
+from sim2real_ros.sim.physics import Body, GroundTruth
 from sim2real_ros.sim.scenario.perturbations import on_twin
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Fidelity, Scenario
 from sim2real_ros.sim.world import rough, terrain
@@ -44,6 +44,8 @@ class Scene:
         self.period = period
         # Someone may watch it in the simulator's own window.
         self.has_viewer = False
+        # Those of a task, in the world frame.
+        self.bodies: list[Body] = []
         self.robot, self.path = robot, world_path(scenario)
         self.rendered = fidelity == RENDERED
         self.root = read_world(self.path, visuals=self.rendered)

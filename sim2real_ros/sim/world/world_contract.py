@@ -118,7 +118,10 @@ def check_supported(contract: WorldContract, robot: Robot, scenario: Scenario, f
         )
         raise InputError(f"{problem}. Leave it out, or {fix}.")
     for name in sorted(asked | ({"people"} if scenario.people else set())):
-        if not {name, KIND_OF[name]} & set(contract.perturbations):
+        if KIND_OF[name] == "objects" and not scenario.objects:
+            raise InputError(f"The scenario `{scenario.name}` has `{name}`, and no `objects`. Add some.")
+        # Objects come with the scenario, so any world supports them.
+        if not {name, KIND_OF[name]} & {*contract.perturbations, "objects"}:
             problem = f"The scenario `{scenario.name}` asks for `{name}`, which {path} does not support"
             raise InputError(f"{problem}. Leave it out, or {fix}.")
     if "layout_shift" in asked and not contract.movable:

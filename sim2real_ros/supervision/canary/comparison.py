@@ -2,13 +2,15 @@
 
 from sim2real_ros.metrics.costs import COSTS, Costs
 from sim2real_ros.metrics.exercise import MOVING, JointRange, is_commanded
+from sim2real_ros.metrics.records.episodes import TaskEpisode
 from sim2real_ros.metrics.records.supervisor import ComparisonRecord
-from sim2real_ros.metrics.sequential import Comparison
+from sim2real_ros.metrics.sequential import Comparison, SuccessComparison
 from sim2real_ros.metrics.windows import WINDOW, Window
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.kinds import kind_of
 from sim2real_ros.robot.settings import Compared, RobotFile
+from sim2real_ros.robot.signals import SUCCESS
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.events import Event
 
@@ -20,6 +22,8 @@ _ROLES = (CANDIDATE, INCUMBENT)
 def compared_on(settings: RobotFile) -> list[Compared]:
     if settings.canary.compare is not None:
         return settings.canary.compare
+    if settings.episodes:
+        return [Compared(cost="success", margin=0.1), Compared(cost="cycle_time")]
     if settings.gate.tracking_error:
         return [Compared(cost="tracking_error")]
     return [Compared(cost=cost) for cost in kind_of(settings).usual_costs]
@@ -45,10 +49,13 @@ class _Block:
 class CostTests:
     def __init__(self, robot: Robot) -> None:
         self.compared, self._kind = compared_on(robot.settings), robot.kind
+        self._blocks = "pairs of episodes" if robot.settings.episodes else "blocks"
         self._level = robot.settings.canary.error_rate
-        self._tests = [Comparison(each.margin) for each in self.compared]
+        self._tests = [
+            (SuccessComparison if e.cost == "success" else Comparison)(e.margin) for e in self.compared
+        ]
         self._decided = [False] * len(self._tests)
-        self.sensors = {sensor for each in self.compared for sensor in COSTS[each.cost].sensors}
+        self.sensors = {sensor for e in self.compared if e.cost in COSTS for sensor in COSTS[e.cost].sensors}
         self.block = _Block()
 
     def score(self, role: str, window: Window) -> None:
@@ -74,15 +81,28 @@ class CostTests:
             if costs := self.block.costs_in(compared):
                 test.add(*costs, can_clear=self._worked(compared.cost))
         self.block = _Block()
-        # Any one cost can roll back, so they share the error rate. Advancing needs all, so there they need
-        # not.
+        return self._verdict()
+
+    def end_pair(self, ours: TaskEpisode, theirs: TaskEpisode) -> Event | None:
+        """Of episodes. Only two successes have times to compare, and two failures clear nobody."""
+        successes = ours.outcome == SUCCESS, theirs.outcome == SUCCESS
+        for compared, test in zip(self.compared, self._tests, strict=True):
+            if compared.cost == "success":
+                test.add(*successes, can_clear=any(successes))
+            elif all(successes):
+                floor = (compared.floor or 0.0) + 1e-9
+                test.add(ours.seconds + floor, theirs.seconds + floor)
+        return self._verdict()
+
+    def _verdict(self) -> Event | None:
+        # Any one cost can roll back, so they share the error rate. Advancing needs all, so those need not.
         needed = len(self._tests) / self._level
         for index, (compared, test) in enumerate(zip(self.compared, self._tests, strict=True)):
             worse = test.rolls_back(1 / needed, self._level)
             self._decided[index] |= worse or test.advances(self._level)
             if worse:
                 ratio = f"{compared.cost} is {test.ratio:.2f} times the incumbent's"
-                detail = f"{ratio} over {test.blocks} blocks; evidence"
+                detail = f"{ratio} over {test.blocks} {self._blocks}; evidence"
                 return Event("worse_than_incumbent", detail, test.worse.value, needed)
         return None
 

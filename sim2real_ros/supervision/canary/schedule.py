@@ -12,21 +12,31 @@ from sim2real_ros.supervision.canary.grades import graded_seconds
 
 # Seconds. A walker has its own gait back by then.
 _SETTLE = 0.9
-_PLAIN_BLOCK = 2.0
+_PLAIN_BLOCK, _ONE_BLOCK = 2.0, 1e-3
+# Seconds that are allowed for between two episodes.
+_CHANGEOVER = 5.0
 
 
 def _settle(settings: RobotFile) -> float:
     return _SETTLE if settings.canary.settle is None else settings.canary.settle
 
 
+def _episodes_in_a_block(share: float) -> int:
+    return round(1 / min(share, 1 - share)) if 0 < share < 1 else 2
+
+
 def block_seconds(settings: RobotFile, share: float) -> float:
     """By default a slot is as long as the switch takes to die down, and one window more."""
+    if settings.episodes:
+        return _episodes_in_a_block(share) * (settings.episodes.timeout + _CHANGEOVER)
     if settings.canary.block or not (compared_on(settings) and 0 < share < 1):
         return settings.canary.block or _PLAIN_BLOCK
     return (settings.handover.blend + _settle(settings) + WINDOW / SECOND) / min(share, 1 - share)
 
 
 def steps_of(settings: RobotFile) -> list[CanaryStep]:
+    if settings.episodes:
+        return settings.canary.steps or [CanaryStep(share=each, seconds=_ONE_BLOCK) for each in (0.5, 1.0)]
     usual = (CanaryStep(share=e, seconds=2 * block_seconds(settings, e)) for e in (0.25, 0.5, 1.0))
     return settings.canary.steps or list(usual)
 
@@ -113,3 +123,26 @@ class Schedule:
     def record(self) -> CanaryStatus:
         share = self._steps[self._step].share
         return CanaryStatus(self._step + 1, len(self._steps), share, self.holding, self.completed)
+
+
+class EpisodeSchedule(Schedule):
+    """A block starts with one episode for each, in the order of a coin. The larger share has the rest."""
+
+    def __init__(self, settings: RobotFile, seed: int) -> None:
+        super().__init__(settings, seed)
+        self._in_block = self._warm_at = 0
+
+    def _toss(self) -> None:
+        super()._toss()
+        self._count, self._done = _episodes_in_a_block(self._steps[self._step].share), 0
+
+    def turn(self) -> str:
+        return self._order[self._done if self.scored() else 2]
+
+    def scored(self) -> bool:
+        return self._slot > 0 and self._done < 2
+
+    def advance(self, elapsed: int) -> bool:
+        """By one episode, which took so long."""
+        self._in_block, self._done = self._in_block + elapsed, self._done + 1
+        return self._done >= self._count

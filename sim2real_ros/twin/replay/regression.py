@@ -43,7 +43,9 @@ def _kind(scenario: Scenario) -> tuple[object, ...]:
     ground = scenario.height_field and tuple(round(each / 2) for each in scenario.height_field.centre)
     others = [each for each in scenario.success.never if each.name not in _limits(scenario)]
     success = msgspec.structs.replace(scenario.success, never=others)
-    return scenario.name.rpartition("_")[0], success, place, sorted(_amounts(scenario)), ground
+    things = [*scenario.objects.values(), *filter(None, [scenario.task.goal if scenario.task else None])]
+    layout = [[round(10 * e) if isinstance(e, float) else e for e in each.position] for each in things]
+    return scenario.name.rpartition("_")[0], success, place, sorted(_amounts(scenario)), ground, layout
 
 
 def _is_similar(scenario: Scenario, path: Path) -> bool:

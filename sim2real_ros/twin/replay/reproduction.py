@@ -24,6 +24,7 @@ from sim2real_ros.twin.rehearsal.judgement import probes_of
 from sim2real_ros.twin.replay.causes import Causes, body_around, causes_in
 from sim2real_ros.twin.replay.incident_scenario import from_rest, prolonged, rule_for, scenario_from
 from sim2real_ros.twin.replay.recorded_envelope import ENVELOPE, envelope_rules
+from sim2real_ros.twin.replay.task_incident import is_of_a_task, task_scenario
 from sim2real_ros.twin.replay.trials import SEEDS, Trials, without_role
 from sim2real_ros.twin.site import mapping
 from sim2real_ros.twin.site.world_files import write_world
@@ -39,6 +40,7 @@ _STOPS = ("fallen", "out_of_limit", "non_finite", "sensors_stale", "missed_deadl
 _REFUSALS = ("failed_rehearsal", "outside_limits")
 # These depend on what came before, which a scenario's start does not hold.
 _WITH_A_HISTORY = (*WATCHED, "command_rate")
+_GIVE_POLICIES = "Give the {} that drove (--policy), and a known good policy (--coping)."
 
 
 class Attempt(NamedTuple):
@@ -207,11 +209,25 @@ class _Search:
         return why
 
 
+def _of_an_arm(
+    incident: Incident, robot: Robot, policies: dict[str, Policy], coping: Policy | None
+) -> Attempt:
+    role = CANDIDATE if incident.note.event.kind == "rollback" else INCUMBENT
+    coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
+    if role not in policies or coping is None:
+        return Attempt(None, _GIVE_POLICIES.format(role))
+    trials = Trials(robot, incident.note.event, policies[role], coping)
+    scenario, why, causes = task_scenario(incident, robot, role, trials, _engines())
+    return Attempt(scenario, why, Causes(causes))
+
+
 def reproduce(
     incident: Incident, robot: Robot, policies: dict[str, Policy], coping: Policy | None, world: Path
 ) -> Attempt:
     """`policies` are those of the incident, by role. `world` is written if the robot has a lidar."""
     event = incident.note.event
+    if robot.has_cell and is_of_a_task(event.trigger):
+        return _of_an_arm(incident, robot, policies, coping)
     has_history = event.trigger == "left_envelope" and event.detail in _WITH_A_HISTORY
     has_history |= event.trigger == "unsteady_turns"
     if not (_is_timed(event) or has_history or event.trigger in _REFUSALS):
@@ -220,7 +236,7 @@ def reproduce(
     role = driver_of(incident, recording)
     coping = coping or (policies.get(INCUMBENT) if role == CANDIDATE else None)
     if role not in policies or coping is None:
-        return Attempt(None, f"Give the {role} that drove (--policy), and a known good policy (--coping).")
+        return Attempt(None, _GIVE_POLICIES.format(role))
     ground = uneven_ground(incident.path, robot, incident.note.namespace, event.stamp)
     if ground and robot.simulated_lidar:
         return Attempt(

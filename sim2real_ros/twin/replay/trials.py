@@ -45,7 +45,7 @@ class Trials:
         self._robot, self._event, self.policy, self.coping = robot, event, policy, coping
         self.episodes = 0
 
-    def _runs(self, policy: Policy, scenario: Scenario, engine: str) -> list[Evidence]:
+    def runs(self, policy: Policy, scenario: Scenario, engine: str) -> list[Evidence]:
         runs = []
         for seed in SEEDS:
             policy.reset()
@@ -68,17 +68,17 @@ class Trials:
 
     def lateness(self, scenario: Scenario, due: float, engine: str) -> float:
         """In the median of three seeds."""
-        runs = self._runs(self.policy, scenario, engine)
+        runs = self.runs(self.policy, scenario, engine)
         return float(np.median([self._trigger_time(each) for each in runs])) - due
 
     def failures(self, scenario: Scenario, engine: str) -> Counter[str]:
         """What the incident's policy does wrong, and on how many seeds."""
-        runs = self._runs(self.policy, scenario, engine)
+        runs = self.runs(self.policy, scenario, engine)
         return Counter(failure for run in runs if (failure := _failure(run, scenario)))
 
     def coping_with(self, scenario: Scenario, engine: str) -> tuple[Success | None, set[str]]:
         """Rules that the good policy passes, even if a load slows it down. Or None, and those it broke."""
-        runs = self._runs(self.coping, scenario, engine)
+        runs = self.runs(self.coping, scenario, engine)
         checks = [e for run in runs for e in checks_of(run) if e.name not in ("tracking", FOLLOWING)]
         if verdict_of(checks)[0] != PASS:
             return None, {rule for run in runs if (rule := _broken_rule(run, scenario))}

@@ -24,14 +24,15 @@ from sim2real_ros.release import trust_changes
 from sim2real_ros.release.trust import TESTER, Trust
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.settings import RobotFile
-from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS
+from sim2real_ros.sim.scenario.scenario_file import FAST, PHYSICS, scenario_file_for
+from sim2real_ros.supervision.canary.comparison import compared_on
 from sim2real_ros.workflows.keys import make_key
 from sim2real_ros.workflows.project.layout import POLICY, ROBOT, SUITE, TESTER_KEY, TRUST
 from sim2real_ros.workflows.project.starter_suite import starters
 from sim2real_ros.workflows.required_suites import require
 
 log = logging.getLogger(__name__)
-_GOOD_POLICY = {"balancer": "balancer/v3", "amr": "amr/v1"}
+_GOOD_POLICY = {"balancer": "balancer/v3", "amr": "amr/v1", "picker": "picker/v1"}
 _SUITE_HEADER = """\
 # A starter suite. Its ranges are guesses: replace them with what your robot meets, and raise the thresholds.
 # After each change, run `sim2real require`.
@@ -134,10 +135,10 @@ def init(folder: Path, robot: str | None, policy: str | None, site: str | None, 
         raise InputError(f"{trust} exists, and does not accept simulated runs. Practise in another folder.")
     if trust.exists() and not simulated and Trust(trust).settings.accept_simulated_floor:
         log.warning("%s still accepts simulated runs. For a real robot, use another folder.", trust)
-    if body.settings.canary.compare is None and not (
-        body.settings.gate.tracking_error or body.kind.always_travels
-    ):
+    if body.settings.canary.compare is None and not compared_on(body.settings):
         log.warning("No canary can pass until %s has `canary.compare`: a list of costs, or [].", ROBOT)
+    if body.settings.arm and not scenario_file_for(body).task:
+        log.warning("The suite asks for nothing until its scenarios have a `task`: see docs/arms.md.")
     _check_together(folder, files, body)
     written = [name for name in files if not (folder / name).exists()]
     for name in written:

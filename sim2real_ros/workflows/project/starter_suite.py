@@ -8,7 +8,7 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.model.loads import mass_of
-from sim2real_ros.sim.scenario.scenario_file import scenario_file_for
+from sim2real_ros.sim.scenario.scenario_file import one_episode, scenario_file_for
 
 _GRAVITY, _SECONDS = 9.81, 10.0
 # When, and what share of the robot file's speed; and the turn in rad/s. No policy is asked to reverse.
@@ -27,7 +27,7 @@ class Starter(NamedTuple):
 def _usual_work(robot: Robot, policy: Policy) -> Tree:
     simulation = robot.settings.simulation
     if simulation.scenario:
-        own: Tree = without_defaults(scenario_file_for(robot))
+        own: Tree = without_defaults(one_episode(scenario_file_for(robot)))
         # The robot file names its world, and a path of this computer would not travel.
         return {key: value for key, value in own.items() if key != "world" or not simulation.world}
     if policy.tracker:
@@ -54,6 +54,18 @@ def _troubles(robot: Robot, policy: Policy) -> Iterator[tuple[str, str, str, Tre
     else:
         worn = {"motor_strength": [0.9, 1.05], "mass_scale": [0.95, 1.1], "joint_bias": 0.005}
         yield "worn", "shift", "Weak motors, other masses, and encoders that are a little off.", worn
+    if scenario_file_for(robot).objects:
+        parts = {
+            "object_mass_scale": [0.8, 1.2],
+            "object_friction_scale": [0.8, 1.1],
+            "object_bias": [0, 0.003],
+        }
+        yield (
+            "parts",
+            "shift",
+            "Heavier or more slippery objects, which are seen a little out of place.",
+            parts,
+        )
 
 
 def starters(robot: Robot, policy: Policy) -> Iterator[Starter]:

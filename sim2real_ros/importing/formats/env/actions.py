@@ -5,6 +5,7 @@ from typing import Any
 
 from sim2real_ros.importing.draft import Draft, action_group, other_gains, which_action
 from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.formats.env import arms
 from sim2real_ros.importing.formats.env.task import Task, is_of_a_framework, python_name
 from sim2real_ros.importing.yaml_text import Commented, Tree, assumed, question
 
@@ -57,7 +58,7 @@ def class_of(task: Task, spec: Config, joints: list[str], found: Draft) -> str:
 
 
 def is_known(name: str) -> bool:
-    return name in _KINDS
+    return name in (*_KINDS, arms.BY_TOOL, arms.BY_GRIPPER)
 
 
 def gain(task: Task, gains: dict[str, float], joints: list[str], what: str) -> dict[str, float] | Commented:
@@ -123,6 +124,14 @@ def _targets(task: Task, spec: Config, name: str, joints: list[str]) -> dict[str
 
 def group(task: Task, spec: Config, joints: list[str], driven: list[str], found: Draft) -> Tree | Commented:
     name = class_of(task, spec, joints, found)
+    if name in (arms.BY_TOOL, arms.BY_GRIPPER):
+        kp, kd = gain(task, found.kp, joints, "stiffness"), gain(task, found.kd, joints, "damping")
+        gains = {
+            key: each for key, each in action_group("", joints, joints, kp=kp, kd=kd).items() if key != "type"
+        }
+        if name == arms.BY_TOOL:
+            return arms.tool_action(task, spec, found, gains)
+        return arms.gripper_action(task, spec, joints, found, gains)
     kind, values = _KINDS.get(name), _targets(task, spec, name, joints)
     if kind is None or kind == "position":
         values["kp"] = gain(task, found.kp, joints, "stiffness")

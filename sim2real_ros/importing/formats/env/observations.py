@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from transforms3d.euler import euler2quat
 
 from sim2real_ros.importing.draft import Draft, named, term, which_term
 from sim2real_ros.importing.formats.config import Config
+from sim2real_ros.importing.formats.env import arms
 from sim2real_ros.importing.formats.env.task import Task, is_of_a_framework, python_name
 from sim2real_ros.importing.formats.imu import imu_term, is_level, pose_on_base
 from sim2real_ros.importing.formats.manager_terms import (
@@ -87,25 +87,12 @@ def _of_joints(task: Task, name: str, spec: Config, driven: list[str], found: Dr
     return term(_OF_JOINTS[name], scale, clip, **options)
 
 
-def _fixed_goal(task: Task, command: Config, spec: Config, found: Draft) -> Entry:
-    ranges, order = command.section("ranges"), task.quaternion_order()
-    middle = [sum(ranges.numbers(key, 2)) / 2 for key in ("pos_x", "pos_y", "pos_z", "roll", "pitch", "yaw")]
-    if order is None:
-        return term(which_term("the goal's position and quaternion"))
-    quaternion = dict(zip("wxyz", euler2quat(*middle[3:]).tolist(), strict=True))
-    values = [round(value, 6) + 0.0 for value in (*middle[:3], *(quaternion[letter] for letter in order))]
-    why = f"the goal of {command.text('body_name')} is fixed in the middle of the trained range"
-    found.warnings.append(f"In policy.yaml, {why}. Change the `constant` term to move it.")
-    scale, clip, _ = common_options(spec)
-    return assumed(term("constant", scale, clip, values=values), f"{why}: x, y, z, and a quaternion {order}.")
-
-
 def _command(task: Task, spec: Config, driven: list[str], found: Draft) -> Entry:
     name = spec.section("params").text("command_name")
     command = task.config.section("commands").section(name)
     kind, ranges = python_name(command, "class_type")[1], command.section("ranges").tree.keys()
     if kind == "UniformPoseCommand":
-        return _fixed_goal(task, command, spec, found)
+        return arms.goal_term(task, command, spec, found)
     if kind == "MotionCommand" and command.has("anchor_body_name"):
         every = task.joints.order
         return term("motion_command", *common_options(spec)[:2], joints=None if every == driven else every)
@@ -176,6 +163,8 @@ def _entry(task: Task, name: str, spec: Config, driven: list[str], found: Draft)
     params, (scale, clip, _) = spec.section("params"), common_options(spec)
     if name in ("imu_ang_vel", "imu_projected_gravity", "imu_lin_acc"):
         return _isaac_imu(task, name, spec)
+    if name == "object_position_in_robot_root_frame":
+        return arms.object_term(task, spec, found)
     if not task.is_robot(params.section("asset_cfg"), "name"):
         return None
     if name in _OF_THE_BASE:

@@ -6,10 +6,11 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.importing.draft import Draft, action_group, rate_of
 from sim2real_ros.importing.formats import isaac_lab, mjlab
 from sim2real_ros.importing.formats.config import Config
-from sim2real_ros.importing.formats.env import actions, observations
+from sim2real_ros.importing.formats.env import actions, arms, observations
 from sim2real_ros.importing.formats.env.task import Task, is_mjlab
 from sim2real_ros.importing.formats.manager_terms import history_of
 from sim2real_ros.importing.joint_orders import JointOrder, isaac_order, model_order, plausible_orders
+from sim2real_ros.importing.mounting import base_of
 from sim2real_ros.importing.sources import Sources
 from sim2real_ros.importing.yaml_text import Tree, by_joint, question, value_of
 
@@ -136,4 +137,10 @@ def draft(sources: Sources, order: list[str]) -> Draft:
         **_observations(task, _groups(config, agent), driven, found),
         "actions": groups,
     }
+    if base_of(sources.body, found)[0] == "fixed":
+        arms.finish(task, found)
+    elif found.goal_command:
+        found.warnings.append(
+            "The policy reads a goal pose. To simulate it, give the scenario a `task` with a `goal`."
+        )
     return found

@@ -1,0 +1,22 @@
+# Blocks as they come from the line: up to four times as heavy, and with oil on them.
+format: 1
+name: parts
+duration: 7
+
+objects:
+  block:
+    box: [0.03, 0.03, 0.03]
+    position: [[0.22, 0.32], [-0.14, -0.04], 0.015]
+    rpy: [0, 0, [-0.7, 0.7]]
+    mass: 0.1
+    friction: 0.8
+
+task:
+  goal: {position: [[0.22, 0.32], [0.06, 0.14], 0.015]}
+  success:
+    - {condition: lifted, object: block, height: 0.03, once: true}
+    - {condition: object_in, object: block, tolerance: 0.015}
+    - {condition: gripper_open}
+    - {condition: at_rest, object: block, seconds: 0.1}
+
+perturbations: {object_mass_scale: [1.5, 4], object_friction_scale: [0.35, 0.6]}

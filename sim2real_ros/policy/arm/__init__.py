@@ -1,0 +1,1 @@
+"""Terms and actions in the space of an arm's tool."""

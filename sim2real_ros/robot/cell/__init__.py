@@ -1,0 +1,1 @@
+"""An arm's cell: its tool, gripper, zones, objects and episodes."""

@@ -1,0 +1,112 @@
+"""Looks at where a command would take the arm, before it is sent."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from sim2real_ros.kinematics.arm import arm_of
+from sim2real_ros.kinematics.clearances import Clearances
+from sim2real_ros.robot.commands import KP, POSITION, VELOCITY, Command
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.robot.time import SECOND
+from sim2real_ros.supervision.conditions import OVERSPEED
+from sim2real_ros.supervision.events import Event
+
+# An arm that begins inside a limit may get this share of the limit nearer, which is room for noise.
+_SLACK = 0.3
+# The way that the arm has come is kept as poses so many rad apart.
+_CRUMB, _MOST_CRUMBS = 0.05, 5000
+
+
+class ArmHazards:
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self.arm, self.clearances = robot, arm_of(robot), Clearances(robot)
+        self._keys = self.arm.settings
+        self.trail: deque[Array] = deque(maxlen=_MOST_CRUMBS)
+        self._seen: tuple[int, Array] | None = None
+        self.start_over()
+        distances = self.clearances.distances(np.nan_to_num(robot.start_pose))
+        if robot.posed[self.arm.columns].all() and distances.min(initial=0.0) < 0:
+            pair = self.clearances.pairs[int(distances.argmin())]
+            problem = f"is not allowed by `arm`: {pair.hazard} ({pair.describe()})"
+            raise robot.error("start.pose", f"{problem}. Correct one of them, or add to `arm.may_touch`.")
+
+    def start_over(self) -> None:
+        """A policy may begin nearer than a limit allows. It may then move away, and never come back."""
+        self._allowed, self._regularity = np.full(len(self.clearances.pairs), -math.inf), 0.0
+
+    def sag(self, command: Command, position: Array) -> Array:
+        """How far short of its targets the arm's weight leaves each joint."""
+        stiffness = self._robot.kind.as_driven(command)[KP] * (not self._keys.compensates_gravity)
+        if not stiffness.any():
+            return 0 * stiffness
+        sag: Array = np.divide(self.arm.weight(position), stiffness, out=0 * stiffness, where=stiffness > 0)
+        return sag
+
+    def slowed(self, command: Command, before: Command, seconds: float) -> Command:
+        """Along the same line in joint space, so that the tool keeps to `arm.tool_speed`."""
+        if (limit := self._keys.tool_speed) is None:
+            return command
+        arm, columns, slowed = self.arm, self.arm.columns, command.copy()
+        jacobian = arm.jacobian(np.nan_to_num(self._seen[1]) if self._seen else before[POSITION])[:3]
+        step = ((command[POSITION] - before[POSITION]) * self._placed(command))[columns]
+        chord = arm.tool(command[POSITION])[:3, 3] - arm.tool(before[POSITION])[:3, 3]
+        length = max(math.hypot(*(jacobian @ step)), math.hypot(*chord) * step.any())
+        slowed[POSITION, columns] -= step * max(1 - limit * seconds / max(length, 1e-12), 0.0)
+        slowed[VELOCITY, columns] *= limit / max(math.hypot(*(jacobian @ command[VELOCITY, columns])), limit)
+        return slowed
+
+    def _placed(self, command: Command) -> Array:
+        """1 for the joints that go to their position targets."""
+        kind = self._robot.kind
+        placed: Array = 1.0 * ((kind.as_driven(command)[KP] > 0) | (kind.rows == (POSITION,)))
+        return placed
+
+    def _velocity(self, state: RobotState, now: int) -> Array:
+        """Many arms' drivers give none."""
+        (then, before), position = self._seen or (now, state.joint_position), state.joint_position.copy()
+        moved = (position - before) * (SECOND / (now - then) if 0 < now - then <= SECOND else 0.0)
+        self._seen = now, position
+        return np.nan_to_num(np.where(np.isnan(state.joint_velocity), moved, state.joint_velocity))
+
+    def objection(self, command: Command, state: RobotState, now: int) -> Event | None:
+        """To a policy's command. Both the way to its targets and the way of a stop must be clear."""
+        keys, position = self._keys, np.nan_to_num(state.joint_position)
+        velocity = self._velocity(state, now)
+        if not self.trail or np.abs(position - self.trail[-1]).max() > _CRUMB:
+            self.trail.append(position)
+        if keys.force and not (force := math.hypot(*state.force)) <= keys.force:
+            return Event("contact_force", "N", force, keys.force)
+        if keys.tool_speed:
+            speed = math.hypot(*(self.arm.jacobian(position)[:3] @ velocity[self.arm.columns]))
+            if speed > OVERSPEED * keys.tool_speed:
+                return Event("tool_speed", "m/s", speed, keys.tool_speed)
+        placed, wanted = self._placed(command), self._robot.kind.as_driven(command)[VELOCITY]
+        targets = np.where(placed, command[POSITION] - self.sag(command, position), position)
+        ends = targets + wanted * keys.stopping_time, position + velocity * keys.stopping_time
+        return self._too_near(position, ends) or self._singular(position, ends)
+
+    def _too_near(self, position: Array, ends: tuple[Array, Array]) -> Event | None:
+        margin, distances = self._keys.margin, self.clearances.distances(position)
+        self._allowed = np.maximum(self._allowed, np.minimum(distances - _SLACK * margin, margin))
+        for end in ends:
+            if breach := self.clearances.breach(position, end, distances, self._allowed):
+                return Event(
+                    breach.pair.hazard, f"{breach.pair.describe()}; m", breach.distance, breach.allowed
+                )
+        return None
+
+    def _singular(self, position: Array, ends: tuple[Array, Array]) -> Event | None:
+        if (limit := self._keys.singularity) is None:
+            return None
+        regularity = self.arm.regularity
+        self._regularity = max(self._regularity, min(regularity(position) - _SLACK / limit, 1 / limit))
+        ahead = min(
+            regularity(position + share * (end - position)) for end in ends for share in (1 / 3, 2 / 3, 1)
+        )
+        if ahead < self._regularity:
+            return Event("singularity", "condition number", 1 / max(ahead, 1e-9), limit)
+        return None
