@@ -36,9 +36,10 @@ class ArmModel:
     def __init__(self, robot: Robot) -> None:
         assert robot.settings.arm
         self.pin = pin = library("pinocchio", "arm")
-        self.settings = robot.settings.arm
+        self.settings, self.start_pose = robot.settings.arm, np.nan_to_num(robot.start_pose)
         try:
-            links = links_in(body_of(simulated_model(robot)), robot)
+            self.source = body_of(simulated_model(robot))
+            links = links_in(self.source, robot)
         except OnlyInGazeboError as error:
             problem = f"{error.finding}, which the kinematics of {robot.where('arm')} cannot hold"
             raise InputError(f"{problem}. Give a tree of revolute, prismatic and fixed joints.") from error

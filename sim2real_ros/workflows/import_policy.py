@@ -5,8 +5,10 @@ import dataclasses
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from sim2real_ros.evaluation.checking.contest import contest
+from sim2real_ros.evaluation.checking.contest import contest, installed_engines
+from sim2real_ros.evaluation.checking.tool_axes import training_tool_rpy
 from sim2real_ros.evaluation.trial import why_not_simulate
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.storage import write_atomically
@@ -82,6 +84,24 @@ def _walking_order(importer: Importer, readings: Readings, request: ImportReques
     return _with_joints(draft, Commented(draft.contract["joints"], f"The config names no joints. {why}"))
 
 
+def _with_tool_axes(importer: Importer, draft: Draft, request: ImportRequest, say: Say) -> Draft:
+    with _loaded(importer, draft, request) as (robot, policy):
+        rpy = (
+            None
+            if why_not_simulate(robot, policy)
+            else training_tool_rpy(robot, policy, installed_engines()[0])
+        )
+    if rpy is None:
+        return draft
+    why = "In simulation the policy reaches its goals with these axes, so the training's model had them."
+    say(f"The tool's axes are turned by {list(rpy)}. {why}")
+    arm: Any = draft.robot[-1]["arm"]
+    tool = arm.value["tool"] | {"rpy": Commented(list(rpy), why)}
+    return dataclasses.replace(
+        draft, robot=[*draft.robot, {"arm": arm._replace(value=arm.value | {"tool": tool})}]
+    )
+
+
 def _imported(request: ImportRequest, say: Say) -> Imported:
     importer = Importer(request)
     readings = importer.readings()
@@ -104,6 +124,8 @@ def _imported(request: ImportRequest, say: Say) -> Imported:
         if order.title and request.joint_order is None and isinstance(draft.contract["joints"], list):
             say(why := f"The joints are in {order.title}.")
             draft = _with_joints(draft, Commented(draft.contract["joints"], why))
+    if is_complete and draft.arm and draft.goal_command:
+        draft = _with_tool_axes(importer, draft, request, say)
     return importer.imported(draft, request.out)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sim2real_ros.evaluation.checking.contest import Wirings
 from sim2real_ros.evaluation.checking.mistakes import Remedy
+from sim2real_ros.evaluation.checking.tool_axes import training_tool_rpy
 from sim2real_ros.evaluation.trial import prove
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.description import Robot
@@ -12,8 +13,8 @@ from sim2real_ros.robot.description import Robot
 _AS_WELL, _NOISE = 1.5, 0.002
 _NONE = (
     "No single usual mistake explains it. Compare the terms, scales and gains with the training's. In the "
-    "robot file, see that `arm.tool`, `base_link` and `arm.compensates_gravity` are as in training, and in the "
-    "scenario that the goals are."
+    "robot file, see that `arm.tool`, `base_link` and `arm.compensates_gravity` are as in training, and "
+    "in the scenario that the goals are."
 )
 
 
@@ -21,6 +22,9 @@ def task_cause(
     robot: Robot, policy: Policy, known: Mapping[str, Remedy], wirings: Wirings, engine: str
 ) -> tuple[str, Remedy | None]:
     """`wirings` are named as the remedies are, and the policy as it is has no name."""
+    if rpy := training_tool_rpy(robot, policy, engine):
+        problem = "the tool reaches its goals, but its axes are turned against those of the training"
+        return f"Found it: {problem}. Write `rpy: {list(rpy)}` in {robot.where('arm.tool')}.", None
     trials = {name: prove(*wiring, engine) for name, wiring in wirings.items()}
     errors = {name: trial.task_error for name, trial in trials.items() if trial.passed}
     if not errors:
