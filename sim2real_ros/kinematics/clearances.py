@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_ros.files.errors import suggest
 from sim2real_ros.kinematics.arm import ArmModel, arm_of
-from sim2real_ros.kinematics.solids import Distances, Solid, pairs_within, relative_reach, solid_of, solids_of
+from sim2real_ros.kinematics.solids import Distances, Solid, pairs_within, solid_of, solids_of
 from sim2real_ros.model.frames import pose_matrix
 from sim2real_ros.model.links import Shape
 from sim2real_ros.robot.cell.parts import TABLE, TOOL
@@ -93,7 +93,6 @@ class Clearances:
             raise robot.error("arm", f"{problem}. Give the model fewer collision shapes.")
         self.pairs = [Pair(hazard, first.name, second.name) for hazard, first, second in found]
         self._distances = Distances(arm, [each[1:] for each in found])
-        self._reach = np.reshape([relative_reach(*each[1:]) for each in found], (len(found), len(arm.moved)))
 
     def distances(self, position: Array, pairs: list[int] | None = None) -> Array:
         """In metres, of all pairs or of these. One that overlaps has a negative distance."""
@@ -104,7 +103,7 @@ class Clearances:
 
         A pair is looked at again only when it may have used up its room, so nothing thin is stepped over.
         """
-        most = self._reach @ np.abs(self._arm.spread @ (end - start)) + 1e-12
+        most = self._distances.reach @ np.abs(self._arm.spread @ (end - start)) + 1e-12
         # No step is shorter than the margin, in which nothing can get from outside it to a touch.
         least = self._arm.settings.margin
         due = np.maximum(at_start - allowed, 0.0) / most

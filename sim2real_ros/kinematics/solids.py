@@ -21,6 +21,8 @@ from sim2real_ros.robot.joints import Array
 _BUILT_TO_TOUCH = 1e-3
 # Two links with only two joints between them are tried at so many angles of each.
 _ANGLES = 25
+# In margins.
+_NEAR = 1.4
 
 
 class Solid(NamedTuple):
@@ -103,20 +105,28 @@ class _Queries:
 
 
 class Distances:
-    """Between pairs of solids. Two links whose hulls are near are measured by their meshes, which is slower."""
+    """Between pairs of solids. Beyond a little more than `arm.margin`, a distance may be too small."""
 
     def __init__(self, arm: ArmModel, pairs: list[tuple[Solid, Solid]]) -> None:
-        self._hulls, self._near = _Queries(arm, pairs, False), 2 * arm.settings.margin
+        self._hulls, self._near = _Queries(arm, pairs, False), _NEAR * arm.settings.margin
         own = [all(e.name in arm.placed for e in pair) and any(e.surface for e in pair) for pair in pairs]
         self._has_mesh, self._meshes = np.array(own, bool), _Queries(arm, pairs, True) if any(own) else None
+        self.reach = np.reshape([relative_reach(*each) for each in pairs], (len(pairs), len(arm.moved)))
+        # Where each pair was last measured by its meshes, and the result.
+        self._measured_at, self._measured = np.zeros(self.reach.shape), np.zeros(len(pairs))
 
     def at(self, configuration: Array, chosen: list[int] | None = None) -> Array:
         """In metres, of all pairs or of those chosen. Two that overlap have a negative distance."""
         pairs = np.arange(len(self._has_mesh)) if chosen is None else np.array(chosen)
         found = self._hulls.at(configuration, pairs.tolist())
-        if self._meshes and (near := self._has_mesh[pairs] & (found < self._near)).any():
-            exact = self._meshes.at(configuration, pairs[near].tolist())
-            found[near] = np.where(exact > 0, exact, found[near])
+        # Two links whose hulls are near are measured by their meshes, which takes a hundred times as long.
+        for index in np.flatnonzero(self._has_mesh[pairs] & (found < self._near)) if self._meshes else ():
+            pair = int(pairs[index])
+            least = self._measured[pair] - self.reach[pair] @ np.abs(configuration - self._measured_at[pair])
+            if self._meshes and least < self._near:
+                least = self._measured[pair] = self._meshes.at(configuration, [pair])[0]
+                self._measured_at[pair] = configuration
+            found[index] = least if least > 0 else found[index]
         return found
 
 

@@ -11,7 +11,7 @@ from sim2real_ros.importing.yaml_text import Commented, Tree, Value, assumed, by
 
 BY_TOOL, BY_GRIPPER = "DifferentialInverseKinematicsAction", "BinaryJointPositionAction"
 TASK_FILE = "task.yaml"
-_NEAR, _ALIGNED, _CUBE = 0.05, 0.35, 0.04
+_NEAR, _ALIGNED, _CUBE, _TOOL_SPEED = 0.05, 0.35, 0.04, 1.0
 _ORDER = "wxyz up to Isaac Lab 2, and xyzw from 3."
 
 
@@ -103,9 +103,12 @@ def finish(task: Task, found: Draft) -> None:
     if found.arm:
         weightless = task.robot.section("spawn").section("rigid_props").flag("disable_gravity")
         why = f"as in training, the driver {'bears' if weightless else 'does not bear'} the arm's weight."
-        hazards = "Add the cell's `table`, `workspace`, `keep_out` and `tool_speed`: see docs/arms.md."
+        hazards = "Add the cell's `table`, `workspace` and `keep_out`: see docs/arms.md."
+        speed = assumed(_TOOL_SPEED, "m/s. The training had no limit, so the policy asks for jumps.")
         found.arm.setdefault("tool", {"link": question("the link that carries the tool.")})
-        robot["arm"] = Commented(found.arm | {"compensates_gravity": assumed(weightless, why)}, hazards)
+        robot["arm"] = Commented(
+            found.arm | {"compensates_gravity": assumed(weightless, why), "tool_speed": speed}, hazards
+        )
     if found.objects:
         robot["objects"] = Commented({name: {} for name in found.objects}, "Each is read from objects/NAME.")
     found.robot += [robot] * bool(robot)
