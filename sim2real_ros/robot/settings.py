@@ -138,6 +138,9 @@ class Commanding(Section, frozen=True, kw_only=True):
     timeout: Annotated[Positive | None, doc("Seconds of silence until the driver stops by itself.")] = None
     kp: Annotated[PerJoint | None, doc("The driver's own stiffness, where the message has no gains.")] = None
     kd: Annotated[PerJoint | None, doc("The driver's own damping, where the message has no gains.")] = None
+    limits_effort: Annotated[
+        bool, doc("The driver keeps each joint to its `effort`, as a servo does. Targets then go out uncut.")
+    ] = False
 
 
 class Driver(Section, frozen=True, kw_only=True):

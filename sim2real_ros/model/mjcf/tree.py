@@ -105,6 +105,7 @@ class Tree:
             (model.geom_priority[e], model.geom_condim[e], model.geom_friction[e, 0])
             for e in (geom, *floors[:1])
         ]
-        surfaces += [] if floors else [(0, 3, 1.0)]
+        # One that is bolted down touches objects, whose own friction is the other side's.
+        surfaces += [] if floors else [(0, 3, float(self.free))]
         deciding = [each for each in surfaces if each[0] == max(surfaces)[0]]
         return float(max(each[2] for each in deciding)) if max(each[1] for each in deciding) > 1 else 0.0

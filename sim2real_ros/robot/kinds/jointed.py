@@ -123,6 +123,7 @@ class Jointed(Kind):
             return Refusal(
                 "candidate_out_of_limit", f"{robot.joints[joint]} torque", torque[joint], most[joint]
             )
+        limit = limit + math.inf if robot.settings.command.limits_effort else limit
         allowed = stepped(torque, implied_effort(self.as_driven(before), position, velocity), step, 0.0)
         excess = torque - allowed.clip(-limit, limit)
         cut = (excess / np.where(pull == 0, np.inf, pull)).clip(0.0, 1.0)
