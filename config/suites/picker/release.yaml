@@ -1,6 +1,7 @@
 format: 1
 name: picker/release
 episodes: 30
+fidelity: fast
 thresholds: {success_rate: 0.85, collision_rate: 0.15, drop_rate: 0.15, peak_force: 25}
 
 scenarios:

@@ -53,6 +53,8 @@ def _troubles(robot: Robot, policy: Policy) -> Iterator[tuple[str, str, str, Tre
         yield "worn", "shift", "A payload, a worn wheel and drifting odometry.", load | wheels
     else:
         worn = {"motor_strength": [0.9, 1.05], "mass_scale": [0.95, 1.1], "joint_bias": 0.005}
+        # On a finger that slides, that is metres.
+        worn |= {"joint_bias": 0.001} if robot.gripper else {}
         yield "worn", "shift", "Weak motors, other masses, and encoders that are a little off.", worn
     if scenario_file_for(robot).objects:
         parts = {
