@@ -8,6 +8,7 @@ from contextlib import closing
 import msgspec
 
 from sim2real_ros.cli import options
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.supervisor import Status
 from sim2real_ros.robot.signals import EPISODE_WORDS
@@ -76,10 +77,16 @@ def _over_dds(arguments: argparse.Namespace) -> Status:
     # Imported here, so that --help works without ROS.
     from sim2real_ros.ros.node_client import NodeClient
 
+    if arguments.verb == "episode":
+        service = f"episode_{arguments.word}"
+        with closing(NodeClient(arguments.namespace, arguments.timeout, verbs=("status", service))) as client:
+            if not msgspec.convert(client.ask("status"), Status).episodes:
+                raise InputError("That supervisor's robot file has no `episodes`. Add it: see docs/arms.md.")
+            # An outcome that came again could end the next episode.
+            return msgspec.convert(client.ask(service, may_repeat=False), Status)
     under_way = {"arm": "starting", "stop": "stopping"}.get(arguments.verb)
     with closing(NodeClient(arguments.namespace, arguments.timeout)) as client:
-        service = f"episode_{arguments.word}" if arguments.verb == "episode" else arguments.verb
-        status = msgspec.convert(client.ask(service), Status)
+        status = msgspec.convert(client.ask(arguments.verb), Status)
         limit = time.monotonic() + _LONGEST_START
         while status.state == under_way and time.monotonic() < limit:
             time.sleep(0.1)

@@ -27,7 +27,7 @@ class Pair(NamedTuple):
     other: str
 
     def describe(self) -> str:
-        return "the tool" if self.hazard == WORKSPACE else f"{self.link} and {self.other}"
+        return f"{self.link} and {'the edge' if self.hazard == WORKSPACE else self.other}"
 
 
 class Breach(NamedTuple):

@@ -103,11 +103,17 @@ class Evidence:
         return self.plant.task
 
     @property
-    def episodes(self) -> list[TaskEpisode] | None:
-        """Those of an arm that the policy under test drove. None if no task and no cell speaks of any."""
+    def all_episodes(self) -> list[TaskEpisode] | None:
+        """Those of an arm. None if no task and no cell speaks of any."""
         seen = self.task.episodes
         if seen is None and self.robot.settings.episodes and self.supervised and not self.simulated:
-            seen = self.supervisor.ended_episodes
+            return self.supervisor.ended_episodes
+        return seen
+
+    @property
+    def episodes(self) -> list[TaskEpisode] | None:
+        """Those that the policy under test drove."""
+        seen = self.all_episodes
         return None if seen is None else [each for each in seen if each.role == self.tested_role]
 
     @property

@@ -136,7 +136,8 @@ def simulated_model(robot: Robot) -> Element:
 def model_of(robot: Robot) -> Element:
     """As the robot file has it expanded and mounted."""
     settings = robot.settings.simulation
-    return read_model_file(robot.model_path(), settings.base, settings.xacro_arguments).root
+    base = settings.base or ("fixed" if robot.settings.arm else None)
+    return read_model_file(robot.model_path(), base, settings.xacro_arguments).root
 
 
 def body_of(model: Element) -> Element:

@@ -69,7 +69,8 @@ class Simulation(Section, frozen=True, kw_only=True):
         PerJoint | None, doc("Rotor inertia at the joint, kg m² (kg if it slides). Default: the model's.")
     ] = None
     base: Annotated[
-        Base | None, doc("`fixed` bolts the robot down. Default: as the model says, or free.")
+        Base | None,
+        doc("`fixed` bolts the robot down. Default: fixed with `arm`, else as the model says, or free."),
     ] = None
     xacro_args: Annotated[dict[str, str | bool | int | float], doc("Arguments of a xacro `model`.")] = {}
     start_spread: Annotated[NonNegative, doc("Largest seeded offset of joints and tilt, rad.")] = 0.02

@@ -12,7 +12,7 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.probe import Probe
 
 _SUPERVISOR = "canary_supervisor"
-# A first answer can be lost while discovery completes. Every request is safe to repeat.
+# A first answer can be lost while discovery completes.
 _ASK_AGAIN = 1.0
 
 
@@ -34,12 +34,12 @@ class NodeClient(Probe):
             self._publishers[topic] = self.node.create_publisher(String, f"{self._name}/{topic}", 1)
         self._publishers[topic].publish(String(data=text))
 
-    def ask(self, verb: str) -> Any:
+    def ask(self, verb: str, may_repeat: bool = True) -> Any:
         """Its status, as decoded JSON, after the request, with `refusal` if it said no."""
         client, limit = self._clients[verb], time.monotonic() + self._timeout
         future, ask_at = None, 0.0
         while (now := time.monotonic()) < limit:
-            if now >= ask_at and client.service_is_ready():
+            if now >= ask_at and (may_repeat or future is None) and client.service_is_ready():
                 future, ask_at = client.call_async(Trigger.Request()), now + _ASK_AGAIN
             self.loop.turn(SECOND // 100)
             if future is not None and future.done():

@@ -227,7 +227,9 @@ def _scenario(request: Request, robot: Robot, policies: dict[str, Policy]) -> Sc
         overtime = scenario.overtime or planned_seconds(robot.settings, _BLOCKS_FOR_EVIDENCE)
         scenario = msgspec.structs.replace(scenario, overtime=overtime)
     if request.stage == "canary" and scenario.task and robot.settings.episodes:
-        scenario = msgspec.structs.replace(scenario, task=msgspec.structs.replace(scenario.task, repeat=True))
+        # As on a site, it is the incumbent that the candidate has to match.
+        task = msgspec.structs.replace(scenario.task, repeat=True, min_success=0.0)
+        scenario = msgspec.structs.replace(scenario, task=task)
     scenario = msgspec.structs.replace(scenario, duration=request.duration or duration)
     if velocity := parse_velocity(request.command or "", "--command"):
         scenario = msgspec.structs.replace(scenario, commands=[VelocityCommand(time=0.0, velocity=velocity)])

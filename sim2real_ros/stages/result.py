@@ -83,6 +83,7 @@ def result_of(evidence: Evidence, provenance: Provenance, checks: list[Check] | 
         provenance=msgspec.structs.replace(provenance, simulator=plant.simulator, device=device),
         trace_sha256=plant.trace_sha256 if repeatable else None,
         authority=_authority(evidence),
+        episodes=evidence.all_episodes or [],
         incidents=evidence.records.flight_recorder.incidents,
         recorder_alarm=evidence.records.flight_recorder.alarm or None,
         canary=evidence.supervisor.canary,

@@ -8,6 +8,8 @@ import pytest
 from sim2real_ros.evaluation.trial import prove
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.sim.scenario.scenario_file import scenario_for
+from support.cell import pose
 from support.env_yaml import loaded
 from support.files import ROOT, linear_model
 from support.published import run_import
@@ -20,13 +22,13 @@ GO1_SCENE = "policies/go1/scene_mjx_feetonly_flat_terrain.xml"
 def test_the_ur10s_env_yaml(data, tmp_path):
     network = linear_model(tmp_path / "net.onnx", np.zeros((25, 6)), 1.0)
     assert run_import(tmp_path / "out", network, data / "policies/ur10/env.yaml", data / UR10) == 0
-    _, policy = loaded(tmp_path)
-    assert policy.contract.rate == 30
+    robot, policy = loaded(tmp_path)
+    assert (policy.contract.rate, robot.settings.arm.tool.link) == (30, "ee_link")
+    assert scenario_for(robot).task.goal.position == ([0.35, 0.65], [-0.2, 0.2], [0.15, 0.5])
+    seen = state((0.0,) * 6, poses={"goal": pose(0.5, 0, 0.325, (0, np.pi / 2, 0))})
     goal = [0.5, 0, 0.325, 0.5**0.5, 0, 0.5**0.5, 0]
-    assert policy.observe(state((0.0,) * 6))[0] == pytest.approx(
-        [0, 1.712, -1.712, *[0] * 9, *goal, *[0] * 6]
-    )
-    command = policy.act(state((0.0,) * 6))
+    assert policy.observe(seen)[0] == pytest.approx([0, 1.712, -1.712, *[0] * 9, *goal, *[0] * 6])
+    command = policy.act(seen)
     assert command[0] == pytest.approx([0.5, -1.212, 2.212, 0.5, 0.5, 0.5])
     assert (set(command[3]), set(command[4])) == ({800}, {40})
 

@@ -175,3 +175,14 @@ def test_a_plotly_without_its_javascript_costs_only_the_replay(tmp_path, monkeyp
         True,
         True,
     )
+
+
+def test_an_arms_replay_shows_its_object_being_carried_to_the_goal(page, tmp_path):
+    pipeline.run_stage("sim", "picker", "picker/v1", scenario="picker/nominal", out=tmp_path, **FAST)
+    last, centres = len(opened(page, tmp_path)["times"]) - 1, []
+    for frame in (1, last):
+        scrub(page, frame)
+        centres += [np.mean(page.evaluate(POINTS, name), axis=1) for name in ("object", "goal")]
+    assert (centres[0][1] < -0.03, centres[2]) == (True, pytest.approx(centres[3], abs=0.016))
+    assert np.min(page.evaluate(POINTS, "zones"), axis=1) == pytest.approx([0.42, -0.4, 0], abs=1e-3)
+    assert "Cycle time" in page.inner_text("body")

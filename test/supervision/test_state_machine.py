@@ -25,6 +25,8 @@ GROUPS = [
     ("rolls", C, "commands_not_followed outside_limits failed_rehearsal unsteady_turns"),
     ("rolls", C, "worse_than_incumbent stopped_under_candidate latched"),
     ("rolls", PERSON, "operator_rollback"),
+    ("rolls else", DROVE, "left_workspace keep_out table self_collision"),
+    ("rolls else", DROVE, "singularity tool_speed contact_force"),
     ("stops", I, "incumbent_non_finite incumbent_out_of_limit incumbent_missed_deadlines"),
     ("bars stops rolls", DROVE, "joint_overtravel"),
     ("bars stops", SITE, "sensors_stale rival_publisher motor_overheated battery_empty"),
@@ -33,7 +35,7 @@ GROUPS = [
     ("bars stops sudden rolls counts", DROVE, "emergency_stop"),
     ("bars stops sudden rolls", DROVE, "fallen"),
     ("stops sudden", SITE, "start_pose_not_reached handover_failed driver_lost_control driver_holds_command"),
-    ("stops sudden", SITE, "unsafe_command"),
+    ("stops sudden", SITE, "unsafe_command retreat_blocked"),
 ]
 EXPECTED = {name: (set(does.split()), blame) for does, blame, names in GROUPS for name in names.split()}
 NOW = 10_000 * MS
@@ -86,7 +88,7 @@ def test_every_state_against_every_event(state):
         just_stopped = state in ("stopping", "stopped") and trigger in ("fallen", "joint_overtravel")
         blamed = blame or (C if answerable or just_stopped else I)
         counts = "counts" in does and phase == "driving"
-        stops = "stops" in does and phase in ("starting", "driving")
+        stops = ("stops" in does or ("else" in does and blamed != C)) and phase in ("starting", "driving")
         rolls = "rolls" in does and blamed != I and not earlier_rollback
         expected = [("intervention", trigger)] * counts + [("stop", trigger)] * stops
         expected += [("rollback", "stopped_under_candidate" if "stops" in does else trigger)] * rolls

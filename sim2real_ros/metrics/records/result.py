@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from sim2real_ros.files.parameters import ParameterValue
 from sim2real_ros.files.schema import doc
+from sim2real_ros.metrics.records.episodes import TaskEpisode
 from sim2real_ros.metrics.records.motion import ExerciseSummary, Purpose
 from sim2real_ros.metrics.records.shadow import Resumed, ShadowFigures
 from sim2real_ros.metrics.records.supervisor import CanaryStatus, EventRecord
@@ -110,6 +111,7 @@ class StageResult(Struct, kw_only=True):
     provenance: Annotated[Provenance, doc("All that shaped the run.")]
     trace_sha256: Annotated[str | None, doc("The hash of a lockstep run's states and commands.")]
     authority: Annotated[list[Authority], doc("Who drove, and when.")]
+    episodes: Annotated[list[TaskEpisode], doc("An arm's, of both policies, in their order.")] = []
     incidents: Annotated[list[str], doc("The bags that the flight recorder wrote.")] = []
     warnings: Annotated[list[str], doc("Such as a bag's dead fields, or a rehearsal that was left out.")] = []
     recorder_alarm: Annotated[str | None, doc("Why the flight recorder lost an incident.")] = None

@@ -19,6 +19,8 @@ from sim2real_ros.supervision.events import Event
 _SLACK = 0.3
 # The way that the arm has come is kept as poses so many rad apart.
 _CRUMB, _MOST_CRUMBS = 0.05, 5000
+# A speed is taken from positions at least so far apart, since one tick that comes late would double it.
+_BASELINE = SECOND // 5
 
 
 class ArmHazards:
@@ -26,7 +28,7 @@ class ArmHazards:
         self._robot, self.arm, self.clearances = robot, arm_of(robot), Clearances(robot)
         self._keys = self.arm.settings
         self.trail: deque[Array] = deque(maxlen=_MOST_CRUMBS)
-        self._seen: tuple[int, Array] | None = None
+        self._seen: deque[tuple[int, Array]] = deque()
         self.start_over()
         distances = self.clearances.distances(np.nan_to_num(robot.start_pose))
         if robot.posed[self.arm.columns].all() and distances.min(initial=0.0) < 0:
@@ -37,6 +39,7 @@ class ArmHazards:
     def start_over(self) -> None:
         """A policy may begin nearer than a limit allows. It may then move away, and never come back."""
         self._allowed, self._regularity = np.full(len(self.clearances.pairs), -math.inf), 0.0
+        self._seen.clear()
 
     def sag(self, command: Command, position: Array) -> Array:
         """How far short of its targets the arm's weight leaves each joint."""
@@ -51,7 +54,7 @@ class ArmHazards:
         if (limit := self._keys.tool_speed) is None:
             return command
         arm, columns, slowed = self.arm, self.arm.columns, command.copy()
-        jacobian = arm.jacobian(np.nan_to_num(self._seen[1]) if self._seen else before[POSITION])[:3]
+        jacobian = arm.jacobian(np.nan_to_num(self._seen[-1][1]) if self._seen else before[POSITION])[:3]
         step = ((command[POSITION] - before[POSITION]) * self._placed(command))[columns]
         chord = arm.tool(command[POSITION])[:3, 3] - arm.tool(before[POSITION])[:3, 3]
         length = max(math.hypot(*(jacobian @ step)), math.hypot(*chord) * step.any())
@@ -67,9 +70,11 @@ class ArmHazards:
 
     def _velocity(self, state: RobotState, now: int) -> Array:
         """Many arms' drivers give none."""
-        (then, before), position = self._seen or (now, state.joint_position), state.joint_position.copy()
-        moved = (position - before) * (SECOND / (now - then) if 0 < now - then <= SECOND else 0.0)
-        self._seen = now, position
+        seen = self._seen
+        seen.append((now, state.joint_position.copy()))
+        while len(seen) > 1 and now - seen[1][0] >= _BASELINE:
+            seen.popleft()
+        moved = (seen[-1][1] - seen[0][1]) * (SECOND / max(now - seen[0][0], _BASELINE))
         return np.nan_to_num(np.where(np.isnan(state.joint_velocity), moved, state.joint_velocity))
 
     def objection(self, command: Command, state: RobotState, now: int) -> Event | None:
@@ -79,11 +84,11 @@ class ArmHazards:
         if not self.trail or np.abs(position - self.trail[-1]).max() > _CRUMB:
             self.trail.append(position)
         if keys.force and not (force := math.hypot(*state.force)) <= keys.force:
-            return Event("contact_force", "N", force, keys.force)
+            return Event("contact_force", "newtons", force, keys.force)
         if keys.tool_speed:
             speed = math.hypot(*(self.arm.jacobian(position)[:3] @ velocity[self.arm.columns]))
             if speed > OVERSPEED * keys.tool_speed:
-                return Event("tool_speed", "m/s", speed, keys.tool_speed)
+                return Event("tool_speed", "metres a second", speed, keys.tool_speed)
         placed, wanted = self._placed(command), self._robot.kind.as_driven(command)[VELOCITY]
         targets = np.where(placed, command[POSITION] - self.sag(command, position), position)
         ends = targets + wanted * keys.stopping_time, position + velocity * keys.stopping_time
@@ -94,9 +99,8 @@ class ArmHazards:
         self._allowed = np.maximum(self._allowed, np.minimum(distances - _SLACK * margin, margin))
         for end in ends:
             if breach := self.clearances.breach(position, end, distances, self._allowed):
-                return Event(
-                    breach.pair.hazard, f"{breach.pair.describe()}; m", breach.distance, breach.allowed
-                )
+                gap = f"metres between {breach.pair.describe()}"
+                return Event(breach.pair.hazard, gap, breach.distance, breach.allowed)
         return None
 
     def _singular(self, position: Array, ends: tuple[Array, Array]) -> Event | None:

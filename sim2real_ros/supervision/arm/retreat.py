@@ -49,7 +49,7 @@ class Retreat(StartRamp):
         if self._allowed is None:
             self._most_force = max(limit or math.inf, _STUCK * force)
         elif force > self._most_force and not self.finished():
-            self._blocked = Event("retreat_blocked", "force, N", force, limit)
+            self._blocked = Event("retreat_blocked", "newtons", force, limit)
         if self._elapsed >= self._duration and not (is_held or self.finished()):
             self._set_out()
         return super().advance(elapsed)

@@ -1,0 +1,83 @@
+"""A canary by episode on a driver that is not ours, over real DDS."""
+
+import numpy as np
+import pytest
+
+from sim2real_ros.incidents.bags import Bag
+from support.arm_driver import ARM, KEYS, GantryDriver
+from support.browser import console, shows
+from support.cell import BALL, HOME, gantry_file, reaching_policy
+from support.commands import interrupt, sim2real, stage, until
+
+
+def canary(folder, peer, offset):
+    files = ["--robot", gantry_file(folder, **KEYS, arm=ARM)]
+    files += [
+        "--policy",
+        reaching_policy(folder, "new", offset),
+        "--incumbent",
+        reaching_policy(folder, "old"),
+    ]
+    return stage(folder / "out", "canary", "--bench", "--namespace", peer.namespace, *files)
+
+
+def arm_when_ready(peer):
+    """An episode that begins while the candidate is paused is the incumbent's."""
+    peer.arm()
+    until(lambda: not peer.ask("status")["conditions"])
+
+
+def test_a_candidate_that_dives_is_rolled_back_and_the_incumbent_gets_the_next_episode(tmp_path, peer):
+    driver, diagnostics = GantryDriver(peer), peer.diagnostics()
+    # Both are left over from before the nodes began. The goal holds, and the word must start nothing.
+    driver.aim(0.1, 0, 0.2), driver.say("start")
+    with canary(tmp_path, peer, (0, 0, -0.3)) as process:
+        until(lambda: "flight_recorder" in diagnostics)
+        arm_when_ready(peer)
+        until(lambda: peer.ask("status")["state"] == "driving" and len(driver.arm) > 20)
+        assert (peer.ask("status")["episodes"]["running"], driver.is_at(*HOME, 0.04)) == ("", True)
+
+        driver.say(" Start\n")
+        assert until(lambda: peer.ask("status")["rollback"])["trigger"] == "table"
+        until(lambda: driver.is_at(*HOME, 0))
+        assert "no episode is running" in sim2real("episode", "success", "--namespace", peer.namespace).stdout
+        assert sim2real("episode", "start", "--namespace", peer.namespace).returncode == 0
+        until(lambda: driver.is_at(0.1, 0, 0.2))
+        driver.say("success")
+        until(lambda: driver.is_at(*HOME))
+
+        driver.say("start")
+        until(lambda: driver.is_at(0.1, 0, 0.2))
+        driver.force = 50.0
+        assert until(lambda: peer.ask("status")["stop"])["trigger"] == "contact_force"
+        count = len(driver.jaw)
+        until(lambda: len(driver.jaw) > count + 5)
+        assert driver.is_at(0.1, 0, 0.2, 0)
+        status, result = interrupt(process, tmp_path / "out")
+    assert np.min(driver.path, axis=0)[2] > BALL
+    outcomes = [(each["role"], each["outcome"]) for each in result["episodes"]]
+    assert outcomes == [("candidate", "failure"), ("incumbent", "success"), ("incumbent", "failure")]
+    assert (status, result["episodes"][1]["tool_error"]) == (1, pytest.approx(0, abs=0.005))
+    recorded = {
+        each.topic.name.rpartition("/")[2] for each in Bag(min((tmp_path / "out/incidents").iterdir()))
+    }
+    assert {"task_goal", "wrench", "jaw", "episode"} <= recorded
+
+
+def test_an_operator_starts_and_judges_episodes_in_the_console(page, tmp_path, peer):
+    driver = GantryDriver(peer)
+    driver.aim(0.1, 0, 0.2)
+    with (
+        canary(tmp_path, peer, (0, 0.05, 0)),
+        console("--namespace", peer.namespace, cwd=tmp_path) as running,
+    ):
+        arm_when_ready(peer)
+        page.goto(running.url)
+        shows(page, "#headline", "Between episodes")
+        assert page.is_disabled("[data-episode=episode_success]")
+        page.click("[data-episode=episode_start]")
+        until(lambda: driver.is_at(0.1, 0.05, 0.2))
+        page.click("[data-episode=episode_failure]")
+        shows(page, "#outcome", "Counted as a failure")
+        assert peer.ask("status")["episodes"]["outcomes"] == {"candidate": {"failure": 1}}
+        until(lambda: driver.is_at(*HOME))

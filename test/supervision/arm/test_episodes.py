@@ -1,0 +1,205 @@
+"""Episodes, and a canary that deals them out."""
+
+import itertools
+import random
+
+import pytest
+
+from sim2real_ros.robot.signals import EPISODE_WORDS
+from sim2real_ros.supervision.events import Event
+from support.bench import SIGNALS, arm_bench
+from support.cell import HOME, gantry, to
+
+BY_HALVES = {"steps": [{"share": 0.5, "seconds": 1e6}]}
+ONLY_NEW = {"steps": [{"share": 1, "seconds": 1e6}]}
+
+
+def cell_with(folder, canary=BY_HALVES, options=(), world=(), **changes):
+    changes = {"episodes": {"timeout": 2}, "topics": SIGNALS, "canary": canary} | changes
+    cell = gantry(folder, world, options, **changes)
+    cell.tick(30)
+    return cell
+
+
+def begin(cell):
+    cell.say("start")
+    for _ in range(200):
+        if (source := cell.tick()) != "start":
+            return source
+    return None
+
+
+def begin_the_candidates(cell):
+    while begin(cell) != "candidate":
+        cell.say("success")
+        cell.tick()
+
+
+def play(cell, outcome_of, ticks_of=lambda role: 3):
+    role = begin(cell)
+    cell.tick(ticks_of(role))
+    cell.say(outcome_of(role))
+    cell.tick()
+    return role
+
+
+def last(cell):
+    episode = cell.status["episodes"]["last"]
+    return episode["role"], episode["outcome"], episode["why"]
+
+
+def test_it_waits_at_the_start_pose_and_each_episode_is_one_policys(tmp_path):
+    world = {"candidate": to(0.05, 0, 0.3), "incumbent": to(-0.05, 0, 0.3), "goal": (0.05, 0.03, 0.3)}
+    cell = cell_with(tmp_path, world=world | {"force": 7.0}, arm={"tool_speed": 0.5})
+    assert (cell.status["state"], cell.status["authority"]) == ("driving", "start")
+    assert cell.status["episodes"]["waiting"] == "the word `start`"
+    roles = [play(cell, lambda _: "success", lambda _: 30) for _ in range(12)]
+    assert [each for each in cell.sources if each not in ("start", "stop")] == roles
+    assert all(set(roles[index : index + 2]) == {"candidate", "incumbent"} for index in range(0, 12, 2))
+    assert len(set(roles[::2])) == 2
+    ours = next(each for each in cell.supervisor.record().ended_episodes if each.role == "candidate")
+    assert (ours.seconds, ours.tool_error, ours.peak_force) == pytest.approx((0.62, 0.03, 7), abs=1e-6)
+
+
+def test_the_larger_share_has_the_rest_of_a_block(tmp_path):
+    cell = cell_with(tmp_path, {"steps": [{"share": 0.25, "seconds": 1e6}]})
+    assert [play(cell, lambda _: "success") for _ in range(12)].count("candidate") == 3
+
+
+def test_a_candidate_that_fails_more_often_is_rolled_back(tmp_path):
+    cell = cell_with(tmp_path)
+    for _ in range(40):
+        play(cell, lambda role: "failure" if role == "candidate" else "success")
+    assert cell.trigger() == "worse_than_incumbent"
+    assert "pairs of episodes" in cell.status["rollback"]["detail"]
+    assert 4 < cell.status["episodes"]["outcomes"]["candidate"]["failure"] < 12
+
+
+def test_a_slower_candidate_is_rolled_back(tmp_path):
+    cell = cell_with(tmp_path)
+    for _ in range(40):
+        play(cell, lambda _: "success", lambda role: 12 if role == "candidate" else 4)
+    assert (cell.trigger(), cell.status["rollback"]["detail"][:10]) == ("worse_than_incumbent", "cycle_time")
+
+
+@pytest.mark.parametrize(("outcome", "completed"), [("success", True), ("failure", False)])
+def test_equals_get_through_unless_both_always_fail(tmp_path, outcome, completed):
+    cell = cell_with(tmp_path, {"compare": [{"cost": "success", "margin": 0.3}]})
+    for _ in range(40):
+        play(cell, lambda _: outcome)
+    assert (cell.status["canary"]["completed"], cell.trigger()) == (completed, None)
+
+
+def test_an_abort_counts_for_nothing_and_a_time_out_is_a_failure(tmp_path):
+    cell = cell_with(tmp_path)
+    role = play(cell, lambda _: "abort")
+    assert begin(cell) == role
+    cell.tick(30)
+    assert (begin(cell), last(cell)) == (role, (role, "abort", "the next one was started"))
+    cell.tick(102)
+    assert last(cell) == (role, "failure", "`episodes.timeout` was up")
+    assert begin(cell) != role
+
+
+def test_a_word_that_is_repeated_as_a_state_counts_once(tmp_path):
+    cell = cell_with(tmp_path)
+    for word in ("start", "success", "start", "failure"):
+        cell.tick(40, episode=EPISODE_WORDS.index(word))
+    assert [each.outcome for each in cell.supervisor.episodes.ended] == ["success", "failure"]
+
+
+def test_a_word_that_does_nothing_says_why_and_arming_starts_no_episode(tmp_path):
+    assert arm_bench(tmp_path).guard.on_word("start", 0) == "arm.yaml has no `episodes`"
+    cell = cell_with(tmp_path, options={"armed": False})
+    assert cell.say("start") == "the robot is not armed"
+    cell.arm()
+    assert (cell.tick(60), cell.say("success")) == ("start", "no episode is running")
+
+
+def test_after_a_hazard_the_arm_retreats_and_the_next_episode_is_the_incumbents(tmp_path):
+    cell = cell_with(tmp_path, ONLY_NEW)
+    begin_the_candidates(cell)
+    cell.glide("candidate", to(0, 0, -0.1), 60)
+    cell.until("start")
+    assert (cell.trigger(), last(cell)[:2]) == ("table", ("candidate", "failure"))
+    assert (cell.tick(100), cell.position[:3]) == ("start", pytest.approx(HOME))
+    assert [play(cell, lambda _: "success") for _ in range(4)] == ["incumbent"] * 4
+
+
+def test_the_incumbent_does_not_stand_in_for_a_missed_tick(tmp_path):
+    cell = cell_with(tmp_path, ONLY_NEW, world={"incumbent": to(0.1, 0, 0.3)})
+    begin_the_candidates(cell)
+    assert (cell.once(candidate=None), cell.sent[-1].command) == ("candidate", None)
+    cell.until("start", 10, candidate=None)
+    assert cell.trigger() == "candidate_missed_deadlines"
+
+
+def test_a_pause_aborts_the_candidates_episode_and_the_incumbent_works_meanwhile(tmp_path):
+    cell = cell_with(tmp_path, ONLY_NEW)
+    begin_the_candidates(cell)
+    assert (cell.tick(permit=0), last(cell)[:2]) == ("start", ("candidate", "abort"))
+    cell.tick(30)
+    assert [play(cell, lambda _: "failure") for _ in range(3)] == ["incumbent"] * 3
+    cell.tick(5, permit=1)
+    assert (begin(cell), cell.trigger()) == ("candidate", None)
+
+
+def test_a_stop_ends_the_episode_and_none_begins_while_a_person_has_the_robot(tmp_path):
+    cell = cell_with(tmp_path, options={"candidate": False})
+    begin(cell)
+    cell.guard.stop(Event("operator_stop"), cell.now)
+    cell.tick(5)
+    assert last(cell)[:2] == ("incumbent", "abort")
+    cell.arm()
+    cell.tick(30, protective_stop=1)
+    assert (begin(cell), cell.status["episodes"]["waiting"][:10]) == (None, "the end of")
+    cell.until("incumbent", protective_stop=0)
+
+
+def test_an_episode_in_which_an_operator_stepped_in_has_failed(tmp_path):
+    cell = cell_with(tmp_path, options={"candidate": False})
+    begin(cell)
+    cell.tick(3, intervention=1)
+    cell.tick(3, intervention=0)
+    cell.say("success")
+    cell.tick()
+    assert last(cell) == ("incumbent", "failure", "an operator stepped in")
+
+
+def test_an_incumbent_with_no_object_in_view_can_be_armed_and_holds_up_the_episode(tmp_path):
+    cell = cell_with(tmp_path, options={"candidate": False}, world={"incumbent": "no input: no block"})
+    assert begin(cell) is None
+    assert "no block" in cell.status["episodes"]["waiting"]
+    cell.until("incumbent", incumbent=to(*HOME))
+
+
+def test_between_episodes_the_incumbent_may_drive_on(tmp_path):
+    cell = cell_with(tmp_path, ONLY_NEW, episodes={"timeout": 2, "between": "incumbent"})
+    for _ in range(4):
+        cell.say("start")
+        cell.tick(30)
+        cell.say("success")
+        assert cell.tick(3) == "incumbent"
+    assert cell.status["episodes"]["outcomes"] == {"candidate": {"success": 4}}
+    assert cell.sources.count("start") == 1
+
+
+def test_a_hand_has_episodes_without_a_tool(tmp_path):
+    cell = cell_with(tmp_path, arm=None)
+    assert {play(cell, lambda _: "success") for _ in range(2)} == {"candidate", "incumbent"}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_under_any_words_and_signals_no_policy_takes_over_from_the_other(tmp_path, seed):
+    cell, pick = cell_with(tmp_path, options={"seed": seed}), random.Random(seed)
+    for _ in range(250):
+        cell.say(pick.choice([*EPISODE_WORDS, "start", "start"]))
+        key, value = pick.choice([("permit", 0), ("candidate", None), ("battery", 0.9), ("temperature", 40)])
+        cell.once(**{key: value})
+        cell.tick(pick.choice([1, 2, 25]))
+        if pick.random() < 0.03:
+            cell.guard.stop(Event("operator_stop"), cell.now)
+        cell.arm()
+    sent = [each.source for each in cell.sent]
+    assert {"candidate", "incumbent"} not in [set(each) for each in itertools.pairwise(sent)]
+    assert min(sent.count("candidate"), sent.count("incumbent")) > 20
