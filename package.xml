@@ -46,6 +46,7 @@
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>launch_pytest</test_depend>
+  <test_depend>pinocchio</test_depend>
   <test_depend>python3-build</test_depend>
   <test_depend>python3-can</test_depend>
   <test_depend>python3-hypothesis</test_depend>

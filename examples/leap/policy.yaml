@@ -22,5 +22,7 @@ actions:
     scale: 0.5
     kp: 3
     kd: 0
-    target_min: {"?f_mcp": -0.314, "?f_rot": -1.047, "?f_pip": -0.506, "?f_dip": -0.366, th_cmc: -0.349, th_axl: -0.349, th_mcp: -0.47, th_ipl: -1.34}
-    target_max: {"?f_mcp": 2.23, "?f_rot": 1.047, "?f_pip": 1.885, "?f_dip": 2.042, th_cmc: 2.094, th_axl: 2.094, th_mcp: 2.443, th_ipl: 1.88}
+    target_min: {"?f_mcp": -0.314, "?f_rot": -1.047, "?f_pip": -0.506, "?f_dip": -0.366,
+                 th_cmc: -0.349, th_axl: -0.349, th_mcp: -0.47, th_ipl: -1.34}
+    target_max: {"?f_mcp": 2.23, "?f_rot": 1.047, "?f_pip": 1.885, "?f_dip": 2.042,
+                 th_cmc: 2.094, th_axl: 2.094, th_mcp: 2.443, th_ipl: 1.88}

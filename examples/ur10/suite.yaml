@@ -2,7 +2,7 @@ format: 1
 name: ur10/reach
 episodes: 30
 thresholds: {success_rate: 0.8, collision_rate: 0.15, tool_error: 0.02}
-# The two engines agree on this arm to about a millimetre.
+# Either engine may pass it: docs/measurements.md compares them.
 fidelity: fast
 
 scenarios:

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from sim2real_ros import pipeline
 from sim2real_ros.evaluation.comparison import Comparison
 from sim2real_ros.evaluation.episodes import evidence_of
 from sim2real_ros.evaluation.replay import job_in, unpack_inputs
@@ -59,6 +60,17 @@ def test_operating_limits_format_1():
 def test_a_tracker_of_format_1():
     policy = load_policy(HERE / "policy-1-with-motion.yaml", load_robot(HERE / "robot-1.yaml"))
     assert policy.tracker.playback.clip.angles[25].tolist() == [0.5, -0.25]
+
+
+def test_an_arm_its_policy_and_its_task_of_format_1(tmp_path):
+    files, options = (
+        ("robot-1-with-arm.yaml", "policy-1-with-tool.yaml"),
+        {"transport": "direct", "duration": 5},
+    )
+    result = pipeline.run_stage(
+        "sim", *(HERE / each for each in files), out=tmp_path, plant="mujoco", **options
+    )
+    assert [each.outcome for each in result.episodes] == ["success"]
 
 
 def test_scenario_format_1():
