@@ -16,7 +16,7 @@ KERNEL_TESTS = ("test/supervision/", "test/loop/", "test/robot/")
 IN_PARALLEL = (
     "--pytest-args",
     "--numprocesses=2",
-    "--dist=loadfile",
+    "--dist=worksteal",
     *(f"--deselect={e}" for e in KERNEL_TESTS),
 )
 STATIC_CHECKS = ("ruff check", "ruff format --check", "mypy", "lint-imports --no-logo")

@@ -5,6 +5,7 @@ from support.commands import result_in, sim2real
 
 @pytest.mark.timeout(900)
 @pytest.mark.real_time
+@pytest.mark.thorough
 def test_the_demo_tells_its_story_from_what_it_measured(tmp_path):
     done = sim2real("demo", "--out", tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr

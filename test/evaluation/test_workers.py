@@ -41,6 +41,7 @@ def test_two_workers_agree_with_one_though_one_is_killed(reference):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.thorough
 def test_a_dask_cluster_agrees_though_a_worker_is_killed_and_the_files_are_gone(reference, tmp_path):
     distributed = pytest.importorskip("distributed")
     own = shutil.copytree(ROOT / "config", tmp_path / "own" / "config").parent

@@ -134,7 +134,7 @@ def test_an_interrupted_simulation_is_inconclusive_and_leaves_no_process(tmp_pat
 
 
 def test_a_trace_is_the_same_on_both_channels(tmp_path):
-    words, traces = ("canary", *BESIDE_V1, "--policy", "balancer/v3", "--duration", "12"), set()
+    words, traces = ("canary", *BESIDE_V1, "--policy", "balancer/v3", "--duration", "8"), set()
     for is_local in (True, False):
         out = tmp_path / str(is_local)
         parameters = write_yaml(

@@ -4,7 +4,7 @@ import math
 import time
 
 import pytest
-from geometry_msgs.msg import PoseStamped, Twist
+from geometry_msgs.msg import PoseStamped, Twist, WrenchStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import (
@@ -153,8 +153,10 @@ def test_of_stored_samples_only_a_goal_and_a_path_are_read_and_all_live_ones_are
         "height_map": PointCloud2(fields=[PointField(name=e, datatype=PointField.FLOAT32) for e in "xyz"]),
     }
     messages |= {"pose": PoseStamped(), "goal": PoseStamped(), "path": Path(), "operator": Twist()}
-    assert messages.keys() == SENSOR_TYPES.keys()
-    robot, heard = load_robot(rover_file(tmp_path, topics=ROVER["topics"] | {"pose": "pose"})), []
+    messages |= {"task_goal": PoseStamped(), "wrench": WrenchStamped(), "object/block": PoseStamped()}
+    assert {key.partition("/")[0] for key in messages} == SENSOR_TYPES.keys()
+    topics, heard = ROVER["topics"] | {"pose": "pose", "wrench": "wrench"}, []
+    robot = load_robot(rover_file(tmp_path, topics=topics, objects={"block": {}}))
     publishers = {
         key: peer.node.create_publisher(type(e), robot.topic(key), LATCHED) for key, e in messages.items()
     }
@@ -169,10 +171,11 @@ def test_of_stored_samples_only_a_goal_and_a_path_are_read_and_all_live_ones_are
         probe.loop.turn(20_000_000)
 
     until(lambda: listen() or all(each.get_subscription_count() for each in publishers.values()))
-    until(lambda: listen() or len(heard) >= 2)
+    until(lambda: listen() or len(heard) >= 3)
     for _ in range(25):
         listen()
-    assert sorted(heard) == [row.lower() for row, word in STORED.items() if word == "use"] == ["goal", "path"]
+    assert [row.lower() for row, word in STORED.items() if word == "use"] == ["goal", "path"]
+    assert sorted(heard) == ["goal", "path", "task_goal"]
     until(
         lambda: (
             [publishers[k].publish(e) for k, e in messages.items()]

@@ -115,6 +115,7 @@ _AFTER: dict[str, Callable[[Namespace, bool], Words]] = {
     "arm": _status,
     "stop": _status,
     "rollback": _status,
+    "episode": _status,
     "record": lambda *_: ["incidents", "FOLDER"],
     "bundle": lambda it, _: _release(it, it.out),
     "promote": lambda it, _: _release(it, it.bundle),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from sim2real_ros.files.errors import InputError
+from sim2real_ros.robot.description import load_robot
 from sim2real_ros.supervision.events import Event
 from support.bench import ALWAYS
 from support.cell import BALL, HOME, Cell, gantry, picker_file, picker_tool, to
@@ -170,3 +171,12 @@ def test_a_late_reading_of_a_driver_with_no_velocities_is_no_overspeed(tmp_path)
     # It brings the travel of four ticks.
     cell.position[0] -= 3 * 0.25 * 0.02
     assert cell.tick(10) == "incumbent"
+
+
+def test_a_joint_that_is_no_gripper_is_held_where_it_is_and_not_at_its_target(tmp_path):
+    cell = gantry(tmp_path, options=ALONE, arm={"gripper": None})
+    cell.follows = False
+    cell.until("incumbent", incumbent=to(*HOME, grip=0))
+    cell.guard.stop(Event("operator_stop"), cell.now)
+    assert cell.last[0] == pytest.approx([*HOME, 0.04])
+    assert load_robot("balancer").kind.keeping_grip(cell.last, None) is cell.last
