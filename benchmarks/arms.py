@@ -51,7 +51,7 @@ def evaluated(out: Path, robot: object, policy: object, suite: object, engine: s
 
 
 def by_scenario(result: File) -> str:
-    return ", ".join(f"{e['name']} {e['metrics']['success_rate']:.0%}" for e in result["scenarios"])
+    return ", ".join(f"{e['name']} {e['candidate']['success_rate']:.0%}" for e in result["scenarios"])
 
 
 def linear_model(path: Path, weights: Any, bias: Any) -> str:

@@ -21,7 +21,7 @@ arm:
 episodes: {timeout: 4, between: incumbent}
 
 # The gains, and the armature below, are those of the maker's MJCF.
-command: {type: float_array, interface: position, timeout: 0.25, kp: 998, kd: 3.3}
+command: {type: float_array, interface: position, timeout: 0.25, kp: 998, kd: 3.3, limits_effort: true}
 start: {pose: 0}
 safe_command: {mode: hold}
 

@@ -2,7 +2,7 @@
 format: 1
 name: picker/v2
 model: v2.onnx
-rate: 20
+rate: 30
 joints: [pan, shoulder, elbow, wrist_pitch, wrist_roll, left_grip, right_grip]
 default_pose: {pan: 0, shoulder: 0.1, elbow: 0.35, wrist_pitch: -0.45, wrist_roll: 0, "*_grip": 0.035}
 
@@ -16,7 +16,7 @@ actions:
   - type: tool
     axes: [x, y, z, rz]
     relative_to: last_target
-    scale: [0.015, 0.015, 0.015, 0.12]
+    scale: [0.01, 0.01, 0.01, 0.08]
     action_min: -1
     action_max: 1
     kp: {pan: 200, shoulder: 300, elbow: 200, wrist_pitch: 40, wrist_roll: 15}

@@ -19,7 +19,7 @@ from sim2real_ros.supervision.events import Event
 _SLACK = 0.3
 # The way that the arm has come is kept as poses so many rad apart.
 _CRUMB, _MOST_CRUMBS = 0.05, 5000
-# A speed is taken from positions at least so far apart, since one tick that comes late would double it.
+# A mean speed is taken over so long. A tick may come late, and a stiff servo takes each step in one jump.
 _BASELINE = SECOND // 5
 
 
@@ -54,7 +54,7 @@ class ArmHazards:
         if (limit := self._keys.tool_speed) is None:
             return command
         arm, columns, slowed = self.arm, self.arm.columns, command.copy()
-        jacobian = arm.jacobian(np.nan_to_num(self._seen[-1][1]) if self._seen else before[POSITION])[:3]
+        jacobian = arm.jacobian(self._seen[-1][1] if self._seen else before[POSITION])[:3]
         step = ((command[POSITION] - before[POSITION]) * self._placed(command))[columns]
         chord = arm.tool(command[POSITION])[:3, 3] - arm.tool(before[POSITION])[:3, 3]
         length = max(math.hypot(*(jacobian @ step)), math.hypot(*chord) * step.any())
@@ -68,25 +68,26 @@ class ArmHazards:
         placed: Array = 1.0 * ((kind.as_driven(command)[KP] > 0) | (kind.rows == (POSITION,)))
         return placed
 
-    def _velocity(self, state: RobotState, now: int) -> Array:
-        """Many arms' drivers give none."""
+    def _mean_velocity(self, position: Array, now: int) -> Array:
         seen = self._seen
-        seen.append((now, state.joint_position.copy()))
+        seen.append((now, position))
         while len(seen) > 1 and now - seen[1][0] >= _BASELINE:
             seen.popleft()
-        moved = (seen[-1][1] - seen[0][1]) * (SECOND / max(now - seen[0][0], _BASELINE))
-        return np.nan_to_num(np.where(np.isnan(state.joint_velocity), moved, state.joint_velocity))
+        return (position - seen[0][1]) * (SECOND / max(now - seen[0][0], _BASELINE))
 
     def objection(self, command: Command, state: RobotState, now: int) -> Event | None:
         """To a policy's command. Both the way to its targets and the way of a stop must be clear."""
         keys, position = self._keys, np.nan_to_num(state.joint_position)
-        velocity = self._velocity(state, now)
+        mean = self._mean_velocity(position, now)
+        # Many arms' drivers give none.
+        velocity = np.where(np.isfinite(state.joint_velocity), state.joint_velocity, mean)
         if not self.trail or np.abs(position - self.trail[-1]).max() > _CRUMB:
             self.trail.append(position)
         if keys.force and not (force := math.hypot(*state.force)) <= keys.force:
             return Event("contact_force", "newtons", force, keys.force)
         if keys.tool_speed:
-            speed = math.hypot(*(self.arm.jacobian(position)[:3] @ velocity[self.arm.columns]))
+            earlier = self.arm.tool(position - mean * _BASELINE / SECOND)[:3, 3]
+            speed = math.dist(earlier, self.arm.tool(position)[:3, 3]) * SECOND / _BASELINE
             if speed > OVERSPEED * keys.tool_speed:
                 return Event("tool_speed", "metres a second", speed, keys.tool_speed)
         placed, wanted = self._placed(command), self._robot.kind.as_driven(command)[VELOCITY]

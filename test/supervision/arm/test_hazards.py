@@ -95,9 +95,11 @@ def test_targets_are_slowed_to_the_tool_speed_but_a_fault_is_not_hidden(tmp_path
 def test_a_tool_that_moves_much_faster_than_it_is_told_is_a_hazard(tmp_path):
     cell = gantry(tmp_path, options=ALONE, arm={"tool_speed": 0.25})
     cell.until("incumbent")
-    cell.position[1] += 0.05
-    cell.tick()
-    assert (cell.trigger("stop"), cell.status["stop"]["value"]) == ("tool_speed", pytest.approx(1.25))
+    cell.follows = False
+    for _ in range(4):
+        cell.position = np.add(cell.position, (0, 0.02, 0, 0))
+        cell.tick()
+    assert (cell.trigger("stop"), cell.status["stop"]["value"]) == ("tool_speed", pytest.approx(0.4))
 
 
 def test_contact_force_rolls_back_and_a_silent_or_broken_sensor_stops(tmp_path):
@@ -169,7 +171,7 @@ def test_a_late_reading_of_a_driver_with_no_velocities_is_no_overspeed(tmp_path)
     cell.until("incumbent")
     cell.tick(30, incumbent=to(-0.5, 0, 0.3))
     # It brings the travel of four ticks.
-    cell.position[0] -= 3 * 0.25 * 0.02
+    cell.position = cell.position - (3 * 0.25 * 0.02, 0, 0, 0)
     assert cell.tick(10) == "incumbent"
 
 
