@@ -10,6 +10,8 @@ ASSETS = ("launch", "config", "worlds", "examples", "deploy", "firmware")
 MESHES = ["trimesh>=4.6", "pycollada>=0.8"]
 SCANS = [*MESHES, "plyfile>=1.0", "pypcd4>=1.1"]
 PHOTOS = ["av>=14.1", "pycolmap>=4.0"]
+SERVE = ["msgpack>=1.0", "pyzmq>=24", "websockets>=15"]
+DATASETS = ["av>=12", "pyarrow>=15"]
 TRAIN = [*MESHES, "gymnasium>=1.0", "mujoco>=3.3", "onnx>=1.16", "scikit-learn>=1.4"]
 NODES = (
     "policy_runner",
@@ -88,7 +90,9 @@ setup(
     ],
     extras_require={
         "arm": [*MESHES, "pin>=3.4"],
+        "cameras": [*MESHES, "mujoco>=3.5"],
         "dask": ["distributed>=2024.1"],
+        "datasets": DATASETS,
         "hil": ["pyserial>=3.5", "python-can>=4.3"],
         "import": [*MESHES, "onnx>=1.16", "xacro>=2.0"],
         "meshes": MESHES,
@@ -101,9 +105,13 @@ setup(
             "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
         ],
         "scans": SCANS,
+        "serve": SERVE,
         "test": [
             *PHOTOS,
             *SCANS,
+            *SERVE,
+            *DATASETS,
+            "msgpack-numpy>=0.4.8",
             "build>=1.0",
             "cyclonedds>=11.0",
             "hypothesis>=6.90",

@@ -124,7 +124,7 @@ def mistakes(work: Path, seeds: Callable[[int], range]) -> None:
         print(f"{mistake}: the suite says {result['verdict']}; check exits {status}, {named}", flush=True)
 
 
-def _runs(work: Path, seeds: range, stage: str = "sim", **options: Any) -> list[File]:
+def runs_of(work: Path, seeds: range, stage: str = "sim", **options: Any) -> list[File]:
     return run_each(Request(stage=stage, out=work / str(seed), seed=seed, **options) for seed in seeds)
 
 
@@ -139,7 +139,7 @@ def leap(work: Path, seeds: Callable[[int], range]) -> None:
     tasks = {"held": turn.with_stem("hold"), "within 0.4 rad": turn, "within 0.1 rad": work / "close.yaml"}
     for engine, count in (("mujoco", 40), ("gazebo", 10)):
         for name, task in tasks.items():
-            runs = _runs(
+            runs = runs_of(
                 work / f"leap {engine} {name}", seeds(count), scenario=str(task), plant=engine, **files
             )
             good = sum(each["metrics"]["success_rate"] == 1 for each in runs)
@@ -192,9 +192,10 @@ def stages(work: Path, seeds: Callable[[int], range]) -> None:
 
 
 def canary(work: Path, seeds: Callable[[int], range]) -> None:
+    """In MuJoCo, as the forty runs take over half an hour in Gazebo."""
     for name in ("v2", "v1"):
         files = {"robot": "picker", "policy": f"picker/{name}", "incumbent": "picker/v1"}
-        runs = _runs(work / f"canary-{name}", seeds(20), "canary", plant="gazebo", **files)
+        runs = runs_of(work / f"canary-{name}", seeds(20), "canary", plant="mujoco", **files)
         causes = Counter(e["trigger"] for each in runs for e in each["events"] if e["kind"] == "rollback")
         counts = [sum(e["role"] == "candidate" for e in each["episodes"]) for each in runs]
         print(
@@ -266,15 +267,17 @@ def hazards(work: Path, seeds: Callable[[int], range]) -> None:
         with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
             runs = list(pool.map(partial(_kept_harm, work, engine), seeds(100)))
         entered = sum(min(each["table"], each["hatch"]) <= 0 for each in runs)
-        total = {key: sum(each[key] for each in runs) for key in ("collisions", "stops")}
+        total = {"collisions": sum(each["collisions"] for each in runs)}
+        total["stops"] = sum(sum(each["stops"].values()) for each in runs)
         nearest = {key: f"{1e3 * min(each[key] for each in runs):.1f} mm" for key in ("table", "hatch")}
         print(f"hazards, {engine}: the tool entered in {entered} of {len(runs)}; nearest {nearest};", end="")
         print(f" {total}; rolled back by {dict(Counter(each['cause'] for each in runs))}", flush=True)
 
 
-def main() -> None:
-    parts = {each.__name__: each for each in (ur10, mistakes, leap, so101, gate, stages, canary, hazards)}
-    parser = parser_for(__doc__, "arms")
+def run_parts(
+    about: str | None, name: str, *each_part: Callable[[Path, Callable[[int], range]], None]
+) -> None:
+    parts, parser = {each.__name__: each for each in each_part}, parser_for(about, name)
     parser.add_argument("parts", nargs="+", choices=parts, metavar="PART")
     parser.add_argument("--first-seed", type=int, default=10000, help="the defaults were chosen below 10000")
     parser.add_argument("--share", type=float, default=1.0, help="of the usual number of runs")
@@ -288,4 +291,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, "arms", ur10, mistakes, leap, so101, gate, stages, canary, hazards)

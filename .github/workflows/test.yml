@@ -64,6 +64,7 @@ jobs:
           rosdep install --from-paths src --ignore-src -y
           pip install --user msgspec securesystemslib mcap cma greenlet "plotly>=5.18" "numpy<2"
           pip install --user trimesh pycollada plyfile pypcd4 "numpy<2"
+          pip install --user "websockets>=15" pyzmq msgpack-numpy pyarrow av "numpy<2"
           pip install --user onnx "numpy<2"
       - name: Build
         run: |

@@ -28,6 +28,7 @@ arm:
   singularity: 60
 objects:
   block: {}
+cameras: {top: {}, wrist: {}}
 episodes: {timeout: 6}
 
 topics: {wrench: wrench, gripper: gripper_command}
@@ -51,5 +52,8 @@ budgets: {missed_deadlines: 0.1, loss: 0.1}
 simulation:
   start_spread: 0.002
   noise: {joint_position: 0.0001, joint_velocity: 0.005}
+  cameras:
+    top: {xyz: [0.55, 0, 0.32], rpy: [0, 0.85, 3.1416], width: 48, height: 48, field_of_view: 0.85}
+    wrist: {link: hand, xyz: [0.045, 0, -0.032], rpy: [0, 1.15, 3.1416], width: 48, height: 48, field_of_view: 1.6}
   scenario: ../scenarios/picker/cell.yaml
   link: {delay: 0.005, jitter: 0.001, loss: 0.005}

@@ -33,7 +33,8 @@ def add_check(parser: argparse.ArgumentParser) -> None:
 
 def _print_layout(network: LoadedNetwork) -> None:
     slots, inputs = network.observer.slots, sum(network.observer.widths.values())
-    print(f"\n{network.model_path.name} takes {inputs} values and gives {network.output_width}:")
+    gives = f" and gives {network.output_width}" if network.output_width else ""
+    print(f"\n{network.model_path.name if gives else 'The server'} takes {inputs} values{gives}:")
     for slot in slots[:_MOST_SLOTS]:
         span = f"{slot.input or ''}[{slot.start}:{slot.start + slot.width}]"
         age = f", {slot.age} tick{'s' * (slot.age > 1)} old" if slot.age else ""

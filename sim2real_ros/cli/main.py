@@ -33,12 +33,14 @@ JOBS = {
         "limits": ("evaluate", "put the delay, payload and friction that a policy tolerates in its contract"),
         "run": ("run", "run one stage: sim, hil, shadow, canary or production"),
         "merge": ("results", "combine several robots' shadow runs into one verdict"),
+        "serve": ("vision", "serve a policy or a LeRobot checkpoint over openpi's protocol"),
         "emulate": ("emulate", "emulate a controller board or an actuator on a link"),
     },
     "Set up a robot": {
         "doctor": ("doctor", "check a live robot's topics, and say how to fix what is wrong"),
         "monitor": ("monitor", "show the rate, jitter, age and loss of any topics"),
         "calibrate": ("results", "derive a safety envelope from recorded runs of the current policy"),
+        "warnings": ("vision", "calibrate a policy's warnings of failure on its successful episodes"),
     },
     "Operate a robot": {
         "console": ("project.console", "serve a live page for robots, a fleet and releases"),
@@ -68,6 +70,7 @@ JOBS = {
     },
     "Improve the simulation and the policy": {
         "incidents": ("twin", "turn incidents into regression scenarios, and report their coverage"),
+        "dataset": ("vision", "export bags and incidents as a LeRobot dataset"),
         "identify": ("twin", "fit the simulation's delay, gains, friction and mass to recordings"),
         "world": ("twin", "build a world from a map, a bag, a 3D scan, photos or a video"),
         "drift": ("twin", "check whether the simulation still matches new recordings"),

@@ -6,7 +6,7 @@ Each episode is a greenlet that runs the usual runner and supervisor, and waits 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from greenlet import getcurrent, greenlet
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.onnx_file import OnnxFile
-from sim2real_ros.policy.onnx_model import session_of
+from sim2real_ros.policy.onnx_model import OnnxModel, session_of
 from sim2real_ros.policy.settings import Runtime, parts_of
 from sim2real_ros.policy.terms import BUILT_IN
 
@@ -149,7 +149,9 @@ def may_be_batched(policy: Policy) -> bool:
     contract = policy.contract
     terms = (spec.term for each in (contract, *parts_of(contract).values()) for spec in each.observations)
     is_recurrent = any(each.model.is_recurrent for each in policy.networks)
-    return all(term in BUILT_IN for term in terms) and not (contract.motion or is_recurrent)
+    return all(term in BUILT_IN for term in terms) and not (
+        contract.motion or is_recurrent or policy.queue or contract.prompt
+    )
 
 
 def best_batch_size(policy: Policy) -> int:
@@ -164,7 +166,9 @@ class PolicyCopies:
         self._load, self._copies = load, [first := load()]
         self.most = BATCH_SIZE if may_be_batched(first) else 1
         self.sessions = [
-            BatchedSession(OnnxFile(each.model_path), each.model.session, first.contract.runtime)
+            BatchedSession(
+                OnnxFile(each.model_path), cast(OnnxModel, each.model).session, first.contract.runtime
+            )
             for each in first.networks
         ]
         if self.most > 1:
@@ -172,7 +176,7 @@ class PolicyCopies:
 
     def _join(self, policy: Policy) -> None:
         for network, session in zip(policy.networks, self.sessions, strict=True):
-            network.model.run_in(session)
+            cast(OnnxModel, network.model).run_in(session)
 
     def of_lane(self, lane: int) -> Policy:
         while len(self._copies) <= lane:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 from functools import cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -104,12 +105,18 @@ def _own_terms(policy: Policy) -> dict[str, str]:
     return {entry.name: source_hashes(entry.module) for entry in entries if entry.name in names}
 
 
+_THIS_RUN = secrets.token_hex(16).encode()
+
+
 def policy_pack(policy: Policy) -> Pack:
     """Without the operating limits. They change no episode, so adding them keeps the cache."""
     terms, files = _own_terms(policy), policy.files()
     if policy.contract.operating_limits != OperatingLimits():
         bare = replace(policy.contract, operating_limits=OperatingLimits())
         files |= {CONTRACT: as_json(bare)} if policy.bundle else policy_files(bare, policy.path)
+    if policy.served:
+        # Nothing proves that a server is still what it was, so none of its episodes comes from the cache.
+        files["run"] = _THIS_RUN
     return Pack(files | ({"terms.json": as_json(terms)} if terms else {}))
 
 

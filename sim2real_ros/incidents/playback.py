@@ -14,17 +14,19 @@ from sim2real_ros.incidents.bags import Bag, closest_topic, typestore
 from sim2real_ros.incidents.dead_fields import Dead
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
 from sim2real_ros.loop.navigator import EXECUTING
+from sim2real_ros.robot.cameras import is_camera
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.samples import GoalsSample, GoalStatus, ImuSample, TwistSample
 from sim2real_ros.robot.settings import TWIST_TYPES
-from sim2real_ros.robot.signals import GOAL_STATUS, STATUS_TOPICS, TF
+from sim2real_ros.robot.signals import EPISODE, GOAL_STATUS, STATUS_TOPICS, TF
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import COMMAND_TYPE_NAMES, AppliedCodec, CommandReader, WholeCommand
 from sim2real_ros.wire.sensors import (
     BOOL,
     CONTEXT_TYPE_NAMES,
+    STRING,
     TWIST,
     TYPE_NAMES,
     kind_of,
@@ -33,7 +35,7 @@ from sim2real_ros.wire.sensors import (
 )
 
 COMMAND, APPLIED, PROPOSED, INTERVENTION = "command", "applied", "proposed", "intervention"
-PROPOSED_BY_INCUMBENT, GRIPPER = "proposed_by_incumbent", "gripper"
+PROPOSED_BY_INCUMBENT, GRIPPER, PROMPT = "proposed_by_incumbent", "gripper", "prompt"
 _OURS = {
     APPLIED: APPLIED_TOPIC,
     PROPOSED: proposal_topic(CANDIDATE),
@@ -80,7 +82,7 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
     if kind_of(role) in TYPE_NAMES and topic.type in type_names_of(role):
         return reader_for(role, deserialize, topic.type)
     ours = dict.fromkeys(_OURS, TYPE_NAMES["joint_states"])
-    types = TYPE_NAMES | CONTEXT_TYPE_NAMES | ours | {INTERVENTION: BOOL}
+    types = TYPE_NAMES | CONTEXT_TYPE_NAMES | ours | {INTERVENTION: BOOL, EPISODE: STRING, PROMPT: STRING}
     outlet = robot.outlets[role == GRIPPER]
     if topic.type != (wanted := types.get(kind_of(role)) or COMMAND_TYPE_NAMES[outlet.form]):
         problem = f"The bag has {topic.name} as {topic.type}"
@@ -90,6 +92,8 @@ def _reader(role: str, topic: Topic, robot: Robot) -> Callable[[bytes], Any]:
         return codec.read_applied if role == APPLIED else lambda data: Proposal(*codec.read(data))
     if role == INTERVENTION:
         return lambda data: bool(data[4])
+    if role in (EPISODE, PROMPT):
+        return lambda data: cdr.read_string(data).strip()
     if role in (COMMAND, GRIPPER):
         return CommandReader(robot, deserialize, outlet).read
     return reader_for(role, deserialize)
@@ -114,7 +118,7 @@ class Playback:
         for role in sorted({*roles, *[GRIPPER] * (COMMAND in roles)}):
             names = [_OURS[role]] if role in _OURS else [commands * (role == COMMAND), robot.topic(role)]
             # Most bags hold only the compressed form of a camera's topic. Of depth, `compressed` is a JPEG.
-            names += [f"{names[-1]}/{each}" for each in ("compressedDepth", "compressed") if role == "camera"]
+            names += [f"{names[-1]}/{each}" for each in ("compressedDepth", "compressed") if is_camera(role)]
             free = sorted(counted - self._readers.keys())
             found = (closest_topic(name, free, ns) for name in names if name for ns in (home, namespace))
             if topic := next(filter(None, found), None):

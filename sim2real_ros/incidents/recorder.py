@@ -1,6 +1,6 @@
 """The flight recorder: a ring of messages, cut out around each trigger."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,13 +16,15 @@ from sim2real_ros.incidents.ring import Ring
 from sim2real_ros.incidents.viewer_topics import TF, ViewerTopics
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topic
 from sim2real_ros.metrics.records import plain, to_json
+from sim2real_ros.metrics.records.episodes import TaskEpisode
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
+from sim2real_ros.robot.cameras import camera_sensor
 from sim2real_ros.robot.commands import Applied, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample
 from sim2real_ros.robot.time import nanoseconds
-from sim2real_ros.supervision.event_log import EventLog
+from sim2real_ros.supervision.supervisor import Supervisor
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import AppliedCodec
 from sim2real_ros.wire.sensors import STRING, TYPE_NAMES, writers_for
@@ -81,7 +83,11 @@ class Recorder:
         event = msgspec.convert(heard, EventRecord)
         self.add(self.topic(EVENTS_TOPIC, STRING), time, cdr.write_string(to_json(event)))
         # What follows from a trigger belongs to its incident. A mere request hides none.
-        if event.trigger in _NO_INCIDENTS or (self._pending and self._pending[0].event.kind != REQUEST):
+        if (
+            event.trigger in _NO_INCIDENTS
+            or event.kind == "warning"
+            or (self._pending and self._pending[0].event.kind != REQUEST)
+        ):
             return
         trigger = msgspec.convert(plain(event), Trigger)
         note = Note(
@@ -130,8 +136,13 @@ class Recorder:
 class DirectRecording:
     """Feeds a recorder what the topics would have carried, in a run by direct calls."""
 
-    def __init__(self, recorder: Recorder, robot: Robot, log: EventLog) -> None:
-        self._recorder, self._robot, self._log, self._told = recorder, robot, log, 0
+    def __init__(
+        self, recorder: Recorder, robot: Robot, supervisor: Supervisor, cameras: Collection[str]
+    ) -> None:
+        self._unread = set(map(camera_sensor, robot.settings.cameras.keys() - set(cameras)))
+        self._recorder, self._robot, self._log, self._told = recorder, robot, supervisor.log, 0
+        self._episodes = supervisor.episodes
+        self._ended: TaskEpisode | None = None
         self._writers, self._targets = writers_for(robot.joints), AppliedCodec(robot)
 
     def __call__(
@@ -139,8 +150,13 @@ class DirectRecording:
     ) -> None:
         recorder, stamp, joints = self._recorder, applied.stamp, TYPE_NAMES["joint_states"]
         for sensor, sample in samples.items():
-            if (name := self._robot.topic(sensor)) and not isinstance(sample, NoSample):
+            if (name := self._robot.topic(sensor)) and not (
+                isinstance(sample, NoSample) or sensor in self._unread
+            ):
                 recorder.add(recorder.topic(name, TYPE_NAMES[sensor]), stamp, self._writers[sensor](sample))
+        if self._episodes and self._episodes.ended and (last := self._episodes.ended[-1]) is not self._ended:
+            self._ended, word = last, cdr.write_string(last.outcome)
+            recorder.add(recorder.topic(self._robot.settings.topics.episode, STRING), stamp, word)
         for role, proposal in proposals.items():
             recorder.add(recorder.topic(proposal_topic(role), joints), stamp, self._targets.write(*proposal))
         data = self._targets.write_applied(applied)

@@ -61,6 +61,13 @@ class DirectNodes:
         self._monitor = Monitor(robot, period, monitored, policies, outside=False) if monitored else None
         self._hubs = [part.hub for part in (*self._runners.values(), self.guard, self._comparator) if part]
 
+    def set_up(self, prompt: str | None, inference_time: float, jitter: float, seed: int) -> None:
+        """As a scenario says."""
+        for runner in self._runners.values():
+            runner.policy.prompt = prompt
+            if runner.chunks:
+                runner.chunks.slow_down(inference_time, jitter, seed)
+
     def go_on_from(self, ticks: Sequence[tuple[RobotState, Applied]], earlier: int) -> None:
         """The robot is already being driven: for `earlier` ticks, and then for these."""
         for runner in self._runners.values():

@@ -9,12 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from sim2real_ros.files.schema import Vector
+from sim2real_ros.loop.chunk_player import ChunkPlayer
 from sim2real_ros.loop.clip_player import ClipPlayer
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.metrics.records.nodes import RunnerRecord
 from sim2real_ros.metrics.timing.histogram import Histogram
+from sim2real_ros.policy.chunks.action_queue import RanDry
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.policy.term_types import Undecided, Unobservable
+from sim2real_ros.policy.term_types import Holding, Undecided, Unobservable
 from sim2real_ros.robot.commands import (
     CANDIDATE,
     INCUMBENT,
@@ -45,6 +47,7 @@ class Runner:
         clock: Callable[[], int] = lambda: 1,
         role: str = INCUMBENT,
         plays_on: bool = False,
+        in_wall_time: bool = False,
     ) -> None:
         """`period` is the stage's; a slower policy repeats its proposal on the ticks between its own."""
         self.policy = policy
@@ -57,6 +60,7 @@ class Runner:
         self._stride = max(1, round(policy.period / period))
         self._kind, self._navigates = robot.kind, not policy.sensors.isdisjoint(SENT_ONCE)
         self._player = ClipPlayer(policy, role, plays_on) if policy.tracker else None
+        self.chunks = ChunkPlayer(robot, policy, policy.queue, role, in_wall_time) if policy.queue else None
         self._ticks = 0
         self._other = CANDIDATE if role == INCUMBENT else INCUMBENT
         self._recovery = round(robot.settings.handover.recovery * SECOND / period)
@@ -90,6 +94,9 @@ class Runner:
         self._waiting_to_start = applied.source in (START, STOP)
         if self._player:
             self._player.hear(applied)
+        if self.chunks:
+            near = None if applied.command is None else self.hub.turns.near(applied.command)
+            self.chunks.hear(applied._replace(command=near))
         # After a refusal there is nothing to recover from.
         if applied.canary == ROLLED_BACK and self._trial == ON_TRIAL and self._stood_by:
             self._recovering = 2 * self._recovery
@@ -131,7 +138,13 @@ class Runner:
             # Only the policy can keep a legged robot standing.
             here = PosesSample(0, state.pose_frame, np.array([state.pose]))
             state = replace(state, goal=here, path=here)
-        return self._player.act(state, stamp, self.stands_by) if self._player else self.policy.act(state)
+        if self.chunks:
+            self.chunks.queue.stamp = stamp
+        try:
+            return self._player.act(state, stamp, self.stands_by) if self._player else self.policy.act(state)
+        except Holding:
+            assert self.chunks
+            return self.chunks.hold(state)
 
     def warm_cache(self) -> None:
         if self._ticks % self._stride == 0 and not self.last_note:
@@ -151,6 +164,8 @@ class Runner:
                 self._command = self._act(self._state(now), stamp)
             except Unobservable as error:
                 note, cause = str(error), "" if isinstance(error, Undecided) else NO_INPUT
+                if self.chunks and isinstance(error, RanDry):
+                    self.chunks.note_dry()
         if math.isfinite(self.policy.confidence):
             self._confidence += self.policy.confidence
             self._confident_ticks += 1
@@ -164,7 +179,8 @@ class Runner:
         self._ticks += 1
         self.proposals += 1
         self.compute_time.add(time.perf_counter_ns() - began)
-        return Proposal(stamp, None if self._command is None else self.hub.turns.for_driver(self._command))
+        command = None if self._command is None else self.hub.turns.for_driver(self._command)
+        return Proposal(stamp, command, self.chunks.warning() if self.chunks else "")
 
     def estimates(self) -> dict[str, float | None]:
         values = (each if math.isfinite(each) else None for each in self.policy.memory.estimates.tolist())
@@ -174,4 +190,5 @@ class Runner:
         confidence = self._confidence / self._confident_ticks if self._confident_ticks else None
         counts, time = (self.proposals, self.abstentions), self.compute_time.summary()
         clip = self._player.score.record() if self._player else None
-        return RunnerRecord(*counts, confidence, self._last_estimates, self.last_note, time, clip)
+        chunks = self.chunks.record() if self.chunks else None
+        return RunnerRecord(*counts, confidence, self._last_estimates, self.last_note, time, clip, chunks)

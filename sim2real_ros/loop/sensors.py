@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.loop.cell_poses import CellPoses
 from sim2real_ros.loop.height_maps import HeightMaps
+from sim2real_ros.loop.matched_images import MatchedImages
 from sim2real_ros.loop.placement import Placement, with_context
 from sim2real_ros.loop.plausibility import FASTEST, BodyReadings, JointReadings
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.cameras import camera_of
 from sim2real_ros.robot.cell.parts import WRENCH, is_pose
 from sim2real_ros.robot.commands import INCUMBENT
 from sim2real_ros.robot.description import Robot
@@ -97,6 +99,7 @@ class SensorHub:
         self._poses = (
             CellPoses(robot, posed, self._placement.tree if self._placement else None) if posed else None
         )
+        self._images = MatchedImages(robot, self._periodic) if any(map(camera_of, self._periodic)) else None
         self._maps = HeightMaps(robot, self._placement) if "height_map" in self.sensors else None
         self._navigates = not set(SENT_ONCE).isdisjoint(self.sensors)
         # Of the newest sample of the pacing sensor.
@@ -151,7 +154,10 @@ class SensorHub:
             self._stamp = sample.stamp
         if self._placement and self._placement.hear(sensor, sample, now):
             return stream
-        if isinstance(sample, PackedImage):
+        if isinstance(sample, PackedImage) and (camera := camera_of(sensor)):
+            if self._images and stream:
+                self._images.hear(camera, sample, stream.stamp)
+        elif isinstance(sample, PackedImage):
             # The supervisor only watches that images come.
             self._packed = sample if sensor in self._periodic else None
         elif merge := self._mergers.get(sensor):
@@ -283,6 +289,8 @@ class SensorHub:
                 self._placement.place_targets(self.state, now, self._stamp)
         if self._packed:
             self._unpack(self._packed, now)
+        if self._images:
+            self._images.place(self.state)
         if self._maps:
             self._place_height_map(self._maps, now)
         if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:

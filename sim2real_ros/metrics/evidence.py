@@ -146,6 +146,10 @@ class Evidence:
             for event in sorted(stamped + self.task.events, key=lambda each: each.stamp or 0)
         ]
 
+    def warnings(self) -> list[EventRecord]:
+        """Of the tested policy's watch."""
+        return [each for each in self.events() if each.kind == "warning" and each.blame == self.tested_role]
+
     def faults(self) -> list[EventRecord]:
         """The stops that nobody asked for."""
         return [each for each in self.events() if each.kind == "stop" and each.blame != OPERATOR]

@@ -55,6 +55,10 @@ class Figures:
         self._add_shadow(evidence)
         self._add_host(evidence)
         self._add_link(evidence)
+        if chunks := evidence.runner.chunks:
+            self.values |= {"dry_ticks": chunks.dry_ticks, "held_ticks": chunks.held_ticks}
+            self.values["warnings"] = len(evidence.warnings())
+            self._put_summary("inference_time", chunks.inference_time, "no inference came to an end")
         for name, value in evidence.runner.estimates.items():
             self._put(f"estimated_{name}", value, "the estimator never had its inputs")
 

@@ -22,6 +22,7 @@ from sim2real_ros.loop.monitor import APPLIED_TOPIC, EVENTS_TOPIC, proposal_topi
 from sim2real_ros.loop.sensors import SENT_ONCE
 from sim2real_ros.metrics.records.nodes import FlightRecorderRecord
 from sim2real_ros.metrics.records.supervisor import EventRecord
+from sim2real_ros.robot.cameras import camera_sensor, is_camera
 from sim2real_ros.robot.cell.parts import TASK_GOAL, sensor_of
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import EPISODE, STATUS_TOPICS, TF_TOPICS
@@ -62,6 +63,7 @@ class FlightRecorder(StageNode):
             "", "A URDF that the stage wrote. Incidents get it, and TF made with it."
         )
         camera = Parameter(False, "Keep the images too.")
+        cameras = Parameter([""], "And those of these named cameras.")
         supervised = Parameter(True, "Our supervisor runs. Otherwise the site's signals are the triggers.")
         record_at_end = Parameter(False, "Write the ring when the stage ends, as if that were asked for.")
 
@@ -83,8 +85,10 @@ class FlightRecorder(StageNode):
         roles = [
             *(each for each in SENSOR_TYPES if each not in left_out),
             *map(sensor_of, robot.settings.objects),
+            *(camera_sensor(name) for name in settings.cameras if name in robot.settings.cameras),
         ]
         kinds = {role: SENSOR_TYPES[role] for role in roles}
+        kinds |= {} if self.lockstep else {"prompt": String}
         kinds |= {EPISODE: String} if robot.settings.episodes else {}
         kinds |= {"gripper": COMMAND_TYPES[robot.outlets[-1].form]} if robot.topic("gripper") else {}
         kinds |= dict.fromkeys(_SIGNALS, Bool) | {"command": COMMAND_TYPES[robot.settings.command.type]}
@@ -97,7 +101,7 @@ class FlightRecorder(StageNode):
         for name, (role, kind) in topics.items():
             if self.lockstep or role == "ours":
                 self._listen_to_ours(name, role, kind)
-            elif role == "camera":
+            elif is_camera(role):
                 self._listen(name, role, kind_to_follow(role))
             else:
                 # A twist may come stamped or not, which shows only once it is published.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from rclpy.node import Node
+from std_msgs.msg import String
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.parameters import Parameter
@@ -18,10 +19,12 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, parse_vel
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.ros.channel.runner_end import Proposer
+from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.inputs import Inputs
 from sim2real_ros.ros.parameters import FIXED_COMMAND, LOCAL_CHANNEL, TRUST
 from sim2real_ros.ros.process.control_node import ControlNode, ControlParameters
 from sim2real_ros.ros.stage_node import ERROR, OK, WARN, Diagnosis
+from sim2real_ros.wire import cdr
 
 # Of the deadline, for a policy that is quick enough to wait on standby until the supervisor calls for it.
 _QUICK = 4
@@ -60,6 +63,10 @@ class PolicyRunner(ControlNode):
         has_authority = Parameter(True, "With `trust`: it needs the two approvals too.")
         role = Parameter(CANDIDATE, "`incumbent` or `candidate`; proposals go to ROLE/proposal.")
         plays_on = Parameter(False, "A tracker's clip goes on while the other policy drives.")
+        prompt = Parameter("", "The scenario's, in place of the contract's, until `topics.prompt` has one.")
+        inference_time = Parameter(0.0, "In a simulation, the mean seconds that a chunk takes.")
+        inference_jitter = Parameter(0.0, "Their standard deviation.")
+        seed = Parameter(0, "Seeds those.")
         rate = Parameter(0.0, "Ticks per second, the same for every node of a stage. 0: the policy's.")
 
     def __init__(self, node: Node, settings: Parameters) -> None:
@@ -72,8 +79,20 @@ class PolicyRunner(ControlNode):
         super().__init__(node, settings, settings.rate or policy.contract.rate)
         fixed = parse_velocity(settings.command, "command")
         self._runner = Runner(
-            robot, policy, self.period, fixed, self.ros_time, settings.role, settings.plays_on
+            robot,
+            policy,
+            self.period,
+            fixed,
+            self.ros_time,
+            settings.role,
+            settings.plays_on,
+            not self.lockstep,
         )
+        policy.prompt = settings.prompt or None
+        if self._runner.chunks:
+            self._runner.chunks.slow_down(settings.inference_time, settings.inference_jitter, settings.seed)
+        if policy.contract.prompt and not self.lockstep:
+            Feed(self.loop, String, robot.settings.topics.prompt, self._on_prompt, Wants.LATEST, wakes=False)
         hub = self._runner.hub
         self._ticker = Ticker(hub, robot.pace, self.period)
         self._barrier = Barrier((*hub.sensors, APPLIED))
@@ -87,6 +106,9 @@ class PolicyRunner(ControlNode):
         self._inputs = Inputs(self, robot, hub)
         self._inputs.sensors(hub.sensors, self._barrier.collect if self.lockstep else self._ticker.add)
         self._inputs.applied(self._on_applied, wakes=self.lockstep)
+
+    def _on_prompt(self, data: bytes, _arrival: int) -> None:
+        self._runner.policy.prompt = cdr.read_string(data).strip()
 
     def _on_applied(self, applied: Applied, arrival: int) -> None:
         if self.lockstep:

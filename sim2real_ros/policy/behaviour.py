@@ -9,14 +9,24 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.policy.portable import CONTRACT
+from sim2real_ros.policy.portable import CALIBRATION, CONTRACT
 
 # Labels, and the keys that are hashed as they were resolved.
 _LEFT_OUT = {"name", "model", "references", "reference_tolerance", "runtime", "file", "standing"}
-_LEFT_OUT |= {"actions", "default_pose", "scale", "offset", "bound", "operating_limits"}
+_LEFT_OUT |= {
+    "actions",
+    "default_pose",
+    "scale",
+    "offset",
+    "bound",
+    "operating_limits",
+    "watch",
+    "pins",
+    "timeout",
+}
 # The fields of an ONNX ModelProto that compute: its graph and its functions. The others are about it.
 _COMPUTING = (7, 25)
-_CONTRACTS = (CONTRACT, f"standing/{CONTRACT}")
+_CONTRACTS = (CONTRACT, f"standing/{CONTRACT}", CALIBRATION)
 
 
 def _structure(value: Any) -> Any:
@@ -33,13 +43,15 @@ def _weights(name: str, data: bytes) -> str:
 
 
 def _resolved(policy: Policy) -> list[Any]:
-    standing = policy.tracker and policy.tracker.standing
+    standing, server = policy.tracker and policy.tracker.standing, policy.contract.server
     return [
         _structure(without_defaults(policy.contract)),
         [network.observer.resolved() for network in policy.networks],
         policy.actuator.resolved(),
         policy.bound.tolist(),
         *(_resolved(standing) if standing else ()),
+        # Another model at the same address is another policy.
+        *([pins.metadata, pins.outputs] if (pins := server and server.pins) else ()),
     ]
 
 

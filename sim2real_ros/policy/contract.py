@@ -14,11 +14,14 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
 from sim2real_ros.policy.actions import Actuator
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
+from sim2real_ros.policy.chunks.action_queue import ActionQueue
 from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.policy.portable import CONTRACT, policy_files
-from sim2real_ros.policy.settings import PARTS, ContractFile, Term
+from sim2real_ros.policy.served.model import ServedModel
+from sim2real_ros.policy.settings import PARTS, ContractFile, Prompt, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, Undecided, Unobservable
 from sim2real_ros.policy.tracking.tracker import Tracker
+from sim2real_ros.policy.vision.watch import Watcher, read_calibration
 from sim2real_ros.robot.commands import Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array, indices_of, per_joint
@@ -26,6 +29,7 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.time import nanoseconds
 
 Inputs = list[NDArray[np.float32]]
+_LONGEST_PROMPT = 2000
 
 
 def actuator_of(contract: ContractFile, robot: Robot, path: Path) -> Actuator:
@@ -37,6 +41,16 @@ def actuator_of(contract: ContractFile, robot: Robot, path: Path) -> Actuator:
     from sim2real_ros.policy.arm.actions import ArmActuator
 
     return ArmActuator(contract, pose, robot, str(path))
+
+
+def checked_prompt(prompt: Prompt, text: str | None) -> str:
+    if not text:
+        raise Unobservable("it has no prompt; set `prompt.text`, or publish one on `topics.prompt`")
+    if len(text) > _LONGEST_PROMPT:
+        raise Unobservable(f"the prompt has over {_LONGEST_PROMPT} characters")
+    if prompt.tokens and text not in prompt.tokens:
+        raise Unobservable(f"the prompt {text[:60]!r} is not among `prompt.tokens`")
+    return text
 
 
 class Policy:
@@ -98,8 +112,28 @@ class Policy:
         self.memory = Memory(np.zeros(self.actuator.width), np.zeros(0))
         self.memory.estimates = np.full(len(self.estimated), np.nan)
         self.confidence = math.nan
-        self._plan = np.zeros((self._chunk, self.actuator.width))
         self._ticks, self._base_is_finite = 0, True
+        # From the scenario or a topic, in place of the contract's.
+        self.prompt: str | None = None
+        self.served = self.network.model if isinstance(self.network.model, ServedModel) else None
+        self.queue = (
+            self._queue(robot, files) if contract.chunk or contract.server or contract.watch else None
+        )
+
+    def _queue(self, robot: Robot, files: Mapping[str, bytes] | None) -> ActionQueue:
+        contract, width = self.contract, self.actuator.width
+        queue = ActionQueue(
+            self.network.model, contract.chunk, width, self.period, robot.deadline(self.period)
+        )
+        if self.served:
+            self.served.columns = width
+        if watch := contract.watch:
+            queue.watcher, calibration = (
+                Watcher(self.network.observer),
+                read_calibration(watch, self.path, files),
+            )
+            queue.watcher.judge_by(calibration, watch.act_above, self.period, width, self.path)
+        return queue
 
     def _check_output(self) -> None:
         gives, width = self.network.output_width, self.actuator.width
@@ -114,7 +148,7 @@ class Policy:
             if part and part.output_width != wanted:
                 given = f"{part.model_path.name} gives {part.output_width} values. Is it the right model?"
                 raise InputError(f"{self.path}: `{key}` has {wanted} entries, but {given}")
-        if gives != width * self._chunk:
+        if gives != width * self._chunk and not self.contract.server:
             chunked = gives > width and gives % width == 0
             chunk = f"Is it `chunk: {{length: {gives // width}}}`?"
             chunk += " If the second half is a deviation, export only the mean." * (gives == 2 * width)
@@ -149,17 +183,20 @@ class Policy:
     def forget(self) -> None:
         """Clears what the networks remember. A clip goes on, as the robot is in the middle of it."""
         for network in self.networks:
-            network.reset()
+            # A queue resets its model between two inferences, as one may be under way.
+            (network.observer if self.queue and network is self.network else network).reset()
+        if self.queue:
+            self.queue.reset()
         self.memory.last_action, self.memory.last_command = np.zeros(self.actuator.width), None
         self._ticks, self.confidence = 0, math.nan
 
     def inference_time(self) -> int:
         """In nanoseconds, of a tick on which all its models run."""
-        return sum(network.model.took for network in self.networks)
+        return sum(each.model.took for each in self.networks if not (self.queue and each is self.network))
 
     def warm_cache(self, state: RobotState) -> None:
         """Shortly before a tick, it does the same work for nothing. It changes no result."""
-        for network in self.networks if self._ticks % self._execute == 0 else ():
+        for network in () if self.queue else self.networks:
             network.model.warm_cache()
             network.observer.warm_cache(state, self.memory)
         with suppress(Unobservable):
@@ -178,11 +215,22 @@ class Policy:
             self.memory.estimates = np.full(len(self.estimated), np.nan)
 
     def _planned(self, inputs: Inputs) -> Array:
-        step = self._ticks % self._execute
-        if step == 0:
-            self._plan = self.network.model.run(inputs).reshape(self._chunk, -1)
-            self.confidence = self.network.model.extra
-        return self._plan[step]
+        if queue := self.queue:
+            action, self.confidence = queue.step(inputs), queue.confidence
+        else:
+            action, self.confidence = self.network.model.run(inputs), self.network.model.extra
+        return action
+
+    def _observed(self, state: RobotState) -> Inputs:
+        queue, network, prompt = self.queue, self.network, self.contract.prompt
+        if queue:
+            queue.begin_tick()
+            # Images are decoded only for an inference, unless a history needs them all.
+            if not queue.is_due and network.observer.cameras and not network.observer.has_history:
+                return network.inputs
+        if prompt:
+            (queue or network.model).text = checked_prompt(prompt, self.prompt or prompt.text)
+        return network.observe(state, self.memory)
 
     def act(self, state: RobotState) -> Command:
         """One tick. Raises `Unobservable` on input that the policy must not act on."""
@@ -199,7 +247,7 @@ class Policy:
             self.estimate(state)
         if self.encoder:
             memory.latent = self.encoder.model.run(self.encoder.observe(state, memory))
-        inputs = self.network.observe(state, memory)
+        inputs = self._observed(state)
         if not self.correction:
             return inputs
         action = self._planned(inputs)

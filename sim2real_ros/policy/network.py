@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import beside
 from sim2real_ros.files.storage import sha256_of
+from sim2real_ros.policy.inputs import shapes_given
 from sim2real_ros.policy.observations import Observer
 from sim2real_ros.policy.onnx_file import OnnxFile
 from sim2real_ros.policy.onnx_model import OnnxModel, session_of
+from sim2real_ros.policy.portable import as_json
+from sim2real_ros.policy.served.model import ServedModel
 from sim2real_ros.policy.settings import ContractFile, Network, Term
 from sim2real_ros.policy.term_types import Memory, TermContext
 from sim2real_ros.robot.state import RobotState
@@ -41,23 +44,41 @@ class LoadedNetwork:
         prefix = f"{key}." if key else ""
         self._where = f"{path}: {f'in `{key}`, ' if key else ''}"
         self.inputs: list[NDArray[np.float32]] = []
-        self.model_bytes, held = None, None
+        places = (f"{path}: `{prefix}observations[{index}]`" for index in itertools.count())
+        self.observer = Observer(network, map(context, network.observations, places), self._where)
+        self.model: OnnxModel | ServedModel
+        self.model_bytes: bytes | None = None
+        self._weights: tuple[Sequence[str], dict[str, bytes] | None] = (), None
+        # 0 for a server, which is not asked until the policy runs.
+        self.output_width = 0
+        if bool(network.model) == bool(contract.server and not key):
+            problem = (
+                "has both `model` and `server`. Keep one"
+                if network.model
+                else f"lacks `{prefix}model`. Add it"
+            )
+            raise InputError(f"{path} {problem}.")
+        if network.model:
+            self._open(contract, key, path, files)
+        else:
+            self.model, self.model_path = ServedModel(contract, self.observer, self._where), path
+            self.model_bytes = as_json(contract.server)
+
+    def _open(self, contract: ContractFile, key: str, path: Path, files: Mapping[str, bytes] | None) -> None:
+        network: Network = getattr(contract, key) if key else contract
+        held, name = None, f"{key}.model".lstrip(".")
         if files is None:
-            self.model_path = beside(path, f"{prefix}model", network.model)
+            self.model_path = beside(path, name, network.model)
         elif network.model in files:
             self.model_path, self.model_bytes = path / network.model, files[network.model]
             held = in_folder_of(network.model, files)
         else:
-            raise InputError(f"{path}: `{prefix}model` is not in the bundle. Make the bundle again.")
-        places = (f"{path}: `{prefix}observations[{index}]`" for index in itertools.count())
-        self.observer = Observer(network, map(context, network.observations, places), self._where)
+            raise InputError(f"{path}: `{name}` is not in the bundle. Make the bundle again.")
         confidence = contract.confidence.output if contract.confidence and not key else None
-        file = OnnxFile(self.model_path, held)
-        self._weights = file.weight_files, held
-        self.model = OnnxModel(
-            file, session_of(file, contract.runtime, str(path)), network, confidence, self._where
-        )
-        self.model.bind(self.observer.widths, self.observer.frame_width)
+        file, prompt = OnnxFile(self.model_path, held), None if key else contract.prompt
+        self._weights, session = (file.weight_files, held), session_of(file, contract.runtime, str(path))
+        self.model = model = OnnxModel(file, session, network, confidence, self._where, prompt)
+        model.bind(self.observer, {} if key else shapes_given(contract, self.observer, self._where))
         self.output_width = self._warm_up()
         self._check_references(network, contract.reference_tolerance)
         self.reset()

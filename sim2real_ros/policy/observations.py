@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.settings import Network, Term
 from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Undecided, Unobservable
 from sim2real_ros.policy.terms import build_term, has_no_memory
+from sim2real_ros.policy.vision.camera import CameraReader
 from sim2real_ros.robot.joints import Array, PerJoint, per_joint
 from sim2real_ros.robot.state import RobotState
 
@@ -61,6 +63,16 @@ class Observer:
         depth = 1 + max(max(self._ages(column.spec)) for column in self._columns)
         self._check_history(depth, where)
         self.readers = [column.reader for column in self._columns]
+        self.cameras = [each.read for each in self.readers if isinstance(each.read, CameraReader)]
+        self._check_cameras(where)
+        # Which values of a frame are no pixels.
+        self.is_state = np.repeat(
+            [not isinstance(each.read, CameraReader) for each in self.readers],
+            [e.width for e in self.readers],
+        )
+        # Those values as a dataset has them, scaled already. Their terms are then not read.
+        self.given_state: Array | None = None
+        self.has_history = depth > 1
         self.sensors = frozenset(sensor for column in self._columns for sensor in column.reader.sensors)
         self.joints = frozenset(joint for column in self._columns for joint in column.reader.joints)
         self._may_read_twice = all(has_no_memory(column.spec.term) for column in self._columns)
@@ -73,6 +85,26 @@ class Observer:
         self.slots: list[Slot] = []
         self._gather = self._lay_out()
         self.widths = {name: len(indices) for name, indices in self._gather.items()}
+
+    def _check_cameras(self, where: str) -> None:
+        specs = [replace(each.spec, input=None) for each in self.cameras]
+        if any(specs.count(each) > 1 for each in specs):
+            fix = "Add `cameras` to the robot file, and give each term its `camera`."
+            raise InputError(f"{where}two `camera` terms read the same image. {fix}")
+
+    def shape_of(self, name: str | None) -> tuple[int, ...]:
+        """Of an input. Several images, such as a history, are stacked along a first axis."""
+        readers = [each.reader.read for each in self._columns if each.spec.input == name]
+        shapes = {each.shape if isinstance(each, CameraReader) else () for each in readers}
+        if len(shapes) > 1 or not (shape := shapes.pop()):
+            return (self.widths[name],)
+        count = self.widths[name] // math.prod(shape)
+        return shape if count == 1 else (count, *shape)
+
+    @property
+    def state(self) -> Array:
+        """The last frame, without its pixels."""
+        return self._frame[self.is_state]
 
     def _check_history(self, depth: int, where: str) -> None:
         network = self._network
@@ -119,8 +151,11 @@ class Observer:
     def read(self, state: RobotState, memory: Memory) -> None:
         """Take one frame, without touching the history, so that a bad frame leaves no trace."""
         frame = self._frame
+        given = self.given_state
         for _, reader, span in self._columns:
-            frame[span] = reader.read(state, memory)
+            frame[span] = (
+                reader.read(state, memory) if given is None or not self.is_state[span.start] else 0.0
+            )
         # The bound keeps the value finite as float32 too.
         if not frame.dot(frame) < 1e60:
             raise self._first_non_finite()
@@ -131,6 +166,8 @@ class Observer:
         frame *= self._scale
         if bound := self._network.observation_clip:
             np.minimum(np.maximum(frame, -bound, out=frame), bound, out=frame)
+        if given is not None:
+            frame[self.is_state] = given
 
     def warm_cache(self, state: RobotState, memory: Memory) -> None:
         # Until its network has run, what other networks give it may be empty.

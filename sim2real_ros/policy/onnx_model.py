@@ -1,5 +1,6 @@
 """An ONNX model with its recurrent state, checked against what the contract says of it."""
 
+import copy
 import math
 import os
 import re
@@ -7,18 +8,25 @@ import time
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.files.errors import InputError, suggest
+from sim2real_ros.policy.inputs import STATE, any_prompt, as_type, check_pixels
 from sim2real_ros.policy.onnx_file import OnnxFile, refusal_of_chance
-from sim2real_ros.policy.settings import Network, Runtime
+from sim2real_ros.policy.settings import Network, Prompt, Runtime
 from sim2real_ros.robot.joints import Array
+
+if TYPE_CHECKING:
+    from sim2real_ros.policy.observations import Observer
 
 _CPU = "CPUExecutionProvider"
 NUMBER_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+_INTEGERS = ("uint8", "int8", "uint16", "int16", "int32", "int64", "bool")
+_INPUT_TYPES = NUMBER_TYPES | {f"tensor({name})": np.dtype(name).type for name in _INTEGERS}
+_TEXT = "tensor(string)"
 
 
 def _why_it_does_not_open(file: OnnxFile, error: Exception, version: str) -> str:
@@ -99,7 +107,7 @@ def fixed_batch(session: Any, inputs: Sequence[str], output: str) -> int:
     if rows == 1 or any(len(shape) < 2 or shape[0] != rows for shape in shapes):
         return 1
     # A history has rows too, but they act on each other.
-    feed = {name: np.zeros(fixed_shape(e), NUMBER_TYPES.get(e.type, float)) for name, e in entries.items()}
+    feed = {name: np.zeros(fixed_shape(e), _INPUT_TYPES.get(e.type, float)) for name, e in entries.items()}
     random, answers = np.random.default_rng(0), []
     for changed in (slice(None), slice(1, None), slice(None, -1)):
         for name in inputs:
@@ -123,16 +131,34 @@ class _Buffers(NamedTuple):
 
 class OnnxModel:
     def __init__(
-        self, file: OnnxFile, session: Any, network: Network, confidence: str | None, where: str
+        self,
+        file: OnnxFile,
+        session: Any,
+        network: Network,
+        confidence: str | None,
+        where: str,
+        prompt: Prompt | None = None,
     ) -> None:
-        name = file.path.name
+        name, self._prompt, self.text = file.path.name, prompt, any_prompt(prompt)
         self.session, self._name, self._where = session, name, where
         self._random, self._batch = file.random_outputs(), 1
         self._inputs = {entry.name: entry for entry in session.get_inputs()}
         outputs = [entry.name for entry in session.get_outputs()]
         for entry in self._inputs.values():
-            if entry.type not in NUMBER_TYPES:
-                raise InputError(f"{where}{name} takes `{entry.name}` as {entry.type}. Export with floats.")
+            if entry.type not in _INPUT_TYPES and not (prompt and prompt.input == entry.name):
+                fix = (
+                    f"Add `prompt: {{input: {entry.name}}}`."
+                    if entry.type == _TEXT
+                    else "Export with floats."
+                )
+                raise InputError(f"{where}{name} takes `{entry.name}` as {entry.type}. {fix}")
+        if prompt:
+            self._require(prompt.input, list(self._inputs), "prompt.input")
+            if (self._inputs[prompt.input].type == _TEXT) == bool(prompt.tokens):
+                fix = "Give `prompt.tokens` for an input of numbers, and none for one of text."
+                raise InputError(
+                    f"{where}{name} takes `{prompt.input}` as {self._inputs[prompt.input].type}. {fix}"
+                )
         for pair in network.recurrent:
             self._require(pair.input, list(self._inputs), "recurrent.input")
             self._require(pair.output, outputs, "recurrent.output")
@@ -159,9 +185,10 @@ class OnnxModel:
             hint = suggest(name, known)
             raise InputError(f"{self._where}`{key}` is `{name}`, which {self._name} lacks. {hint}")
 
-    def bind(self, widths: dict[str | None, int], frame_width: int) -> None:
+    def bind(self, observer: "Observer", shapes: Mapping[str | None, tuple[int, ...]]) -> None:
         """Give each of the observer's vectors its input, or say why the two do not fit."""
-        free = [name for name in self._inputs if name not in self._state_inputs]
+        widths, taken_already = observer.widths, [*self._state_inputs, self._prompt and self._prompt.input]
+        free = [name for name in self._inputs if name not in taken_already]
         for name in widths:
             if name is not None:
                 self._require(name, free, "input")
@@ -186,11 +213,33 @@ class OnnxModel:
         entries = [self._inputs[name or unnamed[0]] for name in widths]
         if math.prod(fixed_shape(entries[0])) != next(iter(widths.values())):
             self._batch = fixed_batch(self.session, [entry.name for entry in entries], self._wanted[0])
-        for entry, width in zip(entries, widths.values(), strict=True):
+        for entry, (name, width) in zip(entries, widths.items(), strict=True):
             declared = [1, *entry.shape[1:]] if self._batch > 1 else entry.shape
-            shape = self._shape(declared, width, frame_width)
-            self._feeds.append((entry.name, shape, NUMBER_TYPES[entry.type]))
+            shape = shapes.get(name) or self._image_shape(declared, observer, name)
+            shape = shape or self._shape(declared, width, observer.frame_width)
+            check_pixels(observer, name, _INPUT_TYPES[entry.type], self._where)
+            self._feeds.append((entry.name, shape, _INPUT_TYPES[entry.type]))
         self.reset()
+
+    def _image_shape(self, declared: list[Any], observer: "Observer", name: str | None) -> tuple[int, ...]:
+        """For a named camera, whose size and layout are then known to be the model's. Else empty."""
+        own = observer.shape_of(name)
+        if not 3 <= len(own) <= len(declared) or not any(each.spec.camera for each in observer.cameras):
+            return ()
+        shape = (1,) * (len(declared) - len(own)) + own
+        if any(
+            isinstance(size, int) and 0 < size != ours for size, ours in zip(declared, shape, strict=True)
+        ):
+            problem = f"{self._name} takes `{name or STATE}` as {declared}, and its term gives {list(own)}"
+            fix = "Correct its `size` or `layout`, or state `inputs.NAME.shape`."
+            raise InputError(f"{self._where}{problem}. {fix}")
+        return shape
+
+    def _prompt_input(self, prompt: Prompt) -> NDArray[Any]:
+        entry = self._inputs[prompt.input]
+        if not prompt.tokens:
+            return np.full(fixed_shape(entry), self.text, object)
+        return np.array(prompt.tokens[self.text], _INPUT_TYPES[entry.type], ndmin=len(entry.shape))
 
     def _shape(self, declared: list[Any], width: int, frame_width: int) -> tuple[int, ...]:
         shape = [size if isinstance(size, int) and size > 0 else 0 for size in declared] or [1, 0]
@@ -212,7 +261,18 @@ class OnnxModel:
     def reset(self) -> None:
         for name in self._state_inputs:
             entry = self._inputs[name]
-            self._feed[name] = np.zeros(fixed_shape(entry), dtype=NUMBER_TYPES[entry.type])
+            self._feed[name] = np.zeros(fixed_shape(entry), dtype=_INPUT_TYPES[entry.type])
+
+    @property
+    def input_types(self) -> list[Any]:
+        return [kind for *_, kind in self._feeds]
+
+    def another(self) -> "OnnxModel":
+        """With the same weights, and a state of its own."""
+        other = copy.copy(self)
+        other._feed, other._bound = {}, None
+        other.reset()
+        return other
 
     def run_in(self, session: Any) -> None:
         """From now on `session.run` does its inference. It must have run once."""
@@ -232,7 +292,8 @@ class OnnxModel:
         is_fixed = len(declared) == output.ndim > 0 and all(isinstance(size, int) for size in declared[1:])
         is_fixed = is_fixed and (isinstance(declared[0], int) or (output.ndim > 1 and len(output) == 1))
         is_plain = len(self._wanted) == self._batch == 1 and session.get_providers() == [_CPU]
-        if not (is_fixed and is_plain):
+        takes_floats = all(each.dtype.kind == "f" for each in self._feed.values()) and not self._prompt
+        if not (is_fixed and is_plain and takes_floats):
             return
         binding, bound = session.io_binding(), np.full_like(output, 7)
         inputs = {name: values.copy() for name, values in self._feed.items()}
@@ -261,9 +322,11 @@ class OnnxModel:
             return bound.output.astype(np.float64)
         feed, is_first = self._feed, not self._feed
         for (name, shape, number_type), values in zip(self._feeds, inputs, strict=True):
-            feed[name] = values.reshape(shape).astype(number_type, copy=False)
+            feed[name] = as_type(values.reshape(shape), number_type)
             if self._batch > 1:
                 feed[name] = feed[name].repeat(self._batch, axis=0)
+        if self._prompt:
+            feed[self._prompt.input] = self._prompt_input(self._prompt)
         outputs = self.session.run(self._wanted, feed)
         if is_first:
             self._bind_buffers(outputs[0])

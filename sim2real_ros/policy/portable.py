@@ -15,7 +15,7 @@ from sim2real_ros.policy.settings import ContractFile, parts_of
 from sim2real_ros.policy.tracking.clip_files import MAX_CLIP_BYTES, is_model
 from sim2real_ros.policy.tracking.settings import Motion
 
-CONTRACT = "policy.yaml"
+CONTRACT, CALIBRATION = "policy.yaml", "watch/calibration.json"
 
 
 def as_json(value: Any) -> bytes:
@@ -52,6 +52,8 @@ def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
 
     def moved(network: Any, folder: str) -> Any:
+        if not network.model:
+            return network
         model = OnnxFile(beside(path, "model", network.model))
         files[f"{folder}/model.onnx"] = model.data
         files.update({f"{folder}/{name}": weights for name, weights in model.weights().items()})
@@ -59,5 +61,9 @@ def policy_files(contract: ContractFile, path: Path) -> dict[str, bytes]:
 
     parts = {key: moved(part, key) for key, part in parts_of(contract).items()}
     if contract.motion:
-        parts["motion"] = _with_motion(contract.motion, path, beside(path, "model", contract.model), files)
+        model = beside(path, "model", contract.model) if contract.model else path
+        parts["motion"] = _with_motion(contract.motion, path, model, files)
+    if contract.watch:
+        files[CALIBRATION] = read_bytes(beside(path, "watch.calibration", contract.watch.calibration), 2**26)
+        parts["watch"] = msgspec.structs.replace(contract.watch, calibration=CALIBRATION)
     return {CONTRACT: as_json(moved(msgspec.structs.replace(contract, **parts), "network"))} | files

@@ -14,6 +14,7 @@ RotationForm = Literal[
     "quaternion", "rotation_vector", "rpy", "yaw", "matrix", "columns", "rows", "last_rows", "none"
 ]
 Age = Annotated[int, msgspec.Meta(ge=0, le=1000)]
+Index = Annotated[int, msgspec.Meta(ge=0)]
 Frames = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
 
@@ -57,6 +58,18 @@ class Term(Section, frozen=True, kw_only=True):
     spacing: Annotated[Positive | None, doc("`path`: metres between points.")] = None
     form: Annotated[Literal["xy", "xy_yaw", "polar"] | None, doc("`goal`. Default: xy.")] = None
     size: Annotated[tuple[Count, Count, Count] | None, doc("`camera`: height, width, channels.")] = None
+    camera: Annotated[str | None, doc("`camera`: its name in the robot file's `cameras`.")] = None
+    crop: Annotated[
+        tuple[Index, Index, Count, Count] | None,
+        doc("`camera`: top, left, height and width, before resizing."),
+    ] = None
+    resize: Annotated[
+        Literal["nearest", "bilinear", "area", "pad"] | None,
+        doc("`camera`: see vision.md. Default: nearest."),
+    ] = None
+    channel_order: Annotated[Literal["rgb", "bgr"] | None, doc("`camera`. Default: rgb.")] = None
+    mean: Annotated[list[float] | None, doc("`camera`: subtracted from each channel.")] = None
+    std: Annotated[list[Positive] | None, doc("`camera`: each channel is then divided by this.")] = None
     layout: Annotated[Literal["chw", "hwc"] | None, doc("`camera`. Default: chw.")] = None
     no_return: Annotated[float | None, doc("`camera`: the depth of a hole. Default: `max_range`.")] = None
     names: Annotated[list[str] | None, doc("`estimates`: which, in order. Default: all.")] = None
@@ -83,7 +96,7 @@ class Reference(Section, frozen=True, kw_only=True):
 
 
 class Network(Section, frozen=True, kw_only=True):
-    model: Annotated[str, doc("The ONNX file.")]
+    model: Annotated[str, doc("The ONNX file. Required, unless there is a `server`.")] = ""
     observations: Annotated[list[Term], doc("The terms of one frame, in order.")]
     observation_clip: Annotated[Positive | None, doc("Largest magnitude after scaling.")] = None
     history: Annotated[Frames | list[Age], doc("Frames, or their ages in ticks in the model's order.")] = 1
@@ -150,6 +163,54 @@ class Action(Section, frozen=True, kw_only=True):
 class Chunk(Section, frozen=True, kw_only=True):
     length: Annotated[Frames, doc("Actions per inference, earliest first.")]
     execute: Annotated[Frames | None, doc("How many are used before the next. Default: all.")] = None
+    blend: Annotated[
+        Age | None, doc("Ticks over which one chunk fades into the next. Default: as many as it came late.")
+    ] = None
+    wait: Annotated[bool, doc("Hold still during each inference, and drop no step.")] = False
+
+
+class Input(Section, frozen=True, kw_only=True):
+    shape: Annotated[list[Count] | None, doc("Default: the model's, or else an image's or a vector's.")] = (
+        None
+    )
+    type: Annotated[
+        Literal["float32", "float64", "uint8", "int32", "int64", "bool"] | None,
+        doc("For a server. Default: float32."),
+    ] = None
+    key: Annotated[list[str] | None, doc("For a server: its path in nested maps. Default: its name.")] = None
+
+
+class Prompt(Section, frozen=True, kw_only=True):
+    text: Annotated[str | None, doc("Used until the scenario or `topics.prompt` gives another.")] = None
+    input: Annotated[str, doc("The input that takes it.")] = "prompt"
+    tokens: Annotated[
+        dict[str, list[int]],
+        doc("For an input of integers: every sentence that it may get, with its tokens."),
+    ] = {}
+
+
+class Pins(Section, frozen=True, kw_only=True):
+    metadata: Annotated[str, doc("What the server says of itself, as JSON.")]
+    outputs: Annotated[list[list[float]], doc("Its answers to three fixed inputs.")]
+    tolerance: Annotated[Positive, doc("Their largest RMS difference.")]
+
+
+class Server(Section, frozen=True, kw_only=True):
+    protocol: Annotated[Literal["openpi", "gr00t", "gr00t_n1.6", "gr00t_n1.5"], doc("See vision.md.")]
+    address: Annotated[str, doc("ws://HOST:PORT or wss://HOST:PORT for openpi, tcp://HOST:PORT for GR00T.")]
+    timeout: Annotated[float, msgspec.Meta(ge=0.01, le=60), doc("Most seconds for one answer.")] = 1.0
+    actions: Annotated[list[str], doc("The keys of the answer, whose columns are joined.")] = msgspec.field(
+        default_factory=lambda: ["actions"]
+    )
+    api_key_variable: Annotated[str | None, doc("The environment variable that holds its key.")] = None
+    pins: Annotated[Pins | None, doc("`sim2real bundle` writes these.")] = None
+
+
+class Watch(Section, frozen=True, kw_only=True):
+    calibration: Annotated[str, doc("The file that `sim2real warnings` wrote.")]
+    act_above: Annotated[
+        float, msgspec.Meta(ge=1), doc("A score of so many times its limit is a rollback or a stop.")
+    ] = 3.0
 
 
 class Confidence(Section, frozen=True, kw_only=True):
@@ -188,6 +249,10 @@ class ContractFile(Network, frozen=True, kw_only=True):
     ] = None
     correction: Annotated[Correction | None, doc("A model whose output is added to the action.")] = None
     chunk: Annotated[Chunk | None, doc("For a model that plans several ticks at once.")] = None
+    server: Annotated[Server | None, doc("A policy server, in place of `model`.")] = None
+    inputs: Annotated[dict[str, Input], doc("By the terms' `input`. Those with none are `state`.")] = {}
+    prompt: Annotated[Prompt | None, doc("For a policy that takes a sentence.")] = None
+    watch: Annotated[Watch | None, doc("Warns of a failure.")] = None
     motion: Annotated[Motion | None, doc("For a motion tracker: the clip that it follows.")] = None
     confidence: Confidence | None = None
     operating_limits: Annotated[

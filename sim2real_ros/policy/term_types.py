@@ -67,3 +67,15 @@ class Unobservable(Exception):  # noqa: N818
 
 class Undecided(Unobservable):
     """The policy abstains for a reason of its own, and no sensor is to blame."""
+
+
+class PolicyFault(Undecided):
+    """One of the supervisor's events, which only the runner can see."""
+
+    def __init__(self, trigger: str, detail: str) -> None:
+        super().__init__(f"{trigger}: {' '.join(detail.split())[:300]}")
+        self.trigger, self.detail = trigger, detail
+
+
+class Holding(Undecided):
+    """No chunk has been begun, so the robot is to stay as it is until one comes."""

@@ -7,6 +7,8 @@ from sim2real_ros.policy import body_terms, world_terms
 from sim2real_ros.policy.arm import terms as arm_terms
 from sim2real_ros.policy.term_types import TermContext, TermReader
 from sim2real_ros.policy.tracking import terms as clip_terms
+from sim2real_ros.policy.vision import camera
+from sim2real_ros.robot.cameras import camera_sensor
 from sim2real_ros.robot.cell.parts import TASK_GOAL, WRENCH, sensor_of
 
 ENTRY_POINTS = "sim2real_ros.terms"
@@ -33,7 +35,7 @@ BUILT_IN: dict[str, tuple[Callable[[TermContext], TermReader], tuple[str, ...]]]
     "estimates": (body_terms.estimates, ("names",)),
     "base_action": (body_terms.base_action, ()),
     "scan": (world_terms.scan, ("count", "angles", "max_range")),
-    "camera": (world_terms.camera, ("size", "layout", "max_range", "no_return")),
+    "camera": (camera.camera, camera.OPTIONS),
     "height_scan": (world_terms.height_scan, ("grid", "at", "frame", "max_range")),
     "goal": (world_terms.goal, ("form",)),
     "path": (world_terms.path, ("count", "spacing")),
@@ -85,6 +87,7 @@ def _build_installed_term(context: TermContext) -> TermReader:
         raise InputError(f"{where}: the term `{name}` failed to start: {error!r}. Fix its code.") from error
     robot = context.robot
     known = (*SENSORS, TASK_GOAL, *filter(robot.topic, [WRENCH]), *map(sensor_of, robot.settings.objects))
+    known += tuple(map(camera_sensor, robot.settings.cameras))
     for sensor in reader.sensors:
         if sensor not in known:
             raise InputError(f"{where}: `{name}` reads the sensor `{sensor}`. {suggest(sensor, known)}")

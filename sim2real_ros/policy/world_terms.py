@@ -11,11 +11,10 @@ from sim2real_ros.robot import rotations, scans
 from sim2real_ros.robot.height_maps import HeightLookup, NoGround
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.paths import points_ahead
-from sim2real_ros.robot.samples import Grey16Sample, PosesSample
+from sim2real_ros.robot.samples import PosesSample
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.transforms import Transform
 
-_LUMA = np.array([0.299, 0.587, 0.114])
 MAX_GRID_POINTS = 20_000
 
 
@@ -33,38 +32,6 @@ def scan(context: TermContext) -> TermReader:
         return scans.resample(state.scan, lidar, bearings, farthest)
 
     return TermReader(count, ("scan",), read)
-
-
-def camera(context: TermContext) -> TermReader:
-    """The image, resized: 0 to 1, or metres of depth."""
-    height, width, channels = context.required("size")
-    if channels not in (1, 3):
-        raise InputError(f"{context.where}: `size` has {channels} channels. Write [height, width, 1 or 3].")
-    farthest, channels_first = context.spec.max_range, context.spec.layout != "hwc"
-    hole = farthest if context.spec.no_return is None else context.spec.no_return
-
-    def read(state: RobotState, _: Memory) -> Array:
-        if state.camera is None:
-            raise Unobservable(state.unplaced.get("camera", "no image yet"))
-        is_depth = isinstance(state.camera, Grey16Sample) and hole is not None
-        image = (state.camera.as_depth() if is_depth else state.camera).pixels  # type: ignore[attr-defined]
-        rows = ((np.arange(height) + 0.5) * image.shape[0] / height).astype(np.intp)
-        columns = ((np.arange(width) + 0.5) * image.shape[1] / width).astype(np.intp)
-        pixels = image[np.ix_(rows, columns)].astype(float)
-        if pixels.shape[2] != channels:
-            pixels = pixels @ _LUMA[:, None] if channels == 1 else pixels.repeat(3, axis=2)
-        if (holes := np.isnan(pixels)).any():
-            if hole is None:
-                raise Unobservable("the depth image has holes; give the term `max_range` or `no_return`")
-            # A covered or failed camera must not read as free space.
-            if holes.all() and np.isnan(image).all():
-                raise Unobservable("no pixel of the depth image has a return")
-        if farthest:
-            pixels = pixels.clip(0.0, farthest)
-        pixels[holes] = hole or 0.0
-        return (pixels.transpose(2, 0, 1) if channels_first else pixels).ravel()
-
-    return TermReader(height * width * channels, ("camera",), read)
 
 
 def _grid_points(grid: Grid, where: str) -> Array:

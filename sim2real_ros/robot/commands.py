@@ -30,6 +30,19 @@ OPERATOR, START, STOP = "operator", "start", "stop"
 ON_TRIAL, ROLLED_BACK = "canary", "rolled_back"
 # Begins the note of an abstention that a sensor is to blame for, and not the policy.
 NO_INPUT = "no input: "
+# A note may also be `TRIGGER: detail`, for one of these events. With this before it, it is only noted.
+WARNING = "warning "
+OF_A_SERVER = SERVER_SLOW, SERVER_LOST, SERVER_RESTARTED, WRONG_SERVER = (
+    "server_slow",
+    "server_lost",
+    "server_restarted",
+    "wrong_server",
+)
+OF_THE_WATCH = CHUNKS_DISAGREE, UNFAMILIAR, CAMERA_UNUSABLE = (
+    "chunks_disagree",
+    "unfamiliar_observation",
+    "camera_unusable",
+)
 
 
 class Proposal(NamedTuple):

@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from sim2real_ros.files import schema
-from sim2real_ros.files.errors import InputError
+from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.locations import beside, locate
+from sim2real_ros.robot.cameras import MOST_CAMERAS, camera_of, camera_sensor
 from sim2real_ros.robot.cell.parts import Gripper, Outlet, check_cell, object_of
 from sim2real_ros.robot.commands import KD, KP, POSITION, ROWS, Command
 from sim2real_ros.robot.joints import MAX_JOINTS, Array, PerJoint, indices_of, per_joint
@@ -53,6 +54,7 @@ class Robot:
         self.command_timeout = nanoseconds(settings.command.timeout or _USUAL_COMMAND_TIMEOUT)
         self._check()
         check_cell(self)
+        self._check_cameras()
         self.gripper = Gripper(settings.arm.gripper, self) if settings.arm and settings.arm.gripper else None
         # NaN marks a joint with no start position, such as a wheel.
         self.start_pose = self._within_range(settings.start.pose, "start.pose")
@@ -189,11 +191,29 @@ class Robot:
             return self._context_topics.get(role)
         if each := self.settings.objects.get(object_of(role) or ""):
             return None if each.frame and self.tf else each.topic or f"objects/{object_of(role)}"
+        if camera := self.settings.cameras.get(camera_of(role) or ""):
+            return camera.topic or f"cameras/{camera_of(role)}/image_raw"
         name: str | None = getattr(topics, role)
         return name
 
+    def _check_cameras(self) -> None:
+        cameras = self.settings.cameras
+        if len(cameras) > MOST_CAMERAS:
+            raise self.error("cameras", f"has {len(cameras)} cameras. List up to {MOST_CAMERAS}.")
+        for name in (name for name in cameras if "/" in name or not ROS_NAME.fullmatch(name)):
+            raise self.error(f"cameras.{name}", "cannot be a name. Use letters, digits and `_`.")
+        topics = [self.topic(camera_sensor(name)) for name in cameras]
+        for name in (name for name, topic in zip(cameras, topics, strict=True) if topics.count(topic) > 1):
+            raise self.error(f"cameras.{name}.topic", "is that of another camera too. Give each its own.")
+        for name in sorted(self.settings.simulation.cameras.keys() - cameras.keys()):
+            raise self.error(
+                f"simulation.cameras.{name}", f"is not among `cameras`. {suggest(name, cameras)}"
+            )
+
     def key_of(self, role: str) -> str:
         """The key that names its topic."""
+        if name := camera_of(role):
+            return f"cameras.{name}.topic"
         return f"objects.{name}.topic" if (name := object_of(role)) else f"topics.{role}"
 
     def _is_command_topic(self, topic: str) -> bool:
@@ -246,6 +266,7 @@ class Robot:
         settings = self.settings
         named = {f"topics.{role}": topic for role, topic in msgspec.structs.asdict(settings.topics).items()}
         named |= {f"objects.{name}.topic": each.topic for name, each in settings.objects.items()}
+        named |= {f"cameras.{name}.topic": each.topic for name, each in settings.cameras.items()}
         if tf := settings.tf:
             named["tf.topic"] = tf.topic
         if navigation := settings.navigation:

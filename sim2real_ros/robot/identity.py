@@ -9,7 +9,17 @@ from sim2real_ros.files.schema import without_defaults
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import Envelope
 
-_OF_THE_SITE = ("model", "simulation", "topics", "tf", "navigation", "driver", "site", "recorder", "objects")
+_OF_THE_SITE: tuple[str, ...] = (
+    "model",
+    "simulation",
+    "topics",
+    "tf",
+    "navigation",
+    "driver",
+    "site",
+    "recorder",
+)
+_OF_THE_SITE += ("objects", "cameras")
 # The first release's defaults. Its bundles leave these out, also where the robot file spells them out.
 _CANARY_1 = {"block": 2.0, "settle": 0.2}
 

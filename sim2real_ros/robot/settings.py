@@ -16,6 +16,7 @@ from sim2real_ros.files.schema import (
     Vector,
     doc,
 )
+from sim2real_ros.robot.cameras import Camera
 from sim2real_ros.robot.cell.settings import Arm, Episodes, TrackedObject
 from sim2real_ros.robot.joints import PerJoint
 from sim2real_ros.robot.simulation_settings import Simulation
@@ -58,6 +59,7 @@ class Topics(Safeguards, frozen=True, kw_only=True):
     episode: Annotated[str, doc("String: start, success, failure or abort. Read with `episodes`.")] = (
         "episode"
     )
+    prompt: Annotated[str, doc("String: the sentence for a policy that takes one.")] = "prompt"
     emergency_stop: Annotated[str | None, doc("Bool, true when pressed, repeated as a heartbeat.")] = None
     permit: Annotated[str | None, doc("Bool, repeated. The candidate drives only while it is true.")] = None
     intervention: Annotated[str | None, doc("Bool, true while an operator has taken over.")] = None
@@ -260,6 +262,9 @@ class Timing(Section, frozen=True, kw_only=True):
     incumbent_missed_deadlines: Annotated[Count, doc("The incumbent's that stop the robot.")] = 5
     sensor_timeout: Annotated[Positive, doc("Seconds until joint states and IMU are stale.")] = 0.1
     slow_sensor_timeout: Annotated[Positive, doc("The same for odometry, pose, scan and camera.")] = 0.5
+    camera_skew: Annotated[
+        Positive, doc("Most seconds between the stamps of images that are used together.")
+    ] = 0.05
     operator_timeout: Annotated[Positive, doc("Seconds until a silent operator asks for zero.")] = 0.5
 
 
@@ -370,6 +375,7 @@ class RobotFile(Section, frozen=True, kw_only=True):
     joints: Annotated[dict[str, JointLimits], doc("The driven joints, by name.")] = {}
     arm: Annotated[Arm | None, doc("The tool, the gripper and the hazards of an arm.")] = None
     objects: Annotated[dict[str, TrackedObject], doc("Those whose poses a policy may read, by name.")] = {}
+    cameras: Annotated[dict[str, Camera], doc("Those that a policy may read, by name.")] = {}
     episodes: Annotated[
         Episodes | None, doc("For work in episodes, such as picks. No canary splits one.")
     ] = None

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from sim2real_ros.files.schema import Fraction, NonNegative, Positive, Section, Vector, doc
+from sim2real_ros.robot.cameras import MountedCamera
 from sim2real_ros.robot.joints import PerJoint
 
 Base = Literal["fixed", "free"]
@@ -83,6 +84,7 @@ class Simulation(Section, frozen=True, kw_only=True):
     footprint: Annotated[Positive | None, doc("Radius within which things collide with it, m.")] = None
     lidar: Annotated[SimulatedLidar | None, doc("Mounted as the top-level `lidar` says.")] = None
     camera: Annotated[SimulatedCamera | None, doc("Only scenarios of `rendered` fidelity have it.")] = None
+    cameras: Annotated[dict[str, MountedCamera], doc("Where each of the top-level `cameras` is.")] = {}
     height_map: Annotated[SimulatedHeightMap | None, doc("For `height_scan`. `{}` turns it on.")] = None
     servo_span: Annotated[Positive | None, doc("For `identify`: gain x error that saturates a servo.")] = None
     overlay: Annotated[str | None, doc("A file from `sim2real identify`. It adds to `fitted`.")] = None

@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.rotations import Quaternion
-from sim2real_ros.robot.samples import HeightMap, ImageSample, PosesSample, ScanSample
+from sim2real_ros.robot.samples import HeightMap, ImageSample, PackedImage, PosesSample, ScanSample
 from sim2real_ros.robot.transforms import Transform
 
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
@@ -50,6 +50,8 @@ class RobotState:
     # At the tool, in the sensor's own axes.
     force: Vector = UNKNOWN
     torque: Vector = UNKNOWN
+    # By a camera's name: its image, of the same moment as the others', or why there is none.
+    cameras: dict[str, PackedImage | str] = field(default_factory=dict)
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

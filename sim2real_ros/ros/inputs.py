@@ -31,7 +31,7 @@ from sim2real_ros.ros.messages import (
 from sim2real_ros.ros.stage_node import StageNode
 from sim2real_ros.wire import cdr
 from sim2real_ros.wire.commands import AppliedCodec, TargetsCodec, WholeCommand
-from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES
+from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES, kind_of
 
 # In lockstep, the sensors that have nothing for a tick, so that nobody waits for them.
 ABSENT_TOPIC = "plant/absent"
@@ -116,7 +116,10 @@ class Inputs:
         part_of = cdr.JointStateReader().part if sensor == "joint_states" else None
         thin = Thinning(self._owner.period, sensor != self._robot.pace, part_of) if hub else None
         # A goal holds until the next, however old it is. A backlog of images would delay the tick.
-        wants, newest = Wants.LATEST if sensor in (*SENT_ONCE, TASK_GOAL) else Wants.FRESH, sensor in BULKY
+        wants, newest = (
+            Wants.LATEST if sensor in (*SENT_ONCE, TASK_GOAL) else Wants.FRESH,
+            kind_of(sensor) in BULKY,
+        )
         checked = self._checked(topic, handle, *readers)
         feed: Feed = Feed(loop, kind_to_follow(sensor), topic, checked, wants, wakes, newest, thin=thin)
 

@@ -18,6 +18,7 @@ from sim2real_ros.files.parameters import Parameter
 from sim2real_ros.loop.barrier import APPLIED, Barrier
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import PlantRecord
+from sim2real_ros.robot.cameras import camera_of
 from sim2real_ros.robot.commands import Applied, Command
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.time import SECOND, nanoseconds
@@ -53,6 +54,7 @@ class PlantNode(StageNode):
         seed = Parameter(0, "Seeds the start state, noise, pushes and delays.")
         participants = Parameter(0, "How many nodes with `simulated` set to wait for.")
         watchers = Parameter([""], "In lockstep, the nodes that acknowledge each tick.")
+        cameras = Parameter([""], "The named cameras whose images are drawn and published.")
         arms = Parameter(True, "Arm the supervisor, and stand frozen until that succeeds.")
         start_timeout = Parameter(90.0, "Seconds to wait for the other nodes. 0: for ever.")
         check_rivals = Parameter(False, "Refuse to start if someone else publishes the sensors or /clock.")
@@ -69,9 +71,8 @@ class PlantNode(StageNode):
         seed, engine = settings.seed, settings.engine
         scenario = self.scenario = scenario_for(robot, settings.scenario or None, seed)
         self._plant = Plant(robot, scenario, seed, self.period, not self.ACROSS_LINK, engine, has_viewer=True)
-        self._topics = {
-            key: topic for key in simulated_sensors(robot, scenario) if (topic := robot.topic(key))
-        }
+        sensors = (e for e in simulated_sensors(robot, scenario) if camera_of(e) in (None, *settings.cameras))
+        self._topics = {key: topic for key in sensors if (topic := robot.topic(key))}
         if settings.check_rivals:
             self._refuse_rivals()
         publisher = partial(node.create_publisher, qos_profile=self.reliable)

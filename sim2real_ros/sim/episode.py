@@ -33,6 +33,8 @@ def play(
     robot: Robot, scenario: Scenario, seed: int, nodes: DirectNodes, engine: str = REFERENCE_ENGINE
 ) -> Records:
     """The records that the nodes would have written."""
+    given = scenario.perturbations
+    nodes.set_up(scenario.prompt, given.inference_time, given.inference_jitter, seed)
     plant = Plant(robot, scenario, seed, nodes.period, engine=engine)
     try:
         hung = _drive(plant, nodes)

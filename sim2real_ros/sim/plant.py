@@ -31,6 +31,7 @@ from sim2real_ros.sim.scenario.scenario_file import Scenario, perturbed
 from sim2real_ros.sim.scenario.script import Script
 from sim2real_ros.sim.scenario.site_script import SiteScript
 from sim2real_ros.sim.sensors.body import exact_state
+from sim2real_ros.sim.sensors.cameras import Cameras
 from sim2real_ros.sim.sensors.suite import SensorSuite
 from sim2real_ros.sim.task.cell import Cell, has_cell
 from sim2real_ros.sim.track import Track
@@ -82,6 +83,8 @@ class Plant:
         self._crowd = Crowd(scenario, scene.contract, footprint, seed)
         self.referee = Referee(scene, self._crowd)
         self._sensors = SensorSuite(scene, self._simulation, self._crowd, noise, seed)
+        afresh = partial(self._scene_of, self._scenario)
+        self._cameras = Cameras(scene, afresh, seed) if robot.settings.simulation.cameras else None
         self._script = Script(scenario, pushes)
         self.site = SiteScript(scenario.site, robot)
         self._motors = Motors(robot, scenario.perturbations, period)
@@ -198,6 +201,8 @@ class Plant:
             self._trace.update(b"".join(values.tobytes() for values in truth[:3]))
             self._trace.update(_BASE.pack(*truth[3], *truth[4], *truth[5], *truth[6]))
         samples = self._sensors.read(truth, operator, self.referee.goal, stamp, time)
+        if self._cameras:
+            samples = self._cameras.read(stamp, time, truth, self._object_poses()) | samples
         return of_the_cell | samples if of_the_cell else samples
 
     def _sense_cell(self, cell: Cell, stamp: int) -> dict[str, Sample]:

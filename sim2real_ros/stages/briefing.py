@@ -42,6 +42,8 @@ def _why_no_handover(robot: Robot, policies: Mapping[str, Policy]) -> str:
         return "an outside incumbent cannot run in the twin"
     if policies[INCUMBENT].tracker:
         return "the twin cannot join a clip that is under way"
+    if any(each.served for each in policies.values()):
+        return "a rehearsal would take the policy server's time from the robot"
     simulated = _IN_THE_TWIN | ({"height_map"} if robot.settings.simulation.height_map else set())
     lacking = {robot.pace}.union(*(each.sensors for each in policies.values())) - simulated
     return f"the twin has no {min(lacking)}" if lacking else ""

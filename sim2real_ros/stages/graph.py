@@ -14,6 +14,7 @@ from sim2real_ros.loop.clip_player import plays_on
 from sim2real_ros.metrics.records import to_json
 from sim2real_ros.policy.behaviour import behaviour_sha256
 from sim2real_ros.release.fleet.options import RELEASED
+from sim2real_ros.robot.cameras import is_camera
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.time import SECOND
 from sim2real_ros.stages.authorization import admission_of
@@ -103,6 +104,10 @@ def _runner(plan: Plan, role: str, command: str, niceness: int) -> NodeSpec:
         node.parameters.update(trust=str(plan.request.trust), admit_to=stage, has_authority=authority)
     if plays_on(role, plan.policies, plan.stage == "shadow"):
         node.parameters.update(plays_on=True)
+    if scenario := plan.scenario:
+        given = scenario.perturbations
+        node.parameters.update(prompt=scenario.prompt or "", seed=plan.seed)
+        node.parameters.update(inference_time=given.inference_time, inference_jitter=given.inference_jitter)
     if role == CANDIDATE:
         node.parameters.update(niceness=niceness)
     return node._replace(name=f"{role}_runner")
@@ -164,6 +169,7 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             policies=to_json(plan.policies_named),
             description_file=str(description_file(plan)),
             camera="camera" in plan.sensors,
+            cameras=plan.cameras or [""],
             supervised=plan.supervised,
             record_at_end=request.record,
             niceness=0 if plan.lockstep or "flight_recorder" in _guests(plan) else _NICENESS,
@@ -183,6 +189,7 @@ def _plant(plan: Plan, others: list[NodeSpec]) -> NodeSpec:
         scenario=str(scenario_file(plan)),
         engine=str(plan.request.plant),
         seed=plan.seed,
+        cameras=plan.cameras or [""],
         arms=not plan.on_board,
         participants=len(others),
         watchers=[node.name for node in others if node.name in _WATCHERS],
@@ -217,7 +224,7 @@ def _guests(plan: Plan) -> tuple[str, ...]:
     """On a robot's computer the recorders share the monitor's process, but images get one of their own."""
     if plan.simulated:
         return ()
-    records_no_images = plan.incident_folder and "camera" not in plan.sensors
+    records_no_images = plan.incident_folder and not any(map(is_camera, plan.sensors))
     return ("motion_recorder", "flight_recorder") if records_no_images else ("motion_recorder",)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from sim2real_ros.incidents.bag_shadow import shadow_records
 from sim2real_ros.incidents.bags import Bag
+from sim2real_ros.incidents.datasets.reading import Dataset, is_dataset
+from sim2real_ros.incidents.datasets.shadow import dataset_records
 from sim2real_ros.incidents.recorder import DirectRecording, Recorder
 from sim2real_ros.loop.lockstep import DirectNodes
 from sim2real_ros.metrics.records.nodes import Records
@@ -47,7 +49,7 @@ def _by_direct_calls(plan: Plan) -> Records:
     recorder = Recorder(
         robot, request.namespace, plan.policies_named, plan.incident_folder, urdf=urdf_of(robot)
     )
-    nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor.log)
+    nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor, plan.cameras)
     records = play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
     if request.record:
         recorder.request()
@@ -58,6 +60,10 @@ def _by_direct_calls(plan: Plan) -> Records:
 
 def records_of(plan: Plan, say: Callable[[str], None]) -> tuple[Records, list[str]]:
     """And the bag's warnings."""
+    if plan.request.bag and is_dataset(plan.request.bag):
+        records = dataset_records(Dataset(plan.request.bag), plan.robot, plan.tested)
+        clear_output(plan.request.out)
+        return records, []
     bag = Bag(plan.request.bag) if plan.request.bag else None
     clear_output(plan.request.out)
     return (_from_bag(plan, bag, say), bag.findings.warnings) if bag else (_by_direct_calls(plan), [])

@@ -20,6 +20,7 @@ from sim2real_ros.metrics.records import recast
 from sim2real_ros.metrics.records.motion import Purpose
 from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.policy.operating_limits import tightest
+from sim2real_ros.robot.cameras import camera_of
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, parse_velocity
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.robot.names import checked_namespace
@@ -116,6 +117,13 @@ class Plan:
     def purpose(self) -> Purpose:
         return msgspec.structs.replace(
             purpose_of(self.tested.sensors, self.robot), tracks=bool(self.tested.tracker)
+        )
+
+    @property
+    def cameras(self) -> list[str]:
+        """The named ones that a policy reads."""
+        return sorted(
+            {name for each in self.policies.values() for name in map(camera_of, each.sensors) if name}
         )
 
     @property
@@ -294,5 +302,9 @@ def _check_fit(plan: Plan) -> None:
     if plan.request.side != "robot":
         engines.require(engine)
         robot.model_path()
+    given = scenario.perturbations
+    if (given.inference_time or given.inference_jitter) and not any(e.queue for e in plan.policies.values()):
+        fix = "For a policy that answers each tick by itself, set `actuator_delay`."
+        raise InputError(f"`inference_time` is for a policy with `chunk` or `server`. {fix}")
     for policy in plan.policies.values():
         check_sensors(policy, robot, scenario)

@@ -118,7 +118,7 @@ OPTIONS = {
     "perturbations": Option("YAML", "a file of perturbations, such as the one that a HIL run writes", _path),
     "device": Option("URL", "a controller board for hil, or with --plant external an actuator or a robot"),
     "bench": Option("", "let an unapproved policy drive real hardware; the result cannot promote", _truth),
-    "bag": Option("PATH", "shadow: a recording in place of the robot, as fast as it can be read", _path),
+    "bag": Option("PATH", "shadow: a bag or a LeRobot dataset in place of the robot", _path),
     "incidents": Option("DIR", "where the flight recorder writes (default: OUT/incidents)", _path),
     "latches": Option("DIR", "keeps rollbacks (default: $XDG_STATE_HOME/sim2real_ros/latches)", _path),
     "record": Option("", "save the last seconds as an incident when the run ends", _truth),

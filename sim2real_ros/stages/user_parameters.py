@@ -18,6 +18,7 @@ _LARGEST = 1 << 20
 HARMLESS = frozenset(
     {
         "camera",
+        "cameras",
         "checkpoint_interval",
         "cpus",
         "duration",

@@ -10,6 +10,8 @@ from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, OPERATOR
 SITE = "site"
 # The candidate during its turn and just after it, otherwise the incumbent.
 WHO_DROVE = "who drove"
+# The policy whose runner reports it.
+ITS_POLICY = "its policy"
 
 
 class Effect(Flag):
@@ -74,6 +76,14 @@ TABLE = {
     "tool_speed": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The tool is much faster than `arm.tool_speed`."),
     "contact_force": Row(ROLL_BACK | ELSE_STOP, WHO_DROVE, "The force at the tool is over `arm.force`."),
 
+    "server_slow": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "Its server took longer than `server.timeout`."),
+    "server_lost": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "Its server cannot be reached."),
+    "server_restarted": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "Its server has been started again."),
+    "wrong_server": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "Its server is another one, or answers nonsense."),
+    "chunks_disagree": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "The policy keeps changing its plan."),
+    "unfamiliar_observation": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "Its successes saw nothing like this."),
+    "camera_unusable": Row(ROLL_BACK | ELSE_STOP, ITS_POLICY, "A camera is frozen, dark or covered."),
+
     "candidate_non_finite": Row(ROLL_BACK, CANDIDATE, "The candidate proposed NaN or infinity."),
     "candidate_out_of_limit": Row(ROLL_BACK, CANDIDATE, "The candidate asked for more than a limit allows."),
     "candidate_missed_deadlines": Row(ROLL_BACK, CANDIDATE, "The candidate did not answer in time."),
@@ -114,10 +124,12 @@ class Event(NamedTuple):
     detail: str = ""
     value: float | None = None
     limit: float | None = None
+    # Of ITS_POLICY.
+    role: str = ""
 
     @property
     def row(self) -> Row:
-        return TABLE[self.trigger]
+        return TABLE[self.trigger]._replace(blame=self.role) if self.role else TABLE[self.trigger]
 
     def record(self) -> EventRecord:
         value = self.value if self.value is not None and math.isfinite(self.value) else None

@@ -4,12 +4,24 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.commands import EFFORT, KP, POSITION, STANDSTILL, VELOCITY, Command, Proposal
+from sim2real_ros.robot.commands import (
+    EFFORT,
+    KP,
+    OF_A_SERVER,
+    OF_THE_WATCH,
+    POSITION,
+    STANDSTILL,
+    VELOCITY,
+    WARNING,
+    WRONG_SERVER,
+    Command,
+    Proposal,
+)
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.supervision.events import Event
 
-MONITOR_TIMEOUT = 2 * SECOND
+MONITOR_TIMEOUT, _SAME_WARNING = 2 * SECOND, SECOND
 # In rad and N m, and for how long they must stay the same to be a hold.
 _SAME, _HELD = 0.01, SECOND // 4
 # Two nodes may share the incumbent's topic, so a stop outlasts the other one's next command.
@@ -25,10 +37,29 @@ class RunnerHealth:
         self.misses = 0
         # Why it last abstained, and whether that was for want of a sensor.
         self.note, self.blind = "", False
+        self._warned_at: dict[str, int] = {}
 
     def hear(self, proposal: Proposal) -> None:
         self.joined |= proposal.command is not None
         self.note, self.blind = proposal.note, proposal.lacks_input
+
+    def reported(self, drives: bool) -> Event | None:
+        """What only the runner can see. A server that is not up yet has not failed."""
+        trigger, _, detail = self.note.partition(": ")
+        counts = (
+            (self.joined or trigger == WRONG_SERVER)
+            if trigger in OF_A_SERVER
+            else drives and trigger in OF_THE_WATCH
+        )
+        return Event(trigger, detail, role=self._role) if counts else None
+
+    def warning(self, now: int) -> Event | None:
+        """One that is new."""
+        trigger, _, detail = self.note.removeprefix(WARNING).partition(": ")
+        if not (self.note.startswith(WARNING) and trigger in OF_THE_WATCH):
+            return None
+        is_new, self._warned_at[trigger] = now - self._warned_at.get(trigger, -math.inf) > _SAME_WARNING, now
+        return Event(trigger, detail, role=self._role) if is_new else None
 
     def count(self, answered: bool) -> Event | None:
         """At the end of a tick."""

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.records import recast
@@ -231,6 +232,12 @@ class Supervisor:
 
     def _check_runner(self, role: str) -> None:
         command, runner = self._offers.get(role), self._runners[role]
+        if role in self._offers and self.machine.moving:
+            drives = self.log.source == role
+            if event := runner.reported(drives):
+                self.report(event)
+            elif drives and (event := runner.warning(self.situation.now)):
+                self._note(replace(event.record(), kind="warning"))
         # A candidate that says in time that it lacks a sensor is paused, and not to blame.
         may_lack_input = role == CANDIDATE or (self.episodes is not None and self.episodes.is_parked)
         excused = may_lack_input and role in self._offers and runner.blind

@@ -19,6 +19,7 @@ from sim2real_ros.robot.samples import (
     ImuSample,
     JointSample,
     OdomSample,
+    PackedImage,
     PoseSample,
     PosesSample,
     ScanSample,
@@ -207,9 +208,10 @@ def write_scan(sample: ScanSample) -> bytes:
     return header + struct.pack("<7fI", *geometry, len(ranges)) + ranges.astype("<f4").tobytes() + bytes(4)
 
 
-def write_image(sample: ImageSample) -> bytes:
+def write_image(image: ImageSample | PackedImage) -> bytes:
+    sample = image.unpack() if isinstance(image, PackedImage) else image
     height, width, _ = sample.pixels.shape
-    size = _padded(write_header(sample.stamp, "camera")) + struct.pack("<2I", height, width)
+    size = _padded(write_header(image.stamp, "camera")) + struct.pack("<2I", height, width)
     pixels = np.rint(sample.pixels * 255).astype(np.uint8).tobytes()
     return _padded(_with_strings(size, "rgb8") + b"\0") + struct.pack("<2I", 3 * width, len(pixels)) + pixels
 

@@ -72,7 +72,7 @@ def _poses(data: bytes, poses: list[Any]) -> PosesSample:
 
 def type_names_of(sensor: str) -> tuple[str, ...]:
     """The usual one first."""
-    return (TYPE_NAMES[sensor], COMPRESSED_IMAGE) if sensor == "camera" else (TYPE_NAMES[sensor],)
+    return (TYPE_NAMES[sensor], COMPRESSED_IMAGE) if kind_of(sensor) == "camera" else (TYPE_NAMES[sensor],)
 
 
 def reader_for(sensor: str, deserialize: Deserialize, published: str = "") -> Callable[[bytes], Sample]:

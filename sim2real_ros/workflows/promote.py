@@ -11,6 +11,8 @@ from sim2real_ros.files.storage import sha256_of
 from sim2real_ros.metrics.verdict import PASS
 from sim2real_ros.policy.bundle import SUFFIX, Bundle, Lineage, bundle_bytes, read_bundle
 from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.policy.portable import policy_files
+from sim2real_ros.policy.term_types import PolicyFault
 from sim2real_ros.release.claims import Run, Signable
 from sim2real_ros.release.export_archive import write_bundle
 from sim2real_ros.release.keys import read_key
@@ -22,6 +24,18 @@ from sim2real_ros.release.trust import Trust
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.workflows.required_suites import changed_suites
 from sim2real_ros.workflows.stored_results import read_run, result_path
+
+
+def _pinned_files(policy: Policy) -> dict[str, bytes]:
+    """A served policy's contract gets what its server says and answers now."""
+    server = policy.contract.server
+    if not (policy.served and server) or server.pins:
+        return policy.files()
+    try:
+        server = msgspec.structs.replace(server, pins=policy.served.pins())
+    except PolicyFault as fault:
+        raise InputError(f"{policy.path}: {fault}. Start the server, so that it can be pinned.") from fault
+    return policy_files(msgspec.structs.replace(policy.contract, server=server), policy.path)
 
 
 def make_bundle(
@@ -37,7 +51,7 @@ def make_bundle(
     if robot.settings.model:
         model = {"robot model": f"sha256:{sha256_of(robot.model_path())}"}
         lineage = msgspec.structs.replace(lineage, assets=model | lineage.assets)
-    bundle = Bundle(bundle_bytes(policy.files(), robot, lineage), out)
+    bundle = Bundle(bundle_bytes(_pinned_files(policy), robot, lineage), out)
     Policy(bundle.contract, out, robot, bundle)
     write_bundle(out, bundle)
     return bundle

@@ -11,6 +11,8 @@ from sim2real_ros.supervision.state_machine import StateMachine
 from support.samples import MS
 
 C, I, SITE, PERSON, DROVE = "candidate", "incumbent", "site", "operator", None  # noqa: E741
+# The policy whose runner reports it.
+OWN = "own"
 GROUPS = [
     ("bars", SITE, "miswired still_stopping"),
     ("bars", I, "incumbent_not_ready"),
@@ -27,6 +29,8 @@ GROUPS = [
     ("rolls", PERSON, "operator_rollback"),
     ("rolls else", DROVE, "left_workspace keep_out table self_collision"),
     ("rolls else", DROVE, "singularity tool_speed contact_force"),
+    ("rolls else", OWN, "server_slow server_lost server_restarted wrong_server"),
+    ("rolls else", OWN, "chunks_disagree unfamiliar_observation camera_unusable"),
     ("stops", I, "incumbent_non_finite incumbent_out_of_limit incumbent_missed_deadlines"),
     ("bars stops rolls", DROVE, "joint_overtravel"),
     ("bars stops", SITE, "sensors_stale rival_publisher motor_overheated battery_empty"),
@@ -78,11 +82,16 @@ def test_every_row_is_expected_here():
 @pytest.mark.parametrize("state", STATES)
 def test_every_state_against_every_event(state):
     steps, phase, answerable = STATES[state]
-    for trigger, (does, blame) in EXPECTED.items():
+    cases = [
+        (name, does, e, e if blame == OWN else "")
+        for name, (does, blame) in EXPECTED.items()
+        for e in ((C, I) if blame == OWN else [blame])
+    ]
+    for trigger, does, blame, role in cases:
         machine, entries = machine_after(steps)
         assert machine.phase == phase
         earlier_rollback, earlier_stop = machine.rollback, machine.stop
-        machine.update([Event(trigger)], NOW)
+        machine.update([Event(trigger, role=role)], NOW)
 
         # A fall that comes just after a stop was under way before it.
         just_stopped = state in ("stopping", "stopped") and trigger in ("fallen", "joint_overtravel")

@@ -103,7 +103,8 @@ class Bench:
 
     def propose(self, role, after=6 * MS):
         for each, sequence, _ in self._each(role):
-            proposal = Proposal(self.now, None, each) if isinstance(each, str) else Proposal(self.now, each)
+            parts = each if isinstance(each, tuple) else (None, each) if isinstance(each, str) else (each,)
+            proposal = Proposal(self.now, *parts)
             self.guard.on_sender(role, sequence, arrival := self.now + min(after, self.period // 3))
             self.guard.on_proposal(role, proposal, arrival)
 

@@ -276,8 +276,8 @@ def test_outside_a_project_the_next_command_makes_one(run):
 def test_every_verb_has_a_next_command_that_exists():
     own = {"init", "import", "run", "eval", "train", "release", "releases", "compare"}
     verbs = {verb for job in JOBS.values() for verb in job}
-    # Two print a file for a program, and one runs until it is ended.
-    assert verbs - own - next_command._AFTER.keys() == {"schema", "ranges", "console"}
+    # Two print a file for a program, and two run until they are ended.
+    assert verbs - own - next_command._AFTER.keys() == {"schema", "ranges", "console", "serve"}
     for verb, after in next_command._AFTER.items():
         parser = _parser(verb, "sim2real")._subparsers._group_actions[0].choices[verb]
         given = Namespace(**{each.dest: Path("x") for each in parser._actions}, words=[verb])

@@ -48,7 +48,7 @@ def _joint_remedies(contract: ContractFile, robot: Robot) -> Iterator[Remedy]:
 
 def _term_changes(term: Term, robot: Robot) -> Iterator[tuple[str, dict[str, Any]]]:
     name = term.term
-    if term.scale != 1 or term.offset != 0:
+    if (term.scale != 1 or term.offset != 0) and name != "camera":
         yield f"{name} has a scale or an offset that the training had not", {"scale": 1.0, "offset": 0.0}
     if term.clip:
         yield f"{name} is clipped, and was not in training", {"clip": None}
@@ -58,6 +58,11 @@ def _term_changes(term: Term, robot: Robot) -> Iterator[tuple[str, dict[str, Any
     if name in ("joint_velocity", "joint_effort"):
         other = "joint_effort" if name == "joint_velocity" else "joint_velocity"
         yield f"{name} stands where the training had {other}", {"term": other}
+    if name == "camera":
+        yield (
+            f"red and blue are exchanged in {term.camera or name}",
+            {"channel_order": None if term.channel_order == "bgr" else "bgr"},
+        )
     if name not in _POSES:
         return
     if term.order:
@@ -136,6 +141,18 @@ def arm_remedies(contract: ContractFile, robot: Robot) -> Iterator[Remedy]:
                     mistake, f"{_written(changes)} in `{key}[{index}]`", replace(contract, **{key: fixed})
                 )
     terms = contract.observations
+    for first, second in itertools.combinations(dict.fromkeys(filter(None, (e.camera for e in terms))), 2):
+        names = {first: second, second: first}
+        fixed = [replace(each, camera=names.get(each.camera or "", each.camera)) for each in terms]
+        change = f"`camera: {first}` and `camera: {second}` in each other's place"
+        yield Remedy(
+            f"the cameras {first} and {second} are swapped", change, replace(contract, observations=fixed)
+        )
+    if len(cameras := [each for each in terms if each.term == "camera"]) > 1:
+        channels = None if cameras[0].channel_order == "bgr" else "bgr"
+        fixed = [replace(each, channel_order=channels) if each in cameras else each for each in terms]
+        change = f"`channel_order: {channels or 'rgb'}` in each `camera` term"
+        yield Remedy("red and blue are exchanged", change, replace(contract, observations=fixed))
     orders = [_swapped(terms, *each) for each in _swaps(len(terms))]
     for source, place in itertools.permutations(range(len(terms) * (len(terms) <= _FEW)), 2):
         rest = terms[:source] + terms[source + 1 :]

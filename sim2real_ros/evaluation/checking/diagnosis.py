@@ -173,7 +173,7 @@ def find_cause(robot: Robot, policy: Policy, failed: Trial, say: Callable[[str],
 def lost_state(policy: Policy) -> str | None:
     """An export that starts its recurrent layer from nothing on every tick."""
     # Over a history, such a layer needs no state.
-    if policy.contract.recurrent or any(slot.age for slot in policy.network.observer.slots):
+    if policy.served or policy.contract.recurrent or any(slot.age for slot in policy.network.observer.slots):
         return None
     try:
         import onnx

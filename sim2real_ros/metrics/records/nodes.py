@@ -35,6 +35,12 @@ class NodeFacts(Struct):
     ended_by_itself: bool = False
 
 
+class ChunkRecord(Struct):
+    dry_ticks: int = 0
+    held_ticks: int = 0
+    inference_time: Percentiles | None = None
+
+
 class RunnerRecord(Struct):
     proposals: int = 0
     abstentions: int = 0
@@ -43,6 +49,7 @@ class RunnerRecord(Struct):
     last_note: str = ""
     compute_time: Percentiles | None = None
     clip: ClipRecord | None = None
+    chunks: ChunkRecord | None = None
 
 
 class TaskRecord(Struct):

@@ -63,10 +63,10 @@ class Proposer:
 
     def send(self, proposal: Proposal) -> None:
         """`publish_copy` must follow."""
-        stamp, command, _ = proposal
+        stamp, command, note = proposal
         self.publish_copy()
         self.called = 0
-        if command is not None and self.is_local and self._link:
+        if command is not None and not note and self.is_local and self._link:
             self.sent_at = monotonic_ns()
             if sockets.send(self._link, STAMP.pack(stamp) + command.tobytes()):
                 self._held = proposal

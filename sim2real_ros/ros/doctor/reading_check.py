@@ -19,6 +19,7 @@ from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.ros.tf_message import tf_message
 from sim2real_ros.wire import cdr
+from sim2real_ros.wire.sensors import kind_of
 
 # Many drivers leave these out, which matters only to a policy that has the term.
 _TERMS = {
@@ -75,7 +76,7 @@ class ReadingCheck:
     def _of_surroundings(self, policy: Policy, now: int) -> Iterator[Finding]:
         state = self._hub.current(now)
         readers = (reader for network in policy.networks for reader in network.observer.readers)
-        for reader in (each for each in readers if each.sensors[:1] in (("height_map",), ("camera",))):
+        for reader in (each for each in readers if "".join(map(kind_of, each.sensors[:1])) in _SURROUNDINGS):
             try:
                 if set(reader.sensors) <= set(self._hub.sensors):
                     reader.read(state, policy.memory)

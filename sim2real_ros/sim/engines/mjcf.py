@@ -35,7 +35,7 @@ def _add_options(root: Element, setup: Setup) -> None:
     SubElement(default, "joint", solreflimit=stiff, solreffriction=stiff, solimpfriction="0.999 0.9999 0.001")
 
 
-def _add_geom(body: Element, shape: Shape, assets: Element) -> Element:
+def add_geom(body: Element, shape: Shape, assets: Element) -> Element:
     of_robot, friction = body.tag == "body", shape.friction
     contact = {
         # Gazebo takes the lower friction of two surfaces, and lets no robot collide with itself.
@@ -79,12 +79,12 @@ def _add_inertial(body: Element, given: Link | Body) -> None:
 
 def _add_object(world: Element, given: Body, assets: Element) -> None:
     if given.fixed:
-        _add_geom(world, given.shape._replace(pose=given.pose), assets)
+        add_geom(world, given.shape._replace(pose=given.pose), assets)
         return
     body = SubElement(world, "body", _placed(given.pose))
     SubElement(body, "freejoint")
     _add_inertial(body, given)
-    _add_geom(body, given.shape, assets).set("conaffinity", "1")
+    add_geom(body, given.shape, assets).set("conaffinity", "1")
 
 
 def _add_body(parent: Element, link: Link, assets: Element) -> Element:
@@ -100,7 +100,7 @@ def _add_body(parent: Element, link: Link, assets: Element) -> Element:
     if link.is_base:
         SubElement(body, "site", name=BASE_SITE)
     for shape in link.shapes:
-        _add_geom(body, shape, assets)
+        add_geom(body, shape, assets)
     return body
 
 
@@ -123,7 +123,7 @@ def mjcf_of(setup: Setup, links: list[Link]) -> str:
     _add_options(root, setup)
     assets, world, actuators = (SubElement(root, tag) for tag in ("asset", "worldbody", "actuator"))
     for shape in setup.world():
-        _add_geom(world, shape, assets)
+        add_geom(world, shape, assets)
     bodies: dict[str | None, Element] = {None: world}
     for link in links:
         bodies[link.name] = _add_body(bodies[link.parent], link, assets)

@@ -105,9 +105,20 @@ class Perturbations(Section, frozen=True, kw_only=True):
     object_bias: Annotated[Fraction, doc("Metres that their poses are off, in a seeded level direction.")] = (
         0.0
     )
+    inference_time: Annotated[Delay, doc("Mean seconds that a policy with chunks or a server takes.")] = 0.0
+    inference_jitter: Annotated[Delay, doc("Standard deviation of that time.")] = 0.0
+    camera_shift: Annotated[Fraction, doc("Metres that each named camera is off, in a seeded direction.")] = (
+        0.0
+    )
+    camera_turn: Annotated[Fraction, doc("Rad that it is turned, about a seeded axis.")] = 0.0
+    camera_noise: Annotated[Fraction, doc("Standard deviation of its pixels, which go from 0 to 1.")] = 0.0
+    camera_delay: Annotated[Delay, doc("Seconds that its images are older than their stamps.")] = 0.0
+    frozen_cameras: Annotated[Several, doc("How many keep sending one image after `failure_time`.")] = 0
+    light_spread: Annotated[Fraction, doc("How far the light's seeded direction and colour are off.")] = 0.0
+    texture: Annotated[Fraction, doc("Strength of a seeded pattern of colours on the world.")] = 0.0
     layout_shift: Annotated[Factor, doc("Each movable model is up to so many metres out of place.")] = 0.0
     obstacles: Annotated[Several, doc("Boxes of 0.4 m that were left standing about.")] = 0
-    lighting: Annotated[Factor, doc("Factor on every light. Only rendered sensors see it.")] = 1.0
+    lighting: Annotated[Factor, doc("Factor on every light. Only cameras and a rendered lidar see it.")] = 1.0
     people: Annotated[Several, doc("People who cross the robot's way, and step around it.")] = 0
     moving_objects: Annotated[Several, doc("Carts that cross its way, and do not.")] = 0
     walking_speed: Annotated[Factor, doc("Of both, m/s.")] = 0.8
@@ -119,7 +130,7 @@ _FIELDS = {field.name: field for field in msgspec.structs.fields(Perturbations)}
 # A world's contract names these kinds.
 KINDS = {
     "delay": "actuator_delay actuator_jitter link_delay link_jitter link_loss clock_offset clock_drift "
-    "delay_step delay_step_time",
+    "delay_step delay_step_time inference_time inference_jitter",
     "start": "start_spread start_x start_y start_yaw",
     "pushes": "push_force push_interval",
     "traction": "floor_friction",
@@ -132,7 +143,7 @@ KINDS = {
     "stribeck_load_friction current_limit",
     "sensors": "sensor_noise imu_bias gyro_bias joint_bias odometry_bias range_bias timestamp_drift "
     "packet_loss occlusion failure_time dead_beams stuck_encoders imu_outage height_map_bias "
-    "height_map_shift",
+    "height_map_shift camera_shift camera_turn camera_noise camera_delay frozen_cameras light_spread texture",
     "objects": "object_mass_scale object_friction_scale object_bias",
     "layout": "layout_shift",
     "clutter": "obstacles",

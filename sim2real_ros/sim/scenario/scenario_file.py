@@ -80,6 +80,7 @@ class Scenario(Section, frozen=True, kw_only=True):
     repeat_goals: Annotated[bool, doc("Start over after the last, until the time is up.")] = False
     objects: Annotated[dict[str, SceneObject], doc("What an arm or a hand works on, by name.")] = {}
     task: Annotated[Task | None, doc("What it is to do.")] = None
+    prompt: Annotated[str | None, doc("For a policy that takes a sentence, in place of its own.")] = None
     success: Success = Success()
     interventions: Annotated[list[Rule], doc("When a person would have stepped in.")] = []
     people: Annotated[list[Walk], doc("People on fixed paths.")] = []

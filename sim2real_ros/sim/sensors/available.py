@@ -4,6 +4,7 @@ from sim2real_ros.files.errors import InputError
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import parts_of
 from sim2real_ros.policy.world_terms import reach_of
+from sim2real_ros.robot.cameras import camera_of, camera_sensor
 from sim2real_ros.robot.cell.parts import TASK_GOAL, WRENCH, is_pose, sensor_of
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.sim.scenario.scenario_file import RENDERED, Scenario
@@ -33,7 +34,14 @@ def simulated_sensors(robot: Robot, scenario: Scenario) -> tuple[str, ...]:
         "scan": robot.simulated_lidar,
     }
     others = (sensor for sensor, there in present.items() if there)
-    return (*cell_sensors(robot, scenario), *others, "imu", "odom", "joint_states")
+    return (
+        *map(camera_sensor, simulation.cameras),
+        *cell_sensors(robot, scenario),
+        *others,
+        "imu",
+        "odom",
+        "joint_states",
+    )
 
 
 def lacking_sensors(policy: Policy, robot: Robot, scenario: Scenario) -> list[str]:
@@ -60,4 +68,5 @@ def check_sensors(policy: Policy, robot: Robot, scenario: Scenario) -> None:
         _check_map_size(policy, robot, mapping.size)
     for sensor in lacking_sensors(policy, robot, scenario):
         fix = _HOW_TO_SIMULATE.get(kind_of(sensor), "Run your own simulation, with --plant external")
+        fix = "Add it to `simulation.cameras` in the robot file" if camera_of(sensor) else fix
         raise InputError(f"{policy.path} reads {sensor}, which the simulated plant does not publish. {fix}.")

@@ -36,6 +36,11 @@ class SceneObject(Placement, frozen=True, kw_only=True):
     points: Annotated[list[Vector], doc("Or the corners of that hull themselves.")] = []
     mass: Annotated[Drawn, doc("Kilograms, or a range.")] = 0.1
     friction: Annotated[Drawn, doc("Or a range. A contact has the lower friction of its two sides.")] = 1.0
+    colour: Annotated[tuple[Fraction, Fraction, Fraction], doc("Red, green and blue, for cameras.")] = (
+        0.9,
+        0.3,
+        0.1,
+    )
     fixed: Annotated[bool, doc("It is part of the cell, as a bin is. Touching it is a collision.")] = False
 
 

@@ -85,16 +85,18 @@ def _check_robot(robot: Robot, scenario: Scenario, asked: set[str], fidelity: Fi
     needs = (
         ("footprint", simulation.footprint, near),
         ("lidar", simulation.lidar, {"range_bias", "dead_beams"}),
-        ("lidar", simulation.lidar or simulation.camera, {"occlusion"}),
+        ("lidar", simulation.lidar or simulation.camera or simulation.cameras, {"occlusion"}),
         ("height_map", simulation.height_map, {"height_map_bias", "height_map_shift"}),
-        ("camera", simulation.camera, {"lighting"}),
+        ("camera", simulation.camera or simulation.cameras, {"lighting"}),
+        ("cameras", simulation.cameras, {"camera_shift", "camera_turn", "camera_noise", "camera_delay"}),
+        ("cameras", simulation.cameras, {"frozen_cameras", "light_spread", "texture"}),
         ("lidar", simulation.lidar and robot.settings.clearance, {"lacks_clearance"}),
         ("drive", simulation.drive, {"left_wheel_scale", "right_wheel_scale", "track_scale", "drive_lag"}),
     )
     for key, present, names in needs:
         if not present and (unmet := sorted(asked & names)):
             raise InputError(f"{where} uses `{unmet[0]}`. Add {robot.where(f'simulation.{key}')}.")
-    if "lighting" in asked and fidelity != RENDERED:
+    if "lighting" in asked and fidelity != RENDERED and not simulation.cameras:
         raise InputError(f"{where} changes `lighting`, which no sensor would see. Add `fidelity: rendered`.")
     if "payload_time" in asked and fidelity == RENDERED:
         raise InputError(f"{where} is rendered, where no payload can come in mid-run. Remove `payload_time`.")
@@ -117,11 +119,15 @@ def check_supported(contract: WorldContract, robot: Robot, scenario: Scenario, f
             f"The scenario `{scenario.name}` has a `height_field`, and {path} does not support `terrain`"
         )
         raise InputError(f"{problem}. Leave it out, or {fix}.")
+    # Objects come with the scenario, and named cameras have a light of their own, so any world supports them.
+    everywhere = {
+        "objects",
+        *["lighting"] * (bool(robot.settings.simulation.cameras) and fidelity != RENDERED),
+    }
     for name in sorted(asked | ({"people"} if scenario.people else set())):
         if KIND_OF[name] == "objects" and not scenario.objects:
             raise InputError(f"The scenario `{scenario.name}` has `{name}`, and no `objects`. Add some.")
-        # Objects come with the scenario, so any world supports them.
-        if not {name, KIND_OF[name]} & {*contract.perturbations, "objects"}:
+        if not {name, KIND_OF[name]} & {*contract.perturbations, *everywhere}:
             problem = f"The scenario `{scenario.name}` asks for `{name}`, which {path} does not support"
             raise InputError(f"{problem}. Leave it out, or {fix}.")
     if "layout_shift" in asked and not contract.movable:

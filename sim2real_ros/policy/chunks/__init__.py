@@ -1,0 +1,1 @@
+"""Plays one chunk of actions while the next is inferred."""

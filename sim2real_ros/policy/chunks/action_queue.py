@@ -1,0 +1,126 @@
+"""The steps that are still to come, each for its own time, and when to ask for more."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.policy.chunks.inference import Answer, Inference, Model, Request
+from sim2real_ros.policy.settings import Chunk
+from sim2real_ros.policy.term_types import Holding, PolicyFault, Undecided
+from sim2real_ros.policy.vision.watch import Watcher
+from sim2real_ros.robot.joints import Array
+from sim2real_ros.robot.time import SECOND
+
+# For so long a fault is repeated, in case a proposal is lost, and the server is left alone.
+_FAULT_LASTS = SECOND // 2
+# The next chunk is asked for when so many times the slowest recent inference is left.
+_RESERVE, _RECENT = 2.0, 50
+
+
+class RanDry(Undecided):
+    pass
+
+
+class ActionQueue:
+    def __init__(self, model: Model, keys: Chunk | None, width: int, period: int, deadline: int) -> None:
+        self._width, self._period, self._keys = width, period, keys or Chunk(length=1)
+        self._execute = self._keys.execute or self._keys.length
+        # A tick waits no longer for an answer.
+        self._patience = min(deadline, period) * 3 // 4
+        self.inference = Inference(model)
+        self.watcher: Watcher | None = None
+        # The stamp of the tick. With none, each tick is one period after the last.
+        self.stamp: int | None = None
+        self.confidence, self.text, self.is_due = math.nan, "", False
+        self._rows, self._origin = np.zeros((0, width)), 0
+        self._now, self._generation, self._resets = 0, 0, True
+        self.start_over()
+        # Told how long each inference took.
+        self.on_answer: Callable[[int], None] = lambda _: None
+
+    def start_over(self) -> None:
+        """For a new run, which nothing of an earlier one may change."""
+        self._durations = deque[int](maxlen=_RECENT)
+        self._answered_at: int | None = None
+        self._fault: tuple[PolicyFault, int] | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        """Discards the queue, and the answer that is on its way."""
+        self._rows, self._generation, self._resets = self._rows[:0], self._generation + 1, True
+        self.confidence = math.nan
+        if self.watcher:
+            self.watcher.reset()
+
+    def _steps_since(self, stamp: int) -> int:
+        return round((self._now - stamp) / self._period)
+
+    def _ahead(self) -> Array:
+        step = self._steps_since(self._origin)
+        return self._rows[step : self._execute if self._keys.wait else None] if step >= 0 else self._rows[:0]
+
+    def begin_tick(self) -> None:
+        """Takes in what has come, and sets `is_due` if this tick's observation is needed."""
+        self._now = self._now + self._period if self.stamp is None else self.stamp
+        self._take(0)
+        left, slowest = len(self._ahead()), max(self._durations, default=0)
+        runs_low = slowest > self._patience and left <= _RESERVE * slowest / self._period + 1
+        is_time = (
+            not left or self._steps_since(self._origin) >= self._execute or (runs_low and not self._keys.wait)
+        )
+        is_resting = self._fault is not None and abs(self._now - self._fault[1]) < _FAULT_LASTS
+        self.is_due = is_time and not (self.inference.is_busy or is_resting)
+
+    def _take(self, patience: int) -> None:
+        if (answer := self.inference.take(self._now, patience)) is None:
+            return
+        if isinstance(answer.outcome, PolicyFault):
+            self.reset()
+            self._fault, self._answered_at = (answer.outcome, self._now), None
+        elif isinstance(answer.outcome, Exception):
+            raise answer.outcome
+        else:
+            self._fault, self._answered_at = None, self._now
+            self._durations.append(answer.took)
+            self.on_answer(answer.took)
+            if answer.request.generation == self._generation:
+                self._join(answer, answer.outcome.reshape(-1, self._width))
+
+    def _join(self, answer: Answer, rows: Array) -> None:
+        # While the robot held still, no step has passed.
+        origin = self._now if self._keys.wait or not len(self._rows) else answer.request.stamp
+        late, old = max(self._steps_since(origin), 0), self._ahead()
+        if self.watcher:
+            self.watcher.add(answer.request.seen, origin, rows)
+        if (blend := late if self._keys.blend is None else self._keys.blend) and not self._keys.wait:
+            count = max(min(blend, len(old), len(rows) - late), 0)
+            shares, new = np.arange(1, count + 1)[:, None] / (count + 1), rows[late : late + count]
+            rows = np.vstack([rows[:late], old[:count] + shares * (new - old[:count]), rows[late + count :]])
+        self._rows, self._origin, self.confidence = rows, origin, answer.confidence
+
+    def step(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
+        """This tick's action. Raises `Undecided` if there is none."""
+        if self.is_due:
+            seen = self.watcher.look() if self.watcher else None
+            self.inference.start(Request(self._now, inputs, self.text, self._resets, self._generation, seen))
+            self._resets = self.is_due = False
+            # Waiting is for one that is quick enough, or that has not been timed.
+            if min(self._durations, default=0) <= self._patience:
+                self._take(self._patience)
+        if self._fault:
+            raise self._fault[0].with_traceback(None)
+        if len(ahead := self._ahead()):
+            action: Array = ahead[0]
+            return action
+        if self._answered_at is None:
+            raise Undecided("its first answer has not come")
+        silence = abs(self._now - self._answered_at)
+        played = self._execute * self._period * self._keys.wait
+        if (self._keys.wait or not len(self._rows)) and silence <= played + max(
+            SECOND, _RESERVE * max(self._durations)
+        ):
+            raise Holding("it waits for a chunk")
+        raise RanDry(f"its queue of actions ran dry, {silence / SECOND:.2f} s after the last answer")

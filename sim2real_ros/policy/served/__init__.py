@@ -1,0 +1,1 @@
+"""A model behind openpi's or GR00T's protocol."""

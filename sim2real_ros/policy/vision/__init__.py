@@ -1,0 +1,1 @@
+"""Images as inputs, and the watch that warns of a failure."""

@@ -1,0 +1,1 @@
+"""Policies behind openpi's protocol."""
