@@ -36,16 +36,17 @@ class RunnerHealth:
         self.joined = False
         self.misses = 0
         # Why it last abstained, and whether that was for want of a sensor.
-        self.note, self.blind = "", False
+        self.note, self.blind, self._report = "", False, ""
         self._warned_at: dict[str, int] = {}
 
     def hear(self, proposal: Proposal) -> None:
         self.joined |= proposal.command is not None
-        self.note, self.blind = proposal.note, proposal.lacks_input
+        self.note, self.blind = proposal.note * (proposal.command is None), proposal.lacks_input
+        self._report = proposal.note
 
     def reported(self, drives: bool) -> Event | None:
         """What only the runner can see. A server that is not up yet has not failed."""
-        trigger, _, detail = self.note.partition(": ")
+        trigger, _, detail = self._report.partition(": ")
         counts = (
             (self.joined or trigger == WRONG_SERVER)
             if trigger in OF_A_SERVER
@@ -55,8 +56,8 @@ class RunnerHealth:
 
     def warning(self, now: int) -> Event | None:
         """One that is new."""
-        trigger, _, detail = self.note.removeprefix(WARNING).partition(": ")
-        if not (self.note.startswith(WARNING) and trigger in OF_THE_WATCH):
+        trigger, _, detail = self._report.removeprefix(WARNING).partition(": ")
+        if not (self._report.startswith(WARNING) and trigger in OF_THE_WATCH):
             return None
         is_new, self._warned_at[trigger] = now - self._warned_at.get(trigger, -math.inf) > _SAME_WARNING, now
         return Event(trigger, detail, role=self._role) if is_new else None

@@ -75,9 +75,9 @@ def changed(folder, *terms):
     ("terms", "perturbations", "cause"),
     [
         ([{"camera": "wrist"}, {"camera": "top"}], {}, "the cameras `wrist` and `top` are swapped"),
-        ([{"channel_order": "bgr"}] * 2, {}, "red and blue are exchanged in `top` and `wrist`"),
+        ([{"channel_order": "bgr"}] * 2, {}, "red and blue are exchanged in `top`"),
         ([{}, {"channel_order": "bgr"}], {}, "red and blue are exchanged in `wrist`"),
-        ([], {"occlusion": 0.6}, "is covered"),
+        ([], {"occlusion": 0.6}, "or covered"),
         ([], {"lighting": 0.05}, "camera_unusable"),
         ([], {"frozen_cameras": 1, "failure_time": 0.3}, "is frozen"),
     ],

@@ -1,5 +1,6 @@
 """Bags as a dataset, with the state and the actions that a contract defines."""
 
+import itertools
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -83,7 +84,11 @@ def _frames(bag: Bag, robot: Robot, policy: Policy, namespace: str) -> Iterator[
     giver = playback.APPLIED if playback.APPLIED in heard.topics else playback.COMMAND
     heard.require(giver, *(each for each in sensors if not may_be_silent(each)))
     policy.prompt, given = None, list[Command]()
-    for role, now, value in heard:
+    # In lockstep a tick's messages have one time, and its images may be stored after its command.
+    ticks = (
+        sorted(e, key=lambda it: it.role == giver) for _, e in itertools.groupby(heard, lambda it: it.time)
+    )
+    for role, now, value in itertools.chain.from_iterable(ticks):
         if role == playback.INTERVENTION:
             has_helper = value
         elif role == playback.PROMPT:

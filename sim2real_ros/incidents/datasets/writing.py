@@ -16,8 +16,10 @@ from sim2real_ros.incidents.datasets.reading import INFO, SUCCESS
 
 _FILE, _IN_A_CHUNK = "chunk-{chunk_index:03d}/file-{file_index:03d}", 1000
 _DATA, _VIDEO = f"data/{_FILE}.parquet", f"videos/{{video_key}}/{_FILE}.mp4"
-# Without less colour than brightness, and with a key frame wherever a training may look.
-_CODEC, _PIXELS, _OPTIONS = "h264", "yuv444p", {"crf": "12", "g": "2", "preset": "veryfast"}
+# Colours at full resolution, and many key frames, as a training reads frames in any order.
+_CODEC, _PIXELS, _OPTIONS = "h264", "yuv444p", {"g": "2", "preset": "veryfast"}
+# In an image of so few pixels each one counts, so it is not compressed with loss.
+_SMALL = 128 * 128
 _QUANTILES = (1, 10, 50, 90, 99)
 
 
@@ -49,7 +51,8 @@ class DatasetWriter:
             (path := self._folder / _VIDEO.format(video_key=key, **self._place())).parent.mkdir(
                 parents=True, exist_ok=True
             )
-            stream = (file := av.open(str(path), "w")).add_stream("libx264", self._fps, _OPTIONS)
+            options = _OPTIONS | {"crf": "0" if image.size <= 3 * _SMALL else "15"}
+            stream = (file := av.open(str(path), "w")).add_stream("libx264", self._fps, options)
             stream.height, stream.width, stream.pix_fmt = *image.shape[:2], _PIXELS
             self._videos[key], self.shapes[key] = (file, stream), image.shape
         (file, stream), frame = self._videos[key], av.VideoFrame.from_ndarray(image, "rgb24")

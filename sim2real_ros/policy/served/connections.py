@@ -114,7 +114,9 @@ class Groot(_Connection):
             round(server.timeout * 1e3),
         )
         link.ipv6 = "[" in server.address
-        self._ended = link.get_monitor_socket(zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED, f"inproc://{uuid.uuid4()}")
+        self._ended = link.get_monitor_socket(
+            zmq.EVENT_DISCONNECTED | zmq.EVENT_CLOSED, f"inproc://{uuid.uuid4()}"
+        )
         self._poller, self._is_old = zmq.Poller(), server.protocol == "gr00t_n1.5"
         for each in (link, self._ended):
             self._poller.register(each, zmq.POLLIN)

@@ -26,19 +26,22 @@ _CELLS = 8
 _WINDOW, _STILL = SECOND, 0.2
 # The state has moved if one of its values has changed by so many of its deviations.
 _MOVED = 0.3
+# An image at this share of its limit is miswired if undoing a mistake brings it so many times nearer.
+_ODD, _NEARER = 0.6, 2.0
 _SCORES = {
     "disagreement": (CHUNKS_DISAGREE, "its chunks disagree"),
     "state": (UNFAMILIAR, "the state is unlike the calibration's"),
     "view": (UNFAMILIAR, "the image of `{}` is unlike the calibration's"),
-    "dark": (CAMERA_UNUSABLE, "`{}` is dark"),
-    "covered": (CAMERA_UNUSABLE, "`{}` is covered"),
+    "dark": (CAMERA_UNUSABLE, "`{}` is dark or covered"),
+    "covered": (CAMERA_UNUSABLE, "`{}` is blank or covered"),
     "frozen": (CAMERA_UNUSABLE, "`{}` is frozen"),
 }
 
 
 class View(NamedTuple):
     cells: Array
-    # The deviation of the brightness in the half of the image that has the least.
+    # The mean brightness of its darkest half, and the deviation of the whole.
+    brightness: float
     contrast: float
     checksum: int
 
@@ -61,7 +64,9 @@ def _view(pixels: Array) -> View:
         edges = np.unique(np.linspace(0, size, _CELLS + 1).astype(int))
         cells = np.add.reduceat(cells, edges[:-1], axis) / np.expand_dims(np.diff(edges), (1 - axis, 2))
     halves = [half for axis in (0, 1) for half in np.array_split(grey, 2, axis) if half.size]
-    return View(cells, float(min(each.std() for each in halves)), zlib.crc32(pixels.tobytes()))
+    return View(
+        cells, float(min(each.mean() for each in halves)), float(grey.std()), zlib.crc32(pixels.tobytes())
+    )
 
 
 class Scorer:
@@ -98,7 +103,7 @@ class Scorer:
             elif moved or not len(new.seen.state):
                 self._frozen_for[index] += abs(new.stamp - last.stamp) / SECOND
             scores[f"view {index}"] = self.of_views[index](view.cells.ravel())
-            scores[f"dark {index}"] = 1 / (abs(float(view.cells.mean())) + 0.01)
+            scores[f"dark {index}"] = 1 / (abs(view.brightness) + 0.01)
             scores[f"covered {index}"] = 1 / (view.contrast + 0.002)
             scores[f"frozen {index}"] = _STILL + self._frozen_for[index]
         return scores
@@ -148,17 +153,14 @@ class Watcher:
         return Seen([_view(each.pixels) for each in self._observer.cameras], self._observer.state)
 
     def _miswiring(self, scorer: Scorer, views: list[View], ratios: dict[str, float]) -> str:
-        """A mistake that would make the images familiar, by far."""
-        names, odd = (
-            [e.name for e in self._observer.cameras],
-            [i for i in range(len(views)) if ratios[f"view {i}"] > 1],
-        )
+        """A mistake that would make the images far more familiar."""
+        names = [each.name for each in self._observer.cameras]
+        odd = [index for index in range(len(views)) if ratios[f"view {index}"] > _ODD]
 
         def explains(index: int, cells: Array) -> bool:
-            distance, limit = scorer.of_views[index], self._limits[f"view {index}"]
-            return distance.width == cells.size and distance(cells.ravel()) < limit * min(
-                1, ratios[f"view {index}"] / 2
-            )
+            distance, name = scorer.of_views[index], f"view {index}"
+            nearer = self._limits[name] * min(1.0, ratios[name] / _NEARER)
+            return distance.width == cells.size and distance(cells.ravel()) < nearer
 
         for first, second in itertools.combinations(odd, 2):
             if explains(first, views[second].cells) and explains(second, views[first].cells):
@@ -173,6 +175,9 @@ class Watcher:
         ratios = {
             name: e / self._limits[name] for name, e in scorer.scores(Inferred(seen, stamp, rows)).items()
         }
+        if mistake := self._miswiring(scorer, seen.views, ratios):
+            self.note = f"{UNFAMILIAR}: {mistake}"
+            return
         if not (over := {name: ratio for name, ratio in ratios.items() if ratio > 1}):
             return
         # A camera that is out of order also looks unfamiliar, and is the more telling cause.
@@ -187,7 +192,4 @@ class Watcher:
         trigger, text = _SCORES[kind]
         text = text.format(index and self._observer.cameras[int(index)].name)
         text += f", at {over[worst]:.1f} times the limit"
-        if mistake := self._miswiring(scorer, seen.views, ratios):
-            self.note = f"{UNFAMILIAR}: {mistake}"
-        else:
-            self.note = WARNING * (over[worst] < self._act_above) + f"{trigger}: {text}"
+        self.note = WARNING * (over[worst] < self._act_above) + f"{trigger}: {text}"

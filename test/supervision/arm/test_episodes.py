@@ -203,3 +203,8 @@ def test_under_any_words_and_signals_no_policy_takes_over_from_the_other(tmp_pat
     sent = [each.source for each in cell.sent]
     assert {"candidate", "incumbent"} not in [set(each) for each in itertools.pairwise(sent)]
     assert min(sent.count("candidate"), sent.count("incumbent")) > 20
+
+
+def test_a_warning_does_not_hold_up_an_episode(tmp_path):
+    warned = {"incumbent": (to(*HOME), "warning chunks_disagree: a little")}
+    assert begin(cell_with(tmp_path, options={"candidate": False}, world=warned)) == "incumbent"
