@@ -5,6 +5,7 @@ import contextlib
 import ipaddress
 import os
 import socket
+import threading
 from pathlib import Path
 
 import yaml
@@ -77,8 +78,10 @@ def run_serve(arguments: argparse.Namespace) -> int:
         print(f"Serving {served.metadata['policy']} on {address}. Ctrl-C ends it.", flush=True)
         if not (name or ipaddress.ip_address(host).is_loopback):
             print("Anyone on the network can use it, and nothing is encrypted.", flush=True)
+        # Its threads are then daemons too, so a client that stays connected does not keep the process.
+        (thread := threading.Thread(target=server.serve_forever, daemon=True)).start()
         with contextlib.suppress(KeyboardInterrupt):
-            server.serve_forever()
+            thread.join()
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,8 @@ from sim2real_ros.loop.checkpoint import resume
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.policy.bundle import Lineage
 from sim2real_ros.policy.contract import Policy, load_policy
+from sim2real_ros.policy.settings import Watch
+from sim2real_ros.policy.vision.watch import read_calibration
 from sim2real_ros.release.claims import Run, Signable, claim_in
 from sim2real_ros.release.export_archive import unpack
 from sim2real_ros.release.fleet.coverage import read_coverage
@@ -42,6 +45,7 @@ from sim2real_ros.workflows.stored_results import read_results, read_run
 from sim2real_ros.workflows.train import Training, recipe_for
 from support.files import arm
 from support.samples import PERIOD, state
+from support.servers import Server
 
 HERE = Path(__file__).parent
 
@@ -71,6 +75,23 @@ def test_an_arm_its_policy_and_its_task_of_format_1(tmp_path):
         "sim", *(HERE / each for each in files), out=tmp_path, plant="mujoco", **options
     )
     assert [each.outcome for each in result.episodes] == ["success"]
+
+
+def test_the_pins_of_format_1_still_fit_their_server(tmp_path):
+    with closing(
+        Server("openpi", lambda seen: {"actions": [2 * seen["observation"]["joints"]] * 2})
+    ) as server:
+        text = (HERE / "policy-1-with-server.yaml").read_text().replace(":8000", f":{server.port}")
+        (tmp_path / "policy.yaml").write_text(text)
+        assert load_policy(tmp_path / "policy.yaml", arm(tmp_path)).act(state((1, 2)))[2].tolist() == [2, 4]
+
+
+def test_a_watchs_calibration_of_format_1():
+    calibration = read_calibration(Watch(calibration="calibration-1.json"), HERE / "policy-1.yaml", None)
+    assert (calibration.false_alarms, [len(each.mean) for each in calibration.normals]) == (
+        0.05,
+        [192, 192, 8],
+    )
 
 
 def test_scenario_format_1():

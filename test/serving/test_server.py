@@ -1,6 +1,8 @@
 """`sim2real serve`, as a client that is not ours finds it."""
 
 import contextlib
+import signal
+import subprocess
 import threading
 
 import numpy as np
@@ -14,6 +16,7 @@ from sim2real_ros.policy.contract import Policy, load_policy
 from sim2real_ros.robot.description import load_robot
 from sim2real_ros.serving.own_policy import OwnPolicy
 from sim2real_ros.serving.server import listen
+from support.commands import SIM2REAL, started
 from support.files import ROOT, arm, arm_policy, write_model, write_yaml
 from support.samples import state
 from support.servers import dumped, loaded
@@ -91,3 +94,14 @@ def test_a_checkpoint_needs_a_python_that_has_lerobot(tmp_path, capfd):
     (tmp_path / "model.safetensors").touch()
     assert main(["serve", "--policy", str(tmp_path), "--python", "python"]) == 2
     assert "Is it a Python with lerobot?" in capfd.readouterr().err
+
+
+def test_it_ends_although_a_client_stays_connected():
+    words = "serve", "--robot", "balancer", "--policy", "balancer/v3", "--port", 0
+    with (
+        started([*SIM2REAL, *words], stdout=subprocess.PIPE, text=True) as server,
+        connect(server.stdout.readline().split()[3].rstrip("."), proxy=None) as link,
+    ):
+        link.recv()
+        server.send_signal(signal.SIGINT)
+        assert server.wait(20) == 0
