@@ -120,8 +120,11 @@ def mistakes(work: Path, seeds: Callable[[int], range]) -> None:
             work / f"gate-{index}", robot, policy, folder / "suite.yaml", "mujoco", seeds(1)[0]
         )
         status, said = kept(work / f"check-{index}.json", partial(_checked, robot, policy))
-        named = "names it" if f"Found it: {mistake}" in said else f"says: {said.splitlines()[-1]}"
-        print(f"{mistake}: the suite says {result['verdict']}; check exits {status}, {named}", flush=True)
+        named = said.partition("Found it: ")[2].partition(". ")[0] or "nothing"
+        print(
+            f"{mistake}: the suite says {result['verdict']}; check exits {status}, and finds: {named}",
+            flush=True,
+        )
 
 
 def runs_of(work: Path, seeds: range, stage: str = "sim", **options: Any) -> list[File]:

@@ -124,9 +124,10 @@ def _say_latency(name: str, result: File) -> None:
 
 
 def _shift(work: Path) -> str:
-    """One nominal block after another."""
+    """One nominal block after another. After a stop, someone arms the robot again."""
     scenario = movable(locate("picker/nominal", "scenarios"))
     scenario["task"]["repeat"], scenario["duration"] = True, FIVE_MINUTES
+    scenario["site"] = [{"time": each, "arm": True} for each in range(5, FIVE_MINUTES, 5)]
     write_json(work / "shift.yaml", scenario)
     return str(work / "shift.yaml")
 
