@@ -302,7 +302,9 @@ def _check_fit(plan: Plan) -> None:
     if plan.request.side != "robot":
         engines.require(engine)
         robot.model_path()
-    if any(e.startswith("inference_") for e in plan.request.set) and not any(e.queue for e in plan.policies.values()):
+    if any(e.startswith("inference_") for e in plan.request.set) and not any(
+        e.queue for e in plan.policies.values()
+    ):
         fix = "For a policy that answers each tick by itself, set `actuator_delay`."
         raise InputError(f"`inference_time` is for a policy with `chunk` or `server`. {fix}")
     for policy in plan.policies.values():
