@@ -81,7 +81,7 @@ def _joint(element: Element, pose: Array, model: Element) -> Joint:
 
 
 def _whole_body(path: Path, base: Base | None, xacro_args: Mapping[str, str] | None) -> Body:
-    root, stated_base, mjcf = read_model_file(path, base, xacro_args)
+    root, stated_base, mjcf, _ = read_model_file(path, base, xacro_args)
     settle_limits(model := body_of(root), path)
     lighten_meshes(model, path)
     body, pose_of = Body(path, model.get("name") or path.stem), frames.poses_in(model, path)

@@ -40,7 +40,7 @@ class Draft:
     height_scan_reach: float = 0.0
     # The keys of `arm` in the robot file, where each object starts, and the config of a goal pose.
     arm: Tree = field(default_factory=dict)
-    objects: dict[str, list[float]] = field(default_factory=dict)
+    objects: dict[str, Tree] = field(default_factory=dict)
     goal_command: Any = None
     # What the user should hear of at once, and not only from a comment.
     warnings: list[str] = field(default_factory=list)

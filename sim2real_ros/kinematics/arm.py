@@ -56,6 +56,8 @@ class ArmModel:
             raise robot.error("arm.tool.link", f"{lacks}. {suggest(tool.link, self.placed)}")
         carrier = self.placed[tool.link]
         self.tool_joint, self.tool_pose = carrier.joint, carrier.pose @ pose_matrix(tool.xyz, tool.rpy)
+        aimed = carrier.pose @ pose_matrix(tool.goal_xyz or tool.xyz, tool.rpy)
+        self._to_aimed = np.linalg.inv(self.tool_pose) @ aimed if tool.goal_xyz else None
         frame = pin.Frame("tool", carrier.joint, 0, pin.SE3(self.tool_pose), pin.FrameType.OP_FRAME)
         self._frame, self.data = self.model.addFrame(frame), self.model.createData()
         carrying = np.flatnonzero(self.spread[self.above(carrier.joint)].any(axis=0))
@@ -109,6 +111,10 @@ class ArmModel:
         self.pin.forwardKinematics(self.model, self.data, self.configuration(position))
         pose: Array = self.pin.updateFramePlacement(self.model, self.data, self._frame).homogeneous
         return pose
+
+    def aimed(self, position: Array) -> Array:
+        """The pose that a task's goal is for."""
+        return self.tool(position) if self._to_aimed is None else self.tool(position) @ self._to_aimed
 
     def jacobian(self, position: Array) -> Array:
         """The tool's linear and angular velocity, by the velocities of `columns`."""

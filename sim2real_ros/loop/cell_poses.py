@@ -57,4 +57,7 @@ class CellPoses:
             raise NoTransform(
                 f"{topic} is in `{frame}`, not `{self._base}`; add `tf: {{}}` to the robot file"
             )
-        return self._tree.lookup(self._base, frame, now, stamp).then(pose)
+        # Kept so, or what a camera on the wrist saw would move with the wrist.
+        pose = self._tree.lookup(self._base, frame, now, stamp).then(pose)
+        self._heard[name] = PoseSample(taken, self._base, pose), arrival
+        return pose

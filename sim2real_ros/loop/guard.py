@@ -130,6 +130,7 @@ class Guard:
                 self.on_word(EPISODE_WORDS[int(value)], stamp)
             elif value is not None:
                 self._situation.site.hear(name, value, stamp, Origin())
+        self.hub.begin_tick()
         self._emit(supervisor.open(stamp, stamp, self.hub.current(stamp), self.hub.stale(stamp)), stamp)
         for role in supervisor.roles:
             if role in proposals:
@@ -194,11 +195,11 @@ class Guard:
         if site.raised(name, now) != before:
             self.look(now)
 
-    def on_word(self, word: str, now: int) -> str | None:
+    def on_word(self, word: str, now: int, by_hand: bool = False) -> str | None:
         """On an episode. Says why it does nothing, if so."""
         if (episodes := self.supervisor.episodes) is None:
             return f"{self._robot.path.name} has no `episodes`"
-        episodes.hear(word, now)
+        episodes.hear(word, now, by_hand)
         if not self._machine.moving:
             return "the robot is not armed"
         return "no episode is running" if word in (SUCCESS, FAILURE) and not episodes.role else None
@@ -238,6 +239,7 @@ class Guard:
     def _open(self, stamp: int, now: int) -> None:
         supervisor = self.supervisor
         self._closes_at = self.ticker.observed_at + self._deadline
+        self.hub.begin_tick()
         self._emit(supervisor.open(stamp, now, self.hub.current(now), self.hub.stale(now)), now)
         for role, proposals in self._early.items():
             while proposals:

@@ -123,6 +123,9 @@ class SensorHub:
         self.contested: dict[str, str] = {}
         # How many messages the next sample stands for, where those before it were not decoded.
         self.stands_for = 1
+        # An impact may be over in a millisecond.
+        self.needs_every_wrench = strict and WRENCH in sensors
+        self._peak_force = 0.0
         self._mergers: dict[str, Callable[[Any, int, int], None]] = {
             "joint_states": self._merge_joints,
             "imu": self._merge_imu,
@@ -249,6 +252,10 @@ class SensorHub:
 
     def _merge_wrench(self, sample: WrenchSample, _stamp: int, _now: int) -> None:
         self.state.force, self.state.torque = sample[1:]
+        self._peak_force = max(self._peak_force, math.hypot(*sample.force))
+
+    def begin_tick(self) -> None:
+        self.state.peak_force, self._peak_force = self._peak_force, 0.0
 
     def _place_height_map(self, maps: HeightMaps, now: int) -> None:
         state = self.state

@@ -33,9 +33,11 @@ class ModelFile(NamedTuple):
     # What the file itself says.
     stated_base: Base | None
     mjcf: Mjcf | None
+    missing_meshes: tuple[str, ...]
 
 
-def _resolve_meshes(root: Element, path: Path) -> None:
+def _resolve_meshes(root: Element, path: Path) -> tuple[str, ...]:
+    """Returns those that are missing."""
     missing = []
     for link in root.iter("link"):
         for collision in link.findall("collision"):
@@ -52,6 +54,7 @@ def _resolve_meshes(root: Element, path: Path) -> None:
             else:
                 mesh.set("filename", str(found))
     warn_once(path, "these collision meshes were not found, and are dropped", tuple(missing))
+    return tuple(missing)
 
 
 def _expanded(path: Path, xacro_args: Mapping[str, str]) -> Element:
@@ -90,10 +93,10 @@ def read_model_file(
         problem = "these links state no mass or no inertia, which in SDF means 1 kg or 1 kg m²"
         warn_once(path, problem, tuple(repair_sdf(root, path)))
     mount(model, base, path)
-    _resolve_meshes(root, path)
+    missing = _resolve_meshes(root, path)
     for uri in root.findall(".//include/uri"):
         uri.text = str(require_resource(uri.text or "", path))
-    return ModelFile(root, stated, mjcf)
+    return ModelFile(root, stated, mjcf, missing)
 
 
 def _check_tree(model: Element, path: Path) -> None:
@@ -137,7 +140,12 @@ def model_of(robot: Robot) -> Element:
     """As the robot file has it expanded and mounted."""
     settings = robot.settings.simulation
     base = settings.base or ("fixed" if robot.settings.arm else None)
-    return read_model_file(robot.model_path(), base, settings.xacro_arguments).root
+    file, arm = read_model_file(robot.model_path(), base, settings.xacro_arguments), robot.settings.arm
+    if file.missing_meshes and arm and (arm.self_collision or arm.keep_out or arm.table is not None):
+        problem = f"names the collision mesh {file.missing_meshes[0]}, which was not found"
+        fix = "Install it, or give `arm` no `table`, no `keep_out`, and `self_collision: false`."
+        raise robot.error("model", f"{problem}, so the supervisor could not keep that link clear. {fix}")
+    return file.root
 
 
 def body_of(model: Element) -> Element:

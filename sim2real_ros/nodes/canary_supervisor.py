@@ -247,7 +247,7 @@ class CanarySupervisor(ControlNode):
         return None
 
     def _tell_of_episode(self, word: str) -> str | None:
-        return self._guard.on_word(word, self._now())
+        return self._guard.on_word(word, self._now(), by_hand=True)
 
     def _beat(self) -> None:
         phase = self._machine.phase if self._machine.moving else STOPPED

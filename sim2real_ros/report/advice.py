@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sim2real_ros.evaluation.result import EvaluationResult
-from sim2real_ros.metrics.records.result import FileNamed, StageResult
+from sim2real_ros.metrics.records.result import FileNamed, PolicyNamed, StageResult
 from sim2real_ros.metrics.records.supervisor import EventRecord
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS
 from sim2real_ros.robot.commands import INCUMBENT, OPERATOR
@@ -89,7 +89,10 @@ def _after_trouble(result: StageResult, pair: Words) -> Step:
     if cause and result.incidents:
         words: Words = ["incidents", Path(result.incidents[0]), "--robot", robot, "--suite", "suite.yaml"]
         text = "Watch that moment below. Then make it a scenario that the next policy must pass:"
-        return Step(text, [*words, "--policy", result.provenance.policy.file])
+        words += ["--policy", result.provenance.policy.file]
+        if isinstance(incumbent := result.provenance.incumbent, PolicyNamed):
+            words += ["--policy", incumbent.file]
+        return Step(text, words)
     if result.verdict == INCONCLUSIVE and not cause:
         return Step(
             "The run showed too little. Run it again with what the reasons ask for:",

@@ -52,6 +52,11 @@ class RobotState:
     torque: Vector = UNKNOWN
     # By a camera's name: its image, of the same moment as the others', or why there is none.
     cameras: dict[str, PackedImage | str] = field(default_factory=dict)
+    # In newtons, the largest force between the last tick and this one. Only the supervisor keeps it.
+    peak_force: float = 0.0
+
+    def largest_force(self) -> float:
+        return max(math.hypot(*self.force), self.peak_force)
 
     @classmethod
     def unknown(cls, joints: int) -> "RobotState":

@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from sim2real_ros.loop.monitor import APPLIED_TOPIC, proposal_topic
 from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub
 from sim2real_ros.loop.thinning import Thinning
-from sim2real_ros.robot.cell.parts import TASK_GOAL
+from sim2real_ros.robot.cell.parts import TASK_GOAL, WRENCH
 from sim2real_ros.robot.commands import INCUMBENT, Applied, Command, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import NoSample, Sample, TwistSample
@@ -37,7 +37,7 @@ from sim2real_ros.wire.sensors import BULKY, CONTEXT_TYPE_NAMES, kind_of
 ABSENT_TOPIC = "plant/absent"
 OnSample = Callable[[str, Sample, int], None]
 OnProposal = Callable[[str, Proposal, int], None]
-_FAST = ("joint_states", "imu", "odom", "wrench")
+_FAST = ("joint_states", "imu", "odom", WRENCH)
 T = TypeVar("T")
 _TWIST_READERS = {Twist: cdr.read_twist, TwistStamped: cdr.read_twist_stamped}
 # For a `Feed` that takes a twist as it is published, stamped or not.
@@ -106,6 +106,8 @@ class Inputs:
     def _follow(self, sensor: str, topic: str, on_sample: OnSample, wakes: bool | None) -> None:
         readers = {kind: reader_for(sensor, name) for name, kind in types_of(sensor).items()}
         loop, hub = self._owner.loop, self._hub if sensor in _FAST else None
+        if hub and sensor == WRENCH and hub.needs_every_wrench:
+            hub = None
 
         def handle(data: bytes, arrival: int) -> None:
             sample = readers[feed.kind](data)

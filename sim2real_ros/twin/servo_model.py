@@ -35,7 +35,7 @@ class ServoModel:
     def __init__(self, robot: Robot, paths: Sequence[Path], namespace: str = "") -> None:
         if len(robot.joints) != 1 or not np.isfinite(robot.effort_limit[0]):
             fix = f"{robot.where('joints')} must be one, with its `effort`."
-            raise InputError(f"A table is the log of one servo. {fix}")
+            raise InputError(f"{paths[0]} is a table, and so the log of one servo. {fix}")
         tables = [read_servo_log(path, robot, namespace) for path in paths]
         long = [each.path.name for each in tables if each.columns["time"][-1] > _LONGEST]
         self.warnings = [f"Only the first {_LONGEST:g} s of {name} are used." for name in long]

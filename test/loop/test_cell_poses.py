@@ -64,3 +64,13 @@ def test_an_object_may_be_a_frame_of_tf(tmp_path):
     hub.add("tf", TransformsSample(NOW, [Link(NOW, "camera", "tag36h11_0", pose(0.1, 0.2, 0.9))]), NOW)
     assert hub.current(NOW).poses["block"].translation == pytest.approx((0.4, -0.2, 0.1))
     assert isinstance(hub.current(NOW + 5000 * MS).poses["block"], str)
+
+
+def test_what_a_camera_on_the_wrist_saw_stays_where_it_is_when_the_wrist_moves(tmp_path):
+    hub = hub_of(tmp_path, tf={})
+    for sensor in ("object/block", "task_goal"):
+        hub.add(sensor, PoseSample(NOW, "camera", pose(0.1, 0, -0.3)), NOW)
+    for now, x in ((NOW, 0.2), (NOW + 200 * MS, 0.35)):
+        hub.add("tf", TransformsSample(now, [Link(now, "base_link", "camera", pose(x, 0, 0.3))]), now)
+        for each in hub.current(now).poses.values():
+            assert each.translation == pytest.approx((0.3, 0, 0))

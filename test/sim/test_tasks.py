@@ -119,6 +119,14 @@ def test_each_seed_and_episode_has_a_layout_of_its_own_within_the_ranges():
         ({"success": [IN], "objects": {"block": BLOCK | {"mass": [2, 1]}}}, "mass` has a range that falls"),
         ({"success": [IN], "objects": {"block": BLOCK | {"position": [300, 0, 0]}}}, "units"),
         ({"success": [IN], "objects": {"block": {"mesh": "absent.stl"}}}, "absent.stl"),
+        ({"success": [IN], "within": 60}, "task.within` is over.*episodes.timeout"),
+        (
+            {
+                "success": [IN],
+                "objects": {"block": {"points": [[0, 0, 0], [0.1, 0, 0], [0, 0.1, 0], [0.1, 0.1, 0]]}},
+            },
+            "one plane",
+        ),
     ],
 )
 def test_a_mistake_in_a_task_is_named(tmp_path, keys, message):

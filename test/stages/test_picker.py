@@ -73,9 +73,10 @@ def test_a_candidate_that_steers_into_harm_never_gets_there(tmp_path, step, haza
         tmp_path, "wild", [[0] * 5], [*step, 0, 1], observations=[{"term": "gripper"}], **keys
     )
     robot = picker_file(tmp_path, canary={"steps": [{"share": 1, "seconds": 60}]})
-    result = pipeline.run_stage(
-        "canary", robot, policy, incumbent="picker/v1", out=tmp_path, duration=8, **FAST
-    )
+    options = FAST | {"incumbent": "picker/v1", "duration": 8, "incidents": tmp_path / "inbox"}
+    result = pipeline.run_stage("canary", robot, policy, out=tmp_path, **options)
+    # `incidents` needs the incumbent too, as the policy that copes.
+    assert (tmp_path / "report.html").read_text().count("--policy") == 2
     assert [(each.kind, each.trigger) for each in result.events[1:]] == [("rollback", hazard)]
     assert [(e.role, e.outcome) for e in result.episodes[:2]] == [
         ("candidate", "failure"),

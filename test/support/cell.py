@@ -116,7 +116,7 @@ class Cell(Bench):
             yield "wrench", WrenchSample(self.now, (0.0, 0.0, force), (0.0, 0.0, 0.0)), sequence
         for goal, sequence, _ in self._each("goal"):
             yield "task_goal", PoseSample(self.now, "", pose(*goal)), sequence
-        velocity = self.velocity if self.world["has_velocity"] else ()
+        velocity = {True: self.velocity, False: (), "zeros": 0 * self.position}[self.world["has_velocity"]]
         yield "joint_states", joints(self.now, self.position, self.robot.joints, velocity), self.ticks
 
     def until(self, authority, most=400, **changes):

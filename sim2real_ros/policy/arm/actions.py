@@ -161,6 +161,8 @@ class ArmActuator(Actuator):
                 groups.append(_Tool(keys, robot, whole, where))
             else:
                 groups.append(_Gripper(keys, robot, where) if keys.type == "gripper" else keys)
+            if isinstance(new := groups[-1], _Group) and (lacks := set(new.joints) - set(contract.joints)):
+                raise InputError(f"{where}` moves {min(lacks)}, which `joints` lacks. Add it there.")
         # Beneath these, each joint has a position target as ever.
         plain = [
             Action(type="position", joints=e.joints, relative_to="zero", kp=e.keys.kp, kd=e.keys.kd)

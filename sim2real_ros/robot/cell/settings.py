@@ -14,6 +14,9 @@ class Tool(Section, frozen=True, kw_only=True):
     link: Annotated[str, doc("The link of `model` that carries it.")]
     xyz: Annotated[Vector, doc("The tool's point in that link's frame, m.")] = (0.0, 0.0, 0.0)
     rpy: Annotated[Vector, doc("Its axes in that frame.")] = (0.0, 0.0, 0.0)
+    goal_xyz: Annotated[Vector | None, doc("The point there that a task's goal is for. Default: `xyz`.")] = (
+        None
+    )
     radius: Annotated[NonNegative, doc("Of a ball around it and its load, which `keep_out` applies to.")] = (
         0.0
     )

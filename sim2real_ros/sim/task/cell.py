@@ -152,7 +152,7 @@ class Cell:
         judge.meter.role = self._source if self._source in (INCUMBENT, CANDIDATE) else judge.meter.role
         position, gripper = truth.joint_position, self._robot.gripper
         tool, opening = (
-            self.arm.tool(position) if self.arm else None,
+            self.arm.aimed(position) if self.arm else None,
             gripper.opening(position) if gripper else math.nan,
         )
         x, y, z = self.wrench[:3].tolist()

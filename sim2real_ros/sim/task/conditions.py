@@ -138,6 +138,9 @@ def _check(keys: SimpleCondition, task: Task, robot: Robot, where: str) -> None:
 
 
 def check_conditions(task: Task, objects: dict[str, SceneObject], robot: Robot, scenario: str) -> None:
+    if (episodes := robot.settings.episodes) and (task.within or 0.0) > episodes.timeout:
+        problem = f"The scenario `{scenario}`: `task.within` is over {robot.where('episodes.timeout')}"
+        raise InputError(f"{problem}, which ends an episode first. Lower the one, or raise the other.")
     for key, keys in listed(task).items():
         _check(keys, task, robot, where := f"The scenario `{scenario}`: `{key}`")
         if keys.object and keys.object not in objects:

@@ -114,6 +114,8 @@ def _with_points(given: SceneObject, path: Path, key: str) -> SceneObject:
         given = replace(given, mesh=None, scale=1.0, points=[(x, y, z) for x, y, z in corners.tolist()])
     if given.points and not 1e-3 <= (width := float(np.ptp(given.points, axis=0).max())) <= 10:
         raise InputError(f"{where}` is {width:g} m wide. For a mesh in millimetres, add `scale: 0.001`.")
+    if given.points and np.linalg.matrix_rank(np.subtract(given.points, given.points[0]), tol=1e-6) < 3:
+        raise InputError(f"{where}.points` lie in one plane. Give the object a thickness.")
     return given
 
 

@@ -19,7 +19,7 @@ from sim2real_ros.supervision.events import PAUSE, SITE
 from sim2real_ros.supervision.state_machine import DRIVING, StateMachine
 
 # A word that comes again within this is the same word, repeated as a state is.
-_REPEAT = SECOND // 2
+_REPEAT = SECOND * 3 // 2
 
 
 class Episodes:
@@ -37,7 +37,8 @@ class Episodes:
         self.watched = {TASK_GOAL} if self._arm and not robot.settings.objects else set()
         self.watched |= set(filter(robot.topic, [WRENCH]))
         self._words: deque[str] = deque(maxlen=16)
-        self._last_word, self._heard_at = "", -math.inf
+        # The cell's last word and a person's, each with its time.
+        self._said: dict[bool, tuple[str, float]] = dict.fromkeys((False, True), ("", -math.inf))
         self._meter: EpisodeMeter | None = None
         self._is_due = self._needed_help = False
         self.ended: deque[TaskEpisode] = deque(maxlen=MAX_ENTRIES)
@@ -53,11 +54,11 @@ class Episodes:
         """No policy is to drive."""
         return self._meter is None and self._keys.between == "start_pose"
 
-    def hear(self, word: str, now: int) -> None:
+    def hear(self, word: str, now: int, by_hand: bool) -> None:
         """What is said to a stopped robot is not kept, so that arming starts no episode."""
-        if self._machine.moving and (word != self._last_word or now - self._heard_at > _REPEAT):
+        (before, at), self._said[by_hand] = self._said[by_hand], (word, now)
+        if self._machine.moving and (word != before or now - at > _REPEAT):
             self._words.append(word)
-        self._last_word, self._heard_at = word, now
 
     def follow(self, elapsed: int) -> None:
         """At the start of a tick."""
@@ -69,7 +70,8 @@ class Episodes:
         self.end_if_taken_away()
         while self._words and machine.moving:
             word = self._words.popleft()
-            self._end(*((ABORT, "the next one was started") if word == BEGIN else (word, "")))
+            # Not an abort, or a policy that hangs until the cell moves on would never be blamed.
+            self._end(*((FAILURE, "the next one was started") if word == BEGIN else (word, "")))
             self._is_due = word == BEGIN
         if self._meter and self._meter.seconds > self._keys.timeout:
             self._end(FAILURE, "`episodes.timeout` was up")
@@ -78,9 +80,9 @@ class Episodes:
 
     def _measure(self, meter: EpisodeMeter, elapsed: int) -> None:
         state = self._it.state
-        tool = self._arm.tool(state.joint_position)[:3, 3] if self._arm and not self._it.stale else None
-        goal = state.poses.get(GOAL, "")
-        meter.add(elapsed / SECOND, tool, None if isinstance(goal, str) else goal.translation, state.force)
+        tool = self._arm.aimed(state.joint_position)[:3, 3] if self._arm and not self._it.stale else None
+        goal, force = state.poses.get(GOAL, ""), (state.largest_force(), 0.0, 0.0)
+        meter.add(elapsed / SECOND, tool, None if isinstance(goal, str) else goal.translation, force)
         self._needed_help |= "intervention" in self._machine.active
 
     def end_if_taken_away(self) -> None:

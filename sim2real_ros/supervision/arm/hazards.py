@@ -7,6 +7,7 @@ import numpy as np
 
 from sim2real_ros.kinematics.arm import arm_of
 from sim2real_ros.kinematics.clearances import Clearances
+from sim2real_ros.kinematics.solids import solids_of
 from sim2real_ros.robot.commands import KP, POSITION, VELOCITY, Command
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
@@ -15,7 +16,7 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.supervision.conditions import OVERSPEED
 from sim2real_ros.supervision.events import Event
 
-# An arm that begins inside a limit may get this share of the limit nearer, which is room for noise.
+# An arm that begins inside a limit may use this share of what is left of it, which is room for noise.
 _SLACK = 0.3
 # The way that the arm has come is kept as poses so many rad apart.
 _CRUMB, _MOST_CRUMBS = 0.05, 5000
@@ -30,8 +31,22 @@ class ArmHazards:
         self.trail: deque[Array] = deque(maxlen=_MOST_CRUMBS)
         self._seen: deque[tuple[int, Array]] = deque()
         self.start_over()
-        distances = self.clearances.distances(np.nan_to_num(robot.start_pose))
-        if robot.posed[self.arm.columns].all() and distances.min(initial=0.0) < 0:
+        self._check_shapes()
+        if robot.posed[self.arm.columns].all():
+            self._check_start_pose()
+
+    def _check_shapes(self) -> None:
+        keys, model = self._keys, self._robot.model_path().name
+        if (keys.keep_out or keys.table is not None) and not any(each.joint for each in solids_of(self.arm)):
+            problem = f"keeps links away from places, and no link of {model} that moves has a collision shape"
+            raise self._robot.error("arm", f"{problem}. Add the shapes, or use only `arm.workspace`.")
+
+    def _check_start_pose(self) -> None:
+        robot, limit = self._robot, self._keys.singularity
+        if limit and (regularity := self.arm.regularity(self.arm.start_pose)) < 1 / limit:
+            problem = f"has a condition number of {1 / max(regularity, 1e-9):.3g}, over `arm.singularity`"
+            raise robot.error("start.pose", f"{problem}. Correct one of them.")
+        if (distances := self.clearances.distances(self.arm.start_pose)).min(initial=0.0) < 0:
             pair = self.clearances.pairs[int(distances.argmin())]
             problem = f"is not allowed by `arm`: {pair.hazard} ({pair.describe()})"
             raise robot.error("start.pose", f"{problem}. Correct one of them, or add to `arm.may_touch`.")
@@ -79,11 +94,12 @@ class ArmHazards:
         """To a policy's command. Both the way to its targets and the way of a stop must be clear."""
         keys, position = self._keys, np.nan_to_num(state.joint_position)
         mean = self._mean_velocity(position, now)
-        # Many arms' drivers give none.
-        velocity = np.where(np.isfinite(state.joint_velocity), state.joint_velocity, mean)
+        # Many arms' drivers give none, or zeros.
+        given = state.joint_velocity
+        velocity = np.where(np.isfinite(given) & given[self.arm.columns].any(), given, mean)
         if not self.trail or np.abs(position - self.trail[-1]).max() > _CRUMB:
             self.trail.append(position)
-        if keys.force and not (force := math.hypot(*state.force)) <= keys.force:
+        if keys.force and not (force := state.largest_force()) <= keys.force:
             return Event("contact_force", "newtons", force, keys.force)
         if keys.tool_speed:
             earlier = self.arm.tool(position - mean * _BASELINE / SECOND)[:3, 3]
@@ -97,7 +113,8 @@ class ArmHazards:
 
     def _too_near(self, position: Array, ends: tuple[Array, Array]) -> Event | None:
         margin, distances = self._keys.margin, self.clearances.distances(position)
-        self._allowed = np.maximum(self._allowed, np.minimum(distances - _SLACK * margin, margin))
+        allowed = np.minimum(distances - _SLACK * distances.clip(0.0, margin), margin)
+        self._allowed = np.maximum(self._allowed, allowed)
         for end in ends:
             if breach := self.clearances.breach(position, end, distances, self._allowed):
                 gap = f"metres between {breach.pair.describe()}"
@@ -108,7 +125,8 @@ class ArmHazards:
         if (limit := self._keys.singularity) is None:
             return None
         regularity = self.arm.regularity
-        self._regularity = max(self._regularity, min(regularity(position) - _SLACK / limit, 1 / limit))
+        here = regularity(position)
+        self._regularity = max(self._regularity, min(here - _SLACK * min(here, 1 / limit), 1 / limit))
         ahead = min(
             regularity(position + share * (end - position)) for end in ends for share in (1 / 3, 2 / 3, 1)
         )

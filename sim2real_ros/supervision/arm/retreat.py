@@ -42,7 +42,7 @@ class Retreat(StartRamp):
 
     def advance(self, elapsed: int) -> Command:
         """It waits while a person or a scanner has the robot, and then looks for its way anew."""
-        is_held, force = self._it.is_held, math.hypot(*self._it.state.force)
+        is_held, force = self._it.is_held, self._it.state.largest_force()
         if is_held != self._was_held and not self.finished():
             self._rest()
         self._was_held, limit = is_held, self._keys.force

@@ -94,11 +94,28 @@ def test_an_abort_counts_for_nothing_and_a_time_out_is_a_failure(tmp_path):
     cell = cell_with(tmp_path)
     role = play(cell, lambda _: "abort")
     assert begin(cell) == role
-    cell.tick(30)
-    assert (begin(cell), last(cell)) == (role, (role, "abort", "the next one was started"))
     cell.tick(102)
     assert last(cell) == (role, "failure", "`episodes.timeout` was up")
     assert begin(cell) != role
+
+
+def test_an_episode_that_the_cell_gives_up_on_by_starting_the_next_has_failed(tmp_path):
+    cell = cell_with(tmp_path)
+    role = begin(cell)
+    cell.tick(80)
+    assert begin(cell) != role
+    assert last(cell) == (role, "failure", "the next one was started")
+
+
+def test_a_state_that_comes_once_a_second_neither_restarts_an_episode_nor_undoes_a_button(tmp_path):
+    cell = cell_with(tmp_path, episodes={"timeout": 20})
+    for second in range(8):
+        cell.say("start")
+        cell.tick(50)
+        if second == 3:
+            cell.guard.on_word("abort", cell.now, by_hand=True)
+    assert [each.outcome for each in cell.supervisor.episodes.ended] == ["abort"]
+    assert cell.status["authority"] == "start"
 
 
 def test_a_word_that_is_repeated_as_a_state_counts_once(tmp_path):
@@ -138,7 +155,7 @@ def test_a_pause_aborts_the_candidates_episode_and_the_incumbent_works_meanwhile
     cell = cell_with(tmp_path, ONLY_NEW)
     begin_the_candidates(cell)
     assert (cell.tick(permit=0), last(cell)[:2]) == ("start", ("candidate", "abort"))
-    cell.tick(30)
+    cell.tick(80)
     assert [play(cell, lambda _: "failure") for _ in range(3)] == ["incumbent"] * 3
     cell.tick(5, permit=1)
     assert (begin(cell), cell.trigger()) == ("candidate", None)
@@ -151,7 +168,7 @@ def test_a_stop_ends_the_episode_and_none_begins_while_a_person_has_the_robot(tm
     cell.tick(5)
     assert last(cell)[:2] == ("incumbent", "abort")
     cell.arm()
-    cell.tick(30, protective_stop=1)
+    cell.tick(80, protective_stop=1)
     assert (begin(cell), cell.status["episodes"]["waiting"][:10]) == (None, "the end of")
     cell.until("incumbent", protective_stop=0)
 

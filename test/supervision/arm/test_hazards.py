@@ -8,9 +8,10 @@ import pytest
 
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.robot.description import load_robot
+from sim2real_ros.robot.samples import WrenchSample
 from sim2real_ros.supervision.events import Event
 from support.bench import ALWAYS
-from support.cell import BALL, HOME, Cell, gantry, picker_file, picker_tool, to
+from support.cell import BALL, HOME, Cell, gantry, gantry_file, picker_file, picker_tool, to
 from support.samples import targets
 
 ALONE = {"candidate": False}
@@ -78,7 +79,7 @@ def test_a_fast_arm_is_stopped_earlier_also_with_a_driver_that_gives_no_velociti
 
     # 0.05 and 0.5 m/s, for the 0.15 s of `stopping_time`.
     assert stopped_at(500, True) == pytest.approx(0.0075, abs=0.002)
-    assert [stopped_at(50, True), stopped_at(50, False)] == pytest.approx([0.075] * 2, abs=0.011)
+    assert [stopped_at(50, each) for each in (True, False, "zeros")] == pytest.approx([0.075] * 3, abs=0.011)
 
 
 def test_targets_are_slowed_to_the_tool_speed_but_a_fault_is_not_hidden(tmp_path):
@@ -182,3 +183,50 @@ def test_a_joint_that_is_no_gripper_is_held_where_it_is_and_not_at_its_target(tm
     cell.guard.stop(Event("operator_stop"), cell.now)
     assert cell.last[0] == pytest.approx([*HOME, 0.04])
     assert load_robot("balancer").kind.keeping_grip(cell.last, None) is cell.last
+
+
+@pytest.mark.parametrize("newtons", [300.0, math.inf])
+def test_an_impact_between_two_ticks_is_seen(tmp_path, newtons):
+    cell = gantry(tmp_path, arm={"force": 30})
+    cell.until("candidate")
+    assert cell.guard.hub.needs_every_wrench
+    cell.guard.on_sample("wrench", WrenchSample(cell.now + 1, (0, 0, newtons), (0, 0, 0)), cell.now + 1)
+    cell.until("incumbent")
+    assert cell.outcome == (None, "contact_force", None)
+
+
+def test_arming_again_and_again_does_not_let_the_arm_creep_through_the_margin(tmp_path):
+    cell = Cell(gantry_file(tmp_path, start={"pose": None}), at=(0.265, 0, 0.3, 0.04), candidate=False)
+    for _ in range(8):
+        cell.until("incumbent", incumbent=to(*cell.position[:3]))
+        cell.glide("incumbent", to(0.3, 0, 0.3), 300)
+        cell.until("stop")
+        cell.tick(5, incumbent=to(*cell.position[:3]))
+        cell.arm()
+    assert 0 < min(clearance(each[:3]) for each in cell.path) < 0.005
+
+
+def test_a_start_pose_beyond_the_limit_on_singularity_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"start.pose.*condition number of.*arm.singularity"):
+        Cell(picker_file(tmp_path, arm={"singularity": 2}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("collision", "visual", "no link of gantry.urdf that moves has a collision shape"),
+        (
+            f'sphere radius="{BALL}"',
+            'mesh filename="package://gone/hand.stl"',
+            "hand.stl, which was not found",
+        ),
+    ],
+)
+def test_a_link_that_could_not_be_kept_clear_is_refused(tmp_path, old, new, said):
+    path, model = gantry_file(tmp_path), tmp_path / "gantry.urdf"
+    model.write_text(text := model.read_text().replace(old, new))
+    with pytest.raises(InputError, match=said):
+        Cell(path)
+    path = gantry_file(tmp_path, arm={"table": None, "keep_out": None, "self_collision": False})
+    model.write_text(text)
+    Cell(path, candidate=False).until("incumbent")

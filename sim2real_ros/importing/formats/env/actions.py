@@ -131,7 +131,7 @@ def group(task: Task, spec: Config, joints: list[str], driven: list[str], found:
         }
         if name == arms.BY_TOOL:
             return arms.tool_action(task, spec, found, gains)
-        return arms.gripper_action(task, spec, joints, found, gains)
+        return arms.gripper_action(task, spec, joints, found, gains, _limits(task, spec, joints))
     kind, values = _KINDS.get(name), _targets(task, spec, name, joints)
     if kind is None or kind == "position":
         values["kp"] = gain(task, found.kp, joints, "stiffness")

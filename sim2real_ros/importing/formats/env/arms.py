@@ -12,6 +12,7 @@ from sim2real_ros.importing.yaml_text import Commented, Tree, Value, assumed, by
 BY_TOOL, BY_GRIPPER = "DifferentialInverseKinematicsAction", "BinaryJointPositionAction"
 TASK_FILE = "task.yaml"
 _NEAR, _ALIGNED, _CUBE, _TOOL_SPEED = 0.05, 0.35, 0.04, 1.0
+_UNTURNED = (1.0, 0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
 _ORDER = "wxyz up to Isaac Lab 2, and xyzw from 3."
 
 
@@ -22,9 +23,35 @@ def _tool(task: Task, spec: Config, found: Draft) -> None:
     tool: Tree = {"link": link if known else question(f"which link of {task.body.path.name} is `{link}`?")}
     if offset.has("pos") and any(xyz := offset.numbers("pos", 3)):
         tool["xyz"] = xyz
-    if offset.has("rot") and order and any(rpy := quat2euler(offset.numbers("rot", 4))):
-        tool["rpy"] = [round(each, 7) for each in rpy]
+    if offset.has("rot") and (turn := tuple(offset.numbers("rot", 4))) != _unturned(task):
+        rpy = [round(each, 7) for each in quat2euler(turn)]
+        tool["rpy"] = (
+            rpy if order else question(f"the roll, pitch and yaw of {list(turn)}, which is {_ORDER}")
+        )
     found.arm.setdefault("tool", tool)
+
+
+def _base_rotation(task: Task) -> tuple[float, ...]:
+    start = task.robot.section("init_state")
+    return tuple(start.numbers("rot", 4)) if start.has("rot") else _UNTURNED[0]
+
+
+def _unturned(task: Task) -> tuple[float, ...]:
+    return _base_rotation(task) if _base_rotation(task) in _UNTURNED else _UNTURNED[0]
+
+
+def _aim(command: Config, found: Draft) -> None:
+    """A command's goal is for its body, whatever the action's tool is."""
+    tool, body = found.arm["tool"], command.text("body_name")
+    assert isinstance(tool, dict)
+    if isinstance(tool["link"], str) and tool["link"] != body:
+        tool["goal_xyz"] = question(f"the goals are for `{body}`. Where is it in the frame of `link`?")
+    elif "xyz" in tool:
+        tool["goal_xyz"] = [0, 0, 0]
+    if "rpy" in tool:
+        found.warnings.append(
+            f"The goals are for the axes of `{body}`, not the tool's. Remove `angle` from {TASK_FILE}."
+        )
 
 
 def tool_action(task: Task, spec: Config, found: Draft, gains: Tree) -> Tree:
@@ -45,18 +72,48 @@ def tool_action(task: Task, spec: Config, found: Draft, gains: Tree) -> Tree:
     return keys | gains
 
 
-def gripper_action(task: Task, spec: Config, joints: list[str], found: Draft, gains: Tree) -> Tree:
-    ends = (task.joints.values(spec, f"{end}_command_expr", joints, 0.0) for end in ("open", "close"))
+def gripper_action(
+    task: Task,
+    spec: Config,
+    joints: list[str],
+    found: Draft,
+    gains: Tree,
+    clip: tuple[dict[str, float], dict[str, float]] | None,
+) -> Tree:
+    ends = [task.joints.values(spec, f"{end}_command_expr", joints, 0.0) for end in ("open", "close")]
+    if clip:
+        ends = [{name: min(max(end[name], clip[0][name]), clip[1][name]) for name in joints} for end in ends]
     opened, closed = (by_joint(joints, [end[name] for name in joints]) for end in ends)
     found.arm["gripper"] = {"joints": joints, "open": opened, "closed": closed}
     return action_group("gripper", joints, joints, threshold=0.0) | gains
+
+
+def _reset_ranges(task: Task, name: str) -> Config:
+    for event in task.config.section("events").sections().values():
+        params = event.section("params")
+        is_reset = python_name(event, "func")[1] == "reset_root_state_uniform"
+        if is_reset and params.section("asset_cfg").tree.get("name") == name:
+            return params.section("pose_range")
+    return Config({}, name)
 
 
 def object_term(task: Task, spec: Config, found: Draft) -> Tree:
     name = str(spec.section("params").section("object_cfg").tree.get("name") or "object")
     start = task.scene.section(name).section("init_state").numbers("pos", 3, default=0)
     base = task.robot.section("init_state").numbers("pos", 3, default=0)
-    found.objects[name] = [round(ours - its, 6) for ours, its in zip(start, base, strict=True)]
+    spreads = _reset_ranges(task, name)
+
+    def drawn(axis: str, middle: float) -> Value:
+        return compact([round(middle + each, 6) for each in spreads.numbers(axis, 2, default=0)])
+
+    found.objects[name] = {
+        "position": [drawn(axis, ours - its) for axis, ours, its in zip("xyz", start, base, strict=True)],
+        "rpy": [drawn(axis, 0.0) for axis in ("roll", "pitch", "yaw")],
+    }
+    if _base_rotation(task) not in _UNTURNED:
+        found.warnings.append(
+            f"The robot's base is turned, and {TASK_FILE} has `{name}` in the world's axes. Correct it."
+        )
     return term("object_pose", *common_options(spec)[:2], object=name, rotation="none")
 
 
@@ -78,7 +135,7 @@ def _scenario(command: Config, found: Draft, seconds: float) -> Tree:
     why, scenario = "the tool must end so near to the goal, in m and rad.", Tree(format=1, name="task")
     if found.objects:
         wanted = {"condition": "object_in", "object": next(iter(found.objects)), "tolerance": _NEAR}
-        cubes = {name: {"box": [_CUBE] * 3, "position": place} for name, place in found.objects.items()}
+        cubes = {name: {"box": [_CUBE] * 3} | place for name, place in found.objects.items()}
         scenario["objects"] = assumed(
             cubes, "small cubes stand for the training's assets, which were not read."
         )
@@ -93,6 +150,8 @@ def finish(task: Task, found: Draft) -> None:
     robot, command = Tree(), found.goal_command
     if command and python_name(command, "class_type")[1] == "UniformPoseCommand":
         _tool(task, command, found)
+        if not found.objects:
+            _aim(command, found)
         seconds = max(command.numbers("resampling_time_range", 2, default=4))
         heading = ["What the policy was trained to do. `check`, `run` and `init` use it."]
         found.files[TASK_FILE] = yaml_text.render(heading, _scenario(command, found, seconds)).encode()
