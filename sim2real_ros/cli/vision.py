@@ -69,7 +69,8 @@ def run_serve(arguments: argparse.Namespace) -> int:
             stack.callback(served.close)
         server = listen(served, arguments.address, arguments.port, os.environ.get(name or ""))
         host, port = stack.enter_context(server.socket).getsockname()[:2]
-        address = f"ws://{socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host}:{port}"
+        host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else host
+        address = f"ws://[{host}]:{port}" if ":" in host else f"ws://{host}:{port}"
         if arguments.contract and isinstance(served, OwnPolicy):
             contract = without_defaults(served.contract_for(address, name))
             write_atomically(
@@ -146,5 +147,7 @@ def run_warnings(arguments: argparse.Namespace) -> int:
     )
     write_json(arguments.out, calibration)
     print(f"{calibration.episodes} of {len(episodes)} episodes succeeded, and set the limits.")
+    for sentence in warnings.blind_spots(calibration):
+        print(sentence)
     print(f"Add this to the contract: watch: {{calibration: {arguments.out}}}")
     return 0

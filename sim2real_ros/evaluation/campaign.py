@@ -25,6 +25,7 @@ from sim2real_ros.evaluation.tally import (
     worst_of,
 )
 from sim2real_ros.evaluation.workers.dispatch import Dispatcher
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.metrics.exercise import purpose_of
 from sim2real_ros.metrics.intervals import Confidence
 from sim2real_ros.metrics.provenance import policy_named, robot_named
@@ -107,6 +108,9 @@ class Campaign:
         if case is self.suite.cases[0]:
             raised = {each.perturbation: each.up_to for each in self.suite.settings.margins}
             scenario = perturbed(scenario, raised)
+            if any(each.startswith("inference_") for each in raised) and not self.policies[CANDIDATE].queue:
+                problem = "has a margin of inference time, which is for a policy with `chunk` or `server`"
+                raise InputError(f"{self.suite.path} {problem}. Use `actuator_delay` for this one.")
         fidelity = fidelity_of(engine, scenario)
         check_supported(contract, self.robot, scenario, fidelity)
         check_perturbations(engine, scenario)

@@ -44,6 +44,7 @@ class Recorder:
         folder: Path,
         write: Callable[[Callable[[], object]], object] = lambda job: job(),
         urdf: str = "",
+        prompt: str | None = None,
     ) -> None:
         self._viewer = ViewerTopics(robot, urdf) if urdf else None
         self._robot, self._settings, self._folder, self._write = robot, robot.settings.recorder, folder, write
@@ -54,6 +55,9 @@ class Recorder:
         self._pending: tuple[Note, int] | None = None
         self.written: list[str] = []
         self.alarm = ""
+        if prompt:
+            # A scenario's, as if it had been published.
+            self.add(self.topic(robot.settings.topics.prompt, STRING), 0, cdr.write_string(prompt), 1)
 
     def topic(self, name: str, kind: str) -> Topic:
         return Topic(name if name.startswith("/") else f"{self._namespace}/{name}", kind)

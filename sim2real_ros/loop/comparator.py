@@ -16,7 +16,16 @@ from sim2real_ros.metrics.divergence import Divergence
 from sim2real_ros.metrics.exercise import Exercise, together
 from sim2real_ros.metrics.records.shadow import ComparatorRecord, ShadowFigures
 from sim2real_ros.metrics.windows import WINDOW, CommandHistory, Windows
-from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, KP, POSITION, Applied, Command, Proposal
+from sim2real_ros.robot.commands import (
+    CANDIDATE,
+    HOLDING,
+    INCUMBENT,
+    KP,
+    POSITION,
+    Applied,
+    Command,
+    Proposal,
+)
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.state import RobotState
@@ -151,7 +160,7 @@ class Comparator:
             tally.first_invalid = tally.first_invalid or msgspec.structs.replace(fault.record(), stamp=stamp)
         if self.teleoperated or self._robot.kind.is_idle(given, observation.velocity):
             tally.left_out_seconds += seconds
-        elif why := observation.navigation:
+        elif why := observation.navigation or HOLDING * bool(proposal and proposal.note == HOLDING):
             tally.left_out_seconds += seconds
             tally.last_note = why
         elif proposed is None:

@@ -19,6 +19,7 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.term_types import Holding, Undecided, Unobservable
 from sim2real_ros.robot.commands import (
     CANDIDATE,
+    HOLDING,
     INCUMBENT,
     NO_INPUT,
     ON_TRIAL,
@@ -70,7 +71,7 @@ class Runner:
         self._command: Command | None = None
         # The other policy's last command, while this one stands by.
         self._given: Command | None = None
-        self._waiting_to_start = self.stands_by = self._stood_by = False
+        self._waiting_to_start = self.stands_by = self._stood_by = self._holds = False
         self.proposals = self.abstentions = 0
         self.last_note = ""
         self._confidence, self._confident_ticks = 0.0, 0
@@ -139,11 +140,12 @@ class Runner:
             here = PosesSample(0, state.pose_frame, np.array([state.pose]))
             state = replace(state, goal=here, path=here)
         if self.chunks:
-            self.chunks.queue.stamp = stamp
+            self.chunks.queue.stamp, self._holds = stamp, False
         try:
             return self._player.act(state, stamp, self.stands_by) if self._player else self.policy.act(state)
         except Holding:
             assert self.chunks
+            self._holds = True
             return self.chunks.hold(state)
 
     def warm_cache(self) -> None:
@@ -180,7 +182,9 @@ class Runner:
         self.proposals += 1
         self.compute_time.add(time.perf_counter_ns() - began)
         command = None if self._command is None else self.hub.turns.for_driver(self._command)
-        return Proposal(stamp, command, self.chunks.warning() if self.chunks else "")
+        return Proposal(
+            stamp, command, HOLDING if self._holds else self.chunks.warning() if self.chunks else ""
+        )
 
     def estimates(self) -> dict[str, float | None]:
         values = (each if math.isfinite(each) else None for each in self.policy.memory.estimates.tolist())

@@ -43,7 +43,7 @@ _EVERY_TICK = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # They place the robot on its site, and are kept wherever they are published.
 _SURROUNDINGS = {"map": "nav_msgs/msg/OccupancyGrid", DESCRIPTION: STRING}
 _SURROUNDINGS |= dict.fromkeys(("tf", "tf_static", "/tf", "/tf_static"), TRANSFORMS)
-_LASTING = (*SENT_ONCE, TASK_GOAL, *STATUS_TOPICS)
+_LASTING = (*SENT_ONCE, TASK_GOAL, "prompt", *STATUS_TOPICS)
 # A replay would take a stored or late one of these for a new one, which no node did.
 _WANTS = {"operator": Wants.FRESH, "command": Wants.FRESH} | dict.fromkeys(_LASTING, Wants.LATEST)
 
@@ -64,6 +64,7 @@ class FlightRecorder(StageNode):
         )
         camera = Parameter(False, "Keep the images too.")
         cameras = Parameter([""], "And those of these named cameras.")
+        prompt = Parameter("", "The scenario's. It is kept as a message on `topics.prompt`.")
         supervised = Parameter(True, "Our supervisor runs. Otherwise the site's signals are the triggers.")
         record_at_end = Parameter(False, "Write the ring when the stage ends, as if that were asked for.")
 
@@ -77,7 +78,9 @@ class FlightRecorder(StageNode):
         except ValueError as error:
             raise InputError(f"The parameter `policies` is no JSON object: {error}.") from error
         urdf = read_text(settings.path("description_file"), 2**26) if settings.description_file else ""
-        self._recorder = Recorder(robot, node.get_namespace(), policies, folder, self.journal.do, urdf)
+        self._recorder = Recorder(
+            robot, node.get_namespace(), policies, folder, self.journal.do, urdf, settings.prompt
+        )
         self._acknowledge = tick_acknowledger(self) if self.lockstep else None
         self._pressed: dict[str, bool] = {}
         self._said, self._stamp = "", 0

@@ -50,6 +50,8 @@ def _resolved(policy: Policy) -> list[Any]:
         policy.actuator.resolved(),
         policy.bound.tolist(),
         *(_resolved(standing) if standing else ()),
+        # A watch takes inference out of the tick.
+        *["queued"] * bool(policy.queue and not (server or policy.contract.chunk)),
         # Another model at the same address is another policy.
         *([pins.metadata, pins.outputs] if (pins := server and server.pins) else ()),
     ]

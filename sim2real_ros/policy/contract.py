@@ -19,7 +19,7 @@ from sim2real_ros.policy.network import LoadedNetwork
 from sim2real_ros.policy.portable import CONTRACT, policy_files
 from sim2real_ros.policy.served.model import ServedModel
 from sim2real_ros.policy.settings import PARTS, ContractFile, Prompt, Term
-from sim2real_ros.policy.term_types import Memory, TermContext, Undecided, Unobservable
+from sim2real_ros.policy.term_types import Memory, PolicyFault, TermContext, Undecided, Unobservable
 from sim2real_ros.policy.tracking.tracker import Tracker
 from sim2real_ros.policy.vision.watch import Watcher, read_calibration
 from sim2real_ros.robot.commands import Command
@@ -115,6 +115,7 @@ class Policy:
         self._ticks, self._base_is_finite = 0, True
         # From the scenario or a topic, in place of the contract's.
         self.prompt: str | None = None
+        self._observe_later: Callable[[], Inputs] | None = None
         self.served = self.network.model if isinstance(self.network.model, ServedModel) else None
         self.queue = (
             self._queue(robot, files) if contract.chunk or contract.server or contract.watch else None
@@ -139,6 +140,14 @@ class Policy:
         gives, width = self.network.output_width, self.actuator.width
         if self._execute > self._chunk:
             raise InputError(f"{self.path}: `chunk.execute` is more than `chunk.length`. Lower it.")
+        if (
+            (keys := self.contract.chunk)
+            and keys.wait
+            and any(e.type == "effort" for e in self.contract.actions)
+        ):
+            raise InputError(
+                f"{self.path}: `chunk.wait` holds the robot still, which efforts cannot. Remove it."
+            )
         if (self.bound < 0).any():
             raise InputError(f"{self.path}: `correction.bound` is negative. Write the largest change.")
         for part, wanted, key in (
@@ -190,6 +199,18 @@ class Policy:
         self.memory.last_action, self.memory.last_command = np.zeros(self.actuator.width), None
         self._ticks, self.confidence = 0, math.nan
 
+    def try_models(self) -> int:
+        """Runs each on zeros. Returns the steps in the answer."""
+        try:
+            answers = {
+                each: each.model.run([np.zeros(width, np.float32) for width in each.observer.widths.values()])
+                for each in self.networks
+            }
+        except PolicyFault as fault:
+            fix = "Start the server that it names, or correct `server`."
+            raise InputError(f"{self.path}: {fault}. {fix}") from fault
+        return len(answers[self.network]) // self.actuator.width
+
     def inference_time(self) -> int:
         """In nanoseconds, of a tick on which all its models run."""
         return sum(each.model.took for each in self.networks if not (self.queue and each is self.network))
@@ -216,20 +237,31 @@ class Policy:
 
     def _planned(self, inputs: Inputs) -> Array:
         if queue := self.queue:
-            action, self.confidence = queue.step(inputs), queue.confidence
+            action, self.confidence = queue.step(inputs, self._observe_later), queue.confidence
         else:
             action, self.confidence = self.network.model.run(inputs), self.network.model.extra
         return action
 
+    def _take_prompt(self, prompt: Prompt) -> None:
+        text, queue = prompt.text if self.prompt is None else self.prompt, self.queue
+        if queue and text != queue.text:
+            # Its steps are for another task.
+            queue.reset()
+            queue.text = text or ""
+        (queue or self.network.model).text = checked_prompt(prompt, text)
+
     def _observed(self, state: RobotState) -> Inputs:
-        queue, network, prompt = self.queue, self.network, self.contract.prompt
+        queue, network, self._observe_later = self.queue, self.network, None
+        if self.contract.prompt:
+            self._take_prompt(self.contract.prompt)
         if queue:
             queue.begin_tick()
-            # Images are decoded only for an inference, unless a history needs them all.
-            if not queue.is_due and network.observer.cameras and not network.observer.has_history:
+        # Images are decoded only for an inference, unless a history needs them all.
+        if queue and network.observer.cameras and not network.observer.has_history:
+            if queue.is_due and queue.inference.is_threaded:
+                self._observe_later = network.observer.later(state, self.memory)
+            if not queue.is_due or self._observe_later:
                 return network.inputs
-        if prompt:
-            (queue or network.model).text = checked_prompt(prompt, self.prompt or prompt.text)
         return network.observe(state, self.memory)
 
     def act(self, state: RobotState) -> Command:

@@ -1,8 +1,9 @@
 """From the robot's state to the model's inputs: terms, scaling and history."""
 
 import contextlib
+import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -148,14 +149,29 @@ class Observer:
         self._history[:] = 0.0
         self._fresh = True
 
-    def read(self, state: RobotState, memory: Memory) -> None:
+    def later(self, state: RobotState, memory: Memory) -> Callable[[], list[NDArray[np.float32]]]:
+        """Reads all but the images now. Decoding and resizing those can take longer than a tick."""
+        for camera in self.cameras:
+            camera.packed(state)
+        others = (each for each in self._columns if self.is_state[each.span.start])
+        taken = {each.span.start: np.array(each.reader.read(state, memory), float) for each in others}
+        then = copy.copy(state)
+
+        def observe() -> list[NDArray[np.float32]]:
+            self.read(then, memory, taken)
+            return self.commit()
+
+        return observe
+
+    def read(self, state: RobotState, memory: Memory, taken: Mapping[int, Array] | None = None) -> None:
         """Take one frame, without touching the history, so that a bad frame leaves no trace."""
         frame = self._frame
         given = self.given_state
         for _, reader, span in self._columns:
-            frame[span] = (
-                reader.read(state, memory) if given is None or not self.is_state[span.start] else 0.0
-            )
+            if (given is None and taken is None) or not self.is_state[span.start]:
+                frame[span] = reader.read(state, memory)
+            else:
+                frame[span] = taken[span.start] if taken else 0.0
         # The bound keeps the value finite as float32 too.
         if not frame.dot(frame) < 1e60:
             raise self._first_non_finite()

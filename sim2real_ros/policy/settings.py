@@ -175,7 +175,7 @@ class Input(Section, frozen=True, kw_only=True):
     )
     type: Annotated[
         Literal["float32", "float64", "uint8", "int32", "int64", "bool"] | None,
-        doc("For a server. Default: float32."),
+        doc("For a server. Default: uint8 for an image with `scale: 255`, or else float32."),
     ] = None
     key: Annotated[list[str] | None, doc("For a server: its path in nested maps. Default: its name.")] = None
 

@@ -30,6 +30,8 @@ OPERATOR, START, STOP = "operator", "start", "stop"
 ON_TRIAL, ROLLED_BACK = "canary", "rolled_back"
 # Begins the note of an abstention that a sensor is to blame for, and not the policy.
 NO_INPUT = "no input: "
+# The note of a command that only keeps the robot still.
+HOLDING = "the policy was waiting for a chunk"
 # A note may also be `TRIGGER: detail`, for one of these events. With this before it, it is only noted.
 WARNING = "warning "
 OF_A_SERVER = SERVER_SLOW, SERVER_LOST, SERVER_RESTARTED, WRONG_SERVER = (

@@ -79,7 +79,12 @@ class OwnPolicy:
             changes["prompt"] = replace(prompt, tokens={})
         # As bytes, an image is a quarter of the size.
         kinds = zip(policy.network.observer.widths, self._model.input_types, strict=True)
-        inputs = {name or STATE: Input(type="uint8") for name, kind in kinds if kind == np.uint8}
+        images = {each.spec.input for each in policy.network.observer.cameras}
+        inputs = {
+            name or STATE: Input(type="uint8" if kind == np.uint8 else "float32")
+            for name, kind in kinds
+            if kind == np.uint8 or name in images
+        }
         server = Server(protocol="openpi", address=address, api_key_variable=key)
         return replace(
             contract,

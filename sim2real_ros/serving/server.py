@@ -2,6 +2,7 @@
 
 import contextlib
 import hmac
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -87,11 +88,12 @@ def listen(served: Served, address: str, port: int, key: str | None) -> Any:
 
     # No page in a browser gets in, since those send an Origin.
     options = {"compression": None, "max_size": MAX_REQUEST_BYTES, "max_queue": 2, "origins": [None]}
+    options |= {"family": socket.AF_INET6} if ":" in address else {}
     try:
         return library("websockets.sync.server", "serve").serve(
             handle, address, port, process_request=screen, **options
         )
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {address}:{port}: {error.strerror}. Give another --port."
+            f"Cannot listen on {address}:{port}: {error.strerror}. Give another --port or --address."
         ) from error

@@ -170,6 +170,7 @@ def _under_test(plan: Plan) -> Iterator[NodeSpec]:
             description_file=str(description_file(plan)),
             camera="camera" in plan.sensors,
             cameras=plan.cameras or [""],
+            prompt=(plan.scenario and plan.scenario.prompt) or "",
             supervised=plan.supervised,
             record_at_end=request.record,
             niceness=0 if plan.lockstep or "flight_recorder" in _guests(plan) else _NICENESS,

@@ -47,7 +47,12 @@ def _by_direct_calls(plan: Plan) -> Records:
     if plan.incident_folder is None:
         return play(robot, plan.scenario, plan.seed, nodes, str(request.plant))
     recorder = Recorder(
-        robot, request.namespace, plan.policies_named, plan.incident_folder, urdf=urdf_of(robot)
+        robot,
+        request.namespace,
+        plan.policies_named,
+        plan.incident_folder,
+        urdf=urdf_of(robot),
+        prompt=plan.scenario.prompt,
     )
     nodes.watch = DirectRecording(recorder, robot, nodes.guard.supervisor, plan.cameras)
     records = play(robot, plan.scenario, plan.seed, nodes, str(request.plant))

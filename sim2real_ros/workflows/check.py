@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
@@ -22,39 +21,33 @@ from sim2real_ros.files.yaml_tree import MAX_BYTES
 from sim2real_ros.metrics.timing.histogram import Histogram
 from sim2real_ros.metrics.verdict import FAIL, INCONCLUSIVE, PASS, Check
 from sim2real_ros.policy.bundle import SUFFIX
+from sim2real_ros.policy.chunks.action_queue import LONGEST_HOLD
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import ContractFile
-from sim2real_ros.policy.term_types import PolicyFault
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.settings import RobotFile
-from sim2real_ros.robot.time import SECOND
+from sim2real_ros.robot.time import SECOND, nanoseconds
 from sim2real_ros.sim.scenario.scenario_file import scenario_for
 
 _TIMED_RUNS, _TIMED_SECONDS = 500, 2
 
 
 def check_timing(robot: Robot, policy: Policy) -> Check:
-    feeds = [
-        [np.zeros(width, np.float32) for width in each.observer.widths.values()] for each in policy.networks
-    ]
     durations, until = Histogram(), time.monotonic() + _TIMED_SECONDS
     for _ in itertools.takewhile(lambda count: count < 10 or time.monotonic() < until, range(_TIMED_RUNS)):
         began = time.perf_counter_ns()
-        try:
-            for network, feed in zip(policy.networks, feeds, strict=True):
-                network.model.run(feed)
-        except PolicyFault as fault:
-            raise InputError(
-                f"{policy.path}: {fault}. Start the server that it names, or correct `server`."
-            ) from fault
+        steps = policy.try_models()
         durations.add(time.perf_counter_ns() - began)
     median, slow = durations.quantile(0.5), durations.quantile(0.99)
     share = f"{median / policy.period:.1%} of the {policy.period / SECOND * 1e3:g} ms period"
     text = f"Inference takes {median / 1e6:.3f} ms here (p99 {slow / 1e6:.3f} ms), {share}."
     deadline, chunk = robot.deadline(policy.period), policy.contract.chunk
-    if chunk and chunk.length > 2:
+    if chunk and chunk.wait:
+        deadline = nanoseconds(policy.contract.server.timeout) if policy.contract.server else LONGEST_HOLD
+        text += f" It may wait for {deadline / 1e6:.0f} ms."
+    elif steps > 2:
         # A chunk has to last through its own inference, and through the next one.
-        deadline = max(deadline, (chunk.length - 1) * policy.period // 2)
+        deadline = max(deadline, (steps - 1) * policy.period // 2)
         text += f" Its chunks allow {deadline / 1e6:.0f} ms."
     return Check("timing", FAIL if median > deadline else INCONCLUSIVE if slow > deadline else PASS, text)
 

@@ -1,8 +1,9 @@
 """Calibrates a policy's warnings on its successful episodes, in simulation or in a dataset."""
 
+import math
 import multiprocessing
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 
@@ -13,13 +14,13 @@ from sim2real_ros.evaluation.trial import judged_run
 from sim2real_ros.files import schema
 from sim2real_ros.files.errors import InputError
 from sim2real_ros.files.locations import locate
-from sim2real_ros.incidents.datasets.reading import SUCCESS, Dataset
+from sim2real_ros.incidents.datasets.reading import INTERVENTION, SUCCESS, Dataset
 from sim2real_ros.incidents.datasets.shadow import episodes_for, ticks_of
 from sim2real_ros.policy.bundle import SUFFIX
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import Chunk, ContractFile
 from sim2real_ros.policy.vision.calibration import Calibration, fewest_episodes, limits_of, normal_of, rounded
-from sim2real_ros.policy.vision.watch import Inferred, Scorer, Watcher
+from sim2real_ros.policy.vision.watch import DISAGREEMENT, HIGHEST, Inferred, Scorer, Watcher
 from sim2real_ros.robot.description import Robot, load_robot
 from sim2real_ros.sim.scenario.scenario_file import one_episode, scenario_for
 from sim2real_ros.sim.sensors.available import check_sensors
@@ -53,6 +54,8 @@ def simulated(references: tuple[str, str], scenario: str | None, engine: str, se
     """Those that failed are empty."""
     robot, policy, _ = watched(*references)
     check_sensors(policy, robot, scenario_for(robot, scenario))
+    if policy.served:
+        policy.try_models()
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         return list(pool.map(partial(_simulated, references, scenario, engine), seeds, chunksize=4))
 
@@ -62,7 +65,8 @@ def recorded(references: tuple[str, str], dataset: Dataset) -> list[Episode]:
     (robot, policy, watcher), episodes = watched(*references), []
     for episode in episodes_for(dataset, robot, policy):
         policy.reset()
-        if SUCCESS not in episode.columns or episode.columns[SUCCESS].any():
+        was_helped = INTERVENTION in episode.columns and episode.columns[INTERVENTION].any()
+        if (SUCCESS not in episode.columns or episode.columns[SUCCESS].any()) and not was_helped:
             deque(ticks_of(episode, robot, policy), 0)
         episodes.append(list(watcher.kept))
     return episodes
@@ -92,4 +96,16 @@ def calibration_of(episodes: Sequence[Episode], period: int, false_alarms: float
         return {name: max(each[name] for each in scores) for name in scores[0]}
 
     scores = list(map(largest, successes))
+    if np.median([each[DISAGREEMENT] for each in scores[::2]]) < _VALUE:
+        # Its limit would be 0, and the first chunks that overlap would stop the robot.
+        scores = [{name: e for name, e in each.items() if name != DISAGREEMENT} for each in scores]
     return replace(calibration, limits=limits_of(scores[::2], scores[1::2], false_alarms))
+
+
+def blind_spots(calibration: Calibration) -> Iterator[str]:
+    if DISAGREEMENT not in calibration.limits:
+        yield "No chunks overlapped, so `chunks_disagree` is off. To have it, lower `chunk.execute`."
+    for name, limit in calibration.limits.items():
+        kind, _, index = name.partition(" ")
+        if limit >= HIGHEST.get(kind, math.inf):
+            yield f"No image of camera {int(index) + 1} can count as {kind}. Give more episodes."

@@ -130,3 +130,14 @@ def test_a_dataset_that_does_not_fit_is_refused(tmp_path, dataset, message):
     with pytest.raises(InputError, match=message):
         shadow_of(tmp_path, [3], **dataset)
     assert not Path(tmp_path, "out/result.json").exists()
+
+
+@pytest.mark.parametrize("transport", ["direct", "topics"])
+def test_an_episodes_task_is_the_prompt_of_its_scenario(tmp_path, transport):
+    robot = shipped_robot(tmp_path, "balancer", recorder={"before": 1, "after": 0.1})
+    scenario = write_yaml(tmp_path / "s.yaml", WALK | {"prompt": "roll on", "duration": 3})
+    options = FAST | {"scenario": scenario, "transport": transport}
+    result = pipeline.run_stage("sim", robot, "balancer/v3", out=tmp_path / "run", **options)
+    words = "--robot", str(robot), "--policy", "balancer/v3", "--out", str(tmp_path / "dataset")
+    assert main(["dataset", result.incidents[-1], *words]) == 0
+    assert ["roll on"] in pq.read_table(tmp_path / "dataset/meta/tasks.parquet").to_pydict().values()

@@ -1,12 +1,18 @@
 """Chunks in injected time. The model answers with the ticks that its steps are meant for."""
 
+import struct
+import threading
+import time
+
 import numpy as np
 import pytest
 
+from sim2real_ros.api import InputError, Unobservable
 from sim2real_ros.loop.runner import Runner
-from sim2real_ros.robot.commands import Applied
+from sim2real_ros.robot.commands import HOLDING, Applied
+from sim2real_ros.robot.samples import ImageSample, PackedImage
 from support.files import arm, arm_policy
-from support.samples import PERIOD, joints, targets
+from support.samples import PERIOD, joints, state, targets
 
 LENGTH = 20
 
@@ -111,7 +117,7 @@ def test_a_rollback_discards_the_queue_and_the_answer_on_its_way(tmp_path):
     player.tick(10, canary="canary")
     player.tick(1, "incumbent", "rolled_back")
     later = player.tick(20, "incumbent", "rolled_back")[:, 1]
-    assert ((later == -1000) | (later > 11)).all()
+    assert ((later == 0) | (later > 11)).all()
     assert later[-1] > 11
 
 
@@ -120,3 +126,61 @@ def test_ticks_that_are_lost_do_not_delay_the_steps(tmp_path):
     player.tick(2)
     player.now += 3
     assert player.tick().tolist() == [[6, 1]]
+
+
+def test_a_policy_that_takes_over_with_no_chunk_holds_the_joints_and_not_the_others_command(tmp_path):
+    player = Player(tmp_path, 0.1, execute=2, wait=True)
+    player.tick(2)
+    assert player.tick(3, "candidate")[1:].tolist() == [[4, 0], [5, 0]]
+    assert player.notes[-1] == HOLDING
+
+
+def test_on_standby_the_first_chunk_too_is_played_at_its_own_time(tmp_path):
+    player = Player(tmp_path, 0.1, role="candidate", execute=5)
+    player.tick(8, "start")
+    assert player.tick(30, "incumbent")[12:, 0].tolist() == list(range(21, 39))
+
+
+def test_after_a_long_gap_it_holds_still_and_misses_no_deadline(tmp_path):
+    player = Player(tmp_path, 0.1, execute=5)
+    player.tick(4)
+    player.runner.policy.reset()
+    player.now += 200
+    assert (np.isfinite(player.tick(20)).all(), player.record.dry_ticks) == (True, 0)
+
+
+def test_efforts_are_not_held(tmp_path):
+    robot, keys = arm(tmp_path), {"actions": [{"type": "effort"}]}
+    with pytest.raises(InputError, match="efforts cannot"):
+        arm_policy(tmp_path, robot, chunk={"length": 1, "wait": True}, **keys)
+    runner = Runner(robot, arm_policy(tmp_path, robot, chunk={"length": 1}, **keys), PERIOD)
+    runner.chunks.slow_down(0.1, 0, 0)
+    for stamp in (PERIOD, 2 * PERIOD):
+        runner.hub.add("joint_states", joints(stamp, (0.1, 0.2)), stamp)
+        _, command, note = runner.tick(stamp, stamp)
+        runner.hear(Applied(stamp, np.full((5, 2), 3.0), "candidate"))
+        runner.policy.forget()
+    assert (command, "efforts cannot hold" in note) == (None, True)
+
+
+def test_in_wall_time_no_tick_decodes_an_image(tmp_path):
+    robot, threads = arm(tmp_path, cameras={"top": {}}), []
+    terms = [{"term": "camera", "camera": "top", "size": [1, 1, 1]}, {"term": "joint_position"}]
+    policy = arm_policy(tmp_path, robot, np.eye(3, 2), observations=terms, chunk={"length": 1})
+    Runner(robot, policy, PERIOD, in_wall_time=True)
+
+    def unpack():
+        threads.append(threading.current_thread())
+        if len(threads) == 1:
+            raise struct.error("it is cut off")
+        return ImageSample(0, np.full((4, 4, 1), 0.5, np.float32))
+
+    seen, notes, command = state((0.25, 0), cameras={"top": PackedImage(0, unpack)}), [], None
+    while command is None and len(notes) < 5000:
+        try:
+            command = policy.act(seen)
+        except Unobservable as error:
+            notes.append(str(error))
+            time.sleep(0.002)
+    assert (command[0].tolist(), threading.current_thread() in threads) == ([0.5, 0.25], False)
+    assert "the image of `top` is unusable: it is cut off" in notes

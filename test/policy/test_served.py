@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim2real_ros.api import InputError, Unobservable
+from sim2real_ros.loop.runner import Runner
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.policy.served.arrays import packed, unpacked
 from sim2real_ros.robot.samples import ImageSample, PackedImage
+from sim2real_ros.workflows.check import check_timing
 from sim2real_ros.workflows.promote import make_bundle
 from support.files import arm, write_yaml
 from support.samples import state
@@ -70,7 +72,7 @@ def test_nested_inputs_an_image_a_prompt_and_an_answer_in_parts(tmp_path, serve,
         "scale": 255,
     }
     inputs = {
-        "top": {"key": ["video", "front"], "type": "uint8", "shape": [1, 1, 2, 3, 3]},
+        "top": {"key": ["video", "front"], "shape": [1, 1, 2, 3, 3]},
         "state": {"key": ["state", "arm"], "shape": [1, 1, 2]},
         "prompt": {"key": ["language", "annotation.human.task"], "shape": [1, 1]},
     }
@@ -180,3 +182,30 @@ def test_a_damaged_message_is_read_or_refused_and_nothing_else(protocol, place, 
     assert unpacked(whole)["actions"].tolist() == [[0, 1], [2, 3], [4, 5]]
     with contextlib.suppress(ValueError):
         unpacked(whole[: place % len(whole)] + noise + whole[place % len(whole) + len(noise) :])
+
+
+def test_a_new_prompt_discards_the_queue_and_an_empty_one_is_not_the_contracts(tmp_path, serve):
+    policy = served(tmp_path, (server := serve("openpi")).keys, chunk={"length": 3}, prompt={"text": "lift"})
+    for policy.prompt in (None, None, "drop"):
+        policy.act(HERE)
+    assert [each["prompt"] for each in server.heard] == ["lift", "drop"]
+    policy.prompt = ""
+    assert "it has no prompt" in fault_of(policy)
+
+
+def test_an_injected_inference_time_over_the_time_out_is_a_slow_server(tmp_path, serve):
+    policy = served(tmp_path, serve("openpi").keys | {"timeout": 0.5})
+    Runner(arm(tmp_path), policy, policy.period).chunks.slow_down(0.6, 0, 0)
+    for _ in range(26):
+        with contextlib.suppress(Unobservable):
+            policy.act(HERE)
+    assert fault_of(policy).startswith("server_slow")
+
+
+@pytest.mark.parametrize(
+    ("chunk", "said"), [(None, "allow 230 ms"), ({"length": 24, "wait": True}, "1000 ms")]
+)
+def test_check_allows_a_server_the_time_that_its_answers_last(tmp_path, serve, chunk, said):
+    server = serve("openpi", lambda _: {"actions": np.zeros((24, 2))})
+    policy = served(tmp_path, server.keys, chunk=chunk, actions=[{"type": "position", "kp": 1, "kd": 1}])
+    assert said in check_timing(arm(tmp_path), policy).text

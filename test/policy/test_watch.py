@@ -9,11 +9,13 @@ from sim2real_ros.api import InputError
 from sim2real_ros.files.locations import locate
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.policy.vision.calibration import Distance, limits_of, normal_of
-from sim2real_ros.policy.vision.watch import Inferred, Scorer, Seen
+from sim2real_ros.policy.vision.watch import Inferred, Scorer, Seen, View
 from sim2real_ros.robot.description import load_robot
-from sim2real_ros.workflows.warnings import calibration_of
+from sim2real_ros.workflows.warnings import blind_spots, calibration_of
+from support.cell import picker_file
 from support.files import write_yaml
 from support.samples import PERIOD
+from support.suites import evaluated
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.2])
@@ -61,6 +63,32 @@ def test_chunks_are_compared_at_the_times_that_they_are_for():
         calibration_of([*map(episode, range(30)), []], PERIOD, 0.05)
 
 
+def apart(seed):
+    """An episode whose chunks do not overlap."""
+    random = np.random.default_rng(seed)
+    views = ([View(random.normal(0.5, 0.1, (2, 2, 1)), 0.5, 0.1, tick)] for tick in range(10))
+    return [
+        Inferred(Seen(e, random.normal(size=1)), 4 * n * PERIOD, np.ones((4, 1))) for n, e in enumerate(views)
+    ]
+
+
+def test_disagreement_is_not_judged_if_no_chunks_overlapped_in_the_calibration():
+    calibration = calibration_of(list(map(apart, range(40))), PERIOD, 0.05)
+    assert ("disagreement" in calibration.limits, calibration.limits["dark 0"] < 4) == (False, True)
+    assert "`chunks_disagree` is off" in "".join(blind_spots(calibration))
+
+
+@pytest.mark.parametrize("ticks", [1, 5, 25])
+def test_a_frozen_image_shows_however_often_the_policy_infers(ticks):
+    scorer, (views, _) = (
+        Scorer(calibration_of(list(map(apart, range(40))), PERIOD, 0.05), PERIOD),
+        apart(0)[0].seen,
+    )
+    for tick in range(0, 251, ticks):
+        scores = scorer.scores(Inferred(Seen(views, np.array([tick / 50])), tick * PERIOD, np.ones((4, 1))))
+    assert scores["frozen 0"] == pytest.approx(5, abs=0.3)
+
+
 def changed(folder, *terms):
     contract = yaml.safe_load((source := locate("picker/vision", "policies")).read_text())
     contract["model"], contract["watch"]["calibration"] = (
@@ -104,3 +132,35 @@ def test_a_calibration_of_other_terms_is_refused(tmp_path):
             write_yaml(tmp_path / "p.yaml", contract | {"watch": {"calibration": "c.json"}}),
             load_robot("picker"),
         )
+
+
+def shadow(folder, policy, robot="picker", **perturbations):
+    options = {"plant": "mujoco", "transport": "direct", "duration": 6, "perturbations": perturbations}
+    return pipeline.run_stage("shadow", robot, policy, incumbent="picker/v1", out=folder / "out", **options)
+
+
+def test_shadow_names_a_camera_that_is_wrong(tmp_path):
+    assert shadow(tmp_path, "picker/vision").verdict == "pass"
+    for cause, result in (
+        ("are swapped", shadow(tmp_path, changed(tmp_path, {"camera": "wrist"}, {"camera": "top"}))),
+        ("or covered", shadow(tmp_path, "picker/vision", occlusion=1)),
+    ):
+        assert (result.verdict, cause in "".join(result.reasons)) == ("fail", True)
+
+
+def test_a_policy_that_only_waits_for_chunks_does_not_pass_in_shadow(tmp_path):
+    robot = picker_file(tmp_path, handover={"standby": "reset"})
+    result = shadow(tmp_path, "picker/vision", robot, inference_time=0.1)
+    assert (result.verdict, "waiting for a chunk" in "".join(result.reasons)) == ("inconclusive", True)
+
+
+def test_a_margin_of_inference_time_is_refused_for_a_policy_that_it_does_not_touch(tmp_path):
+    margins = [{"perturbation": "inference_time", "up_to": 1, "resolution": 0.1}]
+    suite = {
+        "format": 1,
+        "name": "s",
+        "scenarios": [{"scenario": "picker/nominal", "class": "nominal"}],
+        "margins": margins,
+    }
+    with pytest.raises(InputError, match="margin of inference time"):
+        evaluated(write_yaml(tmp_path / "suite.yaml", suite), robot="picker", policy="picker/v1", episodes=1)

@@ -92,7 +92,7 @@ def _frames(bag: Bag, robot: Robot, policy: Policy, namespace: str) -> Iterator[
         if role == playback.INTERVENTION:
             has_helper = value
         elif role == playback.PROMPT:
-            policy.prompt = value
+            policy.prompt = value.strip()
         elif role == EPISODE and last is not None and value != BEGIN:
             yield value == SUCCESS
             last = None

@@ -21,7 +21,13 @@ from sim2real_ros.incidents.datasets.reading import (
 )
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.metrics.motion import Motion
-from sim2real_ros.metrics.records.nodes import MotionRecorderRecord, Records, RunnerRecord
+from sim2real_ros.metrics.records.nodes import (
+    ChunkRecord,
+    MotionRecorderRecord,
+    Records,
+    RunnerRecord,
+    WatchRecord,
+)
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.term_types import PolicyFault, Unobservable
 from sim2real_ros.robot.commands import INCUMBENT, POSITION, Applied, Command, Proposal
@@ -64,7 +70,7 @@ def episodes_for(dataset: Dataset, robot: Robot, policy: Policy) -> Iterator[Epi
 def ticks_of(episode: Episode, robot: Robot, policy: Policy) -> Iterator[Tick]:
     """Where a dataset lacks the joints, they are taken to be at their last targets."""
     policy.reset()
-    policy.prompt, columns, observer = episode.task, episode.columns, policy.network.observer
+    policy.prompt, columns, observer = episode.task or None, episode.columns, policy.network.observer
     last: Command | None = None
     for index, action in enumerate(columns[ACTION]):
         state = RobotState.unknown(len(robot.joints))
@@ -118,6 +124,8 @@ def dataset_records(dataset: Dataset, robot: Robot, policy: Policy) -> Records:
                 runner.abstentions + bool(note),
             )
             runner.last_note = note
+    if policy.queue and policy.queue.watcher:
+        runner.chunks = ChunkRecord(watch=WatchRecord(*policy.queue.watcher.tally))
     return Records(
         candidate_runner=runner,
         shadow_comparator=comparator.final_record(),

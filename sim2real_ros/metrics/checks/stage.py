@@ -17,6 +17,8 @@ from sim2real_ros.robot.time import SECOND
 
 # A bench that falls further behind the wall clock than this was not running in real time.
 LARGEST_SLIP = 0.05
+# A share of the observations in shadow. Someone may walk past a camera now and then.
+_UNUSABLE = 0.05
 
 
 def stage_checks(evidence: Evidence) -> list[Check]:
@@ -54,7 +56,8 @@ def _soundness(evidence: Evidence) -> Iterator[Check]:
     for miswiring in sorted(wiring):
         yield Check("wiring", INCONCLUSIVE, f"{miswiring}.")
     if plant.hung:
-        yield Check("run", INCONCLUSIVE, f"The run hung: {plant.hung}.")
+        what = "did not begin" if "never started" in plant.hung else "hung"
+        yield Check("run", INCONCLUSIVE, f"The run {what}: {plant.hung}.")
     elif plant.simulator and not plant.finished and not evidence.flaws:
         yield Check("run", INCONCLUSIVE, "The simulation was ended before its scenario was over.")
     if plant.diverged:
@@ -130,6 +133,10 @@ def shadow_checks(evidence: Evidence) -> Iterator[Check]:
     if first := comparator.first_invalid:
         text = f"{comparator.invalid} proposals were invalid, first with {first.describe()}."
         yield Check("validity", FAIL, text)
+    watch = evidence.runner.chunks and evidence.runner.chunks.watch
+    if watch and watch.unusable > _UNUSABLE * watch.scored:
+        text = f"{watch.unusable} of {watch.scored} observations would have rolled the candidate back"
+        yield Check("observations", FAIL, f"{text}, the last with {watch.last_cause}.")
     if not comparator.commands:
         if unanswered := comparator.before_joining:
             yield Check("proposals", FAIL, f"The candidate answered none of {unanswered} commands.{note}")

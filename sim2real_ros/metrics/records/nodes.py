@@ -35,10 +35,19 @@ class NodeFacts(Struct):
     ended_by_itself: bool = False
 
 
+class WatchRecord(Struct):
+    """How many observations were scored, and how many of them would have ended a policy's turn."""
+
+    scored: int = 0
+    unusable: int = 0
+    last_cause: str = ""
+
+
 class ChunkRecord(Struct):
     dry_ticks: int = 0
     held_ticks: int = 0
     inference_time: Percentiles | None = None
+    watch: WatchRecord | None = None
 
 
 class RunnerRecord(Struct):

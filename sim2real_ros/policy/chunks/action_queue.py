@@ -2,15 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sim2real_ros.policy.chunks.inference import Answer, Inference, Model, Request
+from sim2real_ros.policy.chunks.inference import Answer, Inference, Inputs, Model, Request
 from sim2real_ros.policy.settings import Chunk
-from sim2real_ros.policy.term_types import Holding, PolicyFault, Undecided
-from sim2real_ros.policy.vision.watch import Watcher
+from sim2real_ros.policy.term_types import Holding, PolicyFault, Undecided, Unobservable
+from sim2real_ros.policy.vision.watch import Seen, Watcher
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
 
@@ -18,6 +17,8 @@ from sim2real_ros.robot.time import SECOND
 _FAULT_LASTS = SECOND // 2
 # The next chunk is asked for when so many times the slowest recent inference is left.
 _RESERVE, _RECENT = 2.0, 50
+# The robot is held still for so long, or for as long as that reserve.
+LONGEST_HOLD = SECOND
 
 
 class RanDry(Undecided):
@@ -35,6 +36,8 @@ class ActionQueue:
         # The stamp of the tick. With none, each tick is one period after the last.
         self.stamp: int | None = None
         self.confidence, self.text, self.is_due = math.nan, "", False
+        # Someone else moves the robot.
+        self.stands_by = False
         self._rows, self._origin = np.zeros((0, width)), 0
         self._now, self._generation, self._resets = 0, 0, True
         self.start_over()
@@ -46,6 +49,10 @@ class ActionQueue:
         self._durations = deque[int](maxlen=_RECENT)
         self._answered_at: int | None = None
         self._fault: tuple[PolicyFault, int] | None = None
+        self._unusable: Unobservable | None = None
+        self._asked_at = 0
+        if self.watcher:
+            self.watcher.start_over()
         self.reset()
 
     def reset(self) -> None:
@@ -80,10 +87,12 @@ class ActionQueue:
         if isinstance(answer.outcome, PolicyFault):
             self.reset()
             self._fault, self._answered_at = (answer.outcome, self._now), None
+        elif isinstance(answer.outcome, Unobservable):
+            self._unusable, self._resets = answer.outcome, self._resets or answer.request.resets
         elif isinstance(answer.outcome, Exception):
             raise answer.outcome
         else:
-            self._fault, self._answered_at = None, self._now
+            self._fault, self._answered_at, self._unusable = None, self._now, None
             self._durations.append(answer.took)
             self.on_answer(answer.took)
             if answer.request.generation == self._generation:
@@ -91,22 +100,27 @@ class ActionQueue:
 
     def _join(self, answer: Answer, rows: Array) -> None:
         # While the robot held still, no step has passed.
-        origin = self._now if self._keys.wait or not len(self._rows) else answer.request.stamp
+        was_still = self._keys.wait or not (len(self._rows) or self.stands_by)
+        origin = self._now if was_still else answer.request.stamp
         late, old = max(self._steps_since(origin), 0), self._ahead()
         if self.watcher:
-            self.watcher.add(answer.request.seen, origin, rows)
+            self.watcher.add(answer.seen, origin, rows)
         if (blend := late if self._keys.blend is None else self._keys.blend) and not self._keys.wait:
             count = max(min(blend, len(old), len(rows) - late), 0)
             shares, new = np.arange(1, count + 1)[:, None] / (count + 1), rows[late : late + count]
             rows = np.vstack([rows[:late], old[:count] + shares * (new - old[:count]), rows[late + count :]])
         self._rows, self._origin, self.confidence = rows, origin, answer.confidence
 
-    def step(self, inputs: Sequence[NDArray[np.float32]]) -> Array:
-        """This tick's action. Raises `Undecided` if there is none."""
+    def _observation(self, inputs: Inputs) -> tuple[Inputs, Seen | None]:
+        return inputs, self.watcher.look() if self.watcher else None
+
+    def step(self, inputs: Inputs, later: Callable[[], Inputs] | None = None) -> Array:
+        """This tick's action, or `Unobservable`. In place of `inputs`, `later` makes them in the thread."""
         if self.is_due:
-            seen = self.watcher.look() if self.watcher else None
-            self.inference.start(Request(self._now, inputs, self.text, self._resets, self._generation, seen))
-            self._resets = self.is_due = False
+            taken = (inputs, None) if later else self._observation(inputs)
+            observe = (lambda: self._observation(later())) if later else (lambda: taken)
+            self.inference.start(Request(self._now, observe, self.text, self._resets, self._generation))
+            self._resets, self.is_due, self._asked_at = False, False, self._now
             # Waiting is for one that is quick enough, or that has not been timed.
             if min(self._durations, default=0) <= self._patience:
                 self._take(self._patience)
@@ -115,12 +129,13 @@ class ActionQueue:
         if len(ahead := self._ahead()):
             action: Array = ahead[0]
             return action
+        if self._unusable:
+            raise self._unusable.with_traceback(None)
         if self._answered_at is None:
             raise Undecided("its first answer has not come")
-        silence = abs(self._now - self._answered_at)
-        played = self._execute * self._period * self._keys.wait
-        if (self._keys.wait or not len(self._rows)) and silence <= played + max(
-            SECOND, _RESERVE * max(self._durations)
+        if (self._keys.wait or not len(self._rows)) and abs(self._now - self._asked_at) <= max(
+            LONGEST_HOLD, _RESERVE * max(self._durations)
         ):
             raise Holding("it waits for a chunk")
-        raise RanDry(f"its queue of actions ran dry, {silence / SECOND:.2f} s after the last answer")
+        silence = abs(self._now - self._answered_at) / SECOND
+        raise RanDry(f"its queue of actions ran dry, {silence:.2f} s after the last answer")

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.policy.term_types import PolicyFault
+from sim2real_ros.policy.term_types import PolicyFault, Unobservable
 from sim2real_ros.robot.joints import Array
 from sim2real_ros.robot.time import SECOND
+
+Inputs = Sequence[NDArray[np.float32]]
 
 
 class Model(Protocol):
     text: str
     extra: float
 
-    def run(self, inputs: Sequence[NDArray[np.float32]]) -> Array: ...
+    def run(self, inputs: Inputs) -> Array: ...
 
     def reset(self) -> None: ...
 
@@ -27,13 +29,12 @@ class Model(Protocol):
 class Request(NamedTuple):
     # Of the observation, which the chunk's first step answers.
     stamp: int
-    inputs: Sequence[NDArray[np.float32]]
+    # Gives the inputs, and what the watch took from them.
+    observe: Callable[[], tuple[Inputs, Any]]
     text: str
     resets: bool
     # How many resets there had been. After another, the answer is only a sign of life.
     generation: int
-    # What the watch took from the observation.
-    seen: Any
 
 
 class Answer(NamedTuple):
@@ -41,30 +42,41 @@ class Answer(NamedTuple):
     outcome: Array | Exception
     confidence: float = math.nan
     took: int = 0
+    seen: Any = None
 
 
 def _answer(model: Model, request: Request) -> Answer:
     try:
+        inputs, seen = request.observe()
         if request.resets:
             model.reset()
         model.text = request.text
-        return Answer(request, model.run(request.inputs), model.extra)
-    except PolicyFault as fault:
+        return Answer(request, model.run(inputs), model.extra, seen=seen)
+    except Unobservable as fault:
         return Answer(request, fault)
 
 
 class Inference:
     """It runs at once, and its answer is held back for as long as `duration` says."""
 
+    is_threaded = False
+
     def __init__(self, model: Model) -> None:
         self._model, self._held = model, list[Answer]()
         self.duration: Callable[[], int] = lambda: 0
         self.is_busy = self._has_run = False
+        # A server's time-out, which holds for `duration` too, and the fault after it.
+        self.too_slow: tuple[int, PolicyFault] | None = None
+
+    def _delayed(self, answer: Answer, took: int) -> Answer:
+        if self.too_slow and took > self.too_slow[0]:
+            return Answer(answer.request, self.too_slow[1], took=self.too_slow[0])
+        return answer._replace(took=took)
 
     def start(self, request: Request) -> None:
         # A plant in lockstep asks only once whether the robot can be armed.
         took, self._has_run, self.is_busy = self.duration() * self._has_run, True, True
-        self._held = [_answer(self._model, request)._replace(took=took)]
+        self._held = [self._delayed(_answer(self._model, request), took)]
 
     def take(self, now: int, patience: int) -> Answer | None:
         """If it comes by then. Both are in nanoseconds."""
@@ -74,6 +86,8 @@ class Inference:
 
 class ThreadedInference(Inference):
     """For wall time. It takes at least `duration`."""
+
+    is_threaded = True
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -87,7 +101,8 @@ class ThreadedInference(Inference):
                 answer = _answer(self._model, request)
             except Exception as error:
                 answer = Answer(request, error)
-            if (left := began + self.duration() - time.monotonic_ns()) > 0:
+            answer = self._delayed(answer, self.duration())
+            if (left := began + answer.took - time.monotonic_ns()) > 0:
                 time.sleep(left / SECOND)
             self._answers.put(answer._replace(took=time.monotonic_ns() - began))
 

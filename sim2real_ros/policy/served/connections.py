@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 
 from sim2real_ros.files.extras import library
 from sim2real_ros.policy.served.arrays import MAX_BYTES, packed, unpacked
+from sim2real_ros.policy.served.model import too_slow
 from sim2real_ros.policy.settings import Server
 from sim2real_ros.policy.term_types import PolicyFault
-from sim2real_ros.robot.commands import SERVER_LOST, SERVER_SLOW, WRONG_SERVER
+from sim2real_ros.robot.commands import SERVER_LOST, WRONG_SERVER
 
 # In the metadata of `sim2real serve`, for a model that has a state. openpi itself has no reset.
 TAKES_RESET, RESET = "takes_reset", "reset"
@@ -29,7 +30,7 @@ class _Connection:
         return PolicyFault(trigger, f"{self._server.address} {what}")
 
     def _slow(self) -> PolicyFault:
-        return self._fault(SERVER_SLOW, f"gave no answer in {self._server.timeout:g} s")
+        return too_slow(self._server)
 
     def _read(self, data: bytes) -> Any:
         try:

@@ -19,7 +19,7 @@ from sim2real_ros.policy.inputs import STATE, any_prompt, as_type, check_pixels,
 from sim2real_ros.policy.observations import Observer
 from sim2real_ros.policy.settings import ContractFile, Input, Pins, Server
 from sim2real_ros.policy.term_types import PolicyFault
-from sim2real_ros.robot.commands import SERVER_LOST, SERVER_RESTARTED, WRONG_SERVER
+from sim2real_ros.robot.commands import SERVER_LOST, SERVER_RESTARTED, SERVER_SLOW, WRONG_SERVER
 from sim2real_ros.robot.joints import Array
 
 if TYPE_CHECKING:
@@ -50,6 +50,19 @@ def _check_server(server: Server, contract: ContractFile, where: str) -> None:
         library(name, "serve")
 
 
+def too_slow(server: Server) -> PolicyFault:
+    return PolicyFault(SERVER_SLOW, f"{server.address} gave no answer in {server.timeout:g} s")
+
+
+def _usual_type(name: str | None, contract: ContractFile) -> str:
+    """openpi takes an image of floats to go from 0 to 1, whatever its values are."""
+    specs = [each for each in contract.observations if each.input == name]
+    are_bytes = all(
+        e.term == "camera" and e.scale == 255 and not (e.mean or e.std or e.offset) for e in specs
+    )
+    return "uint8" if are_bytes else "float32"
+
+
 def _as_text(metadata: Any) -> str:
     """Or its hash, if it is long."""
 
@@ -77,7 +90,7 @@ class ServedModel:
         self._feeds: list[tuple[list[str], tuple[int, ...], Any]] = []
         for name in observer.widths:
             keys = contract.inputs.get(name or STATE, Input())
-            check_pixels(observer, name, kind := np.dtype(keys.type or "float32"), where)
+            check_pixels(observer, name, kind := np.dtype(keys.type or _usual_type(name, contract)), where)
             self._feeds.append(
                 (keys.key or [name or STATE], shapes.get(name) or observer.shape_of(name), kind)
             )

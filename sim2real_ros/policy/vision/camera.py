@@ -10,7 +10,7 @@ from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.policy.term_types import Memory, TermContext, TermReader, Unobservable
 from sim2real_ros.robot.cameras import camera_sensor
 from sim2real_ros.robot.joints import Array
-from sim2real_ros.robot.samples import Grey16Sample, ImageSample
+from sim2real_ros.robot.samples import Grey16Sample, ImageSample, PackedImage
 from sim2real_ros.robot.state import RobotState
 
 OPTIONS = (
@@ -79,15 +79,18 @@ class CameraReader:
         # The last image, before `mean` and `std`: rows x columns x channels.
         self.pixels: Array = np.zeros(self._size)
 
-    def sample(self, state: RobotState) -> ImageSample:
+    def packed(self, state: RobotState) -> PackedImage:
         if self.spec.camera is None:
-            if state.camera is None:
+            if (unnamed := state.camera) is None:
                 raise Unobservable(state.unplaced.get("camera", "no image yet"))
-            return state.camera
+            return PackedImage(unnamed.stamp, lambda: unnamed)
         if isinstance(image := state.cameras.get(self.name, f"no image of `{self.name}` yet"), str):
             raise Unobservable(image)
+        return image
+
+    def sample(self, state: RobotState) -> ImageSample:
         try:
-            return image.unpack()
+            return self.packed(state).unpack()
         except struct.error as error:
             raise Unobservable(f"the image of `{self.name}` is unusable: {error}") from error
 

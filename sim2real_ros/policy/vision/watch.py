@@ -28,8 +28,11 @@ _WINDOW, _STILL = SECOND, 0.2
 _MOVED = 0.3
 # An image at this share of its limit is miswired if undoing a mistake brings it so many times nearer.
 _ODD, _NEARER = 0.6, 2.0
+DISAGREEMENT = "disagreement"
+# The scores of a black image.
+HIGHEST = {"dark": 100.0, "covered": 500.0}
 _SCORES = {
-    "disagreement": (CHUNKS_DISAGREE, "its chunks disagree"),
+    DISAGREEMENT: (CHUNKS_DISAGREE, "its chunks disagree"),
     "state": (UNFAMILIAR, "the state is unlike the calibration's"),
     "view": (UNFAMILIAR, "the image of `{}` is unlike the calibration's"),
     "dark": (CAMERA_UNUSABLE, "`{}` is dark or covered"),
@@ -58,6 +61,12 @@ class Inferred(NamedTuple):
     rows: Array
 
 
+class Tally(NamedTuple):
+    scored: int = 0
+    unusable: int = 0
+    last_cause: str = ""
+
+
 def _view(pixels: Array) -> View:
     cells, grey = pixels, pixels.mean(axis=2)
     for axis, size in enumerate(grey.shape):
@@ -82,6 +91,8 @@ class Scorer:
         self._last: Inferred | None = None
         self._differences = deque[tuple[int, float]]()
         self._frozen_for = [0.0] * len(self.of_views)
+        # By camera, the state at which its image last changed.
+        self._changed_at: dict[int, Array] = {}
 
     def _disagreement(self, last: Inferred, new: Inferred) -> float:
         earlier = last.rows[max(round((new.stamp - last.stamp) / self._period), 0) :]
@@ -94,17 +105,19 @@ class Scorer:
 
     def scores(self, new: Inferred) -> dict[str, float]:
         last, self._last = self._last, new
-        scores = {"disagreement": self._disagreement(last, new) if last else 0.0}
+        scores = {DISAGREEMENT: self._disagreement(last, new) if last else 0.0}
         scores["state"] = self._of_state(new.seen.state)
-        moved = last and (np.abs(new.seen.state - last.seen.state) > _MOVED * self._state_scale).any()
+        state = new.seen.state
         for index, view in enumerate(new.seen.views):
             if not last or view.checksum != last.seen.views[index].checksum:
-                self._frozen_for[index] = 0.0
-            elif moved or not len(new.seen.state):
+                self._frozen_for[index], self._changed_at[index] = 0.0, state
+            elif (
+                not len(state) or (np.abs(state - self._changed_at[index]) > _MOVED * self._state_scale).any()
+            ):
                 self._frozen_for[index] += abs(new.stamp - last.stamp) / SECOND
             scores[f"view {index}"] = self.of_views[index](view.cells.ravel())
-            scores[f"dark {index}"] = 1 / (abs(view.brightness) + 0.01)
-            scores[f"covered {index}"] = 1 / (view.contrast + 0.002)
+            scores[f"dark {index}"] = 1 / (abs(view.brightness) + 1 / HIGHEST["dark"])
+            scores[f"covered {index}"] = 1 / (view.contrast + 1 / HIGHEST["covered"])
             scores[f"frozen {index}"] = _STILL + self._frozen_for[index]
         return scores
 
@@ -124,6 +137,11 @@ class Watcher:
     def __init__(self, observer: Observer) -> None:
         self._observer, self.kept, self.note = observer, list[Inferred](), ""
         self._scorer: Scorer | None = None
+        self.start_over()
+
+    def start_over(self) -> None:
+        # For shadow, in which nothing else shows a camera that is out of order.
+        self.tally, self.tallies = Tally(), True
 
     def judge_by(
         self, calibration: Calibration, act_above: float, period: int, width: int, where: Path
@@ -133,9 +151,8 @@ class Watcher:
             self._scorer = scorer = Scorer(calibration, period)
             fits = [each.width for each in scorer.of_views] == [each.cells.size for each in seen.views]
             fits = fits and len(calibration.action_scale) == width and min(self._limits.values()) > 0
-            fits = (
-                fits and scorer.scores(Inferred(seen, 0, np.zeros((1, width)))).keys() == self._limits.keys()
-            )
+            names = scorer.scores(Inferred(seen, 0, np.zeros((1, width)))).keys()
+            fits = fits and names == self._limits.keys() | {DISAGREEMENT}
         except (ValueError, IndexError):
             fits = False
         if not fits:
@@ -172,14 +189,22 @@ class Watcher:
         if (scorer := self._scorer) is None:
             self.kept.append(Inferred(seen, stamp, rows))
             return
-        ratios = {
-            name: e / self._limits[name] for name, e in scorer.scores(Inferred(seen, stamp, rows)).items()
-        }
-        if mistake := self._miswiring(scorer, seen.views, ratios):
-            self.note = f"{UNFAMILIAR}: {mistake}"
-            return
+        scores = scorer.scores(Inferred(seen, stamp, rows))
+        ratios = {name: scores[name] / limit for name, limit in self._limits.items()}
+        mistake = self._miswiring(scorer, seen.views, ratios)
+        mistake = mistake and f"{UNFAMILIAR}: {mistake}"
+        self.note = mistake or self._verdict(ratios) or self.note
+        if self.tallies:
+            cause, (scored, unusable, last) = (
+                mistake or self._verdict(ratios | {DISAGREEMENT: 0.0}),
+                self.tally,
+            )
+            acts = bool(cause) and not cause.startswith(WARNING)
+            self.tally = Tally(scored + 1, unusable + acts, cause if acts else last)
+
+    def _verdict(self, ratios: dict[str, float]) -> str:
         if not (over := {name: ratio for name, ratio in ratios.items() if ratio > 1}):
-            return
+            return ""
         # A camera that is out of order also looks unfamiliar, and is the more telling cause.
         worst = max(
             over,
@@ -192,4 +217,4 @@ class Watcher:
         trigger, text = _SCORES[kind]
         text = text.format(index and self._observer.cameras[int(index)].name)
         text += f", at {over[worst]:.1f} times the limit"
-        self.note = WARNING * (over[worst] < self._act_above) + f"{trigger}: {text}"
+        return WARNING * (over[worst] < self._act_above) + f"{trigger}: {text}"
