@@ -159,7 +159,7 @@ def test_a_margin_of_inference_time_is_refused_for_a_policy_that_it_does_not_tou
     suite = {
         "format": 1,
         "name": "s",
-        "scenarios": [{"scenario": "picker/nominal", "class": "nominal"}],
+        "scenarios": [{"scenario": "picker/nominal", "class": "golden"}],
         "margins": margins,
     }
     with pytest.raises(InputError, match="margin of inference time"):
