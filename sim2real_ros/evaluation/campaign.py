@@ -77,6 +77,8 @@ class Campaign:
     ) -> None:
         self.robot, self.policies, self.suite, self.engine, self.seed = robot, policies, suite, engine, seed
         self.dispatcher, self.purpose = dispatcher, purpose_of(policies[CANDIDATE].sensors, robot)
+        for each in (each for each in policies.values() if each.served):
+            each.try_models()
         self.stops_early = engine == TIERED or budgeted
         self.confidence = Confidence(suite.settings.error_rate, anytime=self.stops_early)
         self.robot_digest = dispatcher.add(robot_pack(robot))

@@ -2,7 +2,7 @@
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.incidents.playback import COMMAND, INTERVENTION, Playback
+from sim2real_ros.incidents.playback import APPLIED, COMMAND, INTERVENTION, PROPOSED_BY_INCUMBENT, Playback
 from sim2real_ros.incidents.survey import SENSORS
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.runner import Runner
@@ -27,9 +27,12 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
     seen = SensorHub(robot, {robot.pace, *MOTION_SENSORS}, (), fixed, lambda: now)
     ticker = Ticker(runner.hub, robot.pace, period)
     roles = {*runner.hub.sensors, *comparator.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}
+    roles |= {APPLIED, PROPOSED_BY_INCUMBENT} if robot.has_cell else set()
     playback = Playback(bag, robot, roles, namespace, robot.outside_commands)
     may_lack = ("operator", *SENT_ONCE, TF_STATIC, *STATUS_TOPICS, INCUMBENT)
-    playback.require(COMMAND, *(each for each in runner.hub.sensors if each not in may_lack))
+    # Under our supervisor, an arm's commands are slowed, and those between episodes are no policy's.
+    giver = APPLIED if {APPLIED, PROPOSED_BY_INCUMBENT} <= playback.topics.keys() else COMMAND
+    playback.require(giver, *(each for each in runner.hub.sensors if each not in may_lack))
 
     def tick_if_due(at: int) -> None:
         if (stamp := ticker.due(at)) is not None:
@@ -39,10 +42,16 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
 
     for role, time, heard in playback:
         value = examined.believed(time, heard)
-        tick_if_due(time + period * (role == COMMAND))
+        tick_if_due(time + period * (role == giver))
         now = time
-        if role == COMMAND:
+        comparator.settle(now - 2 * period)
+        if role == giver == COMMAND:
             comparator.on_outside_command(value[1], now)
+        elif role == giver:
+            comparator.on_applied(value, now)
+            runner.hear(value._replace(source=INCUMBENT, canary="") if value.source == CANDIDATE else value)
+        elif role == PROPOSED_BY_INCUMBENT:
+            comparator.on_incumbents(value)
         elif role == INTERVENTION:
             comparator.teleoperated = value
         else:

@@ -178,6 +178,8 @@ class Playback:
                 if reader[0] == GRIPPER:
                     whole.hear_gripper(value[1])
                     continue
+                if reader[0] == COMMAND and not whole.is_heard:
+                    continue
                 value = (value[0], whole.with_arm(value[1])) if reader[0] == COMMAND else value
                 yield Heard(reader[0], now, value)
                 yield from self._implied(reader[0], now, value)

@@ -72,6 +72,9 @@ class Comparator:
         self.divergence = Divergence(robot)
         self._observations: deque[_Observation] = deque(maxlen=_REMEMBERED)
         self._proposals: deque[tuple[Proposal, int]] = deque(maxlen=_REMEMBERED)
+        # A command that was slowed to `arm.tool_speed` is not what the incumbent asked for.
+        self.wants_incumbents = bool(robot.settings.arm and robot.settings.arm.tool_speed)
+        self._incumbents: deque[Proposal] = deque(maxlen=_REMEMBERED)
         self._commands: deque[tuple[Applied, int]] = deque(maxlen=_REMEMBERED)
         self._tick_gap = period
         self._trace = Trace(robot)
@@ -107,6 +110,10 @@ class Comparator:
     def on_proposal(self, proposal: Proposal, now: int) -> None:
         self._proposals.append((proposal, now))
 
+    def on_incumbents(self, proposal: Proposal | None) -> None:
+        if self.wants_incumbents and proposal and proposal.command is not None:
+            self._incumbents.append(proposal)
+
     def on_applied(self, applied: Applied, now: int) -> None:
         if applied.source == INCUMBENT and applied.command is not None:
             self._commands.append((applied, now))
@@ -133,7 +140,9 @@ class Comparator:
                 if abs(proposal.stamp - applied.stamp) <= near
                 and arrival - observation.arrival <= self._deadline
             )
-            self._judge(applied.command, next(answers, None), observation)
+            asked = (e.command for e in reversed(self._incumbents) if abs(e.stamp - applied.stamp) <= near)
+            given = next(asked, None)
+            self._judge(applied.command if given is None else given, next(answers, None), observation)
 
     def on_outside_command(self, command: Command, now: int) -> None:
         """An outside node does not say which observation it answers, so the latest proposal is taken."""

@@ -12,7 +12,7 @@ from sim2real_ros.loop.trace import Trace
 from sim2real_ros.metrics.records.nodes import Records
 from sim2real_ros.metrics.records.rehearsal import Finding, RehearserRecord
 from sim2real_ros.policy.contract import Policy
-from sim2real_ros.robot.commands import CANDIDATE, Applied, Proposal
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, Applied, Proposal
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.state import RobotState
@@ -86,6 +86,7 @@ class DirectNodes:
         for runner in self._runners.values():
             runner.hear(applied)
         if self._comparator:
+            self._comparator.on_incumbents(proposals.get(INCUMBENT))
             self._comparator.lockstep_tick(stamp, proposals[CANDIDATE], applied)
         if self._monitor:
             self._monitor.lockstep_tick(stamp, proposals, applied)

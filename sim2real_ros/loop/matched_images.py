@@ -16,6 +16,7 @@ _KEPT = 12
 class MatchedImages:
     def __init__(self, robot: Robot, sensors: Collection[str]) -> None:
         self._skew = nanoseconds(robot.settings.timing.camera_skew)
+        self._oldest = nanoseconds(robot.settings.timing.slow_sensor_timeout)
         self._images = {
             name: deque[PackedImage](maxlen=_KEPT) for name in filter(None, map(camera_of, sensors))
         }
@@ -26,8 +27,8 @@ class MatchedImages:
                 images.clear()
             images.append(PackedImage(stamp, cache(image.unpack)))
 
-    def place(self, state: RobotState) -> None:
-        """At the latest moment that every camera has reached."""
+    def place(self, state: RobotState, stamp: int) -> None:
+        """At the latest moment that every camera has reached. `stamp` is the tick's."""
         if silent := [name for name, images in self._images.items() if not images]:
             state.cameras = dict.fromkeys(self._images, f"no image of `{silent[0]}` yet")
             return
@@ -35,6 +36,9 @@ class MatchedImages:
         chosen = {name: min(each, key=lambda e: abs(e.stamp - moment)) for name, each in self._images.items()}
         first, *_, last = 2 * sorted(chosen, key=lambda name: chosen[name].stamp)
         state.cameras = dict(chosen)
+        if (age := stamp - moment) > self._oldest:
+            problem = f"the image of `{first}` is stamped {age / SECOND:.2f} s before the other sensors"
+            state.cameras = dict.fromkeys(chosen, f"{problem}, over `timing.slow_sensor_timeout`")
         if (skew := chosen[last].stamp - chosen[first].stamp) > self._skew:
             problem = f"`{first}` and `{last}` have no images within `timing.camera_skew` of each other"
             state.cameras = dict.fromkeys(

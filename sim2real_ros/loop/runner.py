@@ -168,6 +168,9 @@ class Runner:
                 note, cause = str(error), "" if isinstance(error, Undecided) else NO_INPUT
                 if self.chunks and isinstance(error, RanDry):
                     self.chunks.note_dry()
+                elif self.chunks and cause:
+                    # Its steps would run out while it cannot ask for more, which is no fault of its.
+                    self.chunks.queue.reset()
         if math.isfinite(self.policy.confidence):
             self._confidence += self.policy.confidence
             self._confident_ticks += 1

@@ -53,6 +53,8 @@ class Stream:
     fresh_at: int = 0
     # Smoothed time between stamps; 0 until two have come.
     gap: float = 0.0
+    # Of two that are both fast enough, the lower one starts the ticks.
+    rank: int = 0
 
 
 class _Layout(NamedTuple):
@@ -88,7 +90,9 @@ class SensorHub:
     ) -> None:
         self._robot = robot
         self._joints = frozenset(joints)
-        self._clock = clock
+        self._clock, self._gripper_joints = clock, robot.gripper.joints if robot.gripper else ()
+        # The stream that starts the ticks, where several publishers share the joints.
+        self._leader: Stream | None = None
         self.state = RobotState.unknown(len(robot.joints))
         self.state.operator = fixed_operator or (0.0, 0.0, 0.0)
         unheard = {"operator"} if fixed_operator or robot.topic("operator") is None else set()
@@ -153,7 +157,7 @@ class SensorHub:
             stream = self._stream_of(sensor, sample)
             if stream is None or not self._advance(stream, sample.stamp or self._clock(), now):
                 return None
-        if sensor == self._robot.pace:
+        if sensor == self._robot.pace and self._leader in (None, stream):
             self._stamp = sample.stamp
         if self._placement and self._placement.hear(sensor, sample, now):
             return stream
@@ -179,6 +183,8 @@ class SensorHub:
                 del self._streams[min(self._streams, key=lambda key: self._streams[key].fresh_at)]
             timeout = sensor_timeout(self._robot, sensor)
             stream = self._streams[joints or sensor] = Stream(sensor, timeout, joints)
+            order = sorted(self._robot.joints, key=set(self._gripper_joints).__contains__)
+            stream.rank = min(map(order.index, joints), default=0)
         return stream
 
     def _advance(self, stream: Stream, stamp: int, now: int) -> bool:
@@ -297,7 +303,7 @@ class SensorHub:
         if self._packed:
             self._unpack(self._packed, now)
         if self._images:
-            self._images.place(self.state)
+            self._images.place(self.state, self._stamp)
         if self._maps:
             self._place_height_map(self._maps, now)
         if (scan := self._streams.get("scan")) and now - scan.fresh_at > scan.timeout:
@@ -330,6 +336,13 @@ class SensorHub:
             return f"{min(missing)} is missing or stale on {self._robot.topic('joint_states')}"
         self._sufficient = fresh
         return None
+
+    def leads(self, stream: Stream, period: int, now: int) -> bool:
+        """A gripper's own messages would add ticks, or with a clock that is ahead take them away."""
+        if stream.joints and (self._leader or len(stream.joints) < len(self._robot.joints)):
+            fresh = (e for e in self._streams.values() if e.joints and now - e.fresh_at <= e.timeout)
+            self._leader = min(fresh, key=lambda e: (max(round(e.gap / period), 1), e.rank), default=stream)
+        return self._leader in (None, stream)
 
     def awaits(self, stamp: int, now: int) -> bool:
         """Whether a stream's sample for `stamp` should be on its way, as when one driver sends them all."""

@@ -31,7 +31,7 @@ class Ticker:
 
     def add(self, sensor: str, sample: Sample, now: int) -> None:
         stream = self._hub.add(sensor, sample, now)
-        if stream is None or sensor != self._pace:
+        if stream is None or sensor != self._pace or not self._hub.leads(stream, self._period, now):
             return
         stamp, period = stream.stamp, self._period
         since = stamp - self._last

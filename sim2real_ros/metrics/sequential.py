@@ -89,4 +89,17 @@ class SuccessComparison(Comparison):
 
     @property
     def ratio(self) -> float | None:
-        return float(self._successes[0] / max(self._successes[1], 1)) if self.blocks else None
+        return float(self._successes[0] / (self._successes[1] or 1)) if self.blocks else None
+
+
+class Slump:
+    """Page's CUSUM for a success rate that has fallen from `floor` to half of it, however long it was good.
+
+    At a rate of `floor` or more, it takes on average at least `value` episodes to reach that value.
+    """
+
+    def __init__(self) -> None:
+        self.value = 1.0
+
+    def add(self, success: bool, floor: float) -> None:
+        self.value = max(self.value * (0.5 if success else (1 - floor / 2) / (1 - floor)), 1.0)

@@ -15,7 +15,7 @@ from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.ticker import Ticker
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.shadow import ComparatorRecord
-from sim2real_ros.robot.commands import CANDIDATE, parse_velocity
+from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT, parse_velocity
 from sim2real_ros.robot.samples import Sample
 from sim2real_ros.robot.signals import INTERVENTION
 from sim2real_ros.robot.time import nanoseconds
@@ -48,7 +48,8 @@ class ShadowComparator(StageNode):
         self._ticker = Ticker(comparator.hub, robot.pace, self.period)
         self._patience = 2 * robot.deadline(self.period)
         self._inputs = Inputs(self, robot, comparator.hub)
-        self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE], self.hang_timeout)
+        also = [INCUMBENT] * (comparator.wants_incumbents and not settings.outside_incumbent)
+        self._barrier = Barrier((*comparator.hub.sensors, APPLIED), [CANDIDATE, *also], self.hang_timeout)
         self._checkpoint = Path(settings.checkpoint_file) if settings.checkpoint_file else None
         self._checkpoint_at = 0
         self._site = Site(robot)
@@ -62,12 +63,13 @@ class ShadowComparator(StageNode):
         if self.lockstep:
             self._acknowledge = tick_acknowledger(self)
             self._inputs.sensors(comparator.hub.sensors, self._barrier.collect)
-            self._inputs.proposals([CANDIDATE], self._barrier.collect)
+            self._inputs.proposals([CANDIDATE, *also], self._barrier.collect)
             self._inputs.applied(partial(self._barrier.collect, APPLIED))
             return
         # Read in batches, by their times of arrival, to leave the cores to the nodes that drive.
         self._inputs.sensors(comparator.hub.sensors, self._on_sample, wakes=False)
         self._inputs.proposals([CANDIDATE], lambda _, *heard: comparator.on_proposal(*heard), wakes=False)
+        self._inputs.proposals(also, lambda _, proposal, _at: comparator.on_incumbents(proposal), wakes=False)
         if topic := robot.topic(INTERVENTION):
             self._signals = SignalListener(self, self._site, {INTERVENTION: topic}, self._on_signal)
         if settings.outside_incumbent:
@@ -99,6 +101,7 @@ class ShadowComparator(StageNode):
             stamp, items = tick
             for sensor in comparator.hub.sensors:
                 comparator.hub.add(sensor, items[sensor], stamp)
+            comparator.on_incumbents(items.get(INCUMBENT))
             comparator.lockstep_tick(stamp, items.get(CANDIDATE), items[APPLIED])
             self._acknowledge(stamp)
         return None

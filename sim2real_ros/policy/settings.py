@@ -67,6 +67,9 @@ class Term(Section, frozen=True, kw_only=True):
         Literal["nearest", "bilinear", "area", "pad"] | None,
         doc("`camera`: see vision.md. Default: nearest."),
     ] = None
+    flip: Annotated[
+        Literal["rows", "columns", "both"] | None, doc("`camera`: reverse them. Both is a half turn.")
+    ] = None
     channel_order: Annotated[Literal["rgb", "bgr"] | None, doc("`camera`. Default: rgb.")] = None
     mean: Annotated[list[float] | None, doc("`camera`: subtracted from each channel.")] = None
     std: Annotated[list[Positive] | None, doc("`camera`: each channel is then divided by this.")] = None
@@ -78,6 +81,9 @@ class Term(Section, frozen=True, kw_only=True):
     position: Annotated[bool | None, doc("Pose terms: x, y and z come first. Default: true.")] = None
     rotation: Annotated[RotationForm | None, doc("Pose terms: see arms.md. Default: quaternion.")] = None
     unique: Annotated[bool | None, doc("Pose terms: negate a quaternion whose w is negative.")] = None
+    near: Annotated[
+        Vector | None, doc("Pose terms: of a turn's two rotation vectors, the one nearer to this.")
+    ] = None
     minus: Annotated[
         str | None, doc("Pose terms: less that of `tool`, `goal` or an object, in base axes.")
     ] = None

@@ -144,7 +144,8 @@ class Inputs:
         whole, loop = WholeCommand(self._robot), self._owner.loop
 
         def handle(data: bytes, arrival: int) -> None:
-            on_command(whole.with_arm(codec.read(data)[1]), arrival)
+            if whole.is_heard:
+                on_command(whole.with_arm(codec.read(data)[1]), arrival)
 
         Feed(loop, codec.kind, topic, self._checked(topic, handle, codec.kind), wakes=wakes)
         for outlet in self._robot.outlets[1:]:

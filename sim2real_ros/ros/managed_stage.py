@@ -19,6 +19,7 @@ from sim2real_ros.metrics.verdict import INCONCLUSIVE, PASS
 from sim2real_ros.release.fleet.agent import StageState
 from sim2real_ros.release.fleet.options import RELEASED
 from sim2real_ros.robot.commands import CANDIDATE
+from sim2real_ros.robot.signals import SUCCESS
 from sim2real_ros.ros.loop_topics import SUPERVISOR
 from sim2real_ros.stages.child_processes import start_tied
 from sim2real_ros.supervision.events import SITE
@@ -29,6 +30,8 @@ _RESTART_PAUSE = 3.0
 _SILENCE = 5.0
 _REARM_SECONDS = 20.0
 _END_SECONDS = 40.0
+# An install waits so long for an episode to succeed.
+_EPISODE_SECONDS = 120.0
 
 
 class _Stage(NamedTuple):
@@ -50,6 +53,12 @@ def state_after(result: StageResult) -> StageState:
     return StageState(False, passed, rollback, seconds, int(interventions), blames.count(CANDIDATE))
 
 
+def may_hold_something(status: Status) -> bool:
+    """A new supervisor does not know the gripper's target, and would loosen the grip."""
+    episodes = status.episodes
+    return bool(episodes and (episodes.running or (episodes.last and episodes.last.outcome != SUCCESS)))
+
+
 class ManagedStage:
     def __init__(self, node: Node, words: list[str], out: Path, simulated: bool, rearms: bool) -> None:
         """`words` are the options that every stage gets."""
@@ -67,7 +76,7 @@ class ManagedStage:
     def _forget(self) -> None:
         self._asked: tuple[str, Any, float] | None = None
         self._first_heard = self._heard = 0.0
-        self._seen = StageState()
+        self._seen, self._may_hold = StageState(), False
 
     def run(self, bundle: Path | None, standby: Path | None, label: str) -> None:
         self._wanted, self._changed_at = _Stage(bundle, standby, label) if bundle else None, time.monotonic()
@@ -111,6 +120,7 @@ class ManagedStage:
 
     def _take(self, verb: str, status: Status, now: float) -> None:
         self._first_heard, self._heard = self._first_heard or now, now
+        self._may_hold = may_hold_something(status)
         completed = bool(status.canary and status.canary.completed)
         lacks = " ".join(status.canary.lacks) if status.canary and completed else ""
         self._seen = StageState(
@@ -145,7 +155,10 @@ class ManagedStage:
 
     def _serves(self, now: float) -> bool:
         in_time = bool(self._seen.rollback) or now - self._changed_at < _SILENCE
-        return self._wanted == self._current or (self._goes_back() and in_time and not self._simulated)
+        if self._wanted == self._current or (self._goes_back() and in_time and not self._simulated):
+            return True
+        is_install = self._wanted and self._wanted.standby and not self._seen.stopped
+        return bool(is_install) and self._may_hold and now - self._changed_at < _EPISODE_SECONDS
 
     def observe(self) -> StageState:
         now = time.monotonic()
@@ -159,11 +172,15 @@ class ManagedStage:
                 self._process.kill()
         elif not self._serves(now):
             self._was_driving = self._rearms and self._wanted is not None and not self._seen.stopped
+            self._was_driving &= not self._may_hold
             self._ending_since = now
             self._forget()
             self._process.terminate()
         elif not self._simulated:
             self._poll_supervisor(now)
+        if self._process and self._wanted != self._current and self._wanted and self._wanted.standby:
+            # What the old stage shows is no result of the new one.
+            return StageState(self._seen.stopped)
         return self._seen
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from sim2real_ros.files.times import utc_now
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.stages.request import EXTERNAL, Request
+from sim2real_ros.stages.request import EXTERNAL, NOBODY, Request
 
 if TYPE_CHECKING:
     from sim2real_ros.release.status import ReleaseStatus
@@ -21,7 +21,7 @@ def admission_of(request: Request, role: str) -> tuple[str, bool]:
     """As what the policy in this role is admitted, and whether it has authority over a real robot."""
     from sim2real_ros.release.admission import AS_INCUMBENT, FALLBACK
 
-    tested = role == CANDIDATE or request.stage in ("sim", "hil")
+    tested = role == CANDIDATE or request.stage in ("sim", "hil") or request.incumbent == NOBODY
     released = FALLBACK if request.stage == "production" else AS_INCUMBENT
     has_authority = request.plant == EXTERNAL and not (tested and request.stage == "shadow")
     return request.stage if tested else released, has_authority
@@ -63,7 +63,7 @@ def note_start(
     with Ledger(request.ledger) as ledger:
         for status in statuses.values():
             note_evidence(ledger, status.bundle, status.counted())
-        standby = digests.get(INCUMBENT) if driving == CANDIDATE else None
+        standby = digests.get(INCUMBENT) if driving == CANDIDATE and request.incumbent != NOBODY else None
         why = f"the {request.stage} stage began{' with --bench' * request.bench}: {names}"
         note_running(ledger, request.namespace or robot.name, digests.get(driving), standby, why)
 

@@ -39,7 +39,7 @@ from sim2real_ros.sim.sensors.available import check_sensors
 from sim2real_ros.sim.world.seen_space import with_own_goals
 from sim2real_ros.stages.authorization import authorize
 from sim2real_ros.stages.briefing import briefing_for
-from sim2real_ros.stages.request import EXTERNAL, Request, flag
+from sim2real_ros.stages.request import EXTERNAL, NOBODY, Request, flag
 from sim2real_ros.supervision.canary.briefing import Briefing
 from sim2real_ros.supervision.canary.schedule import planned_seconds, steps_of
 from sim2real_ros.supervision.supervisor import Supervisor
@@ -66,7 +66,8 @@ class Plan:
     def briefing(self) -> Briefing:
         signed = [status.operating_limits for role, status in self.statuses.items() if role == CANDIDATE]
         limits = tightest(self.tested.contract.operating_limits, *signed)
-        return briefing_for(self.robot, self.policies, limits if self.stage == "canary" else None)
+        briefing = briefing_for(self.robot, self.policies, limits if self.stage == "canary" else None)
+        return msgspec.structs.replace(briefing, is_first=self.request.incumbent == NOBODY)
 
     @property
     def stage(self) -> str:
@@ -147,6 +148,12 @@ def plan_for(request: Request) -> Plan:
     references = {INCUMBENT: request.policy}
     if request.stage in ("shadow", "canary"):
         references = {INCUMBENT: str(request.incumbent), CANDIDATE: request.policy}
+    if request.incumbent == NOBODY:
+        if request.stage != "canary" or not robot.settings.episodes:
+            raise InputError(
+                f"--incumbent {NOBODY} is for the canary of a robot with `episodes`. Name a policy."
+            )
+        references[INCUMBENT] = request.policy
     policies = {role: load_policy(name, robot) for role, name in references.items() if name != EXTERNAL}
     if request.policy == EXTERNAL:
         raise InputError("--policy is `external`, which only --incumbent can be. Name a policy's contract.")
@@ -282,8 +289,9 @@ def _check_fit(plan: Plan) -> None:
         _check_turns(plan)
     if plan.stage == "canary" and plan.outside_incumbent and (robot.settings.episodes or robot.outlets[1:]):
         key = "episodes" if robot.settings.episodes else "topics.gripper"
+        hint = f" For a robot's first policy, give --incumbent {NOBODY}." * bool(robot.settings.episodes)
         problem = "is set, and an outside incumbent cannot be kept out of the candidate's turns"
-        raise robot.error(key, f"{problem}. Name the incumbent's contract with --incumbent.")
+        raise robot.error(key, f"{problem}. Name its contract with --incumbent.{hint}")
     if plan.stage == "canary" and not plan.outside_incumbent:
         first, second = (robot.kind.unsent_gains(each.actuator.template) for each in plan.policies.values())
         if first != second:

@@ -11,7 +11,7 @@ from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.sim import engines
 
 STAGES = ("sim", "hil", "shadow", "canary", "production")
-EXTERNAL = "external"
+EXTERNAL, NOBODY = "external", "none"
 PLANTS = (*engines.names(), EXTERNAL)
 _LONGEST = 366 * 86400.0
 
@@ -105,7 +105,9 @@ OPTIONS = {
     "robot": Option("R", "a robot file, or a shipped name such as balancer"),
     "policy": Option("P", "the policy under test: a contract, a bundle, or a shipped name such as amr/v1"),
     "out": Option("DIR", "where result.json and report.html go", _path),
-    "incumbent": Option("P", "the policy in production, or `external` for someone else's node"),
+    "incumbent": Option(
+        "P", "the policy in production, `external` for someone else's node, or for an arm `none`"
+    ),
     "plant": _choice(PLANTS, "what is behind the topics (default: gazebo for sim and hil, else external)"),
     "clock": _choice(("lockstep", "wall"), "default: lockstep for a simulator, wall for hil and a robot"),
     "transport": _choice(("topics", "direct"), "`direct` runs the nodes' logic in one process, without ROS"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from sim2real_ros.robot.commands import (
     EFFORT,
+    HOLDING,
     KP,
     OF_A_SERVER,
     OF_THE_WATCH,
@@ -43,6 +44,10 @@ class RunnerHealth:
         self.joined |= proposal.command is not None
         self.note, self.blind = proposal.note * (proposal.command is None), proposal.lacks_input
         self._report = proposal.note
+
+    @property
+    def holds(self) -> bool:
+        return self._report == HOLDING
 
     def reported(self, drives: bool) -> Event | None:
         """What only the runner can see. A server that is not up yet has not failed."""

@@ -18,6 +18,7 @@ from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import EventRecord, Status, SupervisorRecord
 from sim2real_ros.robot.commands import (
     CANDIDATE,
+    HOLDING,
     INCUMBENT,
     ON_TRIAL,
     OPERATOR,
@@ -69,6 +70,8 @@ class Supervisor:
         purpose, tracks = purpose_of(candidate_sensors, robot), bool(briefing and briefing.tracks)
         trial = EpisodeCanary if robot.settings.episodes else Canary
         self.canary = trial(robot, seed, purpose, gauges.envelope, tracks) if has_candidate else None
+        if isinstance(self.canary, EpisodeCanary) and briefing and briefing.is_first:
+            self.canary.go_alone()
         candidate = RunnerHealth(CANDIDATE, timing.missed_deadlines)
         incumbent = RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines)
         self._runners = {CANDIDATE: candidate, INCUMBENT: incumbent}
@@ -150,7 +153,7 @@ class Supervisor:
         self._offers.clear()
         self.assess(now, state, stale)
         if self.episodes:
-            self.episodes.follow(self._elapsed)
+            self.episodes.follow(self._elapsed, self.on_trial)
         if (machine.phase == STARTING or self._goes_back()) and (applied := self._start()):
             return applied
         if self.canary and machine.phase == DRIVING and not machine.rollback:
@@ -190,7 +193,10 @@ class Supervisor:
         """Take a proposal that answers the open tick."""
         if not self.is_open or role in self._offers or role not in self.roles:
             return None
-        self._offers[role] = proposal.command
+        # The incumbent drives on until the candidate has a step, which after each reset it never has.
+        is_early = proposal.note == HOLDING and role == CANDIDATE and self.log.source != CANDIDATE
+        is_early &= not self.episodes and self._robot.settings.handover.standby != "reset"
+        self._offers[role] = None if is_early else proposal.command
         self._runners[role].hear(proposal)
         return self._decide(final=False)
 
@@ -240,7 +246,7 @@ class Supervisor:
                 self._note(replace(event.record(), kind="warning"))
         # A candidate that says in time that it lacks a sensor is paused, and not to blame.
         may_lack_input = role == CANDIDATE or (self.episodes is not None and self.episodes.is_parked)
-        excused = may_lack_input and role in self._offers and runner.blind
+        excused = may_lack_input and role in self._offers and (runner.blind or runner.holds)
         fault = runner.count(answered=command is not None or excused)
         # A standby's proposals may wander out of range, as it does not see their effect. NaN is a fault.
         if command is not None and command is not self._output.last and not np.isfinite(command).all():

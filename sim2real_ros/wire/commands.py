@@ -185,8 +185,11 @@ class WholeCommand:
 
     def __init__(self, robot: Robot) -> None:
         self._outlets, self._command = robot.outlets, robot.resting_command()
+        # Until then, someone else's command is not known.
+        self.is_heard = len(self._outlets) == 1
 
     def hear_gripper(self, part: Command) -> None:
+        self.is_heard = True
         self._command[POSITION, self._outlets[1].columns] = part[POSITION]
 
     def with_arm(self, part: Command) -> Command:

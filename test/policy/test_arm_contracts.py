@@ -53,6 +53,10 @@ def seen(position=START, **fields):
         ),
         ({"term": "goal_pose", "minus": "tool", "rotation": "none"}, (0.2, -0.1, 0.05) - picker_tool(START)),
         ({"term": "tool_pose", "order": "wxyz"}, [*picker_tool(START), 1, 0, 0, 0]),
+        (
+            BLOCK | {"rotation": "rotation_vector", "near": [0, 0, -3.14], "position": False},
+            TURN.as_rotvec() * (1 - 2 * np.pi / TURN.magnitude()),
+        ),
         ({"term": "wrench"}, [1, 2, 3, 4, 5, 6]),
         ({"term": "gripper"}, [1]),
     ],

@@ -1,5 +1,6 @@
 """Chunks in injected time. The model answers with the ticks that its steps are meant for."""
 
+import itertools
 import struct
 import threading
 import time
@@ -27,13 +28,13 @@ class Player:
         self.runner, self.role, self.now, self.notes = Runner(robot, policy, PERIOD, role=role), role, 0, []
         self.runner.chunks.slow_down(seconds, jitter, seed)
 
-    def tick(self, count=1, source=None, canary=""):
+    def tick(self, count=1, source=None, canary="", elbow=0):
         """Rows of the two targets, in ticks."""
         rows = []
         for _ in range(count):
             self.now += 1
             stamp = self.now * PERIOD
-            self.runner.hub.add("joint_states", joints(stamp, (self.now / 1000, 0)), stamp)
+            self.runner.hub.add("joint_states", joints(stamp, (self.now / 1000, elbow)), stamp)
             _, command, note = self.runner.tick(stamp, stamp)
             self.runner.hear(
                 Applied(stamp, targets(-1, -1) if source else command, source or self.role, canary)
@@ -184,3 +185,21 @@ def test_in_wall_time_no_tick_decodes_an_image(tmp_path):
             time.sleep(0.002)
     assert (command[0].tolist(), threading.current_thread() in threads) == ([0.5, 0.25], False)
     assert "the image of `top` is unusable: it is cut off" in notes
+
+
+@pytest.mark.parametrize("rate", [55, 60, 62.5, 75, 125])
+def test_each_tick_plays_one_step_although_a_sensor_at_another_rate_makes_them_uneven(tmp_path, rate):
+    policy, steps = Player(tmp_path, execute=4).runner.policy, []
+    stamps = [round(n * 1e9 / rate) for n in range(1, 200)]
+    for _, in_a_slot in itertools.groupby(stamps, lambda each: each // PERIOD):
+        policy.queue.stamp = next(in_a_slot)
+        steps.append(round(policy.act(state((0, 0)))[0, 0] * 1000))
+    assert steps == [n % 4 for n in range(len(steps))]
+
+
+def test_after_a_time_with_no_input_it_holds_still_and_misses_no_deadline(tmp_path):
+    player = Player(tmp_path, 0.1, execute=5)
+    player.tick(20)
+    player.tick(100, elbow=np.nan)
+    player.tick(5)
+    assert (np.isfinite(player.tick(20)).all(), player.record.dry_ticks) == (True, 0)

@@ -11,7 +11,7 @@ from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.robot.samples import ImageSample, PackedImage
 from support.files import arm, arm_policy, write_yaml
-from support.samples import MS, state
+from support.samples import MS, joints, state
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
 CAMERAS = {"top": {}, "wrist": {"topic": "hand/image"}}
@@ -42,6 +42,8 @@ def resized(height, width, how):
         ({"size": [30, 40, 3], "camera": "wrist"}, 255 - PHOTO),
         ({"size": [10, 20, 3], "crop": [5, 2, 10, 20]}, PHOTO[5:15, 2:22]),
         ({"size": [30, 40, 3], "channel_order": "bgr"}, PHOTO[:, :, ::-1]),
+        ({"size": [30, 40, 3], "flip": "both"}, np.rot90(PHOTO, 2)),
+        ({"size": [10, 20, 3], "crop": [5, 2, 10, 20], "flip": "rows"}, np.flipud(PHOTO[5:15, 2:22])),
         ({"size": [10, 10, 3], "resize": "bilinear"}, resized(10, 10, Image.BILINEAR)),
         ({"size": [15, 20, 3], "resize": "area"}, resized(15, 20, Image.BOX)),
         (
@@ -159,3 +161,16 @@ def test_a_prompt_as_text(tmp_path):
         policy.act(seen())
     policy.prompt = "größer"
     assert policy.act(seen())[2, 1] == 1
+
+
+def test_images_that_are_all_equally_late_are_not_used(tmp_path):
+    hub, now = (
+        SensorHub(arm(tmp_path, cameras=CAMERAS), {"joint_states", "camera/top", "camera/wrist"}),
+        9000 * MS,
+    )
+    hub.add("joint_states", joints(now, (0, 0)), now)
+    for age, is_used in ((3000, False), (100, True)):
+        for name in CAMERAS:
+            hub.add(f"camera/{name}", packed(PHOTO, now - age * MS), now)
+        image = hub.current(now).cameras["top"]
+        assert isinstance(image, PackedImage) if is_used else "stamped 3.00 s before" in image

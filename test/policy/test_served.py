@@ -4,10 +4,12 @@ import contextlib
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sim2real_ros.api import InputError, Unobservable
+from sim2real_ros.files.locations import locate
 from sim2real_ros.loop.runner import Runner
 from sim2real_ros.policy.contract import load_policy
 from sim2real_ros.policy.served.arrays import packed, unpacked
@@ -17,6 +19,7 @@ from sim2real_ros.workflows.promote import make_bundle
 from support.files import arm, write_yaml
 from support.samples import state
 from support.servers import Server
+from support.suites import evaluated
 
 PROTOCOLS = ("openpi", "gr00t", "gr00t_n1.6", "gr00t_n1.5")
 TWO = PROTOCOLS[:2]
@@ -209,3 +212,15 @@ def test_check_allows_a_server_the_time_that_its_answers_last(tmp_path, serve, c
     server = serve("openpi", lambda _: {"actions": np.zeros((24, 2))})
     policy = served(tmp_path, server.keys, chunk=chunk, actions=[{"type": "position", "kp": 1, "kd": 1}])
     assert said in check_timing(arm(tmp_path), policy).text
+
+
+def test_a_gate_names_a_server_that_is_down_before_it_runs(tmp_path):
+    keys = (server := Server("openpi", doubled)).keys
+    server.close()
+    contract = yaml.safe_load(locate("balancer/v3", "policies").read_text()) | {"model": None, "server": keys}
+    suite = write_yaml(
+        tmp_path / "suite.yaml",
+        {"format": 1, "name": "s", "scenarios": [{"scenario": "balancer/nudge", "class": "golden"}]},
+    )
+    with pytest.raises(InputError, match=r"server_lost.*Start the server"):
+        evaluated(suite, policy=str(write_yaml(tmp_path / "p.yaml", contract)))

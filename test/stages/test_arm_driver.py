@@ -2,12 +2,16 @@
 
 import numpy as np
 import pytest
+import yaml
+from std_msgs.msg import Float64MultiArray
 
 from sim2real_ros.incidents.bags import Bag
 from support.arm_driver import ARM, KEYS, GantryDriver
 from support.browser import console, shows
 from support.cell import BALL, HOME, gantry_file, reaching_policy
-from support.commands import interrupt, sim2real, stage, until
+from support.commands import interrupt, run_stage, sim2real, stage, until
+from support.files import write_yaml
+from support.servers import Server
 
 
 def canary(folder, peer, offset):
@@ -81,3 +85,32 @@ def test_an_operator_starts_and_judges_episodes_in_the_console(page, tmp_path, p
         shows(page, "#outcome", "Counted as a failure")
         assert peer.ask("status")["episodes"]["outcomes"] == {"candidate": {"failure": 1}}
         until(lambda: driver.is_at(*HOME))
+
+
+def test_doctor_names_a_gripper_with_no_reader_a_pose_in_another_frame_and_a_server_that_is_down(
+    tmp_path, peer
+):
+    server = Server("openpi", None)
+    server.close()
+    contract = yaml.safe_load(reaching_policy(tmp_path, "new").read_text()) | {
+        "model": None,
+        "server": server.keys,
+    }
+    GantryDriver(peer).aim(0.1, 0, 0.2, "camera_optical")
+    robot = gantry_file(tmp_path, **KEYS | {"topics": {"gripper": "claw"}}, arm=ARM)
+    files = "--robot", robot, "--policy", write_yaml(tmp_path / "served.yaml", contract)
+    done = sim2real("doctor", *files, "--namespace", peer.namespace, "--duration", "2")
+    said = " ".join(done.stdout.split())
+    for problem in ("Nobody reads the gripper's topic claw", "is in `camera_optical`", "server_lost"):
+        assert (done.returncode, problem in said) == (1, True), said
+
+
+def test_someone_elses_command_is_unknown_until_the_grippers_part_has_come(tmp_path, peer):
+    robot = gantry_file(tmp_path, **KEYS, arm=ARM)
+    GantryDriver(peer).aim(0.1, 0, 0.2)
+    peer.repeat(Float64MultiArray, "robot_command", lambda: Float64MultiArray(data=[0.1, 0.0, 0.2]))
+    files = "--robot", robot, "--policy", reaching_policy(tmp_path, "new")
+    status, result = run_stage(
+        tmp_path / "out", "shadow", *files, "--namespace", peer.namespace, "--duration", 2
+    )
+    assert (status, "needs a message on jaw" in "".join(result["reasons"])) == (3, True)

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from sim2real_ros import pipeline
+from sim2real_ros.api import InputError
 from sim2real_ros.cli.main import main
 from sim2real_ros.files.locations import locate
 from sim2real_ros.incidents.archive import incidents_in
@@ -134,3 +135,33 @@ def test_a_correction_is_trained_on_the_task(tmp_path):
         pipeline.run_stage("sim", "picker", tmp_path / "out/policy.yaml", out=tmp_path, **options).verdict
         == "pass"
     )
+
+
+@pytest.mark.parametrize("transport", ["direct", "topics"])
+def test_a_policy_that_is_slowed_to_the_tool_speed_matches_itself_in_shadow_and_in_its_bag(
+    tmp_path, transport
+):
+    keys = yaml.safe_load(locate("picker/v1", "policies").read_text())
+    keys = {key: keys[key] for key in ("rate", "joints", "default_pose", "actions")}
+    keys["actions"][0] = keys["actions"][0] | {"relative_to": "zero", "scale": 1}
+    leap = write_policy(
+        tmp_path, "leap", [[0] * 5], [0.2, 0.2, 0.2, 0, 1], observations=[{"term": "gripper"}], **keys
+    )
+    robot, options = picker_file(tmp_path, arm={"tool_speed": 0.05}), FAST | {"transport": transport}
+    live = pipeline.run_stage(
+        "shadow", robot, leap, incumbent=leap, out=tmp_path, duration=4, record=True, **options
+    )
+    again = pipeline.run_stage("shadow", robot, leap, bag=live.incidents[0], out=tmp_path / "bag")
+    assert max(live.metrics["divergence"], again.metrics["divergence"]) < 0.01
+
+
+def test_a_first_policy_passes_a_canary_with_no_incumbent(tmp_path):
+    robot = picker_file(tmp_path, episodes={"min_success": 0.3})
+    result = pipeline.run_stage("canary", robot, "picker/v1", incumbent="none", out=tmp_path, **FAST)
+    assert (result.verdict, {each.role for each in result.episodes}) == ("pass", {"candidate"})
+    assert (result.provenance.incumbent, "`episodes.min_success`" in "".join(result.reasons)) == (
+        "none",
+        True,
+    )
+    with pytest.raises(InputError, match="is for the canary of a robot with `episodes`"):
+        pipeline.run_stage("canary", "balancer", "balancer/v3", incumbent="none", out=tmp_path, **FAST)

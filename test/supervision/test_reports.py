@@ -2,6 +2,7 @@
 
 import pytest
 
+from sim2real_ros.robot.commands import HOLDING
 from support.bench import NEW, OLD, arm_bench
 
 SERVER = ("server_slow", "server_lost", "server_restarted", "wrong_server")
@@ -45,3 +46,10 @@ def test_the_watch_of_a_policy_on_standby_says_nothing_of_the_one_that_drives(tm
     for note in ("warning chunks_disagree: x", "chunks_disagree: x", "operator_stop: x", "warning fallen: x"):
         assert bench.tick(3, incumbent=(OLD, note)) == "candidate"
     assert (bench.tick(3, candidate=(NEW, "warning fallen: x")), warnings_of(bench)) == ("candidate", [])
+
+
+def test_the_incumbent_drives_on_while_the_candidate_waits_for_its_first_chunk(tmp_path):
+    bench = arm_bench(tmp_path, {"candidate": (NEW, HOLDING)})
+    assert (bench.tick(20), bench.outcome) == ("incumbent", (None, None, None))
+    assert bench.tick(5, candidate=NEW) == "candidate"
+    assert bench.tick(5, candidate=(NEW, HOLDING)) == "candidate"

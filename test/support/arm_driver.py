@@ -49,9 +49,9 @@ class GantryDriver:
         message.header.stamp, message.wrench.force.y = self._node.get_clock().now().to_msg(), self.force
         return message
 
-    def aim(self, x, y, z):
+    def aim(self, x, y, z, frame="base_link"):
         goal = PoseStamped()
-        goal.header.frame_id = "base_link"
+        goal.header.frame_id = frame
         goal.pose.position.x, goal.pose.position.y, goal.pose.position.z = float(x), float(y), float(z)
         self._goals.publish(goal)
 

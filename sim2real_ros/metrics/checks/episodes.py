@@ -14,11 +14,12 @@ def episode_checks(episodes: Sequence[TaskEpisode], evidence: Evidence) -> Itera
     if evidence.stage == "shadow":
         return
     if rate is None:
-        fix = (
-            ""
-            if evidence.simulated
-            else f" Send their starts and outcomes on {evidence.robot.topic('episode')}."
+        status = evidence.supervisor.episodes
+        fix = f" Send their starts and outcomes on {evidence.robot.topic('episode')}." * (
+            not evidence.simulated
         )
+        if status and status.waiting and "`start`" not in status.waiting:
+            fix = f" The last one waited for {status.waiting}."
         yield Check("task", INCONCLUSIVE, f"The policy drove no episode to its end.{fix}")
         return
     total = len(counted(episodes))

@@ -143,6 +143,8 @@ def shadow_checks(evidence: Evidence) -> Iterator[Check]:
         else:
             text = "The incumbent gave no command to compare with while the robot moved."
             text += f" The last one was left out, as {comparator.last_note}." if comparator.last_note else ""
+            if evidence.robot.outlets[1:] and not evidence.supervised:
+                text += f" A command needs a message on {evidence.robot.topic('gripper')} too."
             yield Check("proposals", INCONCLUSIVE, text)
         return
     share, budget = comparator.missed / comparator.commands, settings.budgets.missed_deadlines
@@ -196,7 +198,7 @@ def _rehearsal(evidence: Evidence) -> Iterator[Check]:
 
 
 def _comparisons(canary: CanaryStatus, evidence: Evidence) -> Iterator[Check]:
-    if evidence.robot.settings.canary.compare == []:
+    if evidence.robot.settings.canary.compare == [] and not canary.comparison:
         text = "Nothing was compared, as `canary.compare` is empty: the candidate may be the worse one."
         yield Check("comparison", PASS, text)
     elif not canary.comparison:
@@ -206,8 +208,7 @@ def _comparisons(canary: CanaryStatus, evidence: Evidence) -> Iterator[Check]:
         by_episode = evidence.robot.settings.episodes
         if test.blocks > test.idle_blocks:
             text = (
-                f"Its {test.cost} is {test.ratio:.2f} times the incumbent's over {test.blocks} "
-                f"{'pairs of episodes' if by_episode else 'blocks'}. The evidence that "
+                f"Its {test.cost} is {test.sentence(bool(by_episode))}. The evidence that "
                 f"it is less than {test.margin:.0%} worse is "
                 f"{test.evidence_within_margin:.3g}; at least {test.evidence_needed:g} is needed."
             )

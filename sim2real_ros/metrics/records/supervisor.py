@@ -45,6 +45,14 @@ class ComparisonRecord(Struct):
     evidence_needed: float
     idle_blocks: int = 0
     decided: bool = False
+    # The success rate that stood for the incumbent, where there was none.
+    against: float | UnsetType = UNSET
+
+    def sentence(self, by_episode: bool) -> str:
+        if self.against is not UNSET:
+            return f"{self.ratio:.2f} times `episodes.min_success` over {self.blocks} episodes"
+        blocks = "pairs of episodes" if by_episode else "blocks"
+        return f"{self.ratio:.2f} times the incumbent's over {self.blocks} {blocks}"
 
 
 _REMEDIES = {

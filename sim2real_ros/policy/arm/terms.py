@@ -1,6 +1,8 @@
 """Observation terms about an arm's tool and gripper, objects and the task's goal."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from transforms3d.euler import mat2euler
@@ -15,7 +17,7 @@ from sim2real_ros.robot.rotations import Quaternion
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.robot.transforms import Transform
 
-POSE_OPTIONS = ("position", "rotation", "order", "unique", "minus", "seen_from")
+POSE_OPTIONS = ("position", "rotation", "order", "unique", "near", "minus", "seen_from")
 Locate = Callable[[RobotState], Transform]
 
 
@@ -23,6 +25,13 @@ def _rotation_vector(q: Quaternion) -> Array:
     axis = np.copysign(1.0, q[3]) * np.array(q[:3])
     size = float(np.linalg.norm(axis))
     return axis * (2 * float(np.arctan2(size, abs(q[3]))) / size if size > 1e-9 else 2.0)
+
+
+def _rotation_vector_near(near: Sequence[float], q: Quaternion) -> Array:
+    """The shorter one jumps at half a turn, which is where a hand that points down often is."""
+    short = _rotation_vector(q)
+    long = short * (1 - math.tau / max(float(np.linalg.norm(short)), 1e-9))
+    return min(short, long, key=lambda each: math.dist(each.tolist(), near))
 
 
 # Each form's width, and its values.
@@ -71,10 +80,12 @@ def _source(context: TermContext, name: str) -> tuple[Locate, str]:
 
 def _form(context: TermContext) -> tuple[int, Callable[[Quaternion], Sequence[float] | Array]]:
     spec = context.spec
+    if spec.near and spec.rotation != "rotation_vector":
+        raise InputError(f"{context.where}: `near` is for `rotation: rotation_vector`. Remove it.")
     if spec.rotation not in (None, "quaternion"):
         if spec.order or spec.unique is not None:
             raise InputError(f"{context.where}: `order` and `unique` are for a quaternion. Remove them.")
-        return _FORMS[spec.rotation]
+        return (3, partial(_rotation_vector_near, spec.near)) if spec.near else _FORMS[spec.rotation]
     order = ["xyzw".index(letter) for letter in context.required("order")]
     return 4, lambda q: [-q[index] if spec.unique and q[3] < 0 else q[index] for index in order]
 

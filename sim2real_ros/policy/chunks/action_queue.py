@@ -38,7 +38,9 @@ class ActionQueue:
         self.confidence, self.text, self.is_due = math.nan, "", False
         # Someone else moves the robot.
         self.stands_by = False
-        self._rows, self._origin = np.zeros((0, width)), 0
+        self._rows = np.zeros((0, width))
+        # As counts of ticks: this one, that of the first row, and that of the last request.
+        self._tick = self._origin = self._asked_at = 0
         self._now, self._generation, self._resets = 0, 0, True
         self.start_over()
         # Told how long each inference took.
@@ -50,7 +52,6 @@ class ActionQueue:
         self._answered_at: int | None = None
         self._fault: tuple[PolicyFault, int] | None = None
         self._unusable: Unobservable | None = None
-        self._asked_at = 0
         if self.watcher:
             self.watcher.start_over()
         self.reset()
@@ -62,16 +63,23 @@ class ActionQueue:
         if self.watcher:
             self.watcher.reset()
 
-    def _steps_since(self, stamp: int) -> int:
-        return round((self._now - stamp) / self._period)
+    def _steps_since(self, tick: int) -> int:
+        return self._tick - tick
+
+    def _count_ticks(self, now: int) -> None:
+        """One comes in each slot of the clock, however unevenly (ticker.py). Lost ones count too."""
+        slots, periods = (
+            now // self._period - self._now // self._period,
+            round((now - self._now) / self._period),
+        )
+        self._tick, self._now = self._tick + max(min(abs(slots), abs(periods)), 1), now
 
     def _ahead(self) -> Array:
-        step = self._steps_since(self._origin)
-        return self._rows[step : self._execute if self._keys.wait else None] if step >= 0 else self._rows[:0]
+        return self._rows[self._steps_since(self._origin) : self._execute if self._keys.wait else None]
 
     def begin_tick(self) -> None:
         """Takes in what has come, and sets `is_due` if this tick's observation is needed."""
-        self._now = self._now + self._period if self.stamp is None else self.stamp
+        self._count_ticks(self._now + self._period if self.stamp is None else self.stamp)
         self._take(0)
         left, slowest = len(self._ahead()), max(self._durations, default=0)
         runs_low = slowest > self._patience and left <= _RESERVE * slowest / self._period + 1
@@ -101,10 +109,10 @@ class ActionQueue:
     def _join(self, answer: Answer, rows: Array) -> None:
         # While the robot held still, no step has passed.
         was_still = self._keys.wait or not (len(self._rows) or self.stands_by)
-        origin = self._now if was_still else answer.request.stamp
-        late, old = max(self._steps_since(origin), 0), self._ahead()
+        origin = self._tick if was_still else self._asked_at
+        late, old = self._steps_since(origin), self._ahead()
         if self.watcher:
-            self.watcher.add(answer.seen, origin, rows)
+            self.watcher.add(answer.seen, origin * self._period, rows)
         if (blend := late if self._keys.blend is None else self._keys.blend) and not self._keys.wait:
             count = max(min(blend, len(old), len(rows) - late), 0)
             shares, new = np.arange(1, count + 1)[:, None] / (count + 1), rows[late : late + count]
@@ -120,7 +128,7 @@ class ActionQueue:
             taken = (inputs, None) if later else self._observation(inputs)
             observe = (lambda: self._observation(later())) if later else (lambda: taken)
             self.inference.start(Request(self._now, observe, self.text, self._resets, self._generation))
-            self._resets, self.is_due, self._asked_at = False, False, self._now
+            self._resets, self.is_due, self._asked_at = False, False, self._tick
             # Waiting is for one that is quick enough, or that has not been timed.
             if min(self._durations, default=0) <= self._patience:
                 self._take(self._patience)
@@ -133,9 +141,9 @@ class ActionQueue:
             raise self._unusable.with_traceback(None)
         if self._answered_at is None:
             raise Undecided("its first answer has not come")
-        if (self._keys.wait or not len(self._rows)) and abs(self._now - self._asked_at) <= max(
-            LONGEST_HOLD, _RESERVE * max(self._durations)
-        ):
+        if (self._keys.wait or not len(self._rows)) and self._steps_since(
+            self._asked_at
+        ) * self._period <= max(LONGEST_HOLD, _RESERVE * max(self._durations)):
             raise Holding("it waits for a chunk")
         silence = abs(self._now - self._answered_at) / SECOND
         raise RanDry(f"its queue of actions ran dry, {silence:.2f} s after the last answer")

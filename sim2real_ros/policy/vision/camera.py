@@ -21,6 +21,7 @@ OPTIONS = (
     "camera",
     "crop",
     "resize",
+    "flip",
     "channel_order",
     "mean",
     "std",
@@ -103,6 +104,8 @@ class CameraReader:
                     f"`crop` is outside the image of `{self.name}`, {image.shape[0]} by {image.shape[1]}"
                 )
             image = image[top : top + rows, left : left + columns]
+        if spec.flip:
+            image = image[:: 1 if spec.flip == "columns" else -1, :: 1 if spec.flip == "rows" else -1]
         if image.shape[:2] == (height, width):
             return image.astype(float)
         if spec.resize in (None, "nearest"):

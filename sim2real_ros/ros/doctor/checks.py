@@ -14,6 +14,7 @@ from sim2real_ros.loop.sensors import SENT_ONCE, SensorHub, may_be_silent, senso
 from sim2real_ros.metrics.timing.topic_timing import TopicTiming
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot import rotations
+from sim2real_ros.robot.cell.parts import TASK_GOAL
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.samples import ImuSample, JointSample, PosesSample, ScanSample
 from sim2real_ros.robot.time import SECOND
@@ -106,7 +107,7 @@ class Doctor:
             if sensor == self._robot.pace:
                 self._stamp = sample.stamp
 
-        wants = Wants.LATEST if sensor in SENT_ONCE else Wants.FRESH
+        wants = Wants.LATEST if sensor in (*SENT_ONCE, TASK_GOAL) else Wants.FRESH
         feed: Feed = Feed(self._probe.loop, kind_to_follow(sensor), self._topic(sensor), handle, wants)
 
     def _topic(self, sensor: str) -> str:
@@ -122,7 +123,7 @@ class Doctor:
         found = [finding for sensor in self._rates for finding in self._of_sensor(sensor)]
         others = self._of_joints, self._of_imu, self._of_clocks, self._of_operator, self._of_command
         found += [finding for check in others for finding in check()]
-        found += self._readings.findings()
+        found += [*self._of_gripper(), *self._readings.findings()]
         if self._placement:
             found += self._placement.findings(self._frames.values(), self._stamp)
         return found + list(self._of_route() if self._commands else ())
@@ -250,6 +251,21 @@ class Doctor:
             yield Finding("wrong type", f"{reader} reads {topic} as {theirs}, not {ours}.", fix)
         fix = "Subscribe volatile, with no deadline or lease: a stored command must never reach a driver."
         yield from self._of_qos(topic, fitting, fix)
+
+    def _of_gripper(self) -> Iterator[Finding]:
+        node = self._probe.node
+        for topic, form, *_ in self._robot.outlets[1:]:
+            ends, sent = (
+                (graph.subscribers if self._commands else graph.publishers)(node, topic),
+                COMMAND_TYPE_NAMES[form],
+            )
+            if not ends:
+                problem = f"Nobody {'reads' if self._commands else 'publishes'} the gripper's topic {topic}."
+                fix = "Set `topics.gripper`. A gripper that only has an action server needs a relay."
+                yield Finding("missing topic", problem, fix)
+            elif all(each.topic_type != sent for each in ends):
+                problem = f"{graph.owner(ends[0])} has {topic} as {ends[0].topic_type}, not {sent}."
+                yield Finding("wrong type", problem, "Set `arm.gripper.type` to match.")
 
     def _of_route(self) -> Iterator[Finding]:
         robot, controllers = self._robot, self._controllers

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sim2real_ros.files.errors import InputError
 from sim2real_ros.incidents import survey
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.policy.settings import parts_of
 from sim2real_ros.policy.term_types import Unobservable
+from sim2real_ros.robot.cameras import is_camera
+from sim2real_ros.robot.cell.parts import is_pose
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.height_maps import HeightLookup, NoGround
 from sim2real_ros.robot.samples import Sample
@@ -19,7 +22,6 @@ from sim2real_ros.ros.feeds.feed import Feed, Wants
 from sim2real_ros.ros.probe import Probe
 from sim2real_ros.ros.tf_message import tf_message
 from sim2real_ros.wire import cdr
-from sim2real_ros.wire.sensors import kind_of
 
 # Many drivers leave these out, which matters only to a policy that has the term.
 _TERMS = {
@@ -28,9 +30,20 @@ _TERMS = {
     "the effort of": "joint_effort",
     "the linear acceleration": "linear_acceleration",
 }
-_SURROUNDINGS = {"height_map": "height_scan", "camera": "camera"}
 # A base that is lower than this over the map, in m, is a footprint frame.
 _ON_THE_GROUND = 0.03
+
+
+def _is_of_surroundings(sensor: str) -> bool:
+    return sensor == "height_map" or is_camera(sensor) or is_pose(sensor)
+
+
+def _try_server(policy: Policy) -> Iterator[Finding]:
+    try:
+        policy.try_models()
+    except InputError as error:
+        problem, _, fix = str(error).rpartition(". ")
+        yield Finding("policy server", f"{problem}.", fix)
 
 
 class ReadingCheck:
@@ -38,10 +51,12 @@ class ReadingCheck:
         self._robot, self._policy, self._survey = robot, policy, survey.Survey(robot)
         networks = [policy.contract, *parts_of(policy.contract).values()] if policy else []
         self._terms = {spec.term for network in networks for spec in network.observations}
-        sensors = {sensor for sensor, term in _SURROUNDINGS.items() if term in self._terms}
+        sensors = set(filter(_is_of_surroundings, policy.sensors if policy else ()))
+        sensors |= {robot.pace} if sensors - {"camera", "height_map"} else set()
         self._hub = SensorHub(
             robot, sensors | ({"odom"} if "height_map" in sensors else set()), clock=time.time_ns
         )
+        self._of_the_server = list(_try_server(policy)) if policy and policy.served else []
         for key in set(TF_TOPICS).intersection(self._hub.sensors):
             self._follow_tf(probe, key)
 
@@ -66,6 +81,7 @@ class ReadingCheck:
             if not self._robot.settings.joints[joint].wraps and self._is_placed(joint):
                 problem, _, fix = survey.wrap_sentence(self._robot, joint).rpartition(". ")
                 yield Finding("wrapped joint", f"{problem}.", fix)
+        yield from self._of_the_server
         if self._policy and not self._hub.stale(now := time.monotonic_ns()):
             yield from self._of_surroundings(self._policy, now)
 
@@ -76,7 +92,13 @@ class ReadingCheck:
     def _of_surroundings(self, policy: Policy, now: int) -> Iterator[Finding]:
         state = self._hub.current(now)
         readers = (reader for network in policy.networks for reader in network.observer.readers)
-        for reader in (each for each in readers if "".join(map(kind_of, each.sensors[:1])) in _SURROUNDINGS):
+        # Between episodes there may be no goal, and no object in view.
+        for why in (e for e in state.poses.values() if isinstance(e, str) and "no message on" not in e):
+            kind = "no transform" if "TF" in why else "unusable message"
+            yield Finding(kind, f"{why[0].upper()}{why[1:]}.", "Correct the publisher, or `objects`.")
+        for reader in (
+            e for e in readers if any(_is_of_surroundings(s) and not is_pose(s) for s in e.sensors[:1])
+        ):
             try:
                 if set(reader.sensors) <= set(self._hub.sensors):
                     reader.read(state, policy.memory)

@@ -62,8 +62,9 @@ def bypass(node: Node, robot: Robot) -> str | None:
             if "collision_monitor" in reader.node_name:
                 passing = f"{graph.owner(reader)} reads {topics.incumbent}, so Nav2 passes by the supervisor"
                 return f"{passing}. Set its `cmd_vel_in_topic` to {topics.command}"
-    if not graph.other_programs(graph.subscribers(node, topics.command)):
-        return f"nobody reads {topics.command}. Start the driver, and have it read that topic"
+    for topic, *_ in robot.outlets:
+        if not graph.other_programs(graph.subscribers(node, topic)):
+            return f"nobody reads {topic}. Start the driver, and have it read that topic"
     return None
 
 

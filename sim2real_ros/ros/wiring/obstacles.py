@@ -27,7 +27,7 @@ class Obstacles:
         self._has_timeout = robot.settings.command.timeout or driver_timeout > 0
         # A controller that has not been discovered has not been checked.
         for_a_controller = robot.settings.command.type in ("float_array", "joint_trajectory")
-        self._needs_a_reader = outside_incumbent or robot.navigation or for_a_controller
+        self._needs_a_reader = outside_incumbent or robot.navigation or for_a_controller or robot.outlets[1:]
         self._controllers = ControllerCheck(node, robot) if robot.wiring.on_site else None
 
     def await_controllers(self) -> None:

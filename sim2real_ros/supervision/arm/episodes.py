@@ -39,8 +39,10 @@ class Episodes:
         self._words: deque[str] = deque(maxlen=16)
         # The cell's last word and a person's, each with its time.
         self._said: dict[bool, tuple[str, float]] = dict.fromkeys((False, True), ("", -math.inf))
+        self._taken = "", -math.inf
         self._meter: EpisodeMeter | None = None
         self._is_due = self._needed_help = False
+        self._is_alone, self._on_trial = bool(canary and canary.is_alone), True
         self.ended: deque[TaskEpisode] = deque(maxlen=MAX_ENTRIES)
         self._outcomes = {role: Counter[str]() for role in (INCUMBENT, CANDIDATE)}
 
@@ -52,17 +54,19 @@ class Episodes:
     @property
     def is_parked(self) -> bool:
         """No policy is to drive."""
-        return self._meter is None and self._keys.between == "start_pose"
+        return self._meter is None and (self._keys.between == "start_pose" or self._is_alone)
 
     def hear(self, word: str, now: int, by_hand: bool) -> None:
         """What is said to a stopped robot is not kept, so that arming starts no episode."""
         (before, at), self._said[by_hand] = self._said[by_hand], (word, now)
-        if self._machine.moving and (word != before or now - at > _REPEAT):
+        is_repeat = any(word == said and now - then <= _REPEAT for said, then in ((before, at), self._taken))
+        if self._machine.moving and not is_repeat:
             self._words.append(word)
+            self._taken = word, now
 
-    def follow(self, elapsed: int) -> None:
+    def follow(self, elapsed: int, on_trial: bool) -> None:
         """At the start of a tick."""
-        machine = self._machine
+        machine, self._on_trial = self._machine, on_trial
         if self._canary:
             self._canary.weigh(machine.first(PAUSE), elapsed)
         if self._meter:
@@ -102,6 +106,11 @@ class Episodes:
         incumbent = self._it.incumbent
         if not self._is_due:
             return "the word `start`"
+        machine = self._machine
+        if self._is_alone and (machine.rollback or machine.first(PAUSE) or self._it.candidate.misses):
+            return "the candidate, as there is no incumbent"
+        if (arm := self._it.robot.settings.arm) and arm.force and self._it.state.largest_force() > arm.force:
+            return "the force at the tool to fall under `arm.force`"
         if self._it.is_held:
             return "the end of an intervention or a protective stop"
         return (
@@ -124,7 +133,7 @@ class Episodes:
         self._meter, episode = None, replace(meter.record(outcome, why), peak_jerk=None)
         self.ended.append(episode)
         self._outcomes[meter.role][outcome] += 1
-        if self._canary and (event := self._canary.end(episode)):
+        if self._canary and (event := self._canary.end(episode, self._on_trial)):
             self._machine.apply([event], self._it.now)
 
     def status(self) -> EpisodesStatus:

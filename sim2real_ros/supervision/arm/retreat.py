@@ -33,6 +33,8 @@ class Retreat(StartRamp):
         here = np.nan_to_num(self._it.state.joint_position)
         self._go(here, here, 2 * self._keys.stopping_time)
         self._allowed: Array | None = None
+        self._most_force = self._keys.force or math.inf
+        self._is_in_contact = self._it.state.largest_force() > self._most_force
 
     def _go(self, start: Array, end: Array, seconds: float) -> None:
         self._pose, self._offset, self._duration, self._elapsed = end, start - end, nanoseconds(seconds), 0
@@ -46,7 +48,7 @@ class Retreat(StartRamp):
         if is_held != self._was_held and not self.finished():
             self._rest()
         self._was_held, limit = is_held, self._keys.force
-        if self._allowed is None:
+        if self._allowed is None and (self._is_in_contact or is_held):
             self._most_force = max(limit or math.inf, _STUCK * force)
         elif force > self._most_force and not self.finished():
             self._blocked = Event("retreat_blocked", "newtons", force, limit)

@@ -23,6 +23,8 @@ class Briefing(Struct, frozen=True, omit_defaults=True):
     has_twin: bool = False
     # A hash of the policies that it is to rehearse.
     subject: str = ""
+    # The incumbent's runner has the candidate too, and must never drive.
+    is_first: bool = False
 
 
 class _Hashed(Protocol):

@@ -1,5 +1,7 @@
 """The slow harms: each block's costs, and what the sequential tests make of them."""
 
+from msgspec import UNSET
+
 from sim2real_ros.metrics.costs import COSTS, Costs
 from sim2real_ros.metrics.exercise import MOVING, JointRange, is_commanded
 from sim2real_ros.metrics.records.episodes import TaskEpisode
@@ -16,6 +18,7 @@ from sim2real_ros.supervision.events import Event
 
 # A slot in which someone had to step in counts as this many times as costly as the other.
 _INTERVENTION = 10.0
+_SUCCESS_MARGIN = 0.1
 _ROLES = (CANDIDATE, INCUMBENT)
 
 
@@ -23,10 +26,14 @@ def compared_on(settings: RobotFile) -> list[Compared]:
     if settings.canary.compare is not None:
         return settings.canary.compare
     if settings.episodes:
-        return [Compared(cost="success", margin=0.1), Compared(cost="cycle_time")]
+        return [Compared(cost="success", margin=_SUCCESS_MARGIN), Compared(cost="cycle_time")]
     if settings.gate.tracking_error:
         return [Compared(cost="tracking_error")]
     return [Compared(cost=cost) for cost in kind_of(settings).usual_costs]
+
+
+def success_margin(settings: RobotFile) -> float:
+    return next((e.margin for e in compared_on(settings) if e.cost == "success"), _SUCCESS_MARGIN)
 
 
 class _Block:
@@ -47,9 +54,12 @@ class _Block:
 
 
 class CostTests:
-    def __init__(self, robot: Robot) -> None:
-        self.compared, self._kind = compared_on(robot.settings), robot.kind
-        self._blocks = "pairs of episodes" if robot.settings.episodes else "blocks"
+    def __init__(self, robot: Robot, against: float | None = None) -> None:
+        """`against` is a success rate that stands for the incumbent."""
+        self.compared, self._kind, self._against = compared_on(robot.settings), robot.kind, against
+        if against is not None:
+            self.compared = [Compared(cost="success", margin=success_margin(robot.settings))]
+        self._by_episode = bool(robot.settings.episodes)
         self._level = robot.settings.canary.error_rate
         self._tests = [
             (SuccessComparison if e.cost == "success" else Comparison)(e.margin) for e in self.compared
@@ -94,6 +104,11 @@ class CostTests:
                 test.add(ours.seconds + floor, theirs.seconds + floor)
         return self._verdict()
 
+    def end_alone(self, ours: TaskEpisode) -> Event | None:
+        assert self._against is not None
+        self._tests[0].add(ours.outcome == SUCCESS, self._against)
+        return self._verdict()
+
     def _verdict(self) -> Event | None:
         # Any one cost can roll back, so they share the error rate. Advancing needs all, so those need not.
         needed = len(self._tests) / self._level
@@ -101,8 +116,7 @@ class CostTests:
             worse = test.rolls_back(1 / needed, self._level)
             self._decided[index] |= worse or test.advances(self._level)
             if worse:
-                ratio = f"{compared.cost} is {test.ratio:.2f} times the incumbent's"
-                detail = f"{ratio} over {test.blocks} {self._blocks}; evidence"
+                detail = f"{compared.cost} is {self.record()[index].sentence(self._by_episode)}; evidence"
                 return Event("worse_than_incumbent", detail, test.worse.value, needed)
         return None
 
@@ -121,6 +135,7 @@ class CostTests:
                 evidence_within_margin=test.within_margin.value,
                 evidence_needed=1 / self._level,
                 decided=decided,
+                against=UNSET if self._against is None else self._against,
             )
             for compared, test, decided in zip(self.compared, self._tests, self._decided, strict=True)
         ]

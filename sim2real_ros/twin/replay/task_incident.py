@@ -17,6 +17,7 @@ from sim2real_ros.metrics.checks.stage import checks_of
 from sim2real_ros.metrics.verdict import FAIL, PASS, verdict_of
 from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.cell.parts import GOAL, TASK_GOAL, sensor_of
+from sim2real_ros.robot.commands import CAMERA_UNUSABLE, OF_A_SERVER
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import TF
 from sim2real_ros.robot.transforms import Transform
@@ -33,6 +34,12 @@ _CAUSES = {
     "object_bias": (0.003, 0.006, 0.012),
     "actuator_delay": (0.02, 0.05, 0.1),
 }
+_OF_CAMERAS = {
+    "lighting": (0.7, 0.5, 0.3),
+    "camera_turn": (0.03, 0.08, 0.2),
+    "camera_delay": (0.05, 0.1, 0.2),
+}
+_OF_CHUNKS = {"inference_time": (0.15, 0.25, 0.4)}
 # A goal that moves by so many metres is that of a new episode. A height so near to the usual one is noise.
 _NEW_GOAL, _NOISE = 0.01, 0.005
 
@@ -97,10 +104,12 @@ def _from(beginning: Beginning, usual: Scenario) -> Scenario:
     return replace(usual, objects=objects, task=task, start=StartState(joints=beginning.joints))
 
 
-def _causes(has_objects: bool) -> Iterator[dict[str, float]]:
+def _causes(has_objects: bool, policy: Policy) -> Iterator[dict[str, float]]:
     names = [name for name in _CAUSES if has_objects or not name.startswith("object_")]
+    own = (_OF_CAMERAS if policy.network.observer.cameras else {}) | (_OF_CHUNKS if policy.queue else {})
     yield {}
     for step, count in itertools.product(range(3), (1, 2)):
+        yield from ({name: values[step]} for name, values in own.items() if count == 1)
         for chosen in itertools.combinations(names, count):
             yield {name: _CAUSES[name][step] for name in chosen}
 
@@ -120,11 +129,13 @@ def task_scenario(
     usual, trigger = one_episode(scenario_for(robot)), incident.note.event.trigger
     if usual.task is None:
         return None, f"{robot.where('simulation.scenario')} names no scenario with a `task`. Add one.", {}
+    if trigger in (*OF_A_SERVER, CAMERA_UNUSABLE):
+        return None, "No policy copes with a server or a camera that is out of order. Repair that.", {}
     beginning = _last_beginning(incident, robot, role)
     start = _from(beginning, usual) if beginning else usual
     policy, coping = trials.policy, trials.coping
     why = f"{policy.name} copes with that episode under every cause that was tried."
-    for causes in _causes(bool(usual.objects)):
+    for causes in _causes(bool(usual.objects), policy):
         scenario = perturbed(start, causes)
         for engine in engines:
             if (failures := _goes_wrong(trials, policy, scenario, engine, trigger)) <= len(SEEDS) / 2:

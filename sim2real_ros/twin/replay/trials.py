@@ -43,6 +43,9 @@ def _failure(run: Evidence, scenario: Scenario) -> str | None:
 class Trials:
     def __init__(self, robot: Robot, event: Trigger, policy: Policy, coping: Policy) -> None:
         self._robot, self._event, self.policy, self.coping = robot, event, policy, coping
+        # With its server down, a policy would meet no trigger, and seem to cope.
+        for each in (each for each in (policy, coping) if each.served):
+            each.try_models()
         self.episodes = 0
 
     def runs(self, policy: Policy, scenario: Scenario, engine: str) -> list[Evidence]:

@@ -31,7 +31,7 @@ from sim2real_ros.sim import engines
 from sim2real_ros.sim.engines import FAST_ENGINE, REFERENCE_ENGINE
 from sim2real_ros.sim.scenario.scenario_file import FAST
 from sim2real_ros.stages.plan import plan_for
-from sim2real_ros.stages.request import Request
+from sim2real_ros.stages.request import NOBODY, Request
 from sim2real_ros.stages.running import run_stage
 from sim2real_ros.stages.workspace import REPORT, RESULT
 from sim2real_ros.workflows import promote
@@ -239,7 +239,8 @@ class Releaser:
         words += ["--trust", self._trust.path, "--out", out]
         if stage == HIL:
             return Halt(PASS, "HIL needs a bench.", [[*words, "--device", "URL"]])
-        if stage == CANARY and (incumbent := self._incumbent()):
+        first = NOBODY if self._robot.settings.episodes else None
+        if stage == CANARY and (incumbent := self._incumbent() or first):
             return Halt(PASS, "The canary needs a robot.", [[*words, "--incumbent", incumbent]])
         return Halt(PASS, f"The {stage} stage needs a robot, and the controller that drives it now.", [words])
 

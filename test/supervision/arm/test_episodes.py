@@ -5,7 +5,10 @@ import random
 
 import pytest
 
+from sim2real_ros.metrics.sequential import Slump
 from sim2real_ros.robot.signals import EPISODE_WORDS
+from sim2real_ros.ros.managed_stage import may_hold_something
+from sim2real_ros.supervision.canary.briefing import Briefing
 from sim2real_ros.supervision.events import Event
 from support.bench import SIGNALS, arm_bench
 from support.cell import HOME, gantry, to
@@ -225,3 +228,82 @@ def test_under_any_words_and_signals_no_policy_takes_over_from_the_other(tmp_pat
 def test_a_warning_does_not_hold_up_an_episode(tmp_path):
     warned = {"incumbent": (to(*HOME), "warning chunks_disagree: a little")}
     assert begin(cell_with(tmp_path, options={"candidate": False}, world=warned)) == "incumbent"
+
+
+LENIENT = {"compare": [{"cost": "success", "margin": 0.4}]}
+
+
+def test_a_candidate_that_fails_once_it_has_all_episodes_does_not_get_through(tmp_path):
+    cell = cell_with(tmp_path, LENIENT)
+    while cell.status["canary"]["step"] == 1:
+        play(cell, lambda _: "success")
+    roles = [play(cell, lambda _: "failure") for _ in range(16)]
+    assert (cell.trigger(), cell.status["canary"]["completed"]) == ("worse_than_incumbent", False)
+    assert roles == ["candidate"] * 14 + ["incumbent"] * 2
+
+
+@pytest.mark.parametrize(("on_trial", "trigger"), [(True, "worse_than_incumbent"), (False, None)])
+def test_a_slump_after_a_long_good_run_is_a_rollback_until_a_fleet_keeps_it(tmp_path, on_trial, trigger):
+    cell = cell_with(tmp_path, ONLY_NEW)
+    cell.supervisor.on_trial = on_trial
+    for outcome in ["success"] * 30 + ["failure"] * 7:
+        assert play(cell, lambda _, said=outcome: said) == "candidate"
+    assert cell.trigger() == trigger
+
+
+def test_a_policy_that_is_just_good_enough_is_seldom_taken_to_slump():
+    pick, slump, alarms = random.Random(0), Slump(), 0
+    for _ in range(100_000):
+        slump.add(pick.random() < 0.8, 0.8)
+        slump, alarms = (Slump(), alarms + 1) if slump.value >= 2000 else (slump, alarms)
+    assert 0 < alarms < 100_000 / 2000
+
+
+def first_policy(folder):
+    options = {"briefing": Briefing(is_first=True)}
+    return cell_with(folder, {}, options, episodes={"timeout": 2, "between": "incumbent"})
+
+
+def test_a_first_policy_gets_every_episode_and_has_to_match_min_success(tmp_path):
+    cell = first_policy(tmp_path)
+    for _ in range(40):
+        play(cell, lambda _: "success")
+    assert (cell.status["canary"]["completed"], set(cell.sources) - {"stop"}) == (
+        True,
+        {"start", "candidate"},
+    )
+
+
+def test_nothing_drives_while_a_first_policy_is_paused_or_after_its_rollback(tmp_path):
+    cell = first_policy(tmp_path)
+    cell.tick(permit=0)
+    assert (begin(cell), cell.status["episodes"]["waiting"][:13]) == (None, "the candidate")
+    cell.until("candidate", permit=1)
+    for _ in range(10):
+        play(cell, lambda _: "failure")
+    assert "times `episodes.min_success`" in cell.status["rollback"]["detail"]
+    assert (begin(cell), "incumbent" in cell.sources) == (None, False)
+
+
+def test_a_force_that_was_there_before_holds_up_the_episode_and_blames_nobody(tmp_path):
+    cell = cell_with(tmp_path, ONLY_NEW, arm={"force": 30})
+    cell.tick(force=45.0)
+    assert (begin(cell), cell.status["episodes"]["waiting"][:9]) == (None, "the force")
+    cell.until("candidate", force=0.0)
+    assert cell.outcome == (None, None, None)
+
+
+def test_a_button_and_the_topic_that_say_the_same_at_once_count_once(tmp_path):
+    cell = cell_with(tmp_path)
+    role = begin(cell)
+    cell.guard.on_word("start", cell.now, by_hand=True)
+    assert (cell.tick(5), list(cell.supervisor.episodes.ended)) == (role, [])
+
+
+def test_a_fleet_takes_the_gripper_for_empty_only_after_a_success(tmp_path):
+    cell, seen = cell_with(tmp_path), []
+    for word in ("start", "failure", "start", "success"):
+        cell.say(word)
+        cell.tick(40)
+        seen.append(may_hold_something(cell.supervisor.status()))
+    assert seen == [True, True, True, False]

@@ -54,10 +54,16 @@ def test_an_arm_that_begins_inside_the_margin_may_leave_it(tmp_path):
     assert min(each[2] for each in cell.path) >= BALL + 0.001 - 1e-9
 
 
-def test_it_stops_if_it_runs_into_something_but_may_come_free_of_a_force_that_was_there(tmp_path):
+def test_it_may_come_free_of_a_force_that_was_there(tmp_path):
     cell = rolled_back_at(tmp_path, (-0.3, 0.2, 0.05), arm={"force": 30})
     assert cell.tick(25, force=45.0) == "start"
     assert (cell.tick(2, force=60.0), cell.trigger("stop")) == ("stop", "retreat_blocked")
+
+
+def test_a_force_that_comes_while_it_rests_stops_it(tmp_path):
+    cell = rolled_back_at(tmp_path, (-0.3, 0.2, 0.05), arm={"force": 30})
+    cell.tick(2)
+    assert (cell.tick(2, force=45.0), cell.trigger("stop")) == ("stop", "retreat_blocked")
 
 
 def test_it_waits_while_a_scanner_holds_the_robot(tmp_path):

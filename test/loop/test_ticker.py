@@ -1,0 +1,25 @@
+"""Ticks, where several publishers share the joints."""
+
+import pytest
+
+from sim2real_ros.loop.sensors import SensorHub
+from sim2real_ros.loop.ticker import Ticker
+from sim2real_ros.robot.description import load_robot
+from support.samples import MS, joints
+
+PERIOD = 10**9 // 30
+
+
+@pytest.mark.parametrize("offset", [0, 100 * MS, -1000 * MS])
+@pytest.mark.parametrize(("arm", "gripper"), [(2, 20), (2, 33), (2, 67), (2, 100), (100, 2)])
+def test_a_gripper_with_its_own_rate_and_clock_does_not_change_the_policys_rate(arm, gripper, offset):
+    robot = load_robot("picker")
+    ticker, ticks = Ticker(SensorHub(robot, {"joint_states"}), "joint_states", PERIOD), 0
+    for ms in range(5000, 16000):
+        now = ms * MS
+        if ms % arm == 0:
+            ticker.add("joint_states", joints(now, [0] * 5, robot.joints[:5]), now)
+        if ms % gripper == 1:
+            ticker.add("joint_states", joints(now + offset, [0] * 2, robot.joints[5:]), now)
+        ticks += ticker.due(now) is not None and ms >= 6000
+    assert ticks == pytest.approx(300, abs=1)
