@@ -42,5 +42,5 @@ class MatchedImages:
         if (skew := chosen[last].stamp - chosen[first].stamp) > self._skew:
             problem = f"`{first}` and `{last}` have no images within `timing.camera_skew` of each other"
             state.cameras = dict.fromkeys(
-                chosen, f"{problem}, but {skew / SECOND:.3f} s; are their clocks the same?"
+                chosen, f"{problem}, but {skew / SECOND:.3f} s; their clocks may differ"
             )

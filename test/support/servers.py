@@ -126,7 +126,9 @@ class Server:
                 answer = self._answer(
                     request["data"] if self.protocol == "gr00t_n1.5" else request["data"]["observation"]
                 )
-            self._socket.send(answer, copy=False)
+            # ZeroMQ may never end a context that has just sent to a peer that is gone.
+            if not self._over.is_set():
+                self._socket.send(answer, copy=False)
         self._context.destroy(0)
 
     def close(self):
@@ -136,7 +138,7 @@ class Server:
                 with contextlib.suppress(OSError):
                     link.socket.shutdown(socket.SHUT_RDWR)
             self._server.shutdown()
-        self._thread.join()
+        self._thread.join(5)
 
 
 def address_of(protocol, port):

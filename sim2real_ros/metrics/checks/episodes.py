@@ -14,13 +14,9 @@ def episode_checks(episodes: Sequence[TaskEpisode], evidence: Evidence) -> Itera
     if evidence.stage == "shadow":
         return
     if rate is None:
-        status = evidence.supervisor.episodes
-        fix = f" Send their starts and outcomes on {evidence.robot.topic('episode')}." * (
-            not evidence.simulated
-        )
-        if status and status.waiting and "`start`" not in status.waiting:
-            fix = f" The last one waited for {status.waiting}."
-        yield Check("task", INCONCLUSIVE, f"The policy drove no episode to its end.{fix}")
+        words = f" That takes `start` and an outcome on {evidence.robot.topic('episode')}, and its inputs."
+        text = "The policy drove no episode to its end." + words * (not evidence.simulated)
+        yield Check("task", INCONCLUSIVE, text)
         return
     total = len(counted(episodes))
     text = (
