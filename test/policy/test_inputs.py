@@ -87,7 +87,7 @@ def test_images_are_matched_in_time_or_not_used(tmp_path):
         "wrist": 1070,
     }
     hub.add("camera/wrist", packed(PHOTO, 9000 * MS), 0)
-    assert "are their clocks the same" in hub.current(0).cameras["top"]
+    assert "their clocks may differ" in hub.current(0).cameras["top"]
 
 
 def typed_policy(folder, inputs, nodes, terms, **keys):
