@@ -36,8 +36,6 @@ class ActionQueue:
         # The stamp of the tick. With none, each tick is one period after the last.
         self.stamp: int | None = None
         self.confidence, self.text, self.is_due = math.nan, "", False
-        # Someone else moves the robot.
-        self.stands_by = False
         self._rows = np.zeros((0, width))
         # As counts of ticks: this one, that of the first row, and that of the last request.
         self._tick = self._origin = self._asked_at = 0
@@ -52,6 +50,8 @@ class ActionQueue:
         self._answered_at: int | None = None
         self._fault: tuple[PolicyFault, int] | None = None
         self._unusable: Unobservable | None = None
+        # Someone else moves the robot.
+        self.stands_by = False
         if self.watcher:
             self.watcher.start_over()
         self.reset()
@@ -68,10 +68,8 @@ class ActionQueue:
 
     def _count_ticks(self, now: int) -> None:
         """One comes in each slot of the clock, however unevenly (ticker.py). Lost ones count too."""
-        slots, periods = (
-            now // self._period - self._now // self._period,
-            round((now - self._now) / self._period),
-        )
+        slots = now // self._period - self._now // self._period
+        periods = round((now - self._now) / self._period)
         self._tick, self._now = self._tick + max(min(abs(slots), abs(periods)), 1), now
 
     def _ahead(self) -> Array:
@@ -141,9 +139,9 @@ class ActionQueue:
             raise self._unusable.with_traceback(None)
         if self._answered_at is None:
             raise Undecided("its first answer has not come")
-        if (self._keys.wait or not len(self._rows)) and self._steps_since(
-            self._asked_at
-        ) * self._period <= max(LONGEST_HOLD, _RESERVE * max(self._durations)):
+        waited = self._steps_since(self._asked_at) * self._period
+        may_hold = self._keys.wait or not len(self._rows)
+        if may_hold and waited <= max(LONGEST_HOLD, _RESERVE * max(self._durations)):
             raise Holding("it waits for a chunk")
         silence = abs(self._now - self._answered_at) / SECOND
         raise RanDry(f"its queue of actions ran dry, {silence:.2f} s after the last answer")

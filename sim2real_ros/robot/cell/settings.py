@@ -72,4 +72,6 @@ class Episodes(Safeguards, frozen=True, kw_only=True):
     between: Annotated[
         Literal["start_pose", "incumbent"], doc("Between episodes it waits at `start.pose`, or is driven on.")
     ] = "start_pose"
-    min_success: Annotated[Fraction, doc("The share that must succeed in HIL on an external plant.")] = 0.8
+    min_success: Annotated[
+        Fraction, doc("The share that must succeed in external HIL. A canary uses it too.")
+    ] = 0.8

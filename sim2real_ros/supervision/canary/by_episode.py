@@ -26,10 +26,8 @@ class EpisodeCanary(Canary):
     def __init__(self, robot: Robot, seed: int, purpose: Purpose, envelope: Envelope, tracks: bool) -> None:
         super().__init__(robot, seed, purpose, envelope, tracks)
         assert robot.settings.episodes
-        self.schedule, self._min_success = (
-            EpisodeSchedule(robot.settings, seed),
-            robot.settings.episodes.min_success,
-        )
+        self.schedule = EpisodeSchedule(robot.settings, seed)
+        self._min_success = robot.settings.episodes.min_success
         # Whose the present episode is, if the schedule dealt it.
         self._dealt: str | None = None
         self._pair: dict[str, TaskEpisode] = {}
