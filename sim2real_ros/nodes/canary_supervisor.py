@@ -20,7 +20,7 @@ from sim2real_ros.metrics.records import to_json
 from sim2real_ros.metrics.records.nodes import NodeFacts
 from sim2real_ros.metrics.records.rehearsal import Finding
 from sim2real_ros.metrics.records.supervisor import Status, SupervisorRecord
-from sim2real_ros.robot.commands import STOP, Applied, Command, parse_velocity
+from sim2real_ros.robot.commands import START, STOP, Applied, Command, parse_velocity
 from sim2real_ros.robot.samples import NoSample
 from sim2real_ros.robot.signals import EPISODE_WORDS
 from sim2real_ros.robot.time import SECOND
@@ -99,6 +99,8 @@ class CanarySupervisor(ControlNode):
         # The gripper's goes first, so that whoever joins the two has it when the arm's comes.
         codecs = [CommandCodec(robot, self.period, outlet) for outlet in reversed(robot.outlets)]
         self._outlets = [(e, node.create_publisher(e.kind, e.outlet.topic, self.reliable)) for e in codecs]
+        # A gripper may still hold what an earlier run picked up. Its measured position would loosen the grip.
+        self._in_use = self._outlets if self.lockstep else self._outlets[-1:]
         self._applied_codec = AppliedCodec(robot)
         self._applied = node.create_publisher(JointState, APPLIED_TOPIC, self.qos)
         self._heartbeat = node.create_publisher(Header, HEARTBEAT_TOPIC, qos.RELIABLE)
@@ -153,7 +155,9 @@ class CanarySupervisor(ControlNode):
 
     def _send(self, applied: Applied) -> None:
         if applied.command is not None:
-            for codec, publisher in self._outlets:
+            if applied.source not in (START, STOP):
+                self._in_use = self._outlets
+            for codec, publisher in self._in_use:
                 publisher.publish(codec.write(applied.stamp, applied.command))
         self._announce()
         self._applied.publish(self._applied_codec.write_applied(applied))

@@ -54,7 +54,7 @@ def state_after(result: StageResult) -> StageState:
 
 
 def may_hold_something(status: Status) -> bool:
-    """A new supervisor does not know the gripper's target, and would loosen the grip."""
+    """A new supervisor does not know the gripper's target, and may loosen the grip."""
     episodes = status.episodes
     return bool(episodes and (episodes.running or (episodes.last and episodes.last.outcome != SUCCESS)))
 

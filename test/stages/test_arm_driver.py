@@ -68,6 +68,23 @@ def test_a_candidate_that_dives_is_rolled_back_and_the_incumbent_gets_the_next_e
     assert {"task_goal", "wrench", "jaw", "episode"} <= recorded
 
 
+def test_a_new_supervisor_leaves_the_gripper_alone_until_a_policy_drives(tmp_path, peer):
+    driver = GantryDriver(peer)
+    # An earlier run has left the jaw closed on a part.
+    driver.aim(0.1, 0, 0.2)
+    driver.position = np.array([0.1, 0, 0.2, 0.015])
+    with canary(tmp_path, peer, (0, 0, 0)):
+        arm_when_ready(peer)
+        until(lambda: driver.is_at(*HOME))
+        assert peer.ask("stop")["stop"]["trigger"] == "operator_stop"
+        until(lambda: peer.ask("status")["state"] == "stopped")
+        arm_when_ready(peer)
+        until(lambda: peer.ask("status")["state"] == "driving")
+        assert not driver.jaw
+        driver.say("start")
+        until(lambda: driver.is_at(0.1, 0, 0.2, 0))
+
+
 def test_an_operator_starts_and_judges_episodes_in_the_console(page, tmp_path, peer):
     driver = GantryDriver(peer)
     driver.aim(0.1, 0, 0.2)

@@ -37,8 +37,9 @@ class GantryDriver:
         peer.repeat(WrenchStamped, "wrench", self._wrench, qos_profile_sensor_data)
 
     def _joints(self):
-        if self.arm and self.jaw:
-            self.position = (self.position + np.append(self.arm[-1].data, self.jaw[-1].data)) / 2
+        if self.arm:
+            jaw = self.jaw[-1].data if self.jaw else self.position[-1]
+            self.position = (self.position + np.append(self.arm[-1].data, jaw)) / 2
         self.path.append(self.position)
         message = JointState(name=["x", "y", "z", "grip"], position=self.position.tolist())
         message.header.stamp = self._node.get_clock().now().to_msg()
