@@ -38,7 +38,7 @@ def status_lines(status: Status) -> list[str]:
         waiting = pause or "want of evidence" * canary.holding
         lines += [f"waiting:    {waiting}"] * bool(waiting and not status.rollback)
         lines += [
-            f"compared:   {test.cost} x{test.ratio:.2f}, "
+            f"compared:   {test.cost} {test.sentence(True) if status.episodes else f'x{test.ratio:.2f}'}, "
             f"evidence {test.evidence_within_margin:.3g} of {test.evidence_needed:g}"
             for test in canary.comparison
             if test.blocks

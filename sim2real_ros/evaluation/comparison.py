@@ -8,13 +8,20 @@ from msgspec import Struct
 from sim2real_ros.evaluation.episodes import LOST, SUCCESS
 from sim2real_ros.evaluation.result import EpisodeRecord, EvaluationResult
 from sim2real_ros.evaluation.tally import COUNTED
+from sim2real_ros.metrics.episodes import POOLED
 from sim2real_ros.metrics.paired import Interval, mean_difference, share_difference
+from sim2real_ros.metrics.records.motion import RATIOS
 from sim2real_ros.metrics.records.result import RESULT_FORMAT, StageResult
 from sim2real_ros.robot.commands import CANDIDATE
 
 ERROR_RATE = 0.05
 _EVENTS = {"fall_rate": "falls", "intervention_rate": "interventions", "collision_rate": "collisions"}
+_EVENTS |= {"drop_rate": "drops"}
 _MEANS = ("tracking_error", "motion_error", "completion_time", "mean_speed", "max_tilt")
+_MEANS_OF_AN_ARM = ("completion_time", "tool_error", "peak_force", "peak_jerk")
+# These say nothing of a robot that is bolted down.
+_OF_TRAVEL = {"falls", "max_tilt", "tilt_rms", "tilt_rate_rms", "mean_speed", "distance", "tracking_error"}
+_OF_TRAVEL |= {"time_per_metre", *RATIOS}
 Pair = tuple[EpisodeRecord, EpisodeRecord]
 
 
@@ -74,6 +81,10 @@ def _values(pairs: Sequence[Pair], name: str) -> list[tuple[float, float]]:
     return [(first, second) for first, second in found if first is not None and second is not None]
 
 
+def _has_a_task(*sides: EpisodeRecord | StageResult | EvaluationResult) -> bool:
+    return all(POOLED.keys() & each.metrics for each in sides)
+
+
 def _differences(pairs: Sequence[Pair]) -> Iterator[Difference]:
     successes = [(first.status == SUCCESS, second.status == SUCCESS) for first, second in pairs]
     yield _rate("success_rate", successes)
@@ -82,7 +93,7 @@ def _differences(pairs: Sequence[Pair]) -> Iterator[Difference]:
             yield _rate(metric, events)
     # A failed episode ends early, which would flatter its means.
     completed = [pair for pair, both in zip(pairs, successes, strict=True) if all(both)]
-    for name in _MEANS:
+    for name in _MEANS_OF_AN_ARM if _has_a_task(*pairs[0]) else _MEANS:
         if values := _values(completed, name):
             first, second = (statistics.fmean(side) for side in zip(*values, strict=True))
             interval = mean_difference([b - a for a, b in values], ERROR_RATE)
@@ -120,7 +131,8 @@ def _notes(first: EvaluationResult, second: EvaluationResult, pairs: Sequence[Pa
 
 def unpaired(first: StageResult | EvaluationResult, second: StageResult | EvaluationResult) -> Group:
     values = ((e, first.metrics.get(e), second.metrics.get(e)) for e in first.metrics | second.metrics)
-    known = (each for each in values if each[1:] != (None, None))
+    idle = _OF_TRAVEL if _has_a_task(first, second) else ()
+    known = (each for each in values if each[1:] != (None, None) and each[0] not in idle)
     return Group(None, [Difference(e, a, b, None if a is None or b is None else b - a) for e, a, b in known])
 
 

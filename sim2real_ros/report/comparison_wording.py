@@ -6,10 +6,9 @@ from rich.text import Text
 from sim2real_ros.evaluation.comparison import Comparison, Difference, Group
 from sim2real_ros.report.release_wording import printable
 
-_MORE_IS_BETTER = {"success_rate": True} | dict.fromkeys(
-    ("fall_rate", "intervention_rate", "collision_rate", "tracking_error", "motion_error", "completion_time"),
-    False,
-)
+_MISHAPS = ("fall_rate", "intervention_rate", "collision_rate", "drop_rate")
+_COSTS = ("tracking_error", "motion_error", "completion_time", "tool_error")
+_MORE_IS_BETTER = {"success_rate": True} | dict.fromkeys(_MISHAPS + _COSTS, False)
 HEADINGS = ("Metric", "First", "Second", "Second less first", "95% interval", "Pairs", "The second is")
 
 

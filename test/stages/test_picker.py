@@ -99,6 +99,19 @@ def test_init_writes_a_suite_of_the_task_which_asks_for_no_walking_speed(tmp_pat
     assert "mean_speed" not in "".join(each.read_text() for each in tmp_path.rglob("*.yaml"))
 
 
+def test_compare_gives_an_arms_metrics_and_no_walkers(tmp_path):
+    scenarios = [{"scenario": "picker/parts", "class": "shift"}]
+    suite = write_yaml(tmp_path / "suite.yaml", {"format": 1, "name": "parts", "scenarios": scenarios})
+    for name in ("v1", "v2"):
+        evaluated(suite, robot="picker", policy=f"picker/{name}", episodes=4, out=tmp_path / name)
+    pipeline.run_stage("sim", "picker", "picker/v1", out=tmp_path / "sim", scenario="picker/nominal", **FAST)
+    for sides in (("v1", "v2"), ("v2", "v1"), ("sim", "sim")):
+        comparison = pipeline.compare(*(tmp_path / each for each in sides))
+        shown = {each.metric for each in comparison.groups[0].differences}
+        assert {"success_rate", "completion_time", "peak_force"} <= shown
+        assert not shown & {"mean_speed", "tracking_error", "max_tilt", "time_per_metre"}
+
+
 @pytest.mark.thorough
 def test_a_rollback_becomes_a_scenario_that_v2_fails_and_v1_passes(tmp_path):
     options = FAST | {"incumbent": "picker/v1", "incidents": tmp_path / "inbox"}

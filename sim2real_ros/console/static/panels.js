@@ -44,7 +44,8 @@ export const isStale = ({ age }, since) => age === null || age + since > STALE;
 function canaryCard(canary) {
   if (!canary) return card("Canary", text("This stage has no candidate with authority.", "quiet"));
   const evidence = canary.evidence.map((each) => {
-    const ratio = each.ratio === null ? "nothing compared yet" : `${number(each.ratio)} × the incumbent's`;
+    const other = each.against === undefined ? "the incumbent's" : `the required ${number(each.against)}`;
+    const ratio = each.ratio === null ? "nothing compared yet" : `${number(each.ratio)} × ${other}`;
     const share = (value) => Math.log(Math.max(value ?? 1, 1)) / Math.log(each.evidence_needed), worse = share(each.evidence_worse), within = share(each.evidence_within_margin);
     const leaning = worse > within ? "worse" : "good enough", amount = Math.min(Math.max(worse, within), 1);
     return [text(`${each.cost}: ${ratio}`), gauge(`Evidence that it is ${leaning}`, `${Math.floor(100 * amount)}%`, amount, worse > within ? "bad" : "good")];
