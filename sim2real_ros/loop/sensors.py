@@ -75,6 +75,11 @@ def sensor_timeout(robot: Robot, sensor: str) -> int:
     return nanoseconds(timing.sensor_timeout if fast else timing.slow_sensor_timeout)
 
 
+def _ticks_apart(stream: Stream, period: int) -> float:
+    """Whole ones, so that jitter does not change the order. A stream with one message may be very slow."""
+    return max(math.ceil(stream.gap / period - 0.1), 1) if stream.gap else math.inf
+
+
 class SensorHub:
     """`now` is steady time throughout; `clock` gives the stamp of a sample that has none."""
 
@@ -341,7 +346,7 @@ class SensorHub:
         """A gripper's own messages would add ticks, or with a clock that is ahead take them away."""
         if stream.joints and (self._leader or len(stream.joints) < len(self._robot.joints)):
             fresh = (e for e in self._streams.values() if e.joints and now - e.fresh_at <= e.timeout)
-            self._leader = min(fresh, key=lambda e: (max(round(e.gap / period), 1), e.rank), default=stream)
+            self._leader = min(fresh, key=lambda e: (_ticks_apart(e, period), e.rank), default=stream)
         return self._leader in (None, stream)
 
     def awaits(self, stamp: int, now: int) -> bool:

@@ -203,3 +203,25 @@ def test_after_a_time_with_no_input_it_holds_still_and_misses_no_deadline(tmp_pa
     player.tick(100, elbow=np.nan)
     player.tick(5)
     assert (np.isfinite(player.tick(20)).all(), player.record.dry_ticks) == (True, 0)
+
+
+@pytest.mark.parametrize("gap", [1.05, 1.2, 1.4, 1.5, 2])
+def test_steps_keep_to_their_times_with_a_sensor_that_is_slower_than_the_policy(tmp_path, gap):
+    policy = Player(tmp_path, execute=15).runner.policy
+    for n in range(1, 200):
+        policy.queue.stamp = round(n * gap * PERIOD)
+        meant_for = policy.act(state((n * gap / 1000, 0)))[0, 0] * 1000
+        assert abs(n * gap - meant_for) < 1.01
+
+
+@pytest.mark.parametrize("stride", [1, 3, 10])
+def test_beside_a_faster_policy_it_does_not_run_dry_while_the_robot_is_parked(tmp_path, stride):
+    policy = Player(tmp_path, execute=5).runner.policy
+    runner = Runner(arm(tmp_path), policy, PERIOD // stride, role="candidate")
+    runner.chunks.slow_down(0.4, 0, 0)
+    for n in range(1, 200 * stride):
+        stamp = n * PERIOD // stride
+        runner.hub.add("joint_states", joints(stamp, (0, 0)), stamp)
+        runner.tick(stamp, stamp)
+        runner.hear(Applied(stamp, targets(0, 0), "start"))
+    assert (runner.record().chunks.dry_ticks, runner.last_note) == (0, "")

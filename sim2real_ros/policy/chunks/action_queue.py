@@ -39,7 +39,9 @@ class ActionQueue:
         self._rows = np.zeros((0, width))
         # As counts of ticks: this one, that of the first row, and that of the last request.
         self._tick = self._origin = self._asked_at = 0
-        self._now, self._generation, self._resets = 0, 0, True
+        # The stamps of this tick, and of the last request.
+        self._now = self._asked_stamp = 0
+        self._generation, self._resets = 0, True
         self.start_over()
         # Told how long each inference took.
         self.on_answer: Callable[[int], None] = lambda _: None
@@ -70,7 +72,9 @@ class ActionQueue:
         """One comes in each slot of the clock, however unevenly (ticker.py). Lost ones count too."""
         slots = now // self._period - self._now // self._period
         periods = round((now - self._now) / self._period)
-        self._tick, self._now = self._tick + max(min(abs(slots), abs(periods)), 1), now
+        # With a sensor that is a little too slow, the fractions add up to a lost tick.
+        least = self._asked_at + (now - self._asked_stamp) // self._period
+        self._tick, self._now = max(self._tick + max(min(abs(slots), abs(periods)), 1), least), now
 
     def _ahead(self) -> Array:
         return self._rows[self._steps_since(self._origin) : self._execute if self._keys.wait else None]
@@ -126,7 +130,8 @@ class ActionQueue:
             taken = (inputs, None) if later else self._observation(inputs)
             observe = (lambda: self._observation(later())) if later else (lambda: taken)
             self.inference.start(Request(self._now, observe, self.text, self._resets, self._generation))
-            self._resets, self.is_due, self._asked_at = False, False, self._tick
+            self._resets = self.is_due = False
+            self._asked_at, self._asked_stamp = self._tick, self._now
             # Waiting is for one that is quick enough, or that has not been timed.
             if min(self._durations, default=0) <= self._patience:
                 self._take(self._patience)
@@ -139,7 +144,8 @@ class ActionQueue:
             raise self._unusable.with_traceback(None)
         if self._answered_at is None:
             raise Undecided("its first answer has not come")
-        waited = self._steps_since(self._asked_at) * self._period
+        # Not in ticks: before it drives, a policy is called at the stage's rate.
+        waited = abs(self._now - self._asked_stamp)
         may_hold = self._keys.wait or not len(self._rows)
         if may_hold and waited <= max(LONGEST_HOLD, _RESERVE * max(self._durations)):
             raise Holding("it waits for a chunk")
