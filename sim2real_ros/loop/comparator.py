@@ -57,6 +57,7 @@ class Comparator:
         period: int,
         clock: Callable[[], int] = lambda: 1,
         fixed_command: Vector | None = None,
+        drivers: tuple[str, ...] = (INCUMBENT,),
     ) -> None:
         self._robot = robot
         self._period = period
@@ -72,9 +73,11 @@ class Comparator:
         self.divergence = Divergence(robot)
         self._observations: deque[_Observation] = deque(maxlen=_REMEMBERED)
         self._proposals: deque[tuple[Proposal, int]] = deque(maxlen=_REMEMBERED)
-        # A command that was slowed to `arm.tool_speed` is not what the incumbent asked for.
-        self.wants_incumbents = bool(robot.settings.arm and robot.settings.arm.tool_speed)
-        self._incumbents: deque[Proposal] = deque(maxlen=_REMEMBERED)
+        # An arm's command does not show that it was slowed to `arm.tool_speed`, or only holds still.
+        self.wants_incumbents = robot.has_cell
+        self._is_slowed = bool(robot.settings.arm and robot.settings.arm.tool_speed)
+        # By role, the proposals of those whose commands are compared with.
+        self._asked: dict[str, deque[Proposal]] = {role: deque(maxlen=_REMEMBERED) for role in drivers}
         self._commands: deque[tuple[Applied, int]] = deque(maxlen=_REMEMBERED)
         self._tick_gap = period
         self._trace = Trace(robot)
@@ -110,12 +113,12 @@ class Comparator:
     def on_proposal(self, proposal: Proposal, now: int) -> None:
         self._proposals.append((proposal, now))
 
-    def on_incumbents(self, proposal: Proposal | None) -> None:
+    def on_incumbents(self, proposal: Proposal | None, role: str = INCUMBENT) -> None:
         if self.wants_incumbents and proposal and proposal.command is not None:
-            self._incumbents.append(proposal)
+            self._asked[role].append(proposal)
 
     def on_applied(self, applied: Applied, now: int) -> None:
-        if applied.source == INCUMBENT and applied.command is not None:
+        if applied.source in self._asked and applied.command is not None:
             self._commands.append((applied, now))
 
     def lockstep_tick(self, stamp: int, proposal: Proposal | None, applied: Applied) -> None:
@@ -140,9 +143,10 @@ class Comparator:
                 if abs(proposal.stamp - applied.stamp) <= near
                 and arrival - observation.arrival <= self._deadline
             )
-            asked = (e.command for e in reversed(self._incumbents) if abs(e.stamp - applied.stamp) <= near)
-            given = next(asked, None)
-            self._judge(applied.command if given is None else given, next(answers, None), observation)
+            own = (e for e in reversed(self._asked[applied.source]) if abs(e.stamp - applied.stamp) <= near)
+            _, asked, note = next(own, Proposal(0, None, ""))
+            given = asked if self._is_slowed and asked is not None else applied.command
+            self._judge(given, next(answers, None), observation, holds=note == HOLDING)
 
     def on_outside_command(self, command: Command, now: int) -> None:
         """An outside node does not say which observation it answers, so the latest proposal is taken."""
@@ -152,7 +156,9 @@ class Comparator:
         recent = now - arrival <= _OUTSIDE_TICKS * self._tick_gap
         self._judge(command, proposal if recent else None, self._observations[-1])
 
-    def _judge(self, given: Command, proposal: Proposal | None, observation: _Observation) -> None:
+    def _judge(
+        self, given: Command, proposal: Proposal | None, observation: _Observation, holds: bool = False
+    ) -> None:
         tally, stamp, proposed = self.tally, observation.stamp, proposal.command if proposal else None
         given = self.hub.turns.near(given, observation.position)
         proposed = None if proposed is None else self.hub.turns.near(proposed, given[POSITION])
@@ -169,7 +175,9 @@ class Comparator:
             tally.first_invalid = tally.first_invalid or msgspec.structs.replace(fault.record(), stamp=stamp)
         if self.teleoperated or self._robot.kind.is_idle(given, observation.velocity):
             tally.left_out_seconds += seconds
-        elif why := observation.navigation or HOLDING * bool(proposal and proposal.note == HOLDING):
+        elif why := observation.navigation or HOLDING * bool(
+            holds or (proposal and proposal.note == HOLDING)
+        ):
             tally.left_out_seconds += seconds
             tally.last_note = why
         elif proposed is None:
