@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sim2real_ros.files.errors import InputError, suggest
 from sim2real_ros.files.times import Moment
-from sim2real_ros.policy.bundle import Bundle
+from sim2real_ros.policy.bundle import SUFFIX, Bundle, read_bundle
 from sim2real_ros.release.fleet.store import Store
 from sim2real_ros.release.history import status_of
 from sim2real_ros.release.statements import ROLLOUT, STAGES, envelopes_beside
@@ -46,6 +46,21 @@ def admit(
     status = status_of(bundle, trust, now, ledger)
     status.require(stage, authority, robot_faults(bundle, robot))
     return status
+
+
+def require_first(bundle: Bundle, robot: Robot, trust: Trust, ledger: Path | None) -> None:
+    """A canary with no incumbent compares less, so it is not for a bundle that lies beside a released one."""
+    for path in sorted(bundle.path.parent.glob(f"*{SUFFIX}")):
+        try:
+            other = read_bundle(path)
+            _admit_released(other, robot, trust, beside=True, authority=True, ledger=ledger)
+        except InputError:
+            continue
+        if other.sha256 != bundle.sha256:
+            fix = f"Give --incumbent {path}, or revoke that bundle."
+            raise RefusalError(
+                f"{bundle.name} is not this robot's first policy: {other.name} is released. {fix}"
+            )
 
 
 def fallback_status(bundle: Bundle, trust: Trust, ledger: Path | None) -> ReleaseStatus:

@@ -92,6 +92,9 @@ def _after_trouble(result: StageResult, pair: Words) -> Step:
         words += ["--policy", result.provenance.policy.file]
         if isinstance(incumbent := result.provenance.incumbent, PolicyNamed):
             words += ["--policy", incumbent.file]
+        elif result.stage == "canary" and result.episodes:
+            text = "Watch that moment below. With a policy that copes, make it a scenario for the next one:"
+            words += ["--coping", "GOOD_POLICY"]
         return Step(text, words)
     if result.verdict == INCONCLUSIVE and not cause:
         return Step(

@@ -79,8 +79,9 @@ class ManagedStage:
         self._seen, self._may_hold = StageState(), False
 
     def run(self, bundle: Path | None, standby: Path | None, label: str) -> None:
-        self._wanted, self._changed_at = _Stage(bundle, standby, label) if bundle else None, time.monotonic()
-        self._start_at = 0.0
+        """Only a canary has a label, so that a return to what already runs changes nothing."""
+        self._wanted = _Stage(bundle, standby, label if standby else "") if bundle else None
+        self._changed_at, self._start_at = time.monotonic(), 0.0
 
     def keep(self) -> None:
         if self._current:

@@ -21,7 +21,7 @@ def admission_of(request: Request, role: str) -> tuple[str, bool]:
     """As what the policy in this role is admitted, and whether it has authority over a real robot."""
     from sim2real_ros.release.admission import AS_INCUMBENT, FALLBACK
 
-    tested = role == CANDIDATE or request.stage in ("sim", "hil") or request.incumbent == NOBODY
+    tested = role == CANDIDATE or request.stage in ("sim", "hil")
     released = FALLBACK if request.stage == "production" else AS_INCUMBENT
     has_authority = request.plant == EXTERNAL and not (tested and request.stage == "shadow")
     return request.stage if tested else released, has_authority
@@ -30,7 +30,7 @@ def admission_of(request: Request, role: str) -> tuple[str, bool]:
 def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) -> dict[str, "ReleaseStatus"]:
     if request.bench or request.trust is None:
         return {}
-    from sim2real_ros.release.admission import admit
+    from sim2real_ros.release.admission import admit, require_first
     from sim2real_ros.release.trust import RefusalError, Trust
 
     trust, statuses, refusals = Trust(request.trust), {}, []
@@ -42,6 +42,8 @@ def authorize(request: Request, robot: Robot, policies: Mapping[str, Policy]) ->
             raise InputError("The sim stage cannot be approved for an external plant. Add --bench to test.")
         try:
             statuses[role] = admit(policy.bundle, robot, trust, stage, authority, utc_now(), request.ledger)
+            if request.incumbent == NOBODY:
+                require_first(policy.bundle, robot, trust, request.ledger)
         except RefusalError as error:
             refusals.append(str(error))
     if refusals:
@@ -63,7 +65,7 @@ def note_start(
     with Ledger(request.ledger) as ledger:
         for status in statuses.values():
             note_evidence(ledger, status.bundle, status.counted())
-        standby = digests.get(INCUMBENT) if driving == CANDIDATE and request.incumbent != NOBODY else None
+        standby = digests.get(INCUMBENT) if driving == CANDIDATE else None
         why = f"the {request.stage} stage began{' with --bench' * request.bench}: {names}"
         note_running(ledger, request.namespace or robot.name, digests.get(driving), standby, why)
 

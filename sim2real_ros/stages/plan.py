@@ -83,7 +83,7 @@ class Plan:
 
     @property
     def outside_incumbent(self) -> bool:
-        return INCUMBENT not in self.policies
+        return INCUMBENT not in self.policies and self.request.incumbent != NOBODY
 
     @property
     def seed(self) -> int:
@@ -153,7 +153,7 @@ def plan_for(request: Request) -> Plan:
             raise InputError(
                 f"--incumbent {NOBODY} is for the canary of a robot with `episodes`. Name a policy."
             )
-        references[INCUMBENT] = request.policy
+        del references[INCUMBENT]
     policies = {role: load_policy(name, robot) for role, name in references.items() if name != EXTERNAL}
     if request.policy == EXTERNAL:
         raise InputError("--policy is `external`, which only --incumbent can be. Name a policy's contract.")
@@ -292,7 +292,7 @@ def _check_fit(plan: Plan) -> None:
         hint = f" For a robot's first policy, give --incumbent {NOBODY}." * bool(robot.settings.episodes)
         problem = "is set, and an outside incumbent cannot be kept out of the candidate's turns"
         raise robot.error(key, f"{problem}. Name its contract with --incumbent.{hint}")
-    if plan.stage == "canary" and not plan.outside_incumbent:
+    if plan.stage == "canary" and INCUMBENT in plan.policies:
         first, second = (robot.kind.unsent_gains(each.actuator.template) for each in plan.policies.values())
         if first != second:
             raise InputError(

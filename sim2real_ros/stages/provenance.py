@@ -22,7 +22,6 @@ from sim2real_ros.robot.time import SECOND
 from sim2real_ros.sim.scenario.perturbations import changes_to_the_robot
 from sim2real_ros.stages.graph import NodeSpec
 from sim2real_ros.stages.plan import Plan
-from sim2real_ros.stages.request import NOBODY
 from sim2real_ros.stages.user_parameters import HARMLESS, overridden
 
 _SHAPING = ("scenario", "world", "duration", "command", "set", "perturbations")
@@ -39,9 +38,7 @@ def provenance_of(plan: Plan) -> Provenance:
         computer=computer_name(),
         robot=robot_named(robot),
         policy=policy_named(plan.tested, robot),
-        incumbent=policy_named(incumbent, robot)
-        if incumbent and request.incumbent != NOBODY
-        else request.incumbent,
+        incumbent=policy_named(incumbent, robot) if incumbent else request.incumbent,
         purpose=plan.purpose,
         plant=str(request.plant),
         clock=str(request.clock),

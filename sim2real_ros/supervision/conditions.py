@@ -55,6 +55,8 @@ class Situation:
     fixed_command: Vector | None = None
     # None without a candidate.
     foresight: Foresight | None = None
+    # A first policy's canary, which has no incumbent.
+    is_alone: bool = False
 
     @property
     def command(self) -> Vector:
@@ -155,7 +157,7 @@ def battery_empty(it: Situation) -> Event | None:
 def incumbent_not_ready(it: Situation) -> Event | None:
     # One that waits for an episode may have no object and no goal yet. Otherwise such ticks are misses.
     awaits_its_input = it.incumbent.blind and not it.incumbent.misses
-    if it.outside or awaits_its_input or (it.incumbent.joined and it.incumbent.misses <= 1):
+    if it.outside or it.is_alone or awaits_its_input or (it.incumbent.joined and it.incumbent.misses <= 1):
         return None
     why = it.incumbent.note or "it is silent"
     return Event("incumbent_not_ready", f"the incumbent is not proposing: {why}")

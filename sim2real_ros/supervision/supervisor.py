@@ -70,7 +70,8 @@ class Supervisor:
         purpose, tracks = purpose_of(candidate_sensors, robot), bool(briefing and briefing.tracks)
         trial = EpisodeCanary if robot.settings.episodes else Canary
         self.canary = trial(robot, seed, purpose, gauges.envelope, tracks) if has_candidate else None
-        if isinstance(self.canary, EpisodeCanary) and briefing and briefing.is_first:
+        is_alone = bool(briefing and briefing.is_first)
+        if isinstance(self.canary, EpisodeCanary) and is_alone:
             self.canary.go_alone()
         candidate = RunnerHealth(CANDIDATE, timing.missed_deadlines)
         incumbent = RunnerHealth(INCUMBENT, timing.incumbent_missed_deadlines)
@@ -80,12 +81,12 @@ class Supervisor:
         self.situation = Situation(
             robot, Site(robot), unknown, candidate, incumbent, self._outside, gauges.envelope
         )
-        self.situation.foresight = gauges.foresight
+        self.situation.foresight, self.situation.is_alone = gauges.foresight, is_alone
         hazards, self._way, self.episodes = arm_parts(self.situation, self.machine, self.canary)
         self._output = Output(robot, period, self.situation, hazards)
         # After a rollback it goes to its start pose. An outside incumbent would not know, and pull it back.
         self._retreats = bool(hazards or self.episodes) and not outside_incumbent
-        self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not outside_incumbent)
+        self.roles = (CANDIDATE,) * has_candidate + (INCUMBENT,) * (not (outside_incumbent or is_alone))
         # Without these the robot stops.
         self.required_sensors = {robot.pace} | robot.kind.required_sensors()
         # Without the others the candidate is paused.

@@ -168,8 +168,9 @@ def test_a_policy_that_is_slowed_to_the_tool_speed_matches_itself_in_shadow_and_
     assert max(live.metrics["divergence"], again.metrics["divergence"]) < 0.01
 
 
-def test_a_first_policy_passes_a_canary_with_no_incumbent(tmp_path):
-    robot = picker_file(tmp_path, episodes={"min_success": 0.3})
+@pytest.mark.parametrize("between", ["start_pose", "incumbent"])
+def test_a_first_policy_passes_a_canary_with_no_incumbent(tmp_path, between):
+    robot = picker_file(tmp_path, episodes={"min_success": 0.3, "between": between})
     result = pipeline.run_stage("canary", robot, "picker/v1", incumbent="none", out=tmp_path, **FAST)
     assert (result.verdict, {each.role for each in result.episodes}) == ("pass", {"candidate"})
     assert (result.provenance.incumbent, "`episodes.min_success`" in "".join(result.reasons)) == (
@@ -178,3 +179,29 @@ def test_a_first_policy_passes_a_canary_with_no_incumbent(tmp_path):
     )
     with pytest.raises(InputError, match="is for the canary of a robot with `episodes`"):
         pipeline.run_stage("canary", "balancer", "balancer/v3", incumbent="none", out=tmp_path, **FAST)
+
+
+def test_a_first_policys_rollback_ends_the_run_and_its_bag_can_be_shadowed(tmp_path):
+    keys = yaml.safe_load(locate("picker/v1", "policies").read_text())
+    keys = {key: keys[key] for key in ("rate", "joints", "default_pose", "actions")}
+    diver = write_policy(
+        tmp_path, "diver", [[0] * 5], [0, 0, -0.3, 0, 1], observations=[{"term": "gripper"}], **keys
+    )
+    result = pipeline.run_stage("canary", "picker", diver, incumbent="none", out=tmp_path, plant="mujoco")
+    assert ([each.kind for each in result.events[1:]], result.metrics["driven_seconds"] < 21) == (
+        ["rollback"],
+        True,
+    )
+    assert "--coping" in (tmp_path / "report.html").read_text()
+    again = pipeline.run_stage("shadow", "picker", diver, bag=result.incidents[0], out=tmp_path / "bag")
+    assert again.shadow.compared_seconds > 0.1
+
+
+def test_shadow_leaves_out_the_ticks_on_which_the_incumbent_waits_for_a_chunk(tmp_path):
+    contract = yaml.safe_load((source := locate("picker/vision", "policies")).read_text())
+    contract |= {"model": str(source.parent / contract["model"]), "watch": None}
+    contract["chunk"]["wait"] = True
+    waiting = write_yaml(tmp_path / "waiting.yaml", contract)
+    options = FAST | {"scenario": "picker/nominal", "perturbations": {"inference_time": 0.2}}
+    result = pipeline.run_stage("shadow", "picker", "picker/v1", incumbent=waiting, out=tmp_path, **options)
+    assert result.shadow.left_out_seconds > 0.2 * result.shadow.compared_seconds > 0

@@ -33,6 +33,8 @@ from sim2real_ros.sim.world.scene import Scene, Spawn
 # In seconds: the least between two episodes, how long before `episodes.timeout` an outcome is said, and how
 # long it takes to see that no supervisor drives.
 _PAUSE, _IN_TIME, _UNSUPERVISED = 0.2, 0.1, 0.5
+# An episode that nobody begins for so many seconds has no policy to drive it.
+_UNCLAIMED = 3.0
 # The arm is back when it is so near to its start pose, in rad, or has stood for so many seconds.
 _HOME, _STILL, _RESTED = 0.03, 0.02, 1.0
 
@@ -65,6 +67,7 @@ class Cell:
         self._collisions: list[EventRecord] = []
         # What it last said, and when.
         self._word, self._said_at, self._moved_at = "", 0.0, 0.0
+        self._unclaimed = 0.0
         self._failure: tuple[float, str] | None = None
         self._episodes_at_rollback: int | None = None
         self.wants_new_layout = False
@@ -87,6 +90,7 @@ class Cell:
         """The retreat, and an episode of the incumbent's, are still to come."""
         since = self._episodes[self._episodes_at_rollback :]
         is_shown = self._source == STOP or any(each.role == INCUMBENT for each in since)
+        is_shown |= self._unclaimed > _UNCLAIMED
         return bool(self._task) and self._episodes_at_rollback is not None and not is_shown
 
     def hear(self, applied: Applied) -> None:
@@ -122,6 +126,8 @@ class Cell:
     def _follow(self, time: float, truth: GroundTruth, objects: dict[str, np.ndarray], is_last: bool) -> None:
         task, source = self._task, self._source
         drives = source in (INCUMBENT, CANDIDATE) or (source is None and time >= _UNSUPERVISED)
+        waits = self._word == BEGIN and source == START and self._is_back(time, truth)
+        self._unclaimed = self._unclaimed + self._period if waits else 0.0
         if not self._word:
             self._word, self._said_at = BEGIN, time
         elif self._word != BEGIN:
@@ -168,7 +174,9 @@ class Cell:
 
     def _is_back(self, time: float, truth: GroundTruth) -> bool:
         robot, episodes = self._robot, self._robot.settings.episodes
-        if self._source == STOP or not (episodes and episodes.between == "start_pose"):
+        # With no incumbent, it waits at the start pose whatever `between` says.
+        is_parked = episodes and (episodes.between == "start_pose" or self._source == START)
+        if self._source == STOP or not is_parked:
             return self._source not in (START, STOP)
         columns = self.arm.columns if self.arm else slice(None)
         is_slow = np.abs(truth.joint_velocity[columns]).max() < _STILL / self._period / 5

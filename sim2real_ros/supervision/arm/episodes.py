@@ -42,7 +42,7 @@ class Episodes:
         self._taken = "", -math.inf
         self._meter: EpisodeMeter | None = None
         self._is_due = self._needed_help = False
-        self._is_alone, self._on_trial = bool(canary and canary.is_alone), True
+        self._is_alone, self._on_trial = situation.is_alone, True
         self.ended: deque[TaskEpisode] = deque(maxlen=MAX_ENTRIES)
         self._outcomes = {role: Counter[str]() for role in (INCUMBENT, CANDIDATE)}
 
@@ -121,7 +121,7 @@ class Episodes:
         """If one is due, and nothing holds it up."""
         if not self._hold_up():
             canary = None if self._machine.rollback else self._canary
-            self._meter = EpisodeMeter(canary.deal() if canary else INCUMBENT)
+            self._meter = EpisodeMeter(canary.deal(self._on_trial) if canary else INCUMBENT)
             self._is_due = self._needed_help = False
 
     def _end(self, outcome: str, why: str) -> None:

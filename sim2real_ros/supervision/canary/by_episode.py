@@ -38,9 +38,10 @@ class EpisodeCanary(Canary):
         """For a robot's first policy. It gets every episode, and has to match `episodes.min_success`."""
         self.is_alone, self.tests = True, CostTests(self._robot, self._min_success)
 
-    def deal(self) -> str:
+    def deal(self, on_trial: bool) -> str:
         """While the candidate is paused, the incumbent's episodes are outside the schedule."""
-        self._dealt = CANDIDATE if self.is_alone else None if self.pause else self.schedule.turn()
+        turn = self.schedule.turn() if on_trial and not self.is_alone else CANDIDATE
+        self._dealt = None if self.pause and not self.is_alone else turn
         return self._dealt or INCUMBENT
 
     def weigh(self, pause: Event | None, elapsed: int) -> None:

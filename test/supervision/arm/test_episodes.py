@@ -285,6 +285,24 @@ def test_nothing_drives_while_a_first_policy_is_paused_or_after_its_rollback(tmp
     assert (begin(cell), "incumbent" in cell.sources) == (None, False)
 
 
+def test_a_first_policy_whose_server_is_lost_is_rolled_back_and_the_arm_does_not_stop(tmp_path):
+    cell = first_policy(tmp_path)
+    begin(cell)
+    cell.tick(40, candidate="server_lost: gone", incumbent=None)
+    assert (cell.status["rollback"]["trigger"], cell.status["stop"]) == ("server_lost", None)
+    assert cell.supervisor.roles == ("candidate",)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_policy_that_a_fleet_has_kept_gets_every_episode(tmp_path, seed):
+    canary = {"steps": [{"share": 0.5, "seconds": 0.001}], "compare": [{"cost": "success", "margin": 0.4}]}
+    cell = cell_with(tmp_path, canary, {"seed": seed})
+    while not cell.status["canary"]["completed"]:
+        play(cell, lambda _: "success")
+    cell.supervisor.on_trial = False
+    assert {play(cell, lambda _: "success") for _ in range(4)} == {"candidate"}
+
+
 def test_a_force_that_was_there_before_holds_up_the_episode_and_blames_nobody(tmp_path):
     cell = cell_with(tmp_path, ONLY_NEW, arm={"force": 30})
     cell.tick(force=45.0)
