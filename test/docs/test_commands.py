@@ -138,9 +138,12 @@ def runs_of_pages():
 @pytest.mark.parametrize(("page", "blocks"), list(runs_of_pages()))
 def test_the_commands_of_a_page_work_in_order(page, blocks, tmp_path, request):
     script = script_of(blocks)
-    if "$SIM2REAL_DATA" in script or page.parent.name == "go2":
+    is_example = page.parent.parent.name == "examples"
+    # An example's own files may name the data too.
+    texts = [script, *(each.read_text() for each in page.parent.glob("*.yaml") if is_example)]
+    if any("SIM2REAL_DATA" in each for each in texts):
         request.getfixturevalue("data")
-    if page.parent.parent.name == "examples":
+    if is_example:
         script = f"cp -r {shlex.quote(str(page.parent))}/. .\n{script}"
     assert run_in(tmp_path, script) == 0, "The end of the captured output names the command."
     if page.name == "tutorial.md":
