@@ -216,8 +216,11 @@ def test_closing_the_terminal_stops_the_robot_and_leaves_a_verdict(tmp_path, pee
     files = ["--robot", rover_file(tmp_path), "--policy", rover_policy(tmp_path, "new", NEW)]
     words = ["production", "--bench", "--namespace", peer.namespace, *files]
     with stage(tmp_path / "out", *words, stdout=theirs, stderr=theirs) as process:
+        # Arming does not wait for the observers, and a pass needs a second that they have seen.
+        diagnostics = peer.diagnostics()
+        until(lambda: "motion_recorder" in diagnostics)
         peer.arm()
-        until(lambda: rover.speeds.count(NEW) > 40)
+        until(lambda: rover.speeds.count(NEW) > 60)
         nodes = nodes_of(process)
         os.close(ours), os.close(theirs)
         process.send_signal(signal.SIGHUP)

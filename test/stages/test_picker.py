@@ -99,6 +99,7 @@ def test_init_writes_a_suite_of_the_task_which_asks_for_no_walking_speed(tmp_pat
     assert "mean_speed" not in "".join(each.read_text() for each in tmp_path.rglob("*.yaml"))
 
 
+@pytest.mark.thorough
 def test_compare_gives_an_arms_metrics_and_no_walkers(tmp_path):
     scenarios = [{"scenario": "picker/parts", "class": "shift"}]
     suite = write_yaml(tmp_path / "suite.yaml", {"format": 1, "name": "parts", "scenarios": scenarios})
