@@ -285,6 +285,15 @@ def test_nothing_drives_while_a_first_policy_is_paused_or_after_its_rollback(tmp
     assert (begin(cell), "incumbent" in cell.sources) == (None, False)
 
 
+@pytest.mark.parametrize("proposal", [None, to(float("nan"), 0, 0.3)])
+def test_a_first_policy_that_is_silent_or_gives_nan_never_drives(tmp_path, proposal):
+    options = {"briefing": Briefing(is_first=True)}
+    cell = cell_with(tmp_path, {}, options, {"candidate": proposal})
+    begin(cell)
+    assert set(cell.sources) <= {"start", "stop"}
+    assert not cell.status["canary"]["completed"]
+
+
 def test_a_first_policy_whose_server_is_lost_is_rolled_back_and_the_arm_does_not_stop(tmp_path):
     cell = first_policy(tmp_path)
     begin(cell)
