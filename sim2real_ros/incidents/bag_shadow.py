@@ -2,14 +2,7 @@
 
 from sim2real_ros.files.schema import Vector
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.incidents.playback import (
-    APPLIED,
-    COMMAND,
-    INTERVENTION,
-    PROPOSED,
-    PROPOSED_BY_INCUMBENT,
-    Playback,
-)
+from sim2real_ros.incidents.playback import APPLIED, COMMAND, INTERVENTION, PROPOSERS, Playback
 from sim2real_ros.incidents.survey import SENSORS
 from sim2real_ros.loop.comparator import Comparator
 from sim2real_ros.loop.runner import Runner
@@ -21,8 +14,6 @@ from sim2real_ros.policy.contract import Policy
 from sim2real_ros.robot.commands import CANDIDATE, INCUMBENT
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.signals import STATUS_TOPICS, TF_STATIC
-
-_PROPOSERS = {PROPOSED_BY_INCUMBENT: INCUMBENT, PROPOSED: CANDIDATE}
 
 
 def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None, namespace: str) -> Records:
@@ -36,11 +27,11 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
     seen = SensorHub(robot, {robot.pace, *MOTION_SENSORS}, (), fixed, lambda: now)
     ticker = Ticker(runner.hub, robot.pace, period)
     roles = {*runner.hub.sensors, *comparator.hub.sensors, *seen.sensors, COMMAND, INTERVENTION}
-    roles |= {APPLIED, *_PROPOSERS} if robot.has_cell else set()
+    roles |= {APPLIED, *PROPOSERS} if robot.has_cell else set()
     playback = Playback(bag, robot, roles, namespace, robot.outside_commands)
     may_lack = ("operator", *SENT_ONCE, TF_STATIC, *STATUS_TOPICS, INCUMBENT)
     # Under our supervisor, an arm's commands are slowed, and those between episodes are no policy's.
-    giver = APPLIED if APPLIED in playback.topics and playback.topics.keys() & _PROPOSERS else COMMAND
+    giver = APPLIED if APPLIED in playback.topics and playback.topics.keys() & PROPOSERS else COMMAND
     playback.require(giver, *(each for each in runner.hub.sensors if each not in may_lack))
 
     def tick_if_due(at: int) -> None:
@@ -59,8 +50,8 @@ def shadow_records(bag: Bag, robot: Robot, policy: Policy, fixed: Vector | None,
         elif role == giver:
             comparator.on_applied(value, now)
             runner.hear(value._replace(source=INCUMBENT, canary="") if value.source == CANDIDATE else value)
-        elif role in _PROPOSERS:
-            comparator.on_incumbents(value, _PROPOSERS[role])
+        elif role in PROPOSERS:
+            comparator.on_incumbents(value, PROPOSERS[role])
         elif role == INTERVENTION:
             comparator.teleoperated = value
         else:

@@ -36,6 +36,7 @@ from sim2real_ros.wire.sensors import (
 
 COMMAND, APPLIED, PROPOSED, INTERVENTION = "command", "applied", "proposed", "intervention"
 PROPOSED_BY_INCUMBENT, GRIPPER, PROMPT = "proposed_by_incumbent", "gripper", "prompt"
+PROPOSERS = {PROPOSED: CANDIDATE, PROPOSED_BY_INCUMBENT: INCUMBENT}
 _OURS = {
     APPLIED: APPLIED_TOPIC,
     PROPOSED: proposal_topic(CANDIDATE),

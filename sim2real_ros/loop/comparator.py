@@ -173,11 +173,10 @@ class Comparator:
         ):
             tally.invalid += 1
             tally.first_invalid = tally.first_invalid or msgspec.structs.replace(fault.record(), stamp=stamp)
+        holds |= proposal is not None and proposal.note == HOLDING
         if self.teleoperated or self._robot.kind.is_idle(given, observation.velocity):
             tally.left_out_seconds += seconds
-        elif why := observation.navigation or HOLDING * bool(
-            holds or (proposal and proposal.note == HOLDING)
-        ):
+        elif why := observation.navigation or HOLDING * holds:
             tally.left_out_seconds += seconds
             tally.last_note = why
         elif proposed is None:

@@ -42,7 +42,7 @@ class Episodes:
         self._taken = "", -math.inf
         self._meter: EpisodeMeter | None = None
         self._is_due = self._needed_help = False
-        self._is_alone, self._on_trial = situation.is_alone, True
+        self._on_trial = True
         self.ended: deque[TaskEpisode] = deque(maxlen=MAX_ENTRIES)
         self._outcomes = {role: Counter[str]() for role in (INCUMBENT, CANDIDATE)}
 
@@ -54,7 +54,7 @@ class Episodes:
     @property
     def is_parked(self) -> bool:
         """No policy is to drive."""
-        return self._meter is None and (self._keys.between == "start_pose" or self._is_alone)
+        return self._meter is None and (self._keys.between == "start_pose" or self._it.is_alone)
 
     def hear(self, word: str, now: int, by_hand: bool) -> None:
         """What is said to a stopped robot is not kept, so that arming starts no episode."""
@@ -107,7 +107,7 @@ class Episodes:
         if not self._is_due:
             return "the word `start`"
         machine = self._machine
-        if self._is_alone and (machine.rollback or machine.first(PAUSE) or self._it.candidate.misses):
+        if self._it.is_alone and (machine.rollback or machine.first(PAUSE) or self._it.candidate.misses):
             return "the candidate, as there is no incumbent"
         if (arm := self._it.robot.settings.arm) and arm.force and self._it.state.largest_force() > arm.force:
             return "the force at the tool to fall under `arm.force`"

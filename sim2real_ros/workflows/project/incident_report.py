@@ -5,7 +5,12 @@ from pathlib import Path
 
 from sim2real_ros.incidents.archive import Note, read_incident
 from sim2real_ros.incidents.bags import Bag
-from sim2real_ros.incidents.playback import APPLIED, COMMAND, PROPOSED, PROPOSED_BY_INCUMBENT, Playback
+from sim2real_ros.incidents.playback import (
+    APPLIED,
+    COMMAND,
+    PROPOSERS,
+    Playback,
+)
 from sim2real_ros.loop.sensors import SensorHub
 from sim2real_ros.loop.trace import Trace
 from sim2real_ros.metrics.body_watch import WATCHED, BodyWatch
@@ -26,7 +31,6 @@ from sim2real_ros.supervision.canary.envelope import Reading
 from sim2real_ros.supervision.events import TABLE
 
 _SENSORS = ("joint_states", "imu", "odom")
-_ROLES = {PROPOSED: CANDIDATE, PROPOSED_BY_INCUMBENT: INCUMBENT}
 
 
 def _readings(robot: Robot, state: RobotState, watch: BodyWatch, event: EventRecord) -> Iterator[Reading]:
@@ -39,11 +43,11 @@ def _readings(robot: Robot, state: RobotState, watch: BodyWatch, event: EventRec
 
 
 def _replay(path: Path, note: Note, event: EventRecord, robot: Robot) -> Replay | None:
-    playback = Playback(Bag(path), robot, {*_SENSORS, *_ROLES, APPLIED, COMMAND}, note.namespace)
+    playback = Playback(Bag(path), robot, {*_SENSORS, *PROPOSERS, APPLIED, COMMAND}, note.namespace)
     # A proposal is published after its tick's command.
     proposed: dict[int, dict[str, Command | None]] = {}
-    for role, _, value in (each for each in playback if each.role in _ROLES):
-        proposed.setdefault(value.stamp, {})[_ROLES[role]] = value.command
+    for role, _, value in (each for each in playback if each.role in PROPOSERS):
+        proposed.setdefault(value.stamp, {})[PROPOSERS[role]] = value.command
     hub, trace, motion = SensorHub(robot, (), optional=_SENSORS), Trace(robot), Motion(robot.settings.fall, 0)
     watch = BodyWatch(robot, legs_of(robot) if event.detail in WATCHED else ())
     timeline: list[tuple[int, str]] = []
@@ -55,7 +59,7 @@ def _replay(path: Path, note: Note, event: EventRecord, robot: Robot) -> Replay 
             stamp, command, source, *_ = value if role == APPLIED else Applied(time, value[1], INCUMBENT)
             timeline += [(stamp, source)] * (not timeline or timeline[-1][1] != source)
             watch.add(hub.state, command, min(max(stamp - before, 1), SECOND // 10), source == INCUMBENT)
-            offers = proposed.get(stamp) or ({source: command} if source in _ROLES.values() else {})
+            offers = proposed.get(stamp) or ({source: command} if source in PROPOSERS.values() else {})
             trace.add(stamp, hub.state, command, offers, _readings(robot, hub.state, watch, event))
             motion.add(before := stamp, hub.state, driven=True)
     supervisor = SupervisorRecord(events=[event], timeline=timeline, trace=trace.record())
